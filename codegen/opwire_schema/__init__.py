@@ -1,0 +1,1 @@
+"""The codec generator. Its interface is the `opwire-schema` command."""

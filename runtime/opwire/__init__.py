@@ -1,0 +1,1 @@
+"""Plan and run graphs of generated ops on GGUF weights."""

@@ -1,0 +1,93 @@
+"""The runtime's errors."""
+
+from typing import ClassVar
+
+
+class OpwireError(Exception):
+    """Base of every error that the runtime raises.
+
+    `code` is stable, for programs to test. The text joins the node at fault, the
+    problem and the remediation, where they are known.
+    """
+
+    code: ClassVar[str] = "error"
+
+    def __init__(
+        self,
+        problem: str,
+        *,
+        node: str | None = None,
+        expected: object = None,
+        actual: object = None,
+        remediation: str | None = None,
+    ) -> None:
+        super().__init__(problem)
+        self.node = node
+        self.expected = expected
+        self.actual = actual
+        self.remediation = remediation
+
+    def __str__(self) -> str:
+        where = f"{self.node}: " if self.node else ""
+        advice = f"; {self.remediation}" if self.remediation else ""
+        return f"{where}{self.args[0]}{advice}"
+
+
+class FileError(OpwireError):
+    """A file cannot be read or written, is damaged, or is of another kind."""
+
+    code = "bad_file"
+
+
+class Unsupported(OpwireError):
+    """The input is valid, but needs something that this version does not do."""
+
+    code = "unsupported"
+
+
+class MissingDependency(OpwireError):
+    """An optional package is needed and is not installed."""
+
+    code = "missing_dependency"
+
+
+class InvalidInput(OpwireError):
+    """An argument or an input value is out of range or of the wrong kind."""
+
+    code = "invalid_input"
+
+
+class InvalidGraph(OpwireError):
+    """The nodes do not form a graph that can run, or an attribute makes no sense."""
+
+    code = "invalid_graph"
+
+
+class UnknownValue(OpwireError):
+    """A name refers to no input, weight or result."""
+
+    code = "unknown_value"
+
+
+class ShapeMismatch(OpwireError):
+    """Shapes do not fit an op, or one another."""
+
+    code = "shape_mismatch"
+
+
+class DTypeMismatch(OpwireError):
+    """An element type does not fit an op."""
+
+    code = "dtype_mismatch"
+
+
+class ResourceLimitExceeded(OpwireError):
+    """A run needs more memory or more context than there is."""
+
+    code = "resource_limit_exceeded"
+
+
+class BackendUnavailable(OpwireError):
+    """The backend that was asked for does not exist here."""
+
+    code = "backend_unavailable"
