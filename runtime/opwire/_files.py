@@ -1,0 +1,54 @@
+"""Files: mapped for reading, and written whole or not at all."""
+
+import mmap
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from opwire._errors import FileError
+
+
+def map_file(path: Path) -> mmap.mmap:
+    """Map a regular file, read-only."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or device"
+            raise FileError(f"{path}: is {kind}, expected a file")
+        if status.st_size == 0:
+            raise FileError(
+                f"{path}: the file is empty", remediation="download or write it again"
+            )
+        with path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise FileError(f"{path}: cannot read: {error.strerror or error}") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch file to write, which becomes `path` if the block succeeds.
+
+    A path that cannot be written fails on entry, before any work is done. An OSError
+    from the block is reported as a failure to write `path`.
+    """
+    try:
+        if path.exists() and not path.is_file():
+            kind = "a folder" if path.is_dir() else "a pipe or device"
+            raise FileError(f"{path}: is {kind}", remediation="name a file to write")
+        target = Path(os.path.realpath(path))  # write through a link, not over it
+        scratch = target.with_name(f".opwire-{os.urandom(6).hex()}.part")
+        scratch.touch(exist_ok=False)
+        try:
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                scratch.chmod(stat.S_IMODE(target.stat().st_mode))
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise FileError(f"{path}: cannot write: {error.strerror or error}") from error

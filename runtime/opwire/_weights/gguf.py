@@ -1,0 +1,136 @@
+"""Open a GGUF model: map its file or shards, and check where each tensor lies."""
+
+import math
+import mmap
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from opwire._errors import FileError
+from opwire._files import map_file
+from opwire._weights.gguf_header import DOWNLOAD_AGAIN, MAGIC, Header, read_header
+from opwire._weights.gguf_lookalikes import not_gguf
+from opwire._weights.metadata import Metadata
+from opwire._weights.tensor import Tensor, from_map, stored_shape
+
+_DEFAULT_ALIGNMENT = 32
+_SHARD_NAME = re.compile(r"(?P<stem>.*)-\d{5}-of-\d{5}\.gguf")
+_SAME_MODEL = "download all the shards again, from one version of the model"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class GGUFFile:
+    """An open GGUF model. The file stays mapped while any of its tensors is in use."""
+
+    path: Path
+    metadata: Mapping[str, Any] = field(repr=False)
+    tensors: Mapping[str, Tensor] = field(repr=False)
+
+
+def open_gguf(path: str | os.PathLike[str]) -> GGUFFile:
+    """Map a GGUF file, or a whole set of shards given any one. No tensor is read."""
+    file = _open_one(Path(path))
+    count = Metadata(file).integer("split.count", default=1)
+    return _join_shards(file, count) if count > 1 else file
+
+
+def _open_one(path: Path) -> GGUFFile:
+    data = map_file(path)
+    if data[: len(MAGIC)] != MAGIC:
+        raise not_gguf(path, data)
+    header = read_header(path, data)
+    tensors = _place_tensors(path, data, header)
+    return GGUFFile(path, MappingProxyType(header.metadata), MappingProxyType(tensors))
+
+
+def _place_tensors(path: Path, data: mmap.mmap, header: Header) -> dict[str, Tensor]:
+    def damaged(problem: str) -> FileError:
+        return FileError(f"{path}: {problem}", remediation=DOWNLOAD_AGAIN)
+
+    alignment = header.metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
+    if type(alignment) is not int or alignment < 1:
+        raise damaged(
+            f"key 'general.alignment' is {alignment!r:.40}, expected a positive integer"
+        )
+    base = _round_up(header.size, alignment)
+
+    sizes = {t.name: math.prod(stored_shape(t.shape, t.type)) for t in header.tensors}
+    end, previous = header.size, ""
+    for entry in sorted(header.tensors, key=lambda t: (t.offset, sizes[t.name])):
+        start = base + entry.offset
+        where = f"tensor {entry.name!r} at byte {start}"
+        if entry.offset % alignment:
+            raise damaged(f"{where}: not a multiple of the alignment, {alignment}")
+        if start < end:
+            raise damaged(f"{where}: overlaps {previous!r}, which ends at byte {end}")
+        end, previous = start + sizes[entry.name], entry.name
+        if end > len(data):
+            raise damaged(
+                f"{where}: needs {sizes[entry.name]} bytes, "
+                f"but the file ends at byte {len(data)}"
+            )
+    # Writers pad the end of the file fully or not at all.
+    if end < len(data) < (padded := _round_up(end, alignment)):
+        raise damaged(f"the file ends at byte {len(data)}, expected {padded}")
+
+    return {
+        name: from_map(
+            name, shape, kind, data, base + offset, big_endian=header.big_endian
+        )
+        for name, shape, kind, offset in header.tensors
+    }
+
+
+def _round_up(size: int, alignment: int) -> int:
+    return size + -size % alignment
+
+
+def _join_shards(given: GGUFFile, count: int) -> GGUFFile:
+    shards = [_open_shard(given, index, count) for index in range(count)]
+    tensors: dict[str, Tensor] = {}
+    for shard in shards:
+        if repeated := tensors.keys() & shard.tensors.keys():
+            raise FileError(
+                f"{shard.path}: tensor {min(repeated)!r} is also in an earlier shard",
+                remediation=_SAME_MODEL,
+            )
+        tensors.update(shard.tensors)
+    for shard in shards:
+        total = Metadata(shard).integer("split.tensors.count")
+        if total != len(tensors):
+            raise FileError(
+                f"{shard.path}: declares {total} tensors in all, "
+                f"but the shards hold {len(tensors)}",
+                remediation=_SAME_MODEL,
+            )
+    return GGUFFile(given.path, shards[0].metadata, MappingProxyType(tensors))
+
+
+def _open_shard(given: GGUFFile, index: int, count: int) -> GGUFFile:
+    suffix = f"-{index + 1:05}-of-{count:05}.gguf"
+    name = _SHARD_NAME.fullmatch(given.path.name)
+    if name is None:
+        raise FileError(
+            f"{given.path}: is one of {count} shards, but is not named like one",
+            remediation=f"restore the shards' names, such as NAME{suffix}",
+        )
+    path = given.path.with_name(name["stem"] + suffix)
+    if not path.exists():
+        raise FileError(
+            f"{path}: shard {index + 1} of {count} is missing",
+            remediation="put all the shards in one folder",
+        )
+    shard = given if path == given.path else _open_one(path)
+    split = Metadata(shard, "split.")
+    found = split.integer("no") + 1, split.integer("count")
+    if found != (index + 1, count):
+        raise FileError(
+            f"{path}: is shard {found[0]} of {found[1]}, "
+            f"expected {index + 1} of {count}",
+            remediation=_SAME_MODEL,
+        )
+    return shard

@@ -1,0 +1,87 @@
+"""Typed access to GGUF metadata, which a file is free to get wrong."""
+
+from __future__ import annotations
+
+import reprlib
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from opwire._errors import FileError
+
+if TYPE_CHECKING:
+    from opwire._weights.gguf import GGUFFile
+
+_D = TypeVar("_D")
+
+
+class _Required(Enum):
+    KEY = "required"
+
+
+@dataclass(frozen=True, slots=True)
+class Metadata:
+    """The keys of `file` under `prefix`, which includes its dot: `"llama."`.
+
+    A value of the wrong type is a FileError, as is a missing key without a default.
+    """
+
+    file: GGUFFile
+    prefix: str = ""
+
+    def __contains__(self, key: str) -> bool:
+        return self.prefix + key in self.file.metadata
+
+    def integer(self, key: str, default: _D | _Required = _Required.KEY) -> int | _D:
+        return cast("int | _D", self._scalar(key, default, "an integer", int))
+
+    def number(self, key: str, default: _D | _Required = _Required.KEY) -> float | _D:
+        value = self._scalar(key, default, "a number", float, int)
+        return float(value) if key in self else cast("_D", value)
+
+    def string(self, key: str, default: _D | _Required = _Required.KEY) -> str | _D:
+        return cast("str | _D", self._scalar(key, default, "a string", str))
+
+    def flag(self, key: str, default: _D | _Required = _Required.KEY) -> bool | _D:
+        return cast("bool | _D", self._scalar(key, default, "true or false", bool))
+
+    def integers(
+        self, key: str, default: _D | _Required = _Required.KEY
+    ) -> list[int] | _D:
+        return cast("list[int] | _D", self._array(key, default, "integers", int))
+
+    def numbers(
+        self, key: str, default: _D | _Required = _Required.KEY
+    ) -> list[float] | _D:
+        values = self._array(key, default, "numbers", float, int)
+        return list(map(float, values)) if key in self else cast("_D", values)
+
+    def strings(
+        self, key: str, default: _D | _Required = _Required.KEY
+    ) -> list[str] | _D:
+        return cast("list[str] | _D", self._array(key, default, "strings", str))
+
+    def error(self, key: str, problem: str) -> FileError:
+        """An error about a key, whose `problem` reads on from the key's name."""
+        return FileError(
+            f"{self.file.path}: key {self.prefix + key!r} {problem}",
+            remediation="convert the model again, or use another copy",
+        )
+
+    def _scalar(self, key: str, default: object, wanted: str, *types: type) -> Any:
+        if key not in self:
+            if default is _Required.KEY:
+                raise self.error(key, "is missing")
+            return default
+        value = self.file.metadata[self.prefix + key]
+        if type(value) not in types:  # not isinstance: a bool is no integer here
+            raise self.error(key, f"is {reprlib.repr(value)}, expected {wanted}")
+        return value
+
+    def _array(self, key: str, default: object, items: str, *types: type) -> Any:
+        wanted = f"an array of {items}"
+        values = self._scalar(key, default, wanted, list)
+        # A GGUF array has one element type, so the first speaks for all.
+        if key in self and values and type(values[0]) not in types:
+            raise self.error(key, f"is {reprlib.repr(values)}, expected {wanted}")
+        return values
