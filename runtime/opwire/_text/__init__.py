@@ -1,0 +1,1 @@
+"""Text: the tokenizer and chat template that a GGUF file carries."""
