@@ -1,0 +1,147 @@
+"""Read a llama-family `config.json`, refusing what GGUF's llama cannot express."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opwire._convert.reading import parsing, read_json, refusal
+from opwire._errors import FileError
+
+_ARCHITECTURES = ("LlamaForCausalLM", "LLaMAForCausalLM", "MistralForCausalLM")
+
+# Settings that change the arithmetic, with the one value that is carried over.
+_FIXED = {
+    "attention_bias": False,
+    "hidden_act": "silu",
+    "is_causal": True,
+    "mlp_bias": False,
+    "partial_rotary_factor": 1,
+    "quantization_config": None,
+    "rope_interleaved": False,
+}
+_MISTRAL_WINDOW = 4096  # where a Mistral config has no `sliding_window` key
+
+
+@dataclass(frozen=True, slots=True)
+class Rope:
+    base: float
+    linear_factor: float | None = None
+    divisors: NDArray[np.float32] | None = None  # of each pair's angle, for Llama 3
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    layers: int
+    context: int
+    width: int
+    feed_forward: int
+    heads: int
+    kv_heads: int
+    head_size: int
+    vocab: int
+    norm_epsilon: float
+    tied_head: bool
+    rope: Rope
+
+
+@dataclass(frozen=True, slots=True)
+class _Settings:
+    """Positive numbers from a JSON object, in which null means absent."""
+
+    path: Path
+    values: dict[str, Any]
+
+    def integer(self, key: str, default: int | None = None) -> int:
+        return int(self._positive(key, default, "integer", int))
+
+    def number(self, key: str, default: float | None = None) -> float:
+        return float(self._positive(key, default, "number", int, float))
+
+    def _positive(self, key: str, default: object, kind: str, *types: type) -> Any:
+        value: Any = default if self.values.get(key) is None else self.values[key]
+        if type(value) not in types or not 0 < value < 2**32:
+            found = "missing" if value is None else repr(value)
+            raise FileError(
+                f"{self.path}: {key} is {found}, expected a positive {kind}"
+            )
+        return value
+
+
+def read_config(folder: Path) -> Config:
+    path = folder / "config.json"
+    raw = read_json(path)
+    with parsing(path):
+        architecture = (raw.get("architectures") or [raw.get("model_type")])[0]
+        # Older configs have `rope_theta` and `rope_scaling`, newer ones one object.
+        rope = raw.get("rope_scaling") or raw.get("rope_parameters") or {}
+        settings = _Settings(path, raw | rope)
+    if architecture not in _ARCHITECTURES:
+        raise refusal(path, f"a {architecture} model, only Llama and Mistral ones")
+    for key, value in _FIXED.items():
+        if settings.values.get(key) not in (None, value):
+            raise refusal(path, f"a model with {key} = {settings.values[key]!r:.60}")
+
+    width = settings.integer("hidden_size")
+    heads = settings.integer("num_attention_heads")
+    kv_heads = settings.integer("num_key_value_heads", heads)
+    head_size = settings.integer("head_dim", width // heads)
+    if heads % kv_heads or head_size % 2:
+        raise FileError(
+            f"{path}: {heads} heads of size {head_size} with {kv_heads} key/value "
+            "heads, expected an even size and equal groups"
+        )
+
+    # GGUF's llama has no sliding window, and is exact only while none would slide.
+    context = settings.integer("max_position_embeddings")
+    if architecture == "MistralForCausalLM" and raw.get("sliding_window", True):
+        context = min(context, settings.integer("sliding_window", _MISTRAL_WINDOW))
+
+    return Config(
+        layers=settings.integer("num_hidden_layers"),
+        context=context,
+        width=width,
+        feed_forward=settings.integer("intermediate_size"),
+        heads=heads,
+        kv_heads=kv_heads,
+        head_size=head_size,
+        vocab=settings.integer("vocab_size"),
+        norm_epsilon=settings.number("rms_norm_eps", 1e-6),
+        tied_head=bool(raw.get("tie_word_embeddings")),
+        rope=_read_rope(settings, rope.get("rope_type", rope.get("type")), head_size),
+    )
+
+
+def _read_rope(settings: _Settings, scaling: object, head_size: int) -> Rope:
+    base = settings.number("rope_theta", 10_000)
+    match scaling:
+        case None | "default":
+            return Rope(base)
+        case "linear":
+            return Rope(base, linear_factor=settings.number("factor"))
+        case "llama3":
+            return Rope(base, divisors=_llama3_divisors(settings, base, head_size))
+    raise refusal(settings.path, f"RoPE scaling of type {scaling!r}")
+
+
+def _llama3_divisors(
+    settings: _Settings, base: float, head_size: int
+) -> NDArray[np.float32]:
+    """Slow pairs are slowed by `factor`, fast ones kept, and those between blended."""
+    factor = settings.number("factor")
+    low = settings.number("low_freq_factor")
+    high = settings.number("high_freq_factor")
+    trained_context = settings.integer("original_max_position_embeddings")
+    if low >= high:
+        raise FileError(
+            f"{settings.path}: low_freq_factor is {low}, expected less than "
+            f"high_freq_factor, {high}"
+        )
+    frequencies = base ** (-np.arange(0, head_size, 2) / head_size)
+    turns = trained_context * frequencies / math.tau
+    kept = np.clip((turns - low) / (high - low), 0, 1)
+    divisors: NDArray[np.float64] = 1 / (kept + (1 - kept) / factor)
+    return divisors.astype(np.float32)

@@ -1,0 +1,47 @@
+"""What the readers of a model's files share: JSON, and two ways of saying no."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from opwire._errors import FileError, Unsupported
+
+TRY_LLAMA_CPP = "try llama.cpp's converter, convert_hf_to_gguf.py"
+
+
+def refusal(path: Path, feature: str) -> Unsupported:
+    """The error for a valid model that would not come through unchanged."""
+    return Unsupported(f"{path}: cannot convert {feature}", remediation=TRY_LLAMA_CPP)
+
+
+@contextmanager
+def parsing(path: Path) -> Iterator[None]:
+    """Blame `path` where the block finds that its data has the wrong structure."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"{path}: cannot read: {error.strerror or error}") from error
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        detail = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise FileError(
+            f"{path}: malformed: {detail}", remediation="download it again"
+        ) from error
+
+
+def read_json(path: Path, *, optional: bool = False) -> dict[str, Any]:
+    """The JSON object in a file. An optional file that is absent reads as empty."""
+    with parsing(path):
+        if optional and not path.exists():
+            return {}
+        value = json.loads(path.read_bytes())
+        if not isinstance(value, dict):
+            raise TypeError("expected a JSON object")
+        return value

@@ -1,0 +1,91 @@
+"""Gather a model's weights under GGUF's names and in its row order, reading none."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from opwire._convert.config import Config
+from opwire._convert.reading import parsing, read_json, refusal
+from opwire._convert.safetensors import open_safetensors
+from opwire._convert.source import Source, fetch
+from opwire._errors import FileError
+from opwire._weights.names import gguf_name, gguf_row_order, hf_name
+from opwire._weights.tensor import Tensor, from_array, with_row_order
+
+_HEAD = "output.weight"
+
+
+def read_weights(source: Source, config: Config, progress: bool) -> dict[str, Tensor]:
+    stored = _open_shards(source, progress)
+    weights = {}
+    if config.rope.divisors is not None:
+        weights["rope_freqs.weight"] = from_array("rope_freqs", config.rope.divisors)
+
+    rotated_heads = {"attn_q": config.heads, "attn_k": config.kv_heads}
+    for name, shape in _expected_shapes(config):
+        tensor = stored.pop(name, None)
+        if tensor is None:
+            if name == _HEAD and config.tied_head:
+                continue
+            raise FileError(f"{source.folder}: tensor {hf_name(name)!r} is missing")
+        if tensor.shape != shape:
+            raise FileError(
+                f"{source.folder}: tensor {tensor.name!r} has shape {tensor.shape}, "
+                f"but config.json implies {shape}"
+            )
+        if heads := rotated_heads.get(name.split(".")[-2]):
+            tensor = with_row_order(tensor, gguf_row_order(shape[0], heads))
+        weights[name] = tensor
+
+    for tensor in stored.values():
+        # Old checkpoints saved this buffer, which follows from the config.
+        if not tensor.name.endswith(".rotary_emb.inv_freq"):
+            raise refusal(source.folder, f"the extra tensor {tensor.name!r}")
+    return weights
+
+
+def _expected_shapes(config: Config) -> Iterator[tuple[str, tuple[int, ...]]]:
+    width, hidden = config.width, config.feed_forward
+    queries = config.heads * config.head_size
+    keys = config.kv_heads * config.head_size
+    block = {
+        "attn_norm": (width,),
+        "attn_q": (queries, width),
+        "attn_k": (keys, width),
+        "attn_v": (keys, width),
+        "attn_output": (width, queries),
+        "ffn_norm": (width,),
+        "ffn_gate": (hidden, width),
+        "ffn_up": (hidden, width),
+        "ffn_down": (width, hidden),
+    }
+    yield "token_embd.weight", (config.vocab, width)
+    for layer in range(config.layers):
+        for part, shape in block.items():
+            yield f"blk.{layer}.{part}.weight", shape
+    yield "output_norm.weight", (width,)
+    yield _HEAD, (config.vocab, width)
+
+
+def _open_shards(source: Source, progress: bool) -> dict[str, Tensor]:
+    """Every stored tensor, under its GGUF name where it has one."""
+    tensors: dict[str, Tensor] = {}
+    for shard in _shard_names(source.folder):
+        path = fetch(source, shard, progress)
+        if not path.exists() and any(source.folder.glob("pytorch_model*.bin")):
+            raise refusal(source.folder, "PyTorch checkpoints, only safetensors")
+        for name, tensor in open_safetensors(path).items():
+            if tensors.setdefault(gguf_name(name) or name, tensor) is not tensor:
+                raise FileError(f"{path}: tensor {name!r} is also in an earlier shard")
+    return tensors
+
+
+def _shard_names(folder: Path) -> list[str]:
+    path = folder / "model.safetensors.index.json"
+    if not path.exists():
+        return ["model.safetensors"]
+    with parsing(path):
+        names = sorted(set(read_json(path)["weight_map"].values()))
+        for name in names:
+            if Path(name).name != name:
+                raise ValueError(f"shard {name!r} is not in the model's folder")
+    return names
