@@ -1,5 +1,6 @@
 """Find a model's files, in a folder or on the Hugging Face hub."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _DESCRIPTION = [
     "tokenizer.model",
     "tokenizer_config.json",
 ]
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _PATIENCE_SECONDS = 10
 
 
@@ -43,6 +45,11 @@ def open_source(source: str) -> Source:
         return Source(path.resolve().name, path)
     if path.exists():
         raise FileError(f"{source}: is a file", remediation="name the model's folder")
+    if not _HUB_NAME.fullmatch(source):
+        raise FileError(
+            f"{source}: no such folder",
+            remediation="give a folder, or a hub name such as OWNER/MODEL",
+        )
 
     with models_extra("downloading a model"):
         from huggingface_hub import (
@@ -101,11 +108,6 @@ def _explain(repo: str, error: Exception) -> OpwireError:
 
     status = getattr(getattr(error, "response", None), "status_code", None)
     match error:
-        case errors.HFValidationError():
-            return FileError(
-                f"{repo}: no such folder",
-                remediation="give a folder, or a hub name such as OWNER/MODEL",
-            )
         case errors.GatedRepoError():
             return FileError(
                 f"{repo}: the model is gated",
@@ -116,7 +118,7 @@ def _explain(repo: str, error: Exception) -> OpwireError:
                 f"{repo}: the hub has no safetensors weights for this model",
                 remediation=TRY_LLAMA_CPP,
             )
-        case _ if status in (401, 404):
+        case _ if status in (401, 404) or isinstance(error, errors.HFValidationError):
             return FileError(
                 f"{repo}: no such folder, and no such model on the hub",
                 remediation="check the name; for a private model, run `hf auth login`",
