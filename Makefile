@@ -1,0 +1,38 @@
+# Every target sets up what it needs in .venv; nothing is installed elsewhere.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+SCHEMAS := $(wildcard schema/*.yaml)
+
+.PHONY: demo test test-external generate drift lint bench
+
+demo: $(READY)
+	@$(BIN)/python examples/demo.py
+
+test: $(READY)
+	$(BIN)/pytest -q
+
+# Needs the reference data, llama.cpp and the model hub: see docs/development.md.
+test-external: $(READY)
+	$(BIN)/pytest -q -m external
+
+generate: $(READY)
+	@for schema in $(SCHEMAS); do \
+		$(BIN)/opwire-schema generate $$schema -o generated || exit; done
+
+drift: $(READY)
+	@for schema in $(SCHEMAS); do \
+		$(BIN)/opwire-schema generate $$schema -o generated --check || exit; done
+
+lint: $(READY)
+	$(BIN)/black --check --quiet --diff .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(READY): pyproject.toml $(wildcard hatch_build.py runtime/opwire/_native/*.[ch])
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(\
+		"opwire needs Python 3.11 or later: name one with `make PYTHON=...`")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,110 @@
+"""The rules that span several declarations."""
+
+from collections.abc import Collection, Iterable
+
+from .._model import (
+    Array,
+    Declared,
+    Enum,
+    Field,
+    List,
+    Optional,
+    Record,
+    Schema,
+    Type,
+    Union,
+    mandatory,
+    records_of,
+)
+from .._problems import Location, suggest
+from .reading import Reading
+
+
+def check(schema: Schema, reading: Reading, incomplete: Collection[str]) -> None:
+    _check_class_names(schema, reading)
+    _check_finite(schema, reading)
+    _check_absent(schema, reading, schema.root, schema.root_at, "root")
+    for record in schema.records():
+        for field in record.fields:
+            owner = f"{record.name}.{field.name}"
+            _check_absent(schema, reading, field.type, field.at, owner)
+    for union in schema.types.values():
+        if isinstance(union, Union) and union.slots and union.name not in incomplete:
+            _check_slots(union, reading)
+
+
+def _check_class_names(schema: Schema, reading: Reading) -> None:
+    """Types and the variants of all unions share the package's one namespace."""
+    classes: list[tuple[Declared, str]] = [(t, "a type") for t in schema.types.values()]
+    for union in schema.types.values():
+        if isinstance(union, Union):
+            classes += [(v, f"a variant of {union.name}") for v in union.variants]
+    first: dict[str, tuple[Declared, str]] = {}
+    for declared, role in sorted(classes, key=lambda entry: entry[0].at):
+        other, other_role = first.setdefault(declared.name, (declared, role))
+        if role != other_role:  # a repeat within one mapping is already reported
+            message = (
+                f"repeated name: it is also {other_role}, on line {other.at.line}; "
+                "each type and variant becomes a class, so rename one"
+            )
+            reading.report(declared.at, declared.name, message)
+
+
+def _check_slots(union: Union, reading: Reading) -> None:
+    slots = {slot.name: slot for slot in union.slots}
+    for variant in union.variants:
+        for field in variant.fields:
+            owner = f"{variant.name}.{field.name}"
+            if field.name not in slots:
+                hint = suggest(field.name, slots, "add it under 'slots'")
+                reading.report(field.at, owner, f"{union.name} has no such slot{hint}")
+            elif field.type != (wanted := slots[field.name].type):
+                message = f"its slot in {union.name} is {wanted}, not {field.type}"
+                reading.report(field.at, owner, message)
+
+
+def _check_absent(
+    schema: Schema, reading: Reading, type_: Type, at: Location, owner: str
+) -> None:
+    """An enum with an `absent` value can hold "none", which its type must show."""
+    wrapper = None
+    while isinstance(type_, List | Array | Optional):
+        wrapper, type_ = type_, type_.item
+    if schema.absent_enum(type_) and not isinstance(wrapper, Optional):
+        message = f"{type_} has an 'absent' value, so write optional<{type_}>"
+        reading.report(at, owner, message)
+
+
+def _check_finite(schema: Schema, reading: Reading) -> None:
+    """Every type needs a value that ends."""
+    endless = {name for name, d in schema.types.items() if not isinstance(d, Enum)}
+
+    def endless_field(record: Record) -> Field | None:
+        return next(
+            (f for f in record.fields if str(mandatory(f.type)) in endless), None
+        )
+
+    def can_end(records: Iterable[Record]) -> bool:
+        return not records or any(not endless_field(record) for record in records)
+
+    while ending := {n for n in endless if can_end(records_of(schema.types[n]))}:
+        endless -= ending
+
+    # Each type that is left leads to another. Report the cycles, not their holders.
+    seen: set[str] = set()
+    for name in sorted(endless, key=lambda name: schema.types[name].at):
+        trail: dict[str, tuple[str, Field]] = {}
+        while name not in seen:
+            seen.add(name)
+            record = records_of(schema.types[name])[0]
+            field = endless_field(record)
+            assert field
+            trail[name] = f"{record.name}.{field.name}", field
+            name = str(mandatory(field.type))
+        if name in trail:
+            steps = [step for step, _ in trail.values()][list(trail).index(name) :]
+            message = (
+                f"must contain itself ({' -> '.join(steps)} -> {name}), so no value "
+                "could end; put an optional<...> or a list<...> on the way"
+            )
+            reading.report(trail[name][1].at, name, message)

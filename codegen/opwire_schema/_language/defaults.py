@@ -1,0 +1,147 @@
+"""Read the defaults of fields, which are written in the JSON form."""
+
+import math
+from dataclasses import replace
+from typing import TypeVar, assert_never
+
+from .._model import (
+    Array,
+    Declaration,
+    Default,
+    Enum,
+    List,
+    Named,
+    Optional,
+    Primitive,
+    Record,
+    Schema,
+    Type,
+    Union,
+)
+from .declarations import Declarations
+from .tree import Items, Node, Pairs, Scalar
+
+_R = TypeVar("_R", bound=Record)
+
+_BOOLS = {"true": True, "false": False}
+
+
+def with_defaults(schema: Schema, declarations: Declarations) -> Schema:
+    """The schema with every default checked against its type and filled in."""
+    defaults = _Defaults(schema, declarations)
+
+    def complete(declaration: Declaration) -> Declaration:
+        if isinstance(declaration, Union):
+            variants = tuple(map(defaults.fill, declaration.variants))
+            return replace(declaration, variants=variants)
+        if isinstance(declaration, Record):
+            return defaults.fill(declaration)
+        return declaration
+
+    return replace(schema, types={n: complete(d) for n, d in schema.types.items()})
+
+
+class _Defaults:
+    """After a fault, which is reported, any value stands in for the default."""
+
+    def __init__(self, schema: Schema, declarations: Declarations) -> None:
+        self.schema = schema
+        self.reading = declarations.reading
+        self.nodes = declarations.defaults
+        self.incomplete = declarations.incomplete
+        self.done: dict[tuple[str, str], Default] = {}
+        self.started: set[tuple[str, str]] = set()
+
+    def fill(self, record: _R) -> _R:
+        fields = tuple(
+            replace(field, default=self.default((record.name, field.name), field.type))
+            for field in record.fields
+        )
+        return replace(record, fields=fields)
+
+    def default(self, key: tuple[str, str], type_: Type) -> Default | None:
+        if key not in self.nodes or key in self.done:
+            return self.done.get(key)
+        node, owner = self.nodes[key], ".".join(key)
+        if key in self.started:
+            self.reading.report(node.at, owner, "the default would contain itself")
+            return Default(None)
+        self.started.add(key)
+        self.done[key] = Default(self.value(node, owner, type_))
+        return self.done[key]
+
+    def value(self, node: Node, owner: str, type_: Type) -> object:
+        match type_:
+            case Primitive():
+                return self.primitive(node, owner, type_)
+            case Optional(item):
+                if isinstance(node, Scalar) and node.is_null:
+                    return None
+                return self.value(node, owner, item)
+            case List(item) | Array(item):
+                items = self.reading.items(node, owner)
+                length = type_.length if isinstance(type_, Array) else len(items)
+                if isinstance(node, Items) and len(items) != length:
+                    message = (
+                        f"the default has {len(items)} items; {type_} has {length}"
+                    )
+                    self.reading.report(node.at, owner, message)
+                return [self.value(each, owner, item) for each in items]
+            case Named(name):
+                if name in self.incomplete:
+                    return None
+                return self.declared(node, owner, self.schema.types[name])
+            case _:
+                assert_never(type_)
+
+    def primitive(self, node: Node, owner: str, type_: Primitive) -> object:
+        if type_.kind in ("integer", "float"):
+            number = self.reading.number(node, owner, "default", type_)
+            return number if number is None or math.isfinite(number) else str(number)
+        text = self.reading.text(node, owner, f"a default of type {type_}")
+        if text is None:
+            return None
+        if type_.kind == "bool":
+            if text.lower() not in _BOOLS:
+                self.reading.expected(node, owner, "true or false as the default")
+            return _BOOLS.get(text.lower())
+        try:
+            if type_.kind == "bytes":
+                return bytes.fromhex(text).hex()
+            return text.encode().decode()
+        except ValueError:
+            wanted = "pairs of hex digits" if type_.kind == "bytes" else "valid Unicode"
+            self.reading.expected(node, owner, f"{wanted} as the default")
+            return None
+
+    def declared(self, node: Node, owner: str, declaration: Declaration) -> object:
+        if isinstance(declaration, Record):
+            return self.record(node, owner, declaration)
+        noun = declaration.name
+        if isinstance(declaration, Enum):
+            names = [member.name for member in declaration.members]
+            name = self.reading.choice(node, owner, noun, names)
+            return None if name == declaration.absent else name
+
+        key: Node = node
+        body: Node = Pairs(node.at, ())
+        if isinstance(node, Pairs) and len(node.pairs) == 1:
+            key, body = node.pairs[0]
+        variants = {variant.name: variant for variant in declaration.variants}
+        if not (name := self.reading.choice(key, owner, noun, variants)):
+            return None
+        fields = self.record(body, owner, variants[name])
+        return {name: fields} if fields else name
+
+    def record(self, node: Node, owner: str, record: Record) -> dict[str, object]:
+        names = [field.name for field in record.fields]
+        optional = [name for name in names if (record.name, name) in self.nodes]
+        required = [name for name in names if name not in optional]
+        given = self.reading.keys(node, owner, required, optional)
+        values = {}
+        for field in record.fields:
+            if field.name in given:
+                values[field.name] = self.value(given[field.name], owner, field.type)
+            elif default := self.default((record.name, field.name), field.type):
+                values[field.name] = default.value
+        return values

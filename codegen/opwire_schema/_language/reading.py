@@ -1,0 +1,177 @@
+"""Read names, numbers and keys from the YAML tree, collecting what is wrong."""
+
+import math
+import re
+import struct
+import unicodedata
+from collections.abc import Collection
+
+from .._model import Primitive
+from .._problems import Location, Problem, suggest
+from .tree import Items, Node, Pairs, Scalar
+
+_INTEGER = re.compile(r"[-+]?(0x[0-9a-f_]+|0o[0-7_]+|0b[01_]+|[0-9][0-9_]*)", re.I)
+_FLOAT = re.compile(r"[-+]?([0-9][0-9_]*\.?[0-9_]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.I)
+_NON_FINITE = re.compile(r"([-+]?)\.?(inf|nan)", re.I)
+_LEADING_ZERO = re.compile(r"([-+]?)0+([0-9]+)")
+
+
+def describe(node: Node) -> str:
+    if isinstance(node, Scalar):
+        return repr(node.text) if node.text or not node.plain else "nothing"
+    return "a list" if isinstance(node, Items) else "a mapping"
+
+
+def is_name(text: str) -> bool:
+    # Python folds identifiers to NFKC, which would join names that differ here.
+    return text.isidentifier() and unicodedata.is_normalized("NFKC", text)
+
+
+class Reading:
+    """The problems found so far, and the readers that add to them.
+
+    A reader returns None, or nothing to loop over, once it has reported. `owner` is the
+    path of the thing being read, such as `Rope.base`.
+    """
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+
+    def report(self, at: Location, owner: str, message: str) -> None:
+        self.problems.append(Problem(at, f"{owner}: {message}" if owner else message))
+
+    def expected(self, node: Node, owner: str, wanted: str) -> None:
+        self.report(node.at, owner, f"expected {wanted}, found {describe(node)}")
+
+    def pairs(
+        self, node: Node | None, owner: str, noun: str = "key"
+    ) -> tuple[tuple[Scalar, Node], ...]:
+        """The entries of a mapping. One that is left out or left blank has none."""
+        if node is None or (isinstance(node, Scalar) and node.is_null):
+            return ()
+        if not isinstance(node, Pairs):
+            self.expected(node, owner, f"a mapping of {noun}s")
+            return ()
+        first: dict[str, Scalar] = {}
+        for key, _ in node.pairs:
+            if key.text in first:
+                line = first[key.text].at.line
+                message = f"repeated {noun} {key.text!r}, first given on line {line}"
+                self.report(key.at, owner, f"{message}; rename or remove one")
+            first.setdefault(key.text, key)
+        return node.pairs
+
+    def keys(
+        self,
+        node: Node,
+        owner: str,
+        required: Collection[str] = (),
+        optional: Collection[str] = (),
+    ) -> dict[str, Node]:
+        """The entries of a mapping whose keys the language fixes."""
+        known = [*required, *optional]
+        found: dict[str, Node] = {}
+        advice = ""
+        for key, value in self.pairs(node, owner):
+            if key.text in known:
+                found.setdefault(key.text, value)
+                continue
+            hint = suggest(key.text, known, f"the keys here are {', '.join(known)}")
+            if isinstance(value, Scalar) and not value.text and " " in key.text:
+                hint = "; inside { }, quote text that holds a comma"
+            self.report(key.at, owner, f"unknown key {key.text!r}{hint}")
+            advice += hint
+        if isinstance(node, Pairs) or (isinstance(node, Scalar) and node.is_null):
+            for name in required:
+                if name not in found and repr(name) not in advice:
+                    self.report(node.at, owner, f"missing key {name!r}")
+        return found
+
+    def items(self, node: Node | None, owner: str) -> tuple[Node, ...]:
+        if isinstance(node, Items):
+            return node.items
+        if node is not None:
+            self.expected(node, owner, "a list")
+        return ()
+
+    def text(self, node: Node | None, owner: str, wanted: str = "text") -> str | None:
+        if isinstance(node, Scalar):
+            return node.text
+        if node is not None:
+            self.expected(node, owner, wanted)
+        return None
+
+    def name(self, node: Node | None, owner: str) -> str | None:
+        text = self.text(node, owner, "a name")
+        if node is None or text is None or is_name(text):
+            return text
+        near = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", text))
+        hint = f"; did you mean {near!r}?" if is_name(near) else ""
+        rule = "letters, digits and '_', with no digit first"
+        self.report(node.at, owner, f"{text!r} is not a name ({rule}){hint}")
+        return None
+
+    def choice(
+        self, node: Node | None, owner: str, noun: str, known: Collection[str]
+    ) -> str | None:
+        """One of the `known` words."""
+        text = self.text(node, owner, "a name")
+        if node is None or text is None or text in known:
+            return text
+        listing = f"use one of: {', '.join(known)}" if 0 < len(known) <= 12 else ""
+        hint = suggest(text, known, listing)
+        self.report(node.at, owner, f"unknown {noun} {text!r}{hint}")
+        return None
+
+    def integer(self, node: Node, owner: str, noun: str, of: Primitive) -> int | None:
+        if not isinstance(node, Scalar) or not _INTEGER.fullmatch(node.text):
+            self.expected(node, owner, f"a whole number as the {noun}")
+            return None
+        if self.looks_octal(node, owner):
+            return None
+        try:
+            value = int(node.text, 0)
+        except ValueError:
+            self.expected(node, owner, f"a whole number as the {noun}")
+            return None
+        if value not in of.bounds:
+            limits = f"{of.bounds.start} to {of.bounds.stop - 1}"
+            message = f"{noun} {node.text} is out of range for {of} ({limits})"
+            self.report(node.at, owner, message)
+            return None
+        return value
+
+    def real(self, node: Node, owner: str, noun: str, of: Primitive) -> float | None:
+        text = node.text if isinstance(node, Scalar) else ""
+        if special := _NON_FINITE.fullmatch(text):
+            return float("".join(special.groups()))
+        if isinstance(node, Scalar) and self.looks_octal(node, owner):
+            return None
+        try:
+            value = float(text if _FLOAT.fullmatch(text) else int(text, 0))
+            if of.size == 4:
+                struct.pack("<f", value)
+        except ValueError:
+            self.expected(node, owner, f"a number as the {noun}")
+            return None
+        except OverflowError:
+            value = math.inf
+        if math.isinf(value):
+            self.report(node.at, owner, f"{noun} {text} is out of range for {of}")
+            return None
+        return value
+
+    def number(
+        self, node: Node, owner: str, noun: str, of: Primitive
+    ) -> int | float | None:
+        read = self.integer if of.kind == "integer" else self.real
+        return read(node, owner, noun, of)
+
+    def looks_octal(self, node: Scalar, owner: str) -> bool:
+        """Report `010`, which is 8 to YAML 1.1 and 10 to YAML 1.2."""
+        if match := _LEADING_ZERO.fullmatch(node.text.replace("_", "")):
+            sign, digits = match.groups()
+            octal = f", or {sign}0o{digits} for octal" if max(digits) < "8" else ""
+            message = f"{node.text} has a leading zero; write {sign}{digits}{octal}"
+            self.report(node.at, owner, message)
+        return match is not None

@@ -1,0 +1,190 @@
+"""A checked schema, as frozen values that know where they were declared."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ._problems import Location
+
+
+@dataclass(frozen=True, slots=True)
+class Primitive:
+    name: str
+    kind: Literal["integer", "float", "bool", "string", "bytes"]
+    size: int | None = None  # in bytes, where it is fixed
+
+    @property
+    def bounds(self) -> range:
+        """The values of an integer type."""
+        count = 1 << 8 * (self.size or 0)
+        return range(-count // 2, count // 2) if self.name[0] == "i" else range(count)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+PRIMITIVES = {
+    primitive.name: primitive
+    for primitive in (
+        *(Primitive(f"{s}{8 * n}", "integer", n) for s in "ui" for n in (1, 2, 4, 8)),
+        Primitive("f32", "float", 4),
+        Primitive("f64", "float", 8),
+        Primitive("bool", "bool", 1),
+        Primitive("string", "string"),
+        Primitive("bytes", "bytes"),
+    )
+}
+
+
+@dataclass(frozen=True, slots=True)
+class List:
+    item: Type
+
+    def __str__(self) -> str:
+        return f"list<{self.item}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    item: Type
+    length: int
+
+    def __str__(self) -> str:
+        return f"array<{self.item}; {self.length}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Optional:
+    item: Type
+
+    def __str__(self) -> str:
+        return f"optional<{self.item}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Type: TypeAlias = Primitive | List | Array | Optional | Named
+
+
+def innermost(type_: Type) -> Primitive | Named:
+    """What is left of a type without its lists, arrays and optionals."""
+    while isinstance(type_, List | Array | Optional):
+        type_ = type_.item
+    return type_
+
+
+def mandatory(type_: Type) -> Type:
+    """The innermost type of which every value of `type_` holds at least one."""
+    while isinstance(type_, Array) and type_.length:
+        type_ = type_.item
+    return type_
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Declared:
+    """What everything with a name has."""
+
+    name: str
+    at: Location
+    doc: str = ""
+    was: str | None = None  # its name before a rename
+
+
+@dataclass(frozen=True, slots=True)
+class Default:
+    """A field's default, in the JSON form with every field spelled out."""
+
+    value: object
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Field(Declared):
+    type: Type
+    default: Default | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record(Declared):
+    fields: tuple[Field, ...]
+
+
+# Each way to name a node's inputs or outputs. A last "..." repeats the name before it.
+Signature: TypeAlias = tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Variant(Record):
+    tag: int
+    group: str | None = None
+    operands: Signature | None = None
+    results: Signature | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Slot(Declared):
+    """A number that every variant of a union stores, whether it uses it or not."""
+
+    type: Primitive
+    unused: int | float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Union(Declared):
+    width: Primitive
+    variants: tuple[Variant, ...]  # in the order of their tags
+    reserved: frozenset[int] = frozenset()
+    slots: tuple[Slot, ...] = ()
+    fallback: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Member(Declared):
+    value: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Enum(Declared):
+    width: Primitive
+    members: tuple[Member, ...]  # in the order of their values
+    reserved: frozenset[int] = frozenset()
+    fallback: str | None = None
+    absent: str | None = None  # the member that stands for an empty optional
+
+
+Declaration: TypeAlias = Record | Union | Enum
+
+
+def records_of(declaration: Declaration) -> tuple[Record, ...]:
+    """The things with fields that a declaration brings."""
+    if isinstance(declaration, Union):
+        return declaration.variants
+    return (declaration,) if isinstance(declaration, Record) else ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Schema:
+    file: str
+    package: str
+    doc: str
+    wire: str
+    root: Type
+    root_at: Location
+    types: Mapping[str, Declaration]  # by name, since their order means nothing
+
+    def records(self) -> Iterator[Record]:
+        """Every record and variant."""
+        for declaration in self.types.values():
+            yield from records_of(declaration)
+
+    def absent_enum(self, type_: Type) -> Enum | None:
+        """The enum that `type_` names, if it has a value of its own for "none"."""
+        found = self.types.get(type_.name) if isinstance(type_, Named) else None
+        return found if isinstance(found, Enum) and found.absent else None

@@ -1,0 +1,73 @@
+"""What the schema's names are called in Python.
+
+A name is kept wherever Python allows it, also when it hides a builtin. It is the
+generated code that steps aside: see `scope`.
+"""
+
+import keyword
+from collections.abc import Collection, Iterable
+
+from .._model import Enum, Record, Schema, Union
+
+# What the classes module borrows, by the module that it comes from.
+BORROWED = {
+    **dict.fromkeys(("bool", "bytes", "float", "int", "str", "tuple"), "builtins"),
+    "Iterable": "collections.abc",
+    **dict.fromkeys(("ClassVar", "TypeAlias", "Union", "final"), "typing"),
+}
+
+_PACKAGE_NAMES = frozenset(
+    {"DecodeError", "EncodeError", "NestedNone", "annotations"}
+    | {"serialize", "deserialize", "to_dict", "from_dict", "hex_encode", "hex_decode"}
+)
+_CLASS_NAMES = frozenset(
+    {"TAG", "GROUP", "OPERANDS", "RESULTS", "_F32_FIELDS"}
+    | {"_accept", "_put", "_self", "_types", "_values"}
+    | {f"_{name}" for name in BORROWED}
+)
+_ENUM_NAMES = frozenset({"mro"})
+
+
+class Names:
+    def __init__(self, schema: Schema) -> None:
+        declared = [*schema.types]
+        self._members = {}
+        for declaration in schema.types.values():
+            if isinstance(declaration, Union):
+                declared += [variant.name for variant in declaration.variants]
+            elif isinstance(declaration, Enum):
+                self._members[declaration.name] = _spell(
+                    (member.name for member in declaration.members), _ENUM_NAMES, "_"
+                )
+        self.classes = _spell(declared, _PACKAGE_NAMES, "_")
+        self._fields = {
+            record.name: _spell((f.name for f in record.fields), _CLASS_NAMES, "__")
+            for record in schema.records()
+        }
+
+    def fields(self, record: Record) -> dict[str, str]:
+        return self._fields[record.name]
+
+    def members(self, enum: Enum) -> dict[str, str]:
+        return self._members[enum.name]
+
+
+def _spell(
+    names: Iterable[str], reserved: Collection[str], private: str
+) -> dict[str, str]:
+    """A keyword or `reserved` name gains a `_`, and a `private` prefix an `x`."""
+
+    def is_usable(name: str) -> bool:
+        return not (
+            keyword.iskeyword(name) or name in reserved or name.startswith(private)
+        )
+
+    spelled = {name: name for name in names}
+    taken = set(filter(is_usable, spelled))
+    for name in sorted(spelled.keys() - taken):
+        python = f"x{name}" if name.startswith(private) else f"{name}_"
+        while python in taken or not is_usable(python):
+            python += "_"
+        taken.add(python)
+        spelled[name] = python
+    return spelled

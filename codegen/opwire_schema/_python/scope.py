@@ -1,0 +1,141 @@
+"""Spell types and defaults where the schema's own names may hide the ones they need."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import Any, assert_never
+
+from .._model import Array, Enum, List, Named, Optional, Primitive, Record, Schema, Type
+from . import literals
+from .names import BORROWED, Names
+
+_STORED = {"integer": "int", "float": "float", "string": "str"}
+_ACCEPTED = {"integer": "Int", "float": "Float", "bool": "Bool", "bytes": "Bytes"}
+
+# Above a class's definition, mypy takes its name for the builtin. This is a pattern
+# because the list of builtins, unlike our output, differs between Python versions.
+_LIKE_A_BUILTIN = re.compile(r"[a-z]+|\w*(Error|Exception|Warning)|Ellipsis")
+
+
+class Scope:
+    """A place in generated code, and the way to name things from there."""
+
+    def __init__(
+        self, schema: Schema, names: Names, hidden: Collection[str] = ()
+    ) -> None:
+        self.schema = schema
+        self.names = names
+        self.hidden = hidden  # by the fields of the class that is being written
+        self.used: set[tuple[str, str, str]] = set()  # (module, name, spelling)
+
+    def inside(self, record: Record) -> Scope:
+        inner = Scope(self.schema, self.names, self.names.fields(record).values())
+        inner.used = self.used
+        return inner
+
+    def borrowed(self, name: str) -> str:
+        """A builtin or a name from `typing`, under an alias where it is hidden."""
+        is_hidden = name in self.hidden or name in self.names.classes
+        spelling = f"_{name}" if is_hidden else name
+        self.used.add((BORROWED[name], name, spelling))
+        return spelling
+
+    def sibling(self, module: str) -> str:
+        self.used.add((".", module, module))
+        return module
+
+    def declared(self, name: str) -> str:
+        python = self.names.classes[name]
+        if python in self.hidden or _LIKE_A_BUILTIN.fullmatch(python):
+            return f"{self.sibling('_types')}.{python}"
+        return python
+
+    def imports(self, *, siblings: bool) -> list[str]:
+        """The lines that bring in what was used, from outside or from the package."""
+        modules: dict[str, list[str]] = {}
+        for module, name, spelling in sorted(self.used):
+            if name != spelling:
+                modules.setdefault(module, []).append(f"{name} as {spelling}")
+            elif module != "builtins":
+                modules.setdefault(module, []).append(name)
+        return [
+            f"from {module} import {', '.join(names)}"
+            for module, names in modules.items()
+            if (module == ".") == siblings
+        ]
+
+    def annotation(self, type_: Type, *, accepted: bool = False) -> str:
+        """The type of a stored value, or of all that a constructor accepts for one."""
+        match type_:
+            case Primitive(kind=kind):
+                if accepted and kind in _ACCEPTED:
+                    return f"{self.sibling('_accept')}.{_ACCEPTED[kind]}"
+                return self.borrowed(_STORED.get(kind, kind))
+            case Named(name):
+                return self.declared(name)
+            case Optional(item):
+                inner = self.annotation(item, accepted=accepted)
+                nested = f"{self.sibling('_values')}.NestedNone | None"
+                if not isinstance(item, Optional):
+                    return f"{inner} | None"
+                return (
+                    inner if inner.endswith(nested) else inner[: -len("None")] + nested
+                )
+            case List(item) | Array(item):
+                inner = self.annotation(item, accepted=accepted)
+                if accepted:
+                    return f"{self.borrowed('Iterable')}[{inner}]"
+                is_flat = isinstance(item, Primitive | Named)
+                if isinstance(type_, Array) and 0 < type_.length <= 4 and is_flat:
+                    return (
+                        f"{self.borrowed('tuple')}[{', '.join([inner] * type_.length)}]"
+                    )
+                return f"{self.borrowed('tuple')}[{inner}, ...]"
+            case _:
+                assert_never(type_)
+
+    def value(self, type_: Type, data: Any) -> str:
+        """An expression for a value that is given in the JSON form."""
+        match type_:
+            case Optional(item):
+                return "None" if data is None else self.value(item, data)
+            case List(item) | Array(item):
+                return literals.tuple_of([self.value(item, each) for each in data])
+            case Primitive(kind="float"):
+                return literals.number(float(data), self.sibling("_accept"))
+            case Primitive(kind="string"):
+                return literals.string(data)
+            case Primitive(kind="bytes"):
+                return repr(bytes.fromhex(data))
+            case Primitive():
+                return repr(data)
+            case Named(name):
+                return self._declared_value(name, data)
+            case _:
+                assert_never(type_)
+
+    def _declared_value(self, name: str, data: Any) -> str:
+        declaration = self.schema.types[name]
+        if isinstance(declaration, Enum):
+            return f"{self.declared(name)}.{self.names.members(declaration)[data]}"
+        if not isinstance(declaration, Record):
+            [(name, data)] = data.items() if isinstance(data, dict) else [(data, {})]
+            declaration = next(v for v in declaration.variants if v.name == name)
+        attributes = self.names.fields(declaration)
+        arguments = (
+            f"{attributes[field.name]}={self.value(field.type, data[field.name])}"
+            for field in declaration.fields
+        )
+        return f"{self.declared(name)}({', '.join(arguments)})"
+
+
+class OutsideScope(Scope):
+    """Any module but the classes' own. They are `t.Name` there, and hide nothing."""
+
+    def borrowed(self, name: str) -> str:
+        self.used.add((BORROWED[name], name, name))
+        return name
+
+    def declared(self, name: str) -> str:
+        return f"t.{self.names.classes[name]}"

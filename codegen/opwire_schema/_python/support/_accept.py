@@ -1,0 +1,85 @@
+"""Bring a constructor's arguments into the form that decoding gives.
+
+What has no such form passes through unchanged, for the encoder to refuse with its path.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Set
+from numbers import Integral, Real
+from struct import Struct
+from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias
+
+_F32 = Struct("<f")
+
+INF = float("inf")
+NAN = float("nan")
+DEFAULT: Any = object()  # stands for a default that is built when it is needed
+
+
+class _NumPyBool(Protocol):
+    def item(self) -> bool: ...
+
+
+Int: TypeAlias = SupportsIndex
+Float: TypeAlias = SupportsFloat
+Bool: TypeAlias = bool | _NumPyBool
+Bytes: TypeAlias = bytes | bytearray | memoryview
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy scalar or array as Python's own numbers and lists."""
+    tolist = getattr(value, "tolist", None)
+    return tolist() if callable(tolist) else value
+
+
+def _is_number(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def integer(value: Any) -> Any:
+    if type(value) is int:
+        return value
+    value = _plain(value)
+    return int(value) if _is_number(value, Integral) else value
+
+
+def f64(value: Any) -> Any:
+    if type(value) is float:
+        return value
+    value = _plain(value)
+    try:
+        return float(value) if _is_number(value, Real) else value
+    except OverflowError:
+        return value
+
+
+def f32(value: Any) -> Any:
+    value = f64(value)
+    try:
+        return _F32.unpack(_F32.pack(value))[0] if type(value) is float else value
+    except OverflowError:
+        return value
+
+
+def boolean(value: Any) -> Any:
+    return value if type(value) is bool else _plain(value)
+
+
+def string(value: Any) -> Any:
+    if type(value) is str or not isinstance(value, str):
+        return value
+    return str.__str__(value)  # the text itself, whatever a subclass prints
+
+
+def blob(value: Any) -> Any:
+    return bytes(value) if isinstance(value, bytes | bytearray | memoryview) else value
+
+
+def items(value: Any, item: Callable[[Any], Any] | None = None, depth: int = 1) -> Any:
+    """Tuples, `depth` levels of them, with `item` applied to what is innermost."""
+    if type(value) is not tuple and type(value) is not list:
+        value = _plain(value)
+        if not isinstance(value, Iterable) or isinstance(value, str | Mapping | Set):
+            return value
+    if depth > 1:
+        return tuple([items(each, item, depth - 1) for each in value])
+    return tuple(map(item, value) if item else value)
