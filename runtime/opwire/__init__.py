@@ -1,1 +1,66 @@
-"""Plan and run graphs of generated ops on GGUF weights."""
+"""Plan and run graphs of generated ops on GGUF weights.
+
+The names in `__all__` are the public interface. Each is imported when it is first used,
+so that the command starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from opwire._errors import (
+    BackendUnavailable,
+    DTypeMismatch,
+    FileError,
+    InvalidGraph,
+    InvalidInput,
+    MissingDependency,
+    OpwireError,
+    ResourceLimitExceeded,
+    ShapeMismatch,
+    UnknownValue,
+    Unsupported,
+)
+
+_HOMES = {
+    "Model": "_models.model",
+    "Session": "_session",
+    "TensorSpec": "_spec",
+    "load_model": "_models.load",
+    "open_gguf": "_weights.gguf",
+}
+
+if TYPE_CHECKING:
+    from opwire._models.load import load_model
+    from opwire._models.model import Model
+    from opwire._session import Session
+    from opwire._spec import TensorSpec
+    from opwire._weights.gguf import open_gguf
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'opwire' has no attribute {name!r}")
+        return getattr(import_module(f"opwire.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "BackendUnavailable",
+    "DTypeMismatch",
+    "FileError",
+    "InvalidGraph",
+    "InvalidInput",
+    "MissingDependency",
+    "Model",
+    "OpwireError",
+    "ResourceLimitExceeded",
+    "Session",
+    "ShapeMismatch",
+    "TensorSpec",
+    "UnknownValue",
+    "Unsupported",
+    "load_model",
+    "open_gguf",
+]

@@ -1,5 +1,6 @@
 """The runtime's errors."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 
@@ -91,3 +92,9 @@ class BackendUnavailable(OpwireError):
     """The backend that was asked for does not exist here."""
 
     code = "backend_unavailable"
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """Names for a message."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more if names else "none"

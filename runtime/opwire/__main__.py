@@ -1,0 +1,3 @@
+from opwire._cli import main
+
+main(prog_name="opwire")

@@ -1,0 +1,24 @@
+"""Check the plain arguments of public functions."""
+
+import math
+from numbers import Integral, Real
+
+from opwire._errors import InvalidInput
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if type(value) is bool or not isinstance(value, Integral) or int(value) < least:
+        raise InvalidInput(f"{name} is {value!r}, expected an integer from {least} up")
+    return int(value)
+
+
+def real_number(
+    name: str, value: object, least: float, most: float = math.inf
+) -> float:
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not (least <= number <= most and math.isfinite(number)):
+        limit = "up" if most == math.inf else f"to {most}"
+        raise InvalidInput(
+            f"{name} is {value!r}, expected a number from {least} {limit}"
+        )
+    return number

@@ -1,0 +1,39 @@
+"""The `opwire` command. Each subcommand imports its work, so --help is quick."""
+
+import sys
+from typing import Any
+
+import click
+
+from opwire._commands.convert import convert
+from opwire._commands.run import run
+from opwire._errors import OpwireError
+
+_INTERRUPTED = 130  # what a shell reports for Ctrl-C
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):  # any text must print, in any locale
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except OpwireError as error:
+            click.echo(f"opwire: {error}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[convert, run],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="opwire")
+def main() -> None:
+    """Run graphs and language models.
+
+    Exit status: 0 fine, 1 a check found something, 2 bad input or usage.
+    """

@@ -1,0 +1,1 @@
+"""The subcommands of `opwire`: arguments in, text out."""

@@ -1,0 +1,30 @@
+"""`opwire convert`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("source", metavar="MODEL")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="The GGUF file to write.",
+)
+@click.option(
+    "--type",
+    "tensor_type",
+    type=click.Choice(["q8_0", "f16", "bf16", "f32"], case_sensitive=False),
+    default="q8_0",
+    help="How the matrices are stored.",
+)
+def convert(source: str, output: Path, tensor_type: str) -> None:
+    """Convert a llama-family model, by Hugging Face name or folder, to GGUF."""
+    from opwire import _convert
+
+    _convert.convert(source, output, tensor_type)
+    click.echo(f"wrote {output} ({output.stat().st_size / 1e6:,.1f} MB)", err=True)

@@ -1,0 +1,1 @@
+"""The planner: wiring, then shapes, then lifetimes, then offsets in one arena."""

@@ -1,0 +1,56 @@
+"""How KvCache, the one op with state, takes part in a plan.
+
+A cache's results grow with every run. Attention takes keys of any length, so where only
+attention reads them, one plan serves all positions: the results are given the shape of
+the whole context, and cut to the rows so far when the plan runs.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+import opwire_graph as ir
+from opwire._ops.checks import require
+from opwire._plan.wiring import Step
+from opwire._spec import TensorSpec
+
+POSITIONS = "pos"
+TOKEN_IDS = "input_ids"
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The rows of the caches that a plan deals with."""
+
+    tokens: int  # appended by one run
+    context: int  # that there is room for
+    past: int | None = None  # held before the run; None where the plan serves any
+
+
+def cached_names(steps: Iterable[Step]) -> list[str]:
+    return [n for s in steps if isinstance(s.op, ir.KvCache) for n in s.outputs]
+
+
+def token_count(inputs: Mapping[str, TensorSpec]) -> int | None:
+    spec = inputs.get(POSITIONS) or inputs.get(TOKEN_IDS)
+    return spec.size if spec else None
+
+
+def depends_on_past(steps: Collection[Step], outputs: Iterable[str]) -> bool:
+    """Whether any shape but a cache's own changes as the caches fill."""
+    cached = set(cached_names(steps))
+
+    def takes_any_length(step: Step) -> bool:
+        is_cached = [name in cached for name in step.inputs]
+        return isinstance(step.op, ir.Sdpa) and is_cached == [False, True, True]
+
+    return not cached.isdisjoint(outputs) or not all(
+        cached.isdisjoint(step.inputs) or takes_any_length(step) for step in steps
+    )
+
+
+def cache_rule(window: Window, k: TensorSpec, v: TensorSpec) -> tuple[TensorSpec, ...]:
+    rows = window.context if window.past is None else window.past + window.tokens
+    for name, spec in ("k", k), ("v", v):
+        is_whole = window.tokens > 0 and spec.size % window.tokens == 0
+        require(is_whole, name, spec, f"one row for each of {window.tokens} tokens")
+    return tuple(TensorSpec((rows, s.size // window.tokens), s.dtype) for s in (k, v))
