@@ -450,6 +450,18 @@ types:
         operands: x
         fields: {dim: i32}
 
+      # opwire's own ops, which glia does not read.
+      SdpaSliding:
+        tag: 32768
+        group: attention
+        doc: Causal Sdpa in which a query sees only the latest positions.
+        operands: q, k, v
+        fields:
+          num_heads: u32
+          kv_heads: u32
+          head_dim: u32
+          window: {type: u32, doc: How many positions a query sees with its own.}
+
   SampleMethod:
     doc: How Sample draws. The temperature applies first.
     union: u8

@@ -426,6 +426,15 @@ def read_Argmax(r: Reader) -> t.Argmax:
     )
 
 
+def read_SdpaSliding(r: Reader) -> t.SdpaSliding:
+    return t.SdpaSliding(
+        num_heads=r.field("num_heads", wire.u32),
+        kv_heads=r.field("kv_heads", wire.u32),
+        head_dim=r.field("head_dim", wire.u32),
+        window=r.field("window", wire.u32),
+    )
+
+
 tags_of_Op: dict[int, tuple[str, wire.Read[t.Op]]] = {
     0: ("Matmul", read_Matmul),
     1: ("Add", read_Add),
@@ -493,6 +502,7 @@ tags_of_Op: dict[int, tuple[str, wire.Read[t.Op]]] = {
     182: ("FusedSwiGlu", read_FusedSwiGlu),
     183: ("FlashAttention", read_FlashAttention),
     199: ("Argmax", read_Argmax),
+    32768: ("SdpaSliding", read_SdpaSliding),
 }
 
 

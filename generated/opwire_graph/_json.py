@@ -322,6 +322,14 @@ _TABLE = form.Table(
             t.Argmax,
             form.Field("dim", form.i32),
         ),
+        form.Record(
+            "SdpaSliding",
+            t.SdpaSliding,
+            form.Field("num_heads", form.u32),
+            form.Field("kv_heads", form.u32),
+            form.Field("head_dim", form.u32),
+            form.Field("window", form.u32),
+        ),
     ),
     form.Enum("PoolMode", t.PoolMode),
     form.Union(

@@ -334,6 +334,13 @@ def write_Argmax(w: Writer, value: t.Argmax) -> None:
     w.field("dim", wire.i32, value.dim)
 
 
+def write_SdpaSliding(w: Writer, value: t.SdpaSliding) -> None:
+    w.field("num_heads", wire.u32, value.num_heads)
+    w.field("kv_heads", wire.u32, value.kv_heads)
+    w.field("head_dim", wire.u32, value.head_dim)
+    w.field("window", wire.u32, value.window)
+
+
 tags_of_Op: wire.Tags = {
     t.Matmul: (0, write_Matmul),
     t.Add: (1, write_Add),
@@ -401,6 +408,7 @@ tags_of_Op: wire.Tags = {
     t.FusedSwiGlu: (182, write_FusedSwiGlu),
     t.FlashAttention: (183, write_FlashAttention),
     t.Argmax: (199, write_Argmax),
+    t.SdpaSliding: (32768, write_SdpaSliding),
 }
 
 

@@ -1301,6 +1301,35 @@ class Argmax(_values.Value):
         _put(self, "dim", _accept.integer(dim))
 
 
+@final
+@_values.frozen
+class SdpaSliding(_values.Value):
+    """Causal Sdpa in which a query sees only the latest positions."""
+
+    TAG: ClassVar[int] = 32768
+    GROUP: ClassVar[str] = "attention"
+    OPERANDS: ClassVar[_values.Forms] = (("q", "k", "v"),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+
+    num_heads: int  # u32
+    kv_heads: int  # u32
+    head_dim: int  # u32
+    window: int  # u32
+    """How many positions a query sees with its own."""
+
+    def __init__(
+        self,
+        num_heads: _accept.Int,
+        kv_heads: _accept.Int,
+        head_dim: _accept.Int,
+        window: _accept.Int,
+    ) -> None:
+        _put(self, "num_heads", _accept.integer(num_heads))
+        _put(self, "kv_heads", _accept.integer(kv_heads))
+        _put(self, "head_dim", _accept.integer(head_dim))
+        _put(self, "window", _accept.integer(window))
+
+
 Op: TypeAlias = Union[
     Matmul,
     Add,
@@ -1368,6 +1397,7 @@ Op: TypeAlias = Union[
     FusedSwiGlu,
     FlashAttention,
     Argmax,
+    SdpaSliding,
 ]
 """What a node computes."""
 

@@ -39,7 +39,7 @@ def test_output_is_the_same_from_any_folder_and_hash_seed(tmp_path):
 
 def test_a_new_op_only_adds_a_few_lines(tmp_path):
     text = (ROOT / "schema/graph.yaml").read_text("utf-8")
-    new_op = "      Scale: {tag: 32768, fields: {by: f32}}\n"
+    new_op = "      Scale: {tag: 65000, fields: {by: f32}}\n"
     schema = tmp_path / "graph.yaml"
     schema.write_text(text.replace("      Matmul:\n", new_op + "      Matmul:\n"))
     assert command("generate", schema, "-o", tmp_path).exit_code == 0

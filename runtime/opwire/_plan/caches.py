@@ -41,7 +41,8 @@ def depends_on_past(steps: Collection[Step], outputs: Iterable[str]) -> bool:
 
     def takes_any_length(step: Step) -> bool:
         is_cached = [name in cached for name in step.inputs]
-        return isinstance(step.op, ir.Sdpa) and is_cached == [False, True, True]
+        attends = isinstance(step.op, ir.Sdpa | ir.SdpaSliding)
+        return attends and is_cached == [False, True, True]
 
     return not cached.isdisjoint(outputs) or not all(
         cached.isdisjoint(step.inputs) or takes_any_length(step) for step in steps
