@@ -64,6 +64,12 @@ class InvalidGraph(OpwireError):
     code = "invalid_graph"
 
 
+class InvalidRope(OpwireError):
+    """A model's rotary embedding has a base, size or scaling that makes no sense."""
+
+    code = "invalid_rope"
+
+
 class UnknownValue(OpwireError):
     """A name refers to no input, weight or result."""
 

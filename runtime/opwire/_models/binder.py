@@ -1,41 +1,53 @@
-"""Give a GGUF file's tensors the names and row order that graphs use."""
+"""Give a file's tensors the names and row order that graphs use. Nothing is read."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from opwire._errors import ShapeMismatch
-from opwire._models.llama import ROPE_DIVISORS, Config
-from opwire._weights.gguf import GGUFFile
+from opwire._models.config import Config
+from opwire._models.constants import PAIRED
+from opwire._weights.metadata import Contents
 from opwire._weights.names import hf_name, hf_row_order
-from opwire._weights.tensor import Tensor, from_array, with_row_order
+from opwire._weights.sizes import check_shape, layer_tensors
+from opwire._weights.tensor import Tensor, with_row_order
 
 
-def bind_weights(file: GGUFFile, config: Config) -> dict[str, Tensor]:
+def bind_weights(file: Contents, config: Config) -> dict[str, Tensor]:
     """The weights by Hugging Face's names. A tensor that has none keeps its own."""
-    reordered = {"attn_q.weight": config.heads, "attn_k.weight": config.kv_heads}
-    weights = {}
-    for name, tensor in file.tensors.items():
-        if heads := reordered.get(name.split(".", 2)[-1]):
-            rows = heads * config.head_dim
-            _expect(file, tensor, (rows, *tensor.shape[-1:]))
-            tensor = with_row_order(tensor, hf_row_order(rows, heads))
-        weights[hf_name(name) or name] = tensor
+    family, sizes, path = config.family, config.sizes, file.path
+    weights = {hf_name(n, family.name) or n: t for n, t in file.tensors.items()}
 
     if embedding := weights.get("model.embed_tokens.weight"):
-        weights.setdefault("lm_head.weight", embedding)  # no key marks a tied head
-    if config.has_rope_divisors:
-        divisors = np.full(config.head_dim // 2, config.rope_factor, np.float32)
-        if stored := weights.pop("rope_freqs.weight", None):
-            _expect(file, stored, divisors.shape)
-            divisors *= stored.to_numpy()
-        weights[ROPE_DIVISORS] = from_array(ROPE_DIVISORS, divisors)
+        table = (*embedding.shape[:1], sizes.width)
+        for name, shape in [
+            ("model.embed_tokens.weight", table),
+            ("lm_head.weight", table),
+            ("model.norm.weight", (sizes.width,)),
+        ]:
+            if name in weights:
+                check_shape(path, weights[name], shape)
+
+    for layer in range(sizes.layers):
+        parts = layer_tensors(path, file.tensors, layer, sizes, family.stacked)
+        for part, tensor in parts.items() if family.stacked else ():
+            name = f"blk.{layer}.{part}"
+            weights[hf_name(name) or name] = tensor
+        for part, heads in ("q", sizes.heads), ("k", sizes.kv_heads):
+            name = f"model.layers.{layer}.self_attn.{part}_proj.weight"
+            if name in weights and family.paired_rows:
+                order = hf_row_order(heads * sizes.head_dim, heads)
+                weights[name] = with_row_order(weights[name], order)
+            if name in weights and config.rope.dims < sizes.head_dim:
+                order = _paired_order(heads, sizes.head_dim, config.rope.dims)
+                weights[name + PAIRED] = with_row_order(weights[name], order)
     return weights
 
 
-def _expect(file: GGUFFile, tensor: Tensor, shape: tuple[int, ...]) -> None:
-    if tensor.shape != shape:
-        raise ShapeMismatch(
-            f"{file.path}: tensor {tensor.name!r} is {list(tensor.shape)}, but the "
-            f"metadata calls for {list(shape)}",
-            expected=shape,
-            actual=tensor.shape,
-        )
+def _paired_order(heads: int, head_dim: int, turning: int) -> NDArray[np.intp]:
+    """Hugging Face pairs the halves of a head's turning part, `Rope` those of the head.
+
+    So each half of the result is half of the turning rows, then half of the others.
+    Scores do not mind, as long as q and k agree.
+    """
+    rows = np.arange(heads * head_dim).reshape(heads, head_dim)
+    parts = [part.reshape(heads, 2, -1) for part in np.split(rows, [turning], axis=1)]
+    return np.concatenate(parts, axis=2).reshape(-1)

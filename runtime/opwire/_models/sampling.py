@@ -1,4 +1,9 @@
-"""Choose the next token from its logits."""
+"""Choose the next token from its logits.
+
+The temperature applies first, then top-k, top-p and min-p, each as in the `Sample` op.
+A vocabulary is never sorted or summed cumulatively whole: either would cost a good part
+of a small model's time per token.
+"""
 
 from collections.abc import Callable
 
@@ -8,20 +13,32 @@ from opwire._arguments import real_number, whole_number
 from opwire._errors import InvalidInput
 from opwire._spec import Array
 
+_STRIDE = 256  # tokens in a group, for drawing first a group and then one of its own
 
-def make_sampler(temperature: float, seed: int | None) -> Callable[[Array], int]:
+
+def make_sampler(
+    temperature: float, top_k: int, top_p: float, min_p: float, seed: int | None
+) -> Callable[[Array], int]:
     temperature = real_number("temperature", temperature, least=0)
+    top_k = whole_number("top_k", top_k, least=0)
+    top_p = real_number("top_p", top_p, least=0, most=1)
+    min_p = real_number("min_p", min_p, least=0, most=1)
     if seed is not None:
         seed = whole_number("seed", seed, least=0)
-    if temperature == 0:
+    if temperature < np.finfo(np.float32).tiny:
         return _likeliest
     generator = np.random.default_rng(seed)
 
     def sample(logits: Array) -> int:
-        gaps = logits.astype(np.float64) - logits[_likeliest(logits)]
-        with np.errstate(over="ignore"):
-            running = np.exp(gaps / temperature).cumsum()
-        return int(running.searchsorted(generator.random() * running[-1], "right"))
+        with np.errstate(over="ignore", under="ignore"):  # the likeliest weighs 1
+            weights = np.exp((logits - logits[_likeliest(logits)]) / temperature)
+        if not top_k and top_p == 1 and not min_p:
+            return _draw(weights, generator)
+        kept = _top_k(logits, top_k)
+        if top_p < 1:
+            kept = kept[_top_p(weights[kept], top_p)]
+        kept = kept[weights[kept] >= min_p]
+        return int(kept[_draw(weights[kept], generator)])
 
     return sample
 
@@ -34,3 +51,33 @@ def _likeliest(logits: Array) -> int:
             remediation="its weights may be damaged; download or convert it again",
         )
     return token
+
+
+def _top_k(logits: Array, k: int) -> Array:
+    if not 0 < k < len(logits):
+        return np.arange(len(logits))
+    return _descending(logits, least=np.partition(logits, -k)[-k])[:k]
+
+
+def _top_p(weights: Array, p: float) -> Array:
+    total = float(weights.sum())
+    # Those below this bound cannot together make up the share that is left out.
+    order = _descending(weights, least=(1 - p) * total / len(weights) / 2)
+    count = weights[order].cumsum(dtype=np.float64).searchsorted(p * total, "right")
+    return order[: max(count, 1)]
+
+
+def _descending(values: Array, least: float) -> Array:
+    """Where the values from `least` up are, largest first and earliest on a tie."""
+    places = np.flatnonzero(values >= least)
+    return places[np.argsort(-values[places], kind="stable")]
+
+
+def _draw(weights: Array, generator: "np.random.Generator") -> int:
+    def pick(among: Array) -> int:
+        running = among.cumsum(dtype=np.float64)
+        return int(running.searchsorted(generator.random() * running[-1], "right"))
+
+    groups = np.add.reduceat(weights, np.arange(0, len(weights), _STRIDE))
+    start = pick(groups) * _STRIDE
+    return start + pick(weights[start : start + _STRIDE])

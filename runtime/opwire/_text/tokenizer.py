@@ -17,8 +17,7 @@ from opwire._text.vocabulary import (
     Vocabulary,
     read_vocabulary,
 )
-from opwire._weights.gguf import GGUFFile
-from opwire._weights.metadata import Metadata
+from opwire._weights.metadata import Contents, Metadata
 
 
 class _Scheme(Protocol):
@@ -208,7 +207,7 @@ class Tokenizer:
             yield token
 
 
-def load_tokenizer(file: GGUFFile) -> Tokenizer:
+def load_tokenizer(file: Contents) -> Tokenizer:
     """The tokenizer that `file` describes."""
     keys = Metadata(file, _KEYS)
     if "tokens" not in keys:
@@ -227,7 +226,7 @@ def load_tokenizer(file: GGUFFile) -> Tokenizer:
     return Tokenizer(vocabulary, _SCHEMES[model](vocabulary))
 
 
-def stop_ids(file: GGUFFile) -> frozenset[int]:
+def stop_ids(file: Contents) -> frozenset[int]:
     """The tokens that end a reply; none if the file has no vocabulary."""
     keys = Metadata(file, _KEYS)
     if "tokens" not in keys:

@@ -4,17 +4,17 @@ import math
 import mmap
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Unpack
 
 from opwire._errors import FileError
 from opwire._files import map_file
+from opwire._weights.block import Block, Overrides, read_block
 from opwire._weights.gguf_header import DOWNLOAD_AGAIN, MAGIC, Header, read_header
 from opwire._weights.gguf_lookalikes import not_gguf
-from opwire._weights.metadata import Metadata
+from opwire._weights.metadata import Contents, Metadata
 from opwire._weights.tensor import Tensor, from_map, stored_shape
 
 _DEFAULT_ALIGNMENT = 32
@@ -23,12 +23,12 @@ _SAME_MODEL = "download all the shards again, from one version of the model"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class GGUFFile:
+class GGUFFile(Contents):
     """An open GGUF model. The file stays mapped while any of its tensors is in use."""
 
-    path: Path
-    metadata: Mapping[str, Any] = field(repr=False)
-    tensors: Mapping[str, Tensor] = field(repr=False)
+    def block(self, layer: int, **overrides: Unpack[Overrides]) -> Block:
+        """One layer's tensors, checked against the metadata's sizes or `overrides`."""
+        return read_block(self, layer, overrides)
 
 
 def open_gguf(path: str | os.PathLike[str]) -> GGUFFile:

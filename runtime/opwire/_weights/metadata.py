@@ -1,18 +1,25 @@
-"""Typed access to GGUF metadata, which a file is free to get wrong."""
-
-from __future__ import annotations
+"""Typed access to metadata, which a file is free to get wrong."""
 
 import reprlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
-from opwire._errors import FileError
-
-if TYPE_CHECKING:
-    from opwire._weights.gguf import GGUFFile
+from opwire._errors import FileError, Unsupported
+from opwire._weights.tensor import Tensor
 
 _D = TypeVar("_D")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Contents:
+    """What a model's file holds."""
+
+    path: Path
+    metadata: Mapping[str, Any] = field(repr=False)
+    tensors: Mapping[str, Tensor] = field(repr=False)
 
 
 class _Required(Enum):
@@ -26,7 +33,7 @@ class Metadata:
     A value of the wrong type is a FileError, as is a missing key without a default.
     """
 
-    file: GGUFFile
+    file: Contents
     prefix: str = ""
 
     def __contains__(self, key: str) -> bool:
@@ -34,6 +41,13 @@ class Metadata:
 
     def integer(self, key: str, default: _D | _Required = _Required.KEY) -> int | _D:
         return cast("int | _D", self._scalar(key, default, "an integer", int))
+
+    def count(self, key: str, default: int | _Required = _Required.KEY) -> int:
+        """An integer that is positive, and fits an op's field."""
+        value = self.integer(key, default)
+        if not 0 < value < 2**32:
+            raise self.error(key, f"is {value}, expected a positive 32-bit integer")
+        return value
 
     def number(self, key: str, default: _D | _Required = _Required.KEY) -> float | _D:
         value = self._scalar(key, default, "a number", float, int)
@@ -66,6 +80,16 @@ class Metadata:
         return FileError(
             f"{self.file.path}: key {self.prefix + key!r} {problem}",
             remediation="convert the model again, or use another copy",
+        )
+
+    def refusal(self, key: str, feature: str) -> Unsupported:
+        """The error for a key that asks for a `feature` that opwire lacks."""
+        found = self.file.metadata[self.prefix + key]
+        return Unsupported(
+            f"{self.file.path}: key {self.prefix + key!r} is {reprlib.repr(found)}, "
+            f"and opwire does not run {feature}",
+            actual=found,
+            remediation="try llama.cpp for this model",
         )
 
     def _scalar(self, key: str, default: object, wanted: str, *types: type) -> Any:

@@ -25,18 +25,30 @@ _HF_BY_GGUF = {
     "blk.{}.ffn_up": "model.layers.{}.mlp.up_proj",
     "blk.{}.ffn_down": "model.layers.{}.mlp.down_proj",
 }
-_GGUF_BY_HF = {hf: gguf for gguf, hf in _HF_BY_GGUF.items()}
+# Where a family departs from that table.
+_EXCEPTIONS = {
+    "phi3": {
+        "blk.{}.attn_qkv": "model.layers.{}.self_attn.qkv_proj",
+        "blk.{}.ffn_up": "model.layers.{}.mlp.gate_up_proj",
+    },
+    "gemma3": {
+        "blk.{}.post_attention_norm": "model.layers.{}.post_attention_layernorm",
+        "blk.{}.ffn_norm": "model.layers.{}.pre_feedforward_layernorm",
+        "blk.{}.post_ffw_norm": "model.layers.{}.post_feedforward_layernorm",
+    },
+}
 _LAYER = re.compile(r"(?<=\.)[0-9]+(?=\.)")
 
 
-def hf_name(gguf_name: str) -> str | None:
+def hf_name(gguf_name: str, family: str = "llama") -> str | None:
     """Hugging Face's name for a GGUF tensor, or None if it has no counterpart."""
-    return _translate(gguf_name, _HF_BY_GGUF)
+    return _translate(gguf_name, _HF_BY_GGUF | _EXCEPTIONS.get(family, {}))
 
 
-def gguf_name(hf_name: str) -> str | None:
+def gguf_name(hf_name: str, family: str = "llama") -> str | None:
     """GGUF's name for a Hugging Face tensor, or None if it has no counterpart."""
-    return _translate(hf_name, _GGUF_BY_HF)
+    table = _HF_BY_GGUF | _EXCEPTIONS.get(family, {})
+    return _translate(hf_name, {hf: gguf for gguf, hf in table.items()})
 
 
 def hf_row_order(rows: int, heads: int) -> NDArray[np.intp]:

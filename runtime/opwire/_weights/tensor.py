@@ -10,10 +10,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from opwire._errors import (
     DTypeMismatch,
+    FileError,
     InvalidInput,
     ResourceLimitExceeded,
     Unsupported,
@@ -65,8 +66,14 @@ class Tensor:
         except MemoryError:
             raise ResourceLimitExceeded(
                 f"tensor {self.name!r}: not enough memory for its "
-                f"{math.prod(self.shape):,} values"
+                f"{math.prod(self.shape):,} values",
+                actual=math.prod(self.shape),
             ) from None
+
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> NDArray[Any]:
+        return np.array(self.to_numpy(), dtype, copy=copy)
 
 
 def from_array(name: str, array: ArrayLike) -> Tensor:
@@ -134,6 +141,17 @@ def with_row_order(tensor: Tensor, order: ArrayLike) -> Tensor:
     return replace(tensor, _order=composed)
 
 
+def row_range(tensor: Tensor, start: int, stop: int) -> Tensor:
+    """Some rows of a matrix in its stored order, as a tensor over the same bytes."""
+    rows, at = tensor._rows[start:stop], tensor._mapped_at
+    return replace(
+        tensor,
+        shape=(len(rows), tensor.shape[1]),
+        _rows=rows,
+        _mapped_at=at and (at[0], at[1] + start * rows.shape[1]),
+    )
+
+
 def release_pages(tensor: Tensor) -> None:
     """Let the system take back a mapped tensor's memory. It stays readable."""
     if tensor._mapped_at and tensor.nbytes and hasattr(mmap, "MADV_DONTNEED"):
@@ -162,6 +180,7 @@ def _row_indices(tensor: Tensor, indices: ArrayLike) -> NDArray[np.intp]:
 
 def _select(tensor: Tensor, which: slice | NDArray[np.intp]) -> NDArray[np.uint8]:
     """Little-endian bytes of the rows at these logical positions."""
+    _check_present(tensor)
     rows = tensor._rows[which if tensor._order is None else tensor._order[which]]
     if not tensor._big_endian:
         return rows
@@ -175,6 +194,20 @@ def _select(tensor: Tensor, which: slice | NDArray[np.intp]) -> NDArray[np.uint8
     for offset, width in layout.wide_fields:
         source[offset : offset + width] = source[offset : offset + width][::-1]
     return rows.reshape(-1, layout.block_bytes).take(source, axis=1).reshape(rows.shape)
+
+
+def _check_present(tensor: Tensor) -> None:
+    """Touching a mapped page that its file has lost would kill the process."""
+    if tensor._mapped_at:
+        mapped, offset = tensor._mapped_at
+        if (size := mapped.size()) < (end := offset + tensor.nbytes):
+            raise FileError(
+                f"tensor {tensor.name!r}: cannot be read, since it ends at byte {end} "
+                f"and its file has shrunk to {size} bytes",
+                expected=end,
+                actual=size,
+                remediation="open the file again once nothing is writing to it",
+            )
 
 
 def _read_floats(tensor: Tensor, rows: NDArray[np.intp]) -> NDArray[np.float32]:
