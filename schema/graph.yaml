@@ -461,6 +461,14 @@ types:
           kv_heads: u32
           head_dim: u32
           window: {type: u32, doc: How many positions a query sees with its own.}
+      ReshapeLike:
+        tag: 32800
+        group: core
+        doc: Reshape, with some lengths taken from other values.
+        operands: x, like...
+        fields:
+          shape: {type: list<i64>, doc: Each -2 is a length of the next `like`.}
+          axes: {type: list<u32>, doc: The axis that each `like` lends.}
 
   SampleMethod:
     doc: How Sample draws. The temperature applies first.

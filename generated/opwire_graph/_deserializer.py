@@ -435,6 +435,13 @@ def read_SdpaSliding(r: Reader) -> t.SdpaSliding:
     )
 
 
+def read_ReshapeLike(r: Reader) -> t.ReshapeLike:
+    return t.ReshapeLike(
+        shape=r.field("shape", wire.items(wire.i64)),
+        axes=r.field("axes", wire.items(wire.u32)),
+    )
+
+
 tags_of_Op: dict[int, tuple[str, wire.Read[t.Op]]] = {
     0: ("Matmul", read_Matmul),
     1: ("Add", read_Add),
@@ -503,6 +510,7 @@ tags_of_Op: dict[int, tuple[str, wire.Read[t.Op]]] = {
     183: ("FlashAttention", read_FlashAttention),
     199: ("Argmax", read_Argmax),
     32768: ("SdpaSliding", read_SdpaSliding),
+    32800: ("ReshapeLike", read_ReshapeLike),
 }
 
 

@@ -330,6 +330,12 @@ _TABLE = form.Table(
             form.Field("head_dim", form.u32),
             form.Field("window", form.u32),
         ),
+        form.Record(
+            "ReshapeLike",
+            t.ReshapeLike,
+            form.Field("shape", form.Items(form.i64)),
+            form.Field("axes", form.Items(form.u32)),
+        ),
     ),
     form.Enum("PoolMode", t.PoolMode),
     form.Union(

@@ -341,6 +341,11 @@ def write_SdpaSliding(w: Writer, value: t.SdpaSliding) -> None:
     w.field("window", wire.u32, value.window)
 
 
+def write_ReshapeLike(w: Writer, value: t.ReshapeLike) -> None:
+    w.field("shape", wire.items(wire.i64), value.shape)
+    w.field("axes", wire.items(wire.u32), value.axes)
+
+
 tags_of_Op: wire.Tags = {
     t.Matmul: (0, write_Matmul),
     t.Add: (1, write_Add),
@@ -409,6 +414,7 @@ tags_of_Op: wire.Tags = {
     t.FlashAttention: (183, write_FlashAttention),
     t.Argmax: (199, write_Argmax),
     t.SdpaSliding: (32768, write_SdpaSliding),
+    t.ReshapeLike: (32800, write_ReshapeLike),
 }
 
 

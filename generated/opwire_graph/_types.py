@@ -1330,6 +1330,30 @@ class SdpaSliding(_values.Value):
         _put(self, "window", _accept.integer(window))
 
 
+@final
+@_values.frozen
+class ReshapeLike(_values.Value):
+    """Reshape, with some lengths taken from other values."""
+
+    TAG: ClassVar[int] = 32800
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "like", "..."),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+
+    shape: tuple[int, ...]  # list<i64>
+    """Each -2 is a length of the next `like`."""
+    axes: tuple[int, ...]  # list<u32>
+    """The axis that each `like` lends."""
+
+    def __init__(
+        self,
+        shape: Iterable[_accept.Int],
+        axes: Iterable[_accept.Int],
+    ) -> None:
+        _put(self, "shape", _accept.items(shape, _accept.integer))
+        _put(self, "axes", _accept.items(axes, _accept.integer))
+
+
 Op: TypeAlias = Union[
     Matmul,
     Add,
@@ -1398,6 +1422,7 @@ Op: TypeAlias = Union[
     FlashAttention,
     Argmax,
     SdpaSliding,
+    ReshapeLike,
 ]
 """What a node computes."""
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from opwire._errors import (
     BackendUnavailable,
+    ContractViolation,
     DTypeMismatch,
     FileError,
     InvalidGraph,
@@ -49,6 +50,7 @@ else:
 
 __all__ = [
     "BackendUnavailable",
+    "ContractViolation",
     "DTypeMismatch",
     "FileError",
     "InvalidGraph",

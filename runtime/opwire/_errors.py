@@ -1,14 +1,15 @@
 """The runtime's errors."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 
 class OpwireError(Exception):
     """Base of every error that the runtime raises.
 
-    `code` is stable, for programs to test. The text joins the node at fault, the
-    problem and the remediation, where they are known.
+    `code` is stable, for programs to test. The text joins the graph and the node at
+    fault, the problem and the remediation, where they are known.
     """
 
     code: ClassVar[str] = "error"
@@ -17,21 +18,31 @@ class OpwireError(Exception):
         self,
         problem: str,
         *,
+        graph: str | None = None,
         node: str | None = None,
         expected: object = None,
         actual: object = None,
         remediation: str | None = None,
     ) -> None:
         super().__init__(problem)
+        self.graph = graph
         self.node = node
         self.expected = expected
         self.actual = actual
         self.remediation = remediation
 
     def __str__(self) -> str:
-        where = f"{self.node}: " if self.node else ""
+        graph = f"graph {self.graph!r}: " if self.graph else ""
+        node = f"{self.node}: " if self.node else ""
         advice = f"; {self.remediation}" if self.remediation else ""
-        return f"{where}{self.args[0]}{advice}"
+        return f"{graph}{node}{self.args[0]}{advice}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The error in a form that converts to JSON."""
+        details = ("graph", "node", "expected", "actual", "remediation")
+        return {"code": self.code, "message": str(self)} | {
+            name: plain(getattr(self, name)) for name in details
+        }
 
 
 class FileError(OpwireError):
@@ -56,12 +67,6 @@ class InvalidInput(OpwireError):
     """An argument or an input value is out of range or of the wrong kind."""
 
     code = "invalid_input"
-
-
-class InvalidGraph(OpwireError):
-    """The nodes do not form a graph that can run, or an attribute makes no sense."""
-
-    code = "invalid_graph"
 
 
 class InvalidRope(OpwireError):
@@ -94,6 +99,18 @@ class ResourceLimitExceeded(OpwireError):
     code = "resource_limit_exceeded"
 
 
+class ContractViolation(OpwireError):
+    """A promise, or a rule of the interface, is broken or cannot be checked."""
+
+    code = "contract_violation"
+
+
+class InvalidGraph(ContractViolation):
+    """The nodes do not form a graph that can run, or an attribute makes no sense."""
+
+    code = "invalid_graph"
+
+
 class BackendUnavailable(OpwireError):
     """The backend that was asked for does not exist here."""
 
@@ -104,3 +121,13 @@ def listing(names: Sequence[str], most: int = 5) -> str:
     """Names for a message."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(repr, names[:most])) + more if names else "none"
+
+
+def plain(value: object) -> Any:
+    """`value` in JSON's types, with its text for anything that JSON lacks."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    is_number = isinstance(value, float) and math.isfinite(value)
+    return value if is_number or isinstance(value, int | None) else str(value)

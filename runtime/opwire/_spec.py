@@ -1,29 +1,117 @@
 """The type of a value in a graph: its shape and its element type."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+from opwire._dtypes import DTYPE_NAMES, DTYPES
+from opwire._errors import ContractViolation, DTypeMismatch, ShapeMismatch
+from opwire._symbolic import Dim, Symbolic, bind
 
 Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[Dim, ...]
+
+_put = object.__setattr__
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, init=False)
 class TensorSpec:
-    """A row-major tensor. `dtype` is a NumPy name, such as "float32"."""
+    """A row-major tensor. A dimension is a number, or a name such as "batch".
 
-    shape: tuple[int, ...]
+    `role` is a label for people, and takes no part in comparisons.
+    """
+
+    shape: Shape
     dtype: str
+    layout: str
+    role: str = field(compare=False)
+
+    def __init__(
+        self,
+        shape: Iterable[int | str],
+        dtype: DTypeLike = "float32",
+        layout: str = "row_major",
+        role: str = "temporary",
+    ) -> None:
+        if layout != "row_major":
+            raise ContractViolation(
+                f"the layout is {layout!r}, expected 'row_major'",
+                expected="row_major",
+                actual=layout,
+            )
+        _put(self, "shape", as_shape(shape))
+        _put(self, "dtype", _dtype_name(dtype))
+        _put(self, "layout", layout)
+        _put(self, "role", str(role))
 
     @property
-    def size(self) -> int:
+    def symbols(self) -> frozenset[str]:
+        """The names that the shape depends on."""
+        named = [length for length in self.shape if isinstance(length, Symbolic)]
+        return frozenset().union(*[length.symbols for length in named])
+
+    @property
+    def size(self) -> Dim:
         return math.prod(self.shape)
 
     @property
-    def nbytes(self) -> int:
-        return self.size * np.dtype(self.dtype).itemsize
+    def nbytes(self) -> int | Any:
+        """None while a symbol is unbound."""
+        size = math.prod(self.shape)
+        return size * DTYPES[self.dtype].itemsize if type(size) is int else None
+
+    def bind(self, dims: Mapping[str, int]) -> "TensorSpec":
+        """The spec with numbers in place of the names that `dims` has."""
+        shape = tuple([bind(length, dims) for length in self.shape])
+        if shape == self.shape:
+            return self
+        return TensorSpec(shape, self.dtype, self.layout, self.role)
 
     def __str__(self) -> str:
-        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+        return f"{self.dtype}{shape_text(self.shape)}"
+
+
+def shape_text(shape: Iterable[Dim]) -> str:
+    return f"[{', '.join(map(str, shape))}]"
+
+
+def as_shape(shape: Iterable[int | str]) -> Shape:
+    if isinstance(shape, str | bytes) or not hasattr(shape, "__iter__"):
+        raise ShapeMismatch(
+            f"the shape is {shape!r}, expected a sequence of dimensions", actual=shape
+        )
+    return tuple([n if type(n) is int and n >= 0 else _as_dim(n) for n in shape])
+
+
+def _as_dim(length: object) -> Dim:
+    if isinstance(length, Symbolic):
+        return length
+    if isinstance(length, str) and length.isidentifier():
+        return Symbolic(length)
+    if type(length) is not bool and isinstance(length, Integral) and int(length) >= 0:
+        return int(length)
+    raise ShapeMismatch(
+        f"a dimension is {length!r}, expected an integer from 0 up or a name such as "
+        "'batch'",
+        actual=length,
+    )
+
+
+def _dtype_name(dtype: DTypeLike) -> str:
+    if type(dtype) is str and dtype in DTYPES:
+        return dtype
+    with suppress(KeyError, TypeError, ValueError):
+        if not isinstance(dtype, str | None):
+            return DTYPE_NAMES[np.dtype(dtype)]
+    raise DTypeMismatch(
+        f"there is no dtype {dtype!r}",
+        expected=list(DTYPES),
+        actual=str(dtype),
+        remediation="use float32, float16, int32 or int64",
+    )

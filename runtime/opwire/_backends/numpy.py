@@ -1,5 +1,7 @@
 """The NumPy backend, which defines the results."""
 
+import numpy as np
+
 import opwire_graph as ir
 from opwire._backends import Task
 from opwire._memory import Memory
@@ -33,13 +35,19 @@ def numpy_task(plan: Plan, step: Step, memory: Memory) -> Task | None:
         for n in step.inputs
     ]
 
+    if not any(result.size for result in results):
+        return None
+
     def run(past: int) -> None:
         rows = past + plan.window.tokens
         arrays = [
             a[:rows] if grows else a for a, grows in zip(operands, growing, strict=True)
         ]
         with blaming(step):
-            kernel(step.op, *arrays, out=out)
+            if definition_of(step.op).random:
+                kernel(step.op, *arrays, out=out, generator=np.random.default_rng())
+            else:
+                kernel(step.op, *arrays, out=out)
 
     return run
 

@@ -1,13 +1,19 @@
-"""What each op computes: a shape rule and a NumPy kernel, side by side."""
+"""What each op computes: a shape rule, a NumPy kernel and its scratch, side by side."""
 
 # Importing a module registers its ops.
 from opwire._ops import (  # noqa: F401
     attention,
+    convolution,
     elementwise,
+    fused,
     linear,
     norms,
+    positions,
+    quantization,
+    sampling,
     shapes,
     sliding,
+    spatial,
 )
 from opwire._ops.registry import Definition, definition_of
 

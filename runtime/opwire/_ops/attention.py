@@ -1,120 +1,182 @@
-"""Attention, and the rotary embedding that comes before it."""
+"""Attention. Its variants differ in their heads, and in which keys a query sees."""
+
+import math
+from typing import TypeAlias
 
 import numpy as np
 
 import opwire_graph as ir
-from opwire._errors import InvalidGraph
-from opwire._ops.checks import broadcast, floats, indices, positive, require
+from opwire._ops.checks import (
+    at_least,
+    attribute,
+    divides,
+    floats,
+    positive,
+    require,
+    spreads,
+)
+from opwire._ops.norms import softmax
 from opwire._ops.registry import define
 from opwire._spec import Array, TensorSpec
+from opwire._symbolic import Dim
+
+_Attention: TypeAlias = ir.Sdpa | ir.SdpaCross | ir.SdpaWindow | ir.FlashAttention
+
+_HELD_SCORES = 1 << 18  # at a time, unless one query has more
 
 
-def _rope_rule(
-    op: ir.Rope, x: TensorSpec, pos: TensorSpec, divisors: TensorSpec | None = None
-) -> TensorSpec:
-    positive(op, "head_dim", "base")
-    if op.head_dim % 2 or op.rope_dim % 2 or op.rope_dim > op.head_dim:
-        raise InvalidGraph(
-            f"head_dim is {op.head_dim} and rope_dim {op.rope_dim}, expected both even "
-            "and rope_dim no larger"
-        )
-    floats(x)
-    indices("pos", pos)
-    require(x.shape[-1:] == (op.head_dim,), "x", x, f"a last axis of {op.head_dim}")
-    rows = x.size // op.head_dim
-    is_shared_evenly = pos.size > 0 and rows % pos.size == 0
-    require(is_shared_evenly, "pos", pos, f"a length that divides the {rows} rows of x")
-    if divisors:
-        floats(divisors)
-        pairs = op.head_dim // 2
-        require(divisors.shape == (pairs,), "divisors", divisors, f"[{pairs}]")
-    return x
+def _as_sdpa(op: _Attention) -> ir.Sdpa:
+    if isinstance(op, ir.Sdpa):
+        return op
+    if isinstance(op, ir.FlashAttention):
+        return ir.Sdpa(op.num_heads, op.kv_heads, op.head_dim, causal=True)
+    return ir.Sdpa(op.num_heads, op.num_heads, op.head_dim, causal=False)
 
 
-def rope_frequencies(op: ir.Rope, divisors: Array | None = None) -> Array:
-    """Radians per position for each pair that turns, in float64."""
-    turning = op.rope_dim // 2
-    frequencies: Array = op.base ** (-2 * np.arange(turning) / op.head_dim)
-    return frequencies if divisors is None else frequencies / divisors[:turning]
-
-
-@define(ir.Rope, rule=_rope_rule, in_place=True)
-def _rope(
-    op: ir.Rope, x: Array, pos: Array, divisors: Array | None = None, *, out: Array
-) -> None:
-    angles = pos.reshape(-1, 1, 1) * rope_frequencies(op, divisors)
-    cos, sin = np.cos(angles).astype(x.dtype), np.sin(angles).astype(x.dtype)
-    out[...] = x
-    halves = out.reshape(pos.size, -1, 2, op.head_dim // 2)[..., : op.rope_dim // 2]
-    first, second = halves[:, :, 0], halves[:, :, 1]
-    first[...], second[...] = first * cos - second * sin, second * cos + first * sin
-
-
-def _sequence_length(name: str, spec: TensorSpec, heads: int, head_dim: int) -> int:
+def _sequence_length(name: str, spec: TensorSpec, heads: int, head_dim: int) -> Dim:
     if len(spec.shape) == 4:
         fits = (spec.shape[1], spec.shape[3]) == (heads, head_dim)
         require(fits, name, spec, f"[B, {heads}, S, {head_dim}]")
         return spec.shape[2]
-    fits = 0 < len(spec.shape) < 4 and spec.size % (heads * head_dim) == 0
+    fits = 0 < len(spec.shape) < 4 and divides(heads * head_dim, spec.size)
     require(fits, name, spec, f"whole tokens of {heads} heads of {head_dim}")
     return spec.size // (heads * head_dim)
 
 
-def _sdpa_rule(
-    op: ir.Sdpa,
+def lengths(op: ir.Sdpa, q: TensorSpec, k: TensorSpec) -> tuple[Dim, Dim]:
+    return (
+        _sequence_length("q", q, op.num_heads, op.head_dim),
+        _sequence_length("k", k, op.kv_heads, op.head_dim),
+    )
+
+
+def attention_rule(
+    op: _Attention,
     q: TensorSpec,
     k: TensorSpec,
     v: TensorSpec,
     mask: TensorSpec | None = None,
 ) -> TensorSpec:
+    op = _as_sdpa(op)
     positive(op, "num_heads", "kv_heads", "head_dim")
-    if op.num_heads % op.kv_heads:
-        raise InvalidGraph(
-            f"num_heads is {op.num_heads}, expected a multiple of kv_heads, "
-            f"{op.kv_heads}"
-        )
-    floats(q, k, v, *[mask] if mask else [])
-    queries = _sequence_length("q", q, op.num_heads, op.head_dim)
-    keys = _sequence_length("k", k, op.kv_heads, op.head_dim)
+    wanted = f"a multiple of kv_heads, {op.kv_heads}"
+    attribute(op.num_heads % op.kv_heads == 0, "num_heads", op.num_heads, wanted)
+    floats(q, k, v, mask)
+    queries, keys = lengths(op, q, k)
     values = _sequence_length("v", v, op.kv_heads, op.head_dim)
     require(values == keys, "v", v, f"{keys} tokens, as k has")
     batch = q.shape[:-3]
     for name, spec in ("k", k), ("v", v):
-        require(spec.shape[:-3] == batch, name, spec, f"the rank and batch of q, {q}")
-    least = max(queries, 1) if op.causal else 1
-    require(keys >= least, "k", k, f"{least} tokens or more")
+        require(spec.shape[:-3] == batch, name, spec, "the rank and batch of q")
+    least = queries if op.causal or queries == 0 else 1
+    require(at_least(keys, least), "k", k, f"{least} tokens or more")
     if mask:
-        scores = (*(batch or (1,)), op.num_heads, queries, keys)
-        fits = broadcast(mask.shape, scores) == scores
-        require(fits, "mask", mask, f"a shape that broadcasts to {list(scores)}")
+        spreads("mask", mask, (*(batch or (1,)), op.num_heads, queries, keys))
     return q
 
 
-def _by_head(x: Array, heads: int, head_dim: int) -> Array:
+def _block(op: ir.Sdpa, queries: int, keys: int) -> tuple[int, int]:
+    """How many key heads, and how many queries, to serve at a time."""
+    rows = max(1, _HELD_SCORES // max(1, op.num_heads // op.kv_heads * keys))
+    return min(op.kv_heads, max(1, rows // max(1, queries))), min(queries, rows)
+
+
+def held_bytes(op: ir.Sdpa, queries: int, keys: int) -> int:
+    """A block's scores, their sums and its causal mask, for up to so many keys."""
+    heads, rows = _block(op, queries, keys)
+    scores_and_sums = 4 * heads * op.num_heads // op.kv_heads * rows * (keys + 1)
+    return scores_and_sums + op.causal * rows * (rows + 16)
+
+
+def _scratch(
+    op: _Attention, q: TensorSpec, k: TensorSpec, *others: TensorSpec, out: TensorSpec
+) -> int:
+    sdpa = _as_sdpa(op)
+    return held_bytes(sdpa, *lengths(sdpa, q, k))
+
+
+def by_head(x: Array, heads: int, head_dim: int) -> Array:
     """A view as [B, heads, S, head_dim]."""
     return x if x.ndim == 4 else x.reshape(1, -1, heads, head_dim).swapaxes(1, 2)
 
 
-@define(ir.Sdpa, rule=_sdpa_rule)
-def _sdpa(
-    op: ir.Sdpa, q: Array, k: Array, v: Array, mask: Array | None = None, *, out: Array
+@define(
+    ir.Sdpa,
+    ir.SdpaCross,
+    ir.FlashAttention,
+    rule=attention_rule,
+    scratch=_scratch,
+)
+def attention(
+    op: _Attention,
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Array | None = None,
+    *,
+    out: Array,
 ) -> None:
-    q, out = (_by_head(x, op.num_heads, op.head_dim) for x in (q, out))
-    k, v = (_by_head(x, op.kv_heads, op.head_dim) for x in (k, v))
-    queries, keys = q.shape[2], k.shape[2]
+    op = _as_sdpa(op)
+    q, out = (by_head(x, op.num_heads, op.head_dim) for x in (q, out))
+    k, v = (by_head(x, op.kv_heads, op.head_dim)[:, :, None] for x in (k, v))
+    batch, queries, keys = len(q), q.shape[2], k.shape[3]
+    grouped = batch, op.kv_heads, op.num_heads // op.kv_heads, queries
     if mask is not None:
-        mask = np.broadcast_to(mask, (*q.shape[:3], keys))
-    is_future = np.arange(keys) > np.arange(keys - queries, keys)[:, None]
-    group = op.num_heads // op.kv_heads
-    for head in range(op.kv_heads):  # one at a time, to hold fewer scores
-        sharing = slice(head * group, (head + 1) * group)
-        scores = q[:, sharing] @ k[:, head, None].mT
-        scores *= op.head_dim**-0.5
-        if mask is not None:
-            scores += mask[:, sharing]
-        if op.causal:
-            np.copyto(scores, -np.inf, where=is_future)
-        scores -= scores.max(-1, keepdims=True)
-        np.exp(scores, out=scores)
-        scores /= scores.sum(-1, keepdims=True)
-        out[:, sharing] = scores @ v[:, head, None]
+        mask = np.broadcast_to(mask, (*q.shape[:3], keys)).reshape(*grouped, keys)
+    q, out = q.reshape(*grouped, -1), out.reshape(*grouped, -1)
+    head_step, query_step = _block(op, queries, keys)
+    blocks = batch, math.ceil(op.kv_heads / head_step), math.ceil(queries / query_step)
+    for sample, head_block, query_block in np.ndindex(blocks):
+        heads = sample, slice(head_block * head_step, (head_block + 1) * head_step)
+        end = min(queries, (query_block + 1) * query_step)
+        rows = *heads, slice(None), slice(query_block * query_step, end)
+        seen = keys - queries + end if op.causal else keys
+        _attend(
+            q[rows],
+            k[heads][..., :seen, :],
+            v[heads][..., :seen, :],
+            None if mask is None else mask[rows][..., :seen],
+            op.causal,
+            out[rows],
+        )
+
+
+def _attend(
+    q: Array, k: Array, v: Array, mask: Array | None, causal: bool, out: Array
+) -> None:
+    """One block. Where it is causal, the last query sees just these keys."""
+    scores = q @ k.mT
+    scores *= q.shape[-1] ** -0.5
+    if mask is not None:
+        scores += mask
+    if causal and (rows := q.shape[-2]) > 1:
+        order = np.arange(rows)
+        np.copyto(scores[..., -rows:], -np.inf, where=order > order[:, None])
+    softmax(scores, scores)
+    np.matmul(scores, v, out=out)
+
+
+def _window_rule(
+    op: ir.SdpaWindow, q: TensorSpec, k: TensorSpec, v: TensorSpec
+) -> TensorSpec:
+    positive(op, "window_size")
+    attention_rule(op, q, k, v)
+    queries, keys = lengths(_as_sdpa(op), q, k)
+    require(keys == queries, "k", k, f"{queries} tokens, as q has")
+    return q
+
+
+def _window_scratch(
+    op: ir.SdpaWindow, q: TensorSpec, k: TensorSpec, v: TensorSpec, *, out: TensorSpec
+) -> int:
+    sdpa = _as_sdpa(op)
+    whole, rest = divmod(lengths(sdpa, q, k)[0], op.window_size)
+    return max(held_bytes(sdpa, n, n) for n in (min(whole, 1) * op.window_size, rest))
+
+
+@define(ir.SdpaWindow, rule=_window_rule, scratch=_window_scratch)
+def _window(op: ir.SdpaWindow, q: Array, k: Array, v: Array, *, out: Array) -> None:
+    arrays = [by_head(x, op.num_heads, op.head_dim) for x in (q, k, v, out)]
+    for start in range(0, arrays[0].shape[2], op.window_size):
+        q, k, v, out = (x[:, :, start : start + op.window_size] for x in arrays)
+        attention(op, q, k, v, out=out)

@@ -1,46 +1,127 @@
-"""The conditions that shape rules have in common. The planner adds the node's name."""
+"""The conditions that shape rules have in common. The planner adds the node's name.
 
-import numpy as np
+Equalities must be proven, symbols or not. Bounds and divisibility wait for numbers:
+rules run again on every binding.
+"""
 
+import math
+from itertools import zip_longest
+
+from opwire._dtypes import FLOATS, INTEGERS
 from opwire._errors import DTypeMismatch, InvalidGraph, ShapeMismatch
-from opwire._spec import TensorSpec
+from opwire._spec import Shape, TensorSpec, shape_text
+from opwire._symbolic import Dim
 
 
-def same_dtype(*specs: TensorSpec) -> str:
-    if len({spec.dtype for spec in specs}) > 1:
-        found = " and ".join(spec.dtype for spec in specs)
-        raise DTypeMismatch(f"the operands are {found}, expected one type")
-    return specs[0].dtype
+def same_dtype(first: TensorSpec, *others: TensorSpec | None) -> str:
+    for other in others:
+        if other and other.dtype != first.dtype:
+            raise DTypeMismatch(
+                f"the operands are {first.dtype} and {other.dtype}, expected one type",
+                expected=first.dtype,
+                actual=other.dtype,
+            )
+    return first.dtype
 
 
-def floats(*specs: TensorSpec) -> str:
-    if not (dtype := same_dtype(*specs)).startswith("float"):
-        raise DTypeMismatch(f"expected floats, found {dtype}", actual=dtype)
+def floats(first: TensorSpec, *others: TensorSpec | None) -> str:
+    return _one_of(FLOATS, same_dtype(first, *others))
+
+
+def numbers(first: TensorSpec, *others: TensorSpec | None) -> str:
+    return _one_of(FLOATS + INTEGERS, same_dtype(first, *others))
+
+
+def _one_of(allowed: tuple[str, ...], dtype: str) -> str:
+    if dtype not in allowed:
+        raise DTypeMismatch(
+            f"expected {' or '.join(allowed)}, found {dtype}",
+            expected=allowed,
+            actual=dtype,
+        )
     return dtype
 
 
 def indices(name: str, spec: TensorSpec) -> None:
-    if not spec.dtype.startswith("int"):
-        raise DTypeMismatch(f"{name} is {spec}, expected integers", actual=spec.dtype)
+    if spec.dtype not in INTEGERS:
+        raise DTypeMismatch(
+            f"{name} is {spec}, expected int32 or int64",
+            expected=INTEGERS,
+            actual=spec.dtype,
+        )
+
+
+def mismatch(name: str, spec: TensorSpec, wanted: str) -> ShapeMismatch:
+    return ShapeMismatch(
+        f"{name} is {spec}, expected {wanted}", expected=wanted, actual=spec.shape
+    )
 
 
 def require(holds: bool, name: str, spec: TensorSpec, wanted: str) -> None:
     if not holds:
-        raise ShapeMismatch(
-            f"{name} is {spec}, expected {wanted}", expected=wanted, actual=spec.shape
+        raise mismatch(name, spec, wanted)
+
+
+def shaped(name: str, spec: TensorSpec | None, shape: Shape) -> None:
+    """An operand, if it is there, has just this shape."""
+    if spec and spec.shape != shape:
+        raise mismatch(name, spec, shape_text(shape))
+
+
+def ranked(name: str, spec: TensorSpec, least: int) -> None:
+    if len(spec.shape) < least:
+        raise mismatch(name, spec, f"rank {least} or more")
+
+
+def axis_of(x: TensorSpec, axis: int) -> int:
+    """`axis` counted from the front."""
+    if not -len(x.shape) <= axis < len(x.shape):
+        raise mismatch("x", x, f"a rank that has an axis {axis}")
+    return axis % len(x.shape)
+
+
+def attribute(holds: bool, name: str, value: object, wanted: str) -> None:
+    if not holds:
+        raise InvalidGraph(
+            f"{name} is {value}, expected {wanted}", expected=wanted, actual=value
         )
 
 
 def positive(op: object, *attributes: str) -> None:
     for name in attributes:
-        if not (value := getattr(op, name)) > 0:
-            raise InvalidGraph(f"{name} is {value}, expected more than 0", actual=value)
+        value = getattr(op, name)
+        items = value if isinstance(value, tuple) else (value,)
+        attribute(all(0 < n < math.inf for n in items), name, value, "more than 0")
 
 
-def broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
-    try:
-        return a if a == b else np.broadcast_shapes(a, b)
-    except ValueError:
-        raise ShapeMismatch(
-            f"shapes {list(a)} and {list(b)} do not broadcast"
-        ) from None
+def at_least(length: Dim, least: Dim) -> bool:
+    margin = length - least
+    return type(margin) is not int or margin >= 0
+
+
+def divides(part: Dim, whole: Dim) -> bool:
+    if type(part) is int and type(whole) is int:
+        return whole % part == 0 if part else whole == 0
+    return True
+
+
+def broadcast(a: Shape, *others: Shape) -> Shape:
+    """NumPy's rule, where a symbol goes only with itself or 1."""
+    for b in others:
+        if a[len(a) - len(b) :] == b:
+            continue
+        pairs = list(zip_longest(reversed(a), reversed(b), fillvalue=1))
+        if any(m != n and m != 1 and n != 1 for m, n in pairs):
+            raise ShapeMismatch(
+                f"shapes {shape_text(a)} and {shape_text(b)} do not broadcast",
+                expected=a,
+                actual=b,
+            )
+        a = tuple([n if m == 1 else m for m, n in reversed(pairs)])
+    return a
+
+
+def spreads(name: str, spec: TensorSpec, shape: Shape) -> None:
+    """An operand broadcasts to `shape` and no further."""
+    if broadcast(shape, spec.shape) != shape:
+        raise mismatch(name, spec, f"a shape that broadcasts to {shape_text(shape)}")

@@ -1,22 +1,160 @@
-"""Normalizations."""
+"""Normalizations, and Softmax."""
+
+import math
 
 import numpy as np
 
 import opwire_graph as ir
-from opwire._ops.checks import floats, positive, require
+from opwire._ops.checks import (
+    axis_of,
+    divides,
+    floats,
+    positive,
+    ranked,
+    require,
+    shaped,
+    spreads,
+)
+from opwire._ops.elementwise import by_channel
 from opwire._ops.registry import define
+from opwire._ops.tiles import TILE, fill, per_element, tiles
 from opwire._spec import Array, TensorSpec
 
+_ADALN_EPS = 1e-6
 
-def _rms_norm_rule(op: ir.RmsNorm, x: TensorSpec, gain: TensorSpec) -> TensorSpec:
+
+def row_scratch(op: object, x: TensorSpec, *others: TensorSpec, out: object) -> int:
+    """Three statistics for each row of a tile, whose rows may be one value long."""
+    return 3 * 4 * min(x.size, TILE)
+
+
+def normalize(x: Array, eps: float, out: Array, *, centred: bool) -> None:
+    """Scale each row to a mean square of 1, after taking its mean away if asked."""
+    width = x.shape[-1]
+    for tile in tiles(x.shape, whole=1):
+        rows, result = x[tile], out[tile]
+        if centred:
+            rows = np.subtract(rows, rows.sum(-1, keepdims=True) / width, out=result)
+        mean_square = np.vecdot(rows, rows)[..., None] / width
+        np.divide(rows, np.sqrt(mean_square + eps), out=result)
+
+
+def norm_rule(
+    op: object, x: TensorSpec, gain: TensorSpec, bias: TensorSpec | None = None
+) -> TensorSpec:
     positive(op, "eps")
-    floats(x, gain)
-    require(len(x.shape) >= 1, "x", x, "at least one axis")
-    require(gain.shape == x.shape[-1:], "gain", gain, f"[{x.shape[-1]}], as x is {x}")
+    floats(x, gain, bias)
+    ranked("x", x, 1)
+    shaped("gain", gain, x.shape[-1:])
+    shaped("bias", bias, x.shape[-1:])
     return x
 
 
-@define(ir.RmsNorm, rule=_rms_norm_rule, in_place=True)
-def _rms_norm(op: ir.RmsNorm, x: Array, gain: Array, *, out: Array) -> None:
-    mean_square = np.square(x, dtype=np.float32).sum(-1, keepdims=True) / x.shape[-1]
-    np.multiply(x / np.sqrt(mean_square + op.eps), gain, out=out)
+@define(
+    ir.RmsNorm,
+    ir.LayerNorm,
+    rule=norm_rule,
+    scratch=row_scratch,
+    in_place=1,
+    strided=True,
+)
+def _norm(
+    op: ir.RmsNorm | ir.LayerNorm,
+    x: Array,
+    gain: Array,
+    bias: Array | None = None,
+    *,
+    out: Array,
+) -> None:
+    normalize(x, op.eps, out, centred=isinstance(op, ir.LayerNorm))
+    out *= gain
+    if bias is not None:
+        out += bias
+
+
+def _adaln_rule(
+    op: ir.AdaLN, x: TensorSpec, scale: TensorSpec, shift: TensorSpec
+) -> TensorSpec:
+    floats(x, scale, shift)
+    ranked("x", x, 1)
+    spreads("scale", scale, x.shape)
+    spreads("shift", shift, x.shape)
+    return x
+
+
+@define(ir.AdaLN, rule=_adaln_rule, scratch=per_element(12), in_place=1, strided=True)
+def _adaln(op: ir.AdaLN, x: Array, scale: Array, shift: Array, *, out: Array) -> None:
+    normalize(x, _ADALN_EPS, out, centred=True)
+    fill(out, lambda x, scale, shift: x * (1 + scale) + shift, out, scale, shift)
+
+
+def _channel_rule(
+    op: ir.BatchNorm | ir.GroupNorm | ir.InstanceNorm,
+    x: TensorSpec,
+    *parameters: TensorSpec,
+) -> TensorSpec:
+    positive(op, "eps")
+    floats(x, *parameters)
+    ranked("x", x, 3 if isinstance(op, ir.InstanceNorm) else 2)
+    for name, spec in zip(op.OPERANDS[-1][1:], parameters, strict=False):
+        shaped(name, spec, x.shape[1:2])
+    if isinstance(op, ir.GroupNorm):
+        positive(op, "num_groups")
+        wanted = f"channels that make {op.num_groups} equal groups"
+        require(divides(op.num_groups, x.shape[1]), "x", x, wanted)
+    return x
+
+
+@define(
+    ir.BatchNorm,
+    rule=_channel_rule,
+    scratch=lambda op, x, gain, *others, out: 2 * gain.nbytes,
+    in_place=1,
+    strided=True,
+)
+def _batch_norm(
+    op: ir.BatchNorm,
+    x: Array,
+    gain: Array,
+    bias: Array,
+    mean: Array,
+    variance: Array,
+    *,
+    out: Array,
+) -> None:
+    np.subtract(x, by_channel(mean, x), out=out)
+    out *= by_channel(gain / np.sqrt(variance + op.eps), x)
+    out += by_channel(bias, x)
+
+
+@define(
+    ir.GroupNorm, ir.InstanceNorm, rule=_channel_rule, scratch=row_scratch, in_place=1
+)
+def _group_norm(
+    op: ir.GroupNorm | ir.InstanceNorm, x: Array, *parameters: Array, out: Array
+) -> None:
+    groups = op.num_groups if isinstance(op, ir.GroupNorm) else x.shape[1]
+    rows = len(x) * groups, math.prod(x.shape[1:]) // groups
+    normalize(x.reshape(rows), op.eps, out.reshape(rows), centred=True)
+    for apply, values in zip((np.multiply, np.add), parameters, strict=False):
+        apply(out, by_channel(values, x), out=out)
+
+
+def softmax(x: Array, out: Array) -> None:
+    """Along the last axis."""
+    np.subtract(x, x.max(-1, keepdims=True), out=out)
+    np.exp(out, out=out)
+    out /= out.sum(-1, keepdims=True)
+
+
+def _softmax_rule(op: ir.Softmax, x: TensorSpec) -> TensorSpec:
+    floats(x)
+    axis_of(x, op.dim)
+    return x
+
+
+@define(ir.Softmax, rule=_softmax_rule, scratch=row_scratch, in_place=1, strided=True)
+def _softmax(op: ir.Softmax, x: Array, *, out: Array) -> None:
+    x, out = x.swapaxes(op.dim, -1), out.swapaxes(op.dim, -1)
+    for tile in tiles(x.shape, whole=1):
+        softmax(x[tile], out[tile])

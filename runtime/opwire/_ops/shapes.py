@@ -1,23 +1,122 @@
 """Ops that rearrange elements and compute nothing."""
 
 import math
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
 
 import opwire_graph as ir
-from opwire._errors import InvalidGraph
-from opwire._ops.checks import require
-from opwire._ops.registry import define_view
-from opwire._spec import TensorSpec
+from opwire._errors import ShapeMismatch
+from opwire._ops.checks import (
+    attribute,
+    axis_of,
+    divides,
+    mismatch,
+    positive,
+    require,
+    same_dtype,
+    shaped,
+)
+from opwire._ops.registry import define, define_view
+from opwire._spec import Array, Shape, TensorSpec, shape_text
+from opwire._symbolic import Dim
+
+REST = -1  # in a shape: the length that keeps the number of elements
+BORROWED = -2  # in ReshapeLike's: the length of an axis of another operand
 
 
-def _reshape_rule(op: ir.Reshape, x: TensorSpec) -> TensorSpec:
-    if op.shape.count(-1) > 1 or any(length < -1 for length in op.shape):
-        raise InvalidGraph(f"shape is {list(op.shape)}, expected at most one -1")
-    known = math.prod(length for length in op.shape if length != -1)
-    fits = known > 0 and x.size % known == 0 if -1 in op.shape else known == x.size
-    require(fits, "x", x, f"as many elements as the shape {list(op.shape)} holds")
-    return TensorSpec(
-        tuple(x.size // known if n == -1 else n for n in op.shape), x.dtype
+def reshaped(x: TensorSpec, shape: Sequence[Dim]) -> TensorSpec:
+    is_valid = shape.count(REST) <= 1 and all(
+        type(length) is not int or length >= REST for length in shape
     )
+    attribute(is_valid, "shape", shape_text(shape), "lengths, and at most one -1")
+    known = math.prod(length for length in shape if length != REST)
+    rest = x.size // known if REST in shape and known != 0 else 1
+    if known * rest != x.size or (REST in shape and known == 0):
+        certainly = ", whatever the symbols are" * bool(x.symbols)
+        wanted = f"as many elements as the shape {shape_text(shape)} holds{certainly}"
+        raise mismatch("x", x, wanted)
+    return TensorSpec([rest if length == REST else length for length in shape], x.dtype)
 
 
-define_view(ir.Reshape, _reshape_rule)
+def _reshape_like_rule(
+    op: ir.ReshapeLike, x: TensorSpec, *likes: TensorSpec
+) -> TensorSpec:
+    count = len(likes)
+    attribute(len(op.axes) == count, "axes", list(op.axes), f"{count}, one for a like")
+    attribute(op.shape.count(BORROWED) == count, "shape", op.shape, f"{count} of -2")
+    lengths = (s.shape[axis_of(s, a)] for s, a in zip(likes, op.axes, strict=True))
+    return reshaped(x, [next(lengths) if n == BORROWED else n for n in op.shape])
+
+
+define_view(ir.Reshape, rule=lambda op, x: reshaped(x, op.shape))
+define_view(ir.ReshapeLike, rule=_reshape_like_rule)
+
+
+def axis_order(op: ir.Transpose | ir.Permute) -> tuple[int, ...]:
+    return op.perm if isinstance(op, ir.Transpose) else op.dims
+
+
+def _transpose_rule(op: ir.Transpose | ir.Permute, x: TensorSpec) -> TensorSpec:
+    order, axes = list(axis_order(op)), list(range(len(x.shape)))
+    if sorted(order) != axes:
+        raise ShapeMismatch(
+            f"the axes are {order}, expected a permutation of {axes}, as x is {x}",
+            expected=axes,
+            actual=order,
+        )
+    return TensorSpec([x.shape[axis] for axis in order], x.dtype)
+
+
+@define(ir.Transpose, ir.Permute, rule=_transpose_rule, keeps_float16=True)
+def _transpose(op: ir.Transpose | ir.Permute, x: Array, *, out: Array) -> None:
+    out[...] = x.transpose(axis_order(op))
+
+
+def _with_length(shape: Shape, axis: int, length: Dim) -> Shape:
+    return *shape[:axis], length, *shape[axis + 1 :]
+
+
+def _concat_rule(op: ir.Concat, *parts: TensorSpec) -> TensorSpec:
+    lengths = [part.shape[axis_of(part, op.axis)] for part in parts]
+    shape = parts[0].shape
+    for index, (part, length) in enumerate(zip(parts, lengths, strict=True)):
+        shaped(f"operand {index}", part, _with_length(shape, op.axis, length))
+    return TensorSpec(_with_length(shape, op.axis, sum(lengths)), same_dtype(*parts))
+
+
+@define(ir.Concat, rule=_concat_rule, strided=True, keeps_float16=True)
+def _concat(op: ir.Concat, *parts: Array, out: Array) -> None:
+    np.concatenate(parts, op.axis, out=out)
+
+
+def _split_rule(op: ir.Split | ir.Chunk, x: TensorSpec) -> tuple[TensorSpec, ...]:
+    length = x.shape[axis_of(x, op.axis)]
+    if isinstance(op, ir.Split):
+        attribute(bool(op.sizes), "sizes", "empty", "one size or more")
+        wanted = f"an axis {op.axis} of {sum(op.sizes)}, the sum of the sizes"
+        require(length == sum(op.sizes), "x", x, wanted)
+        sizes = op.sizes
+    else:
+        positive(op, "chunks")
+        attribute(
+            op.chunks <= _MOST_CHUNKS, "chunks", op.chunks, f"{_MOST_CHUNKS} at most"
+        )
+        wanted = f"an axis {op.axis} that makes {op.chunks} equal parts"
+        require(divides(op.chunks, length), "x", x, wanted)
+        sizes = (length // op.chunks,) * op.chunks
+    return tuple(TensorSpec(_with_length(x.shape, op.axis, n), x.dtype) for n in sizes)
+
+
+_MOST_CHUNKS = 1 << 16  # an empty axis divides into any number
+
+
+@define(ir.Split, ir.Chunk, rule=_split_rule, strided=True, keeps_float16=True)
+def _split(op: ir.Split | ir.Chunk, x: Array, *, out: Array | Sequence[Array]) -> None:
+    parts = [out] if isinstance(out, np.ndarray) else out
+    ends = accumulate(part.shape[op.axis] for part in parts)
+    for part, end in zip(parts, ends, strict=True):
+        part[...] = x[
+            (slice(None),) * op.axis + (slice(end - part.shape[op.axis], end),)
+        ]

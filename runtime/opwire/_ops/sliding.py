@@ -1,9 +1,16 @@
 """Sliding-window attention: Sdpa over the latest keys, under a band mask."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 import opwire_graph as ir
-from opwire._ops.attention import _by_head, _sdpa, _sdpa_rule
+from opwire._ops.attention import (
+    attention,
+    attention_rule,
+    by_head,
+    held_bytes,
+    lengths,
+)
 from opwire._ops.checks import positive
 from opwire._ops.registry import define
 from opwire._spec import Array, TensorSpec
@@ -17,16 +24,24 @@ def _rule(
     op: ir.SdpaSliding, q: TensorSpec, k: TensorSpec, v: TensorSpec
 ) -> TensorSpec:
     positive(op, "window")
-    return _sdpa_rule(_causal(op), q, k, v)
+    return attention_rule(_causal(op), q, k, v)
 
 
-@define(ir.SdpaSliding, rule=_rule)
+def _scratch(
+    op: ir.SdpaSliding, q: TensorSpec, k: TensorSpec, v: TensorSpec, *, out: TensorSpec
+) -> int:
+    queries, keys = lengths(_causal(op), q, k)
+    keys = min(keys, op.window + queries - 1)
+    return held_bytes(_causal(op), queries, keys) + 16 * (queries + keys)
+
+
+@define(ir.SdpaSliding, rule=_rule, scratch=_scratch)
 def _sliding(op: ir.SdpaSliding, q: Array, k: Array, v: Array, *, out: Array) -> None:
-    q, out = (_by_head(x, op.num_heads, op.head_dim) for x in (q, out))
+    q, out = (by_head(x, op.num_heads, op.head_dim) for x in (q, out))
     queries = q.shape[2]
     seen = slice(-(op.window + queries - 1), None)
-    k, v = (_by_head(x, op.kv_heads, op.head_dim)[:, :, seen] for x in (k, v))
+    k, v = (by_head(x, op.kv_heads, op.head_dim)[:, :, seen] for x in (k, v))
     keys = k.shape[2]
-    age = np.arange(keys - queries, keys)[:, None] - np.arange(keys)
-    mask = np.where(age < op.window, q.dtype.type(0), -np.inf)
-    _sdpa(_causal(op), q, k, v, mask, out=out)
+    ages = np.arange(keys - 1, -queries, -1)  # the mask's rows are windows on this line
+    line = np.where(ages < op.window, q.dtype.type(0), -np.inf)
+    attention(_causal(op), q, k, v, sliding_window_view(line, keys)[::-1], out=out)

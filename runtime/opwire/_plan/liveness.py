@@ -58,10 +58,9 @@ def _overwritable(
     buffers: Mapping[str, Buffer],
 ) -> Buffer | None:
     """An operand's buffer that the step may write its result into."""
-    if not definition_of(step.op).in_place:
-        return None
+    candidates = step.inputs[: definition_of(step.op).in_place]
     operands = [buffers[name] for name in step.inputs]
-    for name, buffer in zip(step.inputs, operands, strict=True):
+    for name, buffer in zip(candidates, operands, strict=False):
         if (
             buffer.kind == "result"  # inputs, weights and caches outlive the run
             and buffer.last == time  # no later step or output needs it, or a view of it
