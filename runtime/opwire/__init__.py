@@ -27,15 +27,20 @@ _HOMES = {
     "Model": "_models.model",
     "Session": "_session",
     "TensorSpec": "_spec",
+    "embed_graph": "_models.graphs",
+    "extract_graph": "_models.graphs",
     "load_model": "_models.load",
+    "open_dot_model": "_weights.dot_model",
     "open_gguf": "_weights.gguf",
 }
 
 if TYPE_CHECKING:
+    from opwire._models.graphs import embed_graph, extract_graph
     from opwire._models.load import load_model
     from opwire._models.model import Model
     from opwire._session import Session
     from opwire._spec import TensorSpec
+    from opwire._weights.dot_model import open_dot_model
     from opwire._weights.gguf import open_gguf
 else:
 
@@ -65,6 +70,9 @@ __all__ = [
     "TensorSpec",
     "UnknownValue",
     "Unsupported",
+    "embed_graph",
+    "extract_graph",
     "load_model",
+    "open_dot_model",
     "open_gguf",
 ]

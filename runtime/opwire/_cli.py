@@ -5,7 +5,10 @@ from typing import Any
 
 import click
 
+from opwire._commands.chat import chat
 from opwire._commands.convert import convert
+from opwire._commands.embed import embed
+from opwire._commands.extract import extract
 from opwire._commands.run import run
 from opwire._errors import OpwireError
 
@@ -28,7 +31,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[convert, run],
+    commands=[chat, convert, embed, extract, run],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="opwire")

@@ -118,7 +118,7 @@ def test_downloads_failures_and_the_cache(hub, tmp_path):
     assert [line.partition(";")[0] for line in failures] == [
         "FileError: test/gated: the model is gated",
         "FileError: test/pickled: the hub has no safetensors weights for this model",
-        "FileError: test/absent: no such folder, and no such model on the hub",
+        "FileError: test/absent: no such path, and no such model on the hub",
     ]
     weights = {name for name in hub.requested if name.endswith(".safetensors")}
     assert weights == {"good/model.safetensors"}
@@ -129,7 +129,7 @@ def test_downloads_failures_and_the_cache(hub, tmp_path):
     assert offline == [
         "converted",
         "HubUnreachable: test/new: cannot reach the model hub (HF_HUB_OFFLINE is set); "
-        "check the connection, or give a folder that holds the model",
+        "check the connection, or give the path of a local copy",
     ]
 
 

@@ -1,6 +1,5 @@
 """Read a llama-family `config.json`, refusing what GGUF's llama cannot express."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from opwire._convert.reading import parsing, read_json, refusal
 from opwire._errors import FileError
+from opwire._weights.positions import llama3_divisors
 
 _ARCHITECTURES = ("LlamaForCausalLM", "LLaMAForCausalLM", "MistralForCausalLM")
 
@@ -130,7 +130,6 @@ def _read_rope(settings: _Settings, scaling: object, head_size: int) -> Rope:
 def _llama3_divisors(
     settings: _Settings, base: float, head_size: int
 ) -> NDArray[np.float32]:
-    """Slow pairs are slowed by `factor`, fast ones kept, and those between blended."""
     factor = settings.number("factor")
     low = settings.number("low_freq_factor")
     high = settings.number("high_freq_factor")
@@ -140,8 +139,4 @@ def _llama3_divisors(
             f"{settings.path}: low_freq_factor is {low}, expected less than "
             f"high_freq_factor, {high}"
         )
-    frequencies = base ** (-np.arange(0, head_size, 2) / head_size)
-    turns = trained_context * frequencies / math.tau
-    kept = np.clip((turns - low) / (high - low), 0, 1)
-    divisors: NDArray[np.float64] = 1 / (kept + (1 - kept) / factor)
-    return divisors.astype(np.float32)
+    return llama3_divisors(base, head_size, factor, low, high, trained_context)

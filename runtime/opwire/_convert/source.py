@@ -1,14 +1,13 @@
 """Find a model's files, in a folder or on the Hugging Face hub."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from opwire._convert.reading import TRY_LLAMA_CPP
-from opwire._errors import FileError, OpwireError
+from opwire._errors import FileError
 from opwire._extras import models_extra
+from opwire._weights.hub import HubUnreachable, NoSuchFile, talking_to_hub
 
 # Everything but the weights, so that a model can be refused before they are fetched.
 _DESCRIPTION = [
@@ -23,10 +22,6 @@ _DESCRIPTION = [
 ]
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _PATIENCE_SECONDS = 10
-
-
-class HubUnreachable(FileError):
-    """The hub does not answer, and the model is not in its local cache."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +54,7 @@ def open_source(source: str) -> Source:
         )
 
     try:
-        with _talking_to_hub(source, progress=False):
+        with talking_to_hub(source, progress=False):
             model_info(source, timeout=_PATIENCE_SECONDS)  # downloads wait far longer
             folder = snapshot_download(source, allow_patterns=_DESCRIPTION)
     except HubUnreachable:
@@ -78,62 +73,12 @@ def fetch(source: Source, name: str, progress: bool) -> Path:
 
     from huggingface_hub import hf_hub_download
 
-    with _talking_to_hub(source.repo, progress):
-        commit = source.folder.name  # the hub's cache names a snapshot so
-        return Path(hf_hub_download(source.repo, name, revision=commit))
-
-
-@contextmanager
-def _talking_to_hub(repo: str, progress: bool) -> Iterator[None]:
-    from huggingface_hub.utils.tqdm import (
-        are_progress_bars_disabled,
-        disable_progress_bars,
-        enable_progress_bars,
-    )
-
-    silence = not progress and not are_progress_bars_disabled()
-    if silence:
-        disable_progress_bars()
     try:
-        yield
-    except Exception as error:  # the client's HTTP library varies with its version
-        raise _explain(repo, error) from error
-    finally:
-        if silence:
-            enable_progress_bars()
-
-
-def _explain(repo: str, error: Exception) -> OpwireError:
-    from huggingface_hub import errors
-
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    match error:
-        case errors.GatedRepoError():
-            return FileError(
-                f"{repo}: the model is gated",
-                remediation="accept its terms on the hub, then run `hf auth login`",
-            )
-        case errors.EntryNotFoundError() if status == 404:
-            return FileError(
-                f"{repo}: the hub has no safetensors weights for this model",
-                remediation=TRY_LLAMA_CPP,
-            )
-        case _ if status in (401, 404) or isinstance(error, errors.HFValidationError):
-            return FileError(
-                f"{repo}: no such folder, and no such model on the hub",
-                remediation="check the name; for a private model, run `hf auth login`",
-            )
-        case OSError(errno=int(), strerror=reason) if not isinstance(
-            error, ConnectionError | TimeoutError
-        ):
-            return FileError(
-                f"{repo}: cannot store the download: {reason}",
-                remediation="set HF_HOME to a writable folder with enough room",
-            )
-    reason = f"HTTP {status}" if status else str(error).partition("\n")[0]
-    if isinstance(error, errors.OfflineModeIsEnabled):
-        reason = "HF_HUB_OFFLINE is set"
-    return HubUnreachable(
-        f"{repo}: cannot reach the model hub ({reason})",
-        remediation="check the connection, or give a folder that holds the model",
-    )
+        with talking_to_hub(source.repo, progress):
+            commit = source.folder.name  # the hub's cache names a snapshot so
+            return Path(hf_hub_download(source.repo, name, revision=commit))
+    except NoSuchFile as error:
+        raise FileError(
+            f"{source.repo}: the hub has no safetensors weights for this model",
+            remediation=TRY_LLAMA_CPP,
+        ) from error

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from opwire._models.config import Config
 from opwire._models.constants import PAIRED
 from opwire._weights.metadata import Contents
-from opwire._weights.names import hf_name, hf_row_order
+from opwire._weights.names import EMBEDDING, HEAD, hf_name, hf_row_order
 from opwire._weights.sizes import check_shape, layer_tensors
 from opwire._weights.tensor import Tensor, with_row_order
 
@@ -16,11 +16,11 @@ def bind_weights(file: Contents, config: Config) -> dict[str, Tensor]:
     family, sizes, path = config.family, config.sizes, file.path
     weights = {hf_name(n, family.name) or n: t for n, t in file.tensors.items()}
 
-    if embedding := weights.get("model.embed_tokens.weight"):
+    if embedding := weights.get(EMBEDDING):
         table = (*embedding.shape[:1], sizes.width)
         for name, shape in [
-            ("model.embed_tokens.weight", table),
-            ("lm_head.weight", table),
+            (EMBEDDING, table),
+            (HEAD, table),
             ("model.norm.weight", (sizes.width,)),
         ]:
             if name in weights:

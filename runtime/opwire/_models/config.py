@@ -54,9 +54,7 @@ def read_config(file: Contents) -> Config:
             remediation="try llama.cpp for this model",
         )
     family, keys = FAMILIES[name], Metadata(file, f"{name}.")
-    for key, (feature, harmless) in _REFUSED.items():
-        if key in keys and file.metadata[keys.prefix + key] not in harmless:
-            raise keys.refusal(key, feature)
+    keys.refuse(_REFUSED)
 
     sizes = read_sizes(keys)
     _check_sizes(keys, sizes)

@@ -14,6 +14,7 @@ from opwire._models.constants import (
     derive_constants,
 )
 from opwire._plan.caches import POSITIONS, TOKEN_IDS
+from opwire._weights.names import HEAD
 from opwire._weights.positions import Positions
 
 LOGITS = "logits"
@@ -36,7 +37,7 @@ class _Decoder:
         x = self.scale(x, EMBEDDING_SCALE)
         for layer, positions in enumerate(self.config.positions):
             x = self.layer(f"model.layers.{layer}", x, positions)
-        self.node(LOGITS, ir.Matmul(), self.norm("model.norm", x), "lm_head.weight")
+        self.node(LOGITS, ir.Matmul(), self.norm("model.norm", x), HEAD)
         return ir.Graph(self.nodes)
 
     def layer(self, at: str, x: str, positions: Positions) -> str:

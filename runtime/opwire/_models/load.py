@@ -1,27 +1,27 @@
 """Put a model together from a file."""
 
-import os
-
 import opwire_graph as ir
-from opwire._executor import DEFAULT_CONTEXT
+from opwire._models.graphs import Location, chosen_graph
 from opwire._models.model import Model
-from opwire._models.parts import read_parts
+from opwire._models.parts import assemble
+from opwire._weights.carried import open_model_file
+from opwire._weights.hub import locate
 
 
 def load_model(
-    path: str | os.PathLike[str],
+    path: Location,
     *,
-    graph: ir.Graph | str | os.PathLike[str] | None = None,
+    graph: ir.Graph | Location | None = None,
     backend: str = "auto",
     threads: int | None = None,
     context: int | None = None,
 ) -> Model:
-    """Open a GGUF model, to run its family's graph or the `graph` that is given.
+    """Open a GGUF or `.model` file, by its path or as OWNER/REPO/FILE on the hub.
 
+    It runs `graph`, or else the graph that the file carries, or else its family's.
     `context` is the most tokens that a prompt and its continuation may have together.
     It defaults to the model's own, or 8192 if that is less.
     """
-    parts = read_parts(path, graph)
-    if context is None:
-        context = min(parts.context, DEFAULT_CONTEXT)
+    file = open_model_file(locate(path))
+    parts = assemble(file, chosen_graph(file, graph))
     return Model(parts, backend, threads, context)

@@ -9,7 +9,7 @@ import numpy as np
 import opwire_graph as ir
 from opwire._arguments import whole_number
 from opwire._errors import InvalidInput, ResourceLimitExceeded, ShapeMismatch
-from opwire._executor import Executor
+from opwire._executor import DEFAULT_CONTEXT, Executor
 from opwire._models.decoder import LOGITS
 from opwire._models.parts import Parts
 from opwire._models.sampling import make_sampler
@@ -25,8 +25,14 @@ class Model:
     """A language model. `load_model` makes one."""
 
     def __init__(
-        self, parts: Parts, backend: str, threads: int | None, context: int
+        self,
+        parts: Parts,
+        backend: str,
+        threads: int | None = None,
+        context: int | None = None,
     ) -> None:
+        if context is None:
+            context = min(parts.context, DEFAULT_CONTEXT)
         self._parts = parts
         self._make_executor = partial(
             Executor, parts.graph, backend=backend, threads=threads, context=context
@@ -54,7 +60,7 @@ class Model:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        return load_tokenizer(self._parts.file)
+        return load_tokenizer(self._parts.text_keys())
 
     def plan(self, tokens: int = 1) -> Plan:
         """The plan for a run of so many tokens."""
@@ -165,7 +171,7 @@ class Model:
 
     @cached_property
     def _end_ids(self) -> frozenset[int]:
-        return stop_ids(self._parts.file)
+        return stop_ids(self._parts.text_keys())
 
     def _token_ids(self, ids: Iterable[int]) -> list[int]:
         if isinstance(ids, str | bytes) or not np.iterable(ids):

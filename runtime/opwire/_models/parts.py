@@ -1,90 +1,120 @@
 """From a model's file to its parts: a graph, and the weights that it reads."""
 
-import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cache
 
 import opwire_graph as ir
-from opwire._errors import FileError, UnknownValue, Unsupported, listing
-from opwire._files import map_file
+from opwire._errors import UnknownValue, Unsupported, listing
+from opwire._executor import DEFAULT_CONTEXT
 from opwire._models.binder import bind_weights
 from opwire._models.config import Config, read_config
 from opwire._models.constants import PAIRED, derive_constants
 from opwire._models.decoder import build_graph
 from opwire._plan.caches import POSITIONS, TOKEN_IDS
-from opwire._plan.wiring import wire
-from opwire._weights.gguf import open_gguf
+from opwire._weights.carried import ModelFile
+from opwire._weights.dot_model import DotModel
+from opwire._weights.dot_model_keys import (
+    decoder_keys,
+    tensors_with_head,
+    tokenizer_keys,
+)
 from opwire._weights.metadata import Contents, Metadata
-from opwire._weights.names import gguf_name
+from opwire._weights.names import EMBEDDING, HEAD, gguf_name
 from opwire._weights.tensor import Tensor, from_array
+
+_WeightsFor = Callable[[int], Mapping[str, Tensor]]
 
 
 @dataclass(frozen=True, slots=True)
 class Parts:
-    file: Contents
     graph: ir.Graph
-    weights_for: Callable[[int], Mapping[str, Tensor]]  # a text of so many tokens
+    weights_for: _WeightsFor  # a text of so many tokens, which only LongRoPE minds
     context: int  # that the model declares
+    text_keys: Callable[[], Contents]  # the tokenizer's, which may be slow to read
 
 
-def read_parts(
-    path: str | os.PathLike[str], graph: ir.Graph | str | os.PathLike[str] | None
-) -> Parts:
-    file = open_gguf(path)
+def assemble(file: ModelFile, graph: ir.Graph | None) -> Parts:
+    """The parts for running `graph`, or with None the family's own."""
+    if isinstance(file, DotModel):
+        return _assemble_dot_model(file, graph)
     config = read_config(file)
+    family = config.family.name
     weights = bind_weights(file, config)
-    if embedding := weights.get("model.embed_tokens.weight"):
-        weights.setdefault("lm_head.weight", embedding)  # no key marks a tied head
-    short, long = (
-        weights
-        | {
-            n: from_array(n, a)
-            for n, a in derive_constants(config, long=is_long).items()
-        }
-        for is_long in (False, True)
+    if EMBEDDING in weights:
+        weights.setdefault(HEAD, weights[EMBEDDING])  # no key marks a tied head
+    graph, weights_for = _complete(
+        file, config, weights, graph, lambda name: gguf_name(name, family) or name
     )
+    context = Metadata(file, f"{family}.").count("context_length")
+    return Parts(graph, weights_for, context, lambda: file)
+
+
+def _assemble_dot_model(file: DotModel, graph: ir.Graph | None) -> Parts:
+    context = Metadata(file).count(
+        "architecture.max_position_embeddings", DEFAULT_CONTEXT
+    )
+    text_keys = cache(lambda: tokenizer_keys(file))
+    tensors = tensors_with_head(file)
+    if graph is not None and not _missing(graph, tensors):  # the config has no say
+        return Parts(graph, lambda _: tensors, context, text_keys)
+
+    as_gguf = decoder_keys(file)
+    config = read_config(as_gguf)
+    config = replace(config, family=replace(config.family, paired_rows=False))
+    weights = bind_weights(as_gguf, config)
+    return Parts(*_complete(as_gguf, config, weights, graph, str), context, text_keys)
+
+
+def _complete(
+    file: Contents,
+    config: Config,
+    weights: dict[str, Tensor],
+    graph: ir.Graph | None,
+    stored_name: Callable[[str], str],
+) -> tuple[ir.Graph, _WeightsFor]:
+    """Add the constants and a graph, and check that graph and weights agree."""
+
+    def with_constants(long: bool) -> dict[str, Tensor]:
+        constants = derive_constants(config, long=long)
+        return weights | {name: from_array(name, x) for name, x in constants.items()}
+
     rope = config.rope
+    short = with_constants(long=False)
+    long = with_constants(long=True) if rope.long else short
     if graph is None:
         graph = build_graph(config)
-        _refuse_unread(file, config, graph, short)
-    elif isinstance(graph, str | os.PathLike):
-        graph = _read_graph(Path(graph))
-    if missing := [
-        n for n in wire(graph, short).inputs if n not in (TOKEN_IDS, POSITIONS)
-    ]:
-        names = [
-            gguf_name(n.removesuffix(PAIRED), config.family.name) or n for n in missing
-        ]
+        _refuse_unread(file, graph, weights, rope.sources)
+    if missing := _missing(graph, short):
+        names = [stored_name(name.removesuffix(PAIRED)) for name in missing]
         raise UnknownValue(
             f"{file.path}: the graph reads {listing(names)}, which the file lacks",
+            expected=names,
             remediation="check that the graph and the weights are of one model",
         )
-    context = Metadata(file, f"{config.family.name}.").count("context_length")
-    return Parts(
-        file,
-        graph,
-        lambda n: long if rope.long and n > rope.trained else short,
-        context,
-    )
+    return graph, lambda tokens: long if tokens > rope.trained else short
 
 
-def _read_graph(path: Path) -> ir.Graph:
-    try:
-        return ir.deserialize(map_file(path)[:])
-    except ir.DecodeError as error:
-        raise FileError(f"{path}: not a valid graph: {error}") from error
+def _missing(graph: ir.Graph, weights: Mapping[str, Tensor]) -> list[str]:
+    known = {POSITIONS, TOKEN_IDS, *weights}
+    known.update(name for node in graph.nodes for name in node.outputs)
+    read = dict.fromkeys(name for node in graph.nodes for name in node.inputs)
+    return [name for name in read if name not in known]
 
 
 def _refuse_unread(
-    file: Contents, config: Config, graph: ir.Graph, weights: Mapping[str, Tensor]
+    file: Contents,
+    graph: ir.Graph,
+    weights: Mapping[str, Tensor],
+    in_constants: tuple[str, ...],
 ) -> None:
     inputs = {name for node in graph.nodes for name in node.inputs}
     read = {weights[name].name for name in inputs & weights.keys()}
-    read.update(config.rope.sources)
+    read.update(file.tensors[name].name for name in in_constants)
     if unread := [t.name for t in file.tensors.values() if t.name not in read]:
         raise Unsupported(
             f"{file.path}: the family's graph has no use for {listing(unread)}, so it "
             "would give wrong results",
             actual=unread,
+            remediation="try llama.cpp for this model",
         )

@@ -17,8 +17,9 @@ from opwire._weights.gguf_lookalikes import not_gguf
 from opwire._weights.metadata import Contents, Metadata
 from opwire._weights.tensor import Tensor, from_map, stored_shape
 
-_DEFAULT_ALIGNMENT = 32
-_SHARD_NAME = re.compile(r"(?P<stem>.*)-\d{5}-of-\d{5}\.gguf")
+DEFAULT_ALIGNMENT = 32
+SHARD_NAME = re.compile(r"(?P<stem>.*)-\d{5}-of-(?P<count>\d{5})\.gguf")
+_MOST_SHARDS = 0xFFFF  # the key is a u16
 _SAME_MODEL = "download all the shards again, from one version of the model"
 
 
@@ -38,6 +39,15 @@ def open_gguf(path: str | os.PathLike[str]) -> GGUFFile:
     return _join_shards(file, count) if count > 1 else file
 
 
+def shard_paths(path: Path, count: int) -> list[Path]:
+    """The files of `count` shards, named after one of them or after the whole."""
+    if count <= 1:
+        return [path]
+    name = SHARD_NAME.fullmatch(path.name)
+    stem = name["stem"] if name else path.name.removesuffix(".gguf")
+    return [path.parent / f"{stem}-{i + 1:05}-of-{count:05}.gguf" for i in range(count)]
+
+
 def _open_one(path: Path) -> GGUFFile:
     data = map_file(path)
     if data[: len(MAGIC)] != MAGIC:
@@ -51,7 +61,7 @@ def _place_tensors(path: Path, data: mmap.mmap, header: Header) -> dict[str, Ten
     def damaged(problem: str) -> FileError:
         return FileError(f"{path}: {problem}", remediation=DOWNLOAD_AGAIN)
 
-    alignment = header.metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
+    alignment = header.metadata.get("general.alignment", DEFAULT_ALIGNMENT)
     if type(alignment) is not int or alignment < 1:
         raise damaged(
             f"key 'general.alignment' is {alignment!r:.40}, expected a positive integer"
@@ -90,7 +100,16 @@ def _round_up(size: int, alignment: int) -> int:
 
 
 def _join_shards(given: GGUFFile, count: int) -> GGUFFile:
-    shards = [_open_shard(given, index, count) for index in range(count)]
+    if count > _MOST_SHARDS:
+        raise Metadata(given).error("split.count", f"is {count}, which is too many")
+    if not SHARD_NAME.fullmatch(given.path.name):
+        raise FileError(
+            f"{given.path}: is one of {count} shards, but is not named like one",
+            remediation="restore the shards' names, such as "
+            f"NAME-00001-of-{count:05}.gguf",
+        )
+    paths = shard_paths(given.path, count)
+    shards = [_open_shard(given, path, i, count) for i, path in enumerate(paths)]
     tensors: dict[str, Tensor] = {}
     for shard in shards:
         if repeated := tensors.keys() & shard.tensors.keys():
@@ -110,15 +129,7 @@ def _join_shards(given: GGUFFile, count: int) -> GGUFFile:
     return GGUFFile(given.path, shards[0].metadata, MappingProxyType(tensors))
 
 
-def _open_shard(given: GGUFFile, index: int, count: int) -> GGUFFile:
-    suffix = f"-{index + 1:05}-of-{count:05}.gguf"
-    name = _SHARD_NAME.fullmatch(given.path.name)
-    if name is None:
-        raise FileError(
-            f"{given.path}: is one of {count} shards, but is not named like one",
-            remediation=f"restore the shards' names, such as NAME{suffix}",
-        )
-    path = given.path.with_name(name["stem"] + suffix)
+def _open_shard(given: GGUFFile, path: Path, index: int, count: int) -> GGUFFile:
     if not path.exists():
         raise FileError(
             f"{path}: shard {index + 1} of {count} is missing",

@@ -13,6 +13,7 @@ from opwire._errors import FileError, Unsupported
 from opwire._weights.gguf_types import TYPE_BY_ID
 
 MAGIC = b"GGUF"
+KEY_COUNT_AT = 16  # after the magic, a u32 version and a u64 count of tensors
 DOWNLOAD_AGAIN = "the file is cut short or damaged, so download or convert it again"
 
 _VERSIONS = (2, 3)
@@ -31,8 +32,8 @@ _SCALARS = {
     11: "q",
     12: "d",
 }
-_STRING = 8
-_ARRAY = 9
+STRING = 8
+ARRAY = 9
 
 # The fewest bytes that one of each can take, to test a count before trusting it.
 _MIN_KEY_BYTES = 13
@@ -43,7 +44,7 @@ _MIN_ARRAY_BYTES = 12
 # Far beyond any real model. In a file of many gigabytes a damaged count may still fit.
 _MAX_COUNT = 1 << 27
 _MAX_NESTING = 64
-_MAX_RANK = 8
+MAX_RANK = 8
 _MAX_VALUES = 1 << 48
 
 
@@ -56,6 +57,7 @@ class TensorEntry(NamedTuple):
 
 class Header(NamedTuple):
     metadata: dict[str, Any]
+    key_spans: dict[str, tuple[int, int]]  # the bytes of each key with its value
     tensors: list[TensorEntry]
     big_endian: bool
     size: int  # in bytes, without padding
@@ -71,16 +73,20 @@ def read_header(path: Path, data: mmap.mmap) -> Header:
     key_count = reader.count("keys", _MIN_KEY_BYTES)
 
     metadata: dict[str, Any] = {}
+    spans = {}
     for _ in range(key_count):
+        start = reader.offset
         key = reader.name("key", taken=metadata)
         metadata[key] = reader.value()
+        spans[key] = start, reader.offset
 
     tensors: dict[str, TensorEntry] = {}
     for _ in range(tensor_count):
         name = reader.name("tensor", taken=tensors)
         tensors[name] = reader.tensor(name)
 
-    return Header(metadata, list(tensors.values()), reader.order == ">", reader.offset)
+    big_endian = reader.order == ">"
+    return Header(metadata, spans, list(tensors.values()), big_endian, reader.offset)
 
 
 class _Reader:
@@ -167,21 +173,21 @@ class _Reader:
 
     def value_type(self) -> int:
         kind: int = self.scalar("I")
-        if kind not in _SCALARS and kind not in (_STRING, _ARRAY):
+        if kind not in _SCALARS and kind not in (STRING, ARRAY):
             raise self.error(f"unknown value type {kind}")
         return kind
 
     def value(self) -> Any:
         kind = self.value_type()
-        if kind == _ARRAY:
+        if kind == ARRAY:
             return self.array(depth=1)
-        return self.string() if kind == _STRING else self.scalar(_SCALARS[kind])
+        return self.string() if kind == STRING else self.scalar(_SCALARS[kind])
 
     def array(self, depth: int) -> list[Any]:
         kind = self.value_type()
-        if kind == _STRING:
+        if kind == STRING:
             return self.strings(self.count("strings", _MIN_STRING_BYTES))
-        if kind == _ARRAY:
+        if kind == ARRAY:
             if depth == _MAX_NESTING:
                 raise self.error(f"arrays are nested more than {_MAX_NESTING} deep")
             count = self.count("arrays", _MIN_ARRAY_BYTES)
@@ -193,8 +199,8 @@ class _Reader:
 
     def tensor(self, name: str) -> TensorEntry:
         rank = self.scalar("I")
-        if rank > _MAX_RANK:
-            raise self.error(f"has {rank} dimensions, expected at most {_MAX_RANK}")
+        if rank > MAX_RANK:
+            raise self.error(f"has {rank} dimensions, expected at most {MAX_RANK}")
         shape = tuple(reversed([self.scalar("Q") for _ in range(rank)]))
         if math.prod(max(size, 1) for size in shape) > _MAX_VALUES:
             raise self.error(f"the shape {shape} is impossibly large")

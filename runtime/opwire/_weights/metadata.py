@@ -82,6 +82,12 @@ class Metadata:
             remediation="convert the model again, or use another copy",
         )
 
+    def refuse(self, features: Mapping[str, tuple[str, tuple[object, ...]]]) -> None:
+        """Check a table of keys: what each asks for, and the values that do not."""
+        for key, (feature, harmless) in features.items():
+            if key in self and self.file.metadata[self.prefix + key] not in harmless:
+                raise self.refusal(key, feature)
+
     def refusal(self, key: str, feature: str) -> Unsupported:
         """The error for a key that asks for a `feature` that opwire lacks."""
         found = self.file.metadata[self.prefix + key]

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from opwire._errors import ShapeMismatch
 
+EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
+
 # `{}` is the layer's number. A name goes on with `.weight` or `.bias`.
 _HF_BY_GGUF = {
     "token_embd": "model.embed_tokens",

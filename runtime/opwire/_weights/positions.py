@@ -66,6 +66,17 @@ def read_positions(
     return Positions(_scaled_rope(keys, family, dims), window)
 
 
+def llama3_divisors(
+    base: float, dims: int, factor: float, low: float, high: float, trained: int
+) -> NDArray[np.float32]:
+    """Slow pairs are slowed by `factor`, fast ones kept, and those between blended."""
+    with np.errstate(all="ignore"):  # what comes of bad settings is refused on reading
+        turns = trained * Rope(dims, base, np.ones(dims // 2)).frequencies / math.tau
+        kept = np.clip((turns - low) / (high - low), 0, 1)
+        divisors: NDArray[np.float64] = 1 / (kept + (1 - kept) / factor)
+        return divisors.astype(np.float32)
+
+
 def _is_local(keys: Metadata, global_every: int, layer: int) -> bool:
     pattern = keys.file.metadata.get(keys.prefix + _PATTERN)
     if not isinstance(pattern, list):

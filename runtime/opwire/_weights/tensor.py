@@ -19,6 +19,7 @@ from opwire._errors import (
     ResourceLimitExceeded,
     Unsupported,
 )
+from opwire._weights.encodings import ENCODINGS
 from opwire._weights.gguf_types import TYPE_BY_NAME
 
 # Values dequantized at a time: the temporaries stay in the processor's cache.
@@ -43,7 +44,7 @@ class Tensor:
 
     name: str
     shape: tuple[int, ...]  # in NumPy's order, the reverse of GGUF's
-    type: str  # "F32", "F16", "Q8_0", ...
+    type: str  # GGUF's "F32", "Q8_0", ..., or a .model's "u16", "q8", ...
     _rows: NDArray[np.uint8] = field(repr=False)
     _big_endian: bool = field(default=False, repr=False)
     _order: NDArray[np.intp] | None = field(default=None, repr=False)
@@ -110,7 +111,7 @@ def from_map(
 
 def stored_shape(shape: tuple[int, ...], kind: str) -> tuple[int, int]:
     """The number of rows, and the bytes in each."""
-    layout = TYPE_BY_NAME[kind]
+    layout = ENCODINGS.get(kind) or TYPE_BY_NAME[kind]
     blocks = _row_length(shape) // layout.block_values
     return math.prod(shape[:-1]), blocks * layout.block_bytes
 
@@ -235,6 +236,8 @@ def _dequantize(
             blocks = rows.view(_Q8_0_BLOCK)
             scales = blocks["scale"].astype(np.float32)[..., None]
             np.multiply(blocks["values"], scales, out=out.reshape(len(out), -1, 32))
+        case encoding if encoding in ENCODINGS:
+            out[...] = ENCODINGS[encoding].decode(rows).reshape(out.shape)
         case _:
             out[...] = _dequantize_rare(tensor, rows)
 

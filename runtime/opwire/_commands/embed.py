@@ -1,0 +1,27 @@
+"""`opwire embed`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("source", metavar="MODEL")
+@click.argument("graph", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="The file to write, which may be MODEL itself.",
+)
+def embed(source: str, graph: Path, output: Path) -> None:
+    """Copy a GGUF or .model file with GRAPH in it, and all else as it was.
+
+    GRAPH is a graph's bytes or their hex, or another model to take it from.
+    """
+    from opwire import embed_graph
+
+    for path in embed_graph(source, graph, output):
+        click.echo(f"wrote {path}", err=True)

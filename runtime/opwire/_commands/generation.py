@@ -1,0 +1,166 @@
+"""What `opwire run` and `opwire chat` share: their options, and text in and out."""
+
+import codecs
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from opwire._errors import InvalidInput
+from opwire._text.stops import until
+
+if TYPE_CHECKING:
+    from opwire._models.model import Model
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_SHARE, _POSITIVE = click.FloatRange(0, 1), click.IntRange(min=1)
+
+_OPTIONS = [
+    click.option(
+        "--temperature",
+        type=click.FloatRange(min=0),
+        help="0 takes the likeliest token.  [default: 0, or 1 with a filter below]",
+    ),
+    click.option(
+        "--top-k",
+        type=click.IntRange(min=0),
+        default=0,
+        help="Keep so many of the likeliest tokens; 0 keeps all.",
+    ),
+    click.option(
+        "--top-p", type=_SHARE, default=1.0, help="Keep the likeliest, up to this sum."
+    ),
+    click.option(
+        "--min-p",
+        type=_SHARE,
+        default=0.0,
+        help="Keep those with this share of the top probability.",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(min=0), help="Makes sampling repeatable."
+    ),
+    click.option(
+        "--stop", "stops", metavar="TEXT", multiple=True, help="Stop before this text."
+    ),
+    click.option(
+        "--stop-token",
+        "stop_ids",
+        metavar="ID",
+        type=int,
+        multiple=True,
+        help="Stop at this token.",
+    ),
+    click.option(
+        "--ignore-eos", is_flag=True, help="Go on past the model's end tokens."
+    ),
+    click.option(
+        "--context",
+        type=_POSITIVE,
+        help="Most tokens in all.  [default: the model's, up to 8192]",
+    ),
+    click.option(
+        "--graph",
+        metavar="FILE",
+        type=click.Path(path_type=Path),
+        help="Run this graph in place of the model's own.",
+    ),
+    click.option(
+        "--backend", type=click.Choice(["auto", "native", "numpy"]), default="auto"
+    ),
+    click.option(
+        "--threads",
+        type=_POSITIVE,
+        help="For the native backend.  [default: all cores]",
+    ),
+]
+
+
+def generation_options(command: _F) -> _F:
+    """Add an option for each field of `Settings` but `max_tokens`."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    max_tokens: int
+    temperature: float | None
+    top_k: int
+    top_p: float
+    min_p: float
+    seed: int | None
+    stops: tuple[str, ...]
+    stop_ids: tuple[int, ...]
+    ignore_eos: bool
+    context: int | None
+    graph: Path | None
+    backend: str
+    threads: int | None
+
+    def __post_init__(self) -> None:
+        if "" in self.stops:
+            raise InvalidInput("--stop is empty, and would end the text at once")
+
+    def load(self, source: str) -> "Model":
+        from opwire._models.load import load_model
+
+        return load_model(
+            source,
+            graph=self.graph,
+            backend=self.backend,
+            threads=self.threads,
+            context=self.context,
+        )
+
+    def continuation(self, model: "Model", ids: list[int]) -> Iterator[str]:
+        """The text that follows `ids`, as it comes. A full context ends it."""
+        filters = self.top_k > 0 or self.top_p < 1 or self.min_p > 0
+        room = max(model.context - len(ids), 0)
+        tokens = model.generate(
+            ids,
+            min(self.max_tokens, room),
+            float(filters) if self.temperature is None else self.temperature,
+            self.ignore_eos,
+            top_k=self.top_k,
+            top_p=self.top_p,
+            min_p=self.min_p,
+            seed=self.seed,
+            stop_ids=self.stop_ids,
+            reuse_cache=True,
+        )
+
+        def noting_the_end() -> Iterator[int]:
+            left = room
+            for token in tokens:
+                left -= 1
+                yield token
+            if left == 0 and room < self.max_tokens:
+                note(f"\nthe context of {model.context} tokens is full; see --context")
+
+        return until(model.tokenizer.stream(noting_the_end()), self.stops)
+
+
+def show(text: str) -> None:
+    sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def note(message: str) -> None:
+    click.secho(message, err=True, dim=True)
+
+
+def decode_input(data: bytes) -> str:
+    """Standard input as text, less a byte order mark and the last line's ending."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InvalidInput(
+            f"standard input is not {error.encoding.upper()} at byte {error.start}",
+            remediation="save the text as UTF-8",
+        ) from None
+    return text.replace("\r\n", "\n").removesuffix("\n")

@@ -1,0 +1,74 @@
+"""Take a graph out of a model's file, or put one in."""
+
+import os
+import re
+from pathlib import Path
+from typing import TypeAlias
+
+import opwire_graph as ir
+from opwire._errors import FileError, InvalidGraph
+from opwire._files import map_file
+from opwire._models.model import Model
+from opwire._models.parts import assemble
+from opwire._weights.carried import (
+    ModelFile,
+    carried_graph,
+    is_model,
+    open_model_file,
+    write_with_graph,
+)
+from opwire._weights.hub import locate
+
+Location: TypeAlias = str | os.PathLike[str]
+
+_HEX = re.compile(rb"(?:\xef\xbb\xbf)?([0-9a-fA-F\s]+)")
+
+
+def extract_graph(model: Location) -> ir.Graph:
+    """The graph that a GGUF or `.model` file carries, or else its family's."""
+    file = open_model_file(locate(model))
+    return chosen_graph(file, None) or assemble(file, None).graph
+
+
+def embed_graph(
+    model: Location, graph: ir.Graph | Location, output: Location
+) -> list[Path]:
+    """Write a copy of `model` that carries `graph`, and is otherwise the same.
+
+    A graph that does not fit the weights is refused. `output` may be `model` itself.
+    Returns the files written, which for shards are named after `output`.
+    """
+    file = open_model_file(locate(model))
+    parts = assemble(file, read_graph(graph))
+    Model(parts, backend="numpy")  # checks every shape, and reads no weight
+    return write_with_graph(
+        file, ir.hex_encode(ir.serialize(parts.graph)), Path(output)
+    )
+
+
+def chosen_graph(file: ModelFile, given: ir.Graph | Location | None) -> ir.Graph | None:
+    """The graph that is given, or else the one that the file carries."""
+    if given is not None:
+        return read_graph(given)
+    text = carried_graph(file)
+    return _decode(f"{file.path}: the embedded graph", text) if text else None
+
+
+def read_graph(source: ir.Graph | Location) -> ir.Graph:
+    """A graph itself, a file of its bytes or their hex, or a model's file."""
+    if isinstance(source, ir.Graph):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise InvalidGraph(f"expected a Graph or a path, found {type(source).__name__}")
+    data = map_file(Path(source))
+    if is_model(data):
+        return extract_graph(source)
+    text = _HEX.fullmatch(data)
+    return _decode(str(source), text[1].decode() if text else data[:])
+
+
+def _decode(where: str, data: str | bytes) -> ir.Graph:
+    try:
+        return ir.deserialize(ir.hex_decode(data) if isinstance(data, str) else data)
+    except ir.DecodeError as error:
+        raise FileError(f"{where}: not a valid graph: {error}") from error

@@ -1,0 +1,194 @@
+"""Say a `.model` file's config and vocabulary in GGUF's terms, which the rest reads."""
+
+import re
+from typing import Any
+
+from opwire._errors import FileError, Unsupported, listing
+from opwire._text.vocabulary import TokenType
+from opwire._weights.dot_model import DotModel, parse_toml
+from opwire._weights.metadata import Contents, Metadata
+from opwire._weights.names import EMBEDDING, HEAD, gguf_name
+from opwire._weights.positions import llama3_divisors
+from opwire._weights.tensor import Tensor, from_array
+
+# Gemma is absent: the format does not say whether its stored gains include the +1.
+_FAMILY_OF_TYPE = {
+    "llama": "llama",
+    "mistral": "llama",
+    "phi3": "phi3",
+    "qwen2": "qwen2",
+    "qwen3": "qwen3",
+}
+_REQUIRED_COUNTS = {
+    "num_hidden_layers": "block_count",
+    "hidden_size": "embedding_length",
+    "intermediate_size": "feed_forward_length",
+    "num_attention_heads": "attention.head_count",
+}
+_OPTIONAL_COUNTS = {
+    "num_key_value_heads": "attention.head_count_kv",
+    "head_dim": "attention.key_length",
+}
+_REFUSED: dict[str, tuple[str, tuple[object, ...]]] = {
+    "attn_logit_softcapping": ("soft-capped scores", (0,)),
+    "final_logit_softcapping": ("soft-capped logits", (0,)),
+    "hidden_act": ("that activation", ("silu",)),
+    "hidden_activation": ("that activation", ("silu",)),
+    "num_experts": ("mixtures of experts", (0,)),
+    "num_local_experts": ("mixtures of experts", (0,)),
+    "rope_scaling": ("that scaling", ()),  # where it is not a table
+    "use_sliding_window": ("a window on some layers", (False,)),
+}
+_CONTROL = re.compile(r"<.+>|\[.+\]")
+_MOST_TOKENS = 1 << 22
+
+
+def tensors_with_head(file: DotModel) -> dict[str, Tensor]:
+    key = "tie_word_embeddings"
+    is_tied = Metadata(file, "architecture.").flag(key, Metadata(file).flag(key, True))
+    tensors = dict(file.tensors)
+    if is_tied and EMBEDDING in tensors:
+        tensors[HEAD] = tensors[EMBEDDING]
+    return tensors
+
+
+def decoder_keys(file: DotModel) -> Contents:
+    """The config and the tensors' names. Rows stay in Hugging Face's order."""
+    model_type = Metadata(file).string("model_type")
+    if model_type not in _FAMILY_OF_TYPE:
+        raise Unsupported(
+            f"{file.path}: model_type is {model_type!r}, and opwire builds a graph "
+            f"only for {listing(list(_FAMILY_OF_TYPE))}",
+            actual=model_type,
+            remediation="give the model a graph that reads only its own tensors",
+        )
+    family, config = _FAMILY_OF_TYPE[model_type], Metadata(file, "architecture.")
+    config.refuse(_REFUSED)
+
+    keys: dict[str, Any] = {new: config.count(k) for k, new in _REQUIRED_COUNTS.items()}
+    keys |= {new: config.count(k) for k, new in _OPTIONAL_COUNTS.items() if k in config}
+    eps = config.number("rms_norm_eps")
+    keys["attention.layer_norm_rms_epsilon"] = 1 / eps if eps >= 1 else eps
+    if model_type in ("mistral", "phi3"):
+        keys["attention.sliding_window"] = config.integer("sliding_window", 0)
+
+    tensors = {gguf_name(n, family) or n: t for n, t in tensors_with_head(file).items()}
+    _add_rope(config, keys, tensors)
+    metadata = {f"{family}.{key}": value for key, value in keys.items()}
+    return Contents(file.path, {"general.architecture": family, **metadata}, tensors)
+
+
+def _add_rope(
+    config: Metadata, keys: dict[str, Any], tensors: dict[str, Tensor]
+) -> None:
+    table = (
+        "rope_parameters." if "rope_parameters.rope_type" in config else "rope_scaling."
+    )
+    rope = Metadata(config.file, config.prefix + table)
+
+    def setting(key: str, default: float) -> float:
+        return rope.number(key, config.number(key, default))
+
+    head_dim = keys["embedding_length"] // keys["attention.head_count"]
+    head_dim = keys.get("attention.key_length", head_dim)
+    if not 0 < (share := setting("partial_rotary_factor", 1.0)) <= 1:
+        raise config.error("partial_rotary_factor", f"is {share}, expected 0 to 1")
+    keys["rope.dimension_count"] = dims = int(head_dim * share)
+    keys["rope.freq_base"] = base = setting("rope_theta", 1e4)
+
+    kind = "rope_type" if "rope_type" in rope else "type"
+    match rope.string(kind) if "factor" in rope else rope.string(kind, "default"):
+        case "default":
+            pass
+        case "linear":
+            keys["rope.scaling.factor"] = rope.number("factor")
+        case "llama3":
+            divisors = llama3_divisors(
+                base,
+                dims,
+                factor=rope.number("factor"),
+                low=rope.number("low_freq_factor"),
+                high=rope.number("high_freq_factor"),
+                trained=rope.count("original_max_position_embeddings"),
+            )
+            tensors["rope_freqs.weight"] = from_array("rope_scaling", divisors)
+        case _:
+            raise rope.refusal(kind, "that scaling")
+
+
+def tokenizer_keys(file: DotModel) -> Contents:
+    """The vocabulary, the special tokens that the config names, and a chat template."""
+    vocab = parse_toml(file.path, "vocab", file.sections.get("vocab", ""))
+    texts = _numbered(file, vocab, "tokens")
+    if not texts:
+        return Contents(file.path, {}, {})
+    pairs = [
+        p.split(" ") if type(p) is str else p
+        for p in _numbered(file, vocab, "merges").values()
+    ]
+    for pair in pairs:
+        if type(pair) is not list or list(map(type, pair)) != [str, str]:
+            raise FileError(
+                f"{file.path}: vocab: the merge {pair!r} is not two strings"
+            )
+    if wrong := [text for text in texts.values() if type(text) is not str]:
+        raise FileError(f"{file.path}: vocab: the token {wrong[0]!r} is not a string")
+
+    rows = file.tensors[EMBEDDING].shape[:1] if EMBEDDING in file.tensors else ()
+    tokens = [texts.get(i, "") for i in range(max((max(texts) + 1, *rows)))]
+    merged = {left + right for left, right in pairs}
+    is_qwen = Metadata(file).string("model_type", "").startswith("qwen")
+    keys: dict[str, Any] = {
+        "model": "gpt2",
+        "pre": "qwen2" if is_qwen else "gpt-2",  # the format names no splitter
+        "tokens": tokens,
+        "token_type": [_token_type(text, merged).value for text in tokens],
+        "merges": [" ".join(pair) for pair in pairs],
+    }
+    for key, value in file.metadata.items():
+        if (name := key.rpartition(".")[2].removesuffix("s")) == "eos_token_id":
+            ends = value if type(value) is list else [value]
+            keys |= zip(
+                ("eos_token_id", "eot_token_id", "eom_token_id"), ends, strict=False
+            )
+        elif name in ("bos_token_id", "add_bos_token"):
+            keys[name] = value
+    metadata = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+    if template := _chat_template(file):
+        metadata["tokenizer.chat_template"] = template
+    return Contents(file.path, metadata, {})
+
+
+def _numbered(file: DotModel, vocab: dict[str, Any], name: str) -> dict[int, Any]:
+    """A table whose keys are numbers, in their order."""
+    table = vocab.get(name, {})
+    if not isinstance(table, dict):
+        raise FileError(f"{file.path}: vocab: expected [{name}] to be a table")
+    for key in table:
+        if not (key.isdecimal() and len(key) < 10 and int(key) < _MOST_TOKENS):
+            raise FileError(
+                f"{file.path}: vocab: [{name}] has the key {key!r}, expected a number "
+                f"below {_MOST_TOKENS}"
+            )
+    return {int(key): table[key] for key in sorted(table, key=int)}
+
+
+def _token_type(text: str, merged: set[str]) -> TokenType:
+    """No token is marked special, but one that no merge makes can only match whole."""
+    if not text:
+        return TokenType.UNUSED
+    if len(text) == 1 or text in merged:
+        return TokenType.NORMAL
+    if _CONTROL.fullmatch(text):
+        return TokenType.CONTROL
+    return TokenType.USER_DEFINED if text.isascii() else TokenType.NORMAL
+
+
+def _chat_template(file: DotModel) -> object:
+    """The section is Jinja, or TOML that holds some."""
+    text = file.sections.get("chat", "")
+    try:
+        table = parse_toml(file.path, "chat", text)
+    except FileError:
+        return text.removesuffix("\n") if "messages" in text else None
+    return table.get("template") or table.get("chat_template")
