@@ -31,7 +31,7 @@ def _q4(data: NDArray[np.uint8]) -> NDArray[Any]:
 
 def _scaled(values: NDArray[Any], scales: NDArray[Any], largest: int) -> NDArray[Any]:
     """A block's scale, in 256ths, is what its `largest` value stands for."""
-    return values * (scales[..., None] / (256 * largest))
+    return np.asarray(values * (scales[..., None] / (256 * largest)))
 
 
 ENCODINGS = {
