@@ -27,6 +27,7 @@ drift: $(READY)
 lint: $(READY)
 	$(BIN)/black --check --quiet --diff .
 	$(BIN)/ruff check .
+	$(BIN)/clang-format --dry-run --Werror runtime/opwire/_native/*.[ch]
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -1,5 +1,7 @@
 """Choose a backend by name."""
 
+from importlib.util import find_spec
+
 from opwire._backends import Backend
 from opwire._backends.numpy import NumPyBackend
 from opwire._errors import BackendUnavailable
@@ -16,6 +18,15 @@ def make_backend(name: str, memory: Memory, threads: int | None) -> Backend:
             actual=name,
             remediation=f"use one of {', '.join(NAMES)}",
         )
-    if name == "native":
-        raise BackendUnavailable("the native backend is not built")
-    return NumPyBackend(memory)
+    if name == "numpy":
+        return NumPyBackend(memory)
+    if find_spec("opwire._native.engine"):
+        from opwire._backends.native import NativeBackend
+
+        return NativeBackend(memory, threads)
+    if name == "auto":
+        return NumPyBackend(memory)
+    raise BackendUnavailable(
+        "the native backend was not built when opwire was installed",
+        remediation="install a C compiler and reinstall, or use the backend 'numpy'",
+    )

@@ -1,0 +1,90 @@
+"""Bind a plan's native steps to their memory, as programs for the engine."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+import opwire_graph as ir
+from opwire._backends import Task
+from opwire._memory import Memory
+from opwire._native import engine
+from opwire._ops.linear import check_ids
+from opwire._ops.positions import rope_frequencies
+from opwire._plan.plan import Plan
+from opwire._plan.wiring import Step, blaming
+from opwire._spec import Array
+from opwire._weights.tensor import Tensor, stored_rows
+
+
+class Assembler:
+    """Collects steps until `finish` makes them one task, then starts on the next."""
+
+    step: Step  # the one being added
+
+    def __init__(
+        self,
+        plan: Plan,
+        memory: Memory,
+        packed: Mapping[Tensor, Array],
+        run: Callable[[engine.Program, int], int],
+    ) -> None:
+        self._plan, self._memory, self._packed, self._run = plan, memory, packed, run
+        self._angles: dict[tuple[object, ...], Array] = {}
+        self._program: engine.Program | None = None
+        self._look_ups: dict[int, tuple[Step, Array, int]] = {}  # by program step
+        # Products of one operand wait here, to go to the threads as a single job.
+        self._operand = ""
+        self._products: list[tuple[str, Array, Array]] = []
+
+    def __getitem__(self, name: str) -> Array:
+        return self._memory.array(self._plan, name)
+
+    @property
+    def program(self) -> engine.Program:
+        """The program to add a step to, with all earlier steps in it."""
+        if self._program is None:
+            self._program = engine.Program()
+        if self._products:
+            x = self[self._operand]
+            self._program.matmul(x, x.shape[-1], tuple(self._products))
+            self._products = []
+        return self._program
+
+    def matmul(self, x: str, matrix: Tensor, out: str) -> None:
+        # Adjacent products may run at once: the operand lives through all of them, and
+        # so does each result, since no step comes between that could be its last use.
+        if x != self._operand or len(self._products) in (0, engine.MAX_MATRICES):
+            _ = self.program
+        self._operand = x
+        self._products.append((matrix.type, self._packed[matrix], self[out]))
+
+    def embed(self, ids: str, table: Tensor, out: str) -> None:
+        rows, width = table.shape
+        stored = stored_rows(table)
+        index = self.program.embed(self[ids], stored, self[out], width, table.type)
+        self._look_ups[index] = self.step, self[ids], rows
+
+    def angles(self, op: ir.Rope, pos: str, *divisors: str) -> Array:
+        """The cosines and sines of a run, which all like rotations share."""
+        key = op, pos, *divisors
+        if key not in self._angles:
+            with np.errstate(all="ignore"):
+                frequencies = rope_frequencies(op, *map(self.__getitem__, divisors))
+            self._angles[key] = np.empty(self[pos].size * op.rope_dim, np.float32)
+            self.program.angles(self[pos], frequencies, self._angles[key])
+        return self._angles[key]
+
+    def finish(self) -> list[Task]:
+        """The steps so far as one task, or as none if there are none."""
+        if self._program is None:
+            return []
+        program, look_ups, run = self.program, self._look_ups, self._run
+        self._program, self._look_ups = None, {}
+
+        def task(past: int) -> None:
+            if stopped := look_ups.get(run(program, past)):
+                step, ids, rows = stopped
+                with blaming(step):
+                    check_ids(ids, rows)
+
+        return [task]

@@ -1,0 +1,124 @@
+"""Compile plans for the C engine, and keep the memory that it needs."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from opwire._backends import Task
+from opwire._backends.native.assembler import Assembler
+from opwire._backends.native.cores import usable_cores
+from opwire._backends.native.lowering import Native, lower
+from opwire._backends.numpy import numpy_task
+from opwire._errors import BackendUnavailable, InvalidInput
+from opwire._memory import Memory, allocate
+from opwire._native import engine
+from opwire._plan.plan import Plan
+from opwire._plan.wiring import Step
+from opwire._spec import Array
+from opwire._weights.tensor import Tensor, release_pages, stored_rows
+
+
+class Footprint(NamedTuple):
+    steps: frozenset[Step]  # those that run natively
+    scratch_bytes: int
+    repacked_bytes: int
+
+
+class NativeBackend:
+    name = "native"
+
+    def __init__(self, memory: Memory, threads: int | None) -> None:
+        threads = threads or min(usable_cores(), engine.MAX_THREADS)
+        if threads > engine.MAX_THREADS:
+            raise InvalidInput(
+                f"threads is {threads}, expected {engine.MAX_THREADS} at most"
+            )
+        self._memory = memory
+        self._machine = _Machine(engine.Engine(_instruction_set(), threads))
+        self._packed: dict[Tensor, Array] = {}
+
+    def footprint(self, plan: Plan) -> Footprint:
+        """What running `plan` takes, without allocating any of it."""
+        natives = self._lower(plan)
+        tables = dict(n.angles for n in natives.values() if n.angles)
+        return Footprint(
+            frozenset(natives),
+            _scratch_bytes(natives.values()) + sum(tables.values()),
+            sum(map(_packed_bytes, _repacked(natives.values()))),
+        )
+
+    def compile(self, plan: Plan) -> list[Task]:
+        natives = self._lower(plan)
+        self._repack([t for t in _repacked(natives.values()) if t not in self._packed])
+        self._machine.reserve(_scratch_bytes(natives.values()))
+
+        assembler = Assembler(plan, self._memory, self._packed, self._machine.run)
+        tasks: list[Task] = []
+        for step in plan.steps:
+            if native := natives.get(step):
+                assembler.step = step
+                native.emit(assembler)
+            elif task := numpy_task(plan, step, self._memory):
+                tasks += [*assembler.finish(), task]
+        return tasks + assembler.finish()
+
+    def _lower(self, plan: Plan) -> dict[Step, Native]:
+        weights, machine = self._memory.weights, self._machine.engine
+        pairs = ((step, lower(plan, step, weights, machine)) for step in plan.steps)
+        return {step: native for step, native in pairs if native}
+
+    def _repack(self, tensors: list[Tensor]) -> None:
+        """Pack in the order of use, so that a run reads straight through the block."""
+        total = sum(map(_packed_bytes, tensors))
+        block = allocate(total, "the repacked weights", huge_pages=True)
+        for tensor in tensors:
+            rows, width = tensor.shape
+            packed, block = (
+                block[: _packed_bytes(tensor)],
+                block[_packed_bytes(tensor) :],
+            )
+            self._machine.engine.pack(
+                tensor.type, rows, width, stored_rows(tensor), packed
+            )
+            self._packed[tensor] = packed
+            release_pages(tensor)
+
+
+class _Machine:
+    """The engine with its scratch, which all the programs of a session share."""
+
+    def __init__(self, threads: engine.Engine) -> None:
+        self.engine = threads
+        self._scratch = allocate(0, "scratch")
+
+    def reserve(self, nbytes: int) -> None:
+        if nbytes > self._scratch.nbytes:
+            self._scratch = allocate(nbytes, "scratch")
+
+    def run(self, program: engine.Program, past: int) -> int:
+        return program.run(self.engine, self._scratch, past)
+
+
+def _instruction_set() -> str:
+    usable = engine.instruction_sets()
+    if (chosen := os.environ.get("OPWIRE_ISA") or usable[0]) not in usable:
+        raise BackendUnavailable(
+            f"OPWIRE_ISA is {chosen!r}, and this machine has {' and '.join(usable)}",
+            expected=usable,
+            actual=chosen,
+            remediation="unset it to take the fastest",
+        )
+    return chosen
+
+
+def _repacked(natives: Iterable[Native]) -> list[Tensor]:
+    return list(dict.fromkeys(native.repacked for native in natives if native.repacked))
+
+
+def _packed_bytes(tensor: Tensor) -> int:
+    rows, width = tensor.shape
+    return engine.packed_size(tensor.type, rows, width)
+
+
+def _scratch_bytes(natives: Iterable[Native]) -> int:
+    return max((native.scratch for native in natives), default=0)

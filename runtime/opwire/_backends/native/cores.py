@@ -1,0 +1,49 @@
+"""How many threads are worth starting."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """The cores that this process may run on, within its control group's quota."""
+    if hasattr(os, "sched_getaffinity"):
+        cpus = os.sched_getaffinity(0)
+        count = len({_core_of(cpu, root) for cpu in cpus})
+    else:
+        count = os.cpu_count() or 1
+    return max(1, math.floor(min([count, *_quotas(root)])))
+
+
+def _core_of(cpu: int, root: Path) -> str:
+    """Hyperthreads of one core share its arithmetic, and count as one."""
+    siblings = root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
+    try:
+        return siblings.read_text()
+    except OSError:
+        return str(cpu)
+
+
+def _quotas(root: Path) -> Iterator[float]:
+    """The limit, in cores, of each control group that holds this process."""
+    try:
+        lines = (root / "proc/self/cgroup").read_text(errors="replace").splitlines()
+    except OSError:
+        return
+    for line in lines:
+        _, controllers, group = line.split(":", 2)
+        if not controllers:
+            mount, files = "", ["cpu.max"]
+        elif "cpu" in controllers.split(","):  # version 1
+            mount, files = "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        own = Path(group.lstrip("/"))
+        for folder in (root / "sys/fs/cgroup" / mount / p for p in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                text = " ".join((folder / file).read_text() for file in files)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    yield quota / period

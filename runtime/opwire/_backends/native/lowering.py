@@ -1,0 +1,188 @@
+"""Which steps have a native form, and what that form is.
+
+This looks at a plan's ops, shapes and weight types only, and touches no memory.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import opwire_graph as ir
+from opwire._backends.native.assembler import Assembler
+from opwire._native import engine
+from opwire._plan.plan import Plan
+from opwire._plan.wiring import Step
+from opwire._weights.tensor import Tensor
+
+_TENSOR_TYPES = frozenset(engine.tensor_types())
+_MOST_VALUES = 2**31 - 1  # in one buffer, for the C side's arithmetic
+_ROW_VALUES = 8192  # what an elementwise step is cut into, where its shape allows
+
+_BINARY = {ir.Add: "add", ir.Sub: "sub", ir.Mul: "mul", ir.Div: "div"}
+
+
+@dataclass(frozen=True, slots=True)
+class Native:
+    """A step's native form, and what it needs besides the plan's own memory."""
+
+    emit: Callable[[Assembler], object]
+    scratch: int = 0
+    repacked: Tensor | None = None
+    mapped: Tensor | None = None  # a weight that is read where it is stored
+    angles: tuple[tuple[object, ...], int] | None = None  # a table's key and bytes
+
+
+def lower(
+    plan: Plan, step: Step, weights: Mapping[str, Tensor], machine: engine.Engine
+) -> Native | None:
+    rule = _RULES.get(type(step.op))
+    if rule and all(_is_dense(plan, name) for name in (*step.inputs, *step.outputs)):
+        return rule(_Site(plan, weights, machine), step.op, *step.inputs, *step.outputs)
+    return None
+
+
+def _is_dense(plan: Plan, name: str) -> bool:
+    """Whether C can take the value as one run of elements."""
+    spec = plan.specs[name]
+    return spec.dtype in ("float32", "int64") and 0 < spec.size <= _MOST_VALUES
+
+
+@dataclass(frozen=True, slots=True)
+class _Site:
+    """What a rule may ask about the values of its step."""
+
+    plan: Plan
+    weights: Mapping[str, Tensor]
+    machine: engine.Engine
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return self.plan.specs[name].shape
+
+    def is_float(self, name: str) -> bool:
+        return self.plan.specs[name].dtype == "float32"
+
+    def matrix(self, name: str) -> Tensor | None:
+        """The weight `name`, if it is a matrix of a type that has kernels."""
+        tensor = self.weights.get(name)
+        is_usable = tensor and len(tensor.shape) == 2 and tensor.type in _TENSOR_TYPES
+        return tensor if is_usable else None
+
+
+def _matmul(site: _Site, op: ir.Matmul, x: str, w: str, out: str) -> Native | None:
+    if not (matrix := site.matrix(w)):
+        return None
+    tokens = math.prod(site.shape(x)[:-1])
+    scratch = site.machine.matmul_scratch(tokens, matrix.shape[1])
+    return Native(lambda a: a.matmul(x, matrix, out), scratch, repacked=matrix)
+
+
+def _embed(site: _Site, op: ir.Op, ids: str, table: str, out: str) -> Native | None:
+    if not (matrix := site.matrix(table)):
+        return None
+    return Native(lambda a: a.embed(ids, matrix, out), mapped=matrix)
+
+
+def _rms_norm(site: _Site, op: ir.RmsNorm, x: str, gain: str, out: str) -> Native:
+    width = site.shape(x)[-1]
+    return Native(lambda a: a.program.rms_norm(a[x], a[gain], a[out], width, op.eps))
+
+
+def _row_width(shape: tuple[int, ...]) -> int:
+    """The values in as many of the last axes as make a row of a useful length."""
+    widths = [math.prod(shape[axis:]) for axis in range(len(shape))] or [1]
+    return next((width for width in widths if width <= _ROW_VALUES), widths[-1])
+
+
+def _binary(site: _Site, op: ir.Op, x: str, y: str, out: str) -> Native | None:
+    function, shape = _BINARY[type(op)], site.shape(out)
+    size = math.prod(shape)
+    if function in ("add", "mul") and math.prod(site.shape(x)) != size:
+        x, y = y, x
+    repeated = site.shape(y)
+    while repeated[:1] == (1,):
+        repeated = repeated[1:]
+    is_suffix = shape[len(shape) - len(repeated) :] == repeated
+    if not (site.is_float(out) and math.prod(site.shape(x)) == size and is_suffix):
+        return None
+    width = _row_width(repeated or shape)
+    return Native(lambda a: a.program.binary(a[x], a[y], a[out], width, function))
+
+
+def _activation(site: _Site, op: ir.Op, x: str, *rest: str) -> Native | None:
+    *up, out = rest
+    if len(up) > 1 or any(site.shape(name) != site.shape(x) for name in rest):
+        return None
+    if isinstance(op, ir.Silu | ir.SwiGlu):
+        function = "silu"
+    else:
+        function = "gelu_tanh" if op == ir.Gelu(approximate=True) else "gelu_erf"
+    width = _row_width(site.shape(x))
+
+    def emit(a: Assembler) -> None:
+        a.program.activation(a[x], a[up[0]] if up else None, a[out], width, function)
+
+    return Native(emit)
+
+
+def _rope(site: _Site, op: ir.Rope, x: str, pos: str, *rest: str) -> Native | None:
+    *divisors, out = rest
+    if not op.rope_dim or not all(name in site.weights for name in divisors):
+        return None
+    key = op, pos, *divisors
+    table_bytes = 4 * op.rope_dim * math.prod(site.shape(pos))
+
+    def emit(a: Assembler) -> None:
+        angles = a.angles(op, pos, *divisors)
+        a.program.rope(a[x], angles, a[out], op.head_dim, op.rope_dim // 2)
+
+    return Native(emit, angles=(key, table_bytes))
+
+
+def _cache(
+    site: _Site, op: ir.KvCache, k: str, v: str, keys: str, values: str
+) -> Native:
+    def emit(a: Assembler) -> None:
+        for rows, cache in (k, keys), (v, values):
+            a.program.append(a[rows], a[cache], a[cache][0].nbytes)
+
+    return Native(emit)
+
+
+def _attention(
+    site: _Site,
+    op: ir.Sdpa | ir.SdpaSliding | ir.FlashAttention,
+    q: str,
+    k: str,
+    v: str,
+    *rest: str,
+) -> Native | None:
+    *mask, out = rest
+    plan, kv_width = site.plan, op.kv_heads * op.head_dim
+    grows = plan.window.past is None and plan.buffers[k].kind == "cache"
+    keys = math.prod(site.shape(k)) // kv_width
+    queries = math.prod(site.shape(q)) // (op.num_heads * op.head_dim)
+    if mask or len(site.shape(q)) == 4:
+        return None
+    if grows and (site.shape(k)[-1] != kv_width or queries > plan.window.tokens):
+        return None
+    sizes = op.num_heads, op.kv_heads, op.head_dim
+    causal = op.causal if isinstance(op, ir.Sdpa) else True
+    window = op.window if isinstance(op, ir.SdpaSliding) else 0
+    appended = plan.window.tokens if grows else 0
+
+    def emit(a: Assembler) -> None:
+        a.program.attention(a[q], a[k], a[v], a[out], *sizes, causal, window, appended)
+
+    return Native(emit, site.machine.attention_scratch(op.num_heads, op.head_dim, keys))
+
+
+_RULES: dict[type, Callable[..., Native | None]] = {
+    ir.Matmul: _matmul,
+    ir.RmsNorm: _rms_norm,
+    ir.Rope: _rope,
+    ir.KvCache: _cache,
+    **dict.fromkeys([ir.TokenEmbed, ir.PosEmbed], _embed),
+    **dict.fromkeys(_BINARY, _binary),
+    **dict.fromkeys([ir.Silu, ir.Gelu, ir.SwiGlu, ir.GeGlu], _activation),
+    **dict.fromkeys([ir.Sdpa, ir.SdpaSliding, ir.FlashAttention], _attention),
+}

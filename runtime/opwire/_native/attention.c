@@ -1,0 +1,93 @@
+/* Share out attention: many queries by head and strip, and a few by segment of keys. */
+#include <math.h>
+
+#include "steps.h"
+
+enum {
+    FEW_QUERIES = 6,    /* below this, most lanes of a strip would be idle */
+    SHORT_SEGMENT = 16, /* the least that is worth a task */
+    WANTED_SEGMENTS = 8,
+};
+
+typedef struct {
+    Attention attention;
+    const Context *context;
+    Scratch need;
+    size_t query, first, end, length; /* of the keys that are being cut into segments */
+} Job;
+
+/* A segment's result: a Softmax for each head, then its weighted values. */
+static size_t partial_bytes(size_t heads, size_t head_dim) {
+    return round_up(heads * (sizeof(Softmax) + head_dim * sizeof(float)), 64);
+}
+
+Scratch attention_scratch(size_t heads, size_t head_dim, size_t capacity) {
+    size_t segments = larger(WANTED_SEGMENTS, ceil_div(capacity, SEGMENT));
+    return (Scratch){segments * partial_bytes(heads, head_dim),
+                     larger(2 * head_dim * sizeof(Sums), heads * SEGMENT * sizeof(float))};
+}
+
+static Softmax *partial(const Job *job, size_t segment) {
+    size_t bytes = partial_bytes(job->attention.heads, job->attention.head_dim);
+    return (Softmax *)(job->context->scratch + segment * bytes);
+}
+
+static float *weighted_values(const Job *job, size_t segment) {
+    return (float *)(partial(job, segment) + job->attention.heads);
+}
+
+static void strip_task(const void *argument, size_t index, int thread) {
+    const Job *job = argument;
+    size_t strips = ceil_div(job->attention.queries, STRIP);
+    job->context->kernels->attend_strip(&job->attention, index / strips, index % strips * STRIP,
+                                        (Sums *)own_scratch(job->context, job->need, thread));
+}
+
+static void segment_task(const void *argument, size_t index, int thread) {
+    const Job *job = argument;
+    size_t first = job->first + index * job->length;
+    job->context->kernels->attend_segment(&job->attention, job->query, first,
+                                          smaller(job->length, job->end - first),
+                                          (float *)own_scratch(job->context, job->need, thread),
+                                          partial(job, index), weighted_values(job, index));
+}
+
+static void join_segments(const Job *job, size_t segments) {
+    const Attention *a = &job->attention;
+    size_t dim = a->head_dim;
+    float *out = a->out + job->query * a->heads * dim;
+    memset(out, 0, a->heads * dim * sizeof(float));
+    for (size_t head = 0; head < a->heads; head++) {
+        float peak = -INFINITY, total = 0;
+        for (size_t s = 0; s < segments; s++) peak = fmaxf(peak, partial(job, s)[head].peak);
+        for (size_t s = 0; s < segments; s++) {
+            Softmax *softmax = &partial(job, s)[head];
+            softmax->peak = expf(softmax->peak - peak); /* now the segment's weight */
+            total += softmax->peak * softmax->total;
+        }
+        for (size_t s = 0; s < segments; s++)
+            job->context->kernels->add_scaled(weighted_values(job, s) + head * dim,
+                                              partial(job, s)[head].peak / total, dim,
+                                              out + head * dim);
+    }
+}
+
+void run_attention(const AttentionStep *step, const Context *context) {
+    Job job = {
+        step->attention, context,
+        .need = attention_scratch(step->attention.heads, step->attention.head_dim, step->capacity)};
+    Attention *a = &job.attention;
+    if (step->grows) a->keys += context->past;
+    if (a->queries >= FEW_QUERIES)
+        return pool_run(context->pool, strip_task, &job, a->heads * ceil_div(a->queries, STRIP));
+
+    for (job.query = 0; job.query < a->queries; job.query++) {
+        job.first = first_key(a, job.query);
+        job.end = end_key(a, job.query);
+        size_t keys = job.end - job.first;
+        job.length = smaller(SEGMENT, round_up(ceil_div(keys, WANTED_SEGMENTS), SHORT_SEGMENT));
+        size_t segments = ceil_div(keys, job.length);
+        pool_run(context->pool, segment_task, &job, segments);
+        join_segments(&job, segments);
+    }
+}

@@ -1,0 +1,84 @@
+/* The inner loops, as one table for each instruction set.
+ *
+ * To add one, write kernels_NAME.c after kernels_portable.c, give it its compiler flags
+ * in hatch_build.py, and list it in engine.c. It can start from the generic float
+ * kernels alone, and gain integer products one layout at a time. */
+#pragma once
+
+#include "layout.h"
+
+enum {
+    STREAMS = 3, /* strips that one token reads side by side, for memory bandwidth */
+    TILE = 4,    /* tokens that share one pass over a strip */
+    /* No kernel needs more than this for a column of a prepared token or a strip. */
+    PREPARED_BYTES = 4,
+    UNPACKED_BYTES = 4 * STRIP,
+};
+
+/* The forms in which a product takes a token. Products of one form share the work. */
+typedef enum { FORM_FLOAT, FORM_INT8, FORM_INT16, FORM_COUNT } Form;
+
+typedef float Sums[STRIP];
+
+typedef struct {
+    Form form;
+    /* One token against one strip, and against STREAMS strips `apart` bytes apart. */
+    void (*single)(const uint8_t *strip, const uint8_t *token, size_t width, Sums *out);
+    void (*streams)(const uint8_t *strip, size_t apart, const uint8_t *token, size_t width,
+                    Sums *out);
+    /* TILE tokens, `apart` bytes apart, against a strip that was unpacked for them. */
+    void (*unpack)(const uint8_t *strip, size_t width, uint8_t *unpacked);
+    void (*tile)(const uint8_t *unpacked, const uint8_t *tokens, size_t apart, size_t width,
+                 Sums *out);
+} Product;
+
+typedef enum { BINARY_ADD, BINARY_SUB, BINARY_MUL, BINARY_DIV, BINARY_COUNT } Binary;
+typedef enum { ACT_SILU, ACT_GELU_TANH, ACT_GELU_ERF, ACT_COUNT } Activation;
+
+/* Attention over token-major rows. Query i sees keys [first_key(i), end_key(i)). */
+typedef struct {
+    const float *q, *k, *v;
+    float *out;
+    size_t heads, kv_heads, head_dim, queries, keys;
+    bool causal;
+    size_t window; /* 0 for none; only with `causal` */
+} Attention;
+
+INLINE size_t end_key(const Attention *a, size_t query) {
+    return a->causal ? a->keys - a->queries + query + 1 : a->keys;
+}
+
+INLINE size_t first_key(const Attention *a, size_t query) {
+    size_t end = end_key(a, query);
+    return a->window && end > a->window ? end - a->window : 0;
+}
+
+enum { SEGMENT = 128 }; /* the most keys that `attend_segment` takes */
+
+/* What one head makes of some keys: the values, weighted by exp(score - peak). */
+typedef struct {
+    float peak, total;
+} Softmax;
+
+typedef struct {
+    const char *name;
+    Product products[LAYOUT_COUNT];
+    void (*prepare[FORM_COUNT])(const float *token, size_t width, uint8_t *prepared);
+
+    void (*rms_norm)(const float *x, const float *gain, float eps, size_t n, float *out);
+    /* `b` moves by `b_step`, 0 or 1, for each element of `a`. */
+    void (*binary)(Binary op, const float *a, const float *b, size_t b_step, size_t n, float *out);
+    /* `up`, unless it is NULL, multiplies the result. */
+    void (*activate)(Activation kind, const float *x, const float *up, size_t n, float *out);
+    void (*rotate)(float *first, float *second, const float *cos, const float *sin, size_t n);
+
+    /* Up to STRIP queries of one head. `scratch` has 2 * head_dim rows of Sums. */
+    void (*attend_strip)(const Attention *a, size_t head, size_t query, Sums *scratch);
+    /* All heads of one query over some keys. `scores` has SEGMENT floats a head. */
+    void (*attend_segment)(const Attention *a, size_t query, size_t first, size_t count,
+                           float *scores, Softmax *softmax, float *weighted);
+    /* out += factor * x */
+    void (*add_scaled)(const float *x, float factor, size_t n, float *out);
+} Kernels;
+
+extern const Kernels KERNELS_PORTABLE, KERNELS_AVX2;
