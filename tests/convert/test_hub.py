@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from convert.hf_models import edit_json, write_model
+from models.samples import LLAMA, rewrite
 
 COMMIT = "c" * 40
 PROGRAM = """
@@ -86,7 +87,7 @@ def hub(tmp_path):
         server.shutdown()
 
 
-def run(folder, port, *sources, **settings):
+def python(folder, port, *arguments, **settings):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("HF_")}
     settings |= {
         "HF_ENDPOINT": f"http://127.0.0.1:{port}",
@@ -94,10 +95,14 @@ def run(folder, port, *sources, **settings):
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "no_proxy": "127.0.0.1",
     }
-    command = [sys.executable, "-c", PROGRAM, *sources]
-    result = subprocess.run(
+    command = [sys.executable, *arguments]
+    return subprocess.run(
         command, cwd=folder, env=inherited | settings, capture_output=True, text=True
     )
+
+
+def run(folder, port, *sources, **settings):
+    result = python(folder, port, "-c", PROGRAM, *sources, **settings)
     assert result.stderr == ""
     return result.stdout.splitlines()
 
@@ -139,3 +144,28 @@ def test_a_hub_that_does_not_answer(tmp_path):
         (message,) = run(tmp_path, closed.getsockname()[1], "test/good")
     assert message.startswith("HubUnreachable: test/good: cannot reach the model hub (")
     assert not (tmp_path / "out.gguf").exists()
+
+
+LOAD = """
+import sys, opwire
+
+for name in sys.argv[1:]:
+    try:
+        print(opwire.load_model(name).logits([1]).shape)
+    except opwire.OpwireError as error:
+        print(str(error).partition(";")[0])
+"""
+
+
+def test_a_model_file_on_the_hub(hub, tmp_path):
+    (hub.root / "tiny").mkdir()
+    rewrite(LLAMA, hub.root / "tiny/m.gguf", split_max_tensors=11)
+    shard = "m-00002-of-00002.gguf"
+    names = f"test/tiny/{shard}", f"hf://test/tiny:{shard}", "test/tiny/x.gguf"
+    result = python(tmp_path, hub.server_port, "-c", LOAD, *names, "hub/tiny/x.gguf")
+    assert result.stdout.splitlines() == [
+        "(1, 512)",
+        "(1, 512)",
+        "test/tiny/x.gguf: the model on the hub has no such file",
+        "hub/tiny/x.gguf: cannot read: No such file or directory",
+    ]

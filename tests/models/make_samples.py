@@ -62,8 +62,23 @@ def long_rope(pairs, **settings):
 
 
 MODELS = {
+    "llama3": {
+        "model_type": "llama",
+        "num_hidden_layers": 1,
+        "tie_word_embeddings": True,
+        "rope_parameters": {
+            "rope_type": "llama3",
+            "rope_theta": 100.0,
+            "factor": 8.0,
+            "low_freq_factor": 1.0,
+            "high_freq_factor": 4.0,
+            "original_max_position_embeddings": 32,
+        },
+    },
     "llama-linear": {
         "model_type": "llama",
+        "num_hidden_layers": 1,
+        "tie_word_embeddings": True,
         "rope_parameters": {"rope_type": "linear", "factor": 3.0, "rope_theta": 1e4},
     },
     "qwen2": {"model_type": "qwen2"},
@@ -89,6 +104,7 @@ def random_model(settings):
             weight.normal_(mean=-0.95, std=0.01)
         else:
             weight.add_(torch.randn_like(weight) * 0.3)
+        weight.mul_(65536).round_().div_(65536)  # exact in a .model's u32 too
     return model.eval()
 
 

@@ -5,9 +5,11 @@ import struct
 import gguf
 
 
-def write_gguf(path, metadata=None, tensors=None, alignment=None, **options):
+def write_gguf(
+    path, metadata=None, tensors=None, alignment=None, architecture="llama", **options
+):
     """A tensor is an array, or a pair of its stored rows and its type's name."""
-    writer = gguf.GGUFWriter(path, "llama", **options)
+    writer = gguf.GGUFWriter(path, architecture, **options)
     if alignment:
         writer.add_custom_alignment(alignment)
     for key, value in (metadata or {}).items():

@@ -34,3 +34,14 @@ def test_row_orders():
         ShapeMismatch, match="12 rows do not make 4 heads of whole pairs"
     ):
         hf_row_order(12, 4)
+
+
+@pytest.mark.parametrize("family", ["phi3", "gemma3"])
+def test_the_names_of_other_families(family):
+    file = gguf.GGUFReader(next(DATA.glob(f"families/{family}*.gguf")))
+    names = {t.name for t in file.tensors if t.name.startswith("blk.0.")}
+    reference = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], 1)
+    for name in names:
+        theirs = hf_name(name, family)
+        assert reference.get_name(theirs, [".weight"]) == name
+        assert gguf_name(theirs, family) == name

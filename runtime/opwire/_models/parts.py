@@ -21,6 +21,7 @@ from opwire._weights.dot_model_keys import (
 )
 from opwire._weights.metadata import Contents, Metadata
 from opwire._weights.names import EMBEDDING, HEAD, gguf_name
+from opwire._weights.sizes import stack_of
 from opwire._weights.tensor import Tensor, from_array
 
 _WeightsFor = Callable[[int], Mapping[str, Tensor]]
@@ -39,14 +40,17 @@ def assemble(file: ModelFile, graph: ir.Graph | None) -> Parts:
     if isinstance(file, DotModel):
         return _assemble_dot_model(file, graph)
     config = read_config(file)
-    family = config.family.name
+    family = config.family
     weights = bind_weights(file, config)
     if EMBEDDING in weights:
         weights.setdefault(HEAD, weights[EMBEDDING])  # no key marks a tied head
-    graph, weights_for = _complete(
-        file, config, weights, graph, lambda name: gguf_name(name, family) or name
-    )
-    context = Metadata(file, f"{family}.").count("context_length")
+
+    def stored_name(name: str) -> str:
+        name = gguf_name(name, family.name) or gguf_name(name) or name
+        return stack_of(name) if family.stacked else name
+
+    graph, weights_for = _complete(file, config, weights, graph, stored_name)
+    context = Metadata(file, f"{family.name}.").count("context_length")
     return Parts(graph, weights_for, context, lambda: file)
 
 
@@ -86,7 +90,7 @@ def _complete(
         graph = build_graph(config)
         _refuse_unread(file, graph, weights, rope.sources)
     if missing := _missing(graph, short):
-        names = [stored_name(name.removesuffix(PAIRED)) for name in missing]
+        names = [*dict.fromkeys(stored_name(n.removesuffix(PAIRED)) for n in missing)]
         raise UnknownValue(
             f"{file.path}: the graph reads {listing(names)}, which the file lacks",
             expected=names,

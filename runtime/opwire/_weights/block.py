@@ -1,6 +1,6 @@
 """One layer of a GGUF decoder, as a typed bundle of checked tensors."""
 
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import TypedDict
 
@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opwire._arguments import whole_number
-from opwire._errors import InvalidInput, InvalidRope, UnknownValue, listing
+from opwire._errors import InvalidInput, InvalidRope, UnknownValue, Unsupported, listing
 from opwire._weights.families import FAMILIES, Family
 from opwire._weights.metadata import Contents, Metadata
 from opwire._weights.positions import read_positions
-from opwire._weights.sizes import layer_shapes, layer_tensors, read_sizes
+from opwire._weights.sizes import layer_shapes, layer_tensors, read_sizes, stack_of
 from opwire._weights.tensor import Tensor, take_rows
 
 
@@ -70,7 +70,7 @@ class Block:
     inv_freq: NDArray[np.float32]  # radians per position of each pair, scaling included
 
 
-_REQUIRED = [f.name for f in fields(Block) if f.type is Tensor and f.default is MISSING]
+_REQUIRED = [f.name for f in fields(Block) if f.type is Tensor]
 
 
 def read_block(file: Contents, layer: int, overrides: Overrides) -> Block:
@@ -91,19 +91,31 @@ def read_block(file: Contents, layer: int, overrides: Overrides) -> Block:
     for name in (f"{field}.weight" for field in _REQUIRED):
         if name not in found:
             shape = layer_shapes(sizes)[name]
+            stored = stack_of(name) if family.stacked else name
             raise UnknownValue(
-                f"{file.path}: tensor 'blk.{layer}.{name}' is missing, expected one "
-                f"of {list(shape)}",
+                f"{file.path}: tensor 'blk.{layer}.{stored}' is missing, expected for "
+                f"{name} of {list(shape)}",
                 expected=shape,
                 remediation="convert or download the model again",
             )
     for tensor in found.values():
-        take_rows(tensor, [0])  # so that one that cannot be read says so now
+        _check_readable(file, tensor)
     rope = read_positions(keys, family, sizes, layer).rope
     return Block(
         **{n.removesuffix(".weight").replace(".", "_"): t for n, t in found.items()},
         inv_freq=rope.frequencies.astype(np.float32),
     )
+
+
+def _check_readable(file: Contents, tensor: Tensor) -> None:
+    if tensor.type in ("I8", "I16", "I32", "I64"):
+        raise Unsupported(
+            f"{file.path}: tensor {tensor.name!r} is {tensor.type}, expected a float "
+            "or quantized type",
+            expected="a float or quantized type",
+            actual=tensor.type,
+        )
+    take_rows(tensor, [0])  # one row shows whether it can be read
 
 
 def _overridden(file: Contents, prefix: str, overrides: Overrides) -> Metadata:

@@ -93,6 +93,14 @@ def layer_tensors(
     return found
 
 
+def stack_of(name: str) -> str:
+    """The tensor that holds the one of this name, in a file that stacks them."""
+    for stack, parts in _STACKS.items():
+        for part in parts:
+            name = name.replace(part, stack)
+    return name
+
+
 def check_shape(path: Path, tensor: Tensor, shape: tuple[int, ...]) -> None:
     if tensor.shape != shape:
         raise ShapeMismatch(

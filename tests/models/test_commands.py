@@ -1,0 +1,140 @@
+"""`opwire run` and `opwire chat`."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+import opwire
+from models.samples import DOT_MODEL, LLAMA, expected
+from opwire._cli import main
+from opwire._models.model import Model
+from weights.gguf_samples import write_gguf
+
+IDS, LOGITS = expected(DOT_MODEL)
+PROMPT = "".join(f"t{token}" for token in IDS)  # token n of the sample is spelled tn
+NEXT = f"t{LOGITS[-1].argmax()}"
+
+
+def invoke(*arguments, stdin=None):
+    return CliRunner().invoke(main, list(map(str, arguments)), input=stdin)
+
+
+def run(*options):
+    result = invoke("run", DOT_MODEL, "-p", PROMPT, "-n", 12, *options)
+    assert result.exit_code == 0, result.stderr
+    return result.stdout
+
+
+def test_greedy_by_default_and_with_the_tightest_filters():
+    assert run("-n", 1) == NEXT + "\n"
+    for option, value in ("--top-k", 1), ("--top-p", 0), ("--min-p", 1):
+        assert run("--temperature", 9, option, value) == run()
+
+
+@pytest.mark.parametrize("options", [("--temperature", 2), ("--top-k", 50)])
+def test_a_seed_repeats_a_draw(options):
+    assert run(*options, "--seed", 1) == run(*options, "--seed", 1)
+    assert run(*options, "--seed", 1) != run(*options, "--seed", 2)
+
+
+def test_stops():
+    text = run()
+    across_tokens = text[len(NEXT) - 1 : len(NEXT) + 2]
+    assert run("--stop", "?", "--stop", across_tokens) == NEXT[:-1] + "\n"
+    assert run("--stop-token", NEXT[1:]) == "\n"
+
+
+@pytest.mark.parametrize(
+    ("ending", "encoding"),
+    [("", "utf-8"), ("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r\n", "utf-16")],
+)
+def test_a_prompt_from_standard_input(ending, encoding):
+    piped = invoke("run", LLAMA, "-n", 5, stdin=f"Héllo{ending}".encode(encoding))
+    assert piped.stdout == invoke("run", LLAMA, "-n", 5, "-p", "Héllo").stdout != ""
+
+
+def test_a_full_context_ends_the_text_and_says_so():
+    result = invoke("run", DOT_MODEL, "-p", PROMPT, "--context", len(IDS) + 1)
+    assert (result.exit_code, result.stdout) == (0, NEXT + "\n")
+    assert f"the context of {len(IDS) + 1} tokens is full" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin", "message"),
+    [
+        (["run", LLAMA, "-p", "a", "--graph", __file__], None, "not a valid graph"),
+        (["run", LLAMA, "-p", "a b c d", "--context", 2], None, "do not fit a context"),
+        (["run", LLAMA, "-p", "a", "--stop", ""], None, "--stop is empty"),
+        (["run", LLAMA, "-p", "a", "--temperature", "nan"], None, "temperature is nan"),
+        (["run", LLAMA], b"caf\xe9", "standard input is not UTF-8 at byte 3"),
+        (["run", DOT_MODEL], "", "the prompt is empty"),
+        (["run", "absent.gguf", "-p", "a"], None, "absent.gguf: cannot read"),
+        (["chat", DOT_MODEL], "", "the model has no chat template"),
+    ],
+)
+def test_mistakes(arguments, stdin, message):
+    result = invoke(*arguments, stdin=stdin)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c():
+    options = ["-p", "t1", "-n", "99999", "--context", "99999"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "opwire", "run", DOT_MODEL, *options],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A shell that runs the tests in the background has them ignore this signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.read(1)
+        process.send_signal(signal.SIGINT)
+        output, errors = process.communicate(timeout=60)
+    assert (process.returncode, output[-1:], errors) == (130, b"\n", b"")
+
+
+@pytest.fixture
+def chat(tmp_path, monkeypatch):
+    """Runs a chat, and gives its result and each prompt that the model was asked."""
+    file = opwire.open_gguf(LLAMA)
+    keys = {k: v for k, v in file.metadata.items() if not k.startswith("general.")}
+    keys["tokenizer.chat_template"] = (
+        "{% for m in messages %}{{ m.role[0] }}:{{ m.content }}|{% endfor %}"
+    )
+    tensors = {name: tensor.to_numpy() for name, tensor in file.tensors.items()}
+    path = write_gguf(tmp_path / "chat.gguf", keys, tensors)
+    prompts, generate = [], Model.generate
+
+    def spy(self, ids, *args, **options):
+        assert options["reuse_cache"]
+        prompts.append(self.tokenizer.decode(ids))
+        return generate(self, ids, *args, **options)
+
+    monkeypatch.setattr(Model, "generate", spy)
+    return lambda stdin, *options: (
+        invoke("chat", path, *options, stdin=stdin),
+        prompts,
+    )
+
+
+def test_chat_keeps_the_conversation(chat):
+    typed = "one\r\n\ntwo\n/clear\nthree\n/exit\nfour\n"
+    result, prompts = chat(typed, "-n", 2, "--system", "be")
+    first, _, _ = result.stdout.split("\n")[:-1]
+    assert prompts == ["s:be|u:one|", f"s:be|u:one|a:{first}|u:two|", "s:be|u:three|"]
+
+
+def test_chat_forgets_old_turns_but_not_the_system_message(chat):
+    result, prompts = chat("a\nb\nc\nd\n", "-n", 0, "--system", "be", "--context", 20)
+    assert prompts[-1] == "s:be|u:c|a:|u:d|"
+    assert "forgetting the 2 oldest messages" in result.stderr
+
+
+def test_a_message_that_cannot_fit(chat):
+    result, _ = chat("word " * 40, "--context", 26)
+    assert result.exit_code == 2
+    assert "leaves no room in a context of 26" in result.stderr
