@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/ready
 SCHEMAS := $(wildcard schema/*.yaml)
 
-.PHONY: demo test test-external generate drift lint bench
+.PHONY: demo test test-external sanitize generate drift lint bench
 
 demo: $(READY)
 	@$(BIN)/python examples/demo.py
@@ -15,6 +15,12 @@ test: $(READY)
 # Needs the reference data, llama.cpp and the model hub: see docs/development.md.
 test-external: $(READY)
 	$(BIN)/pytest -q -m external
+
+sanitize: $(READY)
+	tests/native/sanitize.sh $(BIN)/python
+
+bench: $(READY)
+	$(BIN)/python benchmarks/models.py $(ARGS)
 
 generate: $(READY)
 	@for schema in $(SCHEMAS); do \
@@ -27,7 +33,7 @@ drift: $(READY)
 lint: $(READY)
 	$(BIN)/black --check --quiet --diff .
 	$(BIN)/ruff check .
-	$(BIN)/clang-format --dry-run --Werror runtime/opwire/_native/*.[ch]
+	$(BIN)/clang-format --dry-run --Werror runtime/opwire/_native/*.[ch] tests/native/*.c
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -63,10 +63,10 @@ static void prepare_int8(const float *token, size_t width, uint8_t *prepared) {
     for (size_t at = 0; at < width; at += BLOCK, block++) {
         __m256i wide[4];
         float scale = round_block(token + at, 127, wide);
-        __m256i codes = _mm256_permutevar8x32_epi32(
-            _mm256_packs_epi16(_mm256_packs_epi32(wide[0], wide[1]),
-                               _mm256_packs_epi32(wide[2], wide[3])),
-            _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        __m256i codes =
+            _mm256_permutevar8x32_epi32(_mm256_packs_epi16(_mm256_packs_epi32(wide[0], wide[1]),
+                                                           _mm256_packs_epi32(wide[2], wide[3])),
+                                        _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
         _mm256_storeu_si256((void *)block->codes, codes);
 
         /* Each half ends up with the sums of its two lanes, in every 32 bits. */

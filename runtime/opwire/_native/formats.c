@@ -14,7 +14,7 @@ static void read_nibbles(const uint8_t *restrict bytes, Group *restrict out) {
 /* Bit i of four bytes is the fifth bit of value i. */
 static void add_fifth_bits(const uint8_t *restrict bytes, Group *restrict out) {
     for (int i = 0; i < 4; i++) {
-        uint64_t codes, own_bits = bytes[i] * 0x0101010101010101u & 0x8040201008040201u;
+        uint64_t codes, own_bits = bytes[i] * EACH_BYTE & 0x8040201008040201u;
         memcpy(&codes, out->codes + 8 * i, 8);
         codes |= (own_bits + 0x7f7f7f7f7f7f7f7fu) >> 3 & 0x1010101010101010u;
         memcpy(out->codes + 8 * i, &codes, 8);
@@ -72,7 +72,7 @@ static void read_k_range(const uint8_t *block, int group, Layout layout, Group *
 static void take_bits(const uint8_t *restrict bytes, int from, int width, int to,
                       Group *restrict out) {
     for (int i = 0; i < BLOCK; i += 8) {
-        uint64_t source, codes = 0, mask = 0x0101010101010101u * ((1u << width) - 1);
+        uint64_t source, codes = 0, mask = EACH_BYTE * ((1u << width) - 1);
         memcpy(&source, bytes + i, 8);
         if (to) memcpy(&codes, out->codes + i, 8);
         codes |= (source >> from & mask) << to;
@@ -169,8 +169,8 @@ INLINE void transpose(size_t size, const uint8_t *rows, size_t count, size_t wid
     if (count < STRIP) memset(strip, 0, size * STRIP * width);
     for (size_t column = 0; column < width; column++)
         for (size_t row = 0; row < count; row++)
-            memcpy(strip + size * (column * STRIP + row),
-                   rows + size * (row * width + column), size);
+            memcpy(strip + size * (column * STRIP + row), rows + size * (row * width + column),
+                   size);
 }
 
 void pack_strip(const Format *format, const uint8_t *rows, size_t count, size_t width,
@@ -201,8 +201,8 @@ void dequantize_row(const Format *format, const uint8_t *row, size_t width, floa
         int index = (int)(at % format->values / BLOCK);
         format->read(row + row_bytes(format, at), index, &group);
         for (int i = 0; i < BLOCK; i++) {
-            int code = layout == LAYOUT_Q8 ? (int8_t)group.codes[i]
-                                           : group.codes[i] - TRAITS[layout].zero;
+            int code =
+                layout == LAYOUT_Q8 ? (int8_t)group.codes[i] : group.codes[i] - TRAITS[layout].zero;
             out[at + (size_t)i] = group.scale[i / 16] * (float)code + group.offset;
         }
     }

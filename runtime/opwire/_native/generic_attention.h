@@ -82,7 +82,7 @@ INLINE void score_four(const float *q, const float *const rows[4], size_t at, si
                        float *scores) {
     Vec sums[4] = {0};
     FOR_VECTORS(dim, {
-    UNROLL for (int j = 0; j < 4; j++)
+        UNROLL for (int j = 0; j < 4; j++)
             sums[j] += load_some(q + i, count) * load_some(rows[j] + at + i, count);
     });
     sum_four(sums, scores);
@@ -105,14 +105,15 @@ static Softmax soften(float *scores, size_t count, float scale) {
 }
 
 /* out += weights @ rows, over `vectors` whole vectors of each row. */
-INLINE void weigh(int vectors, const float *weights, size_t count, const float *rows,
-                  size_t stride, float *out) {
+INLINE void weigh(int vectors, const float *weights, size_t count, const float *rows, size_t stride,
+                  float *out) {
     Vec sums[8];
-    UNROLL for (int h = 0; h < vectors; h++) sums[h] = load(out + h * LANES);
-    for (size_t j = 0; j < count; j++, rows += stride)
-        UNROLL for (int h = 0; h < vectors; h++)
-            sums[h] += load(rows + h * LANES) * weights[j];
-    UNROLL for (int h = 0; h < vectors; h++) store(out + h * LANES, sums[h]);
+    UNROLL for (int h = 0; h < vectors; h++)
+        sums[h] = load(out + h * LANES);
+    for (size_t j = 0; j < count; j++, rows += stride) UNROLL
+        for (int h = 0; h < vectors; h++) sums[h] += load(rows + h * LANES) * weights[j];
+    UNROLL for (int h = 0; h < vectors; h++)
+        store(out + h * LANES, sums[h]);
 }
 
 INLINE void prefetch_floats(const float *start, size_t count) {
@@ -157,7 +158,6 @@ static void attend_segment(const Attention *a, size_t query, size_t first, size_
     }
 }
 
-#define GENERIC_KERNELS                                                                \
-    .rms_norm = rms_norm, .binary = binary, .activate = activate, .rotate = rotate,    \
-    .attend_strip = attend_strip, .attend_segment = attend_segment,                    \
-    .add_scaled = add_scaled
+#define GENERIC_KERNELS                                                                            \
+    .rms_norm = rms_norm, .binary = binary, .activate = activate, .rotate = rotate,                \
+    .attend_strip = attend_strip, .attend_segment = attend_segment, .add_scaled = add_scaled

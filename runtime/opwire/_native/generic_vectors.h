@@ -41,7 +41,8 @@ INLINE Vec maximum(Vec a, Vec b) { return choose(a > b, a, b); }
 
 INLINE float sum_lanes(Vec v) {
     float sum = 0;
-    UNROLL for (int lane = 0; lane < LANES; lane++) sum += v[lane];
+    UNROLL for (int lane = 0; lane < LANES; lane++)
+        sum += v[lane];
     return sum;
 }
 
@@ -63,8 +64,7 @@ static void rms_norm(const float *x, const float *gain, float eps, size_t n, flo
     Vec squares = {0};
     FOR_VECTORS(n, squares += load_some(x + i, count) * load_some(x + i, count));
     float scale = 1 / sqrtf(sum_lanes(squares) / (float)n + eps);
-    FOR_VECTORS(n, store_some(out + i,
-                              load_some(x + i, count) * scale * load_some(gain + i, count),
+    FOR_VECTORS(n, store_some(out + i, load_some(x + i, count) * scale * load_some(gain + i, count),
                               count));
 }
 
@@ -77,8 +77,7 @@ INLINE Vec combine(Binary op, Vec a, Vec b) {
     }
 }
 
-static void binary(Binary op, const float *a, const float *b, size_t b_step, size_t n,
-                   float *out) {
+static void binary(Binary op, const float *a, const float *b, size_t b_step, size_t n, float *out) {
     FOR_VECTORS(n, {
         Vec right = b_step ? load_some(b + i, count) : splat(*b);
         store_some(out + i, combine(op, load_some(a + i, count), right), count);
@@ -87,8 +86,7 @@ static void binary(Binary op, const float *a, const float *b, size_t b_step, siz
 
 INLINE Vec activated(Activation kind, Vec x) {
     if (kind == ACT_GELU_ERF) {
-        for (int lane = 0; lane < LANES; lane++)
-            x[lane] *= 0.5f * erfcf(x[lane] * -0.70710678f);
+        for (int lane = 0; lane < LANES; lane++) x[lane] *= 0.5f * erfcf(x[lane] * -0.70710678f);
         return x;
     }
     /* (1 + tanh(u)) / 2 is sigmoid(2u). */
@@ -96,16 +94,14 @@ INLINE Vec activated(Activation kind, Vec x) {
     return x / (1.0f + exponential(-z));
 }
 
-static void activate(Activation kind, const float *x, const float *up, size_t n,
-                     float *out) {
+static void activate(Activation kind, const float *x, const float *up, size_t n, float *out) {
     FOR_VECTORS(n, {
         Vec y = activated(kind, load_some(x + i, count));
         store_some(out + i, up ? y * load_some(up + i, count) : y, count);
     });
 }
 
-static void rotate(float *first, float *second, const float *cos, const float *sin,
-                   size_t n) {
+static void rotate(float *first, float *second, const float *cos, const float *sin, size_t n) {
     FOR_VECTORS(n, {
         Vec a = load_some(first + i, count);
         Vec b = load_some(second + i, count);
@@ -117,8 +113,7 @@ static void rotate(float *first, float *second, const float *cos, const float *s
 }
 
 static void add_scaled(const float *x, float factor, size_t n, float *out) {
-    FOR_VECTORS(n, store_some(out + i,
-                              load_some(out + i, count) + factor * load_some(x + i, count),
+    FOR_VECTORS(n, store_some(out + i, load_some(out + i, count) + factor * load_some(x + i, count),
                               count));
 }
 
@@ -127,8 +122,8 @@ static void add_scaled(const float *x, float factor, size_t n, float *out) {
 INLINE void accumulate(int count, const float *columns, size_t depth, const float *factors,
                        size_t t_step, size_t k_step, Sums *out) {
     Vec sums[TILE][VECS];
-    UNROLL for (int t = 0; t < count; t++)
-        UNROLL for (int h = 0; h < VECS; h++) sums[t][h] = load(out[t] + h * LANES);
+    UNROLL for (int t = 0; t < count; t++) UNROLL
+        for (int h = 0; h < VECS; h++) sums[t][h] = load(out[t] + h * LANES);
     UNROLL_BY(2)
     for (size_t k = 0; k < depth; k++, columns += STRIP, factors += k_step) {
         UNROLL for (int t = 0; t < count; t++) {
@@ -137,13 +132,13 @@ INLINE void accumulate(int count, const float *columns, size_t depth, const floa
                 sums[t][h] += load(columns + h * LANES) * factor;
         }
     }
-    UNROLL for (int t = 0; t < count; t++)
-        UNROLL for (int h = 0; h < VECS; h++) store(out[t] + h * LANES, sums[t][h]);
+    UNROLL for (int t = 0; t < count; t++) UNROLL
+        for (int h = 0; h < VECS; h++) store(out[t] + h * LANES, sums[t][h]);
 }
 
-static void float_tile(const uint8_t *unpacked, const uint8_t *tokens, size_t apart,
-                       size_t width, Sums *out) {
+static void float_tile(const uint8_t *unpacked, const uint8_t *tokens, size_t apart, size_t width,
+                       Sums *out) {
     memset(out, 0, TILE * sizeof(Sums));
-    accumulate(TILE, (const float *)unpacked, width, (const float *)tokens,
-               apart / sizeof(float), 1, out);
+    accumulate(TILE, (const float *)unpacked, width, (const float *)tokens, apart / sizeof(float),
+               1, out);
 }

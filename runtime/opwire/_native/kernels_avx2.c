@@ -26,7 +26,8 @@ INLINE __m256i repeat_word(const void *at) {
 }
 
 INLINE void prefetch_ahead(const uint8_t *at, size_t bytes) {
-    UNROLL for (size_t i = 0; i < bytes; i += 64) __builtin_prefetch(at + PREFETCH_BYTES + i);
+    UNROLL for (size_t i = 0; i < bytes; i += 64)
+        __builtin_prefetch(at + PREFETCH_BYTES + i);
 }
 
 /* Vector `index` of an array of F32, F16 or BF16 values. */
@@ -108,8 +109,8 @@ INLINE void add_block(Shape shape, const uint8_t *block, size_t count, const uin
         }
         UNROLL for (size_t t = 0; t < count; t++) {
             const void *token = tokens + t * apart;
-            float scale = wide ? ((const Int16Block *)token)->scale
-                               : ((const Int8Block *)token)->scale;
+            float scale =
+                wide ? ((const Int16Block *)token)->scale : ((const Int8Block *)token)->scale;
             UNROLL for (size_t side = 0; side < VECS; side++) {
                 __m256i dot = dots[t][side];
                 if (!wide) dot = _mm256_madd_epi16(dot, _mm256_set1_epi16(1));
@@ -125,8 +126,7 @@ INLINE void add_block(Shape shape, const uint8_t *block, size_t count, const uin
 
 /* Several strips by one token, or one strip by several tokens. */
 INLINE void multiply(Shape shape, size_t strips, const uint8_t *strip, size_t strips_apart,
-                     size_t count, const uint8_t *tokens, size_t apart, size_t width,
-                     Sums *out) {
+                     size_t count, const uint8_t *tokens, size_t apart, size_t width, Sums *out) {
     Layout layout = shape.layout;
     Vec sums[MOST][VECS] = {{{0}}};
     if (is_float(layout)) {
@@ -150,9 +150,8 @@ INLINE void multiply(Shape shape, size_t strips, const uint8_t *strip, size_t st
             tokens += layout == LAYOUT_Q8 ? sizeof(Int16Block) : sizeof(Int8Block);
         }
     }
-    UNROLL for (size_t i = 0; i < strips * count; i++)
-        UNROLL for (size_t side = 0; side < VECS; side++)
-            store(out[i] + side * LANES, sums[i][side]);
+    UNROLL for (size_t i = 0; i < strips * count; i++) UNROLL
+        for (size_t side = 0; side < VECS; side++) store(out[i] + side * LANES, sums[i][side]);
 }
 
 INLINE void unpack(Layout layout, const uint8_t *strip, size_t width, uint8_t *unpacked) {
@@ -171,30 +170,27 @@ INLINE void unpack(Layout layout, const uint8_t *strip, size_t width, uint8_t *u
     }
 }
 
-#define DEFINE_PRODUCT(L)                                                              \
-    static void single_##L(const uint8_t *strip, const uint8_t *token, size_t width,   \
-                           Sums *out) {                                                \
-        multiply((Shape){LAYOUT_##L, false}, 1, strip, 0, 1, token, 0, width, out);    \
-    }                                                                                  \
-    static void streams_##L(const uint8_t *strip, size_t apart, const uint8_t *token,  \
-                            size_t width, Sums *out) {                                 \
-        multiply((Shape){LAYOUT_##L, false}, STREAMS, strip, apart, 1, token, 0,       \
-                 width, out);                                                          \
-    }                                                                                  \
-    static void unpack_##L(const uint8_t *strip, size_t width, uint8_t *unpacked) {    \
-        unpack(LAYOUT_##L, strip, width, unpacked);                                    \
-    }                                                                                  \
-    static void tile_##L(const uint8_t *unpacked, const uint8_t *tokens, size_t apart, \
-                         size_t width, Sums *out) {                                    \
-        if (is_float(LAYOUT_##L)) return float_tile(unpacked, tokens, apart, width, out); \
-        multiply((Shape){LAYOUT_##L, true}, 1, unpacked, 0, TILE, tokens, apart,       \
-                 width, out);                                                          \
+#define DEFINE_PRODUCT(L)                                                                          \
+    static void single_##L(Layout _, const uint8_t *strip, const uint8_t *token, size_t width,     \
+                           Sums *out) {                                                            \
+        multiply((Shape){LAYOUT_##L, false}, 1, strip, 0, 1, token, 0, width, out);                \
+    }                                                                                              \
+    static void streams_##L(Layout _, const uint8_t *strip, size_t apart, const uint8_t *token,    \
+                            size_t width, Sums *out) {                                             \
+        multiply((Shape){LAYOUT_##L, false}, STREAMS, strip, apart, 1, token, 0, width, out);      \
+    }                                                                                              \
+    static void unpack_##L(Layout _, const uint8_t *strip, size_t width, uint8_t *unpacked) {      \
+        unpack(LAYOUT_##L, strip, width, unpacked);                                                \
+    }                                                                                              \
+    static void tile_##L(const uint8_t *unpacked, const uint8_t *tokens, size_t apart,             \
+                         size_t width, Sums *out) {                                                \
+        if (is_float(LAYOUT_##L)) return float_tile(unpacked, tokens, apart, width, out);          \
+        multiply((Shape){LAYOUT_##L, true}, 1, unpacked, 0, TILE, tokens, apart, width, out);      \
     }
 
-#define FORM(layout)                                                                   \
+#define FORM(layout)                                                                               \
     (layout < LAYOUT_Q8 ? FORM_FLOAT : layout == LAYOUT_Q8 ? FORM_INT16 : FORM_INT8)
-#define PRODUCT(L)                                                                     \
-    [LAYOUT_##L] = {FORM(LAYOUT_##L), single_##L, streams_##L, unpack_##L, tile_##L},
+#define PRODUCT(L) [LAYOUT_##L] = {FORM(LAYOUT_##L), single_##L, streams_##L, unpack_##L, tile_##L},
 
 FOR_EACH_LAYOUT(DEFINE_PRODUCT)
 

@@ -29,6 +29,8 @@
 #define UNROLL_BY(n) PRAGMA(GCC unroll n)
 #define UNROLL UNROLL_BY(16)
 
+#define EACH_BYTE UINT64_C(0x0101010101010101)
+
 enum { STRIP = 16, BLOCK = 32, LINES = 8, LINE_BYTES = 64 };
 
 typedef enum {

@@ -67,9 +67,9 @@ static void stream_task(const void *argument, size_t index, int thread) {
         const uint8_t *strip = matrix->strips + first * bytes;
         Sums sums[STREAMS];
         if (count == 1)
-            product->single(strip, token, width, sums);
+            product->single(matrix->layout, strip, token, width, sums);
         else
-            product->streams(strip, n * bytes, token, width, sums);
+            product->streams(matrix->layout, strip, n * bytes, token, width, sums);
         for (size_t s = 0; s < count; s++) write_sums(matrix, t, first + s * n, sums[s]);
     }
 }
@@ -87,13 +87,13 @@ static void tile_task(const void *argument, size_t index, int thread) {
     uint8_t *unpacked = own_scratch(job->context, job->need, thread);
 
     Sums sums[TILE];
-    product->unpack(packed, width, unpacked);
+    product->unpack(matrix->layout, packed, width, unpacked);
     for (; t + TILE <= end; t += TILE) {
         product->tile(unpacked, tokens + t * apart, apart, width, sums);
         for (size_t i = 0; i < TILE; i++) write_sums(matrix, t + i, strip, sums[i]);
     }
     for (; t < end; t++) {
-        product->single(packed, tokens + t * apart, width, sums);
+        product->single(matrix->layout, packed, tokens + t * apart, width, sums);
         write_sums(matrix, t, strip, sums[0]);
     }
 }

@@ -1,0 +1,151 @@
+"""The engine as a process sees it: checks on its steps, threads, forks and signals."""
+
+import os
+import signal
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import opwire
+import opwire_graph as ir
+from graphs import graph
+from locations import DATA
+from opwire._memory import allocate
+
+TINY = DATA / "gguf/llama-gqa-f32.gguf"
+
+
+def floats(count):
+    return allocate(4 * count, "a test").view("f4")
+
+
+IDS = np.zeros(2, np.int64)
+FAULTY = {
+    "no width": lambda p: p.rms_norm(floats(8), floats(4), floats(8), 0, 1.0),
+    "short gain": lambda p: p.rms_norm(floats(8), floats(3), floats(8), 4, 1.0),
+    "no gain": lambda p: p.rms_norm(floats(8), None, floats(8), 4, 1.0),
+    "short result": lambda p: p.binary(floats(8), floats(8), floats(4), 4, "add"),
+    "ragged": lambda p: p.binary(floats(8), floats(6), floats(8), 4, "add"),
+    "function": lambda p: p.binary(floats(8), floats(8), floats(8), 4, "pow"),
+    "strided": lambda p: p.activation(floats(16)[::2], None, floats(8), 4, "silu"),
+    "read-only": lambda p: p.activation(floats(8), None, bytes(32), 4, "silu"),
+    "misaligned": lambda p: p.activation(
+        floats(9).view("u1")[1:-3], None, floats(8), 4, "silu"
+    ),
+    "short strips": lambda p: p.matmul(
+        floats(32), 32, (("F32", floats(256), floats(3)),)
+    ),
+    "part block": lambda p: p.matmul(
+        floats(16), 16, (("Q8_0", floats(136), floats(3)),)
+    ),
+    "type": lambda p: p.matmul(floats(32), 32, (("Q9", floats(512), floats(3)),)),
+    "pairs": lambda p: p.rope(floats(8), floats(6), floats(8), 4, 3),
+    "angles": lambda p: p.angles(IDS, np.ones(2), floats(4)),
+    "heads": lambda p: p.attention(*[floats(12)] * 4, 3, 2, 2, True, 0, 0),
+    "few keys": lambda p: p.attention(
+        floats(8), floats(4), floats(4), floats(8), 1, 1, 4, True, 0, 0
+    ),
+    "appended": lambda p: p.attention(*[floats(8)] * 4, 1, 1, 4, True, 0, -1),
+    "cache": lambda p: p.append(floats(8), floats(4), 16),
+    "ids": lambda p: p.embed(IDS, floats(8), floats(4), 4, "F32"),
+}
+
+
+@pytest.mark.parametrize("add", FAULTY.values(), ids=FAULTY)
+def test_a_step_that_does_not_fit_is_refused(engine, add):
+    with pytest.raises((ValueError, BufferError)):
+        add(engine.Program())
+
+
+def test_a_run_is_checked_against_its_steps(engine):
+    machine, program = engine.Engine("portable", 2), engine.Program()
+    cache = floats(12)
+    program.attention(floats(4), cache, cache, floats(4), 1, 1, 4, True, 0, 1)
+    scratch = allocate(machine.attention_scratch(1, 4, 3), "a test")
+    assert program.run(machine, scratch, 2) == 1
+    for room, past in (scratch, 3), (scratch, -1), (scratch[:-1], 0):
+        with pytest.raises(ValueError, match="too small"):
+            program.run(machine, room, past)
+    with pytest.raises(ValueError, match="already run"):
+        program.append(floats(4), cache, 16)
+
+
+def test_an_id_out_of_range_names_its_node():
+    nodes = graph((ir.TokenEmbed(), "ids table", "x"))
+    session = opwire.Session(
+        nodes, weights={"table": np.ones((4, 2), "f4")}, backend="native"
+    )
+    for bad in 4, -1:
+        with pytest.raises(
+            opwire.InvalidInput, match=f"TokenEmbed.*id {bad} is not in"
+        ):
+            session.run({"ids": [0, bad]})
+
+
+def test_an_absent_instruction_set_is_named(monkeypatch):
+    monkeypatch.setenv("OPWIRE_ISA", "sve")
+    with pytest.raises(opwire.BackendUnavailable, match="OPWIRE_ISA is 'sve'"):
+        opwire.load_model(TINY, backend="native")
+
+
+def test_two_models_run_in_two_threads():
+    def continuation(_):
+        model = opwire.load_model(TINY, backend="native", threads=3)
+        return list(model.generate(range(1, 40), 60, ignore_eos=True))
+
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(continuation, range(4))) == [continuation(0)] * 4
+
+
+def test_a_forked_child_keeps_running_the_model():
+    model = opwire.load_model(TINY, backend="native", threads=3)
+    expected = model.logits(range(40))
+    with warnings.catch_warnings(action="ignore"):  # Python warns of threads and fork
+        child = os.fork()
+    if not child:
+        signal.alarm(60)  # a hang must not outlive the test
+        is_same = np.array_equal(model.logits(range(40)), expected)
+        del model
+        os._exit(0 if is_same else 1)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_another_thread_can_interrupt_a_long_run(engine):
+    """The timer needs the GIL to send its signal, so this shows that it is free too."""
+    machine, program = engine.Engine("portable", 2), engine.Program()
+    x, strips, out, done = floats(1 << 18), floats(1 << 20), floats(1 << 18), floats(1)
+    for _ in range(20_000):  # minutes of work
+        program.matmul(x, 1024, (("F32", strips, out),))
+    program.binary(done, np.ones(1, "f4"), done, 1, "add")
+    scratch = allocate(machine.matmul_scratch(256, 1024), "a test")
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        program.run(machine, scratch, 0)
+    assert done[0] == 0
+    assert engine.Program().run(machine, scratch, 0) == 0  # the engine is free again
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, 8),
+        ({"a/b/cpu.max": "max 100000"}, 8),
+        ({"a/b/cpu.max": "350000 100000", "a/cpu.max": "200000 100000"}, 2),
+        ({"cpu.max": "50000 100000"}, 1),
+        ({"cpu/c/cpu.cfs_quota_us": "-1", "cpu/c/cpu.cfs_period_us": "100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+    ],
+)
+def test_default_threads_follow_affinity_and_quota(tmp_path, monkeypatch, files, cores):
+    from opwire._backends.native.cores import usable_cores
+
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+    contents = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    contents["proc/self/cgroup"] = "2:memory:/m\n1:cpu,cpuacct:/c\n0::/a/b\n"
+    for name, text in contents.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == cores
