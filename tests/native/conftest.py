@@ -22,7 +22,7 @@ def isa(request, engine, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def guarded_buffers(monkeypatch):
-    """The address sanitizer sees the ends of malloc's blocks, but not of mapped ones."""
+    """The address sanitizer sees the ends of malloc's blocks, not of mapped ones."""
     if not os.environ.get("OPWIRE_SANITIZED"):
         return
     libc = ctypes.CDLL(None)
