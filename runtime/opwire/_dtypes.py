@@ -4,26 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from opwire._weights.encodings import ENCODINGS
+from opwire._weights.gguf_types import TYPE_BY_NAME
+
 FLOATS = ("float32", "float16")
 INTEGERS = ("int32", "int64")
 
+_GGUF_TYPES = ("BF16", "Q8_0", "Q4_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K")
+_LAYOUTS = {name.lower(): TYPE_BY_NAME[name] for name in _GGUF_TYPES} | ENCODINGS
+
 # The types that NumPy lacks, with the values and the bytes in one block. An element of
 # such a tensor is a whole block, and its array's one field is named after the type.
-BLOCKS = {
-    "bf16": (1, 2),
-    "q8_0": (32, 34),
-    "q4_0": (32, 18),
-    "q2_k": (256, 84),
-    "q3_k": (256, 110),
-    "q4_k": (256, 144),
-    "q5_k": (256, 176),
-    "q6_k": (256, 210),
-    "ternary": (4, 1),
-    "u32": (1, 4),
-    "u16": (1, 2),
-    "q4": (32, 18),
-    "q8": (32, 34),
-}
+BLOCKS = {name: (t.block_values, t.block_bytes) for name, t in _LAYOUTS.items()}
 
 _PLAIN = (*FLOATS, *INTEGERS, "float64", "int16", "int8", "uint8", "bool")
 

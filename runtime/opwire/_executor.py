@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,25 +12,39 @@ import opwire_graph as ir
 from opwire._arguments import whole_number
 from opwire._backends import Task
 from opwire._backends.choose import make_backend
-from opwire._errors import ResourceLimitExceeded, UnknownValue, listing
+from opwire._backends.numpy import numpy_bytes, numpy_stretch
+from opwire._contract import Contract, blas_pin
+from opwire._errors import (
+    ContractViolation,
+    ResourceLimitExceeded,
+    UnknownValue,
+    listing,
+)
 from opwire._memory import Memory
 from opwire._plan import caches
 from opwire._plan.plan import Plan, make_plan
+from opwire._plan.usage import measure
 from opwire._plan.wiring import wire
 from opwire._spec import Array, TensorSpec
+from opwire._unpacking import weight_spec
 from opwire._weights.tensor import Tensor
 
 DEFAULT_CONTEXT = 8192
 _KEPT_PLANS = 8
+_NO_CONTRACT = Contract()
 
 
 class _Compiled(NamedTuple):
+    plan: Plan
     tasks: Sequence[Task]
     arrays: Mapping[str, Array]  # of the inputs and outputs
 
 
 class Executor:
-    """The engine behind Session and Model, which check what their callers give."""
+    """The engine behind Session and Model, which check what their callers give.
+
+    `specs` has the weights whose dtype is declared, and so not float32 by default.
+    """
 
     def __init__(
         self,
@@ -37,117 +53,180 @@ class Executor:
         backend: str,
         threads: int | None,
         context: int,
+        *,
+        specs: Mapping[str, TensorSpec] | None = None,
+        contract: Contract = _NO_CONTRACT,
+        seed: int | None = None,
+        rewrite: bool = True,
     ) -> None:
         if threads is not None:
             threads = whole_number("threads", threads, least=1)
         self.wiring = wire(graph, weights)
         self.context = whole_number("context", context, least=1)
+        self.contract = contract
         self.has_caches = bool(caches.cached_names(self.wiring.steps))
-        self._weights = {name: _weight_spec(w) for name, w in weights.items()}
+        self._weights = {
+            name: (specs or {}).get(name) or weight_spec(tensor)
+            for name, tensor in weights.items()
+        }
         self._memory = Memory(weights)
         self.backend = make_backend(backend, self._memory, threads)
+        self._fusions = self.backend.fusions if rewrite else None
+        self._seed = None if seed is None else whole_number("seed", seed, least=0)
+        self._pinned = blas_pin().held if contract.deterministic else nullcontext
         self._past = 0
         self._lock = threading.Lock()
         self._depends_on_past: dict[tuple[str, ...], bool] = {}
         self._compiled: dict[object, _Compiled] = {}  # the latest used comes last
+        self._folded: set[str] = set()  # the constants that are computed
+        self._reseed()
 
     def rewind(self, rows: int = 0) -> None:
-        """Keep only the first `rows` rows of the caches."""
+        """Keep only the first `rows` rows of the caches, and seed anew."""
         with self._lock:
             self._past = min(self._past, rows)
+            self._reseed()
 
     def run(
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
     ) -> dict[str, Array]:
-        arrays = dict(inputs)
-        with self._lock, np.errstate(all="ignore"):
-            self._supply_positions(arrays)
-            specs = {n: TensorSpec(a.shape, a.dtype.name) for n, a in arrays.items()}
-            window = self._window(specs, outputs, self._past)
-            compiled = self._compile(specs, outputs, window)
-            for name, array in arrays.items():
-                compiled.arrays[name][...] = array
-            for task in compiled.tasks:
+        return self.run_with_plan(inputs, outputs)[0]
+
+    def run_with_plan(
+        self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
+    ) -> tuple[dict[str, Array], Plan]:
+        with self._lock, self._pinned(), np.errstate(all="ignore"):
+            inputs = self._with_positions(inputs)
+            plan, tasks, arrays = self._compile(inputs, outputs)
+            if self.contract.deterministic:
+                self._reseed()
+            for name, array in inputs.items():
+                arrays[name][...] = array
+            for task in tasks:
                 task(self._past)
-            results = {name: compiled.arrays[name].copy() for name in outputs}
-            self._past += window.tokens
-        return results
+            results = {name: arrays[name].copy() for name in outputs}
+            self._past += plan.window.tokens
+        return results, plan
 
     def plan(
         self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int = 0
     ) -> Plan:
-        """The plan of a run on such inputs, after `past` rows."""
-        expected = self.wiring.inputs
-        for problem, names in (
-            ("missing", [name for name in expected if name not in inputs]),
-            ("unknown", [name for name in inputs if name not in expected]),
-        ):
-            if names:
-                raise UnknownValue(
-                    f"{problem} inputs: {listing(names)}",
-                    expected=expected,
-                    remediation=f"the graph's inputs are {listing(expected)}",
-                )
-        produced = {name for step in self.wiring.steps for name in step.outputs}
-        if unknown := [name for name in outputs if name not in produced]:
-            raise UnknownValue(f"no node produces {listing(unknown)}")
+        """The plan of a run on such inputs, after `past` rows. Nothing is allocated."""
+        self.wiring.check_given(inputs, self.wiring.inputs)
+        known = {name for step in self.wiring.steps for name in step.outputs}
+        known.update(inputs, self._weights)
+        if unknown := [name for name in outputs if name not in known]:
+            raise UnknownValue(f"no node produces {listing(unknown)}", actual=unknown)
         window = self._window(inputs, outputs, past)
-        return make_plan(self.wiring, inputs, self._weights, outputs, window)
+        plan = make_plan(
+            self.wiring, inputs, self._weights, outputs, window, self._fusions
+        )
+        if plan.arena_bytes is None:
+            return plan
+        native = self.backend.footprint(plan)
+        scratch, unpacked = numpy_bytes(plan, native, self._memory.weights)
+        usage = measure(
+            plan,
+            nodes=len(self.wiring.steps),
+            scratch=scratch + native.scratch_bytes,
+            weights=unpacked + native.repacked_bytes,
+        )
+        return replace(plan, usage=usage)
 
-    def _supply_positions(self, arrays: dict[str, Array]) -> None:
-        if caches.POSITIONS in self.wiring.inputs and caches.TOKEN_IDS in arrays:
-            end = self._past + arrays[caches.TOKEN_IDS].size
-            arrays.setdefault(caches.POSITIONS, np.arange(self._past, end))
+    def check_limit(self, plan: Plan) -> None:
+        """Refuse a plan that the contract's memory limit does not certainly hold."""
+        if (limit := self.contract.max_memory_bytes) is None:
+            return
+        if plan.usage is None:
+            names = sorted({n for i in plan.inputs for n in plan.specs[i].symbols})
+            raise ContractViolation(
+                f"the limit of {limit:,} bytes cannot be checked while "
+                f"{listing(names)} is unbound",
+                expected="bound dimensions",
+                actual=names,
+                remediation="give a number for each",
+            )
+        if (peak := sum(plan.usage)) > limit:
+            size, part = max(zip(plan.usage, plan.usage._fields, strict=True))
+            raise ResourceLimitExceeded(
+                f"the run needs {peak:,} bytes ({size:,} for {part}), over the memory "
+                f"limit of {limit:,}",
+                expected=limit,
+                actual=peak,
+                remediation="raise it, or use smaller inputs or a shorter context",
+            )
+
+    def _reseed(self) -> None:
+        if self._seed is not None:
+            self._memory.seed(self._seed, self._past)
+
+    def _with_positions(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        if caches.POSITIONS in self.wiring.inputs and caches.TOKEN_IDS in inputs:
+            end = self._past + inputs[caches.TOKEN_IDS].size
+            return {caches.POSITIONS: np.arange(self._past, end), **inputs}
+        return inputs
 
     def _window(
         self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int
     ) -> caches.Window:
         if not self.has_caches:
             return caches.Window(0, self.context)
-        if (tokens := caches.token_count(inputs)) is None:
-            raise UnknownValue(
-                "a graph with a KvCache counts its tokens by the input 'pos' or "
-                "'input_ids', and neither is given"
-            )
-        if past + tokens > self.context:
+        tokens = caches.token_count(inputs)
+        if type(tokens) is int:
+            self._check_room(past + tokens)
+        return caches.Window(tokens, self.context, self._exact_past(outputs, past))
+
+    def _exact_past(self, outputs: tuple[str, ...], past: int) -> int | None:
+        """`past`, or None where one plan serves every position."""
+        if not self.has_caches:
+            return None
+        if outputs not in self._depends_on_past:
+            rewrites = self._fusions is not None
+            steps = self.wiring.needed_for(outputs) if rewrites else self.wiring.steps
+            self._depends_on_past[outputs] = caches.depends_on_past(steps, outputs)
+        return past if self._depends_on_past[outputs] else None
+
+    def _check_room(self, rows: int) -> None:
+        if rows > self.context:
             raise ResourceLimitExceeded(
-                f"{past + tokens} tokens do not fit a context of {self.context}",
+                f"{rows} tokens do not fit a context of {self.context}",
                 expected=self.context,
-                actual=past + tokens,
+                actual=rows,
                 remediation="ask for a longer context, or start again",
             )
-        if outputs not in self._depends_on_past:
-            steps = self.wiring.needed_for(outputs)
-            self._depends_on_past[outputs] = caches.depends_on_past(steps, outputs)
-        exact_past = past if self._depends_on_past[outputs] else None
-        return caches.Window(tokens, self.context, exact_past)
 
     def _compile(
-        self,
-        inputs: Mapping[str, TensorSpec],
-        outputs: tuple[str, ...],
-        window: caches.Window,
+        self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
     ) -> _Compiled:
-        key = frozenset(inputs.items()), outputs, window
-        if not (compiled := self._compiled.pop(key, None)):
-            plan = self.plan(inputs, outputs, self._past)
-            if self._memory.grow_arena(plan):
-                self._compiled.clear()
-            arrays = {n: self._memory.array(plan, n) for n in (*inputs, *outputs)}
-            compiled = _Compiled(self.backend.compile(plan), arrays)
-            if len(self._compiled) == _KEPT_PLANS:
-                del self._compiled[next(iter(self._compiled))]
+        types = frozenset([(name, a.shape, a.dtype) for name, a in inputs.items()])
+        key = types, outputs, self._exact_past(outputs, self._past)
+        if compiled := self._compiled.pop(key, None):
+            self._compiled[key] = compiled
+            self._check_room(self._past + compiled.plan.window.tokens)
+            return compiled
+
+        specs = {name: TensorSpec(a.shape, a.dtype) for name, a in inputs.items()}
+        plan = self.plan(specs, outputs, self._past)
+        self.check_limit(plan)
+        self._make_room(plan)
+        constants = {buffer.owner for buffer in plan.buffers_of("constant")}
+        if not constants <= self._folded:
+            numpy_stretch(plan, plan.folded, self._memory)(0)
+            self._folded |= constants
+        arrays = {name: self._memory.array(plan, name) for name in (*inputs, *outputs)}
+        compiled = _Compiled(plan, self.backend.compile(plan), arrays)
         self._compiled[key] = compiled
         return compiled
 
-
-def _weight_spec(tensor: Tensor) -> TensorSpec:
-    """Stored floats are float32 to a graph, however they are quantized."""
-    exact = {
-        "I8": "int8",
-        "I16": "int16",
-        "I32": "int32",
-        "I64": "int64",
-        "F64": "float64",
-    }
-    return TensorSpec(tensor.shape, exact.get(tensor.type, "float32"))
+    def _make_room(self, plan: Plan) -> None:
+        """Fit the arena to `plan`, and keep other plans only within the limit."""
+        assert plan.usage
+        if len(self._compiled) == _KEPT_PLANS:
+            del self._compiled[next(iter(self._compiled))]
+        held, limit = self._memory.arena.nbytes, self.contract.max_memory_bytes
+        usages = [plan.usage, *(c.plan.usage for c in self._compiled.values())]
+        shared = held + sum(usage.bookkeeping for usage in usages if usage)
+        own = max(sum(u) - u.arena - u.bookkeeping for u in usages if u)
+        if plan.usage.arena > held or (limit is not None and shared + own > limit):
+            self._compiled.clear()
+            self._memory.resize_arena(plan.usage.arena)

@@ -1,14 +1,20 @@
 """The memory of a session: its arena, its caches and its weights as arrays."""
 
+import ctypes
 import mmap
+import tracemalloc
+import weakref
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
+from opwire._dtypes import DTYPES
 from opwire._errors import ResourceLimitExceeded, ShapeMismatch
 from opwire._plan.plan import Plan
 from opwire._spec import Array, TensorSpec
+from opwire._unpacking import unpack
 from opwire._weights.tensor import Tensor
 
 
@@ -26,7 +32,18 @@ def allocate(nbytes: int, purpose: str, *, huge_pages: bool = False) -> Array:
     if hasattr(mmap, "MADV_HUGEPAGE"):
         with suppress(OSError):  # only advice
             block.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
-    return np.frombuffer(block, np.uint8, nbytes)
+    array = np.frombuffer(block, np.uint8, nbytes)
+    if tracemalloc.is_tracing():
+        _trace(block, array)
+    return array
+
+
+def _trace(block: mmap.mmap, array: Array) -> None:
+    """Show a mapping to tracemalloc, as NumPy shows its own allocations."""
+    domain = ctypes.c_uint(np.lib.tracemalloc_domain)
+    address = ctypes.c_size_t(array.ctypes.data)
+    ctypes.pythonapi.PyTraceMalloc_Track(domain, address, ctypes.c_size_t(len(block)))
+    weakref.finalize(block, ctypes.pythonapi.PyTraceMalloc_Untrack, domain, address)
 
 
 class Memory:
@@ -36,28 +53,49 @@ class Memory:
         self.weights = weights
         self.arena = allocate(0, "the arena")
         self._caches: dict[str, tuple[TensorSpec, Array]] = {}
-        self._unpacked: dict[Tensor, Array] = {}
+        self._constants: dict[str, Array] = {}
+        self._unpacked: dict[tuple[Tensor, str], Array] = {}
 
-    def grow_arena(self, plan: Plan) -> bool:
-        """Make room for `plan`. If that took a new arena, earlier arrays are stale."""
-        if plan.arena_bytes <= self.arena.nbytes:
-            return False
-        self.arena = allocate(plan.arena_bytes, "the arena")
-        return True
+    @cached_property
+    def generator(self) -> "np.random.Generator":
+        """What random ops draw from."""
+        return np.random.default_rng()
+
+    def seed(self, *numbers: int) -> None:
+        self.generator.bit_generator.state = np.random.PCG64(numbers).state
+
+    def resize_arena(self, nbytes: int) -> None:
+        """Start a new arena. The old one goes first, once no array refers to it."""
+        self.arena = allocate(0, "the arena")
+        self.arena = allocate(nbytes, "the arena")
 
     def array(self, plan: Plan, name: str) -> Array:
         """The value `name` where it lives. A weight is dequantized on first use."""
         spec, buffer = plan.specs[name], plan.buffers[name]
+        offset = 0
         if buffer.kind == "weight":
-            tensor = self.weights[buffer.owner]
-            if tensor not in self._unpacked:
-                self._unpacked[tensor] = np.require(tensor.to_numpy(), None, "A")
-            return self._unpacked[tensor].reshape(spec.shape)
-        if buffer.kind == "cache":
+            block = self._weight(buffer.owner, spec.dtype)
+        elif buffer.kind == "cache":
             block = self._cache(plan, buffer.owner)
+        elif buffer.kind == "constant":
+            block = self._constant(buffer.owner, spec.nbytes)
         else:
-            block = self.arena[plan.offsets[buffer] :]
-        return block[: spec.nbytes].view(spec.dtype).reshape(spec.shape)
+            block, offset = self.arena, plan.offsets[buffer]
+        if (order := plan.orders.get(name)) is None:
+            return np.ndarray(spec.shape, DTYPES[spec.dtype], block, offset)
+        stored = [spec.shape[order.index(axis)] for axis in range(len(order))]
+        return np.ndarray(stored, DTYPES[spec.dtype], block, offset).transpose(order)
+
+    def _weight(self, name: str, dtype: str) -> Array:
+        key = self.weights[name], dtype
+        if key not in self._unpacked:
+            self._unpacked[key] = unpack(*key)
+        return self._unpacked[key]
+
+    def _constant(self, name: str, nbytes: int) -> Array:
+        if name not in self._constants:
+            self._constants[name] = np.empty(nbytes, np.uint8)
+        return self._constants[name]
 
     def _cache(self, plan: Plan, name: str) -> Array:
         spec = plan.specs[name]

@@ -22,7 +22,7 @@ from opwire._symbolic import Dim
 
 _Attention: TypeAlias = ir.Sdpa | ir.SdpaCross | ir.SdpaWindow | ir.FlashAttention
 
-_HELD_SCORES = 1 << 18  # at a time, unless one query has more
+_HELD_SCORES = 1 << 17  # at a time, unless one query has more
 
 
 def _as_sdpa(op: _Attention) -> ir.Sdpa:
@@ -82,10 +82,11 @@ def _block(op: ir.Sdpa, queries: int, keys: int) -> tuple[int, int]:
 
 
 def held_bytes(op: ir.Sdpa, queries: int, keys: int) -> int:
-    """A block's scores, their sums and its causal mask, for up to so many keys."""
-    heads, rows = _block(op, queries, keys)
-    scores_and_sums = 4 * heads * op.num_heads // op.kv_heads * rows * (keys + 1)
-    return scores_and_sums + op.causal * rows * (rows + 16)
+    """A block's scores, sums and causal mask, also for fewer keys: caches fill up."""
+    group, rows = op.num_heads // op.kv_heads, op.num_heads * queries
+    scores = min(rows * keys, max(_HELD_SCORES, group * keys))
+    sums = min(rows, _HELD_SCORES // max(1, min(queries, keys)) + group)
+    return 4 * (scores + sums) + op.causal * min(queries**2, _HELD_SCORES) + 8 * sums
 
 
 def _scratch(

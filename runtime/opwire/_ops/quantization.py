@@ -18,6 +18,7 @@ from opwire._ops.checks import (
 from opwire._ops.registry import define
 from opwire._ops.tiles import TILE, fill, per_element, tile_size, tiles
 from opwire._spec import Array, TensorSpec
+from opwire._weights.encodings import ENCODINGS
 from opwire._weights.tensor import Tensor
 
 _PLAIN = {"F32": "float32", "F16": "float16", "I8": "int8", "U8": "uint8"}
@@ -74,8 +75,9 @@ def _dequantize(op: ir.Dequantize, x: Array, *, out: Array) -> None:
         out[...] = x
         return
     out, x = _as_blocks(out, x)
+    kind = dtype if dtype in ENCODINGS else dtype.upper()
     for tile in tiles(out.shape, whole=1):
-        out[tile] = Tensor("x", out[tile].shape, dtype.upper(), x[tile]).to_numpy()
+        out[tile] = Tensor("x", out[tile].shape, kind, x[tile]).to_numpy()
 
 
 def _code_bytes(op: ir.KvCompress | ir.KvDecompress) -> int:

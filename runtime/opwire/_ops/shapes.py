@@ -25,6 +25,8 @@ from opwire._symbolic import Dim
 REST = -1  # in a shape: the length that keeps the number of elements
 BORROWED = -2  # in ReshapeLike's: the length of an axis of another operand
 
+_MOST_CHUNKS = 1 << 16  # an empty axis divides into any number
+
 
 def reshaped(x: TensorSpec, shape: Sequence[Dim]) -> TensorSpec:
     is_valid = shape.count(REST) <= 1 and all(
@@ -40,18 +42,24 @@ def reshaped(x: TensorSpec, shape: Sequence[Dim]) -> TensorSpec:
     return TensorSpec([rest if length == REST else length for length in shape], x.dtype)
 
 
-def _reshape_like_rule(
-    op: ir.ReshapeLike, x: TensorSpec, *likes: TensorSpec
+def _reshape_rule(
+    op: ir.Reshape | ir.ReshapeLike, x: TensorSpec, *likes: TensorSpec
 ) -> TensorSpec:
-    count = len(likes)
-    attribute(len(op.axes) == count, "axes", list(op.axes), f"{count}, one for a like")
-    attribute(op.shape.count(BORROWED) == count, "shape", op.shape, f"{count} of -2")
+    if isinstance(op, ir.Reshape):
+        return reshaped(x, op.shape)
+    wanted = f"for each of the {len(likes)} likes"
+    attribute(len(op.axes) == len(likes), "axes", op.axes, f"one {wanted}")
+    attribute(op.shape.count(BORROWED) == len(likes), "shape", op.shape, f"-2 {wanted}")
     lengths = (s.shape[axis_of(s, a)] for s, a in zip(likes, op.axes, strict=True))
     return reshaped(x, [next(lengths) if n == BORROWED else n for n in op.shape])
 
 
-define_view(ir.Reshape, rule=lambda op, x: reshaped(x, op.shape))
-define_view(ir.ReshapeLike, rule=_reshape_like_rule)
+@define(
+    ir.Reshape, ir.ReshapeLike, rule=_reshape_rule, strided=True, keeps_float16=True
+)
+def _reshape(op: ir.Op, x: Array, *likes: Array, out: Array) -> None:
+    """Only for transposed data: the planner makes any other reshape a view."""
+    out.reshape(x.shape)[...] = x
 
 
 def axis_order(op: ir.Transpose | ir.Permute) -> tuple[int, ...]:
@@ -69,9 +77,7 @@ def _transpose_rule(op: ir.Transpose | ir.Permute, x: TensorSpec) -> TensorSpec:
     return TensorSpec([x.shape[axis] for axis in order], x.dtype)
 
 
-@define(ir.Transpose, ir.Permute, rule=_transpose_rule, keeps_float16=True)
-def _transpose(op: ir.Transpose | ir.Permute, x: Array, *, out: Array) -> None:
-    out[...] = x.transpose(axis_order(op))
+define_view(ir.Transpose, ir.Permute, rule=_transpose_rule)
 
 
 def _with_length(shape: Shape, axis: int, length: Dim) -> Shape:
@@ -107,9 +113,6 @@ def _split_rule(op: ir.Split | ir.Chunk, x: TensorSpec) -> tuple[TensorSpec, ...
         require(divides(op.chunks, length), "x", x, wanted)
         sizes = (length // op.chunks,) * op.chunks
     return tuple(TensorSpec(_with_length(x.shape, op.axis, n), x.dtype) for n in sizes)
-
-
-_MOST_CHUNKS = 1 << 16  # an empty axis divides into any number
 
 
 @define(ir.Split, ir.Chunk, rule=_split_rule, strided=True, keeps_float16=True)

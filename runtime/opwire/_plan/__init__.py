@@ -1,1 +1,1 @@
-"""The planner: wiring, then shapes, then lifetimes, then offsets in one arena."""
+"""The planner: wiring, shapes, rewrites, lifetimes, then offsets in one arena."""

@@ -9,9 +9,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import opwire_graph as ir
-from opwire._ops.checks import require
+from opwire._errors import UnknownValue
+from opwire._ops.checks import divides, require
 from opwire._plan.wiring import Step
 from opwire._spec import TensorSpec
+from opwire._symbolic import Dim
 
 POSITIONS = "pos"
 TOKEN_IDS = "input_ids"
@@ -21,7 +23,7 @@ TOKEN_IDS = "input_ids"
 class Window:
     """The rows of the caches that a plan deals with."""
 
-    tokens: int  # appended by one run
+    tokens: Dim  # appended by one run
     context: int  # that there is room for
     past: int | None = None  # held before the run; None where the plan serves any
 
@@ -30,9 +32,13 @@ def cached_names(steps: Iterable[Step]) -> list[str]:
     return [n for s in steps if isinstance(s.op, ir.KvCache) for n in s.outputs]
 
 
-def token_count(inputs: Mapping[str, TensorSpec]) -> int | None:
-    spec = inputs.get(POSITIONS) or inputs.get(TOKEN_IDS)
-    return spec.size if spec else None
+def token_count(inputs: Mapping[str, TensorSpec]) -> Dim:
+    if spec := inputs.get(POSITIONS) or inputs.get(TOKEN_IDS):
+        return spec.size
+    raise UnknownValue(
+        "a graph with a KvCache counts its tokens by the input 'pos' or 'input_ids', "
+        "and has neither"
+    )
 
 
 def depends_on_past(steps: Collection[Step], outputs: Iterable[str]) -> bool:
@@ -41,7 +47,7 @@ def depends_on_past(steps: Collection[Step], outputs: Iterable[str]) -> bool:
 
     def takes_any_length(step: Step) -> bool:
         is_cached = [name in cached for name in step.inputs]
-        attends = isinstance(step.op, ir.Sdpa | ir.SdpaSliding)
+        attends = isinstance(step.op, ir.Sdpa | ir.FlashAttention | ir.SdpaSliding)
         return attends and is_cached == [False, True, True]
 
     return not cached.isdisjoint(outputs) or not all(
@@ -52,6 +58,6 @@ def depends_on_past(steps: Collection[Step], outputs: Iterable[str]) -> bool:
 def cache_rule(window: Window, k: TensorSpec, v: TensorSpec) -> tuple[TensorSpec, ...]:
     rows = window.context if window.past is None else window.past + window.tokens
     for name, spec in ("k", k), ("v", v):
-        is_whole = window.tokens > 0 and spec.size % window.tokens == 0
+        is_whole = window.tokens != 0 and divides(window.tokens, spec.size)
         require(is_whole, name, spec, f"one row for each of {window.tokens} tokens")
     return tuple(TensorSpec((rows, s.size // window.tokens), s.dtype) for s in (k, v))

@@ -1,71 +1,122 @@
 """Decide which values share a buffer, and for which steps each buffer is needed."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import opwire_graph as ir
 from opwire._ops import definition_of
+from opwire._ops.shapes import axis_order
 from opwire._plan.wiring import Step
-from opwire._spec import TensorSpec
+from opwire._spec import Shape, TensorSpec
 
 
 @dataclass(slots=True, eq=False)
 class Buffer:
     """Memory for a value, its views, and the results that overwrite it."""
 
-    owner: str  # the first value in it
-    kind: Literal["input", "weight", "cache", "result"]
+    owner: str  # the first value in it; for a constant, the one that stays
+    kind: Literal["input", "weight", "constant", "cache", "result"]
     nbytes: int
     first: int  # inputs are step 0, and nodes count from 1
     last: int
 
 
-def assign_buffers(
+@dataclass(frozen=True, slots=True)
+class Sharing:
+    """Where each value lives."""
+
+    buffers: dict[str, Buffer] = field(default_factory=dict)
+    views: set[str] = field(default_factory=set)  # the results that take no work
+    orders: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of strided views
+
+
+def last_uses(steps: Sequence[Step], outputs: Collection[str]) -> dict[str, int]:
+    """The last step that reads each value. The caller reads outputs after all."""
+    uses = {name: time for time, step in enumerate(steps, 1) for name in step.inputs}
+    return uses | dict.fromkeys(outputs, len(steps) + 1)
+
+
+def share_buffers(
     steps: Sequence[Step],
+    folded: int,
     specs: Mapping[str, TensorSpec],
     inputs: Collection[str],
     outputs: Collection[str],
-) -> dict[str, Buffer]:
-    """The buffer of each value that `steps` use."""
-    end = len(steps) + 1  # when the caller collects the outputs
-    last_use = {n: time for time, step in enumerate(steps, 1) for n in step.inputs}
-    last_use.update(dict.fromkeys(outputs, end))
+) -> Sharing:
+    """The first `folded` steps run once, so what they leave must outlast every run."""
+    end, last_use = len(steps) + 1, last_uses(steps, outputs)
+    sharing = Sharing()
+    buffers = sharing.buffers
+    buffers.update({n: Buffer(n, "input", specs[n].nbytes, 0, end) for n in inputs})
+    produced = {name for step in steps for name in step.outputs}
+    for name in last_use:
+        if name not in produced and name not in buffers:
+            buffers[name] = Buffer(name, "weight", specs[name].nbytes, 0, end)
 
-    buffers = {n: Buffer(n, "input", specs[n].nbytes, 0, end) for n in inputs}
     for time, step in enumerate(steps, 1):
-        for name in step.inputs:
-            if name not in buffers:
-                buffers[name] = Buffer(name, "weight", specs[name].nbytes, 0, end)
         for name in step.outputs:
-            size = specs[name].nbytes
             if isinstance(step.op, ir.KvCache):
-                buffer = Buffer(name, "cache", size, 0, end)
-            elif definition_of(step.op).kernel is None:
-                buffer = buffers[step.inputs[0]]
+                buffer = Buffer(name, "cache", specs[name].nbytes, 0, end)
             else:
-                reused = _overwritable(step, time, specs, buffers)
-                buffer = reused or Buffer(name, "result", size, time, time)
+                buffer = (
+                    _viewed(step, specs, sharing)
+                    or _overwritable(step, time, specs, sharing)
+                    or Buffer(name, "result", specs[name].nbytes, time, time)
+                )
             buffer.last = max(buffer.last, last_use.get(name, time))
             buffers[name] = buffer
-    return buffers
+        if time == folded:
+            _keep_constants(steps[:folded], end, sharing)
+    return sharing
+
+
+def _viewed(
+    step: Step, specs: Mapping[str, TensorSpec], sharing: Sharing
+) -> Buffer | None:
+    """The operand's buffer, if the step's result can be a view of it."""
+    if isinstance(step.op, ir.Transpose | ir.Permute):
+        axes = axis_order(step.op)
+        before = sharing.orders.get(step.inputs[0], range(len(axes)))
+        order = tuple(before[axis] for axis in axes)
+        if not _is_contiguous(specs[step.outputs[0]].shape, order):
+            sharing.orders[step.outputs[0]] = order
+    elif type(step.op) not in _RESHAPES or step.inputs[0] in sharing.orders:
+        return None
+    sharing.views.add(step.outputs[0])
+    return sharing.buffers[step.inputs[0]]
+
+
+_RESHAPES = (ir.Reshape, ir.ReshapeLike)
+
+
+def _is_contiguous(shape: Shape, order: tuple[int, ...]) -> bool:
+    moving = [axis for axis, length in zip(order, shape, strict=True) if length != 1]
+    return moving == sorted(moving)
 
 
 def _overwritable(
-    step: Step,
-    time: int,
-    specs: Mapping[str, TensorSpec],
-    buffers: Mapping[str, Buffer],
+    step: Step, time: int, specs: Mapping[str, TensorSpec], sharing: Sharing
 ) -> Buffer | None:
     """An operand's buffer that the step may write its result into."""
-    candidates = step.inputs[: definition_of(step.op).in_place]
-    operands = [buffers[name] for name in step.inputs]
-    for name, buffer in zip(candidates, operands, strict=False):
+    for name in step.inputs[: definition_of(step.op).in_place]:
+        buffer = sharing.buffers[name]
         if (
-            buffer.kind == "result"  # inputs, weights and caches outlive the run
+            buffer.kind == "result"  # all others outlive the run
             and buffer.last == time  # no later step or output needs it, or a view of it
+            and name not in sharing.orders
+            and len(step.outputs) == 1
             and specs[name] == specs[step.outputs[0]]
-            and operands.count(buffer) == 1  # a view could read it in another order
+            # Another operand could read it in another order.
+            and [sharing.buffers[other] for other in step.inputs].count(buffer) == 1
         ):
             return buffer
     return None
+
+
+def _keep_constants(folded: Sequence[Step], end: int, sharing: Sharing) -> None:
+    for name in [name for step in reversed(folded) for name in step.outputs]:
+        buffer = sharing.buffers[name]
+        is_left = buffer.kind == "result" and buffer.last > len(folded)
+        if is_left and name not in sharing.views:
+            buffer.owner, buffer.kind, buffer.last = name, "constant", end

@@ -1,12 +1,22 @@
 """Infer the spec of every value, so that a faulty graph fails before anything runs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import opwire_graph as ir
+from opwire._errors import InvalidGraph, OpwireError
 from opwire._ops import definition_of
 from opwire._plan.caches import Window, cache_rule
-from opwire._plan.wiring import Step, blaming
+from opwire._plan.wiring import Step
 from opwire._spec import TensorSpec
+
+
+def result_specs(
+    op: ir.Op, operands: Sequence[TensorSpec], window: Window
+) -> tuple[TensorSpec, ...]:
+    if isinstance(op, ir.KvCache):
+        return cache_rule(window, *operands)
+    results = definition_of(op).rule(op, *operands)
+    return (results,) if isinstance(results, TensorSpec) else results
 
 
 def infer(
@@ -15,14 +25,16 @@ def infer(
     """The specs of the `given` inputs and weights, and of all that `steps` produce."""
     specs = dict(given)
     for step in steps:
-        operands = [specs[name] for name in step.inputs]
-        with blaming(step):
-            results: TensorSpec | tuple[TensorSpec, ...]
-            if isinstance(step.op, ir.KvCache):
-                results = cache_rule(window, *operands)
-            else:
-                results = definition_of(step.op).rule(step.op, *operands)
-        if isinstance(results, TensorSpec):
-            results = (results,)
+        try:
+            results = result_specs(step.op, [specs[n] for n in step.inputs], window)
+            if len(results) != len(step.outputs):
+                raise InvalidGraph(
+                    f"names {len(step.outputs)} results, but makes {len(results)}",
+                    expected=len(results),
+                    actual=len(step.outputs),
+                )
+        except OpwireError as error:
+            error.node = str(step)
+            raise
         specs.update(zip(step.outputs, results, strict=True))
     return specs

@@ -1,14 +1,15 @@
 """Check how a bare graph's nodes are joined, and find its inputs and outputs."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 
 import opwire_graph as ir
-from opwire._errors import InvalidGraph, OpwireError
+from opwire._errors import InvalidGraph, UnknownValue, listing
+from opwire._plan.packages import runnable_ops
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Step:
     """A node, with its place in the graph for messages."""
 
@@ -20,16 +21,6 @@ class Step:
     def __str__(self) -> str:
         results = ", ".join(map(repr, self.outputs))
         return f"nodes[{self.index}] ({type(self.op).__name__} -> {results})"
-
-
-@contextmanager
-def blaming(step: Step) -> Iterator[None]:
-    """Name `step` in the errors of the block."""
-    try:
-        yield
-    except OpwireError as error:
-        error.node = error.node or str(step)
-        raise
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,25 +39,29 @@ class Wiring:
                 wanted.update(step.inputs)
         return tuple(reversed(kept))
 
+    def check_given(self, given: Collection[str], wanted: Collection[str]) -> None:
+        """Refuse inputs that lack any of the `wanted`, naming a node that needs it."""
+        if missing := [name for name in wanted if name not in given]:
+            readers = (str(step) for step in self.steps if missing[0] in step.inputs)
+            raise UnknownValue(
+                f"missing inputs: {listing(missing, most=20)}",
+                node=next(readers, None),
+                expected=list(wanted),
+                actual=list(given),
+                remediation="no node or weight defines them, so they must be given",
+            )
+
 
 def wire(graph: ir.Graph, weights: Collection[str]) -> Wiring:
-    if not isinstance(graph, ir.Graph):
-        raise InvalidGraph(f"expected a Graph, found {type(graph).__name__}")
-    try:
-        ir.serialize(
-            graph
-        )  # constructors take anything, so the fields are checked here
-    except ir.EncodeError as error:
-        raise InvalidGraph(str(error)) from None
+    ops = runnable_ops(graph)
     steps = tuple(
-        Step(index, node.op, node.inputs, node.outputs)
+        Step(index, ops[index], node.inputs, node.outputs)
         for index, node in enumerate(graph.nodes)
     )
 
     producers: dict[str, Step] = {}
     for step in steps:
-        _check_count(step, "operand", step.op.OPERANDS, len(step.inputs))
-        _check_count(step, "result", step.op.RESULTS, len(step.outputs))
+        check_counts(step)
         for name in step.outputs:
             if name in producers or name in weights:
                 other = producers.get(name, "a weight")
@@ -77,10 +72,11 @@ def wire(graph: ir.Graph, weights: Collection[str]) -> Wiring:
                 )
             producers[name] = step
 
-    read = dict.fromkeys(name for step in steps for name in step.inputs)
+    read = dict.fromkeys([name for step in steps for name in step.inputs])
     for step in steps:
         for name in step.inputs:
             if name in producers and producers[name].index >= step.index:
+                _refuse_cycles(steps, producers)
                 raise InvalidGraph(
                     f"reads {name!r} before {producers[name]} produces it",
                     node=str(step),
@@ -91,6 +87,29 @@ def wire(graph: ir.Graph, weights: Collection[str]) -> Wiring:
         inputs=tuple(n for n in read if n not in producers and n not in weights),
         outputs=tuple(name for name in producers if name not in read),
     )
+
+
+def _refuse_cycles(steps: Sequence[Step], producers: Mapping[str, Step]) -> None:
+    sources = {
+        step.index: [producers[name].index for name in step.inputs if name in producers]
+        for step in steps
+    }
+    try:
+        TopologicalSorter(sources).prepare()
+    except CycleError as error:
+        cycle = [str(steps[index]) for index in error.args[1]]
+        shown = cycle if len(cycle) <= 8 else [*cycle[:6], "...", cycle[-1]]
+        raise InvalidGraph(
+            f"is in a cycle: {' feeds '.join(shown)}",
+            node=cycle[0],
+            actual=cycle[:-1],
+            remediation="no node may depend on its own result",
+        ) from None
+
+
+def check_counts(step: Step) -> None:
+    _check_count(step, "operand", step.op.OPERANDS, len(step.inputs))
+    _check_count(step, "result", step.op.RESULTS, len(step.outputs))
 
 
 def _check_count(

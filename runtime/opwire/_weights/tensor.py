@@ -123,6 +123,11 @@ def stored_rows(tensor: Tensor) -> NDArray[np.uint8]:
     return rows
 
 
+def is_stored_as_read(tensor: Tensor) -> bool:
+    """Whether `stored_rows` makes no copy."""
+    return tensor._order is None and not tensor._big_endian
+
+
 def take_rows(tensor: Tensor, indices: ArrayLike) -> NDArray[np.float32]:
     """The given rows as float32, [*indices.shape, row_length]; no others are read."""
     rows = _row_indices(tensor, indices)

@@ -6,12 +6,13 @@ import numpy as np
 
 import opwire_graph as ir
 from opwire._backends import Task
+from opwire._errors import OpwireError
 from opwire._memory import Memory
 from opwire._native import engine
 from opwire._ops.linear import check_ids
 from opwire._ops.positions import rope_frequencies
 from opwire._plan.plan import Plan
-from opwire._plan.wiring import Step, blaming
+from opwire._plan.wiring import Step
 from opwire._spec import Array
 from opwire._weights.tensor import Tensor, stored_rows
 
@@ -51,9 +52,14 @@ class Assembler:
         return self._program
 
     def matmul(self, x: str, matrix: Tensor, out: str) -> None:
-        # Adjacent products may run at once: the operand lives through all of them, and
-        # so does each result, since no step comes between that could be its last use.
-        if x != self._operand or len(self._products) in (0, engine.MAX_MATRICES):
+        # Adjacent products may run at once, as the operand lives through all of them.
+        # Only a result that nothing reads can have its memory taken by the next one.
+        is_full = len(self._products) in (0, engine.MAX_MATRICES)
+        if (
+            x != self._operand
+            or is_full
+            or any(np.may_share_memory(self[out], p[-1]) for p in self._products)
+        ):
             _ = self.program
         self._operand = x
         self._products.append((matrix.type, self._packed[matrix], self[out]))
@@ -84,7 +90,10 @@ class Assembler:
         def task(past: int) -> None:
             if stopped := look_ups.get(run(program, past)):
                 step, ids, rows = stopped
-                with blaming(step):
+                try:
                     check_ids(ids, rows)
+                except OpwireError as error:
+                    error.node = str(step)
+                    raise
 
         return [task]

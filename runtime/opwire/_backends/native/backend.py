@@ -1,31 +1,26 @@
 """Compile plans for the C engine, and keep the memory that it needs."""
 
 import os
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
 
-from opwire._backends import Task
+import opwire_graph as ir
+from opwire._backends import Footprint, Task
 from opwire._backends.native.assembler import Assembler
 from opwire._backends.native.cores import usable_cores
 from opwire._backends.native.lowering import Native, lower
-from opwire._backends.numpy import numpy_task
+from opwire._backends.numpy import NumPyBackend, numpy_task
 from opwire._errors import BackendUnavailable, InvalidInput
 from opwire._memory import Memory, allocate
 from opwire._native import engine
 from opwire._plan.plan import Plan
 from opwire._plan.wiring import Step
 from opwire._spec import Array
-from opwire._weights.tensor import Tensor, release_pages, stored_rows
-
-
-class Footprint(NamedTuple):
-    steps: frozenset[Step]  # those that run natively
-    scratch_bytes: int
-    repacked_bytes: int
+from opwire._weights.tensor import Tensor, is_stored_as_read, release_pages, stored_rows
 
 
 class NativeBackend:
     name = "native"
+    fusions: Collection[type] = (ir.SwiGlu, ir.GeGlu)
 
     def __init__(self, memory: Memory, threads: int | None) -> None:
         threads = threads or min(usable_cores(), engine.MAX_THREADS)
@@ -34,17 +29,31 @@ class NativeBackend:
                 f"threads is {threads}, expected {engine.MAX_THREADS} at most"
             )
         self._memory = memory
-        self._machine = _Machine(engine.Engine(_instruction_set(), threads))
+        instructions = _instruction_set()
+        self.version = f"{instructions}, with NumPy {NumPyBackend.version}"
+        self._machine = _Machine(engine.Engine(instructions, threads))
         self._packed: dict[Tensor, Array] = {}
 
     def footprint(self, plan: Plan) -> Footprint:
         """What running `plan` takes, without allocating any of it."""
         natives = self._lower(plan)
         tables = dict(n.angles for n in natives.values() if n.angles)
+        weights, repacked = self._memory.weights, _repacked(natives.values())
+        arrays = {
+            name
+            for step, native in natives.items()
+            for name in step.inputs
+            if name not in weights
+            or weights[name] not in (native.repacked, native.mapped)
+        }
+        # Rows in another order, or another byte order, are copied to be read.
+        copy_to_pack = max(map(_copied_bytes, repacked), default=0)
+        copies = sum(_copied_bytes(n.mapped) for n in natives.values() if n.mapped)
         return Footprint(
-            frozenset(natives),
-            _scratch_bytes(natives.values()) + sum(tables.values()),
-            sum(map(_packed_bytes, _repacked(natives.values()))),
+            natives.keys(),
+            arrays,
+            _scratch_bytes(natives.values()) + sum(tables.values()) + copy_to_pack,
+            sum(map(_packed_bytes, repacked)) + copies,
         )
 
     def compile(self, plan: Plan) -> list[Task]:
@@ -118,6 +127,10 @@ def _repacked(natives: Iterable[Native]) -> list[Tensor]:
 def _packed_bytes(tensor: Tensor) -> int:
     rows, width = tensor.shape
     return engine.packed_size(tensor.type, rows, width)
+
+
+def _copied_bytes(tensor: Tensor) -> int:
+    return 0 if is_stored_as_read(tensor) else tensor.nbytes
 
 
 def _scratch_bytes(natives: Iterable[Native]) -> int:

@@ -44,7 +44,8 @@ def lower(
 def _is_dense(plan: Plan, name: str) -> bool:
     """Whether C can take the value as one run of elements."""
     spec = plan.specs[name]
-    return spec.dtype in ("float32", "int64") and 0 < spec.size <= _MOST_VALUES
+    is_plain = spec.dtype in ("float32", "int64") and name not in plan.orders
+    return is_plain and 0 < spec.size <= _MOST_VALUES
 
 
 @dataclass(frozen=True, slots=True)

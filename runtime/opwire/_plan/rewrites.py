@@ -1,0 +1,148 @@
+"""Rewrites that change results by rounding at most: constant folding and fusion."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import opwire_graph as ir
+from opwire._ops import definition_of
+from opwire._plan.wiring import Step
+from opwire._spec import TensorSpec
+
+
+def fold(
+    steps: Iterable[Step], weights: Iterable[str]
+) -> tuple[tuple[Step, ...], tuple[Step, ...]]:
+    """The steps that need only weights, and so need to run only once; and the rest."""
+    constant = set(weights)
+    once, always = [], []
+    for step in steps:
+        if constant.issuperset(step.inputs) and _is_pure(step.op):
+            constant.update(step.outputs)
+            once.append(step)
+        else:
+            always.append(step)
+    return tuple(once), tuple(always)
+
+
+def _is_pure(op: ir.Op) -> bool:
+    return not (isinstance(op, ir.KvCache) or definition_of(op).random)
+
+
+class _Draft:
+    """Steps under rewriting, each in the place of a node of the graph."""
+
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        specs: Mapping[str, TensorSpec],
+        outputs: Iterable[str],
+    ) -> None:
+        self.specs = specs
+        self.steps = {step.index: step for step in steps}
+        self.makers = {name: step for step in steps for name in step.outputs}
+        self._uses = Counter([name for step in steps for name in step.inputs])
+        self._uses.update(outputs)
+
+    def only_for(self, name: str, kind: type) -> Step | None:
+        """The step of that kind which makes `name`, if nothing else needs it."""
+        step = self.makers.get(name)
+        return (
+            step if step and type(step.op) is kind and self._uses[name] == 1 else None
+        )
+
+    def replace(self, old: Iterable[Step], new: Step) -> None:
+        """`new` has the index, and so the place, of one of the `old`."""
+        for step in old:
+            self._uses.subtract(step.inputs)
+            if step.index != new.index:
+                del self.steps[step.index]
+        self.steps[new.index] = new
+        self._uses.update(new.inputs)
+        self.makers.update(dict.fromkeys(new.outputs, new))
+
+
+def _gate(draft: _Draft, mul: Step, activation: ir.Op, fused: ir.Op) -> None:
+    for gate, up in mul.inputs, mul.inputs[::-1]:
+        source = draft.only_for(gate, type(activation))
+        if source and source.op == activation and draft.specs[gate] == draft.specs[up]:
+            operands = source.inputs[0], up
+            draft.replace((source, mul), Step(mul.index, fused, operands, mul.outputs))
+            return
+
+
+def _swiglu(draft: _Draft, mul: Step) -> None:
+    _gate(draft, mul, ir.Silu(), ir.SwiGlu())
+
+
+def _geglu(draft: _Draft, mul: Step) -> None:
+    _gate(draft, mul, ir.Gelu(approximate=False), ir.GeGlu())
+
+
+def _projected_swiglu(draft: _Draft, swiglu: Step) -> None:
+    gate, up, *others = (draft.only_for(name, ir.Matmul) for name in swiglu.inputs)
+    if gate and up and not others and gate.inputs[0] == up.inputs[0]:
+        x, w_gate, w_up = *gate.inputs, up.inputs[1]
+        if draft.specs[w_gate] == draft.specs[w_up]:
+            fused = Step(
+                swiglu.index, ir.FusedSwiGlu(), (x, w_gate, w_up), swiglu.outputs
+            )
+            draft.replace((gate, up, swiglu), fused)
+
+
+def _skip_norm(draft: _Draft, norm: Step) -> None:
+    assert isinstance(norm.op, ir.RmsNorm)
+    total, gain = norm.inputs
+    add = draft.makers.get(total)
+    if not (add and isinstance(add.op, ir.Add)):
+        return
+    # Others may read the sum before the norm does, so the two take the sum's place.
+    is_gain_ready = gain not in draft.makers or draft.makers[gain].index < add.index
+    if is_gain_ready and draft.specs[add.inputs[0]] == draft.specs[add.inputs[1]]:
+        op = ir.FusedSkipNorm(norm.op.eps)
+        fused = Step(add.index, op, (*add.inputs, gain), (*norm.outputs, total))
+        draft.replace((add, norm), fused)
+
+
+def _norm_matmul(draft: _Draft, matmul: Step) -> None:
+    if norm := draft.only_for(matmul.inputs[0], ir.RmsNorm):
+        assert isinstance(norm.op, ir.RmsNorm)
+        op, operands = ir.FusedNormMatmul(norm.op.eps), (*norm.inputs, matmul.inputs[1])
+        draft.replace((norm, matmul), Step(matmul.index, op, operands, matmul.outputs))
+
+
+def _flash(draft: _Draft, sdpa: Step) -> None:
+    assert isinstance(sdpa.op, ir.Sdpa)
+    if sdpa.op.causal and len(sdpa.inputs) == 3:
+        op = ir.FlashAttention(sdpa.op.num_heads, sdpa.op.kv_heads, sdpa.op.head_dim)
+        draft.replace([sdpa], Step(sdpa.index, op, sdpa.inputs, sdpa.outputs))
+
+
+_Fusion: TypeAlias = Callable[[_Draft, Step], None]
+
+# For each fused op: the last op of its pattern, and the rewrite. Earlier ones go first.
+FUSIONS: dict[type, tuple[type, _Fusion]] = {
+    ir.SwiGlu: (ir.Mul, _swiglu),
+    ir.GeGlu: (ir.Mul, _geglu),
+    ir.FusedSwiGlu: (ir.SwiGlu, _projected_swiglu),
+    ir.FusedSkipNorm: (ir.RmsNorm, _skip_norm),
+    ir.FusedNormMatmul: (ir.Matmul, _norm_matmul),
+    ir.FlashAttention: (ir.Sdpa, _flash),
+}
+
+
+def fuse(
+    steps: Sequence[Step],
+    specs: Mapping[str, TensorSpec],
+    outputs: Iterable[str],
+    allowed: Collection[type],
+) -> tuple[Step, ...]:
+    """Make the `allowed` fused ops. Values that remain keep their names and specs."""
+    draft = _Draft(steps, specs, outputs)
+    for fused, (last, rewrite) in FUSIONS.items():
+        if fused in allowed:
+            for step in [s for s in draft.steps.values() if type(s.op) is last]:
+                # Fused, float16 would skip a rounding, which can overflow or cancel.
+                if specs[step.outputs[0]].dtype == "float32":
+                    rewrite(draft, step)
+    return tuple(draft.steps.values())
