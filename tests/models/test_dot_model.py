@@ -158,6 +158,7 @@ def test_the_vocabulary(tmp_path):
         ("format_version = 2", "format_version = 3", "is 3, expected 2"),
         ("format_version = 2", "", "format_version is missing"),
         ("size = 64384", "", "has 64384 bytes of weights, but declares a size of None"),
+        ("\n", "\r", "with lines ending in LF or CRLF"),
         ("~~~weights", "~~~weighs", "has no weights"),
         ("~~~tensors", "~~~chat", "has no section 'tensors'"),
         ("~~~eval", "~~~card", "section 'card' is repeated"),

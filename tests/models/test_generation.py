@@ -96,10 +96,11 @@ def test_the_cache_is_reused_only_on_request(fed):
     assert fed == [1, 5, 9, 4, 7, 8, 8, 1, 5, 9]
 
 
+@pytest.mark.parametrize("backend", ["numpy", "auto"])
 @pytest.mark.parametrize("name", ["qwen2", "phi3-longrope-partial"])
-def test_a_reused_cache_changes_nothing(name):
+def test_a_reused_cache_changes_nothing(name, backend):
     rng = random.Random(0)
-    warm, cold = (opwire.load_model(sample(name), backend="numpy") for _ in range(2))
+    warm, cold = (opwire.load_model(sample(name), backend=backend) for _ in range(2))
     text = [1]
     for _ in range(8):
         text = text[: rng.randint(1, 16)] + rng.choices(range(48), k=rng.randint(0, 5))

@@ -55,6 +55,7 @@ def test_a_tie_goes_to_the_earlier_token():
     assert {sample(np.float32([0, 5, 5, 5])) for _ in range(50)} == {1, 2}
 
 
-def test_logits_that_are_not_numbers():
+@pytest.mark.parametrize("top_k", [0, 1])
+def test_logits_that_are_not_numbers(top_k):
     with pytest.raises(opwire.InvalidInput, match="a logit of nan"):
-        make_sampler(1, 0, 1, 0, seed=0)(np.float32([1, np.nan]))
+        make_sampler(1, top_k, 1, 0, seed=0)(np.float32([1, np.nan]))

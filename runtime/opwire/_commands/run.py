@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from opwire._commands.generation import Settings, decode_input, generation_options, show
+from opwire._errors import InvalidInput
 
 
 @click.command()
@@ -33,6 +34,8 @@ def run(source: str, prompt: str | None, chat: bool, **options: Any) -> None:
     model = settings.load(source)
     if prompt is None or prompt == "-":
         prompt = decode_input(sys.stdin.buffer.read())
+        if not prompt:
+            raise InvalidInput("standard input is empty", remediation="give a prompt")
     if chat:
         ids = model.tokenizer.encode_chat([{"role": "user", "content": prompt}])
     else:

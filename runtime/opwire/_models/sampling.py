@@ -29,16 +29,23 @@ def make_sampler(
         return _likeliest
     generator = np.random.default_rng(seed)
 
+    def weigh(logits: Array) -> Array:
+        """In proportion to their probabilities, with the likeliest at 1."""
+        with np.errstate(over="ignore", under="ignore"):
+            return np.asarray(
+                np.exp((logits - logits[_likeliest(logits)]) / temperature)
+            )
+
     def sample(logits: Array) -> int:
-        with np.errstate(over="ignore", under="ignore"):  # the likeliest weighs 1
-            weights = np.exp((logits - logits[_likeliest(logits)]) / temperature)
-        if not top_k and top_p == 1 and not min_p:
-            return _draw(weights, generator)
-        kept = _top_k(logits, top_k)
+        kept = _top_k(logits, top_k) if 0 < top_k < len(logits) else None
+        weights = weigh(logits if kept is None else logits[kept])
         if top_p < 1:
-            kept = kept[_top_p(weights[kept], top_p)]
-        kept = kept[weights[kept] >= min_p]
-        return int(kept[_draw(weights[kept], generator)])
+            nucleus = _top_p(weights, top_p)
+            kept, weights = nucleus if kept is None else kept[nucleus], weights[nucleus]
+        if min_p:
+            weights *= weights >= min_p
+        choice = _draw(weights, generator)
+        return choice if kept is None else int(kept[choice])
 
     return sample
 
@@ -54,8 +61,7 @@ def _likeliest(logits: Array) -> int:
 
 
 def _top_k(logits: Array, k: int) -> Array:
-    if not 0 < k < len(logits):
-        return np.arange(len(logits))
+    _likeliest(logits)  # a NaN would otherwise slip out of the comparison
     return _descending(logits, least=np.partition(logits, -k)[-k])[:k]
 
 

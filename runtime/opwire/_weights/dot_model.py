@@ -70,8 +70,12 @@ def locate_sections(path: Path, data: mmap.mmap) -> dict[str, Span]:
     """The sections in order, the weights last, checked against the front matter."""
     if not is_dot_model(data):
         raise FileError(f"{path}: does not start with a .model file's table [cyb]")
-    first = _MARKER.search(data)
-    front = Span(0, 0, first.start() if first else len(data))
+    if not (first := _MARKER.search(data)):
+        raise FileError(
+            f"{path}: no line ~~~NAME opens a section",
+            remediation="check that the file is whole, with lines ending in LF or CRLF",
+        )
+    front = Span(0, 0, first.start())
     declared = _declared_sections(path, _text(path, data, _FRONT, front))
 
     markers: dict[str, re.Match[bytes]] = {}

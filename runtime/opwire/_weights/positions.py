@@ -36,7 +36,8 @@ class Rope:
     @property
     def frequencies(self) -> NDArray[np.float64]:
         """Radians per position."""
-        return self.base ** (-np.arange(0, self.dims, 2) / self.dims) / self.divisors
+        pairs = np.arange(len(self.divisors))
+        return self.base ** (-2 * pairs / self.dims) / self.divisors
 
 
 @dataclass(frozen=True, slots=True)
