@@ -1,13 +1,14 @@
 """Generation: its caches, its stops and its arguments."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
 
 import opwire
 import opwire_graph as ir
-from models.samples import LLAMA, edited, expected, sample
+from models.samples import LLAMA, assert_logits, edited, expected, sample
 from opwire._executor import Executor
 
 
@@ -137,3 +138,17 @@ def test_a_stop_token_ends_the_text_and_is_not_yielded():
     tokens = list(model.generate([1, 5], 6, ignore_eos=True))
     stopped = model.generate([1, 5], 6, ignore_eos=True, stop_ids=[tokens[3]])
     assert list(stopped) == tokens[: tokens.index(tokens[3])]
+
+
+@pytest.mark.parametrize("backend", ["numpy", "auto"])
+def test_a_memory_limit_shrinks_batches_and_then_refuses(backend):
+    ids, logits = expected(LLAMA)
+    load = partial(opwire.load_model, LLAMA, backend=backend)
+    least, some = (load().plan(tokens).peak_memory_bytes for tokens in (1, 5))
+    for limit in least, some:
+        model = load(max_memory_bytes=limit)
+        assert_logits(model, ids, logits)
+        assert next(model.generate(ids)) == logits[-1].argmax()
+    with pytest.raises(opwire.ResourceLimitExceeded, match=f"needs {least:,} bytes"):
+        load(max_memory_bytes=least - 1)
+    assert load(max_memory_bytes=least - 1, context=32).context == 32

@@ -1,6 +1,8 @@
 """What `opwire run` and `opwire chat` share: their options, and text in and out."""
 
 import codecs
+import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,6 +19,17 @@ if TYPE_CHECKING:
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _SHARE, _POSITIVE = click.FloatRange(0, 1), click.IntRange(min=1)
+_SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) *(?:([KMGT])(I?))?B?")
+
+
+def size(text: str) -> int:
+    """Bytes from the likes of `500MB` or `1.5GiB`."""
+    if not (match := _SIZE.fullmatch(text.strip().upper())):
+        raise click.BadParameter(f"{text!r} is not a size, such as 500MB or 1.5GiB")
+    number, prefix, binary = match.groups()
+    power = " KMGT".index(prefix or " ")
+    return round(float(number) * math.pow(1024 if binary else 1000, power))
+
 
 _OPTIONS = [
     click.option(
@@ -62,6 +75,11 @@ _OPTIONS = [
         help="Most tokens in all.  [default: the model's, up to 8192]",
     ),
     click.option(
+        "--max-memory",
+        type=size,
+        help="Refuse a model whose plan needs more, such as 500MB or 1.5GiB.",
+    ),
+    click.option(
         "--graph",
         metavar="FILE",
         type=click.Path(path_type=Path),
@@ -97,6 +115,7 @@ class Settings:
     stop_ids: tuple[int, ...]
     ignore_eos: bool
     context: int | None
+    max_memory: int | None
     graph: Path | None
     backend: str
     threads: int | None
@@ -114,6 +133,7 @@ class Settings:
             backend=self.backend,
             threads=self.threads,
             context=self.context,
+            max_memory_bytes=self.max_memory,
         )
 
     def continuation(self, model: "Model", ids: list[int]) -> Iterator[str]:

@@ -15,13 +15,15 @@ def load_model(
     backend: str = "auto",
     threads: int | None = None,
     context: int | None = None,
+    max_memory_bytes: int | None = None,
 ) -> Model:
     """Open a GGUF or `.model` file, by its path or as OWNER/REPO/FILE on the hub.
 
     It runs `graph`, or else the graph that the file carries, or else its family's.
     `context` is the most tokens that a prompt and its continuation may have together.
-    It defaults to the model's own, or 8192 if that is less.
+    It defaults to the model's own, or 8192 if that is less. A model whose plan needs
+    more than `max_memory_bytes`, with its caches full, is refused.
     """
     file = open_model_file(locate(path))
     parts = assemble(file, chosen_graph(file, graph))
-    return Model(parts, backend, threads, context)
+    return Model(parts, backend, threads, context, max_memory_bytes)

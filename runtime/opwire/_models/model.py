@@ -1,6 +1,5 @@
 """A decoder graph as a language model: ids in, logits or more ids out."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
@@ -8,17 +7,15 @@ import numpy as np
 
 import opwire_graph as ir
 from opwire._arguments import whole_number
-from opwire._errors import InvalidInput, ResourceLimitExceeded, ShapeMismatch
+from opwire._contract import Contract
+from opwire._errors import InvalidInput, ResourceLimitExceeded
 from opwire._executor import DEFAULT_CONTEXT, Executor
-from opwire._models.decoder import LOGITS
 from opwire._models.parts import Parts
+from opwire._models.runner import Runner
 from opwire._models.sampling import make_sampler
-from opwire._plan.caches import TOKEN_IDS
 from opwire._plan.plan import Plan
-from opwire._spec import Array, TensorSpec
+from opwire._spec import Array
 from opwire._text.tokenizer import Tokenizer, load_tokenizer, stop_ids
-
-_BATCH = 256  # tokens of a prompt in one run, which bounds the arena
 
 
 class Model:
@@ -30,19 +27,20 @@ class Model:
         backend: str,
         threads: int | None = None,
         context: int | None = None,
+        max_memory_bytes: int | None = None,
     ) -> None:
         if context is None:
             context = min(parts.context, DEFAULT_CONTEXT)
-        self._parts = parts
-        self._make_executor = partial(
-            Executor, parts.graph, backend=backend, threads=threads, context=context
+        make_executor = partial(
+            Executor,
+            parts.graph,
+            backend=backend,
+            threads=threads,
+            context=context,
+            contract=Contract(max_memory_bytes),
         )
-        self._weights = parts.weights_for(1)
-        self._executor = self._make_executor(self._weights)
-        self._lock = threading.Lock()
-        self._cached: list[int] = []  # the tokens whose rows the caches hold
-        self._serving: list[int] | None = None  # the text that ran last
-        self._vocab = self.plan(tokens=1).specs[LOGITS].size
+        self._parts = parts
+        self._runner = Runner(parts.weights_for, make_executor)
 
     @property
     def graph(self) -> ir.Graph:
@@ -52,11 +50,11 @@ class Model:
     @property
     def context(self) -> int:
         """The most tokens that the model can be given, its own among them."""
-        return self._executor.context
+        return self._runner.executor.context
 
     @property
     def backend(self) -> str:
-        return self._executor.backend.name
+        return self._runner.executor.backend.name
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -64,19 +62,11 @@ class Model:
 
     def plan(self, tokens: int = 1) -> Plan:
         """The plan for a run of so many tokens."""
-        spec = TensorSpec((whole_number("tokens", tokens, least=1),), "int64")
-        inputs = dict.fromkeys(self._executor.wiring.inputs, spec)
-        return self._executor.plan(inputs, (LOGITS,))
+        return self._runner.plan(whole_number("tokens", tokens, least=1))
 
     def logits(self, ids: Sequence[int] | Array) -> Array:
         """The logits after each id, float32 [len(ids), vocab], from an empty cache."""
-        tokens = self._checked(ids)
-        logits = np.empty((len(tokens), self._vocab), np.float32)
-        with self._lock:
-            self._prepare(tokens, reuse_cache=False)
-            for part in self._batches(0, len(tokens)):
-                logits[part] = self._run(tokens[part])
-        return logits
+        return self._runner.all_logits(self._checked(ids))
 
     def generate(
         self,
@@ -119,55 +109,11 @@ class Model:
         reuse_cache: bool,
     ) -> Iterator[int]:
         for _ in range(count):
-            with self._lock:
-                token = choose(self._next_logits(history, reuse_cache))
+            token = choose(self._runner.next_logits(history, reuse_cache))
             if token in stops:
                 return
             history.append(token)
             yield token
-
-    def _next_logits(self, history: list[int], reuse_cache: bool) -> Array:
-        self._prepare(history, reuse_cache)
-        if not self._executor.has_caches:
-            last: Array = self._run(history)[-1]
-            return last
-        # With no output asked for, only what fills the caches is computed.
-        for part in self._batches(len(self._cached), len(history) - 1):
-            self._executor.run({TOKEN_IDS: np.array(history[part])}, outputs=())
-            self._cached += history[part]
-        return self._run(history[-1:]).reshape(-1)
-
-    def _run(self, ids: list[int]) -> Array:
-        results = self._executor.run({TOKEN_IDS: np.array(ids)}, (LOGITS,))
-        self._cached += ids
-        return results[LOGITS].reshape(len(ids), self._vocab)
-
-    def _prepare(self, text: list[int], reuse_cache: bool) -> None:
-        """Leave nothing in the caches but a start of `text`, short of its end."""
-        if (weights := self._parts.weights_for(len(text))) is not self._weights:
-            # LongRoPE has changed its frequencies, so every cached key is stale.
-            self._cached = []
-            self._executor, self._weights = self._make_executor(weights), weights
-        if self._serving is not text:  # a new prompt, or another call came between
-            shared = _shared_length(self._cached, text[:-1]) if reuse_cache else 0
-            del self._cached[shared:]
-            self._executor.rewind(shared)
-            self._serving = text
-
-    def _batches(self, start: int, stop: int) -> Iterator[slice]:
-        if not self._executor.has_caches:
-            size = max(stop, 1)
-        else:
-            size = _BATCH if stop - start > 1 and self._takes_batches else 1
-        return (slice(at, min(at + size, stop)) for at in range(start, stop, size))
-
-    @cached_property
-    def _takes_batches(self) -> bool:
-        """False for a graph whose shapes only check for one token, as glia's do."""
-        try:
-            return self.plan(tokens=2).specs[LOGITS].size == 2 * self._vocab
-        except ShapeMismatch:
-            return False
 
     @cached_property
     def _end_ids(self) -> frozenset[int]:
@@ -180,8 +126,8 @@ class Model:
                 remediation="model.tokenizer.encode makes one from text",
             )
         tokens = [whole_number("a token id", token, least=0) for token in ids]
-        if (largest := max(tokens, default=0)) >= self._vocab:
-            raise InvalidInput(f"token id {largest} is not in 0 to {self._vocab - 1}")
+        if (largest := max(tokens, default=0)) >= (vocab := self._runner.vocab):
+            raise InvalidInput(f"token id {largest} is not in 0 to {vocab - 1}")
         return tokens
 
     def _checked(self, ids: Iterable[int]) -> list[int]:
@@ -194,8 +140,3 @@ class Model:
                 remediation="shorten the prompt, or ask for a longer context",
             )
         return tokens
-
-
-def _shared_length(a: list[int], b: list[int]) -> int:
-    differences = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differences, min(len(a), len(b)))

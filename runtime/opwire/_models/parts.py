@@ -24,13 +24,13 @@ from opwire._weights.names import EMBEDDING, HEAD, gguf_name
 from opwire._weights.sizes import stack_of
 from opwire._weights.tensor import Tensor, from_array
 
-_WeightsFor = Callable[[int], Mapping[str, Tensor]]
+WeightsFor = Callable[[int], Mapping[str, Tensor]]
 
 
 @dataclass(frozen=True, slots=True)
 class Parts:
     graph: ir.Graph
-    weights_for: _WeightsFor  # a text of so many tokens, which only LongRoPE minds
+    weights_for: WeightsFor  # a text of so many tokens, which only LongRoPE minds
     context: int  # that the model declares
     text_keys: Callable[[], Contents]  # the tokenizer's, which may be slow to read
 
@@ -76,7 +76,7 @@ def _complete(
     weights: dict[str, Tensor],
     graph: ir.Graph | None,
     stored_name: Callable[[str], str],
-) -> tuple[ir.Graph, _WeightsFor]:
+) -> tuple[ir.Graph, WeightsFor]:
     """Add the constants and a graph, and check that graph and weights agree."""
 
     def with_constants(long: bool) -> dict[str, Tensor]:

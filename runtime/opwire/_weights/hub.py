@@ -60,9 +60,11 @@ def talking_to_hub(repo: str, progress: bool) -> Iterator[None]:
             enable_progress_bars()
 
 
-def _explain(repo: str, error: Exception) -> OpwireError:
+def _explain(repo: str, error: BaseException) -> OpwireError:
     from huggingface_hub import errors
 
+    if isinstance(error, errors.LocalEntryNotFoundError):  # the cache was a last resort
+        error = error.__cause__ or error
     status = getattr(getattr(error, "response", None), "status_code", None)
     match error:
         case errors.GatedRepoError():
