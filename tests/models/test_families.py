@@ -1,6 +1,8 @@
 """Every family against logits from transformers, and what each refuses."""
 
 import json
+import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -162,3 +164,20 @@ def test_another_architecture(tmp_path):
     path = rewrite(LLAMA, tmp_path / "m.gguf", architecture="mamba")
     with pytest.raises(opwire.Unsupported, match="is 'mamba', and opwire runs 'llama'"):
         opwire.load_model(path)
+
+
+@pytest.mark.parametrize("name", ["gemma3", "phi3-longrope-partial"])
+def test_damaged_keys_are_refused_or_run(tmp_path, name):
+    data, rng, refused = sample(name).read_bytes(), random.Random(0), 0
+    keys = [m.end() for m in re.finditer(rb"(gemma3|phi3)\.[a-z_.]+", data[:2000])]
+    for _ in range(50):
+        damaged = bytearray(data)
+        damaged[rng.choice(keys) + rng.randrange(8)] = rng.choice([0, 1, 6, 127, 255])
+        (tmp_path / "m.gguf").write_bytes(damaged)
+        try:
+            opwire.open_gguf(tmp_path / "m.gguf").block(0)
+            model = opwire.load_model(tmp_path / "m.gguf", backend="numpy")
+            assert model.logits([1]).shape == (1, 48)
+        except opwire.OpwireError:
+            refused += 1
+    assert 0 < refused < 50

@@ -11,14 +11,11 @@ from opwire._models.binder import bind_weights
 from opwire._models.config import Config, read_config
 from opwire._models.constants import PAIRED, derive_constants
 from opwire._models.decoder import build_graph
+from opwire._models.dot_model_config import decoder_keys, tensors_with_head
 from opwire._plan.caches import POSITIONS, TOKEN_IDS
+from opwire._text.dot_model_vocabulary import tokenizer_keys
 from opwire._weights.carried import ModelFile
 from opwire._weights.dot_model import DotModel
-from opwire._weights.dot_model_keys import (
-    decoder_keys,
-    tensors_with_head,
-    tokenizer_keys,
-)
 from opwire._weights.metadata import Contents, Metadata
 from opwire._weights.names import EMBEDDING, HEAD, gguf_name
 from opwire._weights.sizes import stack_of

@@ -1,11 +1,9 @@
-"""Say a `.model` file's config and vocabulary in GGUF's terms, which the rest reads."""
+"""Say a `.model` file's config in GGUF's terms, which the families read."""
 
-import re
 from typing import Any
 
-from opwire._errors import FileError, Unsupported, listing
-from opwire._text.vocabulary import TokenType
-from opwire._weights.dot_model import DotModel, parse_toml
+from opwire._errors import Unsupported, listing
+from opwire._weights.dot_model import DotModel
 from opwire._weights.metadata import Contents, Metadata
 from opwire._weights.names import EMBEDDING, HEAD, gguf_name
 from opwire._weights.positions import llama3_divisors
@@ -39,8 +37,6 @@ _REFUSED: dict[str, tuple[str, tuple[object, ...]]] = {
     "rope_scaling": ("that scaling", ()),  # where it is not a table
     "use_sliding_window": ("a window on some layers", (False,)),
 }
-_CONTROL = re.compile(r"<.+>|\[.+\]")
-_MOST_TOKENS = 1 << 22
 
 
 def tensors_with_head(file: DotModel) -> dict[str, Tensor]:
@@ -114,81 +110,3 @@ def _add_rope(
             tensors["rope_freqs.weight"] = from_array("rope_scaling", divisors)
         case _:
             raise rope.refusal(kind, "that scaling")
-
-
-def tokenizer_keys(file: DotModel) -> Contents:
-    """The vocabulary, the special tokens that the config names, and a chat template."""
-    vocab = parse_toml(file.path, "vocab", file.sections.get("vocab", ""))
-    texts = _numbered(file, vocab, "tokens")
-    if not texts:
-        return Contents(file.path, {}, {})
-    pairs = [
-        p.split(" ") if type(p) is str else p
-        for p in _numbered(file, vocab, "merges").values()
-    ]
-    for pair in pairs:
-        if type(pair) is not list or list(map(type, pair)) != [str, str]:
-            raise FileError(
-                f"{file.path}: vocab: the merge {pair!r} is not two strings"
-            )
-    if wrong := [text for text in texts.values() if type(text) is not str]:
-        raise FileError(f"{file.path}: vocab: the token {wrong[0]!r} is not a string")
-
-    rows = file.tensors[EMBEDDING].shape[:1] if EMBEDDING in file.tensors else ()
-    tokens = [texts.get(i, "") for i in range(max((max(texts) + 1, *rows)))]
-    merged = {left + right for left, right in pairs}
-    is_qwen = Metadata(file).string("model_type", "").startswith("qwen")
-    keys: dict[str, Any] = {
-        "model": "gpt2",
-        "pre": "qwen2" if is_qwen else "gpt-2",  # the format names no splitter
-        "tokens": tokens,
-        "token_type": [_token_type(text, merged).value for text in tokens],
-        "merges": [" ".join(pair) for pair in pairs],
-    }
-    for key, value in file.metadata.items():
-        if (name := key.rpartition(".")[2].removesuffix("s")) == "eos_token_id":
-            ends = value if type(value) is list else [value]
-            keys |= zip(
-                ("eos_token_id", "eot_token_id", "eom_token_id"), ends, strict=False
-            )
-        elif name in ("bos_token_id", "add_bos_token"):
-            keys[name] = value
-    metadata = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
-    if template := _chat_template(file):
-        metadata["tokenizer.chat_template"] = template
-    return Contents(file.path, metadata, {})
-
-
-def _numbered(file: DotModel, vocab: dict[str, Any], name: str) -> dict[int, Any]:
-    """A table whose keys are numbers, in their order."""
-    table = vocab.get(name, {})
-    if not isinstance(table, dict):
-        raise FileError(f"{file.path}: vocab: expected [{name}] to be a table")
-    for key in table:
-        if not (key.isdecimal() and len(key) < 10 and int(key) < _MOST_TOKENS):
-            raise FileError(
-                f"{file.path}: vocab: [{name}] has the key {key!r}, expected a number "
-                f"below {_MOST_TOKENS}"
-            )
-    return {int(key): table[key] for key in sorted(table, key=int)}
-
-
-def _token_type(text: str, merged: set[str]) -> TokenType:
-    """No token is marked special, but one that no merge makes can only match whole."""
-    if not text:
-        return TokenType.UNUSED
-    if len(text) == 1 or text in merged:
-        return TokenType.NORMAL
-    if _CONTROL.fullmatch(text):
-        return TokenType.CONTROL
-    return TokenType.USER_DEFINED if text.isascii() else TokenType.NORMAL
-
-
-def _chat_template(file: DotModel) -> object:
-    """The section is Jinja, or TOML that holds some."""
-    text = file.sections.get("chat", "")
-    try:
-        table = parse_toml(file.path, "chat", text)
-    except FileError:
-        return text.removesuffix("\n") if "messages" in text else None
-    return table.get("template") or table.get("chat_template")
