@@ -2,6 +2,9 @@
 
 import importlib.util
 import itertools
+import json
+import os
+import subprocess
 import sys
 import textwrap
 
@@ -9,13 +12,14 @@ from click.testing import CliRunner
 
 from opwire_schema._cli import main
 from opwire_schema._language import parse_schema
-from opwire_schema._python import render_package
+from opwire_schema._python import import_package
 
 _serial = itertools.count()
 
 
-def command(*arguments):
-    return CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+def command(*arguments, input=None):
+    words = [*map(str, arguments)]
+    return CliRunner().invoke(main, words, input=input, catch_exceptions=False)
 
 
 def schema_text(types, root="Root", package="demo_ir"):
@@ -32,10 +36,29 @@ def import_folder(folder):
     return package
 
 
-def build(folder, text):
-    """The package of a schema. It is left unformatted, which is much quicker."""
-    folder = folder / f"package_{next(_serial)}"
-    folder.mkdir()
-    for name, source in render_package(parse_schema(text, "demo.yaml")).items():
-        (folder / name).write_text(source, encoding="utf-8")
-    return import_folder(folder)
+def build(text):
+    """The package of a schema, unformatted and in memory, which is much quicker."""
+    return import_package(parse_schema(text, "demo.yaml"))
+
+
+def changes(folder, old, new, *flags):
+    """What `diff` reports between two schema texts, and its exit status."""
+    files = folder / "old.yaml", folder / "new.yaml"
+    for file, text in zip(files, (old, new), strict=True):
+        file.write_text(text, "utf-8")
+    result = command("diff", *files, "--format", "json", *flags)
+    assert result.exit_code < 2, result.stderr
+    return json.loads(result.stdout)["changes"], result.exit_code
+
+
+def git(*arguments):
+    """Run git in the current folder, untouched by the user's own settings."""
+    settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    return subprocess.check_output(["git", *settings, *arguments], env=env, text=True)
+
+
+def commit():
+    git("add", "--all")
+    git("commit", "--quiet", "--message", "Edit")

@@ -160,6 +160,24 @@ class Enum(Declared):
 
 
 Declaration: TypeAlias = Record | Union | Enum
+Choice: TypeAlias = Union | Enum
+Case: TypeAlias = Variant | Member
+
+
+def cases_of(choice: Choice) -> dict[int, Case]:
+    """The variants of a union or the members of an enum, by their numbers."""
+    if isinstance(choice, Union):
+        return {variant.tag: variant for variant in choice.variants}
+    return {member.value: member for member in choice.members}
+
+
+def fields_of(case: Record | Member) -> tuple[Field, ...]:
+    return case.fields if isinstance(case, Record) else ()
+
+
+def is_absent(choice: Choice, case: Case) -> bool:
+    """Whether this is the member that stands for "none"."""
+    return isinstance(choice, Enum) and case.name == choice.absent
 
 
 def records_of(declaration: Declaration) -> tuple[Record, ...]:
@@ -169,19 +187,41 @@ def records_of(declaration: Declaration) -> tuple[Record, ...]:
     return (declaration,) if isinstance(declaration, Record) else ()
 
 
+@dataclass(frozen=True, slots=True)
+class Magic:
+    value: bytes
+    at: Location
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    value: int  # what is written, and the newest that is read
+    oldest: int
+    width: Primitive
+    at: Location
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Schema:
     file: str
     package: str
+    package_at: Location
     doc: str
     wire: str
+    magic: Magic | None
+    version: Version | None
     root: Type
     root_at: Location
     types: Mapping[str, Declaration]  # by name, since their order means nothing
+    imports: tuple[Schema, ...]  # direct or not; their types are among `types`
+
+    def own_types(self) -> list[Declaration]:
+        """The types that are declared in this file."""
+        return [each for each in self.types.values() if each.at.file == self.file]
 
     def records(self) -> Iterator[Record]:
-        """Every record and variant."""
-        for declaration in self.types.values():
+        """Every record and variant that is declared in this file."""
+        for declaration in self.own_types():
             yield from records_of(declaration)
 
     def absent_enum(self, type_: Type) -> Enum | None:

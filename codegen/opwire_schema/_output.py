@@ -1,5 +1,6 @@
-"""Bring a package's folder up to date, touching only what the generator owns."""
+"""Bring generated files up to date, touching only what the generator owns."""
 
+import codecs
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +8,13 @@ from pathlib import Path
 
 from ._files import write_files
 from ._problems import UserError
-from ._python import is_generated
+from ._python import BANNER
 from ._text import read_bytes
+
+_FOREIGN = (
+    "opwire-schema did not write this, so will not replace it; "
+    "move it away, or write somewhere else"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +36,14 @@ class Update:
         return "\n".join(lines) or f"{self.path} differs in how its lines end"
 
 
+def plan_file(path: Path, text: str, banner: str) -> list[Update]:
+    """How one file differs from `text`. Its `banner` shows that it is ours."""
+    old = _generated_text(path, banner)
+    if old is None and _is_there(path):
+        raise UserError(f"{path}: {_FOREIGN}")
+    return [] if old == text else [Update(path, old, text)]
+
+
 def plan_updates(folder: Path, files: Mapping[str, str]) -> list[Update]:
     """How `folder` differs from `files`. A file's first line shows its owner."""
     if folder.exists() and not folder.is_dir():
@@ -38,17 +52,13 @@ def plan_updates(folder: Path, files: Mapping[str, str]) -> list[Update]:
     updates, foreign = [], []
     for name in names:
         path = folder / name
-        old = _generated_text(path)
-        if old is None and name in files and (path.exists() or path.is_symlink()):
+        old = _generated_text(path, BANNER)
+        if old is None and name in files and _is_there(path):
             foreign.append(path)
         elif old != files.get(name):
             updates.append(Update(path, old, files.get(name)))
     if foreign:
-        problem = (
-            "opwire-schema did not write this, so will not replace it; "
-            "move it away, or generate into another folder"
-        )
-        raise UserError("\n".join(f"{path}: {problem}" for path in foreign))
+        raise UserError("\n".join(f"{path}: {_FOREIGN}" for path in foreign))
     return updates
 
 
@@ -63,11 +73,15 @@ def apply_updates(updates: Sequence[Update]) -> None:
                 raise UserError(message) from None
 
 
-def _generated_text(path: Path) -> str | None:
+def _is_there(path: Path) -> bool:
+    return path.exists() or path.is_symlink()
+
+
+def _generated_text(path: Path, banner: str) -> str | None:
     if path.is_symlink() or not path.is_file():
         return None
     content = read_bytes(path)
-    if not is_generated(content):
+    if not content.removeprefix(codecs.BOM_UTF8).startswith(banner.encode()):
         return None
     # git may check files out with CRLF, which is no drift.
     return content.decode(errors="replace").replace("\r\n", "\n")

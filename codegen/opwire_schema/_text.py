@@ -1,6 +1,7 @@
 """Read text files as editors save them."""
 
 import codecs
+import re
 from pathlib import Path
 
 from ._problems import Location, Problem, SourceError, UserError
@@ -13,6 +14,9 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
+
+# An underscore inside a word is no markup.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -38,3 +42,15 @@ def decode_text(data: bytes, file: str) -> str:
 def location_after(start: str, file: str) -> Location:
     """Where the character stands that follows the `start` of a file."""
     return Location(file, start.count("\n") + 1, len(start) - start.rfind("\n"))
+
+
+def printable(text: str) -> str:
+    """One line, with whatever a terminal would act on or hide written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def markdown(text: str) -> str:
+    """One line that Markdown shows as it is, also in a table."""
+    return _MARKUP.sub(r"\\\g<0>", printable(" ".join(text.split())))

@@ -15,7 +15,8 @@ def deserialize(
     `lenient` also takes what would not be written back the same: an unknown value that
     has a fallback, a bool or flag above 1, and an unused slot with other contents.
     """
-    value: t.Graph = Reader(data, lenient).whole(read_Graph)
+    r = Reader(data, lenient)
+    value: t.Graph = r.whole(read_Graph)
     return value
 
 

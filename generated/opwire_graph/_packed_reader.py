@@ -62,10 +62,13 @@ class Reader(Cursor):
             raise self.truncated(problem, self.at - 4)
         return count
 
-    def chunk(self) -> bytes:
-        size = self.length("bytes")
+    def raw(self, size: int) -> bytes:
+        """Take bytes that are known to be there."""
         self.at += size
         return self.data[self.at - size : self.at]
+
+    def chunk(self) -> bytes:
+        return self.raw(self.length("bytes"))
 
     def count(self, length: int | None, empty: bool) -> int:
         """How many items a list has, or an array of `length`."""
@@ -160,6 +163,32 @@ def string(r: Reader) -> str:
     except UnicodeDecodeError as error:
         problem = f"the string is not UTF-8 from byte value {raw[error.start]:#04x} on"
         raise r.fault(problem, "invalid_utf8", r.at - len(raw) + error.start) from None
+
+
+def magic(wanted: bytes) -> Read[bytes]:
+    def read(r: Reader) -> bytes:
+        found = r.data[r.at : r.at + len(wanted)]
+        if not wanted.startswith(found):
+            problem = f"the data starts with {found!r}, not {wanted!r}"
+            raise r.fault(f"{problem}; it is another kind of file", "wrong_magic", r.at)
+        if found != wanted:
+            raise r.truncated(f"needs {_bytes(len(wanted))}", r.at)
+        return r.raw(len(wanted))
+
+    return read
+
+
+def version(kind: fit.Number, oldest: int, newest: int) -> Read[None]:
+    def read(r: Reader) -> None:
+        start, found = r.at, r.number(kind)
+        if found > newest:
+            problem = f"version {found} is newer than {newest}; update this program"
+            raise r.fault(problem, "newer_version", start)
+        if found < oldest:
+            problem = f"version {found} is older than {oldest}; migrate the file"
+            raise r.fault(problem, "older_version", start)
+
+    return read
 
 
 def unused(kind: fit.Number, filler: float) -> Read[None]:

@@ -33,6 +33,9 @@ class Writer(Cursor):
     def number(self, kind: fit.Number, value: object) -> None:
         self.out += kind.layout.pack(kind.check(self, value))
 
+    def raw(self, raw: bytes) -> None:
+        self.out += raw
+
     def chunk(self, raw: bytes) -> None:
         self.number(fit.U32, len(raw))
         self.out += raw

@@ -10,7 +10,8 @@ from ._packed_writer import Writer
 
 def serialize(value: t.Graph) -> bytes:
     """Encode `value`. A part that does not fit its type is an EncodeError."""
-    return Writer().whole(write_Graph, value)
+    w = Writer()
+    return w.whole(write_Graph, value)
 
 
 def write_Graph(w: Writer, value: t.Graph) -> None:

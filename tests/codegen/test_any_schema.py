@@ -15,10 +15,10 @@ from random_schemas import as_yaml, encode, random_types, random_value
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_random_schema_agrees_with_an_independent_encoder(tmp_path, seed):
+def test_random_schema_agrees_with_an_independent_encoder(seed):
     rng = random.Random(seed)
     types = random_types(rng)
-    ir = build(tmp_path, as_yaml(types))
+    ir = build(as_yaml(types))
     for _ in range(15):
         data = random_value(rng, types)
         wire = encode(types, data)
@@ -55,8 +55,8 @@ Root:
 
 
 @pytest.mark.parametrize("level", [b"\1", b"\2\1\0\0\0\1"], ids=["field", "list"])
-def test_deep_values_need_no_recursion(tmp_path, level):
-    ir = build(tmp_path, schema_text(TREE))
+def test_deep_values_need_no_recursion(level):
+    ir = build(schema_text(TREE))
     limit = sys.getrecursionlimit()
     wire = level * 12_000 + b"\0" + struct.pack("<f", 0.1)
     value, twin = ir.deserialize(wire), ir.deserialize(wire)
@@ -69,8 +69,8 @@ def test_deep_values_need_no_recursion(tmp_path, level):
     assert sys.getrecursionlimit() == limit
 
 
-def test_the_stated_depth_is_the_limit_both_ways(tmp_path):
-    ir = build(tmp_path, schema_text(TREE))
+def test_the_stated_depth_is_the_limit_both_ways():
+    ir = build(schema_text(TREE))
     deepest = ir.deserialize(b"\1" * 100_000 + bytes(5))
     assert len(ir.serialize(deepest)) == 100_005
     with pytest.raises(ir.EncodeError, match="more than 100,000 levels"):
@@ -81,8 +81,8 @@ def test_the_stated_depth_is_the_limit_both_ways(tmp_path):
     assert len(str(caught.value)) < 400
 
 
-def test_errors_inside_recursive_types_have_their_path(tmp_path):
-    ir = build(tmp_path, schema_text(TREE))
+def test_errors_inside_recursive_types_have_their_path():
+    ir = build(schema_text(TREE))
     with pytest.raises(ir.DecodeError) as caught:
         ir.deserialize(bytes.fromhex("01 02 02000000 00 01 09"))
     error = caught.value
@@ -92,29 +92,29 @@ def test_errors_inside_recursive_types_have_their_path(tmp_path):
     assert caught.value.path == "a.args[1].x"
 
 
-def test_a_long_chain_of_distinct_types(tmp_path):
+def test_a_long_chain_of_distinct_types():
     types = {f"T{i}": {"fields": {"next": f"T{i + 1}"}} for i in range(600)}
-    ir = build(tmp_path, as_yaml(types | {"T600": {"fields": {"end": "u8"}}}))
+    ir = build(as_yaml(types | {"T600": {"fields": {"end": "u8"}}}))
     assert ir.serialize(ir.deserialize(b"\7")) == b"\7"
 
 
-def test_items_of_no_bytes_cannot_exhaust_memory(tmp_path):
-    ir = build(tmp_path, schema_text("Unit: {fields: {}}", root="list<list<Unit>>"))
+def test_items_of_no_bytes_cannot_exhaust_memory():
+    ir = build(schema_text("Unit: {fields: {}}", root="list<list<Unit>>"))
     assert ir.deserialize(struct.pack("<II", 1, 3)) == ((ir.Unit(),) * 3,)
     with pytest.raises(ir.DecodeError) as caught:
         ir.deserialize(struct.pack("<II", 1, 2**32 - 1))
     assert caught.value.kind == "too_many_items"
 
 
-def test_nested_optionals_keep_their_levels_apart(tmp_path):
-    ir = build(tmp_path, schema_text("Root: {fields: {x: optional<optional<u8>>}}"))
+def test_nested_optionals_keep_their_levels_apart():
+    ir = build(schema_text("Root: {fields: {x: optional<optional<u8>>}}"))
     cases = {b"\0": None, b"\1\0": ir.NestedNone(1), b"\1\1\5": 5}
     for wire, x in cases.items():
         assert ir.deserialize(wire) == ir.Root(x)
         assert ir.serialize(ir.Root(x)) == wire
 
 
-def test_defaults_of_every_type(tmp_path):
+def test_defaults_of_every_type():
     types = """
     Root:
       fields:
@@ -137,7 +137,7 @@ def test_defaults_of_every_type(tmp_path):
         Dot: {tag: 0}
         Box: {tag: 1, fields: {side: u8, full: {type: bool, default: false}}}
     """
-    ir = build(tmp_path, schema_text(types))
+    ir = build(schema_text(types))
     expected = ir.Root(
         16,
         needed=7,
@@ -155,7 +155,7 @@ def test_defaults_of_every_type(tmp_path):
     assert ir.Root(needed=7) == ir.from_dict({"needed": 7}) == expected
 
 
-def test_f64_fields_print_in_full(tmp_path):
-    ir = build(tmp_path, schema_text("Root: {fields: {a: list<f32>, b: f64}}"))
+def test_f64_fields_print_in_full():
+    ir = build(schema_text("Root: {fields: {a: list<f32>, b: f64}}"))
     [rounded] = struct.unpack("<f", struct.pack("<f", 0.1))
     assert repr(ir.Root([0.1], rounded)) == "Root(a=(0.1,), b=0.10000000149011612)"

@@ -40,7 +40,7 @@ def round_trip(ir, types, data):
 
 
 @pytest.mark.parametrize("role", ["field", "value", "variant", "type"])
-def test_any_name_in_any_role(tmp_path, role):
+def test_any_name_in_any_role(role):
     names = awkward_names()
     if role == "field":
         types = {"T0": {"fields": dict.fromkeys(names, ("list", "f32"))}}
@@ -60,7 +60,7 @@ def test_any_name_in_any_role(tmp_path, role):
         types = {name: {"fields": {"x": ("list", "string")}} for name in names}
         types["T0"] = {"fields": {name: name for name in names}}
         data = {name: {"x": [name]} for name in names}
-    round_trip(build(tmp_path, as_yaml(types)), types, data)
+    round_trip(build(as_yaml(types)), types, data)
 
 
 HIDING = """

@@ -149,12 +149,12 @@ def test_aliases_cannot_expand_without_bound():
     assert "aliases expand to more than 1,000,000" in problem
 
 
-def test_anchors_and_merge_keys(tmp_path):
+def test_anchors_and_merge_keys():
     types = """
     Base: {fields: &base {a: u8, b: u8}}
     Root: {fields: {<<: *base, b: u16, c: u8}}
     """
-    ir = build(tmp_path, schema_text(types))
+    ir = build(schema_text(types))
     assert ir.serialize(ir.Root(a=1, b=2, c=3)) == b"\1\2\0\3"
 
 

@@ -34,20 +34,24 @@ def check(schema: Schema, reading: Reading, incomplete: Collection[str]) -> None
 
 
 def _check_class_names(schema: Schema, reading: Reading) -> None:
-    """Types and the variants of all unions share the package's one namespace."""
-    classes: list[tuple[Declared, str]] = [(t, "a type") for t in schema.types.values()]
-    for union in schema.types.values():
-        if isinstance(union, Union):
-            classes += [(v, f"a variant of {union.name}") for v in union.variants]
+    """Types and the variants of all unions, imported or not, share one namespace."""
     first: dict[str, tuple[Declared, str]] = {}
-    for declared, role in sorted(classes, key=lambda entry: entry[0].at):
-        other, other_role = first.setdefault(declared.name, (declared, role))
-        if role != other_role:  # a repeat within one mapping is already reported
-            message = (
-                f"repeated name: it is also {other_role}, on line {other.at.line}; "
-                "each type and variant becomes a class, so rename one"
-            )
-            reading.report(declared.at, declared.name, message)
+    for source in (*schema.imports, schema):
+        classes: list[tuple[Declared, str]] = []
+        for own in source.own_types():
+            classes.append((own, "a type"))
+            if isinstance(own, Union):
+                classes += [(v, f"a variant of {own.name}") for v in own.variants]
+        for declared, role in sorted(classes, key=lambda entry: entry[0].at):
+            other, other_role = first.setdefault(declared.name, (declared, role))
+            elsewhere = "" if other.at.file == source.file else f" of {other.at.file}"
+            # A repeat within one mapping is already reported.
+            if elsewhere or role != other_role:
+                message = (
+                    f"repeated name: it is also {other_role}, on line {other.at.line}"
+                    f"{elsewhere}; each type and variant becomes a class, so rename one"
+                )
+                reading.report(declared.at, declared.name, message)
 
 
 def _check_slots(union: Union, reading: Reading) -> None:

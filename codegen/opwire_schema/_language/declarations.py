@@ -1,6 +1,7 @@
 """Read records, unions and enums, each on its own."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import TypedDict
 
 from .._model import (
@@ -74,19 +75,13 @@ class Declarations:
             self.reading.name(key, owner)
             yield key, value
 
-    def short_or_long(
-        self, node: Node, owner: str, main: str, optional: Collection[str]
-    ) -> dict[str, Node]:
-        """The keys of an entry, which may be written as its `main` value alone."""
-        if isinstance(node, Pairs):
-            return self.reading.keys(node, owner, [main], optional)
-        return {main: node}
-
     def fields(self, node: Node | None, record: str) -> tuple[Field, ...]:
         fields = []
         for key, value in self.named(node, record, "field"):
             owner = f"{record}.{key.text}"
-            keys = self.short_or_long(value, owner, "type", ["default", *_COMMON])
+            keys = self.reading.short_or_long(
+                value, owner, "type", ["default", *_COMMON]
+            )
             common = self.common(key, keys, owner)
             if "type" in keys and (
                 type_ := read_type(self.reading, keys["type"], owner, self.declared)
@@ -105,7 +100,7 @@ class Declarations:
         members = []
         for member, value in entries:
             owner = f"{name}.{member.text}"
-            parts = self.short_or_long(value, owner, "value", _COMMON)
+            parts = self.reading.short_or_long(value, owner, "value", _COMMON)
             common = self.common(member, parts, owner)
             number = numbers.take(parts.get("value"), owner, member.text)
             members.append(Member(**common, value=number))
@@ -127,8 +122,9 @@ class Declarations:
         optional = ["reserved", "slots", "fallback", *_COMMON]
         keys = reading.keys(node, name, ["union", "variants"], optional)
         tags = _Numbering(reading, name, "tag", keys.get("union"), keys)
+        slots = self.slots(keys.get("slots"), name)
         variants = [
-            self.variant(variant, value, tags)
+            _with_slot_renames(self.variant(variant, value, tags), slots)
             for variant, value in self.named(keys.get("variants"), name, "variant")
         ]
         if "variants" in keys and not variants:
@@ -140,7 +136,7 @@ class Declarations:
             width=tags.width,
             variants=tuple(sorted(variants, key=lambda variant: variant.tag)),
             reserved=tags.reserved,
-            slots=self.slots(keys.get("slots"), name),
+            slots=slots,
             fallback=reading.choice(keys.get("fallback"), name, "fallback", names),
         )
         if union.fallback and not union.slots and any(v.fields for v in variants):
@@ -154,7 +150,7 @@ class Declarations:
     def variant(self, key: Scalar, node: Node, tags: "_Numbering") -> Variant:
         reading, name = self.reading, key.text
         optional = ["fields", "group", "operands", "results", *_COMMON]
-        keys = self.short_or_long(node, name, "tag", optional)
+        keys = self.reading.short_or_long(node, name, "tag", optional)
         operands = read_signature(reading, keys.get("operands"), name)
         results = read_signature(reading, keys.get("results"), name)
         return Variant(
@@ -180,6 +176,13 @@ class Declarations:
                 unused = 0 if unused is None else unused
                 slots.append(Slot(**common, type=type_, unused=unused))
         return tuple(slots)
+
+
+def _with_slot_renames(variant: Variant, slots: tuple[Slot, ...]) -> Variant:
+    """A slot's `was` holds for every field that names the slot."""
+    was = {slot.name: slot.was for slot in slots}
+    fields = (replace(f, was=f.was or was.get(f.name)) for f in variant.fields)
+    return replace(variant, fields=tuple(fields))
 
 
 class _Numbering:

@@ -9,6 +9,7 @@ from .._model import (
     Declaration,
     Default,
     Enum,
+    Field,
     List,
     Named,
     Optional,
@@ -54,20 +55,21 @@ class _Defaults:
 
     def fill(self, record: _R) -> _R:
         fields = tuple(
-            replace(field, default=self.default((record.name, field.name), field.type))
+            replace(field, default=self.default(record, field))
             for field in record.fields
         )
         return replace(record, fields=fields)
 
-    def default(self, key: tuple[str, str], type_: Type) -> Default | None:
+    def default(self, record: Record, field: Field) -> Default | None:
+        key = record.name, field.name
         if key not in self.nodes or key in self.done:
-            return self.done.get(key)
+            return self.done.get(key, field.default)  # an imported field has its own
         node, owner = self.nodes[key], ".".join(key)
         if key in self.started:
             self.reading.report(node.at, owner, "the default would contain itself")
             return Default(None)
         self.started.add(key)
-        self.done[key] = Default(self.value(node, owner, type_))
+        self.done[key] = Default(self.value(node, owner, field.type))
         return self.done[key]
 
     def value(self, node: Node, owner: str, type_: Type) -> object:
@@ -135,13 +137,17 @@ class _Defaults:
 
     def record(self, node: Node, owner: str, record: Record) -> dict[str, object]:
         names = [field.name for field in record.fields]
-        optional = [name for name in names if (record.name, name) in self.nodes]
+        optional = [
+            field.name
+            for field in record.fields
+            if field.default or (record.name, field.name) in self.nodes
+        ]
         required = [name for name in names if name not in optional]
         given = self.reading.keys(node, owner, required, optional)
         values = {}
         for field in record.fields:
             if field.name in given:
                 values[field.name] = self.value(given[field.name], owner, field.type)
-            elif default := self.default((record.name, field.name), field.type):
+            elif default := self.default(record, field):
                 values[field.name] = default.value
         return values

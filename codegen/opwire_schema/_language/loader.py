@@ -1,59 +1,134 @@
 """Turn a schema file into a checked model, or into all of its problems at once."""
 
 import keyword
+import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 from .._model import PRIMITIVES, Declaration, Schema
-from .._problems import SourceError
+from .._problems import SourceError, UserError
 from .._text import decode_text, read_bytes
 from .checks import check
 from .declarations import Declarations
 from .defaults import with_defaults
 from .expressions import read_type
+from .head import read_magic, read_version
 from .reading import Reading
-from .tree import Node, Pairs, parse_tree
+from .tree import Items, Node, Pairs, parse_tree
 
 WIRES = ("packed",)
 
+Read: TypeAlias = Callable[[Path], bytes]
 
-def load_schema(path: Path) -> Schema:
-    return parse_schema(decode_text(read_bytes(path), str(path)), str(path))
+
+def load_schema(path: Path, read: Read = read_bytes) -> Schema:
+    """`read` fetches each file, so that a schema can also come from a git commit."""
+    return _Loader(read).load(path, read(path))
 
 
 def parse_schema(text: str, file: str) -> Schema:
-    reading = Reading()
-    tree = parse_tree(text, file)
-    if not isinstance(tree, Pairs):
-        reading.expected(tree, "", "a schema, with 'package', 'root' and 'types'")
-        raise SourceError(reading.problems)
+    return read_schema(parse_tree(text, file))
 
-    keys = reading.keys(tree, "", ["package", "root", "types"], ["wire", "doc"])
-    entries = reading.pairs(keys.get("types"), "types", "type")
-    declared = dict.fromkeys(key.text for key, _ in entries)
-    declarations = Declarations(reading, declared)
-    types: dict[str, Declaration] = {}
-    for key, node in entries:
-        if reading.name(key, "types") in PRIMITIVES:
-            reading.report(key.at, key.text, "a built-in type has this name; rename it")
-        if declaration := declarations.read(key, node):
-            types.setdefault(key.text, declaration)
 
-    root = keys.get("root")
-    schema = Schema(
-        file=file,
-        package=_package(reading, keys.get("package")),
-        doc=(reading.text(keys.get("doc"), "doc") or "").strip(),
-        wire=reading.choice(keys.get("wire"), "", "wire", WIRES) or WIRES[0],
-        root=(root and read_type(reading, root, "root", declared)) or PRIMITIVES["u8"],
-        root_at=(root or tree).at,
-        types=dict(sorted(types.items())),
-    )
-    schema = with_defaults(schema, declarations)
-    check(schema, reading, declarations.incomplete)
-    if reading.problems:
-        raise SourceError(reading.problems)
-    return schema
+def read_schema(tree: Node) -> Schema:
+    return _Loader(read_bytes).schema(tree)
+
+
+class _Loader:
+    """Reads a schema and those that it imports, each of them once."""
+
+    def __init__(self, read: Read) -> None:
+        self.read = read
+        self.loaded: dict[Path, Schema | None] = {}  # None while it is being read
+
+    def load(self, path: Path, content: bytes) -> Schema:
+        key = path.resolve()
+        self.loaded[key] = None
+        tree = parse_tree(decode_text(content, str(path)), str(path))
+        schema = self.loaded[key] = self.schema(tree)
+        return schema
+
+    def schema(self, tree: Node) -> Schema:
+        reading = Reading()
+        if not isinstance(tree, Pairs):
+            reading.expected(tree, "", "a schema, with 'package', 'root' and 'types'")
+            raise SourceError(reading.problems)
+
+        optional = ["wire", "doc", "imports", "magic", "version"]
+        keys = reading.keys(tree, "", ["package", "root", "types"], optional)
+        package = _package(reading, keys.get("package"))
+        imports = self.imports(reading, keys.get("imports"), package)
+        types: dict[str, Declaration] = {
+            name: declaration
+            for imported in imports
+            for name, declaration in imported.types.items()
+        }
+        entries = reading.pairs(keys.get("types"), "types", "type")
+        declared = dict.fromkeys([*types, *(key.text for key, _ in entries)])
+        declarations = Declarations(reading, declared)
+        for key, node in entries:
+            if reading.name(key, "types") in PRIMITIVES:
+                message = "a built-in type has this name; rename it"
+                reading.report(key.at, key.text, message)
+            if declaration := declarations.read(key, node):
+                types[key.text] = declaration
+
+        root = keys.get("root")
+        root_type = root and read_type(reading, root, "root", declared)
+        schema = Schema(
+            file=tree.at.file,
+            package=package,
+            package_at=keys.get("package", tree).at,
+            doc=(reading.text(keys.get("doc"), "doc") or "").strip(),
+            wire=reading.choice(keys.get("wire"), "", "wire", WIRES) or WIRES[0],
+            magic=read_magic(reading, keys.get("magic")),
+            version=read_version(reading, keys.get("version")),
+            root=root_type or PRIMITIVES["u8"],
+            root_at=(root or tree).at,
+            types=dict(sorted(types.items())),
+            imports=imports,
+        )
+        schema = with_defaults(schema, declarations)
+        check(schema, reading, declarations.incomplete)
+        if reading.problems:
+            raise SourceError(reading.problems)
+        return schema
+
+    def imports(
+        self, reading: Reading, node: Node | None, package: str
+    ) -> tuple[Schema, ...]:
+        """A fault here raises at once, since every imported name would be unknown."""
+        before = len(reading.problems)
+        found: dict[str, Schema] = {}
+        for item in node.items if isinstance(node, Items) else [node] if node else []:
+            direct = self.imported(reading, item)
+            for each in (*direct.imports, direct) if direct else ():
+                is_taken = found.setdefault(each.package, each) is not each
+                if is_taken or each.package == package:
+                    message = f"two schemas have the package {each.package}; rename one"
+                    reading.report(item.at, "imports", message)
+        if len(reading.problems) > before:
+            raise SourceError(reading.problems)
+        return tuple(found[name] for name in sorted(found))
+
+    def imported(self, reading: Reading, node: Node) -> Schema | None:
+        name = reading.text(node, "imports", "the path of a schema")
+        if name is None:
+            return None
+        path = Path(os.path.normpath(Path(node.at.file).parent / name))
+        try:
+            content = self.read(path)
+        except UserError as error:
+            reading.report(node.at, "imports", str(error))
+            return None
+        if path.resolve() not in self.loaded:
+            return self.load(path, content)
+        if not (schema := self.loaded[path.resolve()]):
+            message = f"{name!r} leads back here; move what both need to a third file"
+            reading.report(node.at, "imports", message)
+        return schema
 
 
 def _package(reading: Reading, node: Node | None) -> str:

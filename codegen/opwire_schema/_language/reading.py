@@ -87,6 +87,14 @@ class Reading:
                     self.report(node.at, owner, f"missing key {name!r}")
         return found
 
+    def short_or_long(
+        self, node: Node, owner: str, main: str, optional: Collection[str]
+    ) -> dict[str, Node]:
+        """The keys of an entry, which may be written as its `main` value alone."""
+        if isinstance(node, Pairs):
+            return self.keys(node, owner, [main], optional)
+        return {main: node}
+
     def items(self, node: Node | None, owner: str) -> tuple[Node, ...]:
         if isinstance(node, Items):
             return node.items

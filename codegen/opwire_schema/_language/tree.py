@@ -7,6 +7,7 @@ Scalars are never resolved here. Only their reader knows whether `no` is a name 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn, TypeAlias
 
@@ -49,8 +50,21 @@ Node: TypeAlias = Scalar | Items | Pairs
 
 def parse_tree(text: str, file: str) -> Node:
     """Parse one YAML document. A syntax error raises: nothing past it can be read."""
-    try:
+    with located_errors(text, file):
         return _Composer(text, file).document()
+
+
+def location_of(event: yaml.Event, file: str) -> Location:
+    assert event.start_mark
+    return Location(file, event.start_mark.line + 1, event.start_mark.column + 1)
+
+
+@contextmanager
+def located_errors(text: str, file: str) -> Iterator[None]:
+    """Turn PyYAML's complaints about `text` into ours."""
+    try:
+        yield
+        return
     except yaml.reader.ReaderError as error:
         at = location_after(text[: error.position], file)
         message = (
@@ -93,12 +107,14 @@ class _Composer:
         root = self.node(next(self.events), depth=0)
         next(self.events)
         if not isinstance(after := next(self.events), yaml.StreamEndEvent):
-            self.fail(self.locate(after), "a second YAML document starts; keep one")
+            self.fail(
+                location_of(after, self.file), "a second YAML document starts; keep one"
+            )
         return root
 
     def node(self, event: yaml.Event, depth: int) -> Node:
         assert isinstance(event, yaml.NodeEvent)
-        at = self.locate(event)
+        at = location_of(event, self.file)
         if depth > MAX_NESTING:
             self.fail(at, f"YAML is nested more than {MAX_NESTING} levels deep")
         if isinstance(event, yaml.AliasEvent):
@@ -158,12 +174,6 @@ class _Composer:
             if not isinstance(source, Pairs):
                 self.fail(source.at, "'<<' merges a mapping, or a list of mappings")
             yield from source.pairs
-
-    def locate(self, event: yaml.Event) -> Location:
-        assert event.start_mark
-        return Location(
-            self.file, event.start_mark.line + 1, event.start_mark.column + 1
-        )
 
     def fail(self, at: Location, message: str) -> NoReturn:
         raise SourceError([Problem(at, message)])

@@ -1,5 +1,6 @@
 """Render a schema as a Python package."""
 
-from .package import format_package, is_generated, render_package
+from .memory import import_package
+from .package import BANNER, format_package, render_package
 
-__all__ = ["format_package", "is_generated", "render_package"]
+__all__ = ["BANNER", "format_package", "import_package", "render_package"]

@@ -70,14 +70,14 @@ class Family:
 def describe_classes(schema: Schema, names: Names) -> dict[str, object]:
     scope = Scope(schema, names)
     enums, families = [], []
-    for declaration in schema.types.values():
+    for declaration in schema.own_types():
         if isinstance(declaration, Enum):
             enums.append(_enum(declaration, names))
         elif isinstance(declaration, Record):
             families.append(Family([_class(declaration, scope)]))
         else:
             families.append(_union(declaration, scope))
-    if schema.types:
+    if enums or families:
         scope.sibling("_values")
     return {
         "enums": enums,

@@ -23,7 +23,7 @@ from .names import Names
 def describe_json_form(schema: Schema, names: Names) -> dict[str, object]:
     return {
         "root_form": _form(schema.root),
-        "entries": [_entry(each, names) for each in schema.types.values()],
+        "entries": [_entry(each, names) for each in schema.own_types()],
     }
 
 

@@ -28,20 +28,35 @@ _CLASS_NAMES = frozenset(
 _ENUM_NAMES = frozenset({"mro"})
 
 
+def import_module_name(imported: Schema) -> str:
+    return f"_from_{imported.package}"
+
+
 class Names:
     def __init__(self, schema: Schema) -> None:
-        declared = [*schema.types]
-        self._members = {}
-        for declaration in schema.types.values():
+        self._members: dict[str, dict[str, str]] = {}
+        self._fields: dict[str, dict[str, str]] = {}
+        # Each imported class: the module of ours that brings it, and its name there.
+        self.imported: dict[str, tuple[str, str]] = {}
+        for other in schema.imports:
+            theirs, module = Names(other), import_module_name(other)
+            self.imported |= {name: (module, c) for name, c in theirs.classes.items()}
+            self._members |= theirs._members
+            self._fields |= theirs._fields
+
+        declared = []
+        for declaration in schema.own_types():
+            declared.append(declaration.name)
             if isinstance(declaration, Union):
                 declared += [variant.name for variant in declaration.variants]
             elif isinstance(declaration, Enum):
                 self._members[declaration.name] = _spell(
                     (member.name for member in declaration.members), _ENUM_NAMES, "_"
                 )
-        self.classes = _spell(declared, _PACKAGE_NAMES, "_")
-        self._fields = {
-            record.name: _spell((f.name for f in record.fields), _CLASS_NAMES, "__")
+        self.classes: dict[str, str] = _spell(declared, _PACKAGE_NAMES, "_")
+        reserved = _CLASS_NAMES | {*map(import_module_name, schema.imports)}
+        self._fields |= {
+            record.name: _spell((f.name for f in record.fields), reserved, "__")
             for record in schema.records()
         }
 

@@ -23,6 +23,8 @@ from .classes import support_name
 from .names import Names
 from .scope import OutsideScope
 
+_MODULES = {"read": "_deserializer", "write": "_serializer"}
+
 
 @dataclass(frozen=True, slots=True)
 class Part:
@@ -75,14 +77,30 @@ class EnumCodec:
 
 def describe_packed(schema: Schema, names: Names) -> dict[str, object]:
     codecs = _Codecs(schema, names)
-    declarations = schema.types.values()
+    declarations = schema.own_types()
     return {
         "records": [codecs.record(d) for d in declarations if isinstance(d, Record)],
         "unions": [codecs.union(d) for d in declarations if isinstance(d, Union)],
         "enums": [codecs.enum(d) for d in declarations if isinstance(d, Enum)],
+        "head": _head(schema),
         "read_root": codecs.function(schema.root, "read"),
         "write_root": codecs.function(schema.root, "write"),
     }
+
+
+def _head(schema: Schema) -> list[Part]:
+    """What stands before the root. The keys are such that no field can have them."""
+    parts = []
+    if schema.magic:
+        magic = repr(schema.magic.value)
+        read, write = f"wire.magic({magic})", "Writer.raw"
+        parts.append(Part('"(magic)"', None, read, write, magic))
+    if version := schema.version:
+        kind = _number_kind(version.width)
+        read = f"wire.version({kind}, oldest={version.oldest}, newest={version.value})"
+        write = f"wire.{version.width}"
+        parts.append(Part('"(version)"', None, read, write, str(version.value)))
+    return parts
 
 
 def _number_kind(primitive: Primitive) -> str:
@@ -101,6 +119,9 @@ class _Codecs:
         match type_:
             case Primitive():
                 return f"wire.{support_name(type_)}"
+            case Named(name) if name in self.names.imported:
+                module, python = self.names.imported[name]
+                return f"{module}.{_MODULES[verb]}.{verb}_{python}"
             case Named(name):
                 return f"{verb}_{self.names.classes[name]}"
             case Optional(item):

@@ -46,7 +46,12 @@ class Scope:
         return module
 
     def declared(self, name: str) -> str:
-        python = self.names.classes[name]
+        if name in self.names.imported:
+            module, python = self.names.imported[name]
+            return f"{self.sibling(module)}.{python}"
+        return self.own(self.names.classes[name])
+
+    def own(self, python: str) -> str:
         if python in self.hidden or _LIKE_A_BUILTIN.fullmatch(python):
             return f"{self.sibling('_types')}.{python}"
         return python
@@ -137,5 +142,5 @@ class OutsideScope(Scope):
         self.used.add((BORROWED[name], name, name))
         return name
 
-    def declared(self, name: str) -> str:
-        return f"t.{self.names.classes[name]}"
+    def own(self, python: str) -> str:
+        return f"t.{python}"

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum as PythonEnum
 from reprlib import repr as brief
 from typing import Any, NamedTuple, Protocol
@@ -238,7 +238,10 @@ class Table:
     # Every record counts as a level here, and on a wire only those of recursive types.
     _LIMIT = 2 * MAX_DEPTH
 
-    def __init__(self, root: Form, *declared: Record | Union | Enum) -> None:
+    def __init__(
+        self, root: Form, *declared: Record | Union | Enum, imported: Iterable[Any] = ()
+    ) -> None:
+        """`imported` has the tables of the packages whose types this one uses."""
         self.root = root
         self.named: dict[str, Form] = {form.name: form for form in declared}
         self.by_class: dict[object, Form] = {form.cls: form for form in declared}
@@ -246,6 +249,9 @@ class Table:
             if isinstance(union, Union):
                 for cls, variant in union.by_class.items():
                     self.by_class[cls] = Union(union.name, cls, variant)
+        for table in imported:
+            self.named |= table.named
+            self.by_class |= table.by_class
 
     def dump(self, value: object) -> Any:
         form = self.by_class.get(type(value), self.root)

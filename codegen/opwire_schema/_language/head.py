@@ -1,0 +1,43 @@
+"""Read `magic` and `version`, which stand at the head of a file."""
+
+from .._model import PRIMITIVES, Magic, Version
+from .reading import Reading
+from .tree import Node, Pairs
+
+_WIDTHS = ("u8", "u16", "u32", "u64")
+
+
+def read_magic(reading: Reading, node: Node | None) -> Magic | None:
+    """`magic: OPWR`, or `magic: {hex: 89504e47}`."""
+    is_hex = isinstance(node, Pairs)
+    if isinstance(node, Pairs):
+        node = reading.keys(node, "magic", ["hex"]).get("hex")
+    text = reading.text(node, "magic")
+    if node is None or text is None:
+        return None
+    try:
+        value = bytes.fromhex(text) if is_hex else text.encode("ascii")
+    except ValueError:
+        value = b""
+    if not value or (not is_hex and text.startswith("0x")):
+        wanted = "pairs of hex digits" if is_hex else "ASCII text, or {hex: DIGITS}"
+        reading.expected(node, "magic", wanted)
+    return Magic(value, node.at)
+
+
+def read_version(reading: Reading, node: Node | None) -> Version | None:
+    """`version: 2`, or `version: {value: 2, type: u16, oldest: 1}`."""
+    if node is None:
+        return None
+    keys = reading.short_or_long(node, "version", "value", ["type", "oldest"])
+    width = PRIMITIVES[
+        reading.choice(keys.get("type"), "version", "type", _WIDTHS) or "u32"
+    ]
+    value, oldest = (
+        reading.integer(keys[key], "version", key, width) if key in keys else None
+        for key in ("value", "oldest")
+    )
+    if value is not None and oldest is not None and oldest > value:
+        message = f"'oldest' is {oldest}, which is newer than the version, {value}"
+        reading.report(keys["oldest"].at, "version", message)
+    return Version(value or 0, oldest or 0, width, node.at)
