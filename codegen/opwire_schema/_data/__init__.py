@@ -1,0 +1,1 @@
+"""Stored files and their values, handled by a schema's own generated code."""

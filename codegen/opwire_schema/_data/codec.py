@@ -1,0 +1,37 @@
+"""A schema's generated package, run in memory, between bytes and the JSON form."""
+
+from functools import cached_property
+from typing import Any
+
+from .._model import Schema
+from .._python import import_package
+
+
+def complaint(error: ValueError) -> str:
+    """A package's error, with its advice in the words of the command line."""
+    return str(error).replace("; lenient=True", "; --lenient")
+
+
+class Codec:
+    """Its methods raise the package's own errors, which are ValueErrors."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    @cached_property
+    def package(self) -> Any:
+        return import_package(self.schema)
+
+    def decode(self, data: bytes, *, lenient: bool = False) -> Any:
+        return self.package.to_dict(self.package.deserialize(data, lenient=lenient))
+
+    def encode(self, value: object) -> bytes:
+        data: bytes = self.package.serialize(self.package.from_dict(value))
+        return data
+
+    def accepts(self, data: bytes) -> bool:
+        try:
+            self.package.deserialize(data, lenient=True)
+        except ValueError:
+            return False
+        return True

@@ -1,0 +1,84 @@
+"""List a file's bytes beside their meaning, as far as they have one."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from .._text import printable
+from .._wires import WIRES, Row
+from .codec import Codec, complaint
+
+_WIDTH = 8  # bytes to a line
+_LINES = 4  # to a value
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    data: bytes
+    rows: list[Row]
+    error: Any  # the package's DecodeError, or None
+
+
+def list_bytes(codec: Codec, data: bytes, lenient: bool) -> Listing:
+    rows: list[Row] = []
+    try:
+        WIRES[codec.schema.wire].trace(codec.package, data, lenient, rows)
+    except codec.package.DecodeError as error:
+        return Listing(data, [row for row in rows if row.end <= error.offset], error)
+    return Listing(data, rows, None)
+
+
+def listing_as_text(listing: Listing) -> str:
+    rows, error = listing.rows, listing.error
+    margin = min(48, max([4, *(len(row.path) for row in rows)]))
+
+    def line(offset: object, shown: str, path: str = "", value: str = "") -> str:
+        text = f"{offset:>6}  {shown:<{3 * _WIDTH}} {path:<{margin}}  {value}"
+        return printable(text.rstrip())
+
+    def lines(row: Row) -> list[str]:
+        shown_end = min(row.end, row.start + _WIDTH * _LINES)
+        first, *rest = [
+            (at, listing.data[at : min(at + _WIDTH, row.end)].hex(" "))
+            for at in range(row.start, shown_end, _WIDTH)
+        ] or [(row.start, "(the end)")]
+        value = row.value if len(row.value) <= 80 else f"{row.value[:77]}..."
+        found = [line(*first, row.path, value)]
+        if row.fault:
+            pointer = f"{'':8}^^ {row.fault.kind}: {complaint(row.fault)}"
+            found.append(printable(pointer))
+        found += [line(*each) for each in rest]
+        if shown_end < row.end:
+            found.append(line(shown_end, f"({row.end - shown_end:,} more)"))
+        return found
+
+    text = [line("offset", "bytes", "path", "value")]
+    text += [each for row in rows for each in lines(row)]
+    if error:
+        if (read := rows[-1].end if rows else 0) < error.offset:
+            text += lines(Row(read, error.offset, error.path, ""))
+        text += lines(Row(error.offset, len(listing.data), "", "", error))
+    return "\n".join(text)
+
+
+def listing_as_json(listing: Listing) -> str:
+    rows = [
+        {
+            "offset": row.start,
+            "hex": listing.data[row.start : row.end].hex(),
+            "path": row.path,
+            "value": row.value,
+            "error": _error_form(row.fault),
+        }
+        for row in listing.rows
+    ]
+    return json.dumps({"rows": rows, "error": _error_form(listing.error)}, indent=2)
+
+
+def _error_form(error: Any) -> object:
+    return error and {
+        "kind": error.kind,
+        "offset": error.offset,
+        "path": error.path,
+        "message": complaint(error),
+    }

@@ -1,0 +1,37 @@
+"""Rewrite a stored file from one schema to another, or refuse."""
+
+from collections.abc import Collection
+
+from .._problems import UserError
+from .codec import Codec, complaint
+from .translation import Translation
+
+_MOST_SHOWN = 10
+
+
+def migrate(
+    data: bytes, file: str, old: Codec, new: Codec, drop: Collection[str], lenient: bool
+) -> bytes:
+    """`drop` names the removed fields whose values may go."""
+    try:
+        value = old.decode(data, lenient=lenient)
+    except ValueError as error:
+        advice = f" (it reads as {new.schema.file}; is it migrated already?)"
+        problem = complaint(error) + advice * new.accepts(data)
+        raise UserError(f"{file}: {problem}") from None
+
+    translation = Translation(old.schema, new.schema, value)
+    problems = [str(misfit) for misfit in translation.misfits[:_MOST_SHOWN]]
+    if (more := len(translation.misfits) - _MOST_SHOWN) > 0:
+        problems.append(f"and {more:,} more values that do not fit")
+    problems += [
+        f"{loss}; declare its new name with `was`, or allow it with --drop {path}"
+        for path, loss in translation.dropped.items()
+        if path not in drop
+    ]
+    if not problems:
+        try:
+            return new.encode(translation.value)
+        except ValueError as error:
+            problems.append(str(error))
+    raise UserError("\n".join(f"{file}: {problem}" for problem in problems))

@@ -1,0 +1,177 @@
+"""Say an old schema's value in a new schema's words: by name, `was` and default.
+
+This is what `migrate` writes, and so also the meaning that a review holds bytes to.
+"""
+
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from .._matching import case_successors, successors
+from .._model import (
+    Array,
+    Case,
+    Choice,
+    List,
+    Member,
+    Named,
+    Optional,
+    Primitive,
+    Record,
+    Schema,
+    Type,
+    cases_of,
+    fields_of,
+    is_absent,
+)
+from .notation import to_line
+from .paths import Key, Trail, keys_of, spell
+
+PRESENT = "?"  # {"?": null} is an optional that holds an absent one
+
+_NUMBERS = ("integer", "float")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Misfit:
+    """Stands in a translated value for a part that the new schema cannot hold."""
+
+    trail: Trail
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{spell(keys_of(self.trail))}: {self.problem}"
+
+
+def is_none(value: object) -> bool:
+    """Whether a value is an absent optional, inside present ones or not."""
+    return value is None or (isinstance(value, dict) and PRESENT in value)
+
+
+def case_form(choice: Choice, case: Case, fields: dict[str, Any]) -> object:
+    """The JSON form of a variant or an enum's member."""
+    if is_absent(choice, case):
+        return None
+    return {case.name: fields} if fields_of(case) else case.name
+
+
+class Translation:
+    """One value, translated. `dropped` has, by field, a value that was left out."""
+
+    def __init__(
+        self,
+        old: Schema,
+        new: Schema,
+        value: object,
+        types: tuple[Type, Type] | None = None,
+    ) -> None:
+        self.old, self.new = old, new
+        self.misfits: list[Misfit] = []
+        self.dropped: dict[str, Misfit] = {}
+        self._cases: dict[tuple[str, str], dict[str, tuple[Case, Case | None]]] = {}
+        # Each entry: a container, a key whose value is still the old one, its types.
+        self._pending: list[tuple[Any, Key, Type, Type, Trail]] = []
+
+        holder = [value]
+        self._pending.append((holder, 0, *(types or (old.root, new.root)), None))
+        while self._pending:
+            container, key, before, after, trail = self._pending.pop()
+            container[key] = self._part(container[key], before, after, trail)
+        self.value = holder[0]
+
+    def _misfit(self, trail: Trail, problem: str) -> Misfit:
+        self.misfits.append(Misfit(trail, problem))
+        return self.misfits[-1]
+
+    def _part(self, value: Any, old: Type, new: Type, trail: Trail) -> object:
+        match old, new:
+            case Optional(before), Optional(after) if is_none(value) and value:
+                inner = self._part(value[PRESENT], before, after, trail)
+                return {PRESENT: inner}
+            case Optional(), Optional() if value is None:
+                return None
+            case Optional(before), _ if not is_none(value):
+                return self._part(value, before, new, trail)
+            case _, Optional(after) if not is_none(value):
+                return self._part(value, old, after, trail)
+            case List(before) | Array(before), List(after) | Array(after):
+                items = list(value)
+                self._pending += [
+                    (items, index, before, after, (trail, index))
+                    for index in reversed(range(len(items)))
+                ]
+                return items
+            case Primitive(), Primitive() if old == new:
+                return value
+            case Primitive(), Primitive() if {old.kind, new.kind} <= {*_NUMBERS}:
+                if (number := _exactly(value, new)) is not None:
+                    return number
+            case Named(), Named():
+                return self._declared(value, old, new, trail)
+        return self._does_not_fit(value, new, trail)
+
+    def _does_not_fit(self, value: object, new: Type, trail: Trail) -> Misfit:
+        return self._misfit(trail, f"{_brief(value)} does not fit {new}")
+
+    def _declared(self, value: Any, old: Named, new: Named, trail: Trail) -> object:
+        before, after = self.old.types[old.name], self.new.types[new.name]
+        if isinstance(before, Record) and isinstance(after, Record):
+            return self._fields(value, before, after, trail)
+        if isinstance(before, Record) or isinstance(after, Record):
+            return self._does_not_fit(value, new, trail)
+
+        if (pair := (old.name, new.name)) not in self._cases:
+            found = case_successors(before, after)
+            cases = cases_of(before).values()
+            self._cases[pair] = {c.name: (c, found.get(c.name)) for c in cases}
+        [(name, payload)] = (value if isinstance(value, dict) else {value: {}}).items()
+        case, successor = self._cases[pair][name]
+        if successor is None or is_absent(after, successor):
+            problem = f"{new} has no {name}; if it has a new name, add `was: {name}`"
+            return self._misfit(trail, problem)
+        fields = self._fields(payload, case, successor, (trail, name))
+        return case_form(after, successor, fields)
+
+    def _fields(
+        self, value: Any, old: Record | Member, new: Record | Member, trail: Trail
+    ) -> dict[str, Any]:
+        found = successors(fields_of(old), fields_of(new))
+        fields = {}
+        for field in reversed(fields_of(old)):
+            place = trail, field.name
+            if after := found.get(field.name):
+                fields[after.name] = value[field.name]
+                self._pending.append(
+                    (fields, after.name, field.type, after.type, place)
+                )
+            elif (path := f"{old.name}.{field.name}") not in self.dropped:
+                problem = f"{_brief(value[field.name])} would be lost"
+                self.dropped[path] = Misfit(place, problem)
+        for field in fields_of(new):
+            if field.name in fields:
+                continue
+            problem = f"{new.name}.{field.name} is new; give it a `default` or a `was`"
+            fields[field.name] = (
+                field.default.value if field.default else self._misfit(trail, problem)
+            )
+        return fields
+
+
+def _brief(value: object) -> str:
+    text = to_line(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def _exactly(value: int | float | str, new: Primitive) -> object:
+    """The same number as another type, or None where that has no such number."""
+    if isinstance(value, str):  # not finite
+        return value if new.kind == "float" else None
+    if new.kind == "integer":
+        return int(value) if value == int(value) and int(value) in new.bounds else None
+    layout = "<f" if new.size == 4 else "<d"
+    with suppress(OverflowError):
+        [stored] = struct.unpack(layout, struct.pack(layout, value))
+        if stored == value:
+            return stored
+    return None
