@@ -1,0 +1,149 @@
+"""A change between two schemas, and the rules that name its kinds."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple, TypeAlias
+
+from .._problems import Location
+
+
+class Severity(IntEnum):
+    safe = 0  # old files and old code keep working
+    source = 1  # old files read the same; old code breaks
+    wire = 2  # some old files no longer decode
+    silent = 3  # some old files still decode, to something else
+
+
+class Rule(NamedTuple):
+    worst: Severity  # a change stays `silent` only once a witness shows it
+    advice: str  # the safe way to the same effect
+
+
+_NONE = "no action is needed"
+_CODE = "update the code that uses it"
+_NEW_CASE = (
+    "put the new layout in a new variant with an unused tag, "
+    "or rewrite stored files with `opwire-schema migrate`"
+)
+_MIGRATE = "keep it, or rewrite stored files with `opwire-schema migrate`"
+_RETIRE = "keep it and stop writing it; once no file has it, list it under `reserved`"
+_KEEP_NUMBER = "keep the number; code refers to the name, so nothing needs another"
+_REUSE = "for a rename, add `was: OLD_NAME`; for anything else, take an unused number"
+_READERS = "update readers before writers"
+
+RULES = {
+    "tag-added": Rule(Severity.safe, _READERS),
+    "tag-renamed": Rule(Severity.source, _CODE),
+    "tag-removed": Rule(Severity.wire, _RETIRE),
+    "tag-changed": Rule(Severity.silent, _KEEP_NUMBER),
+    "tag-swapped": Rule(Severity.silent, _KEEP_NUMBER),
+    "tag-reused": Rule(Severity.silent, _REUSE),
+    "tag-type-changed": Rule(Severity.silent, _MIGRATE),
+    "value-added": Rule(Severity.safe, _READERS),
+    "value-renamed": Rule(Severity.source, _CODE),
+    "value-removed": Rule(Severity.wire, _RETIRE),
+    "value-changed": Rule(Severity.silent, _KEEP_NUMBER),
+    "value-swapped": Rule(Severity.silent, _KEEP_NUMBER),
+    "value-reused": Rule(Severity.silent, _REUSE),
+    "value-type-changed": Rule(Severity.silent, _MIGRATE),
+    "absent-changed": Rule(Severity.silent, "give 'none' a number of its own"),
+    "fallback-added": Rule(Severity.safe, _NONE),
+    "fallback-changed": Rule(Severity.source, "check the code that reads leniently"),
+    "operands-changed": Rule(Severity.source, "check the code that builds or runs it"),
+    "field-added": Rule(Severity.silent, _NEW_CASE),
+    "field-removed": Rule(Severity.silent, "keep the field, and ignore its value"),
+    "field-renamed": Rule(Severity.source, _CODE),
+    "field-replaced": Rule(
+        Severity.silent, f"for a rename, add `was: OLD_NAME`; or else {_NEW_CASE}"
+    ),
+    "field-moved": Rule(Severity.silent, "keep the order; code can name its arguments"),
+    "fields-reordered": Rule(Severity.source, "pass the arguments by name"),
+    "slot-changed": Rule(Severity.silent, _NEW_CASE),
+    "width-changed": Rule(Severity.silent, _NEW_CASE),
+    "sign-changed": Rule(Severity.silent, _NEW_CASE),
+    "length-changed": Rule(Severity.silent, _NEW_CASE),
+    "container-changed": Rule(Severity.silent, _NEW_CASE),
+    "type-changed": Rule(Severity.silent, _NEW_CASE),
+    "default-added": Rule(Severity.safe, _NONE),
+    "default-changed": Rule(
+        Severity.source, "give the old value where code left it out"
+    ),
+    "type-added": Rule(Severity.safe, _NONE),
+    "type-removed": Rule(Severity.source, _CODE),
+    "type-renamed": Rule(Severity.source, _CODE),
+    "type-moved": Rule(Severity.source, "import it from its new package"),
+    "kind-changed": Rule(Severity.silent, _MIGRATE),
+    "root-changed": Rule(Severity.silent, "give the new root a schema of its own"),
+    "package-renamed": Rule(Severity.source, _CODE),
+    "magic-changed": Rule(Severity.silent, _MIGRATE),
+    "version-raised": Rule(Severity.safe, _READERS),
+    "version-changed": Rule(Severity.silent, _MIGRATE),
+    "version-retired": Rule(Severity.wire, _MIGRATE),
+}
+
+# The fields and cases, by name, that lead from the root to a place in the old schema.
+Route: TypeAlias = tuple[str, ...]
+ARRIVE = ""  # as the last step: reach the next record, union or enum, and stop there
+
+
+@dataclass(frozen=True, slots=True)
+class Witness:
+    """A file of the old schema, with its JSON form there and its fate in the new."""
+
+    data: bytes
+    old: object
+    new: object
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    rule: str
+    severity: Severity
+    path: str
+    at: Location  # in the new schema
+    message: str
+    route: Route = ()
+    old_offset: int | None = None
+    new_offset: int | None = None
+    witness: Witness | None = None
+    accepted: str | None = None  # the reason that the lock gives
+
+    @property
+    def is_break(self) -> bool:
+        return self.severity >= Severity.wire
+
+    @property
+    def is_removal(self) -> bool:
+        return self.rule in ("tag-removed", "value-removed")
+
+    @property
+    def advice(self) -> str:
+        rule = RULES[self.rule]
+        if self.is_break or self.severity == rule.worst:
+            return rule.advice
+        return _CODE if self.severity == Severity.source else _NONE
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A place that both schemas have, at which changes are noted."""
+
+    path: str
+    at: Location
+    route: Route
+    old_offset: int | None = None
+    new_offset: int | None = None
+
+    def change(self, rule: str, what: str, severity: Severity | None = None) -> Change:
+        """`what` continues a sentence that starts with the path."""
+        return Change(
+            rule=rule,
+            severity=RULES[rule].worst if severity is None else severity,
+            path=self.path,
+            at=self.at,
+            message=f"{self.path} {what}",
+            route=self.route,
+            old_offset=self.old_offset,
+            new_offset=self.new_offset,
+        )

@@ -1,0 +1,224 @@
+"""Walk two schemas side by side from their roots, and collect what changed.
+
+This much is static, and errs on one side only: what it passes is harmless to every
+stored file. What it calls a break is then put to the proof, in `witnesses`.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._layout import Layout
+from .._matching import case_successors, successors
+from .._model import (
+    Array,
+    Declaration,
+    List,
+    Member,
+    Named,
+    Optional,
+    Primitive,
+    Record,
+    Schema,
+    Type,
+    cases_of,
+)
+from .._wires import WIRES
+from .case_rules import choice_changes
+from .changes import ARRIVE, Change, Route, Severity, Site
+from .field_rules import field_changes, is_reordered, site_of
+from .head_rules import head_changes
+
+
+class Comparison:
+    """`changes` in the order of the schema, and what each old type is now `called`."""
+
+    def __init__(self, old: Schema, new: Schema) -> None:
+        self.old, self.new = old, new
+        self._layouts = Layout(old), Layout(new)
+        found = successors(old.types.values(), new.types.values())
+        self.called = {name: declaration.name for name, declaration in found.items()}
+
+        walk = _Walk()
+        changes = [*head_changes(old, new), *self._root(walk), *self._drain(walk)]
+        for name in sorted(self.called):
+            walk.visit(name, self.called[name], ())
+        unread = {name for name, _, _ in walk.pending}
+        aside = list(self._drain(walk))
+        # Old types that no stored file is read through, if any has another layout now.
+        self.adrift = unread if any(change.is_break for change in aside) else set()
+        changes += map(_in_no_file, aside)
+        changes += self._names()
+        self.changes = sorted(changes, key=lambda change: change.at)
+
+    def _root(self, walk: "_Walk") -> Iterator[Change]:
+        site = Site("root", self.new.root_at, ())
+        for change in self._types(walk, self.old.root, self.new.root, site):
+            yield replace(change, rule="root-changed")
+
+    def _names(self) -> Iterator[Change]:
+        for name, before in self.old.types.items():
+            if name not in self.called:
+                site = Site(name, self.new.root_at, ())
+                yield site.change("type-removed", "was removed")
+                continue
+            after = self.new.types[self.called[name]]
+            site = Site(after.name, after.at, ())
+            if name != after.name:
+                yield site.change("type-renamed", f"was renamed from {name}")
+            if _home(self.old, before) != _home(self.new, after):
+                what = f"moved to {_home(self.new, after) or self.new.package}"
+                yield site.change("type-moved", what)
+        for name in sorted(self.new.types.keys() - self.called.values()):
+            yield Site(name, self.new.types[name].at, ()).change(
+                "type-added", "was added"
+            )
+
+    def _drain(self, walk: "_Walk") -> Iterator[Change]:
+        while walk.pending:
+            before, after, route = walk.pending.popleft()
+            old, new = self.old.types[before], self.new.types[after]
+            yield from self._declarations(walk, old, new, route)
+
+    def _declarations(
+        self, walk: "_Walk", old: Declaration, new: Declaration, route: Route
+    ) -> Iterator[Change]:
+        site = Site(new.name, new.at, (*route, ARRIVE))
+        kinds = f"changed from {_kind(old)} to {_kind(new)}"
+        if isinstance(old, Record) and isinstance(new, Record):
+            yield from self._records(walk, (old, new), old, new, route)
+        elif isinstance(old, Record) or isinstance(new, Record):
+            yield site.change("kind-changed", kinds)
+        else:
+            if type(old) is not type(new):
+                yield site.change("kind-changed", kinds, Severity.source)
+            yield from choice_changes(old, new, route)
+            found = case_successors(old, new)
+            for case in cases_of(old).values():
+                if after := found.get(case.name):
+                    inside = (*route, case.name)
+                    yield from self._records(walk, (old, new), case, after, inside)
+
+    def _records(
+        self,
+        walk: "_Walk",
+        owners: tuple[Declaration, Declaration],
+        old: Record | Member,
+        new: Record | Member,
+        route: Route,
+    ) -> Iterator[Change]:
+        wire = WIRES[self.new.wire]
+        was = wire.parts(self._layouts[0], owners[0], old)
+        pairings = wire.align(was, wire.parts(self._layouts[1], owners[1], new))
+        for pairing in pairings:
+            site = site_of(pairing, new, route)
+            yield from field_changes(self.old, self.new, pairing, was, site)
+            if (before := pairing.old) and (after := pairing.new):
+                where = f" at {before.place}"
+                if after.place != before.place:
+                    where += f" (now {after.place})"
+                types = before.field.type, after.field.type
+                yield from self._types(walk, *types, site, where)
+        if is_reordered(old, new) and not any(p.has_moved for p in pairings):
+            site = Site(new.name, new.at, route)
+            yield site.change("fields-reordered", "takes its fields in another order")
+
+    def _types(
+        self, walk: "_Walk", old: Type, new: Type, site: Site, where: str = ""
+    ) -> Iterator[Change]:
+        what = f"changed from {old} to {new}{where}"
+        harmless = site.change(
+            "type-changed", f"{what}, which reads the same", Severity.source
+        )
+        before, after = _stored(self.old, old), _stored(self.new, new)
+        while isinstance(before, List | Array | Optional) and _is_alike(before, after):
+            assert isinstance(after, List | Array | Optional)
+            if isinstance(before, Array) and not before.length:
+                yield from [harmless] * (old != new)
+                return
+            before, after = _stored(self.old, before.item), _stored(
+                self.new, after.item
+            )
+
+        if not isinstance(before, Named) or not isinstance(after, Named):
+            if before != after:
+                what += ", since an `absent` value has no flag" * (old == new)
+                yield site.change(_rule_for(before, after), what)
+        elif walk.takes_any_pair or self._continues(before.name, after.name):
+            walk.visit(before.name, after.name, site.route)
+            if str(old).count("<") != str(new).count("<"):  # an optional with no flag
+                yield harmless
+        elif cause := self._first_break(before.name, after.name, site.route):
+            change = site.change("type-changed", f"{what}: {cause.message}")
+            yield replace(change, route=cause.route)
+        else:
+            yield harmless
+
+    def _continues(self, old: str, new: str) -> bool:
+        """A name that is gone, met in the place of one that is new, was renamed."""
+        if old not in self.called and new not in self.called.values():
+            self.called[old] = new
+        return self.called.get(old) == new
+
+    def _first_break(self, old: str, new: str, route: Route) -> Change | None:
+        """Why one type cannot stand in for another, if it cannot."""
+        walk = _Walk(takes_any_pair=True)
+        walk.visit(old, new, route)
+        breaks = (change for change in self._drain(walk) if change.is_break)
+        return max(breaks, key=lambda change: change.severity, default=None)
+
+
+class _Walk:
+    """Pairs of types to compare, each once, by the shortest route that leads to it."""
+
+    def __init__(self, takes_any_pair: bool = False) -> None:
+        self.takes_any_pair = takes_any_pair
+        self.pending: deque[tuple[str, str, Route]] = deque()
+        self._seen: set[tuple[str, str]] = set()
+
+    def visit(self, old: str, new: str, route: Route) -> None:
+        if (old, new) not in self._seen:
+            self._seen.add((old, new))
+            self.pending.append((old, new, route))
+
+
+def _in_no_file(change: Change) -> Change:
+    if not change.is_break:
+        return change
+    message = f"{change.message.partition(';')[0]}; no stored file is read through it"
+    return replace(change, severity=Severity.source, message=message)
+
+
+def _home(schema: Schema, declaration: Declaration) -> str | None:
+    """The imported package that has a type, or None for the schema's own."""
+    files = {other.file: other.package for other in schema.imports}
+    return files.get(declaration.at.file)
+
+
+def _kind(declaration: Declaration) -> str:
+    return type(declaration).__name__.lower()
+
+
+def _stored(schema: Schema, type_: Type) -> Type:
+    """An optional around an enum with an `absent` value adds no bytes."""
+    if isinstance(type_, Optional) and schema.absent_enum(type_.item):
+        return type_.item
+    return type_
+
+
+def _is_alike(old: List | Array | Optional, new: Type) -> bool:
+    """Whether two containers differ in their items at most."""
+    return (
+        isinstance(new, List | Array | Optional) and replace(new, item=old.item) == old
+    )
+
+
+def _rule_for(old: Type, new: Type) -> str:
+    match old, new:
+        case Primitive(), Primitive() if old.kind == new.kind:
+            return "sign-changed" if old.size == new.size else "width-changed"
+        case Array(), Array():
+            return "length-changed"
+        case Primitive() | Named(), Primitive() | Named():
+            return "type-changed"
+    return "container-changed"

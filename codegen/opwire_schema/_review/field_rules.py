@@ -1,0 +1,128 @@
+"""Changes to the fields of a record or variant, other than to their types."""
+
+import struct
+from collections.abc import Iterator, Sequence
+
+from .._data.notation import to_line
+from .._data.paths import differences
+from .._data.translation import Translation
+from .._matching import successors
+from .._model import PRIMITIVES, Field, Member, Record, Schema, fields_of, innermost
+from .._wires import WIRES, Pairing, Part
+from .changes import ARRIVE, Change, Route, Severity, Site
+
+
+def site_of(pairing: Pairing, record: Record | Member, route: Route) -> Site:
+    """`record` is the new one, and `route` leads to the old."""
+    before, after = pairing.old, pairing.new
+    shown = after or before
+    assert shown
+    is_visible = before and before.filler is None
+    return Site(
+        f"{record.name}.{shown.field.name}",
+        after.field.at if after else record.at,
+        (*route, before.field.name if before and is_visible else ARRIVE),
+        before.offset if before else None,
+        after.offset if after else None,
+    )
+
+
+def field_changes(
+    old: Schema, new: Schema, pairing: Pairing, was: Sequence[Part], site: Site
+) -> Iterator[Change]:
+    """`was` is the old record's layout."""
+    before, after = pairing.old, pairing.new
+    if before and after:
+        yield from _paired_changes(old, new, before, after, pairing.by_name, site)
+        if pairing.has_moved:
+            there = next((p for p in was if p.place == after.place), before)
+            effect = f"; stored files would read {there.field.name} into it"
+            what = f"moved from {before.place} to {after.place}"
+            if before.place == after.place:
+                what = f"changed places with other fields, around {after.place}"
+            yield site.change("field-moved", what + effect * (there is not before))
+    elif after:
+        harmless = Severity.safe if after.field.default else Severity.source
+        what = f"({after.field.type}) was added at {after.place}"
+        if after.size != 0 and "field-added" in WIRES[new.wire].breaking:
+            yield site.change(
+                "field-added", f"{what}; stored files have no bytes for it"
+            )
+        else:
+            yield site.change("field-added", what, harmless)
+    elif before:
+        what = f"({before.field.type}) was removed from {before.place}"
+        if before.size != 0 and "field-removed" in WIRES[new.wire].breaking:
+            yield site.change("field-removed", f"{what}; stored files still hold it")
+        else:
+            yield site.change("field-removed", what, Severity.source)
+
+
+def is_reordered(old: Record | Member, new: Record | Member) -> bool:
+    """Whether the constructor takes the fields that stay in another order."""
+    found = successors(fields_of(old), fields_of(new))
+    kept = [found[field.name] for field in fields_of(old) if field.name in found]
+    return kept != [field for field in fields_of(new) if field in kept]
+
+
+def _paired_changes(
+    old: Schema, new: Schema, before: Part, after: Part, by_name: bool, site: Site
+) -> Iterator[Change]:
+    name = before.field.name
+    if before.filler is not None or after.filler is not None:
+        yield from _slot_changes(before, after, site)
+    elif not by_name:
+        what = f"takes the place of {name} at {after.place}, and would read its bytes"
+        yield site.change("field-replaced", what)
+    else:
+        if name != after.field.name:
+            yield site.change("field-renamed", f"was renamed from {name}")
+        yield from _default_changes(old, new, before.field, after.field, site)
+
+
+def _slot_changes(before: Part, after: Part, site: Site) -> Iterator[Change]:
+    if before.filler is None:
+        what = f"is now an unused slot, so must hold {after.filler} at {after.place}"
+        yield site.change("slot-changed", what)
+    elif after.filler is None:
+        default = after.field.default
+        is_same = default and _is_same(after.field, before.filler, default.value)
+        what = f"now uses its slot at {after.place}, where files hold {before.filler}"
+        yield site.change("slot-changed", what, Severity.safe if is_same else None)
+    elif not _is_same(after.field, before.filler, after.filler):
+        what = f"is an unused slot, whose {before.filler} became {after.filler}"
+        yield site.change("slot-changed", what)
+
+
+def _default_changes(
+    old: Schema, new: Schema, before: Field, after: Field, site: Site
+) -> Iterator[Change]:
+    was, now = (
+        to_line(f.default.value) if f.default else "none" for f in (before, after)
+    )
+    if not before.default:
+        if after.default:
+            yield site.change("default-added", f"now has the default {now}")
+        return
+    types = before.type, after.type
+    meant = Translation(old, new, before.default.value, types).value
+    if not after.default or (
+        was != now and not _is_same(after, meant, after.default.value)
+    ):
+        is_stored = "default-changed" in WIRES[new.wire].breaking
+        what = f"changed its default from {was} to {now}"
+        yield site.change(
+            "default-changed", what, Severity.silent if is_stored else None
+        )
+
+
+def _is_same(field: Field, one: object, other: object) -> bool:
+    """Whether a field would hold the same after being given either value."""
+
+    def are_one_f32(a: object, b: object) -> bool:
+        if not isinstance(a, float) or not isinstance(b, float):
+            return False
+        is_single = innermost(field.type) == PRIMITIVES["f32"]
+        return is_single and struct.pack("<f", a) == struct.pack("<f", b)
+
+    return all(are_one_f32(a, b) for _, a, b in differences(one, other))

@@ -1,0 +1,133 @@
+"""Hold a schema to the lock beside it, and work out the lock's next state.
+
+What binds is the lock in git's HEAD. Outside git it is the lock as `opwire-schema lock`
+last left it, of which a file that has moved on since keeps a copy in a comment.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .._data.codec import Codec
+from .._git import head_for
+from .._model import Schema
+from .._output import Update
+from .._problems import SourceError, UserError, suggest
+from .._text import decode_text, read_bytes
+from .changes import Change
+from .comparison import Comparison
+from .lock_file import BANNER, Acceptance, read_acceptances, read_layouts, write_lock
+from .retirement import Retirement
+from .witnesses import prove
+
+_DRAFT = (
+    "\n# A draft: it binds once it is committed to git, or after `opwire-schema lock`."
+    "\n# Until then, only what follows binds.\n"
+)
+_QUOTE = "#| "
+
+
+def lock_path(schema: Schema) -> Path:
+    return Path(schema.file).with_suffix(".lock")
+
+
+@dataclass(frozen=True, slots=True)
+class Lock:
+    """One state of a lock. An empty text is no lock."""
+
+    text: str
+    file: str
+
+    @classmethod
+    def of(cls, content: bytes | None, file: str) -> "Lock":
+        return cls(decode_text(content or b"", file), file)
+
+    @classmethod
+    def beside(cls, schema: Schema) -> "Lock":
+        path = lock_path(schema)
+        lock = cls.of(read_bytes(path) if path.exists() else None, str(path))
+        if lock.text.strip() and BANNER.splitlines()[0] not in lock.text:
+            problem = "the schema's lock belongs here, but this is some other file"
+            raise UserError(f"{path}: {problem}; move it, or rename the schema")
+        return lock
+
+    def compared_with(self, schema: Schema) -> Comparison:
+        if not self.text.strip():
+            return Comparison(schema, schema)
+        try:
+            return Comparison(
+                read_layouts(self.text, self.file, schema.package), schema
+            )
+        except SourceError as error:
+            advice = "the lock is damaged; put back an earlier one, and commit it"
+            raise UserError(f"{error}\n{self.file}: {advice}") from None
+
+    def acceptances(self) -> Counter[Acceptance]:
+        return Counter(read_acceptances(self.text, self.file))
+
+    def accepted_since(self, earlier: "Lock") -> list[Acceptance]:
+        """An acceptance is for one break, and does not excuse the next one there."""
+        return list(self.acceptances() - earlier.acceptances())
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    refused: list[Change]
+    updates: list[Update]
+    is_in_git: bool
+
+
+def update_lock(
+    schema: Schema, accept: Collection[str], reason: str, *, seal: bool = False
+) -> Outcome:
+    """With `seal`, the new state also binds outside git."""
+    path, current = lock_path(schema), Lock.beside(schema)
+    entries, is_draft, quoted = current.text.partition(_DRAFT)
+    if head := head_for(path):
+        binding = Lock.of(head.find(path), f"HEAD:{path}")
+    else:
+        lines = (line.removeprefix(_QUOTE) for line in quoted.splitlines(keepends=True))
+        binding = replace(current, text="".join(lines) if is_draft else entries)
+
+    comparison = binding.compared_with(schema)
+    breaks = [change for change in comparison.changes if change.is_break]
+    reasons = {each.change: each.reason for each in current.accepted_since(binding)}
+    for given in accept:
+        reasons |= {change.message: reason for change in _named_by(given, breaks)}
+    accepted = [
+        Acceptance(change.path, change.message, reasons[change.message])
+        for change in breaks
+        if change.message in reasons
+    ]
+    # A removed tag stays in the lock, where it is its reuse that will be refused.
+    refused = [c for c in breaks if c.message not in reasons and not c.is_removal]
+    if refused:
+        proven = prove(refused, Codec(comparison.old), Codec(schema))
+        return Outcome(proven, [], head is not None)
+
+    history = Retirement(comparison)
+    accepted += binding.acceptances().elements()
+    text = write_lock(history.schema, history.retired, accepted)
+    if not head and not seal and text != binding.text:
+        text += _DRAFT + "".join(_QUOTE + x for x in binding.text.splitlines(True))
+    is_fresh = text == (entries if head else current.text)
+    update = Update(path, current.text if path.exists() else None, text)
+    return Outcome([], [] if is_fresh else [update], head is not None)
+
+
+def _named_by(given: str, breaks: Sequence[Change]) -> list[Change]:
+    """`Rope` and `Op.Rope` each name both `Op.Rope` and `Rope.base`."""
+    found = [
+        change
+        for change in breaks
+        if change.path == given
+        or change.path.endswith(f".{given}")
+        or change.path.startswith(f"{given.rpartition('.')[2]}.")
+    ]
+    if not found:
+        paths = [change.path for change in breaks if not change.is_removal]
+        otherwise = f"it finds them at {', '.join(paths)}" if paths else "leave it out"
+        hint = suggest(given, [change.path for change in breaks], otherwise)
+        raise UserError(f"--accept {given}: the lock finds no break there{hint}")
+    return found

@@ -1,0 +1,164 @@
+"""The text of a lock: a schema's layouts with one line to each, and accepted breaks.
+
+The lines are YAML in the schema language, so a lock is read back into a Schema, and
+checked and proven by the code that compares any other two.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, replace
+
+from .._language import read_schema
+from .._language.reading import Reading
+from .._language.tree import Node, Pairs, Scalar, parse_tree
+from .._model import (
+    Declaration,
+    Enum,
+    Field,
+    Record,
+    Schema,
+    Union,
+    Variant,
+    cases_of,
+)
+from .._problems import SourceError
+
+BANNER = """\
+# Every tag that this schema has given out, and its layout. Commit this file.
+# opwire-schema writes it; after a merge conflict, run `opwire-schema generate`.
+"""
+_TYPE = "type "
+_ACCEPTED = "accepted"
+_CONFLICT_MARK = re.compile(r"^([<=>|])\1{6}.*", re.M)
+
+
+@dataclass(frozen=True, slots=True)
+class Acceptance:
+    path: str
+    change: str
+    reason: str
+
+
+def write_lock(
+    schema: Schema, retired: Collection[str], accepted: Collection[Acceptance]
+) -> str:
+    """`retired` has the paths of the types and cases that only the lock still has."""
+    head = {"root": str(schema.root), "wire": schema.wire}
+    if schema.magic:
+        head["magic"] = _flow(hex=schema.magic.value.hex())
+    if version := schema.version:
+        numbers = {"value": version.value, "oldest": version.oldest}
+        head["version"] = _flow(type=version.width, **numbers)
+    blocks = ["".join(f"{key}: {value}\n" for key, value in head.items())]
+    for declaration in schema.types.values():
+        blocks.append(
+            "".join(
+                f"{_TYPE * ('.' not in path)}{path}: {entry}"
+                f"{'  # retired' * (path in retired)}\n"
+                for path, entry in _entries(declaration)
+            )
+        )
+    if accepted:
+        lines = (f"{_ACCEPTED}: {json.dumps(asdict(each))}\n" for each in accepted)
+        blocks.append("".join(sorted(lines)))
+    return "\n".join([BANNER, *blocks])
+
+
+def _entries(declaration: Declaration) -> Iterator[tuple[str, str]]:
+    name, was = declaration.name, declaration.was
+    if isinstance(declaration, Record):
+        yield name, _flow(fields=_fields(declaration.fields) or "{}", was=was)
+        return
+    if isinstance(declaration, Enum):
+        yield name, _flow(enum=declaration.width, absent=declaration.absent, was=was)
+    else:
+        yield name, _flow(union=declaration.width, slots=_slots(declaration), was=was)
+    # By name: two branches' new tags are likely neighbours, and their names are not.
+    for number, case in sorted(cases_of(declaration).items(), key=lambda c: c[1].name):
+        if isinstance(case, Variant):
+            entry = _flow(tag=number, fields=_fields(case.fields), was=case.was)
+        else:
+            entry = _flow(value=number, was=case.was)
+        yield f"{name}.{case.name}", entry
+
+
+def _flow(**entries: object) -> str:
+    given = (f"{key}: {value}" for key, value in entries.items() if value is not None)
+    return f"{{{', '.join(given)}}}"
+
+
+def _fields(fields: tuple[Field, ...]) -> str | None:
+    entries = {
+        f.name: _flow(type=f.type, was=f.was) if f.was else f.type for f in fields
+    }
+    return _flow(**entries) if entries else None
+
+
+def _slots(union: Union) -> str | None:
+    entries = {
+        s.name: _flow(type=s.type, unused=s.unused, was=s.was) for s in union.slots
+    }
+    return _flow(**entries) if entries else None
+
+
+def read_acceptances(text: str, file: str) -> list[Acceptance]:
+    """These lines stand alone, so they survive whatever happens to the others."""
+    reading, found = Reading(), []
+    for number, line in enumerate(text.split("\n")):
+        if not line.startswith(f"{_ACCEPTED}:"):
+            continue
+        for _, node in reading.pairs(parse_tree("\n" * number + line, file), ""):
+            names = ["path", "change", "reason"]
+            keys = reading.keys(node, _ACCEPTED, names)
+            texts = (reading.text(keys.get(name), _ACCEPTED) or "" for name in names)
+            # As `json.dumps` wrote them, with a surrogate pair for some characters.
+            found.append(Acceptance(*(json.loads(json.dumps(t)) for t in texts)))
+    if reading.problems:
+        raise SourceError(reading.problems)
+    return found
+
+
+def read_layouts(text: str, file: str, package: str) -> Schema:
+    """The schema in a lock. Of two lines that a merge left at odds, the first holds."""
+    reading = Reading()
+    tree = parse_tree(_CONFLICT_MARK.sub("", text), file)
+    if not isinstance(tree, Pairs):
+        reading.expected(tree, "", "the entries of a lock")
+        raise SourceError(reading.problems)
+
+    entries: dict[str, tuple[Scalar, Node]] = {}
+    for key, node in tree.pairs:
+        entries.setdefault(key.text, (key, node))
+    head, types = [], []
+    for name, (key, node) in entries.items():
+        if name.startswith(_TYPE):
+            key = replace(key, text=name.removeprefix(_TYPE))
+            types.append((key, _with_cases(key, node, entries.values())))
+        elif "." not in name and name != _ACCEPTED:
+            head.append((key, node))
+
+    def word(text: str) -> Scalar:
+        return Scalar(tree.at, text, plain=True)
+
+    head += (word("package"), word(package)), (word("types"), Pairs(tree.at, (*types,)))
+    return read_schema(Pairs(tree.at, tuple(head)))
+
+
+def _with_cases(
+    key: Scalar, node: Node, lines: Collection[tuple[Scalar, Node]]
+) -> Node:
+    """A union's or enum's own line, with those of its cases put back inside it."""
+    given = {k.text for k, _ in node.pairs} if isinstance(node, Pairs) else set()
+    if not isinstance(node, Pairs) or not given & {"union", "enum"}:
+        return node
+    by_number: dict[object, tuple[Scalar, Node]] = {}
+    for path, case in lines:
+        owner, _, name = path.text.partition(".")
+        if owner == key.text and name:
+            first = case.pairs[0][1] if isinstance(case, Pairs) and case.pairs else case
+            number = first.text if isinstance(first, Scalar) else first
+            by_number.setdefault(number, (replace(path, text=name), case))
+    heading = replace(key, text="variants" if "union" in given else "values")
+    cases = Pairs(node.at, tuple(by_number.values()))
+    return replace(node, pairs=(*node.pairs, (heading, cases)))

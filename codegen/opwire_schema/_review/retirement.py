@@ -1,0 +1,121 @@
+"""Add to a schema the tags and types that an earlier one had and it has not."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from .._model import (
+    Array,
+    Declaration,
+    Declared,
+    Enum,
+    List,
+    Named,
+    Optional,
+    Record,
+    Type,
+    Union,
+    cases_of,
+    innermost,
+    records_of,
+)
+from .comparison import Comparison
+
+_D = TypeVar("_D", bound=Declared)
+_R = TypeVar("_R", bound=Record)
+
+
+class Retirement:
+    """`schema` has all that was ever given out, and `retired` the additions' paths."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        old, new, called = comparison.old, comparison.new, comparison.called
+        # A retired tag keeps its layout, with copies of types that changed.
+        copied = comparison.adrift & _held_by_retired(comparison)
+        self._new = new
+        self.retired: set[str] = set()
+        self._classes = {*new.types}
+        self._classes |= {r.name for t in new.types.values() for r in records_of(t)}
+        gone = {
+            name: _unique(declaration, self._classes)
+            for name, declaration in old.types.items()
+            if name not in called or name in copied
+        }
+        self._called = {**called, **{name: each.name for name, each in gone.items()}}
+
+        types = dict(new.types)
+        for before, after in called.items():
+            types[after] = self._with_lost_cases(old.types[before], types[after])
+        for each in gone.values():
+            self.retired.add(each.name)
+            if isinstance(each, Union):
+                variants = (_unique(v, self._classes) for v in each.variants)
+                each = replace(each, variants=tuple(map(self._retyped, variants)))
+            types[each.name] = self._retyped(each) if isinstance(each, Record) else each
+        self.schema = replace(new, types=dict(sorted(types.items())))
+
+    def _with_lost_cases(self, old: Declaration, new: Declaration) -> Declaration:
+        if isinstance(old, Record) or isinstance(new, Record):
+            return new
+        lost = {
+            n for n in cases_of(old).keys() - cases_of(new) if n in new.width.bounds
+        }
+        if isinstance(old, Enum) and isinstance(new, Enum):
+            names = {member.name for member in new.members}
+            members = [_unique(m, names) for m in old.members if m.value in lost]
+            self.retired |= {f"{new.name}.{member.name}" for member in members}
+            return replace(new, members=(*new.members, *members))
+        if isinstance(old, Union) and isinstance(new, Union):
+            slots = {(slot.name, slot.type) for slot in new.slots}
+            variants = []
+            for variant in (v for v in old.variants if v.tag in lost):
+                kept = (
+                    f for f in variant.fields if not slots or (f.name, f.type) in slots
+                )
+                variant = replace(_unique(variant, self._classes), fields=tuple(kept))
+                variants.append(self._retyped(variant))
+                self.retired.add(f"{new.name}.{variant.name}")
+            return replace(new, variants=(*new.variants, *variants))
+        return new
+
+    def _retyped(self, record: _R) -> _R:
+        """A retired record, with the types of its fields under today's names."""
+        fields = (replace(f, type=self._renamed(f.type)) for f in record.fields)
+        return replace(record, fields=tuple(fields))
+
+    def _renamed(self, type_: Type, is_optional: bool = False) -> Type:
+        if isinstance(type_, List | Array | Optional):
+            item = self._renamed(type_.item, isinstance(type_, Optional))
+            return replace(type_, item=item)
+        if not isinstance(type_, Named):
+            return type_
+        named = Named(self._called[type_.name])
+        needs_optional = self._new.absent_enum(named) and not is_optional
+        return Optional(named) if needs_optional else named
+
+
+def _held_by_retired(comparison: Comparison) -> set[str]:
+    """The old types that the variants without a successor lead to."""
+    old, new = comparison.old, comparison.new
+    pending: list[Record] = []
+    for name, declaration in old.types.items():
+        after = new.types.get(comparison.called.get(name, ""))
+        tags = cases_of(after) if isinstance(after, Union) else {}
+        if isinstance(declaration, Union):
+            pending += [v for v in declaration.variants if v.tag not in tags]
+    held = set()
+    while pending:
+        for field in pending.pop().fields:
+            core = innermost(field.type)
+            if isinstance(core, Named) and core.name not in held:
+                held.add(core.name)
+                pending += records_of(old.types[core.name])
+    return held
+
+
+def _unique(declared: _D, taken: set[str]) -> _D:
+    """Under another name if a living thing has taken its own."""
+    name = declared.name
+    while name in taken:
+        name += "_retired"
+    taken.add(name)
+    return replace(declared, name=name)

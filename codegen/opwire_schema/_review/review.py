@@ -1,0 +1,84 @@
+"""Review an edit: between two schemas, or since a git commit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from .._data.codec import Codec
+from .._git import commit_at
+from .._language import load_schema
+from .._model import Schema
+from .._problems import SourceError, UserError
+from .changes import Change, Severity
+from .comparison import Comparison
+from .corpus import Verdict, judge_corpus
+from .lock import Lock, lock_path
+from .witnesses import prove
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    changes: list[Change] = field(default_factory=list)
+    corpus: list[Verdict] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Review") -> "Review":
+        # Schemas that import the same file each find its changes.
+        known = {(c.at, c.message, c.severity, c.accepted) for c in self.changes}
+        more = [
+            c
+            for c in other.changes
+            if (c.at, c.message, c.severity, c.accepted) not in known
+        ]
+        return Review(
+            self.changes + more, self.corpus + other.corpus, self.notes + other.notes
+        )
+
+    def reaches(self, severity: Severity) -> bool:
+        return any(c.severity >= severity and c.accepted is None for c in self.changes)
+
+
+def review_pair(old: Schema, new: Schema, corpus: Sequence[Path] = ()) -> Review:
+    codecs = Codec(old), Codec(new)
+    changes = prove(Comparison(old, new).changes, *codecs)
+    return Review(changes, judge_corpus(corpus, *codecs))
+
+
+def review_since(ref: str, path: Path, corpus: Sequence[Path] = ()) -> Review:
+    new = load_schema(path)
+    commit = commit_at(ref, path)
+    if commit.find(path) is None:
+        review = Review(notes=[f"{path} is not in {ref}, so all of it is new"])
+    else:
+        try:
+            old = load_schema(path, commit.read)
+        except SourceError as error:
+            raise UserError(f"{path} is not valid as {ref} has it:\n{error}") from None
+        review = review_pair(old, new, corpus)
+
+    lock = Lock.of(commit.find(lock_path(new)), f"{ref}:{lock_path(new)}")
+    changes = _with_older_breaks(review.changes, lock.compared_with(new))
+    accepted = {e.path: e.reason for e in Lock.beside(new).accepted_since(lock)}
+    changes = [
+        (
+            replace(change, accepted=accepted.get(change.path))
+            if change.is_break
+            else change
+        )
+        for change in changes
+    ]
+    return replace(review, changes=changes)
+
+
+def _with_older_breaks(changes: list[Change], lock: Comparison) -> list[Change]:
+    """Add what only the lock knows, such as a tag retired before the commit."""
+    known = {change.path for change in changes if change.is_break}
+    older = [
+        replace(change, message=f"{change.message} (by the lock)")
+        for change in lock.changes
+        if change.is_break and not change.is_removal and change.path not in known
+    ]
+    paths = {change.path for change in older}
+    kept = [change for change in changes if change.path not in paths]
+    proven = prove(older, Codec(lock.old), Codec(lock.new))
+    return sorted([*kept, *proven], key=lambda change: change.at)

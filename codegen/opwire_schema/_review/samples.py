@@ -1,0 +1,183 @@
+"""Make small values of a schema, in the JSON form, that pass through a given place."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar, assert_never
+
+from .._data.paths import Key, Trail
+from .._data.translation import PRESENT, case_form, is_none
+from .._model import (
+    Array,
+    Case,
+    Choice,
+    List,
+    Member,
+    Named,
+    Optional,
+    Primitive,
+    Record,
+    Schema,
+    Type,
+    cases_of,
+    fields_of,
+    is_absent,
+)
+from .changes import ARRIVE, Route
+
+T = TypeVar("T")
+
+# Picks one of so many options at a point of the value. Option 0 is the plainest.
+Point: TypeAlias = tuple[Trail, str]
+Choose: TypeAlias = Callable[[Point, int], int]
+
+_MOST_PARTS = 100_000
+
+# Misread bytes get past a reader when they look like small counts, flags and tags.
+_COUNTS = (0, 1, 2, 3, 4, 5, 8)
+_TEXTS = ("", "\0", "\0" * 2, "\0" * 4, "\1\0\0\0", "\0" * 8, "\u00e9", "abcd")
+_TINY = {4: 2.0**-149, 8: 2.0**-1074}  # the floats with the bits of the integer 1
+
+
+class TooLarge(Exception):
+    """Even the value that was asked for has more parts than is of any use."""
+
+
+class Sampler:
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self._costs: dict[str, float] = dict.fromkeys(schema.types, math.inf)
+        while better := {
+            name: cost
+            for name in self._costs
+            if (cost := self._declared_cost(name)) < self._costs[name]
+        }:
+            self._costs |= better
+        # Cheapest first, so that taking option 0 everywhere comes to an end.
+        self.cases = {
+            name: sorted(cases_of(declaration).values(), key=self._record_cost)
+            for name, declaration in schema.types.items()
+            if not isinstance(declaration, Record)
+        }
+
+    def _declared_cost(self, name: str) -> float:
+        """The fewest parts that a value can have, by what is known so far."""
+        declaration = self.schema.types[name]
+        if isinstance(declaration, Record):
+            return self._record_cost(declaration)
+        return min(map(self._record_cost, cases_of(declaration).values()))
+
+    def _record_cost(self, record: Record | Member) -> float:
+        return 1 + sum(self._cost(field.type) for field in fields_of(record))
+
+    def _cost(self, type_: Type) -> float:
+        if isinstance(type_, Array) and type_.length:
+            return type_.length * self._cost(type_.item)
+        return self._costs[type_.name] if isinstance(type_, Named) else 1
+
+
+class Sample:
+    """One `value`, and the `focus` in it where the route ended."""
+
+    def __init__(self, sampler: Sampler, route: Route, choose: Choose) -> None:
+        self._schema = sampler.schema
+        self._cases = sampler.cases
+        self._choose = choose
+        self._serial = itertools.count(1)  # plain values differ, so that a swap shows
+        self._room = _MOST_PARTS
+        self._pending: list[tuple[Any, Key, Type, Route, Trail]] = []
+        self.focus: Trail = None
+
+        holder: list[object] = [None]
+        self._pending.append((holder, 0, self._schema.root, route, None))
+        while self._pending:
+            container, key, type_, route, trail = self._pending.pop()
+            container[key] = self._part(type_, route, trail)
+        self.value = holder[0]
+
+    def _pick(self, trail: Trail, type_: Type, options: Sequence[T]) -> T:
+        return options[self._choose((trail, str(type_)), len(options))]
+
+    def _spend(self, parts: int) -> None:
+        self._room -= parts
+        if self._room < 0:
+            raise TooLarge
+
+    def _part(self, type_: Type, route: Route, trail: Trail) -> object:
+        match type_:
+            case Primitive():
+                return self._pick(trail, type_, _options(type_, next(self._serial)))
+            case Optional(item) if self._schema.absent_enum(item):
+                return self._part(item, route, trail)
+            case Optional(item):
+                if not route and self._pick(trail, type_, (True, False)):
+                    return None
+                value = self._part(item, route, trail)
+                return {PRESENT: value} if is_none(value) else value
+            case List(item) | Array(item):
+                if isinstance(type_, Array):
+                    count = type_.length
+                else:
+                    count = self._pick(
+                        trail, type_, (1, 2, 3) if route else (0, 1, 2, 4)
+                    )
+                self._spend(count)
+                items = [None] * count
+                self._pending += [
+                    (items, index, item, () if index else route, (trail, index))
+                    for index in reversed(range(count))
+                ]
+                return items
+            case Named(name):
+                declaration = self._schema.types[name]
+                if isinstance(declaration, Record):
+                    return self._fields(declaration, route, trail)
+                return self._case(declaration, route, trail)
+            case _:
+                assert_never(type_)
+
+    def _case(self, choice: Choice, route: Route, trail: Trail) -> object:
+        cases: list[Case] = self._cases[choice.name]
+        if route and route[0] != ARRIVE:
+            cases = [case for case in cases if case.name == route[0]]
+        case = self._pick(trail, Named(choice.name), cases)
+        if route:
+            self.focus = trail
+        if is_absent(choice, case):
+            return None
+        return case_form(
+            choice, case, self._fields(case, route[1:], (trail, case.name))
+        )
+
+    def _fields(
+        self, record: Record | Member, route: Route, trail: Trail
+    ) -> dict[str, Any]:
+        fields = dict.fromkeys(field.name for field in fields_of(record))
+        self._spend(len(fields))
+        if route:
+            self.focus = trail if route[0] == ARRIVE else (trail, route[0])
+        for field in reversed(fields_of(record)):
+            onward = route[1:] if route[:1] == (field.name,) else ()
+            place = trail, field.name
+            self._pending.append((fields, field.name, field.type, onward, place))
+        return fields
+
+
+def _options(type_: Primitive, serial: int) -> Sequence[object]:
+    plain = 1 + (serial - 1) % 100
+    word = chr(ord("a") + (serial - 1) % 26)
+    match type_.kind:
+        case "integer":
+            low, high = type_.bounds.start, type_.bounds.stop - 1
+            edges = (-1, high // 2 + 1, 256, high, low)
+            return [plain, *_COUNTS, *(n for n in edges if n in type_.bounds)]
+        case "float":
+            return plain + 0.5, 0.0, 1.0, -1.0, _TINY[type_.size or 0]
+        case "bool":
+            return (True, False) if serial % 2 else (False, True)
+        case "string":
+            return word, *_TEXTS
+        case "bytes":
+            return [*(text.encode().hex() for text in (word, *_TEXTS)), "ff"]
+        case _:
+            assert_never(type_.kind)

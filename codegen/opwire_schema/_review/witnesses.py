@@ -1,0 +1,165 @@
+"""Prove each break with a file: write it with the old codec, read it with the new."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from enum import IntEnum
+from typing import NamedTuple, TypeAlias
+
+from .._data.codec import Codec
+from .._data.paths import Trail, differences, keys_of
+from .._data.translation import Translation
+from .changes import Change, Severity, Witness
+from .samples import Choose, Point, Sample, Sampler, TooLarge
+
+_ATTEMPTS = 600  # for each break that may be silent
+_MOST_PICKS = 24  # in one random sample
+
+# The points at which a sample departs from the plainest one, and the option taken.
+Picks: TypeAlias = dict[Point, int]
+
+
+class _Proof(IntEnum):
+    NONE = 0
+    REFUSED = 1
+    MISREAD_ELSEWHERE = 2
+    MISREAD = 3  # at the changed place itself
+
+
+class _Trial(NamedTuple):
+    proof: _Proof
+    picks: Picks
+    witness: Witness
+
+
+def read_both_ways(data: bytes, old: Codec, new: Codec) -> tuple[Witness, list[Trail]]:
+    """What becomes of a valid old file, and where it is misread."""
+    value = old.decode(data)
+    try:
+        now = new.decode(data)
+    except ValueError as error:
+        return Witness(data, value, None, str(error)), []
+    meant = Translation(old.schema, new.schema, value).value
+    if any(differences(meant, now)):
+        with suppress(ValueError):  # a default may only be in want of rounding to f32
+            meant = new.decode(new.encode(meant))
+    misread = [trail for trail, _, _ in differences(meant, now)]
+    return Witness(data, value, now, None), misread
+
+
+def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
+    """Give each break its witness, and the severity that the witness shows."""
+    if not any(change.is_break for change in changes):
+        return list(changes)
+    sampler = Sampler(old.schema)
+    return [
+        _Search(change, sampler, old, new).proven() if change.is_break else change
+        for change in changes
+    ]
+
+
+class _Search:
+    def __init__(
+        self, change: Change, sampler: Sampler, old: Codec, new: Codec
+    ) -> None:
+        self.change = change
+        self.sampler = sampler
+        self.old, self.new = old, new
+        self.writer = old
+        if change.rule == "version-retired" and (version := old.schema.version):
+            earliest = replace(version, value=version.oldest)
+            self.writer = Codec(replace(old.schema, version=earliest))
+        self.seen: set[bytes] = set()
+
+    def proven(self) -> Change:
+        change = self.change
+        can_be_silent = change.severity == Severity.silent
+        goal = _Proof.MISREAD if can_be_silent else _Proof.REFUSED
+        best = None
+        for choose in itertools.islice(self.choosers(), _ATTEMPTS):
+            trial = self.attempt(choose, must_decode=best is not None)
+            if trial and trial.proof > (best.proof if best else _Proof.NONE):
+                best = trial
+                if best.proof >= goal:
+                    break
+        if best is None:
+            message = f"{change.message} (no small file that shows this was found)"
+            return replace(change, severity=Severity.wire, message=message)
+        severity = Severity.wire if best.proof == _Proof.REFUSED else Severity.silent
+        return replace(change, severity=severity, witness=self.shrunk(best).witness)
+
+    def choosers(self) -> Iterator[Choose]:
+        """The plainest sample, then those one step from it, then random ones."""
+        points: dict[Point, int] = {}
+
+        def plainest(point: Point, options: int) -> int:
+            points[point] = options
+            return 0
+
+        yield plainest
+        steps = (
+            _replaying({point: option})
+            for option in range(1, max(points.values(), default=0))
+            for point, options in points.items()
+            if option < options
+        )
+        yield from itertools.islice(steps, _ATTEMPTS // 2)
+        rng = random.Random(0)  # the same edit always gets the same report
+        for boldness in itertools.cycle((0.2, 0.4, 0.6, 0.9)):
+            yield _at_random(rng, boldness)
+
+    def attempt(self, choose: Choose, must_decode: bool = False) -> _Trial | None:
+        picks: Picks = {}
+
+        def recording(point: Point, options: int) -> int:
+            if option := choose(point, options):
+                picks[point] = option
+            return option
+
+        with suppress(TooLarge):
+            sample = Sample(self.sampler, self.change.route, recording)
+            data = self.writer.encode(sample.value)
+            is_new = data not in self.seen
+            self.seen.add(data)
+            if is_new and (not must_decode or self.new.accepts(data)):
+                witness, misread = read_both_ways(data, self.old, self.new)
+                return _Trial(_judge(witness, misread, sample.focus), picks, witness)
+        return None
+
+    def shrunk(self, best: _Trial) -> _Trial:
+        """Make plain again every point that the proof does not need."""
+        for point in list(best.picks):
+            fewer = {p: option for p, option in best.picks.items() if p != point}
+            trial = self.attempt(_replaying(fewer))
+            if trial and trial.proof >= best.proof:
+                best = trial
+        return best
+
+
+def _judge(witness: Witness, misread: list[Trail], focus: Trail) -> _Proof:
+    if not misread:
+        return _Proof.REFUSED if witness.error else _Proof.NONE
+    wanted = keys_of(focus)
+    for keys in map(keys_of, misread):
+        if keys[: len(wanted)] == wanted[: len(keys)]:  # one lies inside the other
+            return _Proof.MISREAD
+    return _Proof.MISREAD_ELSEWHERE
+
+
+def _replaying(picks: Picks) -> Choose:
+    return lambda point, options: picks.get(point, 0) % options
+
+
+def _at_random(rng: random.Random, boldness: float) -> Choose:
+    made = itertools.count()
+
+    def choose(point: Point, options: int) -> int:
+        is_bold = rng.random() < boldness and next(made) < _MOST_PICKS
+        if not is_bold or options == 1:
+            return 0
+        # Option 1 is a zero, an empty string or one item: what misaligns most quietly.
+        return rng.choice((1, rng.randrange(options)))
+
+    return choose
