@@ -3,6 +3,7 @@
 A type is a name, or ("list", T), ("optional", T) or ("array", T, N).
 """
 
+import copy
 import json
 import struct
 
@@ -145,3 +146,64 @@ def encode(types, value, type_="T0"):
     variant = declared["variants"][name]
     fields = ((payload[field], item) for field, item in variant["fields"].items())
     return joined([(variant["tag"], declared["union"]), *fields])
+
+
+RENAMED = "_renamed"  # ends each name that `random_edit` changes with a `was`
+
+
+def random_edit(rng, types):
+    """A copy of the declarations with one edit, which may leave them invalid."""
+    types = copy.deepcopy(types)
+    declared = types[rng.choice(list(types))]
+    cases = declared.get("variants") or declared.get("values")
+    if cases and rng.random() < 0.15:
+        declared["union" if "union" in declared else "enum"] = rng.choice(list(CODES))
+        return types
+    entries = cases or declared["fields"]
+    if "variants" in declared and rng.random() < 0.6:
+        entries, cases = rng.choice(list(cases.values()))["fields"], None
+
+    def fresh():
+        if not cases:
+            plain = rng.choice([*PRIMITIVES, *types, *types])
+            wrapped = ("list", plain), ("optional", plain), ("array", plain, 0)
+            return rng.choice([plain, plain, ("array", plain, 2), *wrapped])
+        number = rng.choice([0, 1, 2, 3, 7, 100])
+        return {"tag": number, "fields": {}} if "union" in declared else number
+
+    pairs = [list(pair) for pair in entries.items()]
+    one, other = (rng.choice(pairs), rng.choice(pairs)) if pairs else (None, None)
+    edits = ["add", "remove", "was", "name", "move", "swap", "swap", "change"]
+    match rng.choice(edits) if pairs else "add":
+        case "add":
+            pairs.insert(
+                rng.randint(0, len(pairs)), [f"N{rng.randrange(999)}", fresh()]
+            )
+        case "remove":
+            pairs.remove(one)
+        case "was":
+            one[0] = one[0].removesuffix(RENAMED) + RENAMED
+        case "name":
+            one[0] += "x"
+        case "move":
+            rng.shuffle(pairs)
+        case "swap":
+            one[0], other[0] = other[0], one[0]
+        case "change":
+            one[1] = fresh()
+    entries.clear()
+    entries.update(pairs)
+    return types
+
+
+def with_was(part, heading=None):
+    """The declarations, with a `was` for each name that ends in RENAMED."""
+    if not isinstance(part, dict):
+        return part
+    spelled = {name: with_was(entry, name) for name, entry in part.items()}
+    for name, entry in spelled.items():
+        if name.endswith(RENAMED):
+            key = "type" if heading == "fields" else "value"
+            entry = entry if isinstance(entry, dict) else {key: entry}
+            spelled[name] = entry | {"was": name.removesuffix(RENAMED)}
+    return spelled

@@ -1,0 +1,7 @@
+- id: opwire-schema-diff
+  name: opwire-schema diff
+  description: Stop a schema edit that breaks stored files, unless its lock accepts it.
+  entry: opwire-schema diff --against HEAD
+  language: python
+  files: ^schema/.*\.ya?ml$
+  require_serial: true

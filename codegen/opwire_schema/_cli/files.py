@@ -1,0 +1,203 @@
+"""The subcommands that work on stored files, from any schema, with no generate step."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .._files import write_files
+from .._problems import UserError
+from .._text import decode_text
+from .common import PATH, STANDARD, read_input, schema_argument, tell, write_output
+
+if TYPE_CHECKING:
+    from .._data.codec import Codec
+
+_file = click.argument("file", type=PATH)
+_output = click.option("-o", "--output", type=PATH, help="Write to this file.")
+_lenient = click.option(
+    "--lenient", is_flag=True, help="Apply fallbacks, as lenient=True does."
+)
+_is_hex = click.option(
+    "--hex/--binary",
+    "is_hex",
+    default=None,
+    help="What the stored file holds. By default, its content says.",
+)
+
+
+@click.command()
+@schema_argument
+@_file
+@_output
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["json", "yaml"]),
+    help="By default JSON, or YAML for an output file named so.",
+)
+@_is_hex
+@_lenient
+def decode(
+    schema_file: Path,
+    file: Path,
+    output: Path | None,
+    format_: str | None,
+    is_hex: bool | None,
+    lenient: bool,
+) -> None:
+    """Print FILE, which is bytes or hex, as JSON or YAML. `-` is standard input."""
+    from .._data.notation import to_json, to_yaml
+    from .._data.stored import read_stored
+
+    codec = _codec(schema_file)
+    data = read_stored(read_input(file), str(file), codec, is_hex).data
+    with _blaming(file, "; `opwire-schema explain` shows the bytes"):
+        value = codec.decode(data, lenient=lenient)
+    if codec.encode(value) != data:
+        tell(
+            f"{file}: encoding this gives other bytes: text keeps no older version "
+            "number, no NaN's sign or payload, and nothing that --lenient passed over"
+        )
+    if not format_ and output and output.suffix.lower() in (".yaml", ".yml"):
+        format_ = "yaml"
+    write_output(to_yaml(value) if format_ == "yaml" else to_json(value), output)
+
+
+@click.command()
+@schema_argument
+@_file
+@_output
+@click.option(
+    "--hex", "is_hex", is_flag=True, help="Write hex, as for a terminal or a .hex file."
+)
+def encode(schema_file: Path, file: Path, output: Path | None, is_hex: bool) -> None:
+    """Turn FILE, which is JSON or YAML, into bytes. `-` is standard input."""
+    from .._data.notation import from_text
+    from .._data.stored import Stored
+
+    codec = _codec(schema_file)
+    value = from_text(decode_text(read_input(file), str(file)), str(file))
+    with _blaming(file):
+        data = codec.encode(value)
+    is_hex |= output.suffix.lower() == ".hex" if output else sys.stdout.isatty()
+    write_output(Stored(data, is_hex).content(), output)
+
+
+@click.command()
+@schema_argument
+@_file
+@click.option(
+    "--format", "format_", type=click.Choice(["text", "json"]), default="text"
+)
+@_is_hex
+@_lenient
+def explain(
+    schema_file: Path, file: Path, format_: str, is_hex: bool | None, lenient: bool
+) -> None:
+    """List the bytes of FILE with their paths and values, up to any fault (exit 1)."""
+    from .._data.listing import list_bytes, listing_as_json, listing_as_text
+    from .._data.stored import read_stored
+
+    codec = _codec(schema_file)
+    data = read_stored(read_input(file), str(file), codec, is_hex).data
+    listing = list_bytes(codec, data, lenient)
+    write_output((listing_as_json if format_ == "json" else listing_as_text)(listing))
+    if listing.error:
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("paths", metavar="OLD NEW FILE...", nargs=-1, type=PATH)
+@click.option(
+    "--against",
+    metavar="GIT_REF",
+    help="In place of OLD: NEW as it was at that commit.",
+)
+@click.option(
+    "-o", "--output", type=PATH, help="The new file, or a folder for several of them."
+)
+@click.option("--in-place", is_flag=True, help="Replace each FILE.")
+@click.option(
+    "--drop",
+    metavar="PATH",
+    multiple=True,
+    help="Let the values of a removed field go, such as Rope.base.",
+)
+@_is_hex
+@_lenient
+def migrate(
+    paths: tuple[Path, ...],
+    against: str | None,
+    output: Path | None,
+    in_place: bool,
+    drop: tuple[str, ...],
+    is_hex: bool | None,
+    lenient: bool,
+) -> None:
+    """Rewrite files from the schema OLD to NEW, by name: all of them, or none."""
+    from .._data.migration import migrate
+    from .._data.stored import Stored, read_stored
+
+    if len(paths) < (2 if against else 3):
+        raise click.UsageError("give OLD NEW FILE..., or --against GIT_REF NEW FILE...")
+    if in_place == bool(output):
+        raise click.UsageError("give either -o or --in-place")
+    schema_file, *files = paths if against else paths[1:]
+    old, new = _codec(paths[0], against), _codec(schema_file)
+
+    contents, problems = {}, []
+    for target, file in _targets(files, output).items():
+        try:
+            stored = read_stored(read_input(file), str(file), old, is_hex)
+            data = migrate(stored.data, str(file), old, new, drop, lenient)
+            contents[target] = Stored(data, stored.is_hex).content()
+        except UserError as error:
+            problems.append(str(error))
+    if problems:
+        raise UserError("\n".join([*problems, "nothing was written"]))
+    if STANDARD in contents:
+        write_output(contents.pop(STANDARD))
+    write_files(contents)
+    for target in contents:
+        tell(f"wrote {target}")
+
+
+def _targets(files: list[Path], output: Path | None) -> dict[Path, Path]:
+    """Each file, by where its new form goes."""
+    if output is None:
+        return {file: file for file in files}
+    if len(files) == 1 and not output.is_dir():
+        return {output: files[0]}
+    targets: dict[Path, Path] = {}
+    for file in files:
+        if (other := targets.setdefault(output / file.name, file)) != file:
+            raise UserError(
+                f"{other} and {file} would both become {output / file.name}"
+            )
+    return targets
+
+
+def _codec(schema_file: Path, ref: str | None = None) -> Codec:
+    from .._data.codec import Codec
+    from .._git import commit_at
+    from .._language import load_schema
+
+    if ref:
+        return Codec(load_schema(schema_file, commit_at(ref, schema_file).read))
+    return Codec(load_schema(schema_file))
+
+
+@contextmanager
+def _blaming(file: Path, advice: str = "") -> Iterator[None]:
+    from .._data.codec import complaint
+
+    try:
+        yield
+    except ValueError as error:
+        raise UserError(f"{file}: {complaint(error)}{advice}") from None

@@ -1,0 +1,141 @@
+"""The subcommands that write what follows from a schema."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .common import PATH, schema_argument, tell, write_output
+
+if TYPE_CHECKING:
+    from .._model import Schema
+    from .._output import Update
+    from .._review.lock import Outcome
+
+_check = click.option(
+    "--check", is_flag=True, help="Write nothing; show what is stale."
+)
+_accept = click.option(
+    "--accept",
+    metavar="PATH",
+    multiple=True,
+    help="Allow the break that the lock finds at PATH, such as Rope.base.",
+)
+_reason = click.option("--reason", default="", help="Why; the lock keeps it.")
+
+
+@click.command()
+@schema_argument
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    type=PATH,
+    required=True,
+    help="The folder that the package goes into.",
+)
+@_check
+@_accept
+@_reason
+def generate(
+    schema_file: Path, output: Path, check: bool, accept: tuple[str, ...], reason: str
+) -> None:
+    """Write the Python package of SCHEMA to DIR/PACKAGE/, and update its lock."""
+    from .._language import load_schema
+    from .._output import plan_updates
+    from .._python import format_package, render_package
+
+    schema = load_schema(schema_file)
+    folder = output / schema.package
+    locked = _consult_lock(schema, accept, reason, seal=False)
+    updates = plan_updates(folder, format_package(render_package(schema)))
+    # Outside git, a lock that nobody has asked for yet is not missed.
+    updates += [u for u in locked.updates if u.old or locked.is_in_git or not check]
+    _carry_out(updates, folder, check)
+    for other in schema.imports:
+        if not (output / other.package).is_dir():
+            tell(f"{folder} needs {other.package}, which comes from {other.file}")
+
+
+@click.command()
+@schema_argument
+@_check
+@_accept
+@_reason
+def lock(schema_file: Path, check: bool, accept: tuple[str, ...], reason: str) -> None:
+    """Update the lock beside SCHEMA. Outside git, this makes its entries bind."""
+    from .._language import load_schema
+    from .._review.lock import lock_path
+
+    schema = load_schema(schema_file)
+    locked = _consult_lock(schema, accept, reason, seal=True)
+    _carry_out(locked.updates, lock_path(schema), check)
+    if locked.is_in_git and locked.updates:
+        tell("its new entries bind once it is committed")
+
+
+@click.command()
+@schema_argument
+@click.option("-o", "--output", metavar="FILE", type=PATH, help="Write it here.")
+@_check
+def reference(schema_file: Path, output: Path | None, check: bool) -> None:
+    """Describe the ops and bytes of SCHEMA in Markdown."""
+    from .._language import load_schema
+    from .._output import plan_file
+    from .._reference import BANNER, render_reference
+
+    if check and not output:
+        raise click.UsageError("--check needs the file to check: give -o FILE")
+    text = render_reference(load_schema(schema_file))
+    if output:
+        _carry_out(plan_file(output, text, BANNER), output, check)
+    else:
+        write_output(text.rstrip())
+
+
+@click.command("json-schema")
+def json_schema() -> None:
+    """Print the JSON Schema of the schema language, for editors."""
+    write_output((resources.files("opwire_schema") / "language.json").read_bytes())
+
+
+def _consult_lock(
+    schema: Schema, accept: Sequence[str], reason: str, seal: bool
+) -> Outcome:
+    from .._review.lock import lock_path, update_lock
+    from .._review.reports import as_text
+    from .._review.review import Review
+
+    if bool(accept) != bool(reason.strip()):
+        raise click.UsageError("--accept PATH and --reason TEXT go together")
+    outcome = update_lock(schema, accept, reason, seal=seal)
+    if outcome.refused:
+        click.echo(as_text(Review(outcome.refused)), err=True)
+        flags = dict.fromkeys(f"--accept {change.path}" for change in outcome.refused)
+        tell(
+            f"{lock_path(schema)} refuses this, and nothing was written. To break "
+            f"stored files on purpose, add: {' '.join(flags)} --reason TEXT"
+        )
+        sys.exit(1)
+    return outcome
+
+
+def _carry_out(updates: Sequence[Update], target: Path, check: bool) -> None:
+    from .._output import apply_updates
+
+    if not updates:
+        tell(f"{target} is up to date")
+    elif check:
+        for update in updates:
+            click.echo(update.diff())
+        tell(f"{target} is stale; generate it again, without --check")
+        sys.exit(1)
+    else:
+        apply_updates(updates)
+        for update in updates:
+            tell(f"{'removed' if update.new is None else 'wrote'} {update.path}")

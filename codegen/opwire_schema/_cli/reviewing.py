@@ -1,0 +1,82 @@
+"""The `diff` subcommand."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from .._review.changes import Severity
+from .common import PATH, tell, write_output
+
+
+class _Diff(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Let `--corpus` take all the files that a shell's pattern gives it."""
+        spread: list[str] = []
+        for word in args:
+            if spread[-2:-1] == ["--corpus"] and not word.startswith("-"):
+                spread.append("--corpus")
+            spread.append(word)
+        return super().parse_args(ctx, spread)
+
+
+@click.command(cls=_Diff)
+@click.argument("files", metavar="OLD NEW", nargs=-1, type=PATH)
+@click.option(
+    "--against",
+    metavar="GIT_REF",
+    help="Take one or more SCHEMAs, and compare each with itself at that commit.",
+)
+@click.option(
+    "--corpus",
+    metavar="FILES",
+    multiple=True,
+    type=PATH,
+    help="Also try these stored files or folders. Give it after the schemas.",
+)
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["text", "markdown", "json", "github"]),
+    default="text",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice([*Severity.__members__, "never"]),
+    default="wire",
+    show_default=True,
+    help="Exit 1 from this severity up.",
+)
+@click.option("--color/--no-color", default=None, help="By default, in a terminal.")
+def diff(
+    files: tuple[Path, ...],
+    against: str | None,
+    corpus: tuple[Path, ...],
+    format_: str,
+    fail_on: str,
+    color: bool | None,
+) -> None:
+    """Show what a schema edit does to stored files and to code, with proof."""
+    from .._language import load_schema
+    from .._review.reports import FORMATS
+    from .._review.review import Review, review_pair, review_since
+
+    if against is None and len(files) == 2:
+        review = review_pair(load_schema(files[0]), load_schema(files[1]), corpus)
+    elif against is not None and (len(files) == 1 or (files and not corpus)):
+        review = sum((review_since(against, file, corpus) for file in files), Review())
+    else:
+        raise click.UsageError(
+            "give OLD NEW, or --against GIT_REF SCHEMA, and any --corpus after that"
+        )
+
+    for note in review.notes:
+        tell(note)
+    report = FORMATS[format_](review)
+    if format_ == "text":
+        click.echo(report, color=bool(color) if os.environ.get("NO_COLOR") else color)
+    else:
+        write_output(report)
+    if fail_on != "never" and review.reaches(Severity[fail_on]):
+        sys.exit(1)

@@ -1,0 +1,231 @@
+"""The lock through a project's life: drafts, commits, branches and accepted breaks."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from codecs_for_tests import command, commit, git, schema_text
+
+LOCK = Path("s.lock")
+RELU = "Relu: {tag: 0}"
+ROPE = "Rope: {tag: 1, fields: {dim: u32}}"
+WIDE = ROPE.replace("u32", "u64")
+
+
+def write(*variants, more=""):
+    lines = "".join(f"\n    {variant}" for variant in variants)
+    types = f"{more}\nOp:\n  union: u8\n  variants:{lines}"
+    Path("s.yaml").write_text(schema_text(types, root="list<Op>"))
+
+
+def lock(*flags):
+    return command("lock", "s.yaml", *flags)
+
+
+def settle(*variants, flags=(), **more):
+    write(*variants, **more)
+    assert lock(*flags).exit_code == 0
+    commit()
+
+
+def against(ref):
+    result = command("diff", "--against", ref, "s.yaml", "--format", "json")
+    return json.loads(result.stdout)["changes"], result.exit_code
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def repository(folder):
+    git("init", "--quiet", "--initial-branch", "main")
+    settle(RELU, ROPE)
+
+
+def test_a_tag_that_is_reused_commits_later_is_refused(repository):
+    settle(RELU)
+    settle(RELU, "Tanh: {tag: 2}")
+    before = LOCK.read_text()
+    assert "Op.Rope: {tag: 1, fields: {dim: u32}}  # retired\n" in before
+    write(RELU, "Tanh: {tag: 2}", "Scale: {tag: 1, fields: {by: f32}}")
+    result = command("generate", "s.yaml", "-o", "out")
+    assert result.exit_code == 1
+    assert "Op.Scale takes tag 1, which was Rope's" in result.stderr
+    assert "--accept Op.Scale --reason TEXT" in result.stderr
+    assert LOCK.read_text() == before and not Path("out").exists()
+
+    LOCK.unlink()
+    assert lock().exit_code == 1
+    commit()
+    [change], status = against("HEAD~")
+    assert (change["rule"], change["severity"], status) == ("tag-reused", "silent", 1)
+    assert (
+        "Rope" in change["witness"]["old"][0] and "Scale" in change["witness"]["new"][0]
+    )
+
+
+def test_a_retired_tag_may_return_only_as_it_was(repository):
+    settle(RELU)
+    write(RELU, WIDE)
+    assert lock().exit_code == 1
+    write(RELU, ROPE)
+    assert lock().exit_code == 0
+
+
+def test_uncommitted_entries_are_rewritten_freely(repository):
+    before = LOCK.read_text()
+    for draft in ("New: {tag: 2}", "Other: {tag: 2, fields: {x: u8}}"):
+        write(RELU, ROPE, draft)
+        assert lock("--check").exit_code == 1
+        assert lock().exit_code == 0
+    write(RELU, ROPE)
+    assert lock().exit_code == 0
+    assert LOCK.read_text() == before
+
+
+def test_an_accepted_break_is_kept_and_excuses_no_other(repository):
+    reason = 'Never "shipped": 🙂\n# really'
+    write(RELU, WIDE)
+    assert lock("--accept", "Rope.dim").exit_code == 2
+    assert "did you mean 'Rope.dim'" in lock("--accept=Rope.dum", "--reason=x").stderr
+    assert lock("--accept", "Rope.dim", "--reason", reason).exit_code == 0
+    assert lock("--check").exit_code == 0
+    commit()
+    [change], status = against("HEAD~")
+    assert (change["accepted"], status) == (reason, 0)
+
+    settle(RELU, ROPE, flags=["--accept", "Rope", "--reason", "Back again."])
+    write(RELU, WIDE)
+    assert lock().exit_code == 1
+    assert against("HEAD")[1] == 1
+    assert LOCK.read_text().count("accepted:") == 2
+
+
+def test_a_removal_passes_review_once_it_is_accepted(repository):
+    settle(RELU)
+    assert against("HEAD~")[1] == 1
+    settle(RELU, flags=["--accept", "Op.Rope", "--reason", "Unused."])
+    assert against("HEAD~2")[1] == 0
+
+
+def test_renames_and_nested_types_are_followed(repository):
+    box = "Box: {tag: 2, fields: {size: Size}}"
+    settle(RELU, ROPE, box, more="Size: {fields: {w: u8}}")
+    renamed = "Turn: {tag: 1, was: Rope, fields: {n: {type: u32, was: dim}}}"
+    box = box.replace("Size", "Area")
+    settle(RELU, renamed, box, more="Area: {fields: {w: u8}}")
+    write(RELU, renamed, box, more="Area: {fields: {w: i8}}")
+    assert "Area.w changed from u8 to i8" in lock().stderr
+    settle(RELU, renamed)
+    settle(RELU, renamed, "Area: {tag: 3}")
+    write(RELU, renamed, "Area: {tag: 3}", "Ball: {tag: 2}")
+    assert "takes tag 2, which was Box's" in lock().stderr
+
+
+def test_a_retired_tag_keeps_the_layout_of_what_it_held(repository):
+    box, outer = "Box: {tag: 2, fields: {it: Item}}", "Item: {fields: {size: Size}}\n"
+    settle(RELU, box, more=outer + "Size: {fields: {w: u8}}")
+    settle(RELU, more=outer + "Size: {fields: {w: u8}}")
+    settle(RELU, more=outer + "Size: {fields: {w: i8}}")
+    assert lock("--check").exit_code == 0
+    write(RELU, box, more=outer + "Size: {fields: {w: i8}}")
+    assert "Size.w changed from u8 to i8" in lock().stderr
+    write(RELU, box, more=outer + "Size: {fields: {w: u8}}")
+    assert lock().exit_code == 0
+
+
+def test_a_renumbered_op_retires_its_old_tag(repository):
+    moved = ROPE.replace("tag: 1", "tag: 9")
+    settle(RELU, moved, flags=["--accept", "Op.Rope", "--reason", "Tidy."])
+    write(RELU, moved, "Tanh: {tag: 1}")
+    assert "Op.Tanh takes tag 1" in lock().stderr
+
+
+@pytest.mark.parametrize("name", ["Tanh", "Add"], ids=["apart", "in conflict"])
+def test_two_branches_merge(repository, name):
+    git("checkout", "--quiet", "-b", "other")
+    settle("Abs: {tag: 2}", RELU, ROPE)
+    git("checkout", "--quiet", "main")
+    if name == "Add":
+        Path(".gitattributes").write_text("*.lock merge=union\n")
+    settle(RELU, ROPE, f"{name}: {{tag: 3}}")
+    git("merge", "--quiet", "--no-edit", "other")
+    assert lock().exit_code == 0
+    assert "Op.Abs: {tag: 2}\n" in LOCK.read_text()
+    assert f"Op.{name}: {{tag: 3}}\n" in LOCK.read_text()
+
+
+def test_a_conflict_is_mended_by_generating(repository):
+    before = LOCK.read_text()
+    LOCK.write_text(f"<<<<<<< ours\n{before}=======\n{before}>>>>>>> theirs\n")
+    commit()
+    assert lock().exit_code == 0
+    assert LOCK.read_text() == before
+
+
+def test_a_damaged_lock_is_never_passed_over(repository):
+    LOCK.write_text(LOCK.read_text().replace("u32", "u23"))
+    commit()
+    result = lock()
+    assert result.exit_code == 2
+    assert "HEAD:s.lock:" in result.stderr and "the lock is damaged" in result.stderr
+
+
+def test_another_tool_s_lock_is_left_alone(folder):
+    write(RELU)
+    LOCK.write_text("[[package]]")
+    assert "this is some other file" in lock().stderr
+    assert LOCK.read_text() == "[[package]]"
+
+
+def test_outside_git_entries_bind_after_lock(folder):
+    def generate(*variants):
+        write(*variants)
+        return command("generate", "s.yaml", "-o", "out").exit_code
+
+    assert generate(RELU, WIDE) == generate(RELU, ROPE) == 0
+    assert lock().exit_code == 0
+    assert (
+        generate(RELU, ROPE, "A: {tag: 2}") == generate(RELU, ROPE, "B: {tag: 2}") == 0
+    )
+    assert generate(RELU, WIDE) == 1
+
+    write(RELU, ROPE, "B: {tag: 2}")
+    git("init", "--quiet")
+    commit()
+    assert lock("--check").exit_code == 0
+    assert generate(RELU, ROPE, "A: {tag: 2}") == 1
+
+
+def test_against_reads_imports_as_they_were(folder):
+    git("init", "--quiet")
+    Path("parts").mkdir()
+    inner = Path("parts/inner.yaml")
+    inner.write_text(schema_text("Size: {fields: {w: u8}}", "Size", "inner"))
+    Path("s.yaml").write_text(
+        schema_text("Root: {fields: {size: Size}}") + "imports: [parts/inner.yaml]\n"
+    )
+    assert against("HEAD") == ([], 0)
+    commit()
+    inner.write_text(inner.read_text().replace("u8", "i8"))
+    [change], _ = against("HEAD")
+    assert (Path(change["file"]), change["line"], change["path"]) == (
+        inner,
+        4,
+        "Size.w",
+    )
+
+
+def test_against_says_what_is_missing(folder):
+    write(RELU)
+    assert "not in a git repository" in command("diff", "--against=x", "s.yaml").stderr
+    git("init", "--quiet")
+    commit()
+    result = command("diff", "--against", "mian", "s.yaml")
+    assert result.exit_code == 2 and "git knows no commit 'mian'" in result.stderr
+    Path("new.yaml").write_bytes(Path("s.yaml").read_bytes())
+    result = command("diff", "--against", "HEAD", "s.yaml", "new.yaml")
+    assert result.exit_code == 0 and "new.yaml is not in HEAD" in result.stderr
