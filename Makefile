@@ -3,8 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 SCHEMAS := $(wildcard schema/*.yaml)
+REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
-.PHONY: demo test test-external sanitize generate drift lint bench
+.PHONY: demo test test-external sanitize generate drift review lint bench
 
 demo: $(READY)
 	@$(BIN)/python examples/demo.py
@@ -24,11 +25,25 @@ bench: $(READY)
 
 generate: $(READY)
 	@for schema in $(SCHEMAS); do \
-		$(BIN)/opwire-schema generate $$schema -o generated || exit; done
+		$(BIN)/opwire-schema generate $$schema -o generated && \
+		$(BIN)/opwire-schema reference $$schema -o $(REFERENCE) || exit; done
 
 drift: $(READY)
 	@for schema in $(SCHEMAS); do \
-		$(BIN)/opwire-schema generate $$schema -o generated --check || exit; done
+		$(BIN)/opwire-schema generate $$schema -o generated --check && \
+		$(BIN)/opwire-schema reference $$schema -o $(REFERENCE) --check || exit; done
+
+# What has changed since this branch left main; on main itself, since the last commit
+# but one. `make review BASE=v1.0 FORMAT=markdown` chooses otherwise.
+BASE ?= $(shell for ref in origin/main main; do \
+	base=$$(git merge-base HEAD $$ref) && [ $$base != $$(git rev-parse HEAD) ] && \
+	echo $$base && exit; done 2>/dev/null; git rev-parse -q --verify HEAD~ || echo HEAD)
+FORMAT ?= text
+
+review: $(READY)
+	@for schema in $(SCHEMAS); do $(BIN)/opwire-schema lock $$schema --check || exit; done
+	@test -e .git || { echo 'No git history: only the locks were checked.'; exit; }; \
+		$(BIN)/opwire-schema diff --against $(BASE) --format $(FORMAT) $(SCHEMAS)
 
 lint: $(READY)
 	$(BIN)/black --check --quiet --diff .

@@ -1,3 +1,5 @@
+# yaml-language-server: $schema=../codegen/opwire_schema/language.json
+#
 # The graph format of glia: a list of nodes, each an op and the names that it reads and
 # writes. Everything is little-endian, with no padding, magic or version. A string or a
 # list starts with its u32 length, an optional with a u8 flag, and an array with nothing.
