@@ -187,7 +187,8 @@ types:
         group: normalization
         doc: Gives the last axis zero mean and unit variance.
         operands: x, gain, bias?
-        fields: {eps: f32}
+        fields:
+          eps: {type: f32, default: 1e-5}
       BatchNorm:
         tag: 42
         group: normalization
@@ -272,7 +273,8 @@ types:
         group: activation
         doc: Exponentials, scaled to sum to one along an axis.
         operands: x
-        fields: {dim: i32}
+        fields:
+          dim: {type: i32, default: -1}
 
       Conv1d:
         tag: 80

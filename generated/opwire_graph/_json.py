@@ -158,7 +158,7 @@ _TABLE = form.Table(
         form.Record(
             "LayerNorm",
             t.LayerNorm,
-            form.Field("eps", form.f32),
+            form.Field("eps", form.f32, has_default=True),
         ),
         form.Record(
             "BatchNorm",
@@ -199,7 +199,7 @@ _TABLE = form.Table(
         form.Record(
             "Softmax",
             t.Softmax,
-            form.Field("dim", form.i32),
+            form.Field("dim", form.i32, has_default=True),
         ),
         form.Record(
             "Conv1d",

@@ -554,7 +554,7 @@ class LayerNorm(_values.Value):
 
     def __init__(
         self,
-        eps: _accept.Float,
+        eps: _accept.Float = 1e-05,
     ) -> None:
         _put(self, "eps", _accept.f32(eps))
 
@@ -785,7 +785,7 @@ class Softmax(_values.Value):
 
     def __init__(
         self,
-        dim: _accept.Int,
+        dim: _accept.Int = -1,
     ) -> None:
         _put(self, "dim", _accept.integer(dim))
 

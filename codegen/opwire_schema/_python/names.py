@@ -50,13 +50,13 @@ class Names:
             if isinstance(declaration, Union):
                 declared += [variant.name for variant in declaration.variants]
             elif isinstance(declaration, Enum):
-                self._members[declaration.name] = _spell(
+                self._members[declaration.name] = spell(
                     (member.name for member in declaration.members), _ENUM_NAMES, "_"
                 )
-        self.classes: dict[str, str] = _spell(declared, _PACKAGE_NAMES, "_")
+        self.classes: dict[str, str] = spell(declared, _PACKAGE_NAMES, "_")
         reserved = _CLASS_NAMES | {*map(import_module_name, schema.imports)}
         self._fields |= {
-            record.name: _spell((f.name for f in record.fields), reserved, "__")
+            record.name: spell((f.name for f in record.fields), reserved, "__")
             for record in schema.records()
         }
 
@@ -67,7 +67,7 @@ class Names:
         return self._members[enum.name]
 
 
-def _spell(
+def spell(
     names: Iterable[str], reserved: Collection[str], private: str
 ) -> dict[str, str]:
     """A keyword or `reserved` name gains a `_`, and a `private` prefix an `x`."""

@@ -13,6 +13,7 @@ from .._model import Array, List, Optional, Schema, Type
 from . import literals
 from .classes import describe_classes
 from .json_form import describe_json_form
+from .methods import describe_methods, ops_of
 from .names import Names, import_module_name
 from .packed import describe_packed
 from .scope import OutsideScope
@@ -40,6 +41,7 @@ _COMMON = (
         ("_cursor.py", "_errors.py", "_fit.py", "_forms.py", "_hex.py"),
     ),
 )
+_METHODS = _Output(describe_methods, {"methods.py": "methods.py.j2"}, ())
 _WIRES = {
     "packed": _Output(
         describe_packed,
@@ -66,7 +68,8 @@ def render_package(schema: Schema) -> dict[str, str]:
     for other in schema.imports:
         text = _templates().get_template("imported.py.j2").render(package=other.package)
         files[f"{import_module_name(other)}.py"] = text
-    for output in (*_COMMON, _WIRES[schema.wire]):
+    methods = [_METHODS] if ops_of(schema) else []
+    for output in (*_COMMON, _WIRES[schema.wire], *methods):
         context = shared | output.describe(schema, names)
         for file, template in output.templates.items():
             files[file] = _templates().get_template(template).render(context)
