@@ -24,21 +24,36 @@ from opwire._errors import (
 )
 
 _HOMES = {
+    "Analysis": "_reports",
+    "Builder": "_builder",
+    "Contract": "_contract",
     "Model": "_models.model",
+    "Program": "_program",
+    "Record": "_reports",
     "Session": "_session",
     "TensorSpec": "_spec",
+    "Value": "_builder",
+    "define_op": "_ops",
     "embed_graph": "_models.graphs",
     "extract_graph": "_models.graphs",
     "load_model": "_models.load",
+    "load_program": "_program_file",
     "open_dot_model": "_weights.dot_model",
     "open_gguf": "_weights.gguf",
+    "plan": "_session",
 }
 
 if TYPE_CHECKING:
+    from opwire._builder import Builder, Value
+    from opwire._contract import Contract
     from opwire._models.graphs import embed_graph, extract_graph
     from opwire._models.load import load_model
     from opwire._models.model import Model
-    from opwire._session import Session
+    from opwire._ops import define_op
+    from opwire._program import Program
+    from opwire._program_file import load_program
+    from opwire._reports import Analysis, Record
+    from opwire._session import Session, plan
     from opwire._spec import TensorSpec
     from opwire._weights.dot_model import open_dot_model
     from opwire._weights.gguf import open_gguf
@@ -54,7 +69,10 @@ else:
 
 
 __all__ = [
+    "Analysis",
     "BackendUnavailable",
+    "Builder",
+    "Contract",
     "ContractViolation",
     "DTypeMismatch",
     "FileError",
@@ -64,15 +82,21 @@ __all__ = [
     "MissingDependency",
     "Model",
     "OpwireError",
+    "Program",
+    "Record",
     "ResourceLimitExceeded",
     "Session",
     "ShapeMismatch",
     "TensorSpec",
     "UnknownValue",
     "Unsupported",
+    "Value",
+    "define_op",
     "embed_graph",
     "extract_graph",
     "load_model",
+    "load_program",
     "open_dot_model",
     "open_gguf",
+    "plan",
 ]

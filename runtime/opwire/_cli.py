@@ -7,8 +7,11 @@ import click
 
 from opwire._commands.chat import chat
 from opwire._commands.convert import convert
+from opwire._commands.diff import diff
 from opwire._commands.embed import embed
 from opwire._commands.extract import extract
+from opwire._commands.inspect import inspect
+from opwire._commands.plan import plan
 from opwire._commands.run import run
 from opwire._errors import OpwireError
 
@@ -31,7 +34,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[chat, convert, embed, extract, run],
+    commands=[chat, convert, diff, embed, extract, inspect, plan, run],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="opwire")

@@ -117,6 +117,23 @@ class BackendUnavailable(OpwireError):
     code = "backend_unavailable"
 
 
+class Blaming:
+    """A context whose errors name this graph and node, unless they name others."""
+
+    def __init__(self, graph: str | None, node: str | None = None) -> None:
+        self._graph, self._node = graph, node
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, OpwireError):
+            error.graph, error.node = (
+                error.graph or self._graph,
+                error.node or self._node,
+            )
+
+
 def listing(names: Sequence[str], most: int = 5) -> str:
     """Names for a message."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
@@ -125,6 +142,8 @@ def listing(names: Sequence[str], most: int = 5) -> str:
 
 def plain(value: object) -> Any:
     """`value` in JSON's types, with its text for anything that JSON lacks."""
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +20,10 @@ from opwire._errors import (
     listing,
 )
 from opwire._memory import Memory
+from opwire._ops.sampling import is_random
 from opwire._plan import caches
 from opwire._plan.plan import Plan, make_plan
-from opwire._plan.usage import measure
-from opwire._plan.wiring import wire
+from opwire._plan.wiring import Step, Wiring, wire
 from opwire._spec import Array, TensorSpec
 from opwire._unpacking import weight_spec
 from opwire._weights.tensor import Tensor
@@ -48,7 +47,7 @@ class Executor:
 
     def __init__(
         self,
-        graph: ir.Graph,
+        graph: ir.Graph | Wiring,
         weights: Mapping[str, Tensor],
         backend: str,
         threads: int | None,
@@ -61,7 +60,7 @@ class Executor:
     ) -> None:
         if threads is not None:
             threads = whole_number("threads", threads, least=1)
-        self.wiring = wire(graph, weights)
+        self.wiring = graph if isinstance(graph, Wiring) else wire(graph, weights)
         self.context = whole_number("context", context, least=1)
         self.contract = contract
         self.has_caches = bool(caches.cached_names(self.wiring.steps))
@@ -73,6 +72,8 @@ class Executor:
         self.backend = make_backend(backend, self._memory, threads)
         self._fusions = self.backend.fusions if rewrite else None
         self._seed = None if seed is None else whole_number("seed", seed, least=0)
+        if contract.deterministic and seed is None:
+            _refuse_random(self.wiring.steps)
         self._pinned = blas_pin().held if contract.deterministic else nullcontext
         self._past = 0
         self._lock = threading.Lock()
@@ -96,17 +97,13 @@ class Executor:
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
     ) -> tuple[dict[str, Array], Plan]:
         with self._lock, self._pinned(), np.errstate(all="ignore"):
-            inputs = self._with_positions(inputs)
-            plan, tasks, arrays = self._compile(inputs, outputs)
-            if self.contract.deterministic:
-                self._reseed()
-            for name, array in inputs.items():
-                arrays[name][...] = array
-            for task in tasks:
-                task(self._past)
-            results = {name: arrays[name].copy() for name in outputs}
-            self._past += plan.window.tokens
-        return results, plan
+            try:
+                return self._run(self._with_positions(inputs), outputs)
+            except MemoryError as error:
+                raise ResourceLimitExceeded(
+                    f"the machine has too little memory: {error}",
+                    remediation="use smaller inputs or a shorter context",
+                ) from None
 
     def plan(
         self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int = 0
@@ -125,36 +122,28 @@ class Executor:
             return plan
         native = self.backend.footprint(plan)
         scratch, unpacked = numpy_bytes(plan, native, self._memory.weights)
-        usage = measure(
-            plan,
-            nodes=len(self.wiring.steps),
-            scratch=scratch + native.scratch_bytes,
-            weights=unpacked + native.repacked_bytes,
+        return plan.on_backend(
+            native.steps,
+            scratch + native.scratch_bytes,
+            unpacked + native.repacked_bytes,
         )
-        return replace(plan, usage=usage)
 
     def check_limit(self, plan: Plan) -> None:
-        """Refuse a plan that the contract's memory limit does not certainly hold."""
-        if (limit := self.contract.max_memory_bytes) is None:
-            return
-        if plan.usage is None:
-            names = sorted({n for i in plan.inputs for n in plan.specs[i].symbols})
-            raise ContractViolation(
-                f"the limit of {limit:,} bytes cannot be checked while "
-                f"{listing(names)} is unbound",
-                expected="bound dimensions",
-                actual=names,
-                remediation="give a number for each",
-            )
-        if (peak := sum(plan.usage)) > limit:
-            size, part = max(zip(plan.usage, plan.usage._fields, strict=True))
-            raise ResourceLimitExceeded(
-                f"the run needs {peak:,} bytes ({size:,} for {part}), over the memory "
-                f"limit of {limit:,}",
-                expected=limit,
-                actual=peak,
-                remediation="raise it, or use smaller inputs or a shorter context",
-            )
+        plan.check_limit(self.contract.max_memory_bytes)
+
+    def _run(
+        self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
+    ) -> tuple[dict[str, Array], Plan]:
+        plan, tasks, arrays = self._compile(inputs, outputs)
+        if self.contract.deterministic:
+            self._reseed()
+        for name, array in inputs.items():
+            arrays[name][...] = array
+        for task in tasks:
+            task(self._past)
+        results = {name: arrays[name].copy() for name in outputs}
+        self._past += plan.window.tokens
+        return results, plan
 
     def _reseed(self) -> None:
         if self._seed is not None:
@@ -230,3 +219,13 @@ class Executor:
         if plan.usage.arena > held or (limit is not None and shared + own > limit):
             self._compiled.clear()
             self._memory.resize_arena(plan.usage.arena)
+
+
+def _refuse_random(steps: Sequence[Step]) -> None:
+    for step in steps:
+        if is_random(step.op):
+            raise ContractViolation(
+                "draws at random without a seed, and the contract is deterministic",
+                node=str(step),
+                remediation="give the session a seed",
+            )

@@ -1,37 +1,79 @@
-"""A graph with its weights, ready to run on arrays."""
+"""A program or a bare graph, with its weights: to plan, and to run on arrays."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import opwire_graph as ir
-from opwire._errors import DTypeMismatch, InvalidInput
+from opwire._arguments import whole_number
+from opwire._arrays import as_array, bind_inputs
+from opwire._binding import Weights, bind_all, bind_declared, require_weights
+from opwire._contract import Contract
+from opwire._dtypes import DTYPES
+from opwire._errors import (
+    Blaming,
+    ContractViolation,
+    InvalidInput,
+    UnknownValue,
+    listing,
+)
 from opwire._executor import DEFAULT_CONTEXT, Executor
-from opwire._spec import Array
-from opwire._weights.tensor import Tensor, from_array
+from opwire._memory import allocate
+from opwire._plan.caches import POSITIONS, TOKEN_IDS
+from opwire._program import Program, check_declared, constant_specs, program_sha256
+from opwire._reports import Analysis, Claim, Record, arrays_sha256, plan_claims
+from opwire._spec import Array, TensorSpec
 
 
 class Session:
-    """A graph with its weights, on one backend.
+    """A graph with its weights, on one backend. Threads may share it.
 
-    Each KvCache keeps its rows, `context` of them at most, until `reset()`.
+    Each KvCache keeps its rows, `context` of them at most, until `reset()`. A
+    `contract` replaces the program's own. `rewrite=False` runs every node as written.
     """
 
     def __init__(
         self,
-        graph: ir.Graph,
+        program: Program | ir.Graph,
         *,
-        weights: Mapping[str, Tensor | ArrayLike] | None = None,
+        weights: Weights = None,
         backend: str = "auto",
         threads: int | None = None,
+        seed: int | None = None,
         context: int = DEFAULT_CONTEXT,
+        contract: Contract | None = None,
+        rewrite: bool = True,
     ) -> None:
-        tensors = {
-            name: w if isinstance(w, Tensor) else from_array(name, _as_array(name, w))
-            for name, w in (weights or {}).items()
-        }
-        self._executor = Executor(graph, tensors, backend, threads, context)
+        self._source = program
+        self._program = program if isinstance(program, Program) else None
+        self._name = self._program.name if self._program else None
+        with Blaming(self._name):
+            if isinstance(program, Program):
+                contract = contract or program.contract
+                bound = {**program._bound, **bind_declared(weights, program.weights)}
+                require_weights(program.weights, bound)
+                self._tensors = {**program.constants, **bound}
+                specs = {**constant_specs(program), **program.weights}
+            else:
+                contract = contract or Contract()
+                self._tensors, specs = bind_all(weights)
+            if not isinstance(contract, Contract):
+                raise ContractViolation(f"expected a Contract, found {contract!r}")
+            self._executor = executor = Executor(
+                program._wiring if isinstance(program, Program) else program,
+                self._tensors,
+                backend,
+                threads,
+                context,
+                specs=specs,
+                contract=contract,
+                seed=seed,
+                rewrite=rewrite,
+            )
+        self._inputs = dict.fromkeys(executor.wiring.inputs)
+        self._outputs = executor.wiring.outputs
 
     @property
     def backend(self) -> str:
@@ -39,33 +81,185 @@ class Session:
         return self._executor.backend.name
 
     def reset(self) -> None:
-        """Empty the caches."""
+        """Empty the caches, and start the seeded generator again."""
         self._executor.rewind()
 
     def run(
         self, inputs: Mapping[str, ArrayLike], outputs: Iterable[str] | None = None
     ) -> dict[str, Array]:
-        """Compute `outputs`, by default the values that no node reads.
+        """Compute `outputs`: by default the program's, or those that no node reads.
 
         The arrays returned are the caller's own. After an error the caches are as they
         were.
         """
-        wanted = self._executor.wiring.outputs if outputs is None else tuple(outputs)
-        arrays = {name: _as_array(name, value) for name, value in inputs.items()}
-        return self._executor.run(arrays, wanted)
+        with Blaming(self._name):
+            return self._executor.run(self._bind(inputs)[0], self._wanted(outputs))
 
+    def run_recorded(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        outputs: Iterable[str] | None = None,
+        *,
+        digests: bool = False,
+    ) -> tuple[dict[str, Array], Record]:
+        """`run`, with a record of it. `digests` adds SHA-256 of inputs and outputs."""
+        from importlib.metadata import version
 
-def _as_array(name: str, value: ArrayLike) -> Array:
-    """Python's floats become float32. An array keeps its type."""
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        raise InvalidInput(f"{name!r} has rows of different lengths") from None
-    if array.dtype == np.float64 and not isinstance(value, np.ndarray):
-        return array.astype(np.float32)
-    if array.dtype.name not in ("float32", "float16", "int32", "int64"):
-        raise DTypeMismatch(
-            f"{name!r} is {array.dtype}, expected float32, float16, int32 or int64",
-            actual=array.dtype.name,
+        with Blaming(self._name):
+            arrays, dims = self._bind(inputs)
+            results, plan = self._executor.run_with_plan(arrays, self._wanted(outputs))
+        backend, contract = self._executor.backend, self._executor.contract
+        measured = (
+            {"inputs_sha256": arrays, "output_sha256": results} if digests else {}
         )
-    return array
+        hashes = {name: arrays_sha256(values) for name, values in measured.items()}
+        claims = (
+            Claim("dimensions", dims, "inferred"),
+            *plan_claims(plan, contract),
+            Claim("inputs_valid", True, "runtime_checked"),
+            Claim("integer_range", True, "runtime_checked"),
+            *(Claim(name, digest, "measured") for name, digest in hashes.items()),
+            Claim("backend_version", backend.version, "backend_reported"),
+        )
+        return results, Record(
+            graph_name=self._name,
+            graph_sha256=self._graph_sha256,
+            backend=backend.name,
+            backend_version=backend.version,
+            opwire_version=version("opwire"),
+            deterministic=contract.deterministic,
+            peak_memory_bytes=plan.peak_memory_bytes,
+            inputs_sha256=hashes.get("inputs_sha256"),
+            output_sha256=hashes.get("output_sha256"),
+            claims=claims,
+        )
+
+    def analyze(
+        self,
+        dims: Mapping[str, int] | None = None,
+        inputs: Mapping[str, TensorSpec] | None = None,
+    ) -> Analysis:
+        """The plan for these `dims`, also one that is over the memory limit.
+
+        A bare graph declares no specs, so it needs those of its `inputs`.
+        """
+        with Blaming(self._name):
+            specs = {
+                **(self._program.inputs if self._program else {}),
+                **(inputs or {}),
+            }
+            for name, spec in specs.items():
+                check_declared(name, spec, symbolic=True)
+            if POSITIONS in self._inputs and TOKEN_IDS in specs:
+                specs.setdefault(
+                    POSITIONS, TensorSpec([specs[TOKEN_IDS].size], "int64")
+                )
+            self._check_names(specs)
+            bound = _checked_dims(dims or {}, specs)
+            specs = {name: spec.bind(bound) for name, spec in specs.items()}
+            plan = self._executor.plan(specs, self._outputs)
+        claims = plan_claims(plan, self._executor.contract)
+        read = {self._tensors[buffer.owner] for buffer in plan.buffers_of("weight")}
+        return Analysis(
+            self._name,
+            self.backend,
+            (Claim("dimensions", bound, "declared"), *claims),
+            plan.peak_memory_bytes,
+            sum(tensor.nbytes for tensor in read),
+            plan,
+        )
+
+    def _wanted(self, outputs: Iterable[str] | None) -> tuple[str, ...]:
+        if outputs is None:
+            return self._outputs
+        return (outputs,) if isinstance(outputs, str) else tuple(dict.fromkeys(outputs))
+
+    def _bind(
+        self, inputs: Mapping[str, ArrayLike]
+    ) -> tuple[dict[str, Array], dict[str, int]]:
+        self._check_names(inputs)
+        if self._program:
+            return bind_inputs(self._program.inputs, inputs)
+        return {name: as_array(name, value) for name, value in inputs.items()}, {}
+
+    def _check_names(self, given: Mapping[str, object]) -> None:
+        if not isinstance(given, Mapping):
+            raise InvalidInput(
+                f"the inputs are {type(given).__name__}, expected a mapping by name"
+            )
+        if given.keys() == self._inputs.keys():
+            return
+        supplied = [POSITIONS] if TOKEN_IDS in given else []
+        self._executor.wiring.check_given([*given, *supplied], self._inputs)
+        if unknown := [name for name in given if name not in self._inputs]:
+            raise UnknownValue(
+                f"unknown inputs: {listing(unknown, most=20)}",
+                expected=list(self._inputs),
+                actual=list(given),
+                remediation=f"the inputs are {listing(list(self._inputs), most=20)}",
+            )
+
+    @cached_property
+    def _graph_sha256(self) -> str:
+        return program_sha256(self._source)
+
+
+def _checked_dims(
+    dims: Mapping[str, int], specs: Mapping[str, TensorSpec]
+) -> dict[str, int]:
+    symbols = sorted({symbol for spec in specs.values() for symbol in spec.symbols})
+    if unknown := [name for name in dims if name not in symbols]:
+        raise UnknownValue(
+            f"no input has the dimension {listing(unknown)}",
+            expected=symbols,
+            actual=unknown,
+            remediation=f"the symbols are {listing(symbols)}",
+        )
+    return {name: whole_number(name, length, least=0) for name, length in dims.items()}
+
+
+def plan(
+    program: Program | ir.Graph,
+    dims: Mapping[str, int] | None = None,
+    *,
+    inputs: Mapping[str, TensorSpec] | None = None,
+    weights: Weights = None,
+    backend: str = "auto",
+    threads: int | None = None,
+    context: int = DEFAULT_CONTEXT,
+    contract: Contract | None = None,
+    rewrite: bool = True,
+    check: bool = True,
+) -> Analysis:
+    """What a Session with these arguments would do. `check` applies the memory limit.
+
+    Nothing runs. A program's weights that are not bound are taken to be stored just as
+    they are declared.
+    """
+    session = Session(
+        program,
+        weights=_with_stand_ins(program, weights),
+        backend=backend,
+        threads=threads,
+        seed=0,
+        context=context,
+        contract=contract,
+        rewrite=rewrite,
+    )
+    analysis = session.analyze(dims, inputs)
+    if check:
+        analysis.check()
+    return analysis
+
+
+def _with_stand_ins(program: Program | ir.Graph, weights: Weights) -> Weights:
+    """`weights`, or else untouched zeros for those that a program lacks."""
+    if weights is not None or not isinstance(program, Program):
+        return weights
+    return {
+        name: np.ndarray(
+            spec.shape, DTYPES[spec.dtype], allocate(spec.nbytes, repr(name))
+        )
+        for name, spec in program.weights.items()
+        if name not in program._bound
+    }

@@ -17,6 +17,7 @@ from opwire._symbolic import Dim, Symbolic, bind
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[Dim, ...]
 
+_MOST_AXES = 32  # kernels may split each in two, and NumPy takes 64
 _put = object.__setattr__
 
 
@@ -31,6 +32,9 @@ class TensorSpec:
     dtype: str
     layout: str
     role: str = field(compare=False)
+    size: Dim = field(init=False, compare=False, repr=False)  # in elements
+    # None while a symbol is unbound.
+    nbytes: int | Any = field(init=False, compare=False, repr=False)
 
     def __init__(
         self,
@@ -49,22 +53,15 @@ class TensorSpec:
         _put(self, "dtype", _dtype_name(dtype))
         _put(self, "layout", layout)
         _put(self, "role", str(role))
+        _put(self, "size", size := math.prod(self.shape))
+        itemsize = DTYPES[self.dtype].itemsize
+        _put(self, "nbytes", size * itemsize if type(size) is int else None)
 
     @property
     def symbols(self) -> frozenset[str]:
         """The names that the shape depends on."""
         named = [length for length in self.shape if isinstance(length, Symbolic)]
         return frozenset().union(*[length.symbols for length in named])
-
-    @property
-    def size(self) -> Dim:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int | Any:
-        """None while a symbol is unbound."""
-        size = math.prod(self.shape)
-        return size * DTYPES[self.dtype].itemsize if type(size) is int else None
 
     def bind(self, dims: Mapping[str, int]) -> "TensorSpec":
         """The spec with numbers in place of the names that `dims` has."""
@@ -86,7 +83,12 @@ def as_shape(shape: Iterable[int | str]) -> Shape:
         raise ShapeMismatch(
             f"the shape is {shape!r}, expected a sequence of dimensions", actual=shape
         )
-    return tuple([n if type(n) is int and n >= 0 else _as_dim(n) for n in shape])
+    dims = tuple([n if type(n) is int and n >= 0 else _as_dim(n) for n in shape])
+    if len(dims) > _MOST_AXES:
+        raise ShapeMismatch(
+            f"a shape has {len(dims)} axes, expected {_MOST_AXES} at most"
+        )
+    return dims
 
 
 def _as_dim(length: object) -> Dim:

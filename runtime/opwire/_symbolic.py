@@ -43,6 +43,8 @@ class Symbolic(str):
         return frozenset().union(*(p.symbols for p in parts if isinstance(p, Symbolic)))
 
     def __add__(self, other: Dim) -> Dim:  # type: ignore[override]
+        if type(other) is str:  # text, which a name may be joined to
+            return str(self) + other
         total = Counter(_terms(self))
         total.update(_terms(other))
         return _polynomial(total)
@@ -54,7 +56,9 @@ class Symbolic(str):
                 total[tuple(sorted(left + right))] += a * b
         return _polynomial(total)
 
-    __radd__ = __add__
+    def __radd__(self, other: Dim) -> Dim:
+        return other + str(self) if type(other) is str else self + other
+
     __rmul__ = __mul__  # type: ignore[assignment]
 
     def __sub__(self, other: Dim) -> Dim:

@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from opwire._dtypes import DTYPES
-from opwire._errors import ResourceLimitExceeded
 from opwire._ops.tiles import TILE, tile_size
 from opwire._spec import Array, TensorSpec
 from opwire._weights.tensor import Tensor, is_stored_as_read, stored_rows, take_rows
 
-_STORED_DTYPES = {
+STORED_DTYPES = {
     "F16": "float16",
     "F32": "float32",
     "F64": "float64",
@@ -24,7 +23,7 @@ _DEQUANTIZING_BYTES = 32  # for each value of a tile, by the most involved block
 
 def stored_dtype(tensor: Tensor) -> str | None:
     """None for a type that NumPy lacks."""
-    return _STORED_DTYPES.get(tensor.type)
+    return STORED_DTYPES.get(tensor.type)
 
 
 def weight_spec(tensor: Tensor) -> TensorSpec:
@@ -56,12 +55,7 @@ def unpack(tensor: Tensor, dtype: str) -> Array:
     if not dtype.startswith("float"):
         return np.require(tensor.to_numpy(), dtype, ["A", "C"])
     *lead, length = tensor.shape or (1,)
-    try:
-        rows = np.empty((math.prod(lead), length), dtype)
-    except MemoryError:
-        raise ResourceLimitExceeded(
-            f"tensor {tensor.name!r}: not enough memory to dequantize it"
-        ) from None
+    rows = np.empty((math.prod(lead), length), dtype)
     step = max(1, TILE // max(1, length))
     for start in range(0, len(rows), step):
         stop = min(start + step, len(rows))

@@ -8,17 +8,21 @@ import numpy as np
 
 import opwire_graph as ir
 from opwire._backends import Footprint, Task
-from opwire._errors import OpwireError, ResourceLimitExceeded
+from opwire._errors import OpwireError
 from opwire._memory import Memory
 from opwire._ops import definition_of
 from opwire._ops.registry import Call, Kernel
 from opwire._ops.staging import as_out, scratch_bytes, staged
+from opwire._plan.packages import op_key
 from opwire._plan.plan import Plan
 from opwire._plan.rewrites import FUSIONS
 from opwire._plan.wiring import Step
 from opwire._spec import Array
 from opwire._unpacking import unpacking_bytes
 from opwire._weights.tensor import Tensor
+
+# NumPy may pass each of a ufunc's three arrays through a buffer, of 8 bytes an element.
+_BUFFER_BYTES = 3 * 8
 
 
 class NumPyBackend:
@@ -40,19 +44,14 @@ def numpy_bytes(
     plan: Plan, native: Footprint, weights: Mapping[str, Tensor]
 ) -> tuple[int, int]:
     """The scratch of the steps that are left to NumPy, and the dequantized weights."""
-    scratch, read = 0, {*plan.outputs, *native.arrays}
-    for step in plan.folded + plan.steps:
-        if step in native.steps or not _has_work(plan, step):
-            continue
-        read.update(step.inputs)
-        if isinstance(step.op, ir.KvCache):
-            continue
-        names = step.inputs + step.outputs
-        values = [(plan.specs[name], plan.orders.get(name)) for name in names]
-        needed = scratch_bytes(
-            definition_of(step.op), step.op, values, len(step.inputs)
-        )
-        scratch = max(scratch, needed)
+    steps = [step for step in plan.folded + plan.steps if step not in native.steps]
+    steps = [step for step in steps if _has_work(plan, step)]
+    read = {name for step in steps for name in step.inputs}
+    read.update(plan.outputs, native.arrays)
+    unlike = {plan.likeness(step): step for step in steps}.values()
+    scratch = max((_scratch(plan, step) for step in unlike), default=0)
+    largest = max((plan.specs[name].size for name in plan.buffers), default=0)
+    scratch += _BUFFER_BYTES * min(largest, np.getbufsize())
     unpacked = {
         (weights[plan.buffers[name].owner], plan.specs[name].dtype)
         for name in read
@@ -62,9 +61,18 @@ def numpy_bytes(
     return max([scratch, *[cost[1] for cost in costs]]), sum(cost[0] for cost in costs)
 
 
+def _scratch(plan: Plan, step: Step) -> int:
+    if isinstance(step.op, ir.KvCache):
+        return 0
+    values = [(plan.specs[n], plan.orders.get(n)) for n in step.inputs + step.outputs]
+    return scratch_bytes(definition_of(step.op), step.op, values, len(step.inputs))
+
+
 def _has_work(plan: Plan, step: Step) -> bool:
-    is_empty = all(0 in plan.specs[name].shape for name in step.outputs)
-    return not (is_empty or plan.is_view(step))
+    for name in step.outputs:
+        if 0 not in plan.specs[name].shape:
+            return name not in plan.views
+    return False
 
 
 @dataclass(slots=True)
@@ -75,16 +83,11 @@ class _Rows:
     end: int = 0
 
 
-def numpy_task(plan: Plan, step: Step, memory: Memory) -> Task | None:
-    """One step, with its arrays bound. A view has nothing to do."""
-    return numpy_stretch(plan, [step], memory) if _has_work(plan, step) else None
-
-
 def numpy_stretch(plan: Plan, steps: Iterable[Step], memory: Memory) -> Task:
     """Consecutive steps, as ready calls with nothing to decide between them."""
-    rows, tokens = _Rows(), plan.window.tokens
+    binder, tokens = _Binder(plan, memory), plan.window.tokens
     working = [step for step in steps if _has_work(plan, step)]
-    calls = [_bind(plan, step, memory, rows) for step in working]
+    calls, rows = [binder.bind(step) for step in working], binder.rows
 
     def run(past: int) -> None:
         rows.start, rows.end = past, past + tokens
@@ -94,49 +97,70 @@ def numpy_stretch(plan: Plan, steps: Iterable[Step], memory: Memory) -> Task:
         except OpwireError as error:
             error.node = str(working[calls.index(call)])
             raise
-        except MemoryError:
-            raise ResourceLimitExceeded(
-                "the machine has no memory left for the step's scratch",
-                node=str(working[calls.index(call)]),
-            ) from None
 
     return run
 
 
-def _bind(plan: Plan, step: Step, memory: Memory, rows: _Rows) -> Call:
-    names, count = step.inputs + step.outputs, len(step.inputs)
-    arrays = [memory.array(plan, name) for name in names]
-    if isinstance(step.op, ir.KvCache):
-        return partial(_append, arrays[:count], arrays[count:], rows)
+class _Binder:
+    """Makes one array for each place in memory, and one direct call for each use.
 
-    definition = definition_of(step.op)
-    assert definition.kernel, "a view has no work"
-    kernel: Kernel = partial(definition.kernel, step.op)
-    if definition.random:
-        kernel = partial(kernel, generator=memory.generator)
-    copies = [staged(definition, plan.specs[n], plan.orders.get(n)) for n in names]
-    grows = [
-        plan.window.past is None and plan.buffers[n].kind == "cache" for n in names
-    ]
-    if any(copies) or any(grows):
-        dtypes = [copy.dtype if copy else None for copy in copies]
+    Fewer objects stay in the processor's cache, and NumPy need not check an operand for
+    overlap when it is the result's own array.
+    """
 
-        def call() -> None:
-            cut = [
-                a[: rows.end] if g else a for a, g in zip(arrays, grows, strict=True)
-            ]
-            _call_on_copies(kernel, cut, dtypes, count)
+    def __init__(self, plan: Plan, memory: Memory) -> None:
+        self.rows = _Rows()
+        self._plan, self._memory = plan, memory
+        self._arrays: dict[object, Array] = {}
+        self._direct: dict[object, Call] = {}
 
-        return call
-    operands, out = arrays[:count], as_out(arrays[count:])
-    direct = definition.direct and definition.direct(step.op, *operands, out=out)
-    return direct or partial(kernel, *operands, out=out)
+    def bind(self, step: Step) -> Call:
+        plan, rows, count = self._plan, self.rows, len(step.inputs)
+        names = step.inputs + step.outputs
+        arrays = [self._array(name) for name in names]
+        if (key := (op_key(step.op), *map(id, arrays))) in self._direct:
+            return self._direct[key]
+        if isinstance(step.op, ir.KvCache):
+            return partial(_append, arrays[:count], arrays[count:], rows)
+
+        definition = definition_of(step.op)
+        assert definition.kernel, "a view has no work"
+        kernel: Kernel = partial(definition.kernel, step.op)
+        if definition.random:
+            kernel = partial(kernel, generator=self._memory.generator)
+        copies = [staged(definition, plan.specs[n], plan.orders.get(n)) for n in names]
+        is_open = plan.window.past is None
+        grows = [is_open and plan.buffers[name].kind == "cache" for name in names]
+        if any(copies) or any(grows):
+            dtypes = [copy.dtype if copy else None for copy in copies]
+            return partial(_call_staged, kernel, arrays, dtypes, grows, count, rows)
+        operands, out = arrays[:count], as_out(arrays[count:])
+        if definition.direct and (
+            call := definition.direct(step.op, *operands, out=out)
+        ):
+            return self._direct.setdefault(key, call)
+        return partial(kernel, *operands, out=out)
+
+    def _array(self, name: str) -> Array:
+        plan = self._plan
+        buffer, spec = plan.buffers[name], plan.specs[name]
+        place = plan.offsets.get(buffer, buffer)
+        key = place, spec.shape, spec.dtype, plan.orders.get(name)
+        if key not in self._arrays:
+            self._arrays[key] = self._memory.array(plan, name)
+        return self._arrays[key]
 
 
-def _call_on_copies(
-    kernel: Kernel, arrays: Sequence[Array], dtypes: Sequence[str | None], count: int
+def _call_staged(
+    kernel: Kernel,
+    arrays: Sequence[Array],
+    dtypes: Sequence[str | None],
+    grows: Sequence[bool],
+    count: int,
+    rows: _Rows,
 ) -> None:
-    """Each array that has a dtype is replaced by a contiguous copy of that type."""
+    """Cut caches to their rows so far, and copy each array that is given a dtype."""
+    arrays = [a[: rows.end] if cut else a for a, cut in zip(arrays, grows, strict=True)]
     pairs = list(zip(arrays, dtypes, strict=True))
     operands = [a.astype(dtype, "C") if dtype else a for a, dtype in pairs[:count]]
     results = [np.empty(a.shape, dtype) if dtype else a for a, dtype in pairs[count:]]

@@ -6,11 +6,17 @@ from typing import Any
 import click
 
 from opwire._commands.generation import Settings, decode_input, generation_options, show
+from opwire._commands.run_program import (
+    Files,
+    is_for_arrays,
+    program_options,
+    run_program,
+)
 from opwire._errors import InvalidInput
 
 
 @click.command()
-@click.argument("source", metavar="MODEL")
+@click.argument("source", metavar="MODEL|PROGRAM")
 @click.option("-p", "--prompt", help="The text to continue.  [default: standard input]")
 @click.option(
     "--chat", is_flag=True, help="Ask the prompt through the model's chat template."
@@ -23,11 +29,17 @@ from opwire._errors import InvalidInput
     help="Stop after this many tokens.",
 )
 @generation_options
+@program_options
 def run(source: str, prompt: str | None, chat: bool, **options: Any) -> None:
-    """Continue a prompt, printing the text as it comes.
+    """Continue a prompt, printing the text as it comes; or run a program on arrays.
 
     MODEL is a GGUF or .model file, or OWNER/REPO/FILE on the Hugging Face hub.
+    PROGRAM is a saved program or a bare graph, which takes --input and -o.
     """
+    files = Files(options.pop("inputs"), options.pop("output"), options.pop("weights"))
+    if is_for_arrays(source, files):
+        run_program(source, files, options)
+        return
     settings = Settings(**options)
     if prompt is None and sys.stdin.isatty():
         raise click.UsageError("give a prompt with -p, or on standard input")

@@ -6,6 +6,7 @@ cannot give BF16 to NumPy, and most models are stored in it.
 
 import json
 import math
+from collections.abc import Collection
 from pathlib import Path
 
 from opwire._convert.reading import parsing, refusal
@@ -13,12 +14,14 @@ from opwire._errors import FileError
 from opwire._files import map_file
 from opwire._weights.tensor import Tensor, from_map, stored_shape
 
-_FLOAT_TYPES = ("F32", "F16", "BF16")  # named as in GGUF
+FLOAT_TYPES = ("F32", "F16", "BF16")  # named as in GGUF
 _LENGTH_BYTES = 8
 _MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 
 
-def open_safetensors(path: Path) -> dict[str, Tensor]:
+def open_safetensors(
+    path: Path, kinds: Collection[str] = FLOAT_TYPES
+) -> dict[str, Tensor]:
     data = map_file(path)
     length = int.from_bytes(data[:_LENGTH_BYTES], "little")
     base = _LENGTH_BYTES + length
@@ -36,7 +39,7 @@ def open_safetensors(path: Path) -> dict[str, Tensor]:
         for name in sorted(entries, key=lambda name: entries[name]["data_offsets"]):
             entry = entries[name]
             kind, shape = entry["dtype"], tuple(entry["shape"])
-            if kind not in _FLOAT_TYPES:
+            if kind not in kinds:
                 raise refusal(path, f"tensor {name!r} of type {kind}")
             start, end = end, end + math.prod(stored_shape(shape, kind))
             if entry["data_offsets"] != [start, end]:

@@ -16,5 +16,6 @@ from opwire._ops import (  # noqa: F401
     spatial,
 )
 from opwire._ops.registry import Definition, definition_of
+from opwire._ops.registry import define as define_op
 
-__all__ = ["Definition", "definition_of"]
+__all__ = ["Definition", "define_op", "definition_of"]

@@ -29,6 +29,8 @@ from opwire._spec import Array, TensorSpec
 _ERFC_P = 0.3275911
 _ERFC_POLYNOMIAL = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
 
+_ZEROS = np.zeros(1024, np.float32)
+
 
 def sigmoid(x: Array) -> Array:
     result: Array = 1 / (1 + np.exp(-x))
@@ -97,7 +99,7 @@ def _binary_call(op: ir.Op, a: Array, b: Array, *, out: Array) -> Call | None:
     if out.dtype.kind != "f":
         return None
     if a.size == b.size == out.size:  # NumPy is quickest where the ranks agree
-        a, b = a.reshape(out.shape), b.reshape(out.shape)
+        a, b = (x if x.shape == out.shape else x.reshape(out.shape) for x in (a, b))
     return partial(_UFUNCS[type(op)], a, b, out)
 
 
@@ -133,11 +135,12 @@ def _relu_rule(op: ir.Relu, x: TensorSpec) -> TensorSpec:
     return x
 
 
-def _relu_call(op: ir.Relu, x: Array, *, out: Array) -> Call:
-    return partial(np.maximum, x, _ZEROS[x.dtype], out=out)
-
-
-_ZEROS = {np.dtype(code): np.zeros((), code) for code in ("f4", "f2", "i4", "i8")}
+def _relu_call(op: ir.Relu, x: Array, *, out: Array) -> Call | None:
+    """NumPy is quickest with operands of one shape, and its results as a tuple."""
+    if x.size > _ZEROS.size or x.dtype != _ZEROS.dtype:
+        return None
+    maximum, zeros, results = np.maximum, _ZEROS[: x.size].reshape(x.shape), (out,)
+    return lambda: maximum(x, zeros, out=results)
 
 
 @define(

@@ -34,7 +34,7 @@ def product(x: TensorSpec, w: TensorSpec, name: str = "w") -> TensorSpec:
         raise mismatch(name, w, "[..., N, K]")
     if x.shape[-1:] != w.shape[-1:]:
         raise mismatch("x", x, f"a last axis of {w.shape[-1]}, as {name} is {w}")
-    batch = broadcast(x.shape[:-2], w.shape[:-2])
+    batch = broadcast(x.shape[:-2], w.shape[:-2]) if w.shape[2:] else x.shape[:-2]
     shape, dtype = (*batch, *x.shape[-2:-1], w.shape[-2]), numbers(x, w)
     return x if shape == x.shape else TensorSpec(shape, dtype)
 
@@ -42,8 +42,9 @@ def product(x: TensorSpec, w: TensorSpec, name: str = "w") -> TensorSpec:
 def multiplying(x: Array, w: Array, out: Array) -> Call:
     """The call that puts x @ wᵀ in `out`."""
     if w.ndim == 2 and x.flags.c_contiguous and w.flags.forc:
-        rows = math.prod(x.shape[:-1])  # one large product beats a stack of small ones
-        x, out = x.reshape(rows, x.shape[-1]), out.reshape(rows, len(w))
+        if x.ndim > 2:  # one large product beats a stack of small ones
+            rows = math.prod(x.shape[:-1])
+            x, out = x.reshape(rows, x.shape[-1]), out.reshape(rows, len(w))
         return partial(x.dot, w.T, out)
     return partial(np.matmul, x, w.mT, out)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import opwire_graph as ir
-from opwire._dtypes import BLOCKS, DTYPE_NAMES
+from opwire._dtypes import BLOCKS, DTYPE_NAMES, FLOATS
 from opwire._errors import DTypeMismatch
 from opwire._ops.blocks import ENCODERS, ratio, saturated
 from opwire._ops.checks import (
@@ -44,11 +44,11 @@ def _as_blocks(values: Array, stored: Array) -> tuple[Array, Array]:
     return values.reshape(len(stored), -1), stored
 
 
-@define(
-    ir.Quantize,
-    rule=_quantize_rule,
-    scratch=lambda op, x, out: 28 * min(x.size, TILE),
-)
+def _quantize_scratch(op: ir.Quantize, x: TensorSpec, *, out: TensorSpec) -> int:
+    return 0 if out.dtype in (*FLOATS, "bool") else 28 * min(x.size, TILE)
+
+
+@define(ir.Quantize, rule=_quantize_rule, scratch=_quantize_scratch)
 def _quantize(op: ir.Quantize, x: Array, *, out: Array) -> None:
     if encode := ENCODERS.get(DTYPE_NAMES[out.dtype]):
         x, out = _as_blocks(x, out)

@@ -16,7 +16,7 @@ from opwire._ops.checks import (
     positive,
     require,
 )
-from opwire._ops.registry import define
+from opwire._ops.registry import define, definition_of
 from opwire._ops.tiles import tile_size, tiles
 from opwire._spec import Array, TensorSpec
 
@@ -48,7 +48,9 @@ def _argmax(op: ir.Argmax, x: Array, *, out: Array) -> None:
 
 
 def is_random(op: object) -> bool:
-    return isinstance(op, ir.Sample) and not isinstance(op.method, ir.Greedy)
+    if isinstance(op, ir.Sample):
+        return not isinstance(op.method, ir.Greedy)
+    return not isinstance(op, ir.KvCache) and definition_of(op).random
 
 
 def _sample_rule(op: ir.Sample, logits: TensorSpec) -> TensorSpec:

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import TypeAlias, TypeVar
 
-import numpy as np
-
 from opwire._ops.registry import Definition
 from opwire._spec import TensorSpec
 
@@ -12,10 +10,6 @@ from opwire._spec import TensorSpec
 Order: TypeAlias = tuple[int, ...] | None
 
 _T = TypeVar("_T")
-
-# NumPy may pass each of a ufunc's three arrays through a buffer, of 8 bytes an element.
-_BUFFERED_ELEMENTS = np.getbufsize()
-_BUFFER_BYTES = 3 * 8
 
 
 def staged(definition: Definition, spec: TensorSpec, order: Order) -> TensorSpec | None:
@@ -39,12 +33,11 @@ def scratch_bytes(
     operands: int,
 ) -> int:
     """The most that a step allocates. `values` are its `operands`, then its results."""
-    total, largest, specs = 0, 0, []
+    total, specs = 0, []
     for spec, order in values:
         if copy := staged(definition, spec, order):
             total += copy.nbytes
         specs.append(copy or spec)
-        largest = max(largest, spec.size)
     if definition.scratch:
         total += definition.scratch(op, *specs[:operands], out=as_out(specs[operands:]))
-    return total + _BUFFER_BYTES * min(largest, _BUFFERED_ELEMENTS)
+    return total

@@ -13,10 +13,11 @@ from opwire._errors import UnknownValue
 from opwire._ops.checks import divides, require
 from opwire._plan.wiring import Step
 from opwire._spec import TensorSpec
-from opwire._symbolic import Dim
+from opwire._symbolic import Dim, Symbolic
 
 POSITIONS = "pos"
 TOKEN_IDS = "input_ids"
+ANY_ROWS = Symbolic("cached_rows")  # the context, before a session has chosen one
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,7 @@ class Window:
     """The rows of the caches that a plan deals with."""
 
     tokens: Dim  # appended by one run
-    context: int  # that there is room for
+    context: Dim  # that there is room for
     past: int | None = None  # held before the run; None where the plan serves any
 
 

@@ -6,10 +6,12 @@ opwire_graph run as ours; the rest need `define_op`.
 
 import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, cast, get_args
 
 import opwire_graph as ir
-from opwire._errors import InvalidGraph
+from opwire._errors import Blaming, InvalidGraph
+
+_PLAIN_OPS = frozenset(kind for kind in get_args(ir.Op) if not kind.__match_args__)
 
 
 def package_of(value: object) -> ModuleType | None:
@@ -19,6 +21,8 @@ def package_of(value: object) -> ModuleType | None:
 
 def adopt(op: Any) -> ir.Op:
     """`op` as our class for it, if we have one. Its attributes are checked to fit."""
+    if type(op) in _PLAIN_OPS:
+        return cast(ir.Op, op)
     package = package_of(op)
     if not (package and hasattr(op, "OPERANDS")):
         raise InvalidGraph(f"expected an op, found {type(op).__name__}")
@@ -26,51 +30,38 @@ def adopt(op: Any) -> ir.Op:
         form = package.to_dict(op)
     except package.EncodeError as error:
         raise InvalidGraph(str(error)) from None
-    ours = getattr(ir, type(op).__name__, None)
-    is_shared = all(
+    ours: Any = getattr(ir, type(op).__name__, None)
+    if package is not ir and all(
         getattr(ours, key, None) == getattr(op, key)
         for key in ("TAG", "OPERANDS", "__match_args__")
-    )
-    if package is ir or not is_shared:
-        return op  # type: ignore[no-any-return]
-    try:
-        return ir.from_dict(form, ours)  # type: ignore[no-any-return]
-    except ir.EncodeError as error:  # such as an enum value that only the copy has
-        raise InvalidGraph(f"opwire's {type(op).__name__} differs: {error}") from None
+    ):
+        try:
+            op = ir.from_dict(form, ours)
+        except ir.EncodeError as error:  # such as an enum value that only the copy has
+            raise InvalidGraph(f"opwire's op of that name differs: {error}") from None
+    return cast(ir.Op, op)
 
 
 def runnable_ops(graph: ir.Graph) -> list[ir.Op]:
-    """Each node's op. Constructors take anything, so all fields are checked here."""
-    package = package_of(graph)
-    if not package or type(graph).__name__ != "Graph":
-        raise InvalidGraph(f"expected a Graph, found {type(graph).__name__}")
-    foreign = {
-        index: node.op
-        for index, node in enumerate(graph.nodes if type(graph.nodes) is tuple else ())
-        if type(node) is package.Node and type(node.op).__module__ != _OUR_MODULE
-    }
-    try:
-        package.serialize(_without(graph, foreign) if foreign else graph)
-    except package.EncodeError as error:
-        raise InvalidGraph(str(error)) from None
-    ops = [node.op for node in graph.nodes]
-    for index, op in foreign.items():
+    """Each node's op. Constructors take anything, so the fields are checked here."""
+    if not package_of(graph) or type(getattr(graph, "nodes", None)) is not tuple:
+        raise InvalidGraph(f"expected a Graph of nodes, found {type(graph).__name__}")
+    ops, adopted = [], dict[object, ir.Op]()
+    for index, node in enumerate(graph.nodes):
         try:
-            ops[index] = adopt(op)
-        except InvalidGraph as error:
-            error.node = f"nodes[{index}].op"
-            raise
+            "".join(node.inputs + node.outputs).encode()
+            if type(node.inputs) is not tuple:
+                raise TypeError
+        except (AttributeError, TypeError, UnicodeError):
+            problem = "expected a Node whose inputs and outputs are lists of names"
+            raise InvalidGraph(problem, node=f"nodes[{index}]") from None
+        if (key := op_key(node.op)) not in adopted:
+            with Blaming(graph=None, node=f"nodes[{index}].op"):
+                adopted[key] = adopt(node.op)
+        ops.append(adopted[key])
     return ops
 
 
-_OUR_MODULE = ir.Graph.__module__
-
-
-def _without(graph: ir.Graph, foreign: dict[int, Any]) -> ir.Graph:
-    """The graph with a stand-in for each op that opwire_graph cannot encode."""
-    if not isinstance(graph, ir.Graph):
-        return graph
-    return ir.Graph(
-        ir.Node(node.id, ir.Add(), node.inputs, node.outputs) if i in foreign else node
-        for i, node in enumerate(graph.nodes)
-    )
+def op_key(op: object) -> object:
+    """Equal only for equal ops, while they live; and far quicker to hash."""
+    return id(op) if getattr(op, "__match_args__", True) else type(op)

@@ -2,16 +2,22 @@
 
 from collections.abc import Collection, Mapping
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from opwire._errors import ContractViolation, ResourceLimitExceeded, listing
 from opwire._plan.arena import place
 from opwire._plan.caches import Window
 from opwire._plan.liveness import Buffer, share_buffers
+from opwire._plan.packages import op_key
 from opwire._plan.rewrites import fold, fuse
 from opwire._plan.shapes import infer
 from opwire._plan.wiring import Step, Wiring
 from opwire._spec import TensorSpec
+
+# Python's own objects, as tracemalloc finds them in a session that plans and runs.
+_BASE_BYTES, _NODE_BYTES, _VALUE_BYTES = 48 << 10, 350, 400
+_CALL_BYTES, _NATIVE_CALL_BYTES, _ARGUMENT_BYTES = 500, 2500, 300
 
 
 class Usage(NamedTuple):
@@ -41,14 +47,80 @@ class Plan:
     offsets: Mapping[Buffer, int]  # of inputs and results; the others live elsewhere
     arena_bytes: int | None
     window: Window
-    usage: Usage | None = None  # which depends on the backend
+    nodes: int  # in the whole graph
+    # What depends on the backend.
+    native: Collection[Step] = ()
+    usage: Usage | None = None
+
+    @property
+    def unbound(self) -> list[str]:
+        return sorted({n for name in self.inputs for n in self.specs[name].symbols})
 
     @property
     def peak_memory_bytes(self) -> int | None:
         return sum(self.usage) if self.usage else None
 
+    @property
+    def bookkeeping_bytes(self) -> int | None:
+        return self.usage.bookkeeping if self.usage else None
+
+    def on_backend(
+        self, native: Collection[Step], scratch: int, weights: int
+    ) -> "Plan":
+        """With its usage: the backend's `scratch` and `weights`, and all the rest."""
+        rows = [self.specs[buffer.owner] for buffer in self.buffers_of("cache")]
+        usage = Usage(
+            inputs=sum(self.specs[name].nbytes for name in self.inputs),
+            arena=self.arena_bytes or 0,
+            scratch=scratch,
+            caches=sum(s.nbytes // s.shape[0] for s in rows) * self.window.context,
+            outputs=sum(self.specs[name].nbytes for name in self.outputs),
+            weights=weights + sum(b.nbytes for b in self.buffers_of("constant")),
+            bookkeeping=self._bookkeeping(len(native)),
+        )
+        return replace(self, native=native, usage=usage)
+
+    def _bookkeeping(self, native_calls: int) -> int:
+        calls = [step for step in self.folded + self.steps if not self.is_view(step)]
+        return (
+            _BASE_BYTES
+            + _NODE_BYTES * self.nodes
+            + _VALUE_BYTES * len(self.specs)
+            + _CALL_BYTES * (len(calls) - native_calls)
+            + _NATIVE_CALL_BYTES * native_calls
+            + _ARGUMENT_BYTES * sum(len(s.inputs) + len(s.outputs) for s in calls)
+        )
+
+    def check_limit(self, limit: int | None) -> None:
+        """Refuse a plan that a memory limit does not certainly hold."""
+        if limit is None:
+            return
+        if self.usage is None:
+            raise ContractViolation(
+                f"the memory limit of {limit:,} bytes cannot be checked without a "
+                f"number for {listing(self.unbound)}",
+                expected="bound dimensions",
+                actual=self.unbound,
+                remediation="bind each symbol",
+            )
+        if (peak := sum(self.usage)) > limit:
+            size, part = max(zip(self.usage, self.usage._fields, strict=True))
+            raise ResourceLimitExceeded(
+                f"the run needs {peak:,} bytes ({size:,} for {part}), over the memory "
+                f"limit of {limit:,}",
+                expected=limit,
+                actual=peak,
+                remediation="raise it, or use smaller inputs or a shorter context",
+            )
+
     def is_view(self, step: Step) -> bool:
         return step.outputs[0] in self.views
+
+    def likeness(self, step: Step) -> object:
+        """Equal only for steps that do the same work, which most of a graph's are."""
+        names = step.inputs + step.outputs
+        specs = map(id, map(self.specs.__getitem__, names))
+        return op_key(step.op), *specs, *map(self.orders.get, names)
 
     def buffers_of(self, *kinds: str) -> list[Buffer]:
         return [b for b in dict.fromkeys(self.buffers.values()) if b.kind in kinds]
@@ -87,4 +159,5 @@ def make_plan(
         offsets,
         size,
         window,
+        len(wiring.steps),
     )

@@ -6,6 +6,7 @@ import opwire_graph as ir
 from opwire._errors import InvalidGraph, OpwireError
 from opwire._ops import definition_of
 from opwire._plan.caches import Window, cache_rule
+from opwire._plan.packages import op_key
 from opwire._plan.wiring import Step
 from opwire._spec import TensorSpec
 
@@ -24,9 +25,12 @@ def infer(
 ) -> dict[str, TensorSpec]:
     """The specs of the `given` inputs and weights, and of all that `steps` produce."""
     specs = dict(given)
+    known: dict[object, tuple[TensorSpec, ...]] = {}  # most steps repeat an earlier one
     for step in steps:
+        operands = [specs[name] for name in step.inputs]
+        key = op_key(step.op), *map(id, operands)
         try:
-            results = result_specs(step.op, [specs[n] for n in step.inputs], window)
+            results = known.get(key) or result_specs(step.op, operands, window)
             if len(results) != len(step.outputs):
                 raise InvalidGraph(
                     f"names {len(step.outputs)} results, but makes {len(results)}",
@@ -36,5 +40,6 @@ def infer(
         except OpwireError as error:
             error.node = str(step)
             raise
+        known[key] = results
         specs.update(zip(step.outputs, results, strict=True))
     return specs

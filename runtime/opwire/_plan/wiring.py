@@ -9,7 +9,7 @@ from opwire._errors import InvalidGraph, UnknownValue, listing
 from opwire._plan.packages import runnable_ops
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)  # never changed, but a frozen one is slow to make
 class Step:
     """A node, with its place in the graph for messages."""
 
@@ -61,7 +61,8 @@ def wire(graph: ir.Graph, weights: Collection[str]) -> Wiring:
 
     producers: dict[str, Step] = {}
     for step in steps:
-        check_counts(step)
+        check_count("operand", step.op.OPERANDS, len(step.inputs), step)
+        check_count("result", step.op.RESULTS, len(step.outputs), step)
         for name in step.outputs:
             if name in producers or name in weights:
                 other = producers.get(name, "a weight")
@@ -107,13 +108,8 @@ def _refuse_cycles(steps: Sequence[Step], producers: Mapping[str, Step]) -> None
         ) from None
 
 
-def check_counts(step: Step) -> None:
-    _check_count(step, "operand", step.op.OPERANDS, len(step.inputs))
-    _check_count(step, "result", step.op.RESULTS, len(step.outputs))
-
-
-def _check_count(
-    step: Step, noun: str, forms: tuple[tuple[str, ...], ...], count: int
+def check_count(
+    noun: str, forms: tuple[tuple[str, ...], ...], count: int, step: Step | None = None
 ) -> None:
     for form in forms:
         if count >= len(form) - 1 if "..." in form else count == len(form):
@@ -121,7 +117,7 @@ def _check_count(
     wanted = " or ".join(f"({', '.join(form)})" for form in forms)
     raise InvalidGraph(
         f"has {count} {noun}{'s' * (count != 1)}, expected {wanted}",
-        node=str(step),
+        node=str(step) if step else None,
         expected=wanted,
         actual=count,
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 import opwire_graph as ir
 from opwire._backends import Task
-from opwire._errors import OpwireError
+from opwire._errors import Blaming
 from opwire._memory import Memory
 from opwire._native import engine
 from opwire._ops.linear import check_ids
@@ -90,10 +90,7 @@ class Assembler:
         def task(past: int) -> None:
             if stopped := look_ups.get(run(program, past)):
                 step, ids, rows = stopped
-                try:
+                with Blaming(graph=None, node=str(step)):
                     check_ids(ids, rows)
-                except OpwireError as error:
-                    error.node = str(step)
-                    raise
 
         return [task]

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Collection, Iterable
+from itertools import groupby
 
 import opwire_graph as ir
 from opwire._backends import Footprint, Task
 from opwire._backends.native.assembler import Assembler
 from opwire._backends.native.cores import usable_cores
-from opwire._backends.native.lowering import Native, lower
-from opwire._backends.numpy import NumPyBackend, numpy_task
+from opwire._backends.native.lowering import Native, is_slight, lower
+from opwire._backends.numpy import NumPyBackend, numpy_stretch
 from opwire._errors import BackendUnavailable, InvalidInput
 from opwire._memory import Memory, allocate
 from opwire._native import engine
@@ -63,18 +64,39 @@ class NativeBackend:
 
         assembler = Assembler(plan, self._memory, self._packed, self._machine.run)
         tasks: list[Task] = []
-        for step in plan.steps:
-            if native := natives.get(step):
+        working = [step for step in plan.steps if not plan.is_view(step)]
+        for is_native, steps in groupby(working, natives.__contains__):
+            if not is_native:
+                tasks.append(numpy_stretch(plan, steps, self._memory))
+                continue
+            for step in steps:
                 assembler.step = step
-                native.emit(assembler)
-            elif task := numpy_task(plan, step, self._memory):
-                tasks += [*assembler.finish(), task]
-        return tasks + assembler.finish()
+                natives[step].emit(assembler)
+            tasks += assembler.finish()
+        return tasks
 
     def _lower(self, plan: Plan) -> dict[Step, Native]:
         weights, machine = self._memory.weights, self._machine.engine
-        pairs = ((step, lower(plan, step, weights, machine)) for step in plan.steps)
-        return {step: native for step, native in pairs if native}
+        steps = [step for step in plan.steps if not plan.is_view(step)]
+        slight = [is_slight(plan, step) for step in steps]
+        natives = {
+            step: native
+            for step, waits in zip(steps, slight, strict=True)
+            if not waits and (native := lower(plan, step, weights, machine))
+        }
+        for index, step in enumerate(steps):
+            # A slight step stays on NumPy if it lies between two steps that do.
+            beside = index - 1, index + 1
+            if (
+                slight[index]
+                and any(
+                    not 0 <= at < len(steps) or slight[at] or steps[at] in natives
+                    for at in beside
+                )
+                and (native := lower(plan, step, weights, machine))
+            ):
+                natives[step] = native
+        return natives
 
     def _repack(self, tensors: list[Tensor]) -> None:
         """Pack in the order of use, so that a run reads straight through the block."""

@@ -4,7 +4,7 @@ This looks at a plan's ops, shapes and weight types only, and touches no memory.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import opwire_graph as ir
@@ -17,6 +17,7 @@ from opwire._weights.tensor import Tensor
 _TENSOR_TYPES = frozenset(engine.tensor_types())
 _MOST_VALUES = 2**31 - 1  # in one buffer, for the C side's arithmetic
 _ROW_VALUES = 8192  # what an elementwise step is cut into, where its shape allows
+_SLIGHT_VALUES = 1024
 
 _BINARY = {ir.Add: "add", ir.Sub: "sub", ir.Mul: "mul", ir.Div: "div"}
 
@@ -35,17 +36,27 @@ class Native:
 def lower(
     plan: Plan, step: Step, weights: Mapping[str, Tensor], machine: engine.Engine
 ) -> Native | None:
-    rule = _RULES.get(type(step.op))
-    if rule and all(_is_dense(plan, name) for name in (*step.inputs, *step.outputs)):
-        return rule(_Site(plan, weights, machine), step.op, *step.inputs, *step.outputs)
+    rule, names = _RULES.get(type(step.op)), step.inputs + step.outputs
+    if rule and _are_dense(plan, names):
+        return rule(_Site(plan, weights, machine), step.op, *names)
     return None
 
 
-def _is_dense(plan: Plan, name: str) -> bool:
-    """Whether C can take the value as one run of elements."""
-    spec = plan.specs[name]
-    is_plain = spec.dtype in ("float32", "int64") and name not in plan.orders
-    return is_plain and 0 < spec.size <= _MOST_VALUES
+def _are_dense(plan: Plan, names: Iterable[str]) -> bool:
+    """Whether C can take each value as one run of elements."""
+    for name in names:
+        spec = plan.specs[name]
+        is_plain = spec.dtype in ("float32", "int64") and name not in plan.orders
+        if not (is_plain and 0 < spec.size <= _MOST_VALUES):
+            return False
+    return True
+
+
+def is_slight(plan: Plan, step: Step) -> bool:
+    """Whether NumPy does the step in less time than entering the engine takes."""
+    return (
+        type(step.op) in _BINARY and plan.specs[step.outputs[0]].size <= _SLIGHT_VALUES
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,100 @@
+"""Take weights by name from a file or a mapping, and check them against their specs."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+from numpy.typing import ArrayLike
+
+from opwire._arrays import as_array, converted
+from opwire._dtypes import FLOATS
+from opwire._errors import (
+    DTypeMismatch,
+    InvalidInput,
+    ShapeMismatch,
+    UnknownValue,
+    listing,
+)
+from opwire._files import map_file
+from opwire._spec import TensorSpec, shape_text
+from opwire._unpacking import stored_dtype, weight_spec
+from opwire._weights.carried import is_model, open_model_file
+from opwire._weights.gguf import GGUFFile
+from opwire._weights.tensor import Tensor, from_array
+
+Weights: TypeAlias = (
+    Mapping[str, Tensor | ArrayLike] | GGUFFile | str | os.PathLike[str] | None
+)
+
+_SAFETENSORS_TYPES = ("F64", "F32", "F16", "BF16", "I64", "I32", "I16", "I8")
+
+
+def _by_name(source: Weights) -> Mapping[str, Tensor | ArrayLike]:
+    if isinstance(source, GGUFFile):
+        return source.tensors
+    if isinstance(source, str | os.PathLike):
+        if is_model(map_file(path := Path(source))):
+            return open_model_file(path).tensors
+        from opwire._convert.safetensors import open_safetensors
+
+        return open_safetensors(path, _SAFETENSORS_TYPES)
+    if not isinstance(source, Mapping | None):
+        raise InvalidInput(
+            f"weights is {type(source).__name__}, expected a mapping from names to "
+            "arrays, or a GGUF or safetensors file"
+        )
+    return source or {}
+
+
+def bind_all(source: Weights) -> tuple[dict[str, Tensor], dict[str, TensorSpec]]:
+    """For a bare graph: every weight, with its spec. An array keeps its dtype."""
+    tensors, specs = {}, {}
+    for name, value in _by_name(source).items():
+        if isinstance(value, Tensor):
+            tensors[name], specs[name] = value, weight_spec(value)
+        else:
+            array = as_array(name, value)
+            tensors[name] = from_array(name, array)
+            specs[name] = TensorSpec(array.shape, array.dtype)
+    return tensors, specs
+
+
+def bind_declared(
+    source: Weights, declared: Mapping[str, TensorSpec]
+) -> dict[str, Tensor]:
+    """Those of the `declared` weights that `source` has. It may hold others too."""
+    available = _by_name(source)
+    return {
+        name: _fitted(name, available[name], spec)
+        for name, spec in declared.items()
+        if name in available
+    }
+
+
+def require_weights(declared: Iterable[str], bound: Mapping[str, Tensor]) -> None:
+    if missing := [name for name in declared if name not in bound]:
+        raise UnknownValue(
+            f"missing weights: {listing(missing)}",
+            expected=missing,
+            remediation="give a GGUF or safetensors file, or a mapping, that has them",
+        )
+
+
+def _fitted(name: str, value: Tensor | ArrayLike, spec: TensorSpec) -> Tensor:
+    if not isinstance(value, Tensor):
+        value = from_array(name, converted(name, value, spec.dtype))
+    if value.shape != spec.shape:
+        raise ShapeMismatch(
+            f"the weight {name!r} is {shape_text(value.shape)}, expected {spec}",
+            expected=spec.shape,
+            actual=value.shape,
+        )
+    are_floats = spec.dtype in FLOATS and weight_spec(value).dtype in FLOATS
+    if not are_floats and stored_dtype(value) != spec.dtype:
+        raise DTypeMismatch(
+            f"the weight {name!r} is stored as {value.type}, expected {spec}",
+            expected=spec.dtype,
+            actual=value.type,
+        )
+    return value

@@ -1,0 +1,38 @@
+"""`opwire diff`."""
+
+from collections import Counter
+
+import click
+
+from opwire._commands.reporting import echo_json, format_option
+
+
+@click.command()
+@click.argument("old", metavar="A")
+@click.argument("new", metavar="B")
+@format_option()
+def diff(old: str, new: str, style: str) -> None:
+    """Show what B adds to A, removes and changes: graphs, programs or models.
+
+    Nodes are matched by the names of their results, whatever their ids and order. The
+    exit status is 1 if there is a difference.
+    """
+    from opwire._looks.difference import compare
+    from opwire._looks.subject import open_subject
+    from opwire._looks.text import printable
+
+    changes = compare(open_subject(old), open_subject(new))
+    if style == "json":
+        echo_json({"changes": [change._asdict() for change in changes]})
+    else:
+        for change in changes:
+            label = "" if change.part == "nodes" else f"{change.part} {change.name}: "
+            verb: str = change.change
+            for sign, text in ("-", change.old), ("+", change.new):
+                if text is not None:
+                    click.echo(printable(f"{verb:7} {sign} {label}{text}"))
+                    verb = ""
+        counts = Counter(change.change for change in changes)
+        totals = ", ".join(f"{count} {verb}" for verb, count in sorted(counts.items()))
+        click.echo(totals or "no differences")
+    raise SystemExit(1 if changes else 0)

@@ -1,0 +1,166 @@
+"""`opwire plan`."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from opwire._commands.reporting import echo_json, format_option, named
+from opwire._errors import ContractViolation, ResourceLimitExceeded
+from opwire._files import replacing
+
+if TYPE_CHECKING:
+    from opwire._reports import Analysis
+    from opwire._spec import TensorSpec
+
+_PATH = click.Path(path_type=Path)
+_TOKENS = "tokens"
+_COLUMNS = ("step", "op", "runs", "value", "spec", "size", "live", "place")
+
+
+@click.command()
+@click.argument("source", metavar="FILE")
+@click.option(
+    "--dim",
+    "dims",
+    metavar="NAME=N",
+    multiple=True,
+    help="Bind a symbol. A model has one, tokens, which is 1 by default.",
+)
+@click.option(
+    "--input",
+    "inputs",
+    metavar="NAME=SPEC",
+    multiple=True,
+    help="For a bare graph: an input's spec, such as 'x=float32[batch,64]'.",
+)
+@click.option("--weights", type=_PATH, help="A GGUF or safetensors file to bind.")
+@click.option("--graph", type=_PATH, help="Plan this graph on a model's weights.")
+@click.option("--context", type=click.IntRange(min=1), help="The rows of each cache.")
+@click.option(
+    "--backend", type=click.Choice(["auto", "native", "numpy"]), default="auto"
+)
+@click.option("--no-rewrite", is_flag=True, help="Plan every node as it is written.")
+@click.option("--summary", is_flag=True, help="Leave out the table of steps.")
+@click.option(
+    "--svg", type=_PATH, help="Also draw the buffers over time, to this file."
+)
+@format_option()
+def plan(
+    source: str,
+    dims: tuple[str, ...],
+    inputs: tuple[str, ...],
+    weights: Path | None,
+    graph: Path | None,
+    context: int | None,
+    backend: str,
+    no_rewrite: bool,
+    summary: bool,
+    svg: Path | None,
+    style: str,
+) -> None:
+    """Show the steps and the memory of a graph, a program or a model.
+
+    The exit status is 1 if a program's memory limit is exceeded, or cannot be checked.
+    """
+    from opwire._looks.subject import open_subject
+    from opwire._plan.caches import TOKEN_IDS
+    from opwire._session import plan as analyze
+
+    subject = open_subject(source, graph)
+    lengths = {name: _length(text) for name, text in named(dims, "--dim").items()}
+    specs = {name: _spec(text) for name, text in named(inputs, "--input").items()}
+    if subject.kind == "model" and not specs:
+        specs, lengths = {TOKEN_IDS: _spec(f"int64[{_TOKENS}]")}, {_TOKENS: 1} | lengths
+    analysis = analyze(
+        subject.program or subject.graph,
+        lengths,
+        inputs=specs,
+        weights=weights or subject.weights or None,
+        backend=backend,
+        context=context or subject.context,
+        rewrite=not no_rewrite,
+        check=False,
+    )
+    if svg:
+        _draw(analysis, source, svg)
+    if style == "json":
+        echo_json(analysis.to_dict())
+    else:
+        click.echo(("" if summary else _steps(analysis) + "\n\n") + _totals(analysis))
+    try:
+        analysis.check()
+    except (ContractViolation, ResourceLimitExceeded) as error:
+        click.echo(f"opwire: {error}", err=True)
+        raise SystemExit(1) from None
+
+
+def _length(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise click.BadParameter(f"{text!r} is not a length", param_hint="--dim")
+    return int(text)
+
+
+def _spec(text: str) -> "TensorSpec":
+    from opwire._spec import TensorSpec
+
+    if not (match := re.fullmatch(r"(\w+)\[(.*)\]", text.replace(" ", ""))):
+        problem = f"{text!r} is not a spec such as float32[batch,64]"
+        raise click.BadParameter(problem, param_hint="--input")
+    lengths = match[2].split(",") if match[2] else []
+    return TensorSpec([_length(n) if n.isdigit() else n for n in lengths], match[1])
+
+
+def _draw(analysis: "Analysis", source: str, path: Path) -> None:
+    from opwire._looks.timeline import to_svg
+
+    if analysis.arena_bytes is None:
+        names = ", ".join(analysis.claim("unbound_dimensions").value)
+        raise click.UsageError(f"a picture needs sizes: bind {names} with --dim")
+    if path.exists() and Path(source).exists() and path.samefile(source):
+        raise click.BadParameter("it is the file being planned", param_hint="--svg")
+    with replacing(path) as scratch:
+        title = analysis.graph_name or Path(source).name
+        scratch.write_text(to_svg(analysis, title), encoding="utf-8")
+
+
+def _steps(analysis: "Analysis") -> str:
+    from opwire._looks.text import size_text, table
+
+    def row(step: object, op: str, runs: str, name: str) -> list[object]:
+        value = analysis.values[name]
+        where = value.kind if value.offset is None else f"arena+{value.offset}"
+        shared = f" (in {value.buffer})" if value.buffer != name else ""
+        size, life = size_text(value.nbytes), f"{value.first_use}-{value.last_use}"
+        return [step, op, runs, name, value.spec, size, life, where + shared]
+
+    rows: list[list[object]] = [[*_COLUMNS]]
+    for name, value in analysis.values.items():
+        if value.kind == "input" and value.first_use == 0:
+            rows.append(row(0, "input", "", name))
+    for time, step in enumerate(analysis.steps, 1):
+        rows.append(row(time, step.op, step.runs, step.outputs[0]))
+        rows += [row("", "", "", name) for name in step.outputs[1:]]
+    return table(rows)
+
+
+def _totals(analysis: "Analysis") -> str:
+    from opwire._looks.text import size_text, table
+
+    def row(label: str, nbytes: int | None, note: str = "") -> list[str]:
+        exact = "" if nbytes is None else f"{nbytes:,}"
+        return [label, f"{size_text(nbytes):>10}", f"{exact:>14}", note]
+
+    unbound = ", ".join(analysis.claim("unbound_dimensions").value)
+    limit = analysis.claim("max_memory_bytes").value
+    notes = {"arena": f"the lower bound is {size_text(analysis.lower_bound_bytes)}"}
+    rows = [row(k, v, notes.get(k, "")) for k, v in (analysis.usage or {}).items()]
+    rows.append(row("peak", analysis.peak_memory_bytes, unbound and f"bind {unbound}"))
+    rows += [row("limit", limit)] if limit is not None else []
+    rows.append(row("mapped", analysis.mapped_bytes, "stored weights, not in the peak"))
+    runs = Counter(step.runs for step in analysis.steps).most_common()
+    steps = ", ".join(f"{count} {kind}" for kind, count in runs) or "none"
+    reused = f"{analysis.reused_buffers} values reuse a buffer"
+    return f"{table(rows)}\n\nsteps: {steps}; {reused}"

@@ -1,0 +1,87 @@
+"""`opwire run` for a program or a bare graph: arrays in, arrays out."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from opwire._commands.reporting import echo_json, named
+from opwire._errors import FileError
+from opwire._files import map_file, replacing
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_PATH = click.Path(path_type=Path)
+_SESSION_OPTIONS = ("backend", "threads", "seed", "context")
+
+
+class Files(NamedTuple):
+    inputs: tuple[str, ...]
+    output: Path | None
+    weights: Path | None
+
+
+def program_options(command: _F) -> _F:
+    """Add an option for each field of `Files`."""
+    weights = click.option("--weights", type=_PATH, help="A program's weights.")
+    output = click.option("-o", "--output", type=_PATH, help="The .npz file to write.")
+    inputs = click.option(
+        "--input",
+        "inputs",
+        metavar="NAME=FILE",
+        multiple=True,
+        help="An input of a program, from a .npy file.",
+    )
+    return inputs(output(weights(command)))
+
+
+def is_for_arrays(source: str, files: Files) -> bool:
+    if any(files):
+        return True
+    from opwire._program_file import is_program
+
+    return Path(source).is_file() and is_program(map_file(Path(source)))
+
+
+def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
+    """The run's record goes to standard output."""
+    from opwire._array_files import load_array, save_arrays
+    from opwire._looks.subject import open_subject
+    from opwire._looks.text import printable
+    from opwire._session import Session
+    from opwire._spec import TensorSpec
+
+    _refuse_text_options()
+    if (output := files.output) is None:
+        raise click.UsageError("name a file for the results, with -o FILE.npz")
+    paths = {name: Path(text) for name, text in named(files.inputs, "--input").items()}
+    for read in (Path(source), *paths.values(), files.weights):
+        if read and read.exists() and output.exists() and output.samefile(read):
+            raise FileError(f"{output}: the run reads it", remediation="name another")
+
+    subject = open_subject(source)
+    settings: dict[str, Any] = {"context": subject.context}
+    settings |= {k: options[k] for k in _SESSION_OPTIONS if options[k] is not None}
+    arrays = {name: load_array(path) for name, path in paths.items()}
+    with replacing(output) as scratch:
+        session = Session(
+            subject.program or subject.graph,
+            weights=files.weights or subject.weights,
+            **settings,
+        )
+        results, record = session.run_recorded(arrays, digests=True)
+        save_arrays(scratch, results)
+    for name, array in results.items():
+        spec = TensorSpec(array.shape, array.dtype)
+        click.echo(printable(f"wrote {name}, {spec}, to {output}"), err=True)
+    echo_json(record.to_dict())
+
+
+def _refuse_text_options() -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = option.name or ""
+        is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if is_given and name not in ("source", *Files._fields, *_SESSION_OPTIONS):
+            raise click.UsageError(f"{option.opts[-1]} is for text, not for a program")
