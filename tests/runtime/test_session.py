@@ -77,7 +77,7 @@ def test_a_cache_grows_until_it_is_full_or_reset():
             "x is float32[2, 3], expected as many elements",
         ),
         ([(ir.Sdpa(0, 1, 3, True), "x x x", "y")], "num_heads is 0"),
-        ([(ir.Reshape("6"), "x", "y")], "nodes[0].op.shape"),
+        ([(ir.Reshape("6"), "x", "y")], "nodes[0].op: shape"),
     ],
 )
 def test_a_faulty_graph_is_named_before_it_runs(nodes, message):
