@@ -32,7 +32,7 @@ _HOMES = {
     "Record": "_reports",
     "Session": "_session",
     "TensorSpec": "_spec",
-    "Value": "_builder",
+    "Value": "_value",
     "define_op": "_ops",
     "embed_graph": "_models.graphs",
     "extract_graph": "_models.graphs",
@@ -44,7 +44,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from opwire._builder import Builder, Value
+    from opwire._builder import Builder
     from opwire._contract import Contract
     from opwire._models.graphs import embed_graph, extract_graph
     from opwire._models.load import load_model
@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from opwire._reports import Analysis, Record
     from opwire._session import Session, plan
     from opwire._spec import TensorSpec
+    from opwire._value import Value
     from opwire._weights.dot_model import open_dot_model
     from opwire._weights.gguf import open_gguf
 else:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache
 from operator import attrgetter
 from typing import Any, TypeAlias
@@ -28,62 +27,15 @@ from opwire._plan.packages import adopt, op_key
 from opwire._plan.shapes import result_specs
 from opwire._plan.wiring import Step, Wiring, check_count
 from opwire._program import Program, check_declared
-from opwire._spec import Shape, TensorSpec, as_shape
+from opwire._spec import TensorSpec, as_shape
 from opwire._symbolic import Dim
+from opwire._value import NUMBERS, Value
 from opwire._weights.tensor import Tensor, from_array
 from opwire_graph.methods import OpMethods
 
-Operand: TypeAlias = "Value | str"  # a value, or its name
+Operand: TypeAlias = Value | str  # a value, or its name
 
 _NAME = attrgetter("name")
-_NUMBERS = (int, float, np.number)
-
-
-@dataclass(slots=True, eq=False)
-class Value:
-    """An input, a weight or a result. Operators add nodes to its builder."""
-
-    name: str
-    spec: TensorSpec
-    _builder: "Builder" = field(repr=False)
-
-    __array_ufunc__ = None  # so that NumPy's scalars leave the operators to us
-
-    @property
-    def shape(self) -> Shape:
-        return self.spec.shape
-
-    @property
-    def dtype(self) -> str:
-        return self.spec.dtype
-
-    def __add__(self, other: "Value | float") -> "Value":
-        return self._builder.add(self, self._alike(other))
-
-    def __sub__(self, other: "Value | float") -> "Value":
-        return self._builder.sub(self, self._alike(other))
-
-    def __mul__(self, other: "Value | float") -> "Value":
-        return self._builder.mul(self, self._alike(other))
-
-    def __truediv__(self, other: "Value | float") -> "Value":
-        return self._builder.div(self, self._alike(other))
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def __rsub__(self, other: float) -> "Value":
-        return self._builder.sub(self._alike(other), self)
-
-    def __rtruediv__(self, other: float) -> "Value":
-        return self._builder.div(self._alike(other), self)
-
-    def __matmul__(self, other: "Value") -> "Value":
-        return self._builder._product(self, other)
-
-    def _alike(self, other: "Value | float") -> "Value":
-        if isinstance(other, _NUMBERS):
-            return self._builder._number(other, self.dtype)
-        return other
 
 
 class Builder(OpMethods[Operand, Value]):
@@ -170,7 +122,7 @@ class Builder(OpMethods[Operand, Value]):
     def scale(self, x: Operand, factor: float, *, name: str | None = None) -> Value:
         """Floats times a number."""
         name = name or "scale"
-        if isinstance(factor, bool) or not isinstance(factor, _NUMBERS):
+        if isinstance(factor, bool) or not isinstance(factor, NUMBERS):
             problem = f"factor is {factor!r}, expected a number"
             raise ContractViolation(problem, graph=self.name, node=name, actual=factor)
         with Blaming(self.name, name):
@@ -253,7 +205,7 @@ class Builder(OpMethods[Operand, Value]):
         return self._numbers[key]
 
     def _node(
-        self, op: Any, operands: Sequence["Operand | None"], name: str | None
+        self, op: Any, operands: Sequence[Operand | None], name: str | None
     ) -> tuple[Value, ...]:
         base = _snake_case(type(op).__name__) if name is None else _checked_name(name)
         with Blaming(self.name, base):

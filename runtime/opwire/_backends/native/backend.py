@@ -76,27 +76,24 @@ class NativeBackend:
         return tasks
 
     def _lower(self, plan: Plan) -> dict[Step, Native]:
+        """A slight step stays on NumPy if it lies between two steps that do."""
         weights, machine = self._memory.weights, self._machine.engine
+
+        def lowered(steps: Iterable[Step]) -> dict[Step, Native]:
+            pairs = ((step, lower(plan, step, weights, machine)) for step in steps)
+            return {step: native for step, native in pairs if native}
+
         steps = [step for step in plan.steps if not plan.is_view(step)]
-        slight = [is_slight(plan, step) for step in steps]
-        natives = {
-            step: native
-            for step, waits in zip(steps, slight, strict=True)
-            if not waits and (native := lower(plan, step, weights, machine))
-        }
-        for index, step in enumerate(steps):
-            # A slight step stays on NumPy if it lies between two steps that do.
-            beside = index - 1, index + 1
-            if (
-                slight[index]
-                and any(
-                    not 0 <= at < len(steps) or slight[at] or steps[at] in natives
-                    for at in beside
-                )
-                and (native := lower(plan, step, weights, machine))
-            ):
-                natives[step] = native
-        return natives
+        others = [step for step in steps if not is_slight(plan, step)]
+        natives = lowered(others)
+        on_numpy = {step for step in others if step not in natives}
+        return natives | lowered(
+            step
+            for before, step, after in zip(
+                [None, *steps], steps, [*steps[1:], None], strict=False
+            )
+            if is_slight(plan, step) and not (before in on_numpy and after in on_numpy)
+        )
 
     def _repack(self, tensors: list[Tensor]) -> None:
         """Pack in the order of use, so that a run reads straight through the block."""
