@@ -23,47 +23,56 @@ class OpMethods(Generic[_Operand, _Result]):
 
     def matmul(self, x: _Operand, w: _Operand, *, name: str | None = None) -> _Result:
         """x times the transpose of w, which is [N, K] or [..., N, K]."""
-        return self._node(_types.Matmul(), (x, w), name)[0]
+        op = _types.Matmul()
+        return self._node(op, (x, w), name)[0]
 
     def add(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
         """Elementwise sum, with broadcasting."""
-        return self._node(_types.Add(), (a, b), name)[0]
+        op = _types.Add()
+        return self._node(op, (a, b), name)[0]
 
     def mul(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
         """Elementwise product, with broadcasting."""
-        return self._node(_types.Mul(), (a, b), name)[0]
+        op = _types.Mul()
+        return self._node(op, (a, b), name)[0]
 
     def sub(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
         """Elementwise difference, with broadcasting."""
-        return self._node(_types.Sub(), (a, b), name)[0]
+        op = _types.Sub()
+        return self._node(op, (a, b), name)[0]
 
     def div(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
         """Elementwise quotient of floats, with broadcasting."""
-        return self._node(_types.Div(), (a, b), name)[0]
+        op = _types.Div()
+        return self._node(op, (a, b), name)[0]
 
     def transpose(
         self, x: _Operand, perm: Iterable[_accept.Int], *, name: str | None = None
     ) -> _Result:
         """Reorders axes, so that axis i of the result is axis perm[i] of x."""
-        return self._node(_types.Transpose(perm=perm), (x,), name)[0]
+        op = _types.Transpose(perm=perm)
+        return self._node(op, (x,), name)[0]
 
     def reshape(
         self, x: _Operand, shape: Iterable[_accept.Int], *, name: str | None = None
     ) -> _Result:
         """The same elements in another shape, where one -1 stands for the rest."""
-        return self._node(_types.Reshape(shape=shape), (x,), name)[0]
+        op = _types.Reshape(shape=shape)
+        return self._node(op, (x,), name)[0]
 
     def permute(
         self, x: _Operand, dims: Iterable[_accept.Int], *, name: str | None = None
     ) -> _Result:
         """Reorders axes, as Transpose does."""
-        return self._node(_types.Permute(dims=dims), (x,), name)[0]
+        op = _types.Permute(dims=dims)
+        return self._node(op, (x,), name)[0]
 
     def concat(
         self, *x: _Operand, axis: _accept.Int, name: str | None = None
     ) -> _Result:
         """Joins its operands along an axis."""
-        return self._node(_types.Concat(axis=axis), (*x,), name)[0]
+        op = _types.Concat(axis=axis)
+        return self._node(op, (*x,), name)[0]
 
     def split(
         self,
@@ -74,7 +83,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> tuple[_Result, ...]:
         """Cuts an axis into parts of the given sizes."""
-        return self._node(_types.Split(axis=axis, sizes=sizes), (x,), name)
+        op = _types.Split(axis=axis, sizes=sizes)
+        return self._node(op, (x,), name)
 
     def chunk(
         self,
@@ -85,7 +95,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> tuple[_Result, ...]:
         """Cuts an axis into equal parts; its length must divide."""
-        return self._node(_types.Chunk(axis=axis, chunks=chunks), (x,), name)
+        op = _types.Chunk(axis=axis, chunks=chunks)
+        return self._node(op, (x,), name)
 
     def clamp(
         self,
@@ -96,7 +107,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Limits values to a range. An absent bound does not clamp."""
-        return self._node(_types.Clamp(min=min, max=max), (x,), name)[0]
+        op = _types.Clamp(min=min, max=max)
+        return self._node(op, (x,), name)[0]
 
     def nan_to_num(
         self,
@@ -108,9 +120,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Replaces NaN and the two infinities with the given numbers."""
-        return self._node(
-            _types.NanToNum(nan=nan, posinf=posinf, neginf=neginf), (x,), name
-        )[0]
+        op = _types.NanToNum(nan=nan, posinf=posinf, neginf=neginf)
+        return self._node(op, (x,), name)[0]
 
     def sdpa(
         self,
@@ -126,13 +137,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Scaled dot-product attention, where query heads may share a key head."""
-        return self._node(
-            _types.Sdpa(
-                num_heads=num_heads, kv_heads=kv_heads, head_dim=head_dim, causal=causal
-            ),
-            (q, k, v, mask),
-            name,
-        )[0]
+        op = _types.Sdpa(
+            num_heads=num_heads, kv_heads=kv_heads, head_dim=head_dim, causal=causal
+        )
+        return self._node(op, (q, k, v, mask), name)[0]
 
     def sdpa_cross(
         self,
@@ -145,9 +153,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Non-causal attention with as many key heads as query heads."""
-        return self._node(
-            _types.SdpaCross(num_heads=num_heads, head_dim=head_dim), (q, k, v), name
-        )[0]
+        op = _types.SdpaCross(num_heads=num_heads, head_dim=head_dim)
+        return self._node(op, (q, k, v), name)[0]
 
     def sdpa_window(
         self,
@@ -161,19 +168,17 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Non-causal attention inside consecutive blocks; the last may be short."""
-        return self._node(
-            _types.SdpaWindow(
-                num_heads=num_heads, head_dim=head_dim, window_size=window_size
-            ),
-            (q, k, v),
-            name,
-        )[0]
+        op = _types.SdpaWindow(
+            num_heads=num_heads, head_dim=head_dim, window_size=window_size
+        )
+        return self._node(op, (q, k, v), name)[0]
 
     def kv_cache(
         self, k: _Operand, v: _Operand, *, name: str | None = None
     ) -> tuple[_Result, ...]:
         """Appends this step's keys and values, and gives all rows so far."""
-        return self._node(_types.KvCache(), (k, v), name)
+        op = _types.KvCache()
+        return self._node(op, (k, v), name)
 
     def kv_compress(
         self,
@@ -184,7 +189,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> tuple[_Result, ...]:
         """Packs each head's vector into signed codes of 2 to 8 bits and a scale."""
-        return self._node(_types.KvCompress(head_dim=head_dim, bits=bits), (x,), name)
+        op = _types.KvCompress(head_dim=head_dim, bits=bits)
+        return self._node(op, (x,), name)
 
     def kv_decompress(
         self,
@@ -196,9 +202,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Undoes KvCompress."""
-        return self._node(
-            _types.KvDecompress(head_dim=head_dim, bits=bits), (codes, scales), name
-        )[0]
+        op = _types.KvDecompress(head_dim=head_dim, bits=bits)
+        return self._node(op, (codes, scales), name)[0]
 
     def rope(
         self,
@@ -212,17 +217,15 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Rotary position embedding, which pairs value j with j + head_dim / 2."""
-        return self._node(
-            _types.Rope(head_dim=head_dim, rope_dim=rope_dim, base=base),
-            (x, pos, divisors),
-            name,
-        )[0]
+        op = _types.Rope(head_dim=head_dim, rope_dim=rope_dim, base=base)
+        return self._node(op, (x, pos, divisors), name)[0]
 
     def sinusoidal_embed(
         self, t: _Operand, dim: _accept.Int, *, name: str | None = None
     ) -> _Result:
         """Interleaved sines and cosines of t, at dim / 2 falling frequencies."""
-        return self._node(_types.SinusoidalEmbed(dim=dim), (t,), name)[0]
+        op = _types.SinusoidalEmbed(dim=dim)
+        return self._node(op, (t,), name)[0]
 
     def relative_pos_embedding(
         self,
@@ -233,9 +236,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Adds a learned bias to each score, by T5's buckets of key minus query."""
-        return self._node(
-            _types.RelativePosEmbedding(num_buckets=num_buckets), (scores, table), name
-        )[0]
+        op = _types.RelativePosEmbedding(num_buckets=num_buckets)
+        return self._node(op, (scores, table), name)[0]
 
     def rms_norm(
         self,
@@ -246,7 +248,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Divides by the root mean square of the last axis, eps inside the root."""
-        return self._node(_types.RmsNorm(eps=eps), (x, gain), name)[0]
+        op = _types.RmsNorm(eps=eps)
+        return self._node(op, (x, gain), name)[0]
 
     def layer_norm(
         self,
@@ -258,7 +261,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Gives the last axis zero mean and unit variance."""
-        return self._node(_types.LayerNorm(eps=eps), (x, gain, bias), name)[0]
+        op = _types.LayerNorm(eps=eps)
+        return self._node(op, (x, gain, bias), name)[0]
 
     def batch_norm(
         self,
@@ -273,11 +277,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Normalizes each channel by stored statistics, as at inference."""
-        return self._node(
-            _types.BatchNorm(eps=eps, momentum=momentum),
-            (x, gain, bias, mean, variance),
-            name,
-        )[0]
+        op = _types.BatchNorm(eps=eps, momentum=momentum)
+        return self._node(op, (x, gain, bias, mean, variance), name)[0]
 
     def group_norm(
         self,
@@ -290,9 +291,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Normalizes each group of channels of each sample."""
-        return self._node(
-            _types.GroupNorm(num_groups=num_groups, eps=eps), (x, gain, bias), name
-        )[0]
+        op = _types.GroupNorm(num_groups=num_groups, eps=eps)
+        return self._node(op, (x, gain, bias), name)[0]
 
     def instance_norm(
         self,
@@ -304,23 +304,27 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Normalizes each channel of each sample."""
-        return self._node(_types.InstanceNorm(eps=eps), (x, gain, bias), name)[0]
+        op = _types.InstanceNorm(eps=eps)
+        return self._node(op, (x, gain, bias), name)[0]
 
     def ada_ln(
         self, x: _Operand, scale: _Operand, shift: _Operand, *, name: str | None = None
     ) -> _Result:
         """layer_norm(x) * (1 + scale) + shift, with an eps of 1e-6."""
-        return self._node(_types.AdaLN(), (x, scale, shift), name)[0]
+        op = _types.AdaLN()
+        return self._node(op, (x, scale, shift), name)[0]
 
     def silu(self, x: _Operand, *, name: str | None = None) -> _Result:
         """x * sigmoid(x)."""
-        return self._node(_types.Silu(), (x,), name)[0]
+        op = _types.Silu()
+        return self._node(op, (x,), name)[0]
 
     def gelu(
         self, x: _Operand, approximate: _accept.Bool, *, name: str | None = None
     ) -> _Result:
         """Gaussian error linear unit."""
-        return self._node(_types.Gelu(approximate=approximate), (x,), name)[0]
+        op = _types.Gelu(approximate=approximate)
+        return self._node(op, (x,), name)[0]
 
     @overload
     def ge_glu(
@@ -341,7 +345,8 @@ class OpMethods(Generic[_Operand, _Result]):
 
     def ge_glu(self, *operands: _Operand, name: str | None = None) -> _Result:
         """gelu(gate) * up in the erf form, or a whole feed-forward block of it."""
-        return self._node(_types.GeGlu(), (*operands,), name)[0]
+        op = _types.GeGlu()
+        return self._node(op, (*operands,), name)[0]
 
     @overload
     def swi_glu(
@@ -362,41 +367,49 @@ class OpMethods(Generic[_Operand, _Result]):
 
     def swi_glu(self, *operands: _Operand, name: str | None = None) -> _Result:
         """silu(gate) * up, or a whole feed-forward block of it."""
-        return self._node(_types.SwiGlu(), (*operands,), name)[0]
+        op = _types.SwiGlu()
+        return self._node(op, (*operands,), name)[0]
 
     def glu(self, x: _Operand, *, name: str | None = None) -> _Result:
         """a * sigmoid(b), where a and b are the halves of the last axis."""
-        return self._node(_types.Glu(), (x,), name)[0]
+        op = _types.Glu()
+        return self._node(op, (x,), name)[0]
 
     def relu(self, x: _Operand, *, name: str | None = None) -> _Result:
         """max(x, 0)."""
-        return self._node(_types.Relu(), (x,), name)[0]
+        op = _types.Relu()
+        return self._node(op, (x,), name)[0]
 
     def leaky_relu(
         self, x: _Operand, slope: _accept.Float, *, name: str | None = None
     ) -> _Result:
         """x where it is positive, else slope * x."""
-        return self._node(_types.LeakyRelu(slope=slope), (x,), name)[0]
+        op = _types.LeakyRelu(slope=slope)
+        return self._node(op, (x,), name)[0]
 
     def p_relu(
         self, x: _Operand, slope: _Operand, *, name: str | None = None
     ) -> _Result:
         """LeakyRelu with one learned slope for each channel."""
-        return self._node(_types.PRelu(), (x, slope), name)[0]
+        op = _types.PRelu()
+        return self._node(op, (x, slope), name)[0]
 
     def sigmoid(self, x: _Operand, *, name: str | None = None) -> _Result:
         """1 / (1 + exp(-x))."""
-        return self._node(_types.Sigmoid(), (x,), name)[0]
+        op = _types.Sigmoid()
+        return self._node(op, (x,), name)[0]
 
     def tanh(self, x: _Operand, *, name: str | None = None) -> _Result:
         """Hyperbolic tangent."""
-        return self._node(_types.Tanh(), (x,), name)[0]
+        op = _types.Tanh()
+        return self._node(op, (x,), name)[0]
 
     def softmax(
         self, x: _Operand, dim: _accept.Int = -1, *, name: str | None = None
     ) -> _Result:
         """Exponentials, scaled to sum to one along an axis."""
-        return self._node(_types.Softmax(dim=dim), (x,), name)[0]
+        op = _types.Softmax(dim=dim)
+        return self._node(op, (x,), name)[0]
 
     def conv1d(
         self,
@@ -412,17 +425,14 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Convolution over one axis, padded with zeros."""
-        return self._node(
-            _types.Conv1d(
-                kernel=kernel,
-                stride=stride,
-                padding=padding,
-                dilation=dilation,
-                groups=groups,
-            ),
-            (x, w, bias),
-            name,
-        )[0]
+        op = _types.Conv1d(
+            kernel=kernel,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            groups=groups,
+        )
+        return self._node(op, (x, w, bias), name)[0]
 
     def conv2d(
         self,
@@ -438,17 +448,14 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Convolution over two axes, padded with zeros."""
-        return self._node(
-            _types.Conv2d(
-                kernel=kernel,
-                stride=stride,
-                padding=padding,
-                dilation=dilation,
-                groups=groups,
-            ),
-            (x, w, bias),
-            name,
-        )[0]
+        op = _types.Conv2d(
+            kernel=kernel,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            groups=groups,
+        )
+        return self._node(op, (x, w, bias), name)[0]
 
     def conv3d(
         self,
@@ -464,17 +471,14 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Convolution over three axes, padded with zeros."""
-        return self._node(
-            _types.Conv3d(
-                kernel=kernel,
-                stride=stride,
-                padding=padding,
-                dilation=dilation,
-                groups=groups,
-            ),
-            (x, w, bias),
-            name,
-        )[0]
+        op = _types.Conv3d(
+            kernel=kernel,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            groups=groups,
+        )
+        return self._node(op, (x, w, bias), name)[0]
 
     def conv_transpose2d(
         self,
@@ -488,11 +492,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Transposed convolution over two axes."""
-        return self._node(
-            _types.ConvTranspose2d(kernel=kernel, stride=stride, padding=padding),
-            (x, w, bias),
-            name,
-        )[0]
+        op = _types.ConvTranspose2d(kernel=kernel, stride=stride, padding=padding)
+        return self._node(op, (x, w, bias), name)[0]
 
     def causal_conv1d(
         self,
@@ -504,7 +505,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Conv1d, padded on the left with kernel - 1 copies of the first value."""
-        return self._node(_types.CausalConv1d(kernel=kernel), (x, w, bias), name)[0]
+        op = _types.CausalConv1d(kernel=kernel)
+        return self._node(op, (x, w, bias), name)[0]
 
     def depthwise_conv(
         self,
@@ -517,9 +519,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """One filter for each channel, unpadded, in 1-D or 2-D by the rank of x."""
-        return self._node(
-            _types.DepthwiseConv(kernel=kernel, stride=stride), (x, w, bias), name
-        )[0]
+        op = _types.DepthwiseConv(kernel=kernel, stride=stride)
+        return self._node(op, (x, w, bias), name)[0]
 
     def pool(
         self,
@@ -532,11 +533,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """The maximum or mean of each window. Padding counts as -inf or as 0."""
-        return self._node(
-            _types.Pool(mode=mode, kernel=kernel, stride=stride, padding=padding),
-            (x,),
-            name,
-        )[0]
+        op = _types.Pool(mode=mode, kernel=kernel, stride=stride, padding=padding)
+        return self._node(op, (x,), name)[0]
 
     def interpolate(
         self,
@@ -547,23 +545,22 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Resizes an image by a factor."""
-        return self._node(_types.Interpolate(mode=mode, scale=scale), (x,), name)[0]
+        op = _types.Interpolate(mode=mode, scale=scale)
+        return self._node(op, (x,), name)[0]
 
     def pixel_shuffle(
         self, x: _Operand, upscale_factor: _accept.Int, *, name: str | None = None
     ) -> _Result:
         """Trades channels for height and width."""
-        return self._node(
-            _types.PixelShuffle(upscale_factor=upscale_factor), (x,), name
-        )[0]
+        op = _types.PixelShuffle(upscale_factor=upscale_factor)
+        return self._node(op, (x,), name)[0]
 
     def pixel_unshuffle(
         self, x: _Operand, downscale_factor: _accept.Int, *, name: str | None = None
     ) -> _Result:
         """Trades height and width for channels."""
-        return self._node(
-            _types.PixelUnshuffle(downscale_factor=downscale_factor), (x,), name
-        )[0]
+        op = _types.PixelUnshuffle(downscale_factor=downscale_factor)
+        return self._node(op, (x,), name)[0]
 
     def patch_embed(
         self,
@@ -575,27 +572,29 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Projects each square patch of an image, giving [B, patches, D]."""
-        return self._node(_types.PatchEmbed(patch_size=patch_size), (x, w, bias), name)[
-            0
-        ]
+        op = _types.PatchEmbed(patch_size=patch_size)
+        return self._node(op, (x, w, bias), name)[0]
 
     def unpatchify(
         self, patches: _Operand, like: _Operand, *, name: str | None = None
     ) -> _Result:
         """Lays patches, each ordered (C, p, p), into an image shaped as `like`."""
-        return self._node(_types.Unpatchify(), (patches, like), name)[0]
+        op = _types.Unpatchify()
+        return self._node(op, (patches, like), name)[0]
 
     def token_embed(
         self, ids: _Operand, table: _Operand, *, name: str | None = None
     ) -> _Result:
         """The table's row for each token id. An id out of range is an error."""
-        return self._node(_types.TokenEmbed(), (ids, table), name)[0]
+        op = _types.TokenEmbed()
+        return self._node(op, (ids, table), name)[0]
 
     def pos_embed(
         self, ids: _Operand, table: _Operand, *, name: str | None = None
     ) -> _Result:
         """The table's row for each position. One out of range is an error."""
-        return self._node(_types.PosEmbed(), (ids, table), name)[0]
+        op = _types.PosEmbed()
+        return self._node(op, (ids, table), name)[0]
 
     def noise_schedule(
         self,
@@ -606,7 +605,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """sigma_min * (sigma_max / sigma_min)^t."""
-        return self._node(_types.NoiseSchedule(), (t, sigma_min, sigma_max), name)[0]
+        op = _types.NoiseSchedule()
+        return self._node(op, (t, sigma_min, sigma_max), name)[0]
 
     def flow_step(
         self,
@@ -617,23 +617,27 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """x * exp(log_scale) + shift."""
-        return self._node(_types.FlowStep(), (x, log_scale, shift), name)[0]
+        op = _types.FlowStep()
+        return self._node(op, (x, log_scale, shift), name)[0]
 
     def quantize(
         self, x: _Operand, dtype: _types.DType, *, name: str | None = None
     ) -> _Result:
         """Converts to another element type, in that type's block layout."""
-        return self._node(_types.Quantize(dtype=dtype), (x,), name)[0]
+        op = _types.Quantize(dtype=dtype)
+        return self._node(op, (x,), name)[0]
 
     def dequantize(self, x: _Operand, *, name: str | None = None) -> _Result:
         """Converts back to float32."""
-        return self._node(_types.Dequantize(), (x,), name)[0]
+        op = _types.Dequantize()
+        return self._node(op, (x,), name)[0]
 
     def sample(
         self, logits: _Operand, method: _types.SampleMethod, *, name: str | None = None
     ) -> _Result:
         """Draws an index along the last axis, from the session's generator."""
-        return self._node(_types.Sample(method=method), (logits,), name)[0]
+        op = _types.Sample(method=method)
+        return self._node(op, (logits,), name)[0]
 
     def lora_apply(
         self,
@@ -647,17 +651,18 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Adds a low-rank update, base + alpha / rank * x @ a.T @ b.T."""
-        return self._node(
-            _types.LoraApply(rank=rank, alpha=alpha), (x, base, a, b), name
-        )[0]
+        op = _types.LoraApply(rank=rank, alpha=alpha)
+        return self._node(op, (x, base, a, b), name)[0]
 
     def kron(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
         """Kronecker product."""
-        return self._node(_types.Kron(), (a, b), name)[0]
+        op = _types.Kron()
+        return self._node(op, (a, b), name)[0]
 
     def matrix_inverse(self, x: _Operand, *, name: str | None = None) -> _Result:
         """The inverse of a square matrix. A singular one is an error."""
-        return self._node(_types.MatrixInverse(), (x,), name)[0]
+        op = _types.MatrixInverse()
+        return self._node(op, (x,), name)[0]
 
     def fused_norm_matmul(
         self,
@@ -669,7 +674,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Matmul(RmsNorm(x, gain), w)."""
-        return self._node(_types.FusedNormMatmul(eps=eps), (x, gain, w), name)[0]
+        op = _types.FusedNormMatmul(eps=eps)
+        return self._node(op, (x, gain, w), name)[0]
 
     def fused_skip_norm(
         self,
@@ -681,13 +687,15 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> tuple[_Result, ...]:
         """RmsNorm(x + skip, gain), and then x + skip itself."""
-        return self._node(_types.FusedSkipNorm(eps=eps), (x, skip, gain), name)
+        op = _types.FusedSkipNorm(eps=eps)
+        return self._node(op, (x, skip, gain), name)
 
     def fused_swi_glu(
         self, x: _Operand, w_gate: _Operand, w_up: _Operand, *, name: str | None = None
     ) -> _Result:
         """silu(Matmul(x, w_gate)) * Matmul(x, w_up)."""
-        return self._node(_types.FusedSwiGlu(), (x, w_gate, w_up), name)[0]
+        op = _types.FusedSwiGlu()
+        return self._node(op, (x, w_gate, w_up), name)[0]
 
     def flash_attention(
         self,
@@ -701,19 +709,17 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Causal Sdpa that never holds the whole score matrix."""
-        return self._node(
-            _types.FlashAttention(
-                num_heads=num_heads, kv_heads=kv_heads, head_dim=head_dim
-            ),
-            (q, k, v),
-            name,
-        )[0]
+        op = _types.FlashAttention(
+            num_heads=num_heads, kv_heads=kv_heads, head_dim=head_dim
+        )
+        return self._node(op, (q, k, v), name)[0]
 
     def argmax(
         self, x: _Operand, dim: _accept.Int, *, name: str | None = None
     ) -> _Result:
         """The index of the first maximum along an axis, which is dropped."""
-        return self._node(_types.Argmax(dim=dim), (x,), name)[0]
+        op = _types.Argmax(dim=dim)
+        return self._node(op, (x,), name)[0]
 
     def sdpa_sliding(
         self,
@@ -728,13 +734,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Causal Sdpa in which a query sees only the latest positions."""
-        return self._node(
-            _types.SdpaSliding(
-                num_heads=num_heads, kv_heads=kv_heads, head_dim=head_dim, window=window
-            ),
-            (q, k, v),
-            name,
-        )[0]
+        op = _types.SdpaSliding(
+            num_heads=num_heads, kv_heads=kv_heads, head_dim=head_dim, window=window
+        )
+        return self._node(op, (q, k, v), name)[0]
 
     def reshape_like(
         self,
@@ -745,6 +748,5 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Reshape, with some lengths taken from other values."""
-        return self._node(_types.ReshapeLike(shape=shape, axes=axes), (x, *like), name)[
-            0
-        ]
+        op = _types.ReshapeLike(shape=shape, axes=axes)
+        return self._node(op, (x, *like), name)[0]

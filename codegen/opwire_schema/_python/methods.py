@@ -12,8 +12,10 @@ from .scope import Scope
 _REPEATS = "..."
 
 # A method hides its name from the annotations of those after it.
-_METHOD_NAMES = frozenset({*BORROWED, "overload", "_accept", "_node", "_types"})
-_PARAMETER_NAMES = frozenset({"self", "name", "_types"})
+_METHOD_NAMES = frozenset(
+    {*BORROWED, "overload", "_accept", "_node", "_types", "_values"}
+)
+_PARAMETER_NAMES = frozenset({"self", "name", "op", "_types"})
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,9 +81,9 @@ class Scope:
                 return self.declared(name)
             case Optional(item):
                 inner = self.annotation(item, accepted=accepted)
-                nested = f"{self.sibling('_values')}.NestedNone | None"
                 if not isinstance(item, Optional):
                     return f"{inner} | None"
+                nested = f"{self.sibling('_values')}.NestedNone | None"
                 return (
                     inner if inner.endswith(nested) else inner[: -len("None")] + nested
                 )

@@ -1,6 +1,7 @@
 """`opwire run` for a program or a bare graph: arrays in, arrays out."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -47,6 +48,7 @@ def is_for_arrays(source: str, files: Files) -> bool:
 def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
     """The run's record goes to standard output."""
     from opwire._array_files import load_array, save_arrays
+    from opwire._contract import Contract
     from opwire._looks.subject import open_subject
     from opwire._looks.text import printable
     from opwire._session import Session
@@ -63,6 +65,9 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
     subject = open_subject(source)
     settings: dict[str, Any] = {"context": subject.context}
     settings |= {k: options[k] for k in _SESSION_OPTIONS if options[k] is not None}
+    if (limit := options["max_memory"]) is not None:
+        own = subject.program.contract if subject.program else Contract()
+        settings["contract"] = replace(own, max_memory_bytes=limit)
     arrays = {name: load_array(path) for name, path in paths.items()}
     with replacing(output) as scratch:
         session = Session(
@@ -80,8 +85,9 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
 
 def _refuse_text_options() -> None:
     context = click.get_current_context()
+    allowed = ("source", "max_memory", *Files._fields, *_SESSION_OPTIONS)
     for option in context.command.params:
         name = option.name or ""
         is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
-        if is_given and name not in ("source", *Files._fields, *_SESSION_OPTIONS):
+        if is_given and name not in allowed:
             raise click.UsageError(f"{option.opts[-1]} is for text, not for a program")
