@@ -117,7 +117,11 @@ def _drop_unused_imports(text: str) -> str:
         is_used = re.search(rf"(?<![\w.]){match[2]}[.\[]", text[match.end() :])
         return f"{match[1]}\n" if is_used else ""
 
-    return re.sub(r"^(from .* (\w+))  # if used\n", keep, text, flags=re.M)
+    kept = re.sub(r"^(from .* (\w+))  # if used\n", keep, text, flags=re.M)
+    # Siblings that are left side by side share a line, as an import sorter has them.
+    return re.sub(
+        r"^(from \. import \w+)\nfrom \. import (\w+)$", r"\1, \2", kept, flags=re.M
+    )
 
 
 def _has_nested_none(schema: Schema) -> bool:
