@@ -1,5 +1,6 @@
 """Run a graph again and again, keeping its plans and its caches."""
 
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -210,6 +211,8 @@ class Executor:
     def _make_room(self, plan: Plan) -> None:
         """Fit the arena to `plan`, and keep other plans only within the limit."""
         assert plan.usage
+        if sum(plan.usage) > sys.maxsize:
+            raise MemoryError(f"the run needs {sum(plan.usage):,} bytes")
         if len(self._compiled) == _KEPT_PLANS:
             del self._compiled[next(iter(self._compiled))]
         held, limit = self._memory.arena.nbytes, self.contract.max_memory_bytes

@@ -54,6 +54,10 @@ class TensorSpec:
         _put(self, "layout", layout)
         _put(self, "role", str(role))
         _put(self, "size", size := math.prod(self.shape))
+        if size == 0 and math.prod(n or 1 for n in self.shape if type(n) is int) >> 54:
+            raise ShapeMismatch(
+                f"the empty shape {shape_text(self.shape)} is too large"
+            )
         itemsize = DTYPES[self.dtype].itemsize
         _put(self, "nbytes", size * itemsize if type(size) is int else None)
 

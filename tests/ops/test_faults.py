@@ -30,6 +30,7 @@ IMAGE = (1, 4, 6, 6)
         (ir.Softmax(2), [(2, 4)], "a rank that has an axis 2"),
         (ir.Transpose([0, 0]), [(2, 4)], "expected a permutation of [0, 1]"),
         (ir.Reshape([-1, -1]), [(2, 4)], "at most one -1"),
+        (ir.Reshape([0, 2**62, 2**62]), [(0,)], "is too large"),
         (ir.Split(0, [1, 1]), [(2, 4)], "names 1 results, but makes 2"),
         (ir.Chunk(1, 3), [(2, 4)], "makes 3 equal parts"),
         (ir.Quantize(ir.DType.Q4_K), [(2, 32)], "whole blocks of 256"),
@@ -104,3 +105,9 @@ def test_a_singular_matrix_is_an_error(rows):
 def test_a_badly_scaled_matrix_is_not_singular():
     inverse = run_op(ir.MatrixInverse(), np.diag([2.0**-60, 2.0**60]).astype("f4"))
     np.testing.assert_equal(inverse, np.diag([2.0**60, 2.0**-60]))
+
+
+def test_scratch_that_no_machine_has_is_refused():
+    far, x = (2**31, 2**31), np.ones((1, 1, 1, 1), "f4")
+    with pytest.raises(opwire.ResourceLimitExceeded, match="too little memory"):
+        run_op(ir.Conv2d(ONE, far, far, ONE, 1), x, x)

@@ -191,3 +191,15 @@ def test_deterministic_digests_ignore_blas_threads_and_earlier_runs():
             assert threadpoolctl.threadpool_info() == before
         digests.add(record.output_sha256)
     assert len(digests) == 1
+
+
+@pytest.mark.parametrize(("width", "runs"), [(8, "numpy"), (128, "native")])
+def test_the_engine_is_not_entered_for_a_slight_step_or_two(width, runs):
+    nodes = (ir.Tanh(), "x", "a"), (ir.Matmul(), "a w", "b"), (ir.Add(), "b a", "c")
+    plan = opwire.plan(
+        graph(*nodes, (ir.Tanh(), "c", "y")),
+        inputs={"x": TensorSpec((1, width))},
+        weights={"w": np.eye(width, dtype="f4")},
+        backend="native",
+    )
+    assert [step.runs for step in plan.steps] == ["numpy", runs, runs, "numpy"]

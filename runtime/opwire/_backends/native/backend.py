@@ -76,7 +76,7 @@ class NativeBackend:
         return tasks
 
     def _lower(self, plan: Plan) -> dict[Step, Native]:
-        """A slight step stays on NumPy if it lies between two steps that do."""
+        """One or two slight steps stay on NumPy if they lie between two that do."""
         weights, machine = self._memory.weights, self._machine.engine
 
         def lowered(steps: Iterable[Step]) -> dict[Step, Native]:
@@ -84,16 +84,18 @@ class NativeBackend:
             return {step: native for step, native in pairs if native}
 
         steps = [step for step in plan.steps if not plan.is_view(step)]
-        others = [step for step in steps if not is_slight(plan, step)]
-        natives = lowered(others)
-        on_numpy = {step for step in others if step not in natives}
-        return natives | lowered(
-            step
-            for before, step, after in zip(
-                [None, *steps], steps, [*steps[1:], None], strict=False
-            )
-            if is_slight(plan, step) and not (before in on_numpy and after in on_numpy)
-        )
+        slight = {step for step in steps if is_slight(plan, step)}
+        natives = lowered(step for step in steps if step not in slight)
+        runs = [list(run) for _, run in groupby(steps, slight.__contains__)]
+        for at, run in enumerate(runs):
+            is_brief = len(run) <= 2 and 0 < at < len(runs) - 1
+            if run[0] in slight and (
+                not is_brief
+                or runs[at - 1][-1] in natives
+                or runs[at + 1][0] in natives
+            ):
+                natives |= lowered(run)
+        return {step: natives[step] for step in steps if step in natives}
 
     def _repack(self, tensors: list[Tensor]) -> None:
         """Pack in the order of use, so that a run reads straight through the block."""

@@ -17,7 +17,7 @@ from opwire._weights.tensor import Tensor
 _TENSOR_TYPES = frozenset(engine.tensor_types())
 _MOST_VALUES = 2**31 - 1  # in one buffer, for the C side's arithmetic
 _ROW_VALUES = 8192  # what an elementwise step is cut into, where its shape allows
-_SLIGHT_VALUES = 1024
+_SLIGHT_WORK = 4096  # sums or products
 
 _BINARY = {ir.Add: "add", ir.Sub: "sub", ir.Mul: "mul", ir.Div: "div"}
 
@@ -54,9 +54,10 @@ def _are_dense(plan: Plan, names: Iterable[str]) -> bool:
 
 def is_slight(plan: Plan, step: Step) -> bool:
     """Whether NumPy does the step in less time than entering the engine takes."""
-    return (
-        type(step.op) in _BINARY and plan.specs[step.outputs[0]].size <= _SLIGHT_VALUES
-    )
+    work = plan.specs[step.outputs[0]].size
+    if isinstance(step.op, ir.Matmul):
+        return work * plan.specs[step.inputs[0]].shape[-1] <= _SLIGHT_WORK
+    return type(step.op) in _BINARY and work <= _SLIGHT_WORK
 
 
 @dataclass(frozen=True, slots=True)
