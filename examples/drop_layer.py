@@ -31,17 +31,10 @@ def without_layer(graph: ir.Graph, layer: int) -> ir.Graph:
     )
 
 
-def print_difference(old: ir.Graph, new: ir.Graph) -> None:
-    for sign, graph, other in ("-", old, set(new.nodes)), ("+", new, set(old.nodes)):
-        for node in graph.nodes:
-            if node not in other:
-                print(sign, *node.outputs, "=", type(node.op).__name__, *node.inputs)
-
-
 def show(*arguments: str) -> None:
     print("\n$ opwire", *arguments, flush=True)
     status = subprocess.run([sys.executable, "-m", "opwire", *arguments]).returncode
-    if status:
+    if status not in (0, 1):  # 1 is diff's way of saying that it found something
         sys.exit(status)
 
 
@@ -58,7 +51,7 @@ def main() -> None:
     except opwire.OpwireError as error:
         sys.exit(str(error))
 
-    print_difference(opwire.extract_graph(args.model), opwire.extract_graph(output))
+    show("diff", args.model, output)
     for model in args.model, output:
         show("run", model, "-p", PROMPT, "-n", "16")
 
