@@ -75,7 +75,9 @@ def test_a_full_context_ends_the_text_and_says_so():
         (["run", LLAMA], b"caf\xe9", "standard input is not UTF-8 at byte 3"),
         (["run", LLAMA], "", "standard input is empty"),
         (["run", DOT_MODEL, "-p", ""], None, "the prompt is empty"),
+        (["run", DOT_MODEL, "-p", "?"], None, "can spell no part of the prompt"),
         (["run", "absent.gguf", "-p", "a"], None, "absent.gguf: cannot read"),
+        (["run", "x" * 300, "-p", "a"], None, "name too long"),
         (["chat", DOT_MODEL], "", "the model has no chat template"),
     ],
 )
@@ -98,7 +100,33 @@ def test_ctrl_c():
         process.stdout.read(1)
         process.send_signal(signal.SIGINT)
         output, errors = process.communicate(timeout=60)
-    assert (process.returncode, output[-1:], errors) == (130, b"\n", b"")
+    assert (process.returncode, output[-1:]) == (130, b"\n")
+    assert len(errors.splitlines()) == 1  # the warning about the context
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="writes to /dev/full")
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run {} -p t1 >/dev/full", "standard output: cannot write: No space left"),
+        ("extract {} >/dev/full", "standard output: cannot write: No space left"),
+        ("run {} <&-", "standard input is empty"),
+    ],
+)
+def test_streams_that_fail(command, message):
+    script = '"$0" -m opwire ' + command.format('"$1"')
+    shell = ["sh", "-c", script, sys.executable, DOT_MODEL]
+    result = subprocess.run(shell, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert message in result.stderr
+
+
+def test_a_context_beyond_the_models_own_gets_a_warning():
+    at, past = (
+        invoke("run", DOT_MODEL, "-p", "t1", "--context", n) for n in (256, 257)
+    )
+    assert (at.stderr, past.exit_code) == ("", 0)
+    assert "beyond the model's 256" in past.stderr
 
 
 @pytest.fixture
@@ -130,6 +158,12 @@ def test_chat_keeps_the_conversation(chat):
     result, prompts = chat(typed, "-n", 2, "--system", "be")
     first, _, _ = result.stdout.split("\n")[:-1]
     assert prompts == ["s:be|u:one|", f"s:be|u:one|a:{first}|u:two|", "s:be|u:three|"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_chat_reads_each_encoding(chat, encoding):
+    _, prompts = chat("\N{BOM}one\r\n上\n".encode(encoding), "-n", 0)  # U+4E0A
+    assert prompts == ["u:one|", "u:one|a:|u:上|"]
 
 
 def test_chat_forgets_old_turns_but_not_the_system_message(chat):

@@ -98,13 +98,19 @@ def test_encodings(tmp_path, encoding, data, values):
         (sample("phi3-partial"), "phi3", "partial_rotary_factor = 0.5"),
         (sample("llama-linear"), "llama", 'rope_scaling = {type="linear", factor=3}'),
         (
+            sample("llama-linear"),
+            "llama",
+            'rope_parameters = {type="linear", factor=3}',
+        ),
+        (sample("phi3-partial"), "phi3", "rope_parameters.partial_rotary_factor = 0.5"),
+        (
             sample("llama3"),
             "llama",
             'rope_scaling = {rope_type="llama3", factor=8, low_freq_factor=1, '
             "high_freq_factor=4, original_max_position_embeddings=32}",
         ),
     ],
-    ids=["qwen2", "qwen3", "window", "partial", "linear", "llama3"],
+    ids=["qwen2", "qwen3", "window", "partial", "linear", "newer", "untyped", "llama3"],
 )
 def test_other_configs(tmp_path, path, model_type, settings):
     reader = gguf.GGUFReader(path)
@@ -133,6 +139,20 @@ def test_other_configs(tmp_path, path, model_type, settings):
     opwire.embed_graph(made, opwire.extract_graph(made), tmp_path / "with.model")
     for each in made, tmp_path / "with.model":
         assert_logits(opwire.load_model(each, backend="numpy"), *expected(path))
+
+
+def test_every_end_token_stops_the_text(tmp_path):
+    ids, logits = expected(DOT_MODEL)
+    ends = logits[-1].argsort()[-5:].tolist()  # the likeliest comes last
+    path = edit(tmp_path, ("vocab_size", f"eos_token_id = {ends}\nvocab_size"))
+    assert list(opwire.load_model(path).generate(ids)) == []
+
+
+def test_a_model_named_graph_gains_an_entry_for_its_graph(tmp_path):
+    entry = r'\[\[files\]\]\nname = "graph"\nformat = "hex"\n\n'
+    path = edit(tmp_path, NO_GRAPH, (entry, ""), ('"tiny"', '"graph"'))
+    opwire.embed_graph(path, DOT_MODEL, path)
+    assert path.read_bytes() == DOT_MODEL.read_bytes().replace(b'"tiny"', b'"graph"')
 
 
 def test_the_vocabulary(tmp_path):
@@ -187,6 +207,8 @@ def test_bad_files(tmp_path, pattern, new, message):
         ("vocab_size", 'hidden_act = "gelu"\nvocab_size', "hidden_act' is 'gelu'"),
         ("vocab_size", 'rope_scaling = {type = "yarn"}\nvocab_size', "is 'yarn'"),
         ("vocab_size", "num_local_experts = 8\nvocab_size", "mixtures of experts"),
+        ("vocab_size", "rope_interleaved = true\nvocab_size", "RoPE on neighbours"),
+        ("vocab_size", "rope_scaling.long_factor = [2]\nvocab_size", "e' is missing"),
         ("layers = 2", "layers = 1", "no use for 'model.layers.1.self_attn.q_proj"),
         ("size = 128", "size = 96", r"gate_proj.weight' is \[128, 64\], expected"),
     ],

@@ -1,6 +1,5 @@
 """`opwire chat`."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
@@ -10,9 +9,10 @@ import click
 
 from opwire._commands.generation import (
     Settings,
-    decode_input,
     generation_options,
+    is_typed,
     note,
+    piped_lines,
     show,
 )
 from opwire._errors import InvalidInput, ResourceLimitExceeded
@@ -44,10 +44,10 @@ def chat(source: str, system: str | None, **options: Any) -> None:
     model = settings.load(source)
     opening = [] if system is None else [_message("system", system)]
     model.tokenizer.encode_chat([*opening, _message("user", "")])  # fail before asking
-    is_live = sys.stdin.isatty()
+    is_live = is_typed()
 
     turns: _Messages = []
-    for line in _typed_lines() if is_live else _piped_lines():
+    for line in _typed_lines() if is_live else piped_lines():
         if line.strip() == "/exit":
             break
         if line.strip() == "/clear":
@@ -82,10 +82,6 @@ def _typed_lines() -> Iterator[str]:
         except KeyboardInterrupt:
             show("\n")
             raise
-
-
-def _piped_lines() -> Iterator[str]:
-    return map(decode_input, sys.stdin.buffer)
 
 
 def _fit(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from opwire._errors import FileError
+from opwire._commands.generation import show
 from opwire._files import replacing
 
 
@@ -21,15 +21,18 @@ from opwire._files import replacing
 def extract(source: str, output: Path | None, as_hex: bool) -> None:
     """Take the graph out of a GGUF or .model file, building it where there is none."""
     import opwire_graph as ir
-    from opwire import extract_graph
+    from opwire._models.graphs import graph_of
+    from opwire._weights.carried import files_of, open_model_file
+    from opwire._weights.hub import locate
+    from opwire._weights.paths import refuse_overwriting
 
-    graph = extract_graph(source)
+    file = open_model_file(locate(source))
+    graph = graph_of(file)
     data = ir.serialize(graph)
     if output is None:
-        click.echo(ir.hex_encode(data))
+        show(f"{ir.hex_encode(data)}\n")
         return
-    if output.exists() and Path(source).exists() and output.samefile(source):
-        raise FileError(f"{output}: is the model", remediation="name another file")
+    refuse_overwriting(output, files_of(file), "the model")
     with replacing(output) as scratch:
         scratch.write_bytes(f"{ir.hex_encode(data)}\n".encode() if as_hex else data)
     click.echo(f"wrote {output} ({len(graph.nodes)} nodes)", err=True)

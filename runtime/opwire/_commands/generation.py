@@ -1,17 +1,19 @@
 """What `opwire run` and `opwire chat` share: their options, and text in and out."""
 
 import codecs
+import io
 import math
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import click
 
-from opwire._errors import InvalidInput
+from opwire._errors import FileError, InvalidInput
 from opwire._text.stops import until
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _SHARE, _POSITIVE = click.FloatRange(0, 1), click.IntRange(min=1)
+_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) *(?:([KMGT])(I?))?B?")
 
 
@@ -127,7 +130,7 @@ class Settings:
     def load(self, source: str) -> "Model":
         from opwire._models.load import load_model
 
-        return load_model(
+        model = load_model(
             source,
             graph=self.graph,
             backend=self.backend,
@@ -135,6 +138,9 @@ class Settings:
             context=self.context,
             max_memory_bytes=self.max_memory,
         )
+        if model.context > (own := model.declared_context):
+            note(f"--context is beyond the model's {own}, past which it is unreliable")
+        return model
 
     def continuation(self, model: "Model", ids: list[int]) -> Iterator[str]:
         """The text that follows `ids`, as it comes. A full context ends it."""
@@ -165,19 +171,47 @@ class Settings:
 
 
 def show(text: str) -> None:
-    sys.stdout.write(text)
-    sys.stdout.flush()
+    if sys.stdout is None or sys.stdout.closed:
+        return
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # the reader has had enough, and click leaves quietly
+    except OSError as error:
+        with suppress(OSError):  # or Python would try again, aloud, as it exits
+            sys.stdout.close()
+        raise FileError(f"standard output: cannot write: {error.strerror}") from error
 
 
 def note(message: str) -> None:
     click.secho(message, err=True, dim=True)
 
 
-def decode_input(data: bytes) -> str:
+def is_typed() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def piped_text() -> str:
+    return _decode(_piped().read())
+
+
+def piped_lines() -> Iterator[str]:
+    for line in (stream := _piped()):
+        if line.startswith(_WIDE_MARKS):  # its lines do not end at a byte of 10
+            yield from _decode(line + stream.read()).split("\n")
+        else:
+            yield _decode(line)
+
+
+def _piped() -> BinaryIO:
+    return io.BytesIO() if sys.stdin is None else sys.stdin.buffer
+
+
+def _decode(data: bytes) -> str:
     """Standard input as text, less a byte order mark and the last line's ending."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+        text = data.decode("utf-16" if data.startswith(_WIDE_MARKS) else "utf-8-sig")
     except UnicodeDecodeError as error:
         raise InvalidInput(
             f"standard input is not {error.encoding.upper()} at byte {error.start}",

@@ -1,11 +1,16 @@
 """`opwire run`."""
 
-import sys
 from typing import Any
 
 import click
 
-from opwire._commands.generation import Settings, decode_input, generation_options, show
+from opwire._commands.generation import (
+    Settings,
+    generation_options,
+    is_typed,
+    piped_text,
+    show,
+)
 from opwire._commands.run_program import (
     Files,
     is_for_arrays,
@@ -13,6 +18,7 @@ from opwire._commands.run_program import (
     run_program,
 )
 from opwire._errors import InvalidInput
+from opwire._weights.paths import as_path
 
 
 @click.command()
@@ -37,21 +43,24 @@ def run(source: str, prompt: str | None, chat: bool, **options: Any) -> None:
     PROGRAM is a saved program or a bare graph, which takes --input and -o.
     """
     files = Files(options.pop("inputs"), options.pop("output"), options.pop("weights"))
+    as_path(source)  # refuses one that cannot be looked up
     if is_for_arrays(source, files):
         run_program(source, files, options)
         return
     settings = Settings(**options)
-    if prompt is None and sys.stdin.isatty():
+    if prompt is None and is_typed():
         raise click.UsageError("give a prompt with -p, or on standard input")
     model = settings.load(source)
     if prompt is None or prompt == "-":
-        prompt = decode_input(sys.stdin.buffer.read())
+        prompt = piped_text()
         if not prompt:
             raise InvalidInput("standard input is empty", remediation="give a prompt")
     if chat:
         ids = model.tokenizer.encode_chat([{"role": "user", "content": prompt}])
     else:
         ids = model.tokenizer.encode(prompt)
+    if prompt and not ids:
+        raise InvalidInput("the model's vocabulary can spell no part of the prompt")
     pieces = settings.continuation(model, ids)
     try:
         for text in pieces:

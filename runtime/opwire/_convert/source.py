@@ -8,6 +8,7 @@ from opwire._convert.reading import TRY_LLAMA_CPP
 from opwire._errors import FileError
 from opwire._extras import models_extra
 from opwire._weights.hub import HubUnreachable, NoSuchFile, talking_to_hub
+from opwire._weights.paths import as_path
 
 # Everything but the weights, so that a model can be refused before they are fetched.
 _DESCRIPTION = [
@@ -32,10 +33,16 @@ class Source:
     folder: Path
     repo: str | None = None
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that a conversion may read."""
+        described = (self.folder / name for name in _DESCRIPTION)
+        return [*described, *self.folder.glob("*.safetensors")]
+
 
 def open_source(source: str) -> Source:
     """A folder if there is one by this name, or else a model on the hub."""
-    path = Path(source)
+    path = as_path(source)
     if path.is_dir():
         return Source(path.resolve().name, path)
     if path.exists():

@@ -16,6 +16,7 @@ from opwire._convert.weights import read_weights
 from opwire._errors import InvalidInput
 from opwire._files import replacing
 from opwire._weights.gguf_types import TYPE_BY_NAME
+from opwire._weights.paths import refuse_overwriting
 from opwire._weights.tensor import Tensor, release_pages, stored_shape, take_rows
 
 _FILE_TYPES = {
@@ -45,6 +46,7 @@ def convert(source: str, output: Path, tensor_type: str, progress: bool = True) 
         closing(gguf.GGUFWriter(scratch, "llama")) as writer,
     ):
         model = open_source(source)
+        refuse_overwriting(output, model.files, "one of the model's own files")
         config = read_config(model.folder)
         writer.add_type("model")
         writer.add_name(model.name)

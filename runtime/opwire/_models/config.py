@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 from opwire._errors import Unsupported, listing
 from opwire._weights.families import FAMILIES, Family
-from opwire._weights.metadata import Contents, Metadata
+from opwire._weights.metadata import Contents, Metadata, Refusals
 from opwire._weights.positions import Positions, Rope, read_positions
 from opwire._weights.sizes import Sizes, read_sizes
 
-# Keys that would change the numbers: what each asks for, and the values that do not.
-_REFUSED: dict[str, tuple[str, tuple[object, ...]]] = {
+_REFUSED: Refusals = {
     "attention.causal": ("attention to later tokens", (True,)),
     "attention.clamp_kqv": ("clamped attention", (0,)),
     "attention.max_alibi_bias": ("ALiBi", (0,)),
     "attention.output_scale": ("scaled attention results", (0, 1)),
     "attention.scale": ("another scale of scores", (0,)),
+    "attention.shared_kv_layers": ("layers that share a cache", (0,)),
     "attention.temperature_scale": ("attention temperature", (0,)),
     "attention.value_scale": ("scaled values", (0, 1)),
     "attn_logit_softcapping": ("soft-capped scores", (0,)),
@@ -66,7 +66,23 @@ def read_config(file: Contents) -> Config:
         raise keys.refusal("attention.sliding_window", f"a window in {name}")
     if positions[0].rope.dims < sizes.head_dim and not family.partial_rope:
         raise keys.refusal("rope.dimension_count", f"partial rotation in {name}")
+    if any(layer.window for layer in positions):
+        keys.refuse(_refused_with_a_window(family, sizes, positions[0].rope))
     return Config(family, sizes, eps, tuple(positions))
+
+
+def _refused_with_a_window(family: Family, sizes: Sizes, rope: Rope) -> Refusals:
+    head_size = "another head size in windows", (sizes.head_dim,)
+    refused: Refusals = {
+        "attention.key_length_swa": head_size,
+        "attention.value_length_swa": head_size,
+        "rope.dimension_count_swa": ("another RoPE size in windows", (rope.dims,)),
+    }
+    if not family.global_every:
+        mixed = f"both local and global layers in {family.name}"
+        refused["attention.sliding_window_pattern"] = mixed, (0, [True] * sizes.layers)
+        refused["rope.freq_base_swa"] = mixed, (rope.base,)
+    return refused
 
 
 def _check_sizes(keys: Metadata, sizes: Sizes) -> None:

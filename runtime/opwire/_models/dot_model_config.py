@@ -4,7 +4,7 @@ from typing import Any
 
 from opwire._errors import Unsupported, listing
 from opwire._weights.dot_model import DotModel
-from opwire._weights.metadata import Contents, Metadata
+from opwire._weights.metadata import Contents, Metadata, Refusals
 from opwire._weights.names import EMBEDDING, HEAD, gguf_name
 from opwire._weights.positions import llama3_divisors
 from opwire._weights.tensor import Tensor, from_array
@@ -27,13 +27,15 @@ _OPTIONAL_COUNTS = {
     "num_key_value_heads": "attention.head_count_kv",
     "head_dim": "attention.key_length",
 }
-_REFUSED: dict[str, tuple[str, tuple[object, ...]]] = {
+_REFUSED: Refusals = {
     "attn_logit_softcapping": ("soft-capped scores", (0,)),
     "final_logit_softcapping": ("soft-capped logits", (0,)),
     "hidden_act": ("that activation", ("silu",)),
     "hidden_activation": ("that activation", ("silu",)),
+    "is_causal": ("attention to later tokens", (True,)),
     "num_experts": ("mixtures of experts", (0,)),
     "num_local_experts": ("mixtures of experts", (0,)),
+    "rope_interleaved": ("RoPE on neighbours", (False,)),
     "rope_scaling": ("that scaling", ()),  # where it is not a table
     "use_sliding_window": ("a window on some layers", (False,)),
 }
@@ -77,13 +79,13 @@ def decoder_keys(file: DotModel) -> Contents:
 def _add_rope(
     config: Metadata, keys: dict[str, Any], tensors: dict[str, Tensor]
 ) -> None:
-    table = (
-        "rope_parameters." if "rope_parameters.rope_type" in config else "rope_scaling."
-    )
-    rope = Metadata(config.file, config.prefix + table)
+    older = Metadata(config.file, f"{config.prefix}rope_scaling.")
+    newer = Metadata(config.file, f"{config.prefix}rope_parameters.")
+    has_older = any(key.startswith(older.prefix) for key in config.file.metadata)
+    rope = older if has_older else newer
 
     def setting(key: str, default: float) -> float:
-        return rope.number(key, config.number(key, default))
+        return older.number(key, newer.number(key, config.number(key, default)))
 
     head_dim = keys["embedding_length"] // keys["attention.head_count"]
     head_dim = keys.get("attention.key_length", head_dim)
@@ -93,7 +95,8 @@ def _add_rope(
     keys["rope.freq_base"] = base = setting("rope_theta", 1e4)
 
     kind = "rope_type" if "rope_type" in rope else "type"
-    match rope.string(kind) if "factor" in rope else rope.string(kind, "default"):
+    needs_kind = has_older or "factor" in rope
+    match rope.string(kind) if needs_kind else rope.string(kind, "default"):
         case "default":
             pass
         case "linear":

@@ -13,11 +13,13 @@ from opwire._models.parts import assemble
 from opwire._weights.carried import (
     ModelFile,
     carried_graph,
+    files_of,
     is_model,
     open_model_file,
     write_with_graph,
 )
 from opwire._weights.hub import locate
+from opwire._weights.paths import as_path, refuse_overwriting
 
 Location: TypeAlias = str | os.PathLike[str]
 
@@ -26,7 +28,10 @@ _HEX = re.compile(rb"(?:\xef\xbb\xbf)?([0-9a-fA-F\s]+)")
 
 def extract_graph(model: Location) -> ir.Graph:
     """The graph that a GGUF or `.model` file carries, or else its family's."""
-    file = open_model_file(locate(model))
+    return graph_of(open_model_file(locate(model)))
+
+
+def graph_of(file: ModelFile) -> ir.Graph:
     return chosen_graph(file, None) or assemble(file, None).graph
 
 
@@ -41,9 +46,12 @@ def embed_graph(
     file = open_model_file(locate(model))
     parts = assemble(file, read_graph(graph))
     Model(parts, backend="numpy")  # checks every shape, and reads no weight
-    return write_with_graph(
-        file, ir.hex_encode(ir.serialize(parts.graph)), Path(output)
-    )
+    output = as_path(output)
+    if not isinstance(graph, ir.Graph) and not any(
+        map(as_path(graph).samefile, files_of(file))
+    ):
+        refuse_overwriting(output, [as_path(graph)], "where the graph comes from")
+    return write_with_graph(file, ir.hex_encode(ir.serialize(parts.graph)), output)
 
 
 def chosen_graph(file: ModelFile, given: ir.Graph | Location | None) -> ir.Graph | None:
@@ -60,7 +68,7 @@ def read_graph(source: ir.Graph | Location) -> ir.Graph:
         return source
     if not isinstance(source, str | os.PathLike):
         raise InvalidGraph(f"expected a Graph or a path, found {type(source).__name__}")
-    data = map_file(Path(source))
+    data = map_file(as_path(source))
     if is_model(data):
         return extract_graph(source)
     text = _HEX.fullmatch(data)

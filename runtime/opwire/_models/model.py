@@ -53,6 +53,11 @@ class Model:
         return self._runner.executor.context
 
     @property
+    def declared_context(self) -> int:
+        """The context that the file gives, which `context` may be set beyond."""
+        return self._parts.context
+
+    @property
     def backend(self) -> str:
         return self._runner.executor.backend.name
 

@@ -27,6 +27,7 @@ def make_sampler(
         seed = whole_number("seed", seed, least=0)
     if temperature < np.finfo(np.float32).tiny:
         return _likeliest
+    temperature = min(temperature, float(np.finfo(np.float32).max))
     generator = np.random.default_rng(seed)
 
     def weigh(logits: Array) -> Array:

@@ -55,7 +55,10 @@ def _check(messages: object) -> None:
         if not (
             isinstance(message, Mapping)
             and isinstance(message.get("role"), str)
-            and (message.get("content") is not None or "tool_calls" in message)
+            and (
+                isinstance(message.get("content"), str | list)
+                or "tool_calls" in message
+            )
         ):
             raise InvalidInput(f"messages[{i}] needs a role and content, {example}")
 

@@ -10,7 +10,6 @@ from opwire._weights.metadata import Contents, Metadata
 from opwire._weights.names import EMBEDDING
 
 _CONTROL = re.compile(r"<.+>|\[.+\]")
-_END_KEYS = ("eos_token_id", "eot_token_id", "eom_token_id")
 _MOST_TOKENS = 1 << 22
 
 
@@ -63,8 +62,9 @@ def _special_tokens(file: DotModel) -> dict[str, Any]:
     for key, value in file.metadata.items():
         name = key.rpartition(".")[2]
         if name in ("eos_token_id", "eos_token_ids"):
-            ends = value if isinstance(value, list) else [value]
-            keys.update(zip(_END_KEYS, ends, strict=False))
+            for end in value if isinstance(value, list) else [value]:
+                keys.setdefault("eos_token_id", end)
+                keys.setdefault("eos_token_ids", []).append(end)
         elif name in ("bos_token_id", "add_bos_token"):
             keys[name] = value
     return keys

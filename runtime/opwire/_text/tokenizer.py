@@ -196,7 +196,9 @@ class Tokenizer:
         try:
             items = iter(ids)
         except TypeError:
-            raise InvalidInput(f"expected a list of token ids, not {ids!r}") from None
+            items = None
+        if items is None or isinstance(ids, bytes):
+            raise InvalidInput(f"expected a list of token ids, not {ids!r:.80}")
         for item in items:
             try:
                 token = operator.index(item)
@@ -233,6 +235,7 @@ def stop_ids(file: Contents) -> frozenset[int]:
         return frozenset()
     vocabulary = read_vocabulary(keys)
     named = {vocabulary.id_of(role) for role in ("eos", "eot", "eom")}
+    named.update(keys.integers("eos_token_ids", default=()))
     known = {
         i
         for i, text in enumerate(vocabulary.tokens)

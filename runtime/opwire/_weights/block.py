@@ -78,7 +78,8 @@ def read_block(file: Contents, layer: int, overrides: Overrides) -> Block:
     family = FAMILIES.get(architecture, Family(architecture, rope_freqs=True))
     keys = _overridden(file, f"{architecture}.", overrides)
     sizes = read_sizes(keys)
-    if not isinstance(layer, Integral) or not 0 <= layer < sizes.layers:
+    is_number = isinstance(layer, Integral) and type(layer) is not bool
+    if not is_number or not 0 <= layer < sizes.layers:
         raise InvalidInput(
             f"{file.path}: there is no layer {layer!r}, expected 0 to "
             f"{sizes.layers - 1}",

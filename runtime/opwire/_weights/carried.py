@@ -12,6 +12,7 @@ from opwire._errors import FileError
 from opwire._files import map_file, replacing
 from opwire._weights.dot_model import (
     DotModel,
+    declared_sections,
     is_dot_model,
     locate_sections,
     open_dot_model,
@@ -31,7 +32,7 @@ ModelFile: TypeAlias = GGUFFile | DotModel
 _Pieces: TypeAlias = Iterable[bytes | memoryview]
 
 _ENTRY = b'[[files]]\nname = "graph"\nformat = "hex"\n\n'
-_NAMED = rb"""(?m)^[ \t]*name[ \t]*=[ \t]*["']%s["']"""
+_TENSORS_ENTRY = re.compile(rb"""(?m)^[ \t]*name[ \t]*=[ \t]*["']tensors["']""")
 
 
 def is_model(data: mmap.mmap) -> bool:
@@ -40,7 +41,18 @@ def is_model(data: mmap.mmap) -> bool:
 
 def open_model_file(path: Path) -> ModelFile:
     """The contents tell the format, not the name."""
+    if path.is_dir() and any(path.glob("config.json")):
+        raise FileError(
+            f"{path}: is a Hugging Face model's folder, expected a file",
+            remediation="make a GGUF file from it with `opwire convert`",
+        )
     return open_dot_model(path) if is_dot_model(map_file(path)) else open_gguf(path)
+
+
+def files_of(file: ModelFile) -> list[Path]:
+    if isinstance(file, DotModel):
+        return [file.path]
+    return shard_paths(file.path, Metadata(file).integer("split.count", 1))
 
 
 def carried_graph(file: ModelFile) -> str:
@@ -52,12 +64,14 @@ def carried_graph(file: ModelFile) -> str:
 
 def write_with_graph(file: ModelFile, graph: str, output: Path) -> list[Path]:
     """Copy `file` with every other byte as it was. Returns the files written."""
+    if output.is_dir():  # shards would be named after it, and land beside it
+        raise FileError(f"{output}: is a folder", remediation="name a file to write")
     copies: dict[Path, _Pieces]
     if isinstance(file, DotModel):
         copies = {output: _with_section(file.path, graph.encode())}
     else:
-        count = Metadata(file).integer("split.count", 1)
-        sources, targets = shard_paths(file.path, count), shard_paths(output, count)
+        sources = files_of(file)
+        targets = shard_paths(output, len(sources))
         copies = {targets[0]: _with_key(sources[0], graph.encode())}
         for source, target in zip(sources[1:], targets[1:], strict=True):
             if source.resolve() != target.resolve():
@@ -94,8 +108,8 @@ def _with_section(path: Path, graph: bytes) -> _Pieces:
     front = data[:front_end]
     newline = b"\r\n" if front.endswith(b"\r\n") else b"\n"
 
-    if not re.search(_NAMED % b"graph", front):
-        following = re.search(_NAMED % b"tensors", front)
+    if "graph" not in declared_sections(path, front.decode("utf-8-sig")):
+        following = _TENSORS_ENTRY.search(front)
         at = front.rfind(b"[[files]]", 0, following.start()) if following else -1
         if at < 0 and (at := front.rfind(b"[[files]]")) < 0:
             raise FileError(

@@ -8,7 +8,6 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,8 @@ from opwire._errors import FileError, Unsupported
 from opwire._files import map_file
 from opwire._weights.encodings import ENCODINGS
 from opwire._weights.gguf_header import DOWNLOAD_AGAIN, MAX_RANK
-from opwire._weights.metadata import Contents
+from opwire._weights.metadata import Contents, read_only
+from opwire._weights.paths import as_path
 from opwire._weights.tensor import Tensor, from_array, from_map
 
 _VERSION = 2
@@ -49,7 +49,7 @@ def is_dot_model(data: mmap.mmap) -> bool:
 
 def open_dot_model(path: str | os.PathLike[str]) -> DotModel:
     """Map a `.model` file. Its vocabulary is not parsed, and no tensor is read."""
-    path = Path(path)
+    path = as_path(path)
     data = map_file(path)
     spans = locate_sections(path, data)
     weights = spans.pop("weights")
@@ -60,9 +60,9 @@ def open_dot_model(path: str | os.PathLike[str]) -> DotModel:
     table = parse_toml(path, "tensors", sections["tensors"])
     return DotModel(
         path,
-        MappingProxyType(dict(_flatten(config))),
-        MappingProxyType(_place_tensors(path, data, weights, table)),
-        MappingProxyType(sections),
+        read_only(path, "key", dict(_flatten(config))),
+        read_only(path, "tensor", _place_tensors(path, data, weights, table)),
+        read_only(path, "section", sections),
     )
 
 
@@ -76,7 +76,7 @@ def locate_sections(path: Path, data: mmap.mmap) -> dict[str, Span]:
             remediation="check that the file is whole, with lines ending in LF or CRLF",
         )
     front = Span(0, 0, first.start())
-    declared = _declared_sections(path, _text(path, data, _FRONT, front))
+    declared = declared_sections(path, _text(path, data, _FRONT, front))
 
     markers: dict[str, re.Match[bytes]] = {}
     for marker in _MARKER.finditer(data):
@@ -111,7 +111,7 @@ def parse_toml(path: Path, section: str, text: str) -> dict[str, Any]:
         raise FileError(f"{path}: {section}: not valid TOML: {error}") from None
 
 
-def _declared_sections(path: Path, front_matter: str) -> dict[str, dict[str, Any]]:
+def declared_sections(path: Path, front_matter: str) -> dict[str, dict[str, Any]]:
     front = parse_toml(path, _FRONT, front_matter)
     version = dict(_flatten(front)).get("cyb.format_version")
     if type(version) is not int or version != _VERSION:

@@ -6,7 +6,6 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from types import MappingProxyType
 from typing import Unpack
 
 from opwire._errors import FileError
@@ -14,7 +13,8 @@ from opwire._files import map_file
 from opwire._weights.block import Block, Overrides, read_block
 from opwire._weights.gguf_header import DOWNLOAD_AGAIN, MAGIC, Header, read_header
 from opwire._weights.gguf_lookalikes import not_gguf
-from opwire._weights.metadata import Contents, Metadata
+from opwire._weights.metadata import Contents, Metadata, read_only
+from opwire._weights.paths import as_path
 from opwire._weights.tensor import Tensor, from_map, stored_shape
 
 DEFAULT_ALIGNMENT = 32
@@ -34,7 +34,7 @@ class GGUFFile(Contents):
 
 def open_gguf(path: str | os.PathLike[str]) -> GGUFFile:
     """Map a GGUF file, or a whole set of shards given any one. No tensor is read."""
-    file = _open_one(Path(path))
+    file = _open_one(as_path(path))
     count = Metadata(file).integer("split.count", default=1)
     return _join_shards(file, count) if count > 1 else file
 
@@ -54,7 +54,8 @@ def _open_one(path: Path) -> GGUFFile:
         raise not_gguf(path, data)
     header = read_header(path, data)
     tensors = _place_tensors(path, data, header)
-    return GGUFFile(path, MappingProxyType(header.metadata), MappingProxyType(tensors))
+    metadata = read_only(path, "key", header.metadata)
+    return GGUFFile(path, metadata, read_only(path, "tensor", tensors))
 
 
 def _place_tensors(path: Path, data: mmap.mmap, header: Header) -> dict[str, Tensor]:
@@ -126,7 +127,9 @@ def _join_shards(given: GGUFFile, count: int) -> GGUFFile:
                 f"but the shards hold {len(tensors)}",
                 remediation=_SAME_MODEL,
             )
-    return GGUFFile(given.path, shards[0].metadata, MappingProxyType(tensors))
+    return GGUFFile(
+        given.path, shards[0].metadata, read_only(given.path, "tensor", tensors)
+    )
 
 
 def _open_shard(given: GGUFFile, path: Path, index: int, count: int) -> GGUFFile:

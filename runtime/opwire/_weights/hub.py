@@ -9,6 +9,7 @@ from pathlib import Path
 from opwire._errors import FileError, OpwireError
 from opwire._extras import models_extra
 from opwire._weights.gguf import SHARD_NAME, shard_paths
+from opwire._weights.paths import as_path
 
 _FILE_ON_HUB = re.compile(
     r"(?P<scheme>hf:(//?)?)?(?P<repo>(?P<owner>\w[\w.-]*)/\w[\w.-]*)"
@@ -28,8 +29,8 @@ def locate(model: str | os.PathLike[str]) -> Path:
     """A path as it is, or OWNER/REPO/FILE downloaded, with its other shards."""
     name = _FILE_ON_HUB.fullmatch(model) if isinstance(model, str) else None
     # A slip in a path under a folder that exists is no reason to ask the hub.
-    if name is None or (not name["scheme"] and Path(name["owner"]).exists()):
-        return Path(model)
+    if name is None or (not name["scheme"] and as_path(name["owner"]).exists()):
+        return as_path(model)
     with models_extra(f"{model} is not here, and downloading it"):
         from huggingface_hub import hf_hub_download
 

@@ -5,12 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from types import MappingProxyType
+from typing import Any, NoReturn, TypeAlias, TypeVar, cast
 
-from opwire._errors import FileError, Unsupported
+from opwire._errors import FileError, UnknownValue, Unsupported
 from opwire._weights.tensor import Tensor
 
 _D = TypeVar("_D")
+
+# Keys that would change the numbers: what each asks for, and the values that do not.
+Refusals: TypeAlias = dict[str, tuple[str, tuple[object, ...]]]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -20,6 +24,24 @@ class Contents:
     path: Path
     metadata: Mapping[str, Any] = field(repr=False)
     tensors: Mapping[str, Tensor] = field(repr=False)
+
+
+class _UnknownName(UnknownValue, KeyError):
+    """Also a KeyError, as a mapping's must be."""
+
+
+class _Table(dict[str, _D]):
+    lack: str
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise _UnknownName(f"{self.lack} {name!r}", actual=name)
+
+
+def read_only(path: Path, kind: str, items: Mapping[str, _D]) -> Mapping[str, _D]:
+    """A file's keys, tensors or sections, which name the file where one is missing."""
+    table = _Table(items)
+    table.lack = f"{path}: has no {kind}"
+    return MappingProxyType(table)
 
 
 class _Required(Enum):
@@ -82,8 +104,7 @@ class Metadata:
             remediation="convert the model again, or use another copy",
         )
 
-    def refuse(self, features: Mapping[str, tuple[str, tuple[object, ...]]]) -> None:
-        """Check a table of keys: what each asks for, and the values that do not."""
+    def refuse(self, features: Refusals) -> None:
         for key, (feature, harmless) in features.items():
             if key in self and self.file.metadata[self.prefix + key] not in harmless:
                 raise self.refusal(key, feature)
@@ -111,7 +132,6 @@ class Metadata:
     def _array(self, key: str, default: object, items: str, *types: type) -> Any:
         wanted = f"an array of {items}"
         values = self._scalar(key, default, wanted, list)
-        # A GGUF array has one element type, so the first speaks for all.
-        if key in self and values and type(values[0]) not in types:
+        if key in self and not set(map(type, values)).issubset(types):
             raise self.error(key, f"is {reprlib.repr(values)}, expected {wanted}")
         return values

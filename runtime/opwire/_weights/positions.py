@@ -15,7 +15,8 @@ _FREQS = "rope_freqs.weight"
 _SHORT, _LONG = "rope_factors_short.weight", "rope_factors_long.weight"
 _WINDOW, _PATTERN = "attention.sliding_window", "attention.sliding_window_pattern"
 _DEFAULT_BASE = 1e4
-_LARGEST_F32 = float(np.finfo(np.float32).max)
+# Of a base, factor or gain, so that a product of two is still a normal float32.
+_LEAST, _MOST = 1e-18, 1e18
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -134,10 +135,10 @@ def _divided(keys: Metadata, rope: Rope, name: str) -> Rope:
 
 
 def _positive(keys: Metadata, key: str, default: float) -> float:
-    if not 0 < (value := keys.number(key, default)) <= _LARGEST_F32:
+    if not _LEAST <= (value := keys.number(key, default)) <= _MOST:
         raise InvalidRope(
             f"{keys.file.path}: {keys.prefix}{key} is {value}, expected a positive, "
-            "finite number",
+            f"finite number, from {_LEAST} to {_MOST}",
             expected="a positive, finite number",
             actual=value,
         )
