@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from codecs_for_tests import build, changes, command
+from codecs_for_tests import build, changes, command, schema_text
 from locations import DATA
 from opwire_schema._review.changes import RULES
+from random_schemas import as_yaml, encode
 
 ROOT = Path(__file__).parents[2]
 OLD = """\
@@ -53,7 +54,7 @@ EDITS = [
         "silent tag-swapped Op.Relu; silent tag-swapped Op.Gelu",
     ),
     ("union: u16", "union: i16", "safe tag-type-changed Op"),
-    ("union: u16", "union: u64", "wire tag-type-changed Op"),
+    ("union: u16", "union: u64", "silent tag-type-changed Op"),
     ("operands: x", "operands: y", "source operands-changed Op.Relu"),
     ("Avg: 1", "Avg: 1, Min: 2", "safe value-added Mode.Min"),
     (", Avg: 1", "", "wire value-removed Mode.Avg"),
@@ -72,7 +73,7 @@ EDITS = [
         "silent absent-changed Hint.No; silent absent-changed Hint.Cpu",
     ),
     ("turn: u32,", "turn: u32, more: u16,", "break field-added Rope.more"),
-    ("dim: u32, ", "", "wire field-removed Rope.dim"),
+    ("dim: u32, ", "", "silent field-removed Rope.dim"),
     ("turn: u32", "spin: {type: u32, was: turn}", "source field-renamed Rope.spin"),
     ("turn: u32", "spin: u32", "silent field-replaced Rope.spin"),
     (
@@ -81,7 +82,7 @@ EDITS = [
     ),
     ("turn: u32", "turn: i32", "silent sign-changed Rope.turn"),
     ("turn: u32", "turn: f32", "silent type-changed Rope.turn"),
-    ("turn: u32", "turn: u8", "wire width-changed Rope.turn"),
+    ("turn: u32", "turn: u8", "silent width-changed Rope.turn"),
     ("u8; 2", "u8; 1", "silent length-changed Pool.kernel"),
     ("pad: optional<u8>", "pad: u8", "silent container-changed Pool.pad"),
     ("ops: list<Op>", "ops: array<Op; 3>", "silent container-changed Graph.ops"),
@@ -219,3 +220,70 @@ def test_a_file_name_stays_text_in_every_format(tmp_path, monkeypatch):
 def test_the_manual_lists_every_rule():
     manual = (ROOT / "docs/review.md").read_text("utf-8")
     assert [rule for rule in RULES if f"`{rule}`" not in manual] == []
+
+
+def ops_with(rope):
+    variants = {"Relu": {"tag": 0, "fields": {}}, "Rope": {"tag": 26, "fields": rope}}
+    return {
+        "T0": {"fields": {"ops": ("list", "Op")}},
+        "Op": {"union": "u16", "variants": variants},
+    }
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["inserted", "removed"])
+@pytest.mark.parametrize("type_", ["u32", "u64", "string", ("optional", "u8")], ids=str)
+def test_a_misreading_that_takes_several_ops_is_found(tmp_path, type_, step):
+    """With a u32, three short Ropes fill the bytes of two long ones and a Relu."""
+    short = {"head_dim": "u32", "base": "f32"}
+    long = {"head_dim": "u32", "rope_dim": type_, "base": "f32"}
+    old, new = [ops_with(short), ops_with(long)][::step]
+    [change], _ = changes(tmp_path, as_yaml(old), as_yaml(new))
+    witness = change["witness"]
+    assert change["severity"] == "silent"
+    assert encode(old, witness["old"]).hex() == witness["hex"]
+    assert encode(new, witness["new"]).hex() == witness["hex"]
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["inserted", "removed"])
+def test_a_misreading_that_takes_two_nodes_is_found(tmp_path, step):
+    """The flag's byte is made up for by a next node that reads as another op."""
+    text = (ROOT / "schema/graph.yaml").read_text("utf-8")
+    texts = [text, text.replace("{axis: u32}", "{axis: u32, flag: bool}")][::step]
+    [change], _ = changes(tmp_path, *texts)
+    assert change["severity"] == "silent"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("fields: {a: u8}", "fields: {a: u8, b: u8}", "wire field-added"),
+        ("fields: {a: u8}", "fields: {b: u16}", "silent field-replaced"),
+        (
+            "union: u8, variants: {A: {tag: 0}}",
+            "union: u8, variants: {B: {tag: 0, fields: {x: u8}}}",
+            "silent tag-reused",
+        ),
+    ],
+)
+def test_where_every_file_is_refused_only_a_reuse_is_silent(
+    tmp_path, old, new, verdict
+):
+    texts = (schema_text(f"Root: {{{each}}}") for each in (old, new))
+    found, _ = changes(tmp_path, *texts)
+    assert "{severity} {rule}".format(**found[0]) == verdict
+    assert found[0]["witness"]["error"]
+
+
+def test_a_break_among_many_fields_gets_its_witness(tmp_path):
+    fields = ", ".join(f"f{n}: u16" for n in range(400))
+    old = schema_text(f"Root: {{fields: {{{fields}}}}}")
+    [change], _ = changes(tmp_path, old, old.replace("f399: u16", "f399: i16"))
+    witness = change["witness"]
+    assert witness["old"]["f399"] - witness["new"]["f399"] == 2**16
+
+
+def test_the_corpus_may_come_before_the_schemas(tmp_path):
+    changes(tmp_path, OLD, OLD)
+    (file := tmp_path / "a.bin").write_bytes(b"DEMO\2\0\0\0\0")
+    schemas = tmp_path / "old.yaml", tmp_path / "new.yaml"
+    assert "1 safe" in command("diff", "--corpus", file, *schemas).stdout

@@ -15,7 +15,8 @@ class _Diff(click.Command):
         """Let `--corpus` take all the files that a shell's pattern gives it."""
         spread: list[str] = []
         for word in args:
-            if spread[-2:-1] == ["--corpus"] and not word.startswith("-"):
+            is_file = not word.startswith("-") and not word.endswith((".yaml", ".yml"))
+            if is_file and spread[-2:-1] == ["--corpus"]:
                 spread.append("--corpus")
             spread.append(word)
         return super().parse_args(ctx, spread)
@@ -33,7 +34,7 @@ class _Diff(click.Command):
     metavar="FILES",
     multiple=True,
     type=PATH,
-    help="Also try these stored files or folders. Give it after the schemas.",
+    help="Also try these stored files or folders.",
 )
 @click.option(
     "--format",
@@ -68,7 +69,7 @@ def diff(
         review = sum((review_since(against, file, corpus) for file in files), Review())
     else:
         raise click.UsageError(
-            "give OLD NEW, or --against GIT_REF SCHEMA, and any --corpus after that"
+            "give OLD NEW, or --against GIT_REF SCHEMA; --corpus takes one SCHEMA"
         )
 
     for note in review.notes:

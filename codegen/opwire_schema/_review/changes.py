@@ -118,6 +118,11 @@ class Change:
         return self.rule in ("tag-removed", "value-removed")
 
     @property
+    def is_reuse(self) -> bool:
+        """An undeclared new name in an old place: `silent`, whatever the witness."""
+        return self.rule in ("tag-reused", "value-reused", "field-replaced")
+
+    @property
     def advice(self) -> str:
         rule = RULES[self.rule]
         if self.is_break or self.severity == rule.worst:

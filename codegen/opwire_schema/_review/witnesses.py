@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
@@ -11,10 +11,14 @@ from typing import NamedTuple, TypeAlias
 from .._data.codec import Codec
 from .._data.paths import Trail, differences, keys_of
 from .._data.translation import Translation
-from .changes import Change, Severity, Witness
+from .._model import Schema
+from .._wires import WIRES
+from .changes import ARRIVE, Change, Route, Severity, Witness
 from .samples import Choose, Point, Sample, Sampler, TooLarge
 
-_ATTEMPTS = 600  # for each break that may be silent
+_ATTEMPTS = 400  # for each break that may be silent
+_GROWN = 40  # files from the wire's own search, where no sample is misread
+_MOST_NEAR = 4  # points at the changed place that have all their options tried first
 _MOST_PICKS = 24  # in one random sample
 
 # The points at which a sample departs from the plainest one, and the option taken.
@@ -54,10 +58,18 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
     if not any(change.is_break for change in changes):
         return list(changes)
     sampler = Sampler(old.schema)
+    grow = WIRES[old.schema.wire].overlap(old.package, new.package, _head(old.schema))
     return [
-        _Search(change, sampler, old, new).proven() if change.is_break else change
+        _Search(change, sampler, old, new).proven(grow) if change.is_break else change
         for change in changes
     ]
+
+
+def _head(schema: Schema) -> bytes:
+    head = schema.magic.value if schema.magic else b""
+    if version := schema.version:
+        head += version.value.to_bytes(version.width.size or 0, "little")
+    return head
 
 
 class _Search:
@@ -73,7 +85,7 @@ class _Search:
             self.writer = Codec(replace(old.schema, version=earliest))
         self.seen: set[bytes] = set()
 
-    def proven(self) -> Change:
+    def proven(self, grow: Callable[[Route], Iterator[bytes]]) -> Change:
         change = self.change
         can_be_silent = change.severity == Severity.silent
         goal = _Proof.MISREAD if can_be_silent else _Proof.REFUSED
@@ -84,11 +96,27 @@ class _Search:
                 best = trial
                 if best.proof >= goal:
                     break
-        if best is None:
-            message = f"{change.message} (no small file that shows this was found)"
-            return replace(change, severity=Severity.wire, message=message)
-        severity = Severity.wire if best.proof == _Proof.REFUSED else Severity.silent
-        return replace(change, severity=severity, witness=self.shrunk(best).witness)
+        witness = self.shrunk(best).witness if best else None
+        if can_be_silent and (not witness or witness.error):
+            route = tuple(step for step in change.route if step != ARRIVE)
+            witness = self.first_misread(grow(route)) or witness
+
+        is_misread = witness and not witness.error
+        severity = Severity.silent if is_misread or change.is_reuse else Severity.wire
+        message = change.message
+        if not witness:
+            message += " (no small file that shows this was found)"
+        elif change.is_reuse and not is_misread:
+            message += " (the small files that were tried are refused)"
+        return replace(change, severity=severity, message=message, witness=witness)
+
+    def first_misread(self, files: Iterator[bytes]) -> Witness | None:
+        for data in itertools.islice(files, _GROWN):
+            with suppress(ValueError):
+                witness, misread = read_both_ways(data, self.old, self.new)
+                if misread:
+                    return witness
+        return None
 
     def choosers(self) -> Iterator[Choose]:
         """The plainest sample, then those one step from it, then random ones."""
@@ -98,12 +126,16 @@ class _Search:
             points[point] = options
             return 0
 
+        try:
+            focus = keys_of(Sample(self.sampler, self.change.route, plainest).focus)
+        except TooLarge:
+            return
         yield plainest
-        steps = (
-            _replaying({point: option})
-            for option in range(1, max(points.values(), default=0))
-            for point, options in points.items()
-            if option < options
+        # The changed place goes first, however much else the file has.
+        near = (p for p in points.items() if keys_of(p[0][0])[: len(focus)] == focus)
+        steps = itertools.chain(
+            _single_steps(dict(itertools.islice(near, _MOST_NEAR))),
+            _single_steps(points),
         )
         yield from itertools.islice(steps, _ATTEMPTS // 2)
         rng = random.Random(0)  # the same edit always gets the same report
@@ -146,6 +178,11 @@ def _judge(witness: Witness, misread: list[Trail], focus: Trail) -> _Proof:
         if keys[: len(wanted)] == wanted[: len(keys)]:  # one lies inside the other
             return _Proof.MISREAD
     return _Proof.MISREAD_ELSEWHERE
+
+
+def _single_steps(points: dict[Point, int]) -> Iterator[Choose]:
+    for option in range(1, max(points.values(), default=0)):
+        yield from (_replaying({p: option}) for p, n in points.items() if option < n)
 
 
 def _replaying(picks: Picks) -> Choose:

@@ -1,6 +1,6 @@
 """All that review, the lock, `explain` and the reference need to know about a wire."""
 
-from . import packed, packed_trace
+from . import packed, packed_overlap, packed_trace
 from .wire import Pairing, Part, Row, Wire
 
 WIRES = {
@@ -10,6 +10,7 @@ WIRES = {
         parts=packed.parts,
         align=packed.align,
         trace=packed_trace.trace,
+        overlap=packed_overlap.Overlap,
     ),
 }
 

@@ -68,7 +68,12 @@ def trace(package: Any, data: bytes, lenient: bool, rows: list[Row]) -> None:
             super().enter_variant(name)
             rows[-1].value = f"{name} (tag {rows[-1].value})"
 
-    package._deserializer.Reader = Watched
+    read_with(Watched, package, data, lenient)
+
+
+def read_with(reader: type, package: Any, data: bytes, lenient: bool) -> None:
+    """Decode with a subclass in the place of the package's own Reader."""
+    plain, package._deserializer.Reader = package._deserializer.Reader, reader
     try:
         package.deserialize(data, lenient=lenient)
     finally:

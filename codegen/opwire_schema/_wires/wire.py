@@ -1,6 +1,6 @@
 """What a wire has to say for itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -47,3 +47,6 @@ class Wire(NamedTuple):
     align: Callable[[Sequence[Part], Sequence[Part]], list[Pairing]]
     # Decodes with a package (leniently or not), adding rows until it ends or raises.
     trace: Callable[[Any, bytes, bool, list[Row]], None]
+    # From an old and a new package and a file's head: a search for files that may suit
+    # both, and that reach a place given by its fields and variants.
+    overlap: Callable[[Any, Any, bytes], Callable[[Sequence[str]], Iterator[bytes]]]
