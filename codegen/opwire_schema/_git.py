@@ -1,6 +1,8 @@
 """Read files as they were in a git commit."""
 
+import os
 import subprocess
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +25,14 @@ class Commit:
         words = header.split()
         return content[:-1] if len(words) == 3 and words[1] == b"blob" else None
 
+    def gone(self, suffixes: Collection[str]) -> list[Path]:
+        """The commit's files of those kinds that the working tree no longer has."""
+        if not _is_known(self.top, self.ref):
+            return []
+        listing = _git(self.top, "ls-tree", "-rz", "--name-only", self.ref).stdout
+        paths = (self.top / os.fsdecode(name) for name in listing.split(b"\0") if name)
+        return [p for p in paths if p.suffix in suffixes and not p.exists()]
+
     def read(self, path: Path) -> bytes:
         content = self.find(path)
         if content is None:
@@ -35,8 +45,8 @@ def commit_at(ref: str, path: Path) -> Commit:
     top = _top(path)
     if top is None:
         raise UserError(f"{path}: not in a git repository; compare two files instead")
-    found = _git(top, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{}}")
-    if found.returncode and ref != "HEAD":  # before the first commit, it holds nothing
+    # Before the first commit, HEAD holds nothing.
+    if ref != "HEAD" and not _is_known(top, ref):
         raise UserError(f"git knows no commit {ref!r}; check the name, or fetch it")
     return Commit(top, ref)
 
@@ -49,6 +59,11 @@ def head_for(path: Path) -> Commit | None:
     place = str(path.parent.resolve() / path.name)
     is_ignored = _git(top, "check-ignore", "-q", "--", place).returncode == 0
     return None if is_ignored else Commit(top, "HEAD")
+
+
+def _is_known(top: Path, ref: str) -> bool:
+    found = _git(top, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{}}")
+    return found.returncode == 0
 
 
 def _top(path: Path) -> Path | None:

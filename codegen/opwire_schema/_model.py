@@ -98,6 +98,14 @@ class Declared:
     was: str | None = None  # its name before a rename
 
 
+PRESENT = "?"  # in the JSON form, {"?": null} is an optional that holds an absent one
+
+
+def is_none(value: object) -> bool:
+    """Whether a value is an absent optional, inside present ones or not."""
+    return value is None or (isinstance(value, dict) and PRESENT in value)
+
+
 @dataclass(frozen=True, slots=True)
 class Default:
     """A field's default, in the JSON form with every field spelled out."""

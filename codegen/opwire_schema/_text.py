@@ -24,6 +24,8 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise UserError(f"{path}: cannot read it: {error.strerror}") from None
+    except ValueError:
+        raise UserError(f"{path}: no file can have this name") from None
 
 
 def decode_text(data: bytes, file: str) -> str:

@@ -159,3 +159,9 @@ def test_f64_fields_print_in_full():
     ir = build(schema_text("Root: {fields: {a: list<f32>, b: f64}}"))
     [rounded] = struct.unpack("<f", struct.pack("<f", 0.1))
     assert repr(ir.Root([0.1], rounded)) == "Root(a=(0.1,), b=0.10000000149011612)"
+
+
+def test_a_default_may_be_an_inner_none():
+    field = "{type: optional<optional<optional<u8>>>, default: {'?': {'?': null}}}"
+    ir = build(schema_text(f"Root: {{fields: {{a: {field}}}}}"))
+    assert ir.serialize(ir.Root()) == b"\1\1\0"

@@ -10,6 +10,7 @@ from codecs_for_tests import command, commit, git, schema_text
 LOCK = Path("s.lock")
 RELU = "Relu: {tag: 0}"
 ROPE = "Rope: {tag: 1, fields: {dim: u32}}"
+MODES = "M: {enum: u8, values: {%s}}"
 WIDE = ROPE.replace("u32", "u64")
 
 
@@ -229,3 +230,38 @@ def test_against_says_what_is_missing(folder):
     Path("new.yaml").write_bytes(Path("s.yaml").read_bytes())
     result = command("diff", "--against", "HEAD", "s.yaml", "new.yaml")
     assert result.exit_code == 0 and "new.yaml is not in HEAD" in result.stderr
+
+
+def test_a_retired_name_may_return_with_a_new_number(repository):
+    pool = "Pool: {tag: 2, fields: {m: M}}"
+    settle(RELU, ROPE, pool, more=MODES % "A: 0, B: 1")
+    settle(RELU, pool, more=MODES % "A: 0")
+    again = WIDE.replace("tag: 1", "tag: 9")
+    settle(RELU, pool, again, more=MODES % "A: 0, B: 2")
+    assert lock("--check").exit_code == 0
+    assert [each["severity"] for each in against("HEAD~")[0]] == ["safe", "safe"]
+    write(RELU, pool, again, "Tanh: {tag: 1}", more=MODES % "A: 0, B: 2, C: 1")
+    refusal = lock().stderr
+    assert "Op.Tanh takes tag 1" in refusal and "M.C takes value 1" in refusal
+
+
+def test_an_uncommitted_acceptance_excuses_no_later_edit(repository):
+    write(RELU, WIDE)
+    assert lock("--accept", "Rope.dim", "--reason", "Room.").exit_code == 0
+    assert against("HEAD")[1] == 0
+    write(RELU, ROPE.replace("u32", "f32"))
+    assert against("HEAD")[1] == 1
+
+
+def test_moving_the_schema_hides_nothing(repository):
+    settle(RELU)
+    write(RELU, "Tanh: {tag: 1}")
+    Path("formats").mkdir()
+    moved = Path("s.yaml").rename("formats/ops.yaml")
+    LOCK.unlink()
+    assert "Op.Tanh takes tag 1" in command("lock", moved).stderr
+    assert "Op.Tanh takes tag 1" in command("diff", "--against=HEAD", moved).stdout
+
+    moved.write_text(moved.read_text().replace("Tanh: {tag: 1", "Tanh: {tag: 2"))
+    assert command("lock", moved).exit_code == 0
+    assert "Op.Rope: {tag: 1" in Path("formats/ops.lock").read_text()

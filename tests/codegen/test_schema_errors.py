@@ -178,3 +178,16 @@ def test_other_encodings_are_named(tmp_path):
     result = command("generate", file, "-o", tmp_path)
     assert result.exit_code == 2
     assert "s.yaml:2:8: byte 0xf6 is not valid text here; save the" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (r'doc: "\U00110000"', "too large for an escape"),
+        (r'doc: "\U99999999"', "too large for an escape"),
+        (r'imports: ["a\0b"]', "no file can have this name"),
+    ],
+)
+def test_escapes_that_python_cannot_follow(line, message):
+    [problem] = problems(schema_text("Root: {fields: {}}") + line)
+    assert problem.startswith("s.yaml:5:") and message in problem

@@ -227,3 +227,8 @@ def test_git_shows_stored_files_as_text_and_has_the_old_schema():
     Path("s.yaml").write_text(schema_text(OPS.replace("tag: 0", "tag: 3")))
     command("migrate", "--against", "HEAD", "s.yaml", "a.bin", "--in-place")
     assert Path("a.bin").read_bytes()[4] == 3
+
+
+def test_an_output_that_ends_in_a_slash_is_a_folder():
+    assert command("migrate", "s.yaml", "s.yaml", "a.bin", "-o", "new/").exit_code == 0
+    assert Path("new/a.bin").read_bytes() == STORED

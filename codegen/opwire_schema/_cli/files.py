@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -120,7 +121,7 @@ def explain(
     help="In place of OLD: NEW as it was at that commit.",
 )
 @click.option(
-    "-o", "--output", type=PATH, help="The new file, or a folder for several of them."
+    "-o", "--output", metavar="PATH", help="The new file, or a folder for several."
 )
 @click.option("--in-place", is_flag=True, help="Replace each FILE.")
 @click.option(
@@ -134,7 +135,7 @@ def explain(
 def migrate(
     paths: tuple[Path, ...],
     against: str | None,
-    output: Path | None,
+    output: str | None,
     in_place: bool,
     drop: tuple[str, ...],
     is_hex: bool | None,
@@ -168,11 +169,12 @@ def migrate(
         tell(f"wrote {target}")
 
 
-def _targets(files: list[Path], output: Path | None) -> dict[Path, Path]:
+def _targets(files: list[Path], given: str | None) -> dict[Path, Path]:
     """Each file, by where its new form goes."""
-    if output is None:
+    if not given:
         return {file: file for file in files}
-    if len(files) == 1 and not output.is_dir():
+    output = Path(given)
+    if len(files) == 1 and not output.is_dir() and not given.endswith(("/", os.sep)):
         return {output: files[0]}
     targets: dict[Path, Path] = {}
     for file in files:
@@ -188,9 +190,13 @@ def _codec(schema_file: Path, ref: str | None = None) -> Codec:
     from .._git import commit_at
     from .._language import load_schema
 
+    schema = load_schema(schema_file)
     if ref:
-        return Codec(load_schema(schema_file, commit_at(ref, schema_file).read))
-    return Codec(load_schema(schema_file))
+        from .._review.lock import former_path
+
+        commit = commit_at(ref, schema_file)
+        schema = load_schema(former_path(commit, schema), commit.read)
+    return Codec(schema)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from .._language.tree import located_errors, location_of
+from .._language.tree import located_errors, location_of, parse_events
 from .._problems import Location, Problem, SourceError, UserError
 
 # What JSON leaves as it is, and a terminal would act on.
@@ -78,7 +78,7 @@ def from_text(text: str, file: str) -> Any:
     except (ValueError, RecursionError):
         pass  # the YAML reader takes any depth, and knows where a fault is
     with located_errors(text, file):
-        return _compose(yaml.parse(text, yaml.SafeLoader), file)
+        return _compose(parse_events(text), file)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from .._matching import case_successors, successors
 from .._model import (
+    PRESENT,
     Array,
     Case,
     Choice,
@@ -24,11 +25,10 @@ from .._model import (
     cases_of,
     fields_of,
     is_absent,
+    is_none,
 )
 from .notation import to_line
 from .paths import Key, Trail, keys_of, spell
-
-PRESENT = "?"  # {"?": null} is an optional that holds an absent one
 
 _NUMBERS = ("integer", "float")
 
@@ -42,11 +42,6 @@ class Misfit:
 
     def __str__(self) -> str:
         return f"{spell(keys_of(self.trail))}: {self.problem}"
-
-
-def is_none(value: object) -> bool:
-    """Whether a value is an absent optional, inside present ones or not."""
-    return value is None or (isinstance(value, dict) and PRESENT in value)
 
 
 def case_form(choice: Choice, case: Case, fields: dict[str, Any]) -> object:

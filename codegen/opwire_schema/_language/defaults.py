@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar, assert_never
 
 from .._model import (
+    PRESENT,
     Array,
     Declaration,
     Default,
@@ -18,6 +19,7 @@ from .._model import (
     Schema,
     Type,
     Union,
+    is_none,
 )
 from .declarations import Declarations
 from .tree import Items, Node, Pairs, Scalar
@@ -79,6 +81,11 @@ class _Defaults:
             case Optional(item):
                 if isinstance(node, Scalar) and node.is_null:
                     return None
+                if isinstance(item, Optional) and isinstance(node, Pairs):
+                    match node.pairs:
+                        case [(key, inner)] if key.text == PRESENT:
+                            value = self.value(inner, owner, item)
+                            return {PRESENT: value} if is_none(value) else value
                 return self.value(node, owner, item)
             case List(item) | Array(item):
                 items = self.reading.items(node, owner)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import yaml
 
@@ -54,6 +54,16 @@ def parse_tree(text: str, file: str) -> Node:
         return _Composer(text, file).document()
 
 
+def parse_events(text: str) -> Iterator[yaml.Event]:
+    loader: Any = yaml.SafeLoader(text)
+    try:
+        while loader.check_event():
+            yield loader.get_event()
+    except (ValueError, OverflowError):  # PyYAML leaves these to `chr` and `int`
+        problem = "this number is too large for an escape or a directive"
+        raise yaml.MarkedYAMLError(None, None, problem, loader.get_mark()) from None
+
+
 def location_of(event: yaml.Event, file: str) -> Location:
     assert event.start_mark
     return Location(file, event.start_mark.line + 1, event.start_mark.column + 1)
@@ -96,7 +106,7 @@ class _Composer:
 
     def __init__(self, text: str, file: str) -> None:
         self.file = file
-        self.events: Iterator[yaml.Event] = yaml.parse(text, yaml.SafeLoader)
+        self.events: Iterator[yaml.Event] = parse_events(text)
         self.anchors: dict[str, tuple[Node, int]] = {}  # each with its node count
         self.count = 0
 

@@ -6,7 +6,19 @@ import re
 from collections.abc import Collection
 from typing import Any, assert_never
 
-from .._model import Array, Enum, List, Named, Optional, Primitive, Record, Schema, Type
+from .._model import (
+    PRESENT,
+    Array,
+    Enum,
+    List,
+    Named,
+    Optional,
+    Primitive,
+    Record,
+    Schema,
+    Type,
+    is_none,
+)
 from . import literals
 from .names import BORROWED, Names
 
@@ -103,6 +115,11 @@ class Scope:
     def value(self, type_: Type, data: Any) -> str:
         """An expression for a value that is given in the JSON form."""
         match type_:
+            case Optional() if data and is_none(data):
+                depth = 0
+                while data:
+                    depth, data = depth + 1, data[PRESENT]
+                return f"{self.sibling('_values')}.NestedNone({depth})"
             case Optional(item):
                 return "None" if data is None else self.value(item, data)
             case List(item) | Array(item):

@@ -6,19 +6,28 @@ last left it, of which a file that has moved on since keeps a copy in a comment.
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._data.codec import Codec
-from .._git import head_for
+from .._git import Commit, head_for
+from .._language import load_schema
 from .._model import Schema
 from .._output import Update
 from .._problems import SourceError, UserError, suggest
 from .._text import decode_text, read_bytes
 from .changes import Change
 from .comparison import Comparison
-from .lock_file import BANNER, Acceptance, read_acceptances, read_layouts, write_lock
-from .retirement import Retirement
+from .lock_file import (
+    BANNER,
+    Acceptance,
+    read_acceptances,
+    read_layouts,
+    read_retired,
+    write_lock,
+)
+from .retirement import Retirement, with_names_freed
 from .witnesses import prove
 
 _DRAFT = (
@@ -30,6 +39,17 @@ _QUOTE = "#| "
 
 def lock_path(schema: Schema) -> Path:
     return Path(schema.file).with_suffix(".lock")
+
+
+def former_path(commit: Commit, schema: Schema) -> Path:
+    """Where a commit has the schema. One that has moved is known by its package."""
+    path = Path(schema.file)
+    if commit.find(path) is None:
+        for gone in commit.gone({path.suffix, ".yaml", ".yml"}):
+            with suppress(UserError):
+                if load_schema(gone, commit.read).package == schema.package:
+                    return gone
+    return path
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +64,11 @@ class Lock:
         return cls(decode_text(content or b"", file), file)
 
     @classmethod
+    def at(cls, commit: Commit, schema: Schema) -> "Lock":
+        path = former_path(commit, schema).with_suffix(".lock")
+        return cls.of(commit.find(path), f"{commit.ref}:{path}")
+
+    @classmethod
     def beside(cls, schema: Schema) -> "Lock":
         path = lock_path(schema)
         lock = cls.of(read_bytes(path) if path.exists() else None, str(path))
@@ -56,12 +81,11 @@ class Lock:
         if not self.text.strip():
             return Comparison(schema, schema)
         try:
-            return Comparison(
-                read_layouts(self.text, self.file, schema.package), schema
-            )
+            locked = read_layouts(self.text, self.file, schema.package)
         except SourceError as error:
             advice = "the lock is damaged; put back an earlier one, and commit it"
             raise UserError(f"{error}\n{self.file}: {advice}") from None
+        return with_names_freed(Comparison(locked, schema), read_retired(self.text))
 
     def acceptances(self) -> Counter[Acceptance]:
         return Counter(read_acceptances(self.text, self.file))
@@ -85,7 +109,7 @@ def update_lock(
     path, current = lock_path(schema), Lock.beside(schema)
     entries, is_draft, quoted = current.text.partition(_DRAFT)
     if head := head_for(path):
-        binding = Lock.of(head.find(path), f"HEAD:{path}")
+        binding = Lock.at(head, schema)
     else:
         lines = (line.removeprefix(_QUOTE) for line in quoted.splitlines(keepends=True))
         binding = replace(current, text="".join(lines) if is_draft else entries)

@@ -29,6 +29,7 @@ BANNER = """\
 # opwire-schema writes it; after a merge conflict, run `opwire-schema generate`.
 """
 _TYPE = "type "
+_RETIRED = "  # retired"
 _ACCEPTED = "accepted"
 _CONFLICT_MARK = re.compile(r"^([<=>|])\1{6}.*", re.M)
 
@@ -55,7 +56,7 @@ def write_lock(
         blocks.append(
             "".join(
                 f"{_TYPE * ('.' not in path)}{path}: {entry}"
-                f"{'  # retired' * (path in retired)}\n"
+                f"{_RETIRED * (path in retired)}\n"
                 for path, entry in _entries(declaration)
             )
         )
@@ -100,6 +101,11 @@ def _slots(union: Union) -> str | None:
         s.name: _flow(type=s.type, unused=s.unused, was=s.was) for s in union.slots
     }
     return _flow(**entries) if entries else None
+
+
+def read_retired(text: str) -> set[str]:
+    """The paths of the cases that only the lock still has."""
+    return set(re.findall(rf"^([^\s:]+): .*{_RETIRED}$", text, re.M))
 
 
 def read_acceptances(text: str, file: str) -> list[Acceptance]:

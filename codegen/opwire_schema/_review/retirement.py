@@ -1,8 +1,10 @@
 """Add to a schema the tags and types that an earlier one had and it has not."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TypeVar
 
+from .._matching import case_successors
 from .._model import (
     Array,
     Declaration,
@@ -91,6 +93,40 @@ class Retirement:
         named = Named(self._called[type_.name])
         needs_optional = self._new.absent_enum(named) and not is_optional
         return Optional(named) if needs_optional else named
+
+
+def with_names_freed(comparison: Comparison, retired: Collection[str]) -> Comparison:
+    """A retired case holds on to its number only: its name may serve another."""
+    old, new = comparison.old, comparison.new
+    types = dict(old.types)
+    taken = {*old.types, *new.types}
+    for each in (*old.types.values(), *new.types.values()):
+        if not isinstance(each, Record):
+            taken |= {case.name for case in cases_of(each).values()}
+
+    def freed(case: _D, owner: str, moved: Collection[str]) -> _D:
+        is_freed = case.name in moved and f"{owner}.{case.name}" in retired
+        return _unique(case, taken) if is_freed else case
+
+    for name, called in comparison.called.items():
+        before, after = old.types[name], new.types[called]
+        if isinstance(before, Record) or isinstance(after, Record):
+            continue
+        found, holders = case_successors(before, after), cases_of(after)
+        moved = {
+            case.name
+            for number, case in cases_of(before).items()
+            if case.name in found and found[case.name] is not holders.get(number)
+        }
+        if isinstance(before, Union):
+            variants = (freed(v, name, moved) for v in before.variants)
+            types[name] = replace(before, variants=tuple(variants))
+        else:
+            members = (freed(m, name, moved) for m in before.members)
+            types[name] = replace(before, members=tuple(members))
+    if types == old.types:
+        return comparison
+    return Comparison(replace(old, types=types), new)
 
 
 def _held_by_retired(comparison: Comparison) -> set[str]:

@@ -12,7 +12,7 @@ from .._problems import SourceError, UserError
 from .changes import Change, Severity
 from .comparison import Comparison
 from .corpus import Verdict, judge_corpus
-from .lock import Lock, lock_path
+from .lock import Lock, former_path
 from .witnesses import prove
 
 
@@ -47,18 +47,19 @@ def review_pair(old: Schema, new: Schema, corpus: Sequence[Path] = ()) -> Review
 def review_since(ref: str, path: Path, corpus: Sequence[Path] = ()) -> Review:
     new = load_schema(path)
     commit = commit_at(ref, path)
-    if commit.find(path) is None:
+    former = former_path(commit, new)
+    if commit.find(former) is None:
         review = Review(notes=[f"{path} is not in {ref}, so all of it is new"])
     else:
         try:
-            old = load_schema(path, commit.read)
+            old = load_schema(former, commit.read)
         except SourceError as error:
             raise UserError(f"{path} is not valid as {ref} has it:\n{error}") from None
         review = review_pair(old, new, corpus)
 
-    lock = Lock.of(commit.find(lock_path(new)), f"{ref}:{lock_path(new)}")
+    lock = Lock.at(commit, new)
     changes = _with_older_breaks(review.changes, lock.compared_with(new))
-    accepted = {e.path: e.reason for e in Lock.beside(new).accepted_since(lock)}
+    accepted = _still_accepted(Lock.beside(new), lock, new)
     changes = [
         (
             replace(change, accepted=accepted.get(change.path))
@@ -68,6 +69,15 @@ def review_since(ref: str, path: Path, corpus: Sequence[Path] = ()) -> Review:
         for change in changes
     ]
     return replace(review, changes=changes)
+
+
+def _still_accepted(lock: Lock, earlier: Lock, schema: Schema) -> dict[str, str]:
+    """The reasons by path, but not where the schema has broken again since."""
+    reasons = {each.path: each.reason for each in lock.accepted_since(earlier)}
+    for change in lock.compared_with(schema).changes if reasons else ():
+        if change.is_break and not change.is_removal:
+            reasons.pop(change.path, None)
+    return reasons
 
 
 def _with_older_breaks(changes: list[Change], lock: Comparison) -> list[Change]:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, assert_never
 
 from .._data.paths import Key, Trail
-from .._data.translation import PRESENT, case_form, is_none
+from .._data.translation import case_form
 from .._model import (
+    PRESENT,
     Array,
     Case,
     Choice,
@@ -22,6 +23,7 @@ from .._model import (
     cases_of,
     fields_of,
     is_absent,
+    is_none,
 )
 from .changes import ARRIVE, Route
 
