@@ -1,0 +1,199 @@
+"""Tokens a second beside llama.cpp, on the same files and threads. `make bench` runs it.
+
+The two take turns, and each figure is a median. Ours go through `model.generate`.
+"""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import click
+import numpy as np
+import random_llama
+
+import opwire
+from opwire._memory import allocate
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+KINDS = ("q8_0", "q4_0", "q4_k_m", "f16")
+
+
+@dataclass(frozen=True)
+class Bench:
+    llama_cpp: Path
+    models: Path
+    threads: int
+    rounds: int
+
+    def smol(self, kind: str) -> Path:
+        return self.models / f"smol-{kind}.gguf"
+
+    def compare(
+        self, label: str, path: Path, prompt: int = 0, decode: int = 0, depth: int = 0
+    ) -> None:
+        """Print a row for a prompt, or for decoding after `depth` tokens."""
+        model = opwire.load_model(path, backend="native", threads=self.threads)
+        ids = np.random.default_rng(0).integers(100, 40_000, prompt + depth + 1)
+
+        def ours() -> float:
+            if prompt:
+                return prompt / seconds(
+                    lambda: next(model.generate(ids[1:], 1, 0, True))
+                )
+            tokens = model.generate(ids, decode + 1, ignore_eos=True)
+            next(tokens)
+            return decode / seconds(lambda: list(tokens))
+
+        def theirs() -> float:
+            options = {"-m": path, "-t": self.threads, "-p": prompt, "-n": decode}
+            options |= {"-d": depth, "-r": 1, "-o": "json"}
+            command = [str(word) for pair in options.items() for word in pair]
+            output = subprocess.check_output(
+                [self.llama_cpp / "llama-bench", *command], stderr=subprocess.DEVNULL
+            )
+            return float(json.loads(output)[0]["avg_ts"])
+
+        next(model.generate(ids[: prompt + 1], 1, 0, True))  # llama-bench warms up too
+        pairs = [(ours(), theirs()) for _ in range(self.rounds)]
+        mine, peer = (median(rates) for rates in zip(*pairs, strict=True))
+        row = f"{label:<34}{mine:>8.1f}{peer:>11.1f}{mine / peer:>7.2f}"
+        if decode and not depth:
+            size = sum(t.nbytes for t in opwire.open_gguf(path).tensors.values())
+            limit = bandwidth(self.threads) / size
+            row += f"{limit:>8.1f}{mine / limit:>6.0%}"
+        print(row, flush=True)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def bandwidth(threads: int) -> float:
+    """Bytes a second, at the best number of streams for each thread."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name("bandwidth.c"), f"{folder}/read.so"
+        subprocess.run(
+            ["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True
+        )
+        read_all = ctypes.CDLL(library).read_all
+    read_all.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t
+    blocks = [
+        allocate(1 << 28, "the benchmark", huge_pages=True) for _ in range(threads)
+    ]
+    for block in blocks:
+        block.fill(1)
+
+    def rate(streams: int) -> float:
+        def read(block: np.ndarray) -> None:
+            read_all(block.ctypes.data, block.nbytes, streams)
+
+        with ThreadPoolExecutor(threads) as pool:
+            times = [seconds(lambda: list(pool.map(read, blocks))) for _ in range(5)]
+        return sum(block.nbytes for block in blocks) / median(times)
+
+    return max(map(rate, (1, 2, 3, 4)))
+
+
+@contextmanager
+def one_core_busy() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+        try:
+            os.sched_setaffinity(rival.pid, {min(os.sched_getaffinity(0))})
+            yield
+        finally:
+            rival.kill()
+
+
+def small(bench: Bench) -> None:
+    for kind in KINDS:
+        bench.compare(f"135M {kind}, decode 64", bench.smol(kind), decode=64)
+        bench.compare(f"135M {kind}, prompt 512", bench.smol(kind), prompt=512)
+
+
+def deep(bench: Bench) -> None:
+    bench.compare("135M q8_0, decode at depth 2048", bench.smol("q8_0"), 0, 64, 2048)
+
+
+def busy(bench: Bench) -> None:
+    with one_core_busy():
+        bench.compare("135M q8_0, decode, one core busy", bench.smol("q8_0"), decode=64)
+
+
+def large(bench: Bench) -> None:
+    for kind in "q4_k_m", "q8_0":
+        path = random_llama.quantized(
+            bench.models, kind, bench.llama_cpp / "llama-quantize"
+        )
+        bench.compare(f"1B {kind}, decode 16", path, decode=16)
+        bench.compare(f"1B {kind}, prompt 128", path, prompt=128)
+
+
+def start(bench: Bench) -> None:
+    """The whole command: the wait for its first text, and its peak resident memory."""
+
+    def run(path: Path) -> tuple[float, int]:
+        options = ["-p", "The three primary colors are", "-n", "64"]
+        command = [sys.executable, "-m", "opwire", "run", str(path), *options]
+        began = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            assert process.stdout
+            process.stdout.read(1)
+            waited, peak = time.perf_counter() - began, 0
+            # Not the figure of wait4, which counts the parent's pages from the fork.
+            while process.stdout.read(1):
+                status = Path(f"/proc/{process.pid}/status").read_text().split()
+                if "VmHWM:" in status:
+                    peak = 1024 * int(status[status.index("VmHWM:") + 1])
+        return waited, peak
+
+    for kind in KINDS:
+        path = bench.smol(kind)
+        waits, peaks = zip(*(run(path) for _ in range(bench.rounds)), strict=True)
+        print(
+            f"opwire run, 135M {kind}: first text after {median(waits):.2f} s, peak "
+            f"{max(peaks) / 1e6:.0f} MB for a file of {path.stat().st_size / 1e6:.0f} MB"
+        )
+
+
+CASES = {case.__name__: case for case in (small, deep, busy, large, start)}
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+@click.option(
+    "--llama-cpp",
+    type=FOLDER,
+    default=CACHE / "opwire-peers/build/bin",
+    help="Holds llama-bench and llama-quantize, compiled for this processor.",
+)
+@click.option(
+    "--models",
+    type=FOLDER,
+    default=CACHE / "opwire-peers/models",
+    help="Holds smol-TYPE.gguf. The case `large` adds 4.6 GB to it.",
+)
+@click.option("--threads", default=2)
+@click.option("--rounds", default=5)
+def main(
+    cases: tuple[str, ...], llama_cpp: Path, models: Path, threads: int, rounds: int
+) -> None:
+    print(f"{'tokens a second':<34}  opwire  llama.cpp  ratio   memory limit")
+    for name in cases or ("small", "deep", "busy", "start"):
+        CASES[name](Bench(llama_cpp, models, threads, rounds))
+
+
+if __name__ == "__main__":
+    main()
