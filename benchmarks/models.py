@@ -1,4 +1,4 @@
-"""Tokens a second beside llama.cpp, on the same files and threads. `make bench` runs it.
+"""Tokens a second beside llama.cpp, on the same files and threads.
 
 The two take turns, and each figure is a median. Ours go through `model.generate`.
 """
@@ -161,9 +161,10 @@ def start(bench: Bench) -> None:
     for kind in KINDS:
         path = bench.smol(kind)
         waits, peaks = zip(*(run(path) for _ in range(bench.rounds)), strict=True)
+        size = path.stat().st_size
         print(
             f"opwire run, 135M {kind}: first text after {median(waits):.2f} s, peak "
-            f"{max(peaks) / 1e6:.0f} MB for a file of {path.stat().st_size / 1e6:.0f} MB"
+            f"{max(peaks) / 1e6:.0f} MB for a file of {size / 1e6:.0f} MB"
         )
 
 

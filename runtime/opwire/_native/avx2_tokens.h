@@ -7,11 +7,15 @@
 
 /* For 8-bit weights, whose products need 16-bit lanes anyway. */
 typedef struct {
-    int16_t codes[BLOCK];
+    int16_t codes[LINES][2][2]; /* of each line: columns 0 and 2, then 1 and 3 */
+    int32_t start;              /* minus the layout's zero times the sum of the codes */
+    int32_t paired_start;       /* and minus the product of each line's two halves */
     float scale;
 } Int16Block;
 
-/* For narrower weights. Their codes are unsigned, and a row's products are added up in
+enum { INT16_LIMIT = 32767 - 255 }; /* leaves room to add a weight */
+
+/* For narrower weights. A row's products are added up in
  * two 16-bit lanes, of columns 0-1 and 2-3 of every line. Each lane starts from minus
  * the layout's zero times its share of `codes`: the sum may wrap on the way, but where
  * it ends, at most 16 * 16 * 127 or 8 * 32 * 127, it fits. */
@@ -43,18 +47,27 @@ INLINE float round_block(const float *values, float limit, __m256i out[4]) {
     return largest * (1 / limit);
 }
 
-/* Sixteen 32-bit integers as 16-bit ones, in order. */
-INLINE __m256i narrow(__m256i low, __m256i high) {
-    return _mm256_permute4x64_epi64(_mm256_packs_epi32(low, high), 0xd8);
+INLINE int32_t sum_words(__m256i words) {
+    __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
+    sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4e));
+    return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xb1)));
 }
 
 static void prepare_int16(const float *token, size_t width, uint8_t *prepared) {
     Int16Block *block = (Int16Block *)prepared;
     for (size_t at = 0; at < width; at += BLOCK, block++) {
-        __m256i codes[4];
-        block->scale = round_block(token + at, 32767, codes);
-        _mm256_storeu_si256((void *)block->codes, narrow(codes[0], codes[1]));
-        _mm256_storeu_si256((void *)(block->codes + 16), narrow(codes[2], codes[3]));
+        __m256i wide[4], start = _mm256_setzero_si256(), products = start;
+        block->scale = round_block(token + at, INT16_LIMIT, wide);
+        UNROLL for (int i = 0; i < 4; i += 2) {
+            __m256i codes = _mm256_packs_epi32(_mm256_shuffle_epi32(wide[i], 0xd8),
+                                               _mm256_shuffle_epi32(wide[i + 1], 0xd8));
+            _mm256_storeu_si256((void *)block->codes[2 * i], _mm256_permute4x64_epi64(codes, 0xd8));
+            start = _mm256_add_epi32(start, _mm256_madd_epi16(codes, _mm256_set1_epi16(-128)));
+            products =
+                _mm256_add_epi32(products, _mm256_madd_epi16(codes, _mm256_srli_epi64(codes, 32)));
+        }
+        block->start = sum_words(start);
+        block->paired_start = sum_words(_mm256_sub_epi32(start, products));
     }
 }
 

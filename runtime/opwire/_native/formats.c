@@ -32,9 +32,9 @@ static void set_scale(Group *out, float scale) {
     out->offset = 0;
 }
 
-static void read_q8_0(const uint8_t *block, int group, Group *out) {
+static void read_q8_0(const uint8_t *restrict block, int group, Group *restrict out) {
     set_scale(out, f16_at(block));
-    memcpy(out->codes, block + 2, BLOCK);
+    for (int i = 0; i < BLOCK; i++) out->codes[i] = block[2 + i] ^ 128;
 }
 
 static void read_q4_0(const uint8_t *block, int group, Group *out) {
@@ -157,10 +157,7 @@ static void write_block(Layout layout, const Group groups[STRIP], uint8_t *block
     case 4: fold_lines(4, groups, codes); break;
     case 5: fold_lines(5, groups, codes); break;
     case 6: fold_lines(6, groups, codes); break;
-    default:
-        for (int pair = 0; pair < BLOCK / 2; pair++)
-            for (int row = 0; row < STRIP; row++)
-                memcpy(codes + 2 * (pair * STRIP + row), groups[row].codes + 2 * pair, 2);
+    default: fold_lines(8, groups, codes);
     }
 }
 
@@ -201,8 +198,7 @@ void dequantize_row(const Format *format, const uint8_t *row, size_t width, floa
         int index = (int)(at % format->values / BLOCK);
         format->read(row + row_bytes(format, at), index, &group);
         for (int i = 0; i < BLOCK; i++) {
-            int code =
-                layout == LAYOUT_Q8 ? (int8_t)group.codes[i] : group.codes[i] - TRAITS[layout].zero;
+            int code = group.codes[i] - TRAITS[layout].zero;
             out[at + (size_t)i] = group.scale[i / 16] * (float)code + group.offset;
         }
     }

@@ -8,7 +8,7 @@
 
 static inline void sum_four(const Vec vectors[4], float *sums);
 
-enum { KEY_BLOCK = 32 };
+enum { KEY_BLOCK = 64 };
 
 static void accumulate_rows(size_t count, const float *columns, size_t depth, const float *factors,
                             size_t t_step, size_t k_step, Sums *out) {

@@ -8,17 +8,7 @@ static inline void sum_four(const Vec vectors[4], float *sums) {
 
 typedef int8_t Codes[BLOCK][STRIP]; /* of a block, less the layout's zero */
 
-static void read_signed(const uint8_t *restrict stored, Codes codes) {
-    for (int column = 0; column < BLOCK; column += 2, stored += 2 * STRIP) {
-        UNROLL_BY(1) /* unrolled first, these loops would not be vectorized */
-        for (int row = 0; row < STRIP; row++) {
-            codes[column][row] = (int8_t)stored[2 * row];
-            codes[column + 1][row] = (int8_t)stored[2 * row + 1];
-        }
-    }
-}
-
-static void read_folded(Traits traits, const uint8_t *restrict stored, Codes codes) {
+static void read_codes(Traits traits, const uint8_t *restrict stored, Codes codes) {
     for (int line = 0; line < LINES; line++) {
         uint64_t words[LINE_BYTES / 8] = {0};
         for (int n = 0; n < MAX_PIECES; n++) {
@@ -26,7 +16,7 @@ static void read_folded(Traits traits, const uint8_t *restrict stored, Codes cod
             uint64_t source[LINE_BYTES / 8], mask = EACH_BYTE * ((1u << piece.width) - 1);
             if (!mask) break;
             memcpy(source, stored + piece.stored * LINE_BYTES, LINE_BYTES);
-            UNROLL_BY(1)
+            UNROLL_BY(1) /* unrolled first, such loops would not be vectorized */
             for (int i = 0; i < LINE_BYTES / 8; i++)
                 words[i] |= (source[i] >> piece.to & mask) << piece.from;
         }
@@ -43,10 +33,7 @@ static void expand_block(Layout layout, const uint8_t *restrict block, float *re
     float header[3 * STRIP] = {0}; /* the row after the scales is the offset, or 0 */
     for (size_t i = 0; i < header_rows(layout) * STRIP; i++) header[i] = f16_at(block + 2 * i);
     Codes codes;
-    if (layout == LAYOUT_Q8)
-        read_signed(block + header_bytes(layout), codes);
-    else
-        read_folded(traits, block + header_bytes(layout), codes);
+    read_codes(traits, block + header_bytes(layout), codes);
 
     const float *offset = header + traits.halves * STRIP;
     for (int column = 0; column < BLOCK; column++, out += STRIP) {

@@ -12,10 +12,9 @@
  *     f16 offset[16]           only where the layout has one
  *     codes
  *
- * 8-bit codes are signed, in 16 lines of 16 rows by 2 columns. Narrower codes are
- * unsigned, in 8 lines of 16 rows by 4 columns, folded into `bits` stored lines: the
- * first lines keep the low bits of their own bytes, and the rest are cut into pieces
- * that fill the high bits. */
+ * Codes are unsigned, in 8 lines of 16 rows by 4 columns. These are folded into `bits`
+ * stored lines of 64 bytes: the first lines keep the low bits of their own bytes, and the
+ * rest are cut into pieces that fill the high bits. */
 #pragma once
 
 #include <stdbool.h>
@@ -57,7 +56,7 @@ typedef struct {
 
 static const Traits TRAITS[LAYOUT_COUNT] = {
     [LAYOUT_F32] = {32, 0, 0, false},  [LAYOUT_F16] = {16, 0, 0, false},
-    [LAYOUT_BF16] = {16, 0, 0, false}, [LAYOUT_Q8] = {8, 1, 0, false},
+    [LAYOUT_BF16] = {16, 0, 0, false}, [LAYOUT_Q8] = {8, 1, 128, false},
     [LAYOUT_Q4] = {4, 1, 8, false},    [LAYOUT_Q4_OFFSET] = {4, 1, 8, true},
     [LAYOUT_Q5] = {5, 1, 16, false},   [LAYOUT_Q5_OFFSET] = {5, 1, 16, true},
     [LAYOUT_Q6] = {6, 2, 32, false},

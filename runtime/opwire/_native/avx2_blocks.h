@@ -1,0 +1,192 @@
+/* The integer products of one quantized block, which is two vectors wide. */
+#pragma once
+
+#include "avx2_tokens.h"
+#include "generic_vectors.h"
+
+/* Left alone, the compiler reorders a long integer sum until it runs out of registers. */
+#define PIN(vector) __asm__("" : "+x"(vector))
+
+INLINE __m256i load_bytes(const uint8_t *at) { return _mm256_load_si256((const void *)at); }
+
+INLINE __m256i repeat_word(const void *at) {
+    int32_t word;
+    memcpy(&word, at, sizeof word);
+    return _mm256_set1_epi32(word);
+}
+
+/* Vector `index` of an array of F32, F16 or BF16 values. */
+INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
+    if (layout == LAYOUT_F32) return _mm256_castsi256_ps(load_bytes(values + 32 * index));
+    __m128i halves = _mm_load_si128((const void *)(values + 16 * index));
+    if (layout == LAYOUT_F16) return _mm256_cvtph_ps(halves);
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
+}
+
+/* Unpacked, a block's header is F32 and each line is 64 whole bytes; or at 8 bits,
+ * 128 bytes of 16-bit codes, after one line of `row_terms`. */
+typedef struct {
+    Layout layout;
+    bool unpacked;
+} Shape;
+
+INLINE size_t codes_offset(Shape shape) { return header_bytes(shape.layout) << shape.unpacked; }
+
+INLINE size_t block_size(Shape shape) {
+    if (!shape.unpacked) return block_bytes(shape.layout);
+    return codes_offset(shape) + (shape.layout == LAYOUT_Q8 ? 1 + 2 * LINES : LINES) * LINE_BYTES;
+}
+
+INLINE Vec header_vector(Shape shape, const uint8_t *block, size_t row, size_t side) {
+    return load_floats(shape.unpacked ? LAYOUT_F32 : LAYOUT_F16, block, VECS * row + side);
+}
+
+/* One side of a line: 8 rows by 4 columns. */
+INLINE __m256i line_vector(Shape shape, const uint8_t *block, size_t line, size_t side) {
+    const uint8_t *codes = block + codes_offset(shape) + 32 * side;
+    if (shape.unpacked || shape.layout == LAYOUT_Q8) return load_bytes(codes + line * LINE_BYTES);
+
+    __m256i joined = _mm256_setzero_si256();
+    UNROLL for (int n = 0; n < MAX_PIECES; n++) {
+        Piece piece = piece_of(TRAITS[shape.layout].bits, (int)line, n);
+        if (!piece.width) continue;
+        __m256i bits = load_bytes(codes + (size_t)piece.stored * LINE_BYTES);
+        if (piece.to != piece.from) bits = _mm256_srli_epi16(bits, piece.to - piece.from);
+        joined |= bits & _mm256_set1_epi8((char)(((1 << piece.width) - 1) << piece.from));
+    }
+    return joined;
+}
+
+INLINE __m256i even_columns(__m256i line) { return line & _mm256_set1_epi16(255); }
+INLINE __m256i odd_columns(__m256i line) { return _mm256_srli_epi16(line, 8); }
+
+INLINE __m256i add_products(__m256i sum, __m256i a, __m256i b) {
+    sum = _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
+    PIN(sum);
+    return sum;
+}
+
+typedef __m256i Dots[VECS]; /* a token's integer product with each row of a block */
+
+/* An 8-bit block by one token. */
+INLINE void dot_wide(const uint8_t *block, const Int16Block *token, Dots dots) {
+    dots[0] = dots[1] = _mm256_set1_epi32(token->start);
+    UNROLL for (size_t line = 0; line < LINES; line++) {
+        __m256i even = repeat_word(token->codes[line][0]), odd = repeat_word(token->codes[line][1]);
+        UNROLL for (size_t side = 0; side < VECS; side++) {
+            __m256i weights = line_vector((Shape){LAYOUT_Q8, false}, block, line, side);
+            PIN(weights);
+            dots[side] = add_products(dots[side], even_columns(weights), even);
+            dots[side] = add_products(dots[side], odd_columns(weights), odd);
+        }
+    }
+}
+
+/* An unpacked 8-bit block by TILE tokens, with half the multiplications, after Winograd:
+ *
+ *     w0 x0 + w1 x1 = (w0 + x1) (w1 + x0) - w0 w1 - x0 x1
+ *
+ * The last two terms are summed beforehand, once for a row and once for a token. Sums
+ * may wrap on the way, and the result is exact. */
+INLINE void dot_wide_paired(const uint8_t *block, const uint8_t *tokens, size_t apart, Dots *dots) {
+    const __m256i *row_terms = (const void *)(block + codes_offset((Shape){LAYOUT_Q8, true}));
+    const __m256i *lines = row_terms + VECS;
+    UNROLL for (size_t t = 0; t < TILE; t++) {
+        __m256i start = _mm256_set1_epi32(((const Int16Block *)(tokens + t * apart))->paired_start);
+        UNROLL for (size_t side = 0; side < VECS; side++)
+            dots[t][side] = _mm256_sub_epi32(start, row_terms[side]);
+    }
+    UNROLL for (size_t line = 0; line < LINES; line++) {
+        __m256i w[2 * VECS];
+        UNROLL for (size_t i = 0; i < 2 * VECS; i++) {
+            w[i] = lines[2 * VECS * line + i];
+            PIN(w[i]);
+        }
+        UNROLL for (size_t t = 0; t < TILE; t++) {
+            const Int16Block *token = (const void *)(tokens + t * apart);
+            __m256i even = repeat_word(token->codes[line][0]);
+            __m256i odd = repeat_word(token->codes[line][1]);
+            UNROLL for (size_t side = 0; side < VECS; side++)
+                dots[t][side] = add_products(dots[t][side], _mm256_add_epi16(w[2 * side], odd),
+                                             _mm256_add_epi16(w[2 * side + 1], even));
+        }
+    }
+}
+
+/* The columns of a narrower block that share a scale, by `count` tokens. */
+INLINE void dot_narrow(Shape shape, const uint8_t *block, size_t half, size_t count,
+                       const uint8_t *tokens, size_t apart, Dots *dots) {
+    Traits traits = TRAITS[shape.layout];
+    size_t lines = LINES / (size_t)traits.halves;
+    UNROLL for (size_t t = 0; t < count; t++) {
+        const Int8Block *token = (const void *)(tokens + t * apart);
+        dots[t][0] = dots[t][1] = repeat_word(token->start[(size_t)traits.bits - 4 + half]);
+    }
+    UNROLL for (size_t i = 0; i < lines; i++) {
+        size_t line = half * lines + i;
+        __m256i weights[VECS];
+        UNROLL for (size_t side = 0; side < VECS; side++) {
+            weights[side] = line_vector(shape, block, line, side);
+            PIN(weights[side]);
+        }
+        UNROLL for (size_t t = 0; t < count; t++) {
+            __m256i x = repeat_word(((const Int8Block *)(tokens + t * apart))->codes + 4 * line);
+            UNROLL for (size_t side = 0; side < VECS; side++) {
+                dots[t][side] =
+                    _mm256_add_epi16(dots[t][side], _mm256_maddubs_epi16(weights[side], x));
+                PIN(dots[t][side]);
+            }
+        }
+    }
+    UNROLL for (size_t t = 0; t < count; t++) UNROLL
+        for (size_t side = 0; side < VECS; side++)
+            dots[t][side] = _mm256_madd_epi16(dots[t][side], _mm256_set1_epi16(1));
+}
+
+/* Add one block of a strip, times a block of each of `count` tokens, to their sums. */
+INLINE void add_block(Shape shape, const uint8_t *block, size_t count, const uint8_t *tokens,
+                      size_t apart, Vec sums[][VECS]) {
+    Traits traits = TRAITS[shape.layout];
+    bool wide = shape.layout == LAYOUT_Q8;
+    UNROLL for (size_t half = 0; half < (size_t)traits.halves; half++) {
+        Dots dots[TILE];
+        if (!wide)
+            dot_narrow(shape, block, half, count, tokens, apart, dots);
+        else if (shape.unpacked)
+            dot_wide_paired(block, tokens, apart, dots);
+        else
+            dot_wide(block, (const Int16Block *)tokens, dots[0]);
+
+        UNROLL for (size_t t = 0; t < count; t++) {
+            const void *token = tokens + t * apart;
+            float scale =
+                wide ? ((const Int16Block *)token)->scale : ((const Int8Block *)token)->scale;
+            UNROLL for (size_t side = 0; side < VECS; side++) {
+                Vec scales = header_vector(shape, block, half, side) * scale;
+                sums[t][side] += _mm256_cvtepi32_ps(dots[t][side]) * scales;
+                if (traits.has_offset)
+                    sums[t][side] +=
+                        header_vector(shape, block, 1, side) * ((const Int8Block *)token)->sum;
+            }
+        }
+    }
+}
+
+INLINE void unpack_block(Layout layout, const uint8_t *block, __m256i *out) {
+    Shape packed = {layout, false};
+    UNROLL for (size_t i = 0; i < header_rows(layout) * VECS; i++)
+        *out++ = _mm256_castps_si256(header_vector(packed, block, i / VECS, i % VECS));
+
+    Dots row_terms = {0};
+    UNROLL for (size_t i = 0; i < LINES * VECS; i++) {
+        __m256i line = line_vector(packed, block, i / VECS, i % VECS);
+        if (layout == LAYOUT_Q8) {
+            __m256i even = out[VECS + 2 * i] = even_columns(line);
+            __m256i odd = out[VECS + 2 * i + 1] = odd_columns(line);
+            row_terms[i % VECS] = add_products(row_terms[i % VECS], even, odd);
+        } else {
+            out[i] = line;
+        }
+    }
+    if (layout == LAYOUT_Q8) memcpy(out, row_terms, sizeof row_terms);
+}
