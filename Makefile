@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+PEERS := .venv/peers
 SCHEMAS := $(wildcard schema/*.yaml)
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
@@ -14,7 +15,7 @@ test: $(READY)
 	$(BIN)/pytest -q
 
 # Needs the reference data, llama.cpp and the model hub: see docs/development.md.
-test-external: $(READY)
+test-external: $(PEERS)
 	$(BIN)/pytest -q -m external
 
 sanitize: $(READY)
@@ -57,4 +58,10 @@ $(READY): pyproject.toml $(wildcard hatch_build.py runtime/opwire/_native/*.[ch]
 		"opwire needs Python 3.11 or later: name one with `make PYTHON=...`")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	@$(BIN)/python -c 'import opwire._native.engine' 2>/dev/null || echo \
+		'The native backend was not built (no C compiler?): models will run slower.'
+	@touch $@
+
+$(PEERS): $(READY)
+	$(BIN)/pip install --quiet --editable '.[dev,peers]'
 	@touch $@

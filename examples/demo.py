@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import review
+
 import opwire
 import opwire_graph as ir
 from opwire._convert import HubUnreachable, convert
@@ -25,7 +27,9 @@ NEW_OP = """\
 
 
 def add_an_op(scratch: Path) -> None:
-    print("Adding to a scratch copy of schema/graph.yaml:", NEW_OP, sep="\n")
+    print(
+        "Adding to a scratch copy of schema/graph.yaml:", NEW_OP, sep="\n", flush=True
+    )
     text = (ROOT / "schema/graph.yaml").read_text(encoding="utf-8")
     text = text.replace("package: opwire_graph", "package: my_graph")
     text = text.replace("      Matmul:\n", NEW_OP + "      Matmul:\n")
@@ -75,11 +79,13 @@ def run_a_model(scratch: Path) -> None:
 
 
 def main() -> None:
-    steps = {"Add an op": add_an_op, "Run a model": run_a_model}
-    for number, (title, step) in enumerate(steps.items(), 1):
-        print(f"\n=== {number}. {title}\n", flush=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            step(Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        print("=== 1. Add an op\n", flush=True)
+        add_an_op(Path(scratch))
+        print("\n=== 2. Review a change", flush=True)
+        review.main()
+        print("\n=== 3. Run a model\n", flush=True)
+        run_a_model(Path(scratch))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The C source of the native backend, and `engine`, the extension built from it.
 
-engine.c          the Python module: Pool, pack, and sizes
+engine.c          the Python module: the Engine type, repacking and sizes
 program.c         the Program type, which checks each step that it is given
 steps.h           what a step is; matmul.c, attention.c and rowwise.c run them
 pool.c            threads
