@@ -140,7 +140,7 @@ def test_shards_and_bf16(llama2):
         ),
         (
             {"architectures": ["MistralForCausalLM"], "sliding_window": 100},
-            {"context_length": 100},
+            {"context_length": 100, "attention.sliding_window": 100},
         ),
         (
             {"architectures": ["MistralForCausalLM"], "sliding_window": None},

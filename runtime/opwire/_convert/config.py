@@ -37,6 +37,7 @@ class Rope:
 class Config:
     layers: int
     context: int
+    window: int | None
     width: int
     feed_forward: int
     heads: int
@@ -95,14 +96,17 @@ def read_config(folder: Path) -> Config:
             "heads, expected an even size and equal groups"
         )
 
-    # GGUF's llama has no sliding window, and is exact only while none would slide.
-    context = settings.integer("max_position_embeddings")
+    # llama.cpp ignores a llama's window, so the context ends before one would slide.
+    context, window = settings.integer("max_position_embeddings"), None
     if architecture == "MistralForCausalLM" and raw.get("sliding_window", True):
-        context = min(context, settings.integer("sliding_window", _MISTRAL_WINDOW))
+        seen = settings.integer("sliding_window", _MISTRAL_WINDOW)
+        if seen < context:
+            context = window = seen
 
     return Config(
         layers=settings.integer("num_hidden_layers"),
         context=context,
+        window=window,
         width=width,
         feed_forward=settings.integer("intermediate_size"),
         heads=heads,

@@ -71,6 +71,8 @@ def _add_config(writer: gguf.GGUFWriter, config: Config) -> None:
     writer.add_layer_norm_rms_eps(config.norm_epsilon)
     writer.add_rope_dimension_count(config.head_size)
     writer.add_rope_freq_base(config.rope.base)
+    if config.window is not None:
+        writer.add_sliding_window(config.window)
     if config.rope.linear_factor is not None:
         writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
         writer.add_rope_scaling_factor(config.rope.linear_factor)
