@@ -17,7 +17,7 @@ from op_cases import op_cases
 from opwire._looks.subject import open_subject
 from random_graphs import assert_matches, random_program
 
-SLACK, SLACK_PER_NODE = 768 << 10, 2 << 10  # as docs/planning.md states
+SLACK, SLACK_PER_NAME = 768 << 10, 1 << 10  # as docs/planning.md states
 
 
 def traced(work):
@@ -43,7 +43,8 @@ def check_promise(program, inputs, **options):
     promised = opwire.plan(program, inputs=specs, **options).peak_memory_bytes
     results, used = traced(work)
     used += sum(array.nbytes for array in inputs.values())
-    slack = SLACK + SLACK_PER_NODE * len(getattr(program, "graph", program).nodes)
+    nodes = getattr(program, "graph", program).nodes
+    slack = SLACK + SLACK_PER_NAME * sum(len(n.inputs + n.outputs) for n in nodes)
     assert used <= promised <= 1.25 * used + slack, (used, promised, program)
     return results
 
