@@ -61,6 +61,11 @@ def head_for(path: Path) -> Commit | None:
     return None if is_ignored else Commit(top, "HEAD")
 
 
+def merging_into(head: Commit) -> Commit | None:
+    """The other side of a merge that is not committed yet."""
+    return Commit(head.top, "MERGE_HEAD") if _is_known(head.top, "MERGE_HEAD") else None
+
+
 def _is_known(top: Path, ref: str) -> bool:
     found = _git(top, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{}}")
     return found.returncode == 0

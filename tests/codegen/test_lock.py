@@ -159,6 +159,24 @@ def test_two_branches_merge(repository, name):
     assert f"Op.{name}: {{tag: 3}}\n" in LOCK.read_text()
 
 
+def test_a_merge_in_progress_keeps_the_other_side_s_history(repository):
+    git("checkout", "--quiet", "-b", "other")
+    settle(RELU, ROPE, "Abs: {tag: 2, fields: {s: S}}", more="S: {fields: {x: u8}}")
+    settle(RELU, ROPE, flags=["--accept", "Op.Abs", "--reason", "Unused."])
+    git("checkout", "--quiet", "main")
+    settle(RELU, ROPE, "Tanh: {tag: 2}")
+    git("merge", "--quiet", "--no-commit", "--strategy=ours", "other")
+    assert "Op.Tanh takes tag 2, which was Abs's" in lock().stderr
+
+    git("reset", "--quiet", "--hard", "HEAD~")
+    settle(RELU, ROPE, "Tanh: {tag: 3}")
+    git("merge", "--quiet", "--no-commit", "--strategy=ours", "other")
+    settle(RELU, ROPE, "Tanh: {tag: 3}")
+    assert "Op.Abs: {tag: 2, fields: {s: S}}  # retired\n" in LOCK.read_text()
+    assert LOCK.read_text().count("Unused.") == 1
+    assert lock("--check").exit_code == 0
+
+
 def test_a_conflict_is_mended_by_generating(repository):
     before = LOCK.read_text()
     LOCK.write_text(f"<<<<<<< ours\n{before}=======\n{before}>>>>>>> theirs\n")
@@ -247,7 +265,7 @@ def test_a_retired_name_may_return_with_a_new_number(repository):
 
 def test_an_uncommitted_acceptance_excuses_no_later_edit(repository):
     write(RELU, WIDE)
-    assert lock("--accept", "Rope.dim", "--reason", "Room.").exit_code == 0
+    assert lock("--accept", "Op.Rope.dim", "--reason", "Room.").exit_code == 0
     assert against("HEAD")[1] == 0
     write(RELU, ROPE.replace("u32", "f32"))
     assert against("HEAD")[1] == 1

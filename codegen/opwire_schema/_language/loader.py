@@ -10,6 +10,7 @@ from typing import TypeAlias
 from .._model import PRIMITIVES, Declaration, Schema
 from .._problems import SourceError, UserError
 from .._text import decode_text, read_bytes
+from .._wires import WIRES
 from .checks import check
 from .declarations import Declarations
 from .defaults import with_defaults
@@ -17,8 +18,6 @@ from .expressions import read_type
 from .head import read_magic, read_version
 from .reading import Reading
 from .tree import Items, Node, Pairs, parse_tree
-
-WIRES = ("packed",)
 
 Read: TypeAlias = Callable[[Path], bytes]
 
@@ -82,7 +81,7 @@ class _Loader:
             package=package,
             package_at=keys.get("package", tree).at,
             doc=(reading.text(keys.get("doc"), "doc") or "").strip(),
-            wire=reading.choice(keys.get("wire"), "", "wire", WIRES) or WIRES[0],
+            wire=reading.choice(keys.get("wire"), "", "wire", WIRES) or "packed",
             magic=read_magic(reading, keys.get("magic")),
             version=read_version(reading, keys.get("version")),
             root=root_type or PRIMITIVES["u8"],

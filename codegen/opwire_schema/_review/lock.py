@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._data.codec import Codec
-from .._git import Commit, head_for
+from .._git import Commit, head_for, merging_into
 from .._language import load_schema
 from .._model import Schema
 from .._output import Update
@@ -87,6 +87,13 @@ class Lock:
             raise UserError(f"{error}\n{self.file}: {advice}") from None
         return with_names_freed(Comparison(locked, schema), read_retired(self.text))
 
+    def reuses_by(self, schema: Schema) -> list[Change]:
+        """Where the schema has taken a number that this lock has retired."""
+        if not (retired := {p.partition(".")[2] for p in read_retired(self.text)}):
+            return []
+        changes = self.compared_with(schema).changes
+        return [c for c in changes if c.is_reuse and c.route[-1] in retired]
+
     def acceptances(self) -> Counter[Acceptance]:
         return Counter(read_acceptances(self.text, self.file))
 
@@ -114,25 +121,33 @@ def update_lock(
         lines = (line.removeprefix(_QUOTE) for line in quoted.splitlines(keepends=True))
         binding = replace(current, text="".join(lines) if is_draft else entries)
 
+    merging = merging_into(head) if head else None
+    theirs = Lock.at(merging, schema) if merging else Lock("", "")
+
     comparison = binding.compared_with(schema)
     breaks = [change for change in comparison.changes if change.is_break]
+    known = {c.message for c in breaks} | {a.change for a in binding.acceptances()}
+    reuses = [c for c in theirs.reuses_by(schema) if c.message not in known]
     reasons = {each.change: each.reason for each in current.accepted_since(binding)}
     for given in accept:
-        reasons |= {change.message: reason for change in _named_by(given, breaks)}
+        reasons |= {
+            change.message: reason for change in _named_by(given, breaks + reuses)
+        }
     accepted = [
         Acceptance(change.path, change.message, reasons[change.message])
-        for change in breaks
+        for change in breaks + reuses
         if change.message in reasons
     ]
     # A removed tag stays in the lock, where it is its reuse that will be refused.
-    refused = [c for c in breaks if c.message not in reasons and not c.is_removal]
-    if refused:
-        proven = prove(refused, Codec(comparison.old), Codec(schema))
-        return Outcome(proven, [], head is not None)
+    for lock, found in ((binding, breaks), (theirs, reuses)):
+        if refused := [c for c in found if not (c.message in reasons or c.is_removal)]:
+            codecs = Codec(lock.compared_with(schema).old), Codec(schema)
+            return Outcome(prove(refused, *codecs), [], head is not None)
 
-    history = Retirement(comparison)
-    accepted += binding.acceptances().elements()
-    text = write_lock(history.schema, history.retired, accepted)
+    ours = Retirement(comparison)
+    both = Retirement(theirs.compared_with(ours.schema)) if merging else ours
+    kept = (Counter(accepted) + binding.acceptances()) | theirs.acceptances()
+    text = write_lock(both.schema, ours.retired | both.retired, [*kept.elements()])
     if not head and not seal and text != binding.text:
         text += _DRAFT + "".join(_QUOTE + x for x in binding.text.splitlines(True))
     is_fresh = text == (entries if head else current.text)
@@ -141,12 +156,16 @@ def update_lock(
 
 
 def _named_by(given: str, breaks: Sequence[Change]) -> list[Change]:
-    """`Rope` and `Op.Rope` each name both `Op.Rope` and `Rope.base`."""
+    """`Rope` and `Op.Rope` each name both `Op.Rope` and `Rope.base`.
+
+    The latter may also be spelled out, as `Op.Rope.base`.
+    """
     found = [
         change
         for change in breaks
         if change.path == given
         or change.path.endswith(f".{given}")
+        or given.endswith(f".{change.path}")
         or change.path.startswith(f"{given.rpartition('.')[2]}.")
     ]
     if not found:
