@@ -15,7 +15,10 @@ def whole_number(name: str, value: object, least: int) -> int:
 def real_number(
     name: str, value: object, least: float, most: float = math.inf
 ) -> float:
-    number = float(value) if isinstance(value, Real) else math.nan
+    try:
+        number = float(value) if isinstance(value, Real) else math.nan
+    except OverflowError:
+        raise InvalidInput(f"{name} is too large for a float") from None
     if not (least <= number <= most and math.isfinite(number)):
         limit = "up" if most == math.inf else f"to {most}"
         raise InvalidInput(

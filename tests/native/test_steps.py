@@ -42,6 +42,7 @@ def test_arithmetic_with_any_broadcast(isa, op):
 
 def test_activations_and_norms(isa):
     nodes = [
+        (ir.Relu(), "x", "relu"),
         (ir.Silu(), "x", "silu"),
         (ir.Gelu(approximate=True), "x", "tanh"),
         (ir.Gelu(approximate=False), "x", "erf"),
@@ -56,6 +57,8 @@ def test_activations_and_norms(isa):
         for spread in (1, 100)
     ]
     agree(nodes, runs)
+    extremes = np.float32([-3e38, 3e38, -88.5, np.inf, -np.inf, np.nan])
+    agree(nodes[:3], [{"x": extremes}])
 
 
 @pytest.mark.parametrize(("head_dim", "rope_dim"), [(2, 2), (64, 64), (22, 10)])

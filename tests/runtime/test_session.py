@@ -7,12 +7,7 @@ import pytest
 
 import opwire
 import opwire_graph as ir
-
-
-def graph(*nodes):
-    return ir.Graph(
-        [ir.Node(i, op, a.split(), b.split()) for i, (op, a, b) in enumerate(nodes)]
-    )
+from graphs import graph
 
 
 @pytest.mark.parametrize("backend", ["numpy", "auto"])
@@ -84,3 +79,15 @@ def test_a_faulty_graph_is_named_before_it_runs(nodes, message):
     with pytest.raises(opwire.OpwireError) as caught:
         opwire.Session(graph(*nodes)).run({"x": np.ones((2, 3), np.float32)})
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "auto"])
+def test_more_causal_queries_than_cached_keys(backend):
+    nodes = graph(
+        (ir.TokenEmbed(), "input_ids table", "x"),
+        (ir.KvCache(), "x x", "k v"),
+        (ir.Sdpa(1, 1, 2, causal=True), "q k v", "y"),
+    )
+    session = opwire.Session(nodes, weights={"table": [[1.0, 2.0]]}, backend=backend)
+    with pytest.raises(opwire.ShapeMismatch, match=r"nodes\[2\].*2 tokens so far"):
+        session.run({"input_ids": [0, 0], "q": np.ones((3, 2), "f4")})

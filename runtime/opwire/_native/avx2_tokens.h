@@ -2,6 +2,7 @@
 #pragma once
 
 #include <immintrin.h>
+#include <math.h>
 
 #include "kernels.h"
 
@@ -44,7 +45,7 @@ INLINE float round_block(const float *values, float limit, __m256i out[4]) {
     __m256 inverse = _mm256_set1_ps(largest > 1e-30f ? limit / largest : 0);
     UNROLL for (int i = 0; i < 4; i++)
         out[i] = _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(values + 8 * i), inverse));
-    return largest * (1 / limit);
+    return isinf(largest) ? NAN : largest * (1 / limit); /* no codes can stand for infinity */
 }
 
 INLINE int32_t sum_words(__m256i words) {

@@ -47,10 +47,10 @@ INLINE float sum_lanes(Vec v) {
 }
 
 /* exp(x) = 2^n * exp(r), with |r| <= ln(2) / 2, where six terms reach float precision.
- * It is 0 below -87 and stops growing at 88. */
+ * It is 0 below -87, and infinite from 88.4. */
 INLINE Vec exponential(Vec x) {
     const float rounder = 0x1.8p23f; /* adding it leaves an integer in the low bits */
-    x = choose(x > 88.0f, splat(88.0f), x);
+    x = choose(x > 89.0f, splat(89.0f), x);
     Vec shifted = x * 1.44269504f + rounder, n = shifted - rounder;
     Vec r = x - n * 0.693359375f + n * 2.12194440e-4f; /* ln(2), in two parts */
     Vec series = splat(1.0f / 720);
@@ -85,6 +85,7 @@ static void binary(Binary op, const float *a, const float *b, size_t b_step, siz
 }
 
 INLINE Vec activated(Activation kind, Vec x) {
+    if (kind == ACT_RELU) return choose(x < 0.0f, splat(0), x);
     if (kind == ACT_GELU_ERF) {
         for (int lane = 0; lane < LANES; lane++) x[lane] *= 0.5f * erfcf(x[lane] * -0.70710678f);
         return x;

@@ -34,7 +34,7 @@ typedef struct {
 } Product;
 
 typedef enum { BINARY_ADD, BINARY_SUB, BINARY_MUL, BINARY_DIV, BINARY_COUNT } Binary;
-typedef enum { ACT_SILU, ACT_GELU_TANH, ACT_GELU_ERF, ACT_COUNT } Activation;
+typedef enum { ACT_SILU, ACT_GELU_TANH, ACT_GELU_ERF, ACT_RELU, ACT_COUNT } Activation;
 
 /* Attention over token-major rows. Query i sees keys [first_key(i), end_key(i)). */
 typedef struct {

@@ -197,7 +197,7 @@ static PyObject *add_binary(Program *self, PyObject *args) {
 }
 
 static PyObject *add_activation(Program *self, PyObject *args) {
-    static const char *const names[ACT_COUNT] = {"silu", "gelu_tanh", "gelu_erf"};
+    static const char *const names[ACT_COUNT] = {"silu", "gelu_tanh", "gelu_erf", "relu"};
     PyObject *objects[3];
     RowStep step = {.kind = ROW_ACTIVATE};
     const char *name;

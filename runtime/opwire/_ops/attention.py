@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 import opwire_graph as ir
+from opwire._errors import ShapeMismatch
 from opwire._ops.checks import (
     at_least,
     attribute,
@@ -121,6 +122,8 @@ def attention(
     q, out = (by_head(x, op.num_heads, op.head_dim) for x in (q, out))
     k, v = (by_head(x, op.kv_heads, op.head_dim)[:, :, None] for x in (k, v))
     batch, queries, keys = len(q), q.shape[2], k.shape[3]
+    if op.causal and keys < queries:  # a cache's rule sees its room, not its rows
+        raise ShapeMismatch(f"k has {keys} tokens so far, expected {queries} or more")
     grouped = batch, op.kv_heads, op.num_heads // op.kv_heads, queries
     if mask is not None:
         mask = np.broadcast_to(mask, (*q.shape[:3], keys)).reshape(*grouped, keys)

@@ -20,6 +20,13 @@ _ROW_VALUES = 8192  # what an elementwise step is cut into, where its shape allo
 _SLIGHT_WORK = 4096  # sums or products
 
 _BINARY = {ir.Add: "add", ir.Sub: "sub", ir.Mul: "mul", ir.Div: "div"}
+_ACTIVATIONS = {
+    ir.Relu: "relu",
+    ir.Silu: "silu",
+    ir.SwiGlu: "silu",
+    ir.Gelu: "gelu_erf",
+    ir.GeGlu: "gelu_erf",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,10 +132,9 @@ def _activation(site: _Site, op: ir.Op, x: str, *rest: str) -> Native | None:
     *up, out = rest
     if len(up) > 1 or any(site.shape(name) != site.shape(x) for name in rest):
         return None
-    if isinstance(op, ir.Silu | ir.SwiGlu):
-        function = "silu"
-    else:
-        function = "gelu_tanh" if op == ir.Gelu(approximate=True) else "gelu_erf"
+    if not site.is_float(out):
+        return None
+    function = "gelu_tanh" if op == ir.Gelu(True) else _ACTIVATIONS[type(op)]
     width = _row_width(site.shape(x))
 
     def emit(a: Assembler) -> None:
@@ -196,6 +202,6 @@ _RULES: dict[type, Callable[..., Native | None]] = {
     ir.KvCache: _cache,
     **dict.fromkeys([ir.TokenEmbed, ir.PosEmbed], _embed),
     **dict.fromkeys(_BINARY, _binary),
-    **dict.fromkeys([ir.Silu, ir.Gelu, ir.SwiGlu, ir.GeGlu], _activation),
+    **dict.fromkeys(_ACTIVATIONS, _activation),
     **dict.fromkeys([ir.Sdpa, ir.SdpaSliding, ir.FlashAttention], _attention),
 }
