@@ -58,7 +58,7 @@ def test_activations_and_norms(isa):
     ]
     agree(nodes, runs)
     extremes = np.float32([-3e38, 3e38, -88.5, np.inf, -np.inf, np.nan])
-    agree(nodes[:3], [{"x": extremes}])
+    agree(nodes[:3], [{"x": np.tile(extremes, 1000)}])
 
 
 @pytest.mark.parametrize(("head_dim", "rope_dim"), [(2, 2), (64, 64), (22, 10)])

@@ -64,7 +64,7 @@ def is_slight(plan: Plan, step: Step) -> bool:
     work = plan.specs[step.outputs[0]].size
     if isinstance(step.op, ir.Matmul):
         return work * plan.specs[step.inputs[0]].shape[-1] <= _SLIGHT_WORK
-    return type(step.op) in _BINARY and work <= _SLIGHT_WORK
+    return type(step.op) in (*_BINARY, ir.Relu) and work <= _SLIGHT_WORK
 
 
 @dataclass(frozen=True, slots=True)
