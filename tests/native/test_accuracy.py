@@ -23,7 +23,8 @@ def test_every_shared_model_runs_natively_and_closely(isa):
             ids, expected = arrays["ids"], arrays["logits"]
         model = opwire.load_model(folder / name, backend="native", threads=3)
         logits = model.logits(ids)
-        assert len(model._executor.backend.compile(model.plan(len(ids)))) == 1, name
+        plan = model.plan(len(ids))
+        assert all(s in plan.native or plan.is_view(s) for s in plan.steps), name
 
         lengths = np.linalg.norm(logits, axis=1) * np.linalg.norm(expected, axis=1)
         assert ((logits * expected).sum(axis=1) / lengths).min() > 0.997, name

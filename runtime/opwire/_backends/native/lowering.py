@@ -63,7 +63,9 @@ def is_slight(plan: Plan, step: Step) -> bool:
     """Whether NumPy does the step in less time than entering the engine takes."""
     work = plan.specs[step.outputs[0]].size
     if isinstance(step.op, ir.Matmul):
-        return work * plan.specs[step.inputs[0]].shape[-1] <= _SLIGHT_WORK
+        x, w = step.inputs
+        is_stored = plan.buffers[w].kind == "weight"  # others are NumPy's at any size
+        return is_stored and work * plan.specs[x].shape[-1] <= _SLIGHT_WORK
     return type(step.op) in (*_BINARY, ir.Relu) and work <= _SLIGHT_WORK
 
 
