@@ -25,6 +25,7 @@ from opwire._ops.sampling import is_random
 from opwire._plan import caches
 from opwire._plan.plan import Plan, make_plan
 from opwire._plan.wiring import Step, Wiring, wire
+from opwire._reports import Analysis, Claim, plan_claims
 from opwire._spec import Array, TensorSpec
 from opwire._unpacking import weight_spec
 from opwire._weights.tensor import Tensor
@@ -127,6 +128,21 @@ class Executor:
             native.steps,
             scratch + native.scratch_bytes,
             unpacked + native.repacked_bytes,
+        )
+
+    def analysis(self, plan: Plan, name: str | None, dims: dict[str, int]) -> Analysis:
+        """The public form of a plan."""
+        claims = plan_claims(plan, self.contract)
+        read = {
+            self._memory.weights[buffer.owner] for buffer in plan.buffers_of("weight")
+        }
+        return Analysis(
+            name,
+            self.backend.name,
+            (Claim("dimensions", dims, "declared"), *claims),
+            plan.peak_memory_bytes,
+            sum(tensor.nbytes for tensor in read),
+            plan,
         )
 
     def check_limit(self, plan: Plan) -> None:

@@ -54,16 +54,16 @@ class Session:
                 contract = contract or program.contract
                 bound = {**program._bound, **bind_declared(weights, program.weights)}
                 require_weights(program.weights, bound)
-                self._tensors = {**program.constants, **bound}
+                tensors = {**program.constants, **bound}
                 specs = {**constant_specs(program), **program.weights}
             else:
                 contract = contract or Contract()
-                self._tensors, specs = bind_all(weights)
+                tensors, specs = bind_all(weights)
             if not isinstance(contract, Contract):
                 raise ContractViolation(f"expected a Contract, found {contract!r}")
             self._executor = executor = Executor(
                 program._wiring if isinstance(program, Program) else program,
-                self._tensors,
+                tensors,
                 backend,
                 threads,
                 context,
@@ -158,16 +158,7 @@ class Session:
             bound = _checked_dims(dims or {}, specs)
             specs = {name: spec.bind(bound) for name, spec in specs.items()}
             plan = self._executor.plan(specs, self._outputs)
-        claims = plan_claims(plan, self._executor.contract)
-        read = {self._tensors[buffer.owner] for buffer in plan.buffers_of("weight")}
-        return Analysis(
-            self._name,
-            self.backend,
-            (Claim("dimensions", bound, "declared"), *claims),
-            plan.peak_memory_bytes,
-            sum(tensor.nbytes for tensor in read),
-            plan,
-        )
+        return self._executor.analysis(plan, self._name, bound)
 
     def _wanted(self, outputs: Iterable[str] | None) -> tuple[str, ...]:
         if outputs is None:

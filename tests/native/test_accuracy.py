@@ -23,8 +23,7 @@ def test_every_shared_model_runs_natively_and_closely(isa):
             ids, expected = arrays["ids"], arrays["logits"]
         model = opwire.load_model(folder / name, backend="native", threads=3)
         logits = model.logits(ids)
-        plan = model.plan(len(ids))
-        assert all(s in plan.native or plan.is_view(s) for s in plan.steps), name
+        assert {s.runs for s in model.plan(len(ids)).steps} == {"native", "view"}, name
 
         lengths = np.linalg.norm(logits, axis=1) * np.linalg.norm(expected, axis=1)
         assert ((logits * expected).sum(axis=1) / lengths).min() > 0.997, name

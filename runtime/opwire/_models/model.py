@@ -13,7 +13,7 @@ from opwire._executor import DEFAULT_CONTEXT, Executor
 from opwire._models.parts import Parts
 from opwire._models.runner import Runner
 from opwire._models.sampling import make_sampler
-from opwire._plan.plan import Plan
+from opwire._reports import Analysis
 from opwire._spec import Array
 from opwire._text.tokenizer import Tokenizer, load_tokenizer, stop_ids
 
@@ -65,9 +65,11 @@ class Model:
     def tokenizer(self) -> Tokenizer:
         return load_tokenizer(self._parts.text_keys())
 
-    def plan(self, tokens: int = 1) -> Plan:
+    def plan(self, tokens: int = 1) -> Analysis:
         """The plan for a run of so many tokens."""
-        return self._runner.plan(whole_number("tokens", tokens, least=1))
+        tokens = whole_number("tokens", tokens, least=1)
+        plan = self._runner.plan(tokens)
+        return self._runner.executor.analysis(plan, None, {"tokens": tokens})
 
     def logits(self, ids: Sequence[int] | Array) -> Array:
         """The logits after each id, float32 [len(ids), vocab], from an empty cache."""
