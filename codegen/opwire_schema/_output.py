@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._files import write_files
+from ._files import uninterrupted, write_files
 from ._problems import UserError
 from ._python import BANNER
 from ._text import read_bytes
@@ -62,6 +62,7 @@ def plan_updates(folder: Path, files: Mapping[str, str]) -> list[Update]:
     return updates
 
 
+@uninterrupted()
 def apply_updates(updates: Sequence[Update]) -> None:
     write_files({u.path: u.new.encode() for u in updates if u.new is not None})
     for update in updates:

@@ -27,11 +27,12 @@ class Form(Protocol):
 
 
 class Walk(Cursor):
-    __slots__ = ("named",)
+    __slots__ = ("keeps_nan", "named")
 
-    def __init__(self, named: Mapping[str, Form]) -> None:
+    def __init__(self, named: Mapping[str, Form], keeps_nan: bool = False) -> None:
         super().__init__()
         self.named = named
+        self.keeps_nan = keeps_nan  # as a float, since "nan" has no sign or payload
 
     def unknown(self, noun: str, word: object, known: Collection[str]) -> EncodeError:
         near = difflib.get_close_matches(word, known, 1) if type(word) is str else []
@@ -45,7 +46,8 @@ class _Number(NamedTuple):
 
     def dump(self, at: Walk, value: Any) -> Any:
         value = self.kind.check(at, self.settle(value))
-        return value if math.isfinite(value) else str(value)
+        is_kept = math.isfinite(value) or (at.keeps_nan and math.isnan(value))
+        return value if is_kept else str(value)
 
     def load(self, at: Walk, data: Any) -> Any:
         if self.kind.bounds is None and type(data) is str and data in _NON_FINITE:
@@ -254,9 +256,9 @@ class Table:
             self.named |= table.named
             self.by_class |= table.by_class
 
-    def dump(self, value: object) -> Any:
+    def dump(self, value: object, keeps_nan: bool = False) -> Any:
         form = self.by_class.get(type(value), self.root)
-        return Walk(self.named).run(form.dump, value, limit=self._LIMIT)
+        return Walk(self.named, keeps_nan).run(form.dump, value, limit=self._LIMIT)
 
     def load(self, data: object, kind: object) -> Any:
         if kind is not None and kind not in self.by_class:

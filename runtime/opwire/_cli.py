@@ -1,8 +1,5 @@
 """The `opwire` command. Each subcommand imports its work, so --help is quick."""
 
-import sys
-from typing import Any
-
 import click
 
 from opwire._commands.chat import chat
@@ -12,28 +9,12 @@ from opwire._commands.embed import embed
 from opwire._commands.extract import extract
 from opwire._commands.inspect import inspect
 from opwire._commands.plan import plan
+from opwire._commands.process import Commands
 from opwire._commands.run import run
-from opwire._errors import OpwireError
-
-_INTERRUPTED = 130  # what a shell reports for Ctrl-C
-
-
-class _Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if hasattr(stream, "reconfigure"):  # any text must print, in any locale
-                stream.reconfigure(errors="backslashreplace")
-        try:
-            return super().invoke(ctx)
-        except OpwireError as error:
-            click.echo(f"opwire: {error}", err=True)
-            ctx.exit(2)
-        except KeyboardInterrupt:
-            ctx.exit(_INTERRUPTED)
 
 
 @click.group(
-    cls=_Commands,
+    cls=Commands,
     commands=[chat, convert, diff, embed, extract, inspect, plan, run],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

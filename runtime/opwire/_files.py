@@ -42,6 +42,8 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch = target.with_name(f".opwire-{os.urandom(6).hex()}.part")
         scratch.touch(exist_ok=False)
         try:
+            if target.exists():  # a private file's copy is private from the start
+                scratch.chmod(stat.S_IMODE(target.stat().st_mode) | 0o600)
             yield scratch
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
@@ -51,4 +53,7 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise FileError(f"{path}: cannot write: {error.strerror or error}") from error
+        raise FileError(
+            f"{path}: cannot write: {error.strerror or error}",
+            remediation="nothing there was changed",
+        ) from error

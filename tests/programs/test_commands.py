@@ -128,7 +128,7 @@ def test_run_writes_the_outputs_and_prints_a_record():
         ("run program -o out", "missing inputs: 'x'"),
         ("run program --input x -o out", "has no '='"),
         ("run program --input x=bare -o out", "not a .npy file"),
-        ("run program --input x=x.npy -o x.npy", "the run reads it"),
+        ("run program --input x=x.npy -o x.npy", "is a file that the run reads"),
         ("run program --input x=x.npy -o out --max-memory 1KB", "limit of 1,000"),
         ("run program --input x=x.npy -o out -p hi", "--prompt is for text"),
     ],

@@ -1,31 +1,15 @@
 """The `opwire-schema` command. Each subcommand imports its work, so --help is quick."""
 
-import sys
-from typing import Any
-
 import click
 
-from .._problems import UserError
-from .._text import printable
 from .files import decode, encode, explain, migrate
 from .generating import generate, json_schema, lock, reference
+from .process import Commands
 from .reviewing import diff
 
 
-class _Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if hasattr(stream, "reconfigure"):  # any name must print, in any locale
-                stream.reconfigure(errors="backslashreplace")
-        try:
-            return super().invoke(ctx)
-        except UserError as error:
-            click.echo("\n".join(map(printable, str(error).split("\n"))), err=True)
-            ctx.exit(2)
-
-
 @click.group(
-    cls=_Commands,
+    cls=Commands,
     commands=[
         generate,
         diff,

@@ -1,10 +1,14 @@
 """The options, input and output that several subcommands share."""
 
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from .._files import write_files
+from .._problems import UserError
 from .._text import printable, read_bytes
 
 PATH = click.Path(path_type=Path)
@@ -19,6 +23,32 @@ def read_input(path: Path) -> bytes:
             content: bytes = stream.read()
             return content
     return read_bytes(path)
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+    """By any name: through a link, or as the file behind standard input."""
+    read = {_identity(path): path for path in inputs}
+    for output in outputs:
+        if (
+            output
+            and output != STANDARD
+            and (file := _identity(output))
+            and file in read
+        ):
+            source = "standard input" if read[file] == STANDARD else read[file]
+            what = "an input" if source == output else f"{source}, which is an input"
+            raise UserError(f"{output}: it is {what}; name another output")
+
+
+def is_same(one: Path, other: Path) -> bool:
+    return _identity(one) == _identity(other)
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        status = os.fstat(0) if path == STANDARD else path.stat()
+        return status.st_dev, status.st_ino
+    return None
 
 
 def write_output(content: bytes | str, path: Path | None = None) -> None:

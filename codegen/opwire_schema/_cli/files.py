@@ -11,10 +11,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .._files import write_files
+from .._files import uninterrupted, write_files
 from .._problems import UserError
 from .._text import decode_text
-from .common import PATH, STANDARD, read_input, schema_argument, tell, write_output
+from .common import (
+    PATH,
+    STANDARD,
+    is_same,
+    read_input,
+    refuse_overwriting,
+    schema_argument,
+    tell,
+    write_output,
+)
 
 if TYPE_CHECKING:
     from .._data.codec import Codec
@@ -57,6 +66,7 @@ def decode(
     from .._data.stored import read_stored
 
     codec = _codec(schema_file)
+    refuse_overwriting([output], [file, *_sources(codec)])
     data = read_stored(read_input(file), str(file), codec, is_hex).data
     with _blaming(file, "; `opwire-schema explain` shows the bytes"):
         value = codec.decode(data, lenient=lenient)
@@ -83,6 +93,7 @@ def encode(schema_file: Path, file: Path, output: Path | None, is_hex: bool) -> 
     from .._data.stored import Stored
 
     codec = _codec(schema_file)
+    refuse_overwriting([output], [file, *_sources(codec)])
     value = from_text(decode_text(read_input(file), str(file)), str(file))
     with _blaming(file):
         data = codec.encode(value)
@@ -152,11 +163,19 @@ def migrate(
     schema_file, *files = paths if against else paths[1:]
     old, new = _codec(paths[0], against), _codec(schema_file)
 
+    targets = _targets(files, output)
+    refuse_overwriting(targets, [*_sources(old), *_sources(new)])
+    # A file may take its own place, as with --in-place, but not that of another.
+    elsewhere = (
+        target for target, file in targets.items() if not is_same(target, file)
+    )
+    refuse_overwriting(elsewhere, files)
+
     contents, problems = {}, []
-    for target, file in _targets(files, output).items():
+    for target, file in targets.items():
         try:
             stored = read_stored(read_input(file), str(file), old, is_hex)
-            data = migrate(stored.data, str(file), old, new, drop, lenient)
+            data = migrate(stored.data, str(file), old, new, drop, lenient, tell)
             contents[target] = Stored(data, stored.is_hex).content()
         except UserError as error:
             problems.append(str(error))
@@ -164,9 +183,10 @@ def migrate(
         raise UserError("\n".join([*problems, "nothing was written"]))
     if STANDARD in contents:
         write_output(contents.pop(STANDARD))
-    write_files(contents)
-    for target in contents:
-        tell(f"wrote {target}")
+    with uninterrupted():  # a migration that is done must be known to be done
+        write_files(contents)
+        for target in contents:
+            tell(f"wrote {target}")
 
 
 def _targets(files: list[Path], given: str | None) -> dict[Path, Path]:
@@ -197,6 +217,12 @@ def _codec(schema_file: Path, ref: str | None = None) -> Codec:
         commit = commit_at(ref, schema_file)
         schema = load_schema(former_path(commit, schema), commit.read)
     return Codec(schema)
+
+
+def _sources(codec: Codec) -> list[Path]:
+    """The files of a schema: its own, those that it imports, and their locks."""
+    files = [Path(each.file) for each in (codec.schema, *codec.schema.imports)]
+    return [*files, *(file.with_suffix(".lock") for file in files)]
 
 
 @contextmanager

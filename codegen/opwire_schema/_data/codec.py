@@ -25,6 +25,11 @@ class Codec:
     def decode(self, data: bytes, *, lenient: bool = False) -> Any:
         return self.package.to_dict(self.package.deserialize(data, lenient=lenient))
 
+    def decode_exactly(self, data: bytes, *, lenient: bool = False) -> Any:
+        """As `decode`, but a NaN stays a float, and so keeps its sign and payload."""
+        value = self.package.deserialize(data, lenient=lenient)
+        return self.package._json._TABLE.dump(value, keeps_nan=True)
+
     def encode(self, value: object) -> bytes:
         data: bytes = self.package.serialize(self.package.from_dict(value))
         return data

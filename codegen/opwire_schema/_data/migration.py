@@ -1,6 +1,6 @@
 """Rewrite a stored file from one schema to another, or refuse."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from .._problems import UserError
 from .codec import Codec, complaint
@@ -10,11 +10,17 @@ _MOST_SHOWN = 10
 
 
 def migrate(
-    data: bytes, file: str, old: Codec, new: Codec, drop: Collection[str], lenient: bool
+    data: bytes,
+    file: str,
+    old: Codec,
+    new: Codec,
+    drop: Collection[str],
+    lenient: bool,
+    warn: Callable[[str], None],
 ) -> bytes:
     """`drop` names the removed fields whose values may go."""
     try:
-        value = old.decode(data, lenient=lenient)
+        value = old.decode_exactly(data, lenient=lenient)
     except ValueError as error:
         advice = f" (it reads as {new.schema.file}; is it migrated already?)"
         problem = complaint(error) + advice * new.accepts(data)
@@ -30,6 +36,8 @@ def migrate(
         if path not in drop
     ]
     if not problems:
+        if translation.has_single_nan and old.encode(value) != data:
+            warn(f"{file}: any signalling NaN in an f32 becomes a quiet one")
         try:
             return new.encode(translation.value)
         except ValueError as error:

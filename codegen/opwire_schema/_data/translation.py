@@ -3,6 +3,7 @@
 This is what `migrate` writes, and so also the meaning that a review holds bytes to.
 """
 
+import math
 import struct
 from contextlib import suppress
 from dataclasses import dataclass
@@ -64,6 +65,7 @@ class Translation:
         self.old, self.new = old, new
         self.misfits: list[Misfit] = []
         self.dropped: dict[str, Misfit] = {}
+        self.has_single_nan = False  # in an f32, and given as a float
         self._cases: dict[tuple[str, str], dict[str, tuple[Case, Case | None]]] = {}
         # Each entry: a container, a key whose value is still the old one, its types.
         self._pending: list[tuple[Any, Key, Type, Type, Trail]] = []
@@ -98,8 +100,10 @@ class Translation:
                 ]
                 return items
             case Primitive(), Primitive() if old == new:
+                self.has_single_nan |= old.size == 4 and value != value
                 return value
             case Primitive(), Primitive() if {old.kind, new.kind} <= {*_NUMBERS}:
+                self.has_single_nan |= old.size == 4 and value != value
                 if (number := _exactly(value, new)) is not None:
                     return number
             case Named(), Named():
@@ -163,10 +167,14 @@ def _exactly(value: int | float | str, new: Primitive) -> object:
     if isinstance(value, str):  # not finite
         return value if new.kind == "float" else None
     if new.kind == "integer":
+        if math.isnan(value):
+            return None
         return int(value) if value == int(value) and int(value) in new.bounds else None
     layout = "<f" if new.size == 4 else "<d"
     with suppress(OverflowError):
         [stored] = struct.unpack(layout, struct.pack(layout, value))
         if stored == value:
             return stored
+        if math.isnan(value) and struct.pack("<d", stored) == struct.pack("<d", value):
+            return stored  # its payload fits
     return None

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from opwire._commands.process import tidy_if_terminated
+
 
 @click.command()
 @click.argument("source", metavar="MODEL")
@@ -22,6 +24,7 @@ import click
     default="q8_0",
     help="How the matrices are stored.",
 )
+@tidy_if_terminated()
 def convert(source: str, output: Path, tensor_type: str) -> None:
     """Convert a llama-family model, by Hugging Face name or folder, to GGUF."""
     from opwire import _convert

@@ -27,6 +27,8 @@ def diff(old: str, new: str, style: str) -> None:
     else:
         for change in changes:
             label = "" if change.part == "nodes" else f"{change.part} {change.name}: "
+            if change.part == "weights" and change.change != "changed":
+                label = f"use of weight {change.name}: "  # the file may hold it still
             verb: str = change.change
             for sign, text in ("-", change.old), ("+", change.new):
                 if text is not None:

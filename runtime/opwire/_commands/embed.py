@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from opwire._commands.process import tidy_if_terminated
+
 
 @click.command()
 @click.argument("source", metavar="MODEL")
@@ -16,6 +18,7 @@ import click
     required=True,
     help="The file to write, which may be MODEL itself.",
 )
+@tidy_if_terminated()
 def embed(source: str, graph: Path, output: Path) -> None:
     """Copy a GGUF or .model file with GRAPH in it, and all else as it was.
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from opwire._commands.generation import show
+from opwire._commands.process import tidy_if_terminated
 from opwire._files import replacing
 
 
@@ -18,6 +19,7 @@ from opwire._files import replacing
     help="The file to write.  [default: hex on standard output]",
 )
 @click.option("--hex", "as_hex", is_flag=True, help="Write the file as a line of hex.")
+@tidy_if_terminated()
 def extract(source: str, output: Path | None, as_hex: bool) -> None:
     """Take the graph out of a GGUF or .model file, building it where there is none."""
     import opwire_graph as ir

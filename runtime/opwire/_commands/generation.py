@@ -6,14 +6,13 @@ import math
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import click
 
-from opwire._errors import FileError, InvalidInput
+from opwire._errors import InvalidInput
 from opwire._text.stops import until
 
 if TYPE_CHECKING:
@@ -171,17 +170,9 @@ class Settings:
 
 
 def show(text: str) -> None:
-    if sys.stdout is None or sys.stdout.closed:
-        return
-    try:
+    if sys.stdout is not None:
         sys.stdout.write(text)
         sys.stdout.flush()
-    except BrokenPipeError:
-        raise  # the reader has had enough, and click leaves quietly
-    except OSError as error:
-        with suppress(OSError):  # or Python would try again, aloud, as it exits
-            sys.stdout.close()
-        raise FileError(f"standard output: cannot write: {error.strerror}") from error
 
 
 def note(message: str) -> None:

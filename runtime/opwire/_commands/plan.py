@@ -10,6 +10,7 @@ import click
 from opwire._commands.reporting import echo_json, format_option, named
 from opwire._errors import ContractViolation, ResourceLimitExceeded
 from opwire._files import replacing
+from opwire._weights.paths import refuse_overwriting
 
 if TYPE_CHECKING:
     from opwire._reports import Analysis
@@ -85,6 +86,8 @@ def plan(
         check=False,
     )
     if svg:
+        read = filter(None, (Path(source), graph, weights))
+        refuse_overwriting(svg, read, "the file being planned, or its graph or weights")
         _draw(analysis, source, svg)
     if style == "json":
         echo_json(analysis.to_dict())
@@ -119,8 +122,6 @@ def _draw(analysis: "Analysis", source: str, path: Path) -> None:
     if analysis.arena_bytes is None:
         names = ", ".join(analysis.claim("unbound_dimensions").value)
         raise click.UsageError(f"a picture needs sizes: bind {names} with --dim")
-    if path.exists() and Path(source).exists() and path.samefile(source):
-        raise click.BadParameter("it is the file being planned", param_hint="--svg")
     with replacing(path) as scratch:
         title = analysis.graph_name or Path(source).name
         scratch.write_text(to_svg(analysis, title), encoding="utf-8")

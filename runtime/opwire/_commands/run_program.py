@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 import click
 from click.core import ParameterSource
 
+from opwire._commands.process import tidy_if_terminated
 from opwire._commands.reporting import echo_json, named
-from opwire._errors import FileError
 from opwire._files import map_file, replacing
+from opwire._weights.paths import refuse_overwriting
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _PATH = click.Path(path_type=Path)
@@ -58,9 +59,8 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
     if (output := files.output) is None:
         raise click.UsageError("name a file for the results, with -o FILE.npz")
     paths = {name: Path(text) for name, text in named(files.inputs, "--input").items()}
-    for read in (Path(source), *paths.values(), files.weights):
-        if read and read.exists() and output.exists() and output.samefile(read):
-            raise FileError(f"{output}: the run reads it", remediation="name another")
+    read = filter(None, (Path(source), *paths.values(), files.weights))
+    refuse_overwriting(output, read, "a file that the run reads")
 
     subject = open_subject(source)
     settings: dict[str, Any] = {"context": subject.context}
@@ -69,7 +69,7 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
         own = subject.program.contract if subject.program else Contract()
         settings["contract"] = replace(own, max_memory_bytes=limit)
     arrays = {name: load_array(path) for name, path in paths.items()}
-    with replacing(output) as scratch:
+    with tidy_if_terminated(), replacing(output) as scratch:
         session = Session(
             subject.program or subject.graph,
             weights=files.weights or subject.weights,
