@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol, TypeAlias, TypeVar
 
 from ._problems import Location
 
@@ -116,7 +116,14 @@ class Default:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Field(Declared):
     type: Type
-    default: Default | None = None
+    default: Default | None = None  # in FlatBuffers, also what absence reads as
+    slot: int | None = None  # in its FlatBuffers table
+    is_explicit: bool = False  # its default serves the wire alone
+
+    @property
+    def may_be_left_out(self) -> bool:
+        """Whether the constructor and the JSON form do without it."""
+        return self.default is not None and not self.is_explicit
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -172,6 +179,13 @@ Choice: TypeAlias = Union | Enum
 Case: TypeAlias = Variant | Member
 
 
+_R = TypeVar("_R", bound=Record)
+
+
+class RecordChange(Protocol):
+    def __call__(self, record: _R, /) -> _R: ...
+
+
 def cases_of(choice: Choice) -> dict[int, Case]:
     """The variants of a union or the members of an enum, by their numbers."""
     if isinstance(choice, Union):
@@ -199,6 +213,7 @@ def records_of(declaration: Declaration) -> tuple[Record, ...]:
 class Magic:
     value: bytes
     at: Location
+    is_optional: bool = False  # written, but not demanded
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,6 +246,17 @@ class Schema:
         """Every record and variant that is declared in this file."""
         for declaration in self.own_types():
             yield from records_of(declaration)
+
+    def with_records(self, change: RecordChange, imported: bool = False) -> Schema:
+        """A copy with `change` made to each of those, and to the `imported` ones."""
+        types = dict(self.types)
+        for each in self.types.values() if imported else self.own_types():
+            if isinstance(each, Union):
+                variants = tuple(map(change, each.variants))
+                types[each.name] = replace(each, variants=variants)
+            elif isinstance(each, Record):
+                types[each.name] = change(each)
+        return replace(self, types=types)
 
     def absent_enum(self, type_: Type) -> Enum | None:
         """The enum that `type_` names, if it has a value of its own for "none"."""

@@ -30,7 +30,10 @@ def _introduction(schema: Schema) -> Iterator[str]:
     yield _paragraph(schema.doc)
     yield WIRES[schema.wire].summary
     parts = []
-    if schema.magic:
+    if schema.magic and schema.wire == "flatbuffers":
+        demand = ", but not demanded" * schema.magic.is_optional
+        yield f"Bytes 4 to 7 are written as `{schema.magic.value.hex(' ')}`{demand}."
+    elif schema.magic:
         parts.append(f"the bytes `{schema.magic.value.hex(' ')}`")
     if version := schema.version:
         parts.append(f"its version as a {version.width} (now {version.value})")

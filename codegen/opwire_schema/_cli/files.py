@@ -70,7 +70,9 @@ def decode(
     data = read_stored(read_input(file), str(file), codec, is_hex).data
     with _blaming(file, "; `opwire-schema explain` shows the bytes"):
         value = codec.decode(data, lenient=lenient)
-    if codec.encode(value) != data:
+    if unknown := codec.first_passed_over(data):
+        tell(f"{file}: {unknown}, so it is left out, with any others like it")
+    if not codec.is_all_of(data, value):
         tell(
             f"{file}: encoding this gives other bytes: text keeps no older version "
             "number, no NaN's sign or payload, and nothing that --lenient passed over"

@@ -5,6 +5,7 @@ from typing import Any
 
 from .._model import Schema
 from .._python import import_package
+from .._wires import WIRES
 
 
 def complaint(error: ValueError) -> str:
@@ -33,6 +34,16 @@ class Codec:
     def encode(self, value: object) -> bytes:
         data: bytes = self.package.serialize(self.package.from_dict(value))
         return data
+
+    def is_all_of(self, data: bytes, value: object) -> bool:
+        """Whether the `value` that was decoded from `data` would give it back."""
+        if not WIRES[self.schema.wire].has_one_form:
+            data = self.package.serialize(self.package.deserialize(data, lenient=True))
+        return self.encode(value) == data
+
+    def first_passed_over(self, data: bytes) -> str | None:
+        """Where a file that decodes holds something that the schema does not know."""
+        return next(iter(WIRES[self.schema.wire].passed_over(self.package, data)), None)
 
     def accepts(self, data: bytes) -> bool:
         try:

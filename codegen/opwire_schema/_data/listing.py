@@ -24,7 +24,7 @@ def list_bytes(codec: Codec, data: bytes, lenient: bool) -> Listing:
     try:
         WIRES[codec.schema.wire].trace(codec.package, data, lenient, rows)
     except codec.package.DecodeError as error:
-        return Listing(data, [row for row in rows if row.end <= error.offset], error)
+        return Listing(data, rows, error)
     return Listing(data, rows, None)
 
 
@@ -57,7 +57,9 @@ def listing_as_text(listing: Listing) -> str:
     if error:
         if (read := rows[-1].end if rows else 0) < error.offset:
             text += lines(Row(read, error.offset, error.path, ""))
-        text += lines(Row(error.offset, len(listing.data), "", "", error))
+        # What is not listed yet, or else just the place.
+        end = error.offset + 4 if read > error.offset else len(listing.data)
+        text += lines(Row(error.offset, min(end, len(listing.data)), "", "", error))
     return "\n".join(text)
 
 

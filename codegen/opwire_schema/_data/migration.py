@@ -35,8 +35,10 @@ def migrate(
         for path, loss in translation.dropped.items()
         if path not in drop
     ]
+    if not lenient and (unknown := old.first_passed_over(data)):
+        problems.append(f"{unknown}, and would be lost; --lenient lets it go")
     if not problems:
-        if translation.has_single_nan and old.encode(value) != data:
+        if translation.has_single_nan and not old.is_all_of(data, value):
             warn(f"{file}: any signalling NaN in an f32 becomes a quiet one")
         try:
             return new.encode(translation.value)

@@ -36,8 +36,9 @@ class _Common(TypedDict):
 class Declarations:
     """Reads the entries under `types`, keeping as much of a faulty one as it can."""
 
-    def __init__(self, reading: Reading, declared: Collection[str]) -> None:
+    def __init__(self, reading: Reading, declared: Collection[str], wire: str) -> None:
         self.reading = reading
+        self.wire = wire
         self.declared = declared
         # A default can be read only once all types are: by (record, field) till then.
         self.defaults: dict[tuple[str, str], Node] = {}
@@ -76,17 +77,22 @@ class Declarations:
             yield key, value
 
     def fields(self, node: Node | None, record: str) -> tuple[Field, ...]:
-        fields = []
+        reading, fields = self.reading, []
         for key, value in self.named(node, record, "field"):
             owner = f"{record}.{key.text}"
-            keys = self.reading.short_or_long(
-                value, owner, "type", ["default", *_COMMON]
-            )
+            optional = ["default", "slot", "explicit", *_COMMON]
+            keys = reading.short_or_long(value, owner, "type", optional)
             common = self.common(key, keys, owner)
+            slot = None
+            if "slot" in keys:
+                slot = reading.integer(keys["slot"], owner, "slot", PRIMITIVES["u16"])
+            is_explicit = reading.flag(keys.get("explicit"), owner, "'explicit'")
             if "type" in keys and (
-                type_ := read_type(self.reading, keys["type"], owner, self.declared)
+                type_ := read_type(reading, keys["type"], owner, self.declared)
             ):
-                fields.append(Field(**common, type=type_))
+                fields.append(
+                    Field(**common, type=type_, slot=slot, is_explicit=is_explicit)
+                )
                 if "default" in keys:
                     self.defaults[record, key.text] = keys["default"]
         return tuple(fields)
@@ -139,13 +145,20 @@ class Declarations:
             slots=slots,
             fallback=reading.choice(keys.get("fallback"), name, "fallback", names),
         )
-        if union.fallback and not union.slots and any(v.fields for v in variants):
-            message = (
+        if union.fallback and (fault := self.fallback_fault(union)):
+            reading.report(keys["fallback"].at, name, fault)
+        return union
+
+    def fallback_fault(self, union: Union) -> str | None:
+        with_fields = {variant.name for variant in union.variants if variant.fields}
+        if self.wire == "flatbuffers" and union.fallback in with_fields:
+            return "a fallback can have no fields: it would read another table's slots"
+        if self.wire == "packed" and with_fields and not union.slots:
+            return (
                 "a fallback needs 'slots': without them, nothing says how many bytes "
                 "follow an unknown tag"
             )
-            reading.report(keys["fallback"].at, name, message)
-        return union
+        return None
 
     def variant(self, key: Scalar, node: Node, tags: "_Numbering") -> Variant:
         reading, name = self.reading, key.text

@@ -18,7 +18,6 @@ from .._model import (
     Record,
     Schema,
     Type,
-    Union,
     is_none,
 )
 from .declarations import Declarations
@@ -26,22 +25,10 @@ from .tree import Items, Node, Pairs, Scalar
 
 _R = TypeVar("_R", bound=Record)
 
-_BOOLS = {"true": True, "false": False}
-
 
 def with_defaults(schema: Schema, declarations: Declarations) -> Schema:
     """The schema with every default checked against its type and filled in."""
-    defaults = _Defaults(schema, declarations)
-
-    def complete(declaration: Declaration) -> Declaration:
-        if isinstance(declaration, Union):
-            variants = tuple(map(defaults.fill, declaration.variants))
-            return replace(declaration, variants=variants)
-        if isinstance(declaration, Record):
-            return defaults.fill(declaration)
-        return declaration
-
-    return replace(schema, types={n: complete(d) for n, d in schema.types.items()})
+    return schema.with_records(_Defaults(schema, declarations).fill)
 
 
 class _Defaults:
@@ -65,7 +52,7 @@ class _Defaults:
     def default(self, record: Record, field: Field) -> Default | None:
         key = record.name, field.name
         if key not in self.nodes or key in self.done:
-            return self.done.get(key, field.default)  # an imported field has its own
+            return self.done.get(key, field.default)  # imported, or implied
         node, owner = self.nodes[key], ".".join(key)
         if key in self.started:
             self.reading.report(node.at, owner, "the default would contain itself")
@@ -107,13 +94,11 @@ class _Defaults:
         if type_.kind in ("integer", "float"):
             number = self.reading.number(node, owner, "default", type_)
             return number if number is None or math.isfinite(number) else str(number)
+        if type_.kind == "bool":
+            return self.reading.flag(node, owner, "the default")
         text = self.reading.text(node, owner, f"a default of type {type_}")
         if text is None:
             return None
-        if type_.kind == "bool":
-            if text.lower() not in _BOOLS:
-                self.reading.expected(node, owner, "true or false as the default")
-            return _BOOLS.get(text.lower())
         try:
             if type_.kind == "bytes":
                 return bytes.fromhex(text).hex()
@@ -147,7 +132,7 @@ class _Defaults:
         optional = [
             field.name
             for field in record.fields
-            if field.default or (record.name, field.name) in self.nodes
+            if field.may_be_left_out or (record.name, field.name) in self.nodes
         ]
         required = [name for name in names if name not in optional]
         given = self.reading.keys(node, owner, required, optional)

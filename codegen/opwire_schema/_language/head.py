@@ -8,10 +8,14 @@ _WIDTHS = ("u8", "u16", "u32", "u64")
 
 
 def read_magic(reading: Reading, node: Node | None) -> Magic | None:
-    """`magic: OPWR`, or `magic: {hex: 89504e47}`."""
-    is_hex = isinstance(node, Pairs)
+    """`magic: OPWR`, or `{hex: 89504e47}`, or `{text: OPWR, optional: true}`."""
+    is_hex = is_optional = False
     if isinstance(node, Pairs):
-        node = reading.keys(node, "magic", ["hex"]).get("hex")
+        is_hex = not any(key.text == "text" for key, _ in node.pairs)
+        form = "hex" if is_hex else "text"
+        keys = reading.keys(node, "magic", [form], ["optional"])
+        is_optional = reading.flag(keys.get("optional"), "magic", "'optional'")
+        node = keys.get(form)
     text = reading.text(node, "magic")
     if node is None or text is None:
         return None
@@ -22,7 +26,7 @@ def read_magic(reading: Reading, node: Node | None) -> Magic | None:
     if not value or (not is_hex and text.startswith("0x")):
         wanted = "pairs of hex digits" if is_hex else "ASCII text, or {hex: DIGITS}"
         reading.expected(node, "magic", wanted)
-    return Magic(value, node.at)
+    return Magic(value, node.at, is_optional)
 
 
 def read_version(reading: Reading, node: Node | None) -> Version | None:

@@ -15,6 +15,7 @@ from .checks import check
 from .declarations import Declarations
 from .defaults import with_defaults
 from .expressions import read_type
+from .flatbuffers import check_flatbuffers, check_without_slots, with_slots
 from .head import read_magic, read_version
 from .reading import Reading
 from .tree import Items, Node, Pairs, parse_tree
@@ -58,7 +59,8 @@ class _Loader:
         optional = ["wire", "doc", "imports", "magic", "version"]
         keys = reading.keys(tree, "", ["package", "root", "types"], optional)
         package = _package(reading, keys.get("package"))
-        imports = self.imports(reading, keys.get("imports"), package)
+        wire = reading.choice(keys.get("wire"), "", "wire", WIRES) or "packed"
+        imports = self.imports(reading, keys.get("imports"), package, wire)
         types: dict[str, Declaration] = {
             name: declaration
             for imported in imports
@@ -66,7 +68,7 @@ class _Loader:
         }
         entries = reading.pairs(keys.get("types"), "types", "type")
         declared = dict.fromkeys([*types, *(key.text for key, _ in entries)])
-        declarations = Declarations(reading, declared)
+        declarations = Declarations(reading, declared, wire)
         for key, node in entries:
             if reading.name(key, "types") in PRIMITIVES:
                 message = "a built-in type has this name; rename it"
@@ -81,7 +83,7 @@ class _Loader:
             package=package,
             package_at=keys.get("package", tree).at,
             doc=(reading.text(keys.get("doc"), "doc") or "").strip(),
-            wire=reading.choice(keys.get("wire"), "", "wire", WIRES) or "packed",
+            wire=wire,
             magic=read_magic(reading, keys.get("magic")),
             version=read_version(reading, keys.get("version")),
             root=root_type or PRIMITIVES["u8"],
@@ -89,20 +91,31 @@ class _Loader:
             types=dict(sorted(types.items())),
             imports=imports,
         )
-        schema = with_defaults(schema, declarations)
+        if wire == "flatbuffers":
+            schema = with_defaults(with_slots(schema), declarations)
+            check_flatbuffers(schema, reading)
+        else:
+            schema = with_defaults(schema, declarations)
+            check_without_slots(schema, reading)
         check(schema, reading, declarations.incomplete)
         if reading.problems:
             raise SourceError(reading.problems)
         return schema
 
     def imports(
-        self, reading: Reading, node: Node | None, package: str
+        self, reading: Reading, node: Node | None, package: str, wire: str
     ) -> tuple[Schema, ...]:
         """A fault here raises at once, since every imported name would be unknown."""
         before = len(reading.problems)
         found: dict[str, Schema] = {}
         for item in node.items if isinstance(node, Items) else [node] if node else []:
             direct = self.imported(reading, item)
+            if direct and direct.wire != wire:
+                message = (
+                    f"{direct.package} is on the {direct.wire} wire, and this schema "
+                    f"on the {wire} one; hold its files in a `bytes` field instead"
+                )
+                reading.report(item.at, "imports", message)
             for each in (*direct.imports, direct) if direct else ():
                 is_taken = found.setdefault(each.package, each) is not each
                 if is_taken or each.package == package:

@@ -131,6 +131,12 @@ class Reading:
         self.report(node.at, owner, f"unknown {noun} {text!r}{hint}")
         return None
 
+    def flag(self, node: Node | None, owner: str, noun: str) -> bool:
+        text = node.text.lower() if isinstance(node, Scalar) else None
+        if node is not None and text not in ("true", "false"):
+            self.expected(node, owner, f"true or false as {noun}")
+        return text == "true"
+
     def integer(self, node: Node, owner: str, noun: str, of: Primitive) -> int | None:
         if not isinstance(node, Scalar) or not _INTEGER.fullmatch(node.text):
             self.expected(node, owner, f"a whole number as the {noun}")

@@ -131,7 +131,7 @@ def _class(record: Record, outer: Scope) -> Class:
         name = spelled[field.name]
         parameter = f"{name}: {scope.annotation(field.type, accepted=True)}"
         argument = name
-        if field.default:
+        if field.default and field.may_be_left_out:
             default = scope.value(field.type, field.default.value)
             if _builds_a_class(field, scope.schema):
                 # That class may not be defined yet when this signature is.

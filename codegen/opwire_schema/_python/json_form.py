@@ -63,7 +63,7 @@ def _entry(declaration: Declaration, names: Names) -> str:
 
 def _field(field: Field, attribute: str) -> str:
     arguments = [string(field.name), _form(field.type)]
-    if field.default:
+    if field.may_be_left_out:
         arguments.append("has_default=True")
     if attribute != field.name:
         arguments.append(f"attribute={string(attribute)}")

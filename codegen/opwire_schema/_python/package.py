@@ -12,6 +12,7 @@ import jinja2
 from .._model import Array, List, Optional, Schema, Type
 from . import literals
 from .classes import describe_classes
+from .flatbuffers import describe_flatbuffers
 from .json_form import describe_json_form
 from .methods import describe_methods, ops_of
 from .names import Names, import_module_name
@@ -50,6 +51,15 @@ _WIRES = {
             "_deserializer.py": "packed_deserializer.py.j2",
         },
         ("_packed_reader.py", "_packed_writer.py"),
+    ),
+    "flatbuffers": _Output(
+        describe_flatbuffers,
+        {
+            "_tables.py": "flat_tables.py.j2",
+            "_serializer.py": "flat_serializer.py.j2",
+            "_deserializer.py": "flat_deserializer.py.j2",
+        },
+        ("_flat_layout.py", "_flat_reader.py", "_flat_writer.py"),
     ),
 }
 

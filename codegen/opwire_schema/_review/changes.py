@@ -51,6 +51,7 @@ RULES = {
     "fallback-changed": Rule(Severity.source, "check the code that reads leniently"),
     "operands-changed": Rule(Severity.source, "check the code that builds or runs it"),
     "field-added": Rule(Severity.silent, _NEW_CASE),
+    "field-required": Rule(Severity.wire, "make it optional, or give it a default"),
     "field-removed": Rule(Severity.silent, "keep the field, and ignore its value"),
     "field-renamed": Rule(Severity.source, _CODE),
     "field-replaced": Rule(
@@ -65,9 +66,7 @@ RULES = {
     "container-changed": Rule(Severity.silent, _NEW_CASE),
     "type-changed": Rule(Severity.silent, _NEW_CASE),
     "default-added": Rule(Severity.safe, _NONE),
-    "default-changed": Rule(
-        Severity.source, "give the old value where code left it out"
-    ),
+    "default-changed": Rule(Severity.silent, _MIGRATE),
     "type-added": Rule(Severity.safe, _NONE),
     "type-removed": Rule(Severity.source, _CODE),
     "type-renamed": Rule(Severity.source, _CODE),
@@ -75,6 +74,7 @@ RULES = {
     "kind-changed": Rule(Severity.silent, _MIGRATE),
     "root-changed": Rule(Severity.silent, "give the new root a schema of its own"),
     "package-renamed": Rule(Severity.source, _CODE),
+    "wire-changed": Rule(Severity.silent, _MIGRATE),
     "magic-changed": Rule(Severity.silent, _MIGRATE),
     "version-raised": Rule(Severity.safe, _READERS),
     "version-changed": Rule(Severity.silent, _MIGRATE),
@@ -127,6 +127,8 @@ class Change:
         rule = RULES[self.rule]
         if self.is_break or self.severity == rule.worst:
             return rule.advice
+        if self.rule == "default-changed":
+            return "give the old value where code left it out"
         return _CODE if self.severity == Severity.source else _NONE
 
 

@@ -13,6 +13,7 @@ from .._matching import case_successors, successors
 from .._model import (
     Array,
     Declaration,
+    Field,
     List,
     Member,
     Named,
@@ -40,9 +41,11 @@ class Comparison:
         self.called = {name: declaration.name for name, declaration in found.items()}
 
         walk = _Walk()
-        changes = [*head_changes(old, new), *self._root(walk), *self._drain(walk)]
-        for name in sorted(self.called):
-            walk.visit(name, self.called[name], ())
+        changes = list(head_changes(old, new))
+        if old.wire == new.wire:  # or else no two layouts compare
+            changes += [*self._root(walk), *self._drain(walk)]
+            for name in sorted(self.called):
+                walk.visit(name, self.called[name], ())
         unread = {name for name, _, _ in walk.pending}
         aside = list(self._drain(walk))
         # Old types that no stored file is read through, if any has another layout now.
@@ -91,7 +94,9 @@ class Comparison:
             yield site.change("kind-changed", kinds)
         else:
             if type(old) is not type(new):
-                yield site.change("kind-changed", kinds, Severity.source)
+                # Packed, both are a number. In a table, a union has a second slot.
+                severity = Severity.source if self.new.wire == "packed" else None
+                yield site.change("kind-changed", kinds, severity)
             yield from choice_changes(old, new, route)
             found = case_successors(old, new)
             for case in cases_of(old).values():
@@ -117,11 +122,21 @@ class Comparison:
                 where = f" at {before.place}"
                 if after.place != before.place:
                     where += f" (now {after.place})"
-                types = before.field.type, after.field.type
-                yield from self._types(walk, *types, site, where)
+                yield from self._fields(walk, before.field, after.field, site, where)
         if is_reordered(old, new) and not any(p.has_moved for p in pairings):
             site = Site(new.name, new.at, route)
             yield site.change("fields-reordered", "takes its fields in another order")
+
+    def _fields(
+        self, walk: "_Walk", old: Field, new: Field, site: Site, where: str
+    ) -> Iterator[Change]:
+        type_ = new.type
+        is_in_every_file = WIRES[self.old.wire].has_absent_fields and not old.default
+        if is_in_every_file and isinstance(type_, Optional):
+            what = f"became optional{where}, which reads the same"
+            yield site.change("container-changed", what, Severity.source)
+            type_ = type_.item
+        yield from self._types(walk, old.type, type_, site, where)
 
     def _types(
         self, walk: "_Walk", old: Type, new: Type, site: Site, where: str = ""

@@ -7,7 +7,16 @@ from .._data.notation import to_line
 from .._data.paths import differences
 from .._data.translation import Translation
 from .._matching import successors
-from .._model import PRIMITIVES, Field, Member, Record, Schema, fields_of, innermost
+from .._model import (
+    PRIMITIVES,
+    Field,
+    Member,
+    Optional,
+    Record,
+    Schema,
+    fields_of,
+    innermost,
+)
 from .._wires import WIRES, Pairing, Part
 from .changes import ARRIVE, Change, Route, Severity, Site
 
@@ -35,27 +44,34 @@ def field_changes(
     if before and after:
         yield from _paired_changes(old, new, before, after, pairing.by_name, site)
         if pairing.has_moved:
-            there = next((p for p in was if p.place == after.place), before)
+            there = next((p for p in was if _is_same_place(p, after)), before)
             effect = f"; stored files would read {there.field.name} into it"
             what = f"moved from {before.place} to {after.place}"
             if before.place == after.place:
                 what = f"changed places with other fields, around {after.place}"
             yield site.change("field-moved", what + effect * (there is not before))
     elif after:
-        harmless = Severity.safe if after.field.default else Severity.source
-        what = f"({after.field.type}) was added at {after.place}"
-        if after.size != 0 and "field-added" in WIRES[new.wire].breaking:
-            yield site.change(
-                "field-added", f"{what}; stored files have no bytes for it"
-            )
-        else:
-            yield site.change("field-added", what, harmless)
+        yield _addition(new, after, site)
     elif before:
         what = f"({before.field.type}) was removed from {before.place}"
-        if before.size != 0 and "field-removed" in WIRES[new.wire].breaking:
-            yield site.change("field-removed", f"{what}; stored files still hold it")
-        else:
+        if before.size == 0 or WIRES[new.wire].has_absent_fields:
             yield site.change("field-removed", what, Severity.source)
+        else:
+            yield site.change("field-removed", f"{what}; stored files still hold it")
+
+
+def _addition(new: Schema, after: Part, site: Site) -> Change:
+    what = f"({after.field.type}) was added at {after.place}"
+    harmless = Severity.safe if after.field.may_be_left_out else Severity.source
+    if not WIRES[new.wire].has_absent_fields:
+        if after.size == 0:
+            return site.change("field-added", what, harmless)
+        return site.change("field-added", f"{what}; stored files have no bytes for it")
+    if not after.field.default:
+        return site.change("field-required", f"{what}; stored files do not have it")
+    return site.change(
+        "field-added", f"{what}; old readers will pass over it", harmless
+    )
 
 
 def is_reordered(old: Record | Member, new: Record | Member) -> bool:
@@ -63,6 +79,10 @@ def is_reordered(old: Record | Member, new: Record | Member) -> bool:
     found = successors(fields_of(old), fields_of(new))
     kept = [found[field.name] for field in fields_of(old) if field.name in found]
     return kept != [field for field in fields_of(new) if field in kept]
+
+
+def _is_same_place(one: Part, other: Part) -> bool:
+    return one.place == other.place or any(slot in one.slots for slot in other.slots)
 
 
 def _paired_changes(
@@ -105,15 +125,21 @@ def _default_changes(
             yield site.change("default-added", f"now has the default {now}")
         return
     types = before.type, after.type
-    meant = Translation(old, new, before.default.value, types).value
+    meant = Translation(old, new, before.default.value, types)
+    # The same words can mean something else, as where two members have swapped names.
+    may_differ = was != now or not meant.misfits
     if not after.default or (
-        was != now and not _is_same(after, meant, after.default.value)
+        may_differ and not _is_same(after, meant.value, after.default.value)
     ):
-        is_stored = "default-changed" in WIRES[new.wire].breaking
         what = f"changed its default from {was} to {now}"
-        yield site.change(
-            "default-changed", what, Severity.silent if is_stored else None
-        )
+        if not WIRES[new.wire].has_absent_fields:
+            yield site.change("default-changed", what, Severity.source)
+        elif isinstance(before.type, Optional) == isinstance(after.type, Optional):
+            yield site.change(
+                "default-changed", f"{what}; stored files may leave it out"
+            )
+    elif after.is_explicit and not before.is_explicit:
+        yield site.change("default-changed", "is now explicit", Severity.source)
 
 
 def _is_same(field: Field, one: object, other: object) -> bool:

@@ -1,9 +1,9 @@
-"""Changes to what a schema says of the whole file: package, magic and version."""
+"""Changes to what a schema says of the whole file: package, wire, magic and version."""
 
 from collections.abc import Iterator
 
 from .._model import Schema
-from .changes import Change, Site
+from .changes import Change, Severity, Site
 
 
 def head_changes(old: Schema, new: Schema) -> Iterator[Change]:
@@ -12,11 +12,28 @@ def head_changes(old: Schema, new: Schema) -> Iterator[Change]:
         what = f"was renamed from {old.package} to {new.package}"
         yield site.change("package-renamed", what)
 
-    before, after = (repr(s.magic.value) if s.magic else "none" for s in (old, new))
-    if before != after:
-        site = Site("magic", new.magic.at if new.magic else new.root_at, (), 0, 0)
-        yield site.change("magic-changed", f"changed from {before} to {after}")
-    yield from _version_changes(old, new)
+    if old.wire != new.wire:
+        what = f"changed from {old.wire} to {new.wire}"
+        yield Site("wire", new.root_at, ()).change("wire-changed", what)
+    else:
+        yield from _magic_changes(old, new)
+        yield from _version_changes(old, new)
+
+
+def _magic_changes(old: Schema, new: Schema) -> Iterator[Change]:
+    before, after = (
+        f"{s.magic.value!r}{' (optional)' * s.magic.is_optional}" if s.magic else "none"
+        for s in (old, new)
+    )
+    if before == after:
+        return
+    # A FlatBuffer's identifier moves nothing else, so it counts only where demanded.
+    is_flat = new.wire == "flatbuffers"
+    is_harmless = is_flat and (not new.magic or new.magic.is_optional)
+    offset = 4 * is_flat
+    site = Site("magic", new.magic.at if new.magic else new.root_at, (), offset, offset)
+    what = f"changed from {before} to {after}"
+    yield site.change("magic-changed", what, Severity.safe if is_harmless else None)
 
 
 def _version_changes(old: Schema, new: Schema) -> Iterator[Change]:

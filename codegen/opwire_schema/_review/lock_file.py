@@ -6,9 +6,10 @@ checked and proven by the code that compares any other two.
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 
+from .._data.notation import to_line
 from .._language import read_schema
 from .._language.reading import Reading
 from .._language.tree import Node, Pairs, Scalar, parse_tree
@@ -16,13 +17,16 @@ from .._model import (
     Declaration,
     Enum,
     Field,
+    Member,
     Record,
     Schema,
     Union,
     Variant,
     cases_of,
+    fields_of,
 )
 from .._problems import SourceError
+from .._slots import implied_default
 
 BANNER = """\
 # Every tag that this schema has given out, and its layout. Commit this file.
@@ -31,6 +35,9 @@ BANNER = """\
 _TYPE = "type "
 _RETIRED = "  # retired"
 _ACCEPTED = "accepted"
+# What the `A.b` lines are, by a key on A's own line.
+_HEADINGS = {"union": "variants", "enum": "values", "tag": "fields", "fields": "fields"}
+_PAIR_OR_BACKSLASH = re.compile(r"\\ud[89ab]..\\u....|\\\\")
 _CONFLICT_MARK = re.compile(r"^([<=>|])\1{6}.*", re.M)
 
 
@@ -44,10 +51,11 @@ class Acceptance:
 def write_lock(
     schema: Schema, retired: Collection[str], accepted: Collection[Acceptance]
 ) -> str:
-    """`retired` has the paths of the types and cases that only the lock still has."""
+    """`retired` has the paths of the types, cases and fields that are gone."""
     head = {"root": str(schema.root), "wire": schema.wire}
     if schema.magic:
-        head["magic"] = _flow(hex=schema.magic.value.hex())
+        optional = "true" if schema.magic.is_optional else None
+        head["magic"] = _flow(hex=schema.magic.value.hex(), optional=optional)
     if version := schema.version:
         numbers = {"value": version.value, "oldest": version.oldest}
         head["version"] = _flow(type=version.width, **numbers)
@@ -57,7 +65,7 @@ def write_lock(
             "".join(
                 f"{_TYPE * ('.' not in path)}{path}: {entry}"
                 f"{_RETIRED * (path in retired)}\n"
-                for path, entry in _entries(declaration)
+                for path, entry in _entries(schema, declaration)
             )
         )
     if accepted:
@@ -66,10 +74,11 @@ def write_lock(
     return "\n".join([BANNER, *blocks])
 
 
-def _entries(declaration: Declaration) -> Iterator[tuple[str, str]]:
+def _entries(schema: Schema, declaration: Declaration) -> Iterator[tuple[str, str]]:
     name, was = declaration.name, declaration.was
     if isinstance(declaration, Record):
         yield name, _flow(fields=_fields(declaration.fields) or "{}", was=was)
+        yield from _field_entries(schema, declaration)
         return
     if isinstance(declaration, Enum):
         yield name, _flow(enum=declaration.width, absent=declaration.absent, was=was)
@@ -82,6 +91,33 @@ def _entries(declaration: Declaration) -> Iterator[tuple[str, str]]:
         else:
             entry = _flow(value=number, was=case.was)
         yield f"{name}.{case.name}", entry
+        yield from _field_entries(schema, case)
+
+
+def _field_entries(
+    schema: Schema, record: Record | Member
+) -> Iterator[tuple[str, str]]:
+    """A field with a slot can come and go by itself, so it has a line to itself."""
+    numbered = {f.slot: f for f in fields_of(record) if f.slot is not None}
+    for slot, field in sorted(numbered.items()):
+        default, implied = (
+            each and _default(each.value)
+            for each in (field.default, implied_default(schema, field.type))
+        )
+        given = None if default == implied else default
+        entry = _flow(slot=slot, type=field.type, default=given, was=field.was)
+        yield f"{record.name}.{field.name}", entry
+
+
+def _default(value: object) -> str:
+    """As JSON, but for the surrogate pairs, which YAML would leave as two halves."""
+
+    def joined(match: re.Match[str]) -> str:
+        return (
+            match[0] if match[0] == "\\\\" else ascii(json.loads(f'"{match[0]}"'))[1:-1]
+        )
+
+    return _PAIR_OR_BACKSLASH.sub(joined, to_line(value))
 
 
 def _flow(**entries: object) -> str:
@@ -91,7 +127,9 @@ def _flow(**entries: object) -> str:
 
 def _fields(fields: tuple[Field, ...]) -> str | None:
     entries = {
-        f.name: _flow(type=f.type, was=f.was) if f.was else f.type for f in fields
+        f.name: _flow(type=f.type, was=f.was) if f.was else f.type
+        for f in fields
+        if f.slot is None
     }
     return _flow(**entries) if entries else None
 
@@ -104,7 +142,7 @@ def _slots(union: Union) -> str | None:
 
 
 def read_retired(text: str) -> set[str]:
-    """The paths of the cases that only the lock still has."""
+    """The paths of the cases and fields that only the lock still has."""
     return set(re.findall(rf"^([^\s:]+): .*{_RETIRED}$", text, re.M))
 
 
@@ -137,12 +175,16 @@ def read_layouts(text: str, file: str, package: str) -> Schema:
     for key, node in tree.pairs:
         entries.setdefault(key.text, (key, node))
     head, types = [], []
+    lines: dict[str, list[tuple[Scalar, Node]]] = {}  # `A.b` lines, by their `A`
     for name, (key, node) in entries.items():
+        owner, _, part = name.partition(".")
         if name.startswith(_TYPE):
-            key = replace(key, text=name.removeprefix(_TYPE))
-            types.append((key, _with_cases(key, node, entries.values())))
-        elif "." not in name and name != _ACCEPTED:
+            types.append((replace(key, text=name.removeprefix(_TYPE)), node))
+        elif part:
+            lines.setdefault(owner, []).append((replace(key, text=part), node))
+        elif name != _ACCEPTED:
             head.append((key, node))
+    types = [(key, _with_parts(key, node, lines)) for key, node in types]
 
     def word(text: str) -> Scalar:
         return Scalar(tree.at, text, plain=True)
@@ -151,20 +193,23 @@ def read_layouts(text: str, file: str, package: str) -> Schema:
     return read_schema(Pairs(tree.at, tuple(head)))
 
 
-def _with_cases(
-    key: Scalar, node: Node, lines: Collection[tuple[Scalar, Node]]
+def _with_parts(
+    key: Scalar, node: Node, lines: Mapping[str, list[tuple[Scalar, Node]]]
 ) -> Node:
-    """A union's or enum's own line, with those of its cases put back inside it."""
-    given = {k.text for k, _ in node.pairs} if isinstance(node, Pairs) else set()
-    if not isinstance(node, Pairs) or not given & {"union", "enum"}:
+    """A type's or variant's own line, with those of its parts put back inside it."""
+    if not isinstance(node, Pairs):
+        return node
+    given = {k.text for k, _ in node.pairs}
+    heading = next((_HEADINGS[word] for word in _HEADINGS if word in given), None)
+    if not heading or (heading == "fields" and key.text not in lines):
         return node
     by_number: dict[object, tuple[Scalar, Node]] = {}
-    for path, case in lines:
-        owner, _, name = path.text.partition(".")
-        if owner == key.text and name:
-            first = case.pairs[0][1] if isinstance(case, Pairs) and case.pairs else case
-            number = first.text if isinstance(first, Scalar) else first
-            by_number.setdefault(number, (replace(path, text=name), case))
-    heading = replace(key, text="variants" if "union" in given else "values")
-    cases = Pairs(node.at, tuple(by_number.values()))
-    return replace(node, pairs=(*node.pairs, (heading, cases)))
+    for name, part in lines.get(key.text, ()):
+        first = part.pairs[0][1] if isinstance(part, Pairs) and part.pairs else part
+        number = first.text if isinstance(first, Scalar) else first
+        if heading == "variants":
+            part = _with_parts(name, part, lines)
+        by_number.setdefault(number, (name, part))
+    own = (pair for pair in node.pairs if pair[0].text != heading)
+    parts = Pairs(node.at, tuple(by_number.values()))
+    return replace(node, pairs=(*own, (replace(key, text=heading), parts)))

@@ -1,6 +1,6 @@
-"""Add to a schema the tags and types that an earlier one had and it has not."""
+"""Add to a schema the tags, slots and types that an earlier one had and it has not."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,7 +9,9 @@ from .._model import (
     Array,
     Declaration,
     Declared,
+    Default,
     Enum,
+    Field,
     List,
     Named,
     Optional,
@@ -20,6 +22,8 @@ from .._model import (
     innermost,
     records_of,
 )
+from .._slots import slots_of
+from .._wires import WIRES
 from .comparison import Comparison
 
 _D = TypeVar("_D", bound=Declared)
@@ -30,10 +34,12 @@ class Retirement:
     """`schema` has all that was ever given out, and `retired` the additions' paths."""
 
     def __init__(self, comparison: Comparison) -> None:
+        if comparison.old.wire != comparison.new.wire:  # nothing carries over
+            comparison = Comparison(comparison.new, comparison.new)
         old, new, called = comparison.old, comparison.new, comparison.called
         # A retired tag keeps its layout, with copies of types that changed.
         copied = comparison.adrift & _held_by_retired(comparison)
-        self._new = new
+        self._old, self._new = old, new
         self.retired: set[str] = set()
         self._classes = {*new.types}
         self._classes |= {r.name for t in new.types.values() for r in records_of(t)}
@@ -53,7 +59,20 @@ class Retirement:
                 variants = (_unique(v, self._classes) for v in each.variants)
                 each = replace(each, variants=tuple(map(self._retyped, variants)))
             types[each.name] = self._retyped(each) if isinstance(each, Record) else each
-        self.schema = replace(new, types=dict(sorted(types.items())))
+        self._lost = dict(_lost_fields(comparison))
+        whole = replace(new, types=dict(sorted(types.items())))
+        self.schema = whole.with_records(self._with_lost_fields, imported=True)
+
+    def _with_lost_fields(self, record: _R) -> _R:
+        names = {field.name for field in record.fields}
+        fields = []
+        for field in self._lost.get(record.name, ()):
+            field = self._retyped_field(_unique(field, names))
+            if not field.default:  # files that are written from now on lack it
+                field = replace(field, type=Optional(field.type), default=Default(None))
+            fields.append(field)
+            self.retired.add(f"{record.name}.{field.name}")
+        return replace(record, fields=(*record.fields, *fields))
 
     def _with_lost_cases(self, old: Declaration, new: Declaration) -> Declaration:
         if isinstance(old, Record) or isinstance(new, Record):
@@ -81,8 +100,16 @@ class Retirement:
 
     def _retyped(self, record: _R) -> _R:
         """A retired record, with the types of its fields under today's names."""
-        fields = (replace(f, type=self._renamed(f.type)) for f in record.fields)
-        return replace(record, fields=tuple(fields))
+        return replace(record, fields=tuple(map(self._retyped_field, record.fields)))
+
+    def _retyped_field(self, field: Field) -> Field:
+        """Its default stays only if it names nothing that has changed."""
+        core, default = innermost(field.type), field.default
+        if default and default.value not in (None, []) and isinstance(core, Named):
+            now = self._new.types.get(self._called[core.name])
+            if now and not _keeps_members(self._old.types[core.name], now):
+                default = None
+        return replace(field, type=self._renamed(field.type), default=default)
 
     def _renamed(self, type_: Type, is_optional: bool = False) -> Type:
         if isinstance(type_, List | Array | Optional):
@@ -129,22 +156,51 @@ def with_names_freed(comparison: Comparison, retired: Collection[str]) -> Compar
     return Comparison(replace(old, types=types), new)
 
 
-def _held_by_retired(comparison: Comparison) -> set[str]:
-    """The old types that the variants without a successor lead to."""
+def _keeps_members(old: Declaration, new: Declaration) -> bool:
+    if not isinstance(old, Enum) or not isinstance(new, Enum):
+        return False
+    return {(m.name, m.value) for m in old.members} <= {
+        (m.name, m.value) for m in new.members
+    }
+
+
+def _lost_fields(comparison: Comparison) -> Iterator[tuple[str, list[Field]]]:
+    """By each new table's name, the old fields whose slots it leaves empty."""
     old, new = comparison.old, comparison.new
-    pending: list[Record] = []
+    if not WIRES[old.wire].has_absent_fields:
+        return
+    for name, called in comparison.called.items():
+        before, after = old.types[name], new.types[called]
+        pairs: list[tuple[Record, Record]] = []
+        if isinstance(before, Record) and isinstance(after, Record):
+            pairs = [(before, after)]
+        elif isinstance(before, Union) and isinstance(after, Union):
+            holders = {variant.tag: variant for variant in after.variants}
+            pairs = [(v, holders[v.tag]) for v in before.variants if v.tag in holders]
+        for was, now in pairs:
+            taken = {slot for field in now.fields for slot in slots_of(new, field)}
+            yield now.name, [
+                f for f in was.fields if taken.isdisjoint(slots_of(old, f))
+            ]
+
+
+def _held_by_retired(comparison: Comparison) -> set[str]:
+    """The old types that the variants and fields without a successor lead to."""
+    old, new = comparison.old, comparison.new
+    pending = [field for _, fields in _lost_fields(comparison) for field in fields]
     for name, declaration in old.types.items():
         after = new.types.get(comparison.called.get(name, ""))
         tags = cases_of(after) if isinstance(after, Union) else {}
         if isinstance(declaration, Union):
-            pending += [v for v in declaration.variants if v.tag not in tags]
+            pending += [
+                f for v in declaration.variants if v.tag not in tags for f in v.fields
+            ]
     held = set()
     while pending:
-        for field in pending.pop().fields:
-            core = innermost(field.type)
-            if isinstance(core, Named) and core.name not in held:
-                held.add(core.name)
-                pending += records_of(old.types[core.name])
+        core = innermost(pending.pop().type)
+        if isinstance(core, Named) and core.name not in held:
+            held.add(core.name)
+            pending += [f for r in records_of(old.types[core.name]) for f in r.fields]
     return held
 
 

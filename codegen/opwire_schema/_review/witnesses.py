@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
@@ -12,9 +12,10 @@ from .._data.codec import Codec
 from .._data.paths import Trail, differences, keys_of
 from .._data.translation import Translation
 from .._model import Schema
-from .._wires import WIRES
+from .._wires import WIRES, Grow
 from .changes import ARRIVE, Change, Route, Severity, Witness
 from .samples import Choose, Point, Sample, Sampler, TooLarge
+from .writers import other_writer
 
 _ATTEMPTS = 400  # for each break that may be silent
 _GROWN = 40  # files from the wire's own search, where no sample is misread
@@ -58,11 +59,49 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
     if not any(change.is_break for change in changes):
         return list(changes)
     sampler = Sampler(old.schema)
-    grow = WIRES[old.schema.wire].overlap(old.package, new.package, _head(old.schema))
+    overlap, grow = WIRES[old.schema.wire].overlap, None
+    if overlap and old.schema.wire == new.schema.wire:
+        grow = overlap(old.package, new.package, _head(old.schema))
     return [
-        _Search(change, sampler, old, new).proven(grow) if change.is_break else change
+        _proven(change, sampler, old, new, grow) if change.is_break else change
         for change in changes
     ]
+
+
+def _proven(
+    change: Change, sampler: Sampler, old: Codec, new: Codec, grow: Grow | None
+) -> Change:
+    can_be_silent = change.severity == Severity.silent
+    goal = _Proof.MISREAD if can_be_silent else _Proof.REFUSED
+    best = None
+    if other := other_writer(change, old.schema):
+        schema, route = other
+        best = _Search(Codec(schema), Sampler(schema), route, old, new).best(goal)
+    if not best or best.proof < goal:
+        own = _Search(old, sampler, change.route, old, new).best(goal)
+        best = own if own and (not best or own.proof > best.proof) else best
+    witness = best.witness if best else None
+    if grow and can_be_silent and (not witness or witness.error):
+        files = grow([step for step in change.route if step != ARRIVE])
+        witness = _first_misread(files, old, new) or witness
+
+    is_misread = witness and not witness.error
+    severity = Severity.silent if is_misread or change.is_reuse else Severity.wire
+    message = change.message
+    if not witness:
+        message += " (no small file that shows this was found)"
+    elif change.is_reuse and not is_misread:
+        message += " (the small files that were tried are refused)"
+    return replace(change, severity=severity, message=message, witness=witness)
+
+
+def _first_misread(files: Iterator[bytes], old: Codec, new: Codec) -> Witness | None:
+    for data in itertools.islice(files, _GROWN):
+        with suppress(ValueError):
+            witness, misread = read_both_ways(data, old, new)
+            if misread:
+                return witness
+    return None
 
 
 def _head(schema: Schema) -> bytes:
@@ -73,22 +112,16 @@ def _head(schema: Schema) -> bytes:
 
 
 class _Search:
+    """Tries what `writer` makes of the `sampler`'s values that pass along `route`."""
+
     def __init__(
-        self, change: Change, sampler: Sampler, old: Codec, new: Codec
+        self, writer: Codec, sampler: Sampler, route: Route, old: Codec, new: Codec
     ) -> None:
-        self.change = change
-        self.sampler = sampler
+        self.writer, self.sampler, self.route = writer, sampler, route
         self.old, self.new = old, new
-        self.writer = old
-        if change.rule == "version-retired" and (version := old.schema.version):
-            earliest = replace(version, value=version.oldest)
-            self.writer = Codec(replace(old.schema, version=earliest))
         self.seen: set[bytes] = set()
 
-    def proven(self, grow: Callable[[Route], Iterator[bytes]]) -> Change:
-        change = self.change
-        can_be_silent = change.severity == Severity.silent
-        goal = _Proof.MISREAD if can_be_silent else _Proof.REFUSED
+    def best(self, goal: _Proof) -> _Trial | None:
         best = None
         for choose in itertools.islice(self.choosers(), _ATTEMPTS):
             trial = self.attempt(choose, must_decode=best is not None)
@@ -96,27 +129,7 @@ class _Search:
                 best = trial
                 if best.proof >= goal:
                     break
-        witness = self.shrunk(best).witness if best else None
-        if can_be_silent and (not witness or witness.error):
-            route = tuple(step for step in change.route if step != ARRIVE)
-            witness = self.first_misread(grow(route)) or witness
-
-        is_misread = witness and not witness.error
-        severity = Severity.silent if is_misread or change.is_reuse else Severity.wire
-        message = change.message
-        if not witness:
-            message += " (no small file that shows this was found)"
-        elif change.is_reuse and not is_misread:
-            message += " (the small files that were tried are refused)"
-        return replace(change, severity=severity, message=message, witness=witness)
-
-    def first_misread(self, files: Iterator[bytes]) -> Witness | None:
-        for data in itertools.islice(files, _GROWN):
-            with suppress(ValueError):
-                witness, misread = read_both_ways(data, self.old, self.new)
-                if misread:
-                    return witness
-        return None
+        return self.shrunk(best) if best else None
 
     def choosers(self) -> Iterator[Choose]:
         """The plainest sample, then those one step from it, then random ones."""
@@ -127,7 +140,7 @@ class _Search:
             return 0
 
         try:
-            focus = keys_of(Sample(self.sampler, self.change.route, plainest).focus)
+            focus = keys_of(Sample(self.sampler, self.route, plainest).focus)
         except TooLarge:
             return
         yield plainest
@@ -151,7 +164,7 @@ class _Search:
             return option
 
         with suppress(TooLarge):
-            sample = Sample(self.sampler, self.change.route, recording)
+            sample = Sample(self.sampler, self.route, recording)
             data = self.writer.encode(sample.value)
             is_new = data not in self.seen
             self.seen.add(data)

@@ -13,8 +13,6 @@ SUMMARY = (
     "with its tag, and an array with nothing. Nothing may follow the root value."
 )
 
-BREAKING = frozenset({"field-added", "field-removed"})
-
 
 def parts(layout: Layout, owner: Declaration, record: Record | Member) -> list[Part]:
     fields = {field.name: field for field in fields_of(record)}

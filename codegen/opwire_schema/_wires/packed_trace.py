@@ -1,30 +1,19 @@
 """Watch a generated package's packed reader at work."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
+from .watching import member_names, quoted, short_path
 from .wire import Row
-
-_LONGEST_PATH = 40  # levels; spelling all of every path would take quadratic time
 
 
 def trace(package: Any, data: bytes, lenient: bool, rows: list[Row]) -> None:
     plain = package._deserializer.Reader
-    members = {  # the schema's names, which Python may spell otherwise
-        member: name
-        for form in package._json._TABLE.named.values()
-        for member, name in getattr(form, "names", {}).items()
-    }
+    members = member_names(package)
 
     class Watched(plain):  # type: ignore[misc, valid-type]
         def note(self, start: int, value: str) -> None:
-            whole = self.path
-            if len(whole) > _LONGEST_PATH:
-                half = _LONGEST_PATH // 2
-                self.path: list[object] = [*whole[:half], " ... ", *whole[-half:]]
-            rows.append(Row(start, self.at, self.where()[0], value))
-            self.path = whole
+            rows.append(Row(start, self.at, short_path(self), value))
 
         def number(self, kind: Any) -> Any:
             start, number = self.at, super().number(kind)
@@ -36,7 +25,7 @@ def trace(package: Any, data: bytes, lenient: bool, rows: list[Row]) -> None:
         def raw(self, size: int) -> Any:
             start, raw = self.at, super().raw(size)
             if raw:
-                self.note(start, _quoted(raw))
+                self.note(start, quoted(raw))
             return raw
 
         def flag(self, noun: str = "flag") -> Any:
@@ -68,7 +57,11 @@ def trace(package: Any, data: bytes, lenient: bool, rows: list[Row]) -> None:
             super().enter_variant(name)
             rows[-1].value = f"{name} (tag {rows[-1].value})"
 
-    read_with(Watched, package, data, lenient)
+    try:
+        read_with(Watched, package, data, lenient)
+    except package.DecodeError as error:
+        rows[:] = [row for row in rows if row.end <= error.offset]
+        raise
 
 
 def read_with(reader: type, package: Any, data: bytes, lenient: bool) -> None:
@@ -78,10 +71,3 @@ def read_with(reader: type, package: Any, data: bytes, lenient: bool) -> None:
         package.deserialize(data, lenient=lenient)
     finally:
         package._deserializer.Reader = plain
-
-
-def _quoted(raw: bytes) -> str:
-    try:
-        return json.dumps(raw.decode(), ensure_ascii=False)
-    except UnicodeDecodeError:
-        return "(not text)"

@@ -1,8 +1,8 @@
 """What a wire has to say for itself."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from .._layout import Layout
 from .._model import Declaration, Field, Member, Record
@@ -17,6 +17,7 @@ class Part:
     offset: int | None  # None where it depends on the data
     size: int | None
     filler: float | None = None  # what it holds, if it is a slot that is not in use
+    slots: range = range(0)  # in a FlatBuffers table
 
 
 class Pairing(NamedTuple):
@@ -39,14 +40,22 @@ class Row:
     fault: Any = None  # a DecodeError that the trace went past
 
 
+Grow: TypeAlias = Callable[[Sequence[str]], Iterator[bytes]]
+
+
 class Wire(NamedTuple):
     summary: str
-    # The rules that break stored files here, though not on every wire.
-    breaking: frozenset[str]
+    # Whether a file may leave a field out. If so, defaults are part of the format, and
+    # fields can come and go; if not, every field has bytes in every file.
+    has_absent_fields: bool
     parts: Callable[[Layout, Declaration, Record | Member], list[Part]]
     align: Callable[[Sequence[Part], Sequence[Part]], list[Pairing]]
     # Decodes with a package (leniently or not), adding rows until it ends or raises.
     trace: Callable[[Any, bytes, bool, list[Row]], None]
     # From an old and a new package and a file's head: a search for files that may suit
     # both, and that reach a place given by its fields and variants.
-    overlap: Callable[[Any, Any, bytes], Callable[[Sequence[str]], Iterator[bytes]]]
+    overlap: Callable[[Any, Any, bytes], Grow] | None = None
+    # What a package passes over in a file that it decodes, each with its place.
+    passed_over: Callable[[Any, bytes], Iterable[str]] = lambda package, data: ()
+    # Whether a value has only one encoding, but for its version number.
+    has_one_form: bool = True
