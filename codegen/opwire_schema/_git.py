@@ -85,7 +85,7 @@ def _git(
         done = subprocess.run(
             ["git", *arguments],
             cwd=top,
-            input=text.encode(errors="surrogateescape"),
+            input=os.fsencode(text),
             capture_output=True,
         )
     except OSError as error:

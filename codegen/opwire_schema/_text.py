@@ -1,9 +1,12 @@
 """Read text files as editors save them."""
 
 import codecs
+import os
 import re
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import BinaryIO
 
+from ._limits import FILE_BYTES, MIB, check_size
 from ._problems import Location, Problem, SourceError, UserError
 
 # UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
@@ -14,6 +17,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
+# UTF-16 has no need of a mark where the text starts with two ASCII characters.
+_UNMARKED = re.compile(rb"(?P<le>(?:[\t-~]\0){2})|(?:\0[\t-~]){2}")
 
 # An underscore inside a word is no markup.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
@@ -21,24 +26,41 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 
 def read_bytes(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return read_stream(file, str(path))
     except OSError as error:
         raise UserError(f"{path}: cannot read it: {error.strerror}") from None
     except ValueError:
         raise UserError(f"{path}: no file can have this name") from None
 
 
+def read_stream(stream: BinaryIO, file: str) -> bytes:
+    """It may have no end, as /dev/zero has none."""
+    chunks, size = [], 0
+    while chunk := stream.read(MIB):
+        chunks.append(chunk)
+        check_size(size := size + len(chunk), FILE_BYTES, file, "any input")
+    return b"".join(chunks)
+
+
 def decode_text(data: bytes, file: str) -> str:
     """Decode UTF-8, or what a byte-order mark says, with every line ending in LF."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+    if unmarked := _UNMARKED.match(data):
+        encoding = "utf-16-le" if unmarked["le"] else "utf-16-be"
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding).lstrip("\N{BOM}")  # some tools add a second
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, "replace")
         found = error.object[error.start]
         message = f"byte {found:#04x} is not valid text here; save the file as UTF-8"
         raise SourceError([Problem(location_after(before, file), message)]) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def portable_name(file: str) -> str:
+    """A file's name as UTF-8 reads it, so that what we write is alike in any locale."""
+    return os.fsencode(PurePath(file).name).decode(errors="replace")
 
 
 def location_after(start: str, file: str) -> Location:

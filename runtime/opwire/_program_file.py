@@ -20,6 +20,7 @@ from opwire._errors import (
     listing,
 )
 from opwire._files import map_file, replacing
+from opwire._limits import PARSED_BYTES, check_size
 from opwire._plan.caches import ANY_ROWS, Window, cached_names, token_count
 from opwire._plan.shapes import infer
 from opwire._plan.wiring import Wiring, wire
@@ -46,6 +47,7 @@ def is_program(data: mmap.mmap) -> bool:
 
 def save_program(program: Program, path: Path) -> None:
     header, blobs = _encode(program)
+    check_size(len(header), PARSED_BYTES, f"{path}: the program's header")
     with replacing(path) as scratch, scratch.open("wb") as file:
         file.write(header)
         for tensor in blobs:
@@ -142,6 +144,7 @@ def _read_header(path: Path, data: mmap.mmap) -> stored.Header:
     if length > len(data):
         problem = f"the header needs {length} bytes, and the file has {len(data)}"
         raise FileError(f"{path}: {problem}", remediation=_AGAIN)
+    check_size(length, PARSED_BYTES, f"{path}: the program's header")
     if hashlib.sha256(data[_SEALED_FROM:length]).digest() != digest:
         problem = "the header is damaged: its checksum differs"
         raise FileError(f"{path}: {problem}", remediation=_AGAIN)

@@ -115,7 +115,7 @@ def test_yaml_as_people_type_it():
         ('{"ops": [{"Rope": {"dim": 1, "theta": 1e999}}]}', "expected a number (f64)"),
         ("ops: [Rop]", "did you mean 'Rope'?"),
         ("ops: [", "v:1:7: not valid YAML"),
-        ("ops: &a [*a]", "needs a complete anchor"),
+        ("ops: &a [*a]", "needs a complete &a"),
         ("", "it is empty"),
     ],
 )

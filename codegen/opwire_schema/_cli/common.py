@@ -1,6 +1,7 @@
 """The options, input and output that several subcommands share."""
 
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ import click
 
 from .._files import write_files
 from .._problems import UserError
-from .._text import printable, read_bytes
+from .._text import printable, read_bytes, read_stream
 
 PATH = click.Path(path_type=Path)
 STANDARD = Path("-")  # input or output
@@ -19,9 +20,10 @@ schema_argument = click.argument("schema_file", metavar="SCHEMA", type=PATH)
 
 def read_input(path: Path) -> bytes:
     if path == STANDARD:
-        with click.open_file("-", "rb") as stream:
-            content: bytes = stream.read()
-            return content
+        try:
+            return read_stream(sys.stdin.buffer, "standard input") if sys.stdin else b""
+        except OSError as error:
+            raise UserError(f"standard input: cannot read: {error.strerror}") from None
     return read_bytes(path)
 
 

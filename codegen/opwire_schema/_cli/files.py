@@ -91,12 +91,12 @@ def decode(
 )
 def encode(schema_file: Path, file: Path, output: Path | None, is_hex: bool) -> None:
     """Turn FILE, which is JSON or YAML, into bytes. `-` is standard input."""
-    from .._data.notation import from_text
     from .._data.stored import Stored
+    from .._data.written import from_text
 
     codec = _codec(schema_file)
     refuse_overwriting([output], [file, *_sources(codec)])
-    value = from_text(decode_text(read_input(file), str(file)), str(file))
+    value = from_text(decode_text(read_input(file), str(file)), str(file), codec.schema)
     with _blaming(file):
         data = codec.encode(value)
     is_hex |= output.suffix.lower() == ".hex" if output else sys.stdout.isatty()
@@ -177,6 +177,8 @@ def migrate(
     for target, file in targets.items():
         try:
             stored = read_stored(read_input(file), str(file), old, is_hex)
+            if stored.has_comments and is_same(target, file):
+                raise UserError(f"{file}: its comments would be lost; give another -o")
             data = migrate(stored.data, str(file), old, new, drop, lenient, tell)
             contents[target] = Stored(data, stored.is_hex).content()
         except UserError as error:

@@ -8,13 +8,16 @@ from .._problems import SourceError, UserError
 from .._text import decode_text
 from .codec import Codec
 
-_HEX_TEXT = re.compile(r"\s*[0-9a-fA-F][0-9a-fA-F\s]*")
+_COMMENT = re.compile(r"(?:#|//).*")
+_DIGITS = re.compile(r"[0-9a-fA-F]+")
+_ASCII_SPACE = dict.fromkeys(b" \t\n")  # `split` would make a string of each byte
 
 
 @dataclass(frozen=True, slots=True)
 class Stored:
     data: bytes
     is_hex: bool
+    has_comments: bool = False
 
     def content(self) -> bytes:
         return f"{self.data.hex()}\n".encode() if self.is_hex else self.data
@@ -27,20 +30,25 @@ def read_stored(content: bytes, file: str, codec: Codec, is_hex: bool | None) ->
     if not is_hex:
         return Stored(content, is_hex=False)
     try:
-        return Stored(_from_hex(content, file, codec), is_hex=True)
+        has_comments = bool(_COMMENT.search(decode_text(content, file)))
+        return Stored(_from_hex(content, file, codec), True, has_comments)
     except ValueError as error:
         raise UserError(f"{file}: {error}") from None
 
 
 def _from_hex(content: bytes, file: str, codec: Codec) -> bytes:
-    digits = "".join(decode_text(content, file).split())
-    data: bytes = codec.package.hex_decode(digits)
+    data: bytes = codec.package.hex_decode(_digits(content, file))
     return data
+
+
+def _digits(content: bytes, file: str) -> str:
+    text = _COMMENT.sub("", decode_text(content, file))
+    return "".join(text.translate(_ASCII_SPACE).split())
 
 
 def _is_hex(content: bytes, file: str, codec: Codec) -> bool:
     try:
-        if not _HEX_TEXT.fullmatch(decode_text(content, file)):
+        if not _DIGITS.fullmatch(_digits(content, file)):
             return False
     except SourceError:
         return False

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from .._limits import SCHEMA_BYTES, SCHEMA_FILES, check_size
 from .._model import PRIMITIVES, Declaration, Schema
 from .._problems import SourceError, UserError
 from .._text import decode_text, read_bytes
@@ -44,6 +45,10 @@ class _Loader:
         self.loaded: dict[Path, Schema | None] = {}  # None while it is being read
 
     def load(self, path: Path, content: bytes) -> Schema:
+        check_size(len(content), SCHEMA_BYTES, path, "a schema")
+        if len(self.loaded) == SCHEMA_FILES:
+            limit = f"a schema and its imports may be {SCHEMA_FILES} files"
+            raise UserError(f"{path}: {limit}, and this is one more; join some")
         key = path.resolve()
         self.loaded[key] = None
         tree = parse_tree(decode_text(content, str(path)), str(path))
@@ -129,6 +134,7 @@ class _Loader:
         name = reading.text(node, "imports", "the path of a schema")
         if name is None:
             return None
+        name = os.fsdecode(name.encode(errors="replace"))  # UTF-8 in any locale
         path = Path(os.path.normpath(Path(node.at.file).parent / name))
         try:
             content = self.read(path)

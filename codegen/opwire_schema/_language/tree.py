@@ -7,17 +7,14 @@ Scalars are never resolved here. Only their reader knows whether `no` is a name 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, NoReturn, TypeAlias
+from dataclasses import dataclass, field
+from typing import NoReturn, TypeAlias
 
 import yaml
 
+from .. import _limits as limits
 from .._problems import Location, Problem, SourceError
-from .._text import location_after
-
-MAX_NESTING = 100
-MAX_NODES = 1_000_000  # counting an alias as all that it stands for
+from .events import location_of, read_events
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,134 +45,108 @@ class Pairs:
 Node: TypeAlias = Scalar | Items | Pairs
 
 
-def parse_tree(text: str, file: str) -> Node:
+def parse_tree(text: str, file: str, nesting: int = limits.SCHEMA_NESTING) -> Node:
     """Parse one YAML document. A syntax error raises: nothing past it can be read."""
-    with located_errors(text, file):
-        return _Composer(text, file).document()
+    limits.check_size(len(text), limits.YAML_CHARACTERS, file, "YAML")
+    return read_events(text, file, lambda events: _Composer(file, nesting).read(events))
 
 
-def parse_events(text: str) -> Iterator[yaml.Event]:
-    loader: Any = yaml.SafeLoader(text)
-    try:
-        while loader.check_event():
-            yield loader.get_event()
-    except (ValueError, OverflowError):  # PyYAML leaves these to `chr` and `int`
-        problem = "this number is too large for an escape or a directive"
-        raise yaml.MarkedYAMLError(None, None, problem, loader.get_mark()) from None
+@dataclass(slots=True)
+class _Open:
+    """A list or a mapping that is being filled."""
 
-
-def location_of(event: yaml.Event, file: str) -> Location:
-    assert event.start_mark
-    return Location(file, event.start_mark.line + 1, event.start_mark.column + 1)
-
-
-@contextmanager
-def located_errors(text: str, file: str) -> Iterator[None]:
-    """Turn PyYAML's complaints about `text` into ours."""
-    try:
-        yield
-        return
-    except yaml.reader.ReaderError as error:
-        at = location_after(text[: error.position], file)
-        message = (
-            f"character U+{error.character:04X} is not allowed in YAML; "
-            "remove it, or save the file as UTF-8"
-        )
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        at = location_after(text[: mark.index if mark else 0], file)
-        message = f"not valid YAML: {error.problem}{_syntax_advice(error)}"
-    raise SourceError([Problem(at, message)])
-
-
-def _syntax_advice(error: yaml.MarkedYAMLError) -> str:
-    problem = error.problem or ""
-    if r"'\t'" in problem:
-        return "; YAML does not take tabs, so indent with spaces"
-    if "mapping values are not allowed" in problem:
-        return "; check the indentation, and quote text that holds ': '"
-    if "but got '?'" in problem:
-        return "; inside { } or [ ], quote text that holds '?'"
-    if error.context and error.context_mark:
-        return f" ({error.context} from line {error.context_mark.line + 1})"
-    return ""
+    at: Location
+    anchor: str | None = None
+    is_mapping: bool = False
+    children: list[Node] = field(default_factory=list)
+    size: int = 1  # in nodes, with its aliases written out
+    height: int = 0
 
 
 class _Composer:
     """Builds the tree from parser events, with aliases and merge keys applied."""
 
-    def __init__(self, text: str, file: str) -> None:
+    def __init__(self, file: str, nesting: int) -> None:
         self.file = file
-        self.events: Iterator[yaml.Event] = parse_events(text)
-        self.anchors: dict[str, tuple[Node, int]] = {}  # each with its node count
-        self.count = 0
+        self.nesting = nesting
+        self.anchors: dict[str, tuple[Node, int, int]] = {}  # with size and height
+        self.aliased = 0
+        self.stack = [_Open(Location(file, 1, 1))]
 
-    def document(self) -> Node:
-        next(self.events)
-        if isinstance(next(self.events), yaml.StreamEndEvent):
-            return Scalar(Location(self.file, 1, 1), "", plain=True)
-        root = self.node(next(self.events), depth=0)
-        next(self.events)
-        if not isinstance(after := next(self.events), yaml.StreamEndEvent):
-            self.fail(
-                location_of(after, self.file), "a second YAML document starts; keep one"
-            )
-        return root
+    def read(self, events: Iterator[yaml.Event]) -> Node:
+        document = self.stack[0]
+        for event in events:
+            if isinstance(event, yaml.NodeEvent):
+                self.start(event, location_of(event.start_mark, self.file))
+            elif isinstance(event, yaml.CollectionEndEvent):
+                done = self.stack.pop()
+                at, children = done.at, tuple(done.children)
+                node = (
+                    self.mapping(at, children)
+                    if done.is_mapping
+                    else Items(at, children)
+                )
+                self.add(node, done.size, done.height, done.anchor)
+            elif isinstance(event, yaml.DocumentStartEvent) and document.children:
+                at = location_of(event.start_mark, self.file)
+                self.fail(at, "a second YAML document starts; keep one")
+        return (*document.children, Scalar(document.at, "", plain=True))[0]
 
-    def node(self, event: yaml.Event, depth: int) -> Node:
-        assert isinstance(event, yaml.NodeEvent)
-        at = location_of(event, self.file)
-        if depth > MAX_NESTING:
-            self.fail(at, f"YAML is nested more than {MAX_NESTING} levels deep")
-        if isinstance(event, yaml.AliasEvent):
-            return self.alias(event.anchor or "", at)
+    def start(self, event: yaml.NodeEvent, at: Location) -> None:
+        self.check_depth(at, 0)
         tag = getattr(event, "tag", None)
         if tag and not tag.removeprefix("tag:yaml.org,2002:").isalpha():
             self.fail(at, f"YAML tag {tag!r} has no meaning here; quote or remove it")
-
-        before = self.count
-        self.count += 1
-        node: Node
         if isinstance(event, yaml.ScalarEvent):
             plain = not event.style and tag != "tag:yaml.org,2002:str"
-            node = Scalar(at, event.value, plain)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            node = Items(at, self.children(depth))
+            size = 1 + len(event.value) // limits.NODE_CHARACTERS
+            self.add(Scalar(at, event.value, plain), size, 0, event.anchor)
+        elif isinstance(event, yaml.AliasEvent):
+            self.alias(event.anchor or "", at)
         else:
-            node = self.mapping(at, self.children(depth))
-        if event.anchor:
-            self.anchors[event.anchor] = node, self.count - before
-        return node
+            is_mapping = isinstance(event, yaml.MappingStartEvent)
+            self.stack.append(_Open(at, event.anchor, is_mapping))
 
-    def children(self, depth: int) -> tuple[Node, ...]:
-        nodes = []
-        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            nodes.append(self.node(event, depth + 1))
-        return tuple(nodes)
+    def add(self, node: Node, size: int, height: int, anchor: str | None) -> None:
+        parent = self.stack[-1]
+        parent.children.append(node)
+        parent.size += size
+        parent.height = max(parent.height, height + 1)
+        if anchor:
+            self.anchors[anchor] = node, size, height
 
-    def alias(self, anchor: str, at: Location) -> Node:
+    def alias(self, anchor: str, at: Location) -> None:
         if anchor not in self.anchors:
             self.fail(at, f"alias *{anchor} needs a complete &{anchor} before it")
-        node, count = self.anchors[anchor]
-        self.count += count
-        if self.count > MAX_NODES:
-            self.fail(at, f"aliases expand to more than {MAX_NODES:,} YAML nodes")
-        return node
+        node, size, height = self.anchors[anchor]
+        self.check_depth(at, height)
+        self.aliased += size
+        if self.aliased > limits.ALIAS_NODES:
+            most = f"{limits.ALIAS_NODES:,}"
+            self.fail(at, f"aliases expand to more than {most} YAML nodes")
+        self.add(node, size, height, None)
+
+    def check_depth(self, at: Location, height: int) -> None:
+        if len(self.stack) - 1 + height > self.nesting:
+            self.fail(at, f"YAML is nested more than {self.nesting:,} levels deep")
 
     def mapping(self, at: Location, children: tuple[Node, ...]) -> Pairs:
         pairs: list[tuple[Scalar, Node]] = []
+        seen: set[str] = set()
         merged: dict[str, int] = {}  # where in `pairs` each merged key stands
         for key, value in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key, Scalar):
                 self.fail(key.at, "a key must be a name, not a list or a mapping")
             if key.plain and key.text == "<<":
                 for pair in self.merge_sources(value):
-                    if all(pair[0].text != known.text for known, _ in pairs):
+                    if pair[0].text not in seen:
+                        seen.add(pair[0].text)
                         merged[pair[0].text] = len(pairs)
                         pairs.append(pair)
             elif key.text in merged:
                 pairs[merged.pop(key.text)] = key, value
             else:
+                seen.add(key.text)
                 pairs.append((key, value))
         return Pairs(at, tuple(pairs))
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import resources
-from pathlib import PurePath
 from typing import NamedTuple
 
 import jinja2
 
 from .._model import Array, List, Optional, Schema, Type
+from .._text import portable_name
 from . import literals
 from .classes import describe_classes
 from .flatbuffers import describe_flatbuffers
@@ -88,7 +88,7 @@ def render_package(schema: Schema) -> dict[str, str]:
             files[file] = source.read_text(encoding="utf-8")
 
     # Only the file's name, so that the output is the same from any folder.
-    origin = re.sub(r"[^\w .+-]", "_", PurePath(schema.file).name, flags=re.ASCII)
+    origin = re.sub(r"[^\w .+-]", "_", portable_name(schema.file), flags=re.ASCII)
     banner = f"{BANNER}{origin}. Edit that, not this file.\n"
     return {file: banner + text for file, text in sorted(files.items())}
 

@@ -4,6 +4,7 @@ What binds is the lock in git's HEAD. Outside git it is the lock as `opwire-sche
 last left it, of which a file that has moved on since keeps a copy in a comment.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -34,7 +35,6 @@ _DRAFT = (
     "\n# A draft: it binds once it is committed to git, or after `opwire-schema lock`."
     "\n# Until then, only what follows binds.\n"
 )
-_QUOTE = "#| "
 
 
 def lock_path(schema: Schema) -> Path:
@@ -61,7 +61,9 @@ class Lock:
 
     @classmethod
     def of(cls, content: bytes | None, file: str) -> "Lock":
-        return cls(decode_text(content or b"", file), file)
+        """Editors add and remove white space at the ends of lines and of the file."""
+        lines = decode_text(content or b"", file).strip().split("\n")
+        return cls("".join(f"{line.rstrip()}\n" for line in lines).lstrip(), file)
 
     @classmethod
     def at(cls, commit: Commit, schema: Schema) -> "Lock":
@@ -118,8 +120,8 @@ def update_lock(
     if head := head_for(path):
         binding = Lock.at(head, schema)
     else:
-        lines = (line.removeprefix(_QUOTE) for line in quoted.splitlines(keepends=True))
-        binding = replace(current, text="".join(lines) if is_draft else entries)
+        unquoted = re.sub(r"(?m)^#\| ?", "", quoted)
+        binding = replace(current, text=unquoted if is_draft else entries)
 
     merging = merging_into(head) if head else None
     theirs = Lock.at(merging, schema) if merging else Lock("", "")
@@ -149,7 +151,8 @@ def update_lock(
     kept = (Counter(accepted) + binding.acceptances()) | theirs.acceptances()
     text = write_lock(both.schema, ours.retired | both.retired, [*kept.elements()])
     if not head and not seal and text != binding.text:
-        text += _DRAFT + "".join(_QUOTE + x for x in binding.text.splitlines(True))
+        lines = binding.text.splitlines()
+        text += _DRAFT + "".join(f"#| {line}".rstrip() + "\n" for line in lines)
     is_fresh = text == (entries if head else current.text)
     update = Update(path, current.text if path.exists() else None, text)
     return Outcome([], [] if is_fresh else [update], head is not None)

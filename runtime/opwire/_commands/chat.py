@@ -16,6 +16,7 @@ from opwire._commands.generation import (
     show,
 )
 from opwire._errors import InvalidInput, ResourceLimitExceeded
+from opwire._text.decoding import typed
 
 if TYPE_CHECKING:
     from opwire._models.model import Model
@@ -25,7 +26,7 @@ _Messages = list[dict[str, str]]
 
 @click.command()
 @click.argument("source", metavar="MODEL")
-@click.option("--system", metavar="TEXT", help="The system message.")
+@click.option("--system", metavar="TEXT", type=typed, help="The system message.")
 @click.option(
     "-n",
     "--max-tokens",
@@ -75,7 +76,7 @@ def _typed_lines() -> Iterator[str]:
     note("Ctrl-C ends a reply, /clear starts again, and /exit or Ctrl-D leaves.")
     while True:
         try:
-            yield input("> ")
+            yield typed(input("> "))
         except EOFError:
             show("\n")
             return

@@ -1,6 +1,5 @@
 """What `opwire run` and `opwire chat` share: their options, and text in and out."""
 
-import codecs
 import io
 import math
 import re
@@ -12,7 +11,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import click
 
-from opwire._errors import InvalidInput
+from opwire._errors import FileError, InvalidInput
+from opwire._limits import PROMPT_BYTES, check_size
+from opwire._text.decoding import decode_text, encoding_of, not_text, typed
 from opwire._text.stops import until
 
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _SHARE, _POSITIVE = click.FloatRange(0, 1), click.IntRange(min=1)
-_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) *(?:([KMGT])(I?))?B?")
 
 
@@ -58,7 +58,12 @@ _OPTIONS = [
         "--seed", type=click.IntRange(min=0), help="Makes sampling repeatable."
     ),
     click.option(
-        "--stop", "stops", metavar="TEXT", multiple=True, help="Stop before this text."
+        "--stop",
+        "stops",
+        metavar="TEXT",
+        type=typed,
+        multiple=True,
+        help="Stop before this text.",
     ),
     click.option(
         "--stop-token",
@@ -184,28 +189,34 @@ def is_typed() -> bool:
 
 
 def piped_text() -> str:
-    return _decode(_piped().read())
+    return _decode(_read(_piped().read))
 
 
 def piped_lines() -> Iterator[str]:
-    for line in (stream := _piped()):
-        if line.startswith(_WIDE_MARKS):  # its lines do not end at a byte of 10
-            yield from _decode(line + stream.read()).split("\n")
-        else:
-            yield _decode(line)
+    stream = _piped()
+    while line := _read(stream.readline):
+        if encoding_of(line) != "utf-8":  # its lines do not end at a byte of 10
+            line += _read(stream.read)
+        yield from _decode(line).split("\n")
 
 
 def _piped() -> BinaryIO:
     return io.BytesIO() if sys.stdin is None else sys.stdin.buffer
 
 
-def _decode(data: bytes) -> str:
-    """Standard input as text, less a byte order mark and the last line's ending."""
+def _read(read: Callable[[int], bytes]) -> bytes:
     try:
-        text = data.decode("utf-16" if data.startswith(_WIDE_MARKS) else "utf-8-sig")
+        data = read(PROMPT_BYTES + 1)
+    except OSError as error:
+        raise FileError(f"standard input: cannot read: {error.strerror}") from error
+    check_size(len(data), PROMPT_BYTES, "the prompt on standard input")
+    return data
+
+
+def _decode(data: bytes) -> str:
+    """Without what an editor does not show: the last line ending, trailing spaces."""
+    try:
+        lines = decode_text(data).removesuffix("\n").split("\n")
     except UnicodeDecodeError as error:
-        raise InvalidInput(
-            f"standard input is not {error.encoding.upper()} at byte {error.start}",
-            remediation="save the text as UTF-8",
-        ) from None
-    return text.replace("\r\n", "\n").removesuffix("\n")
+        raise not_text("standard input", error, InvalidInput) from None
+    return "\n".join(line.rstrip(" \t") for line in lines)

@@ -18,12 +18,19 @@ from opwire._commands.run_program import (
     run_program,
 )
 from opwire._errors import InvalidInput
+from opwire._text.decoding import typed
 from opwire._weights.paths import as_path
 
 
 @click.command()
 @click.argument("source", metavar="MODEL|PROGRAM")
-@click.option("-p", "--prompt", help="The text to continue.  [default: standard input]")
+@click.option(
+    "-p",
+    "--prompt",
+    metavar="TEXT",
+    type=typed,
+    help="The text to continue.  [default: standard input]",
+)
 @click.option(
     "--chat", is_flag=True, help="Ask the prompt through the model's chat template."
 )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from opwire._convert.reading import parsing, read_json, refusal
 from opwire._errors import FileError
+from opwire._text.decoding import unquoted
 from opwire._weights.positions import llama3_divisors
 
 _ARCHITECTURES = ("LlamaForCausalLM", "LLaMAForCausalLM", "MistralForCausalLM")
@@ -64,6 +65,7 @@ class _Settings:
 
     def _positive(self, key: str, default: object, kind: str, *types: type) -> Any:
         value: Any = default if self.values.get(key) is None else self.values[key]
+        value = unquoted(value)
         if type(value) not in types or not 0 < value < 2**32:
             found = "missing" if value is None else repr(value)
             raise FileError(
@@ -83,7 +85,7 @@ def read_config(folder: Path) -> Config:
     if architecture not in _ARCHITECTURES:
         raise refusal(path, f"a {architecture} model, only Llama and Mistral ones")
     for key, value in _FIXED.items():
-        if settings.values.get(key) not in (None, value):
+        if unquoted(settings.values.get(key)) not in (None, value):
             raise refusal(path, f"a model with {key} = {settings.values[key]!r:.60}")
 
     width = settings.integer("hidden_size")
@@ -114,7 +116,7 @@ def read_config(folder: Path) -> Config:
         head_size=head_size,
         vocab=settings.integer("vocab_size"),
         norm_epsilon=settings.number("rms_norm_eps", 1e-6),
-        tied_head=bool(raw.get("tie_word_embeddings")),
+        tied_head=bool(unquoted(raw.get("tie_word_embeddings"))),
         rope=_read_rope(settings, rope.get("rope_type", rope.get("type")), head_size),
     )
 

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from opwire._errors import FileError, Unsupported
+from opwire._files import map_file
+from opwire._limits import PARSED_BYTES, check_size
+from opwire._text.decoding import decode_text, not_text
 
 TRY_LLAMA_CPP = "try llama.cpp's converter, convert_hf_to_gguf.py"
 
@@ -23,6 +26,11 @@ def parsing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise FileError(f"{path}: cannot read: {error.strerror or error}") from error
+    except json.JSONDecodeError as error:
+        raise FileError(
+            f"{path}: malformed: {error}",
+            remediation="remove any comment or spare comma, or download it again",
+        ) from error
     except (
         LookupError,
         TypeError,
@@ -36,12 +44,25 @@ def parsing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def read_bytes(path: Path) -> bytes:
+    data = map_file(path)
+    check_size(len(data), PARSED_BYTES, f"{path}: it")
+    return data[:]
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode_text(read_bytes(path))
+    except UnicodeDecodeError as error:
+        raise not_text(f"{path}: the text", error, FileError) from None
+
+
 def read_json(path: Path, *, optional: bool = False) -> dict[str, Any]:
     """The JSON object in a file. An optional file that is absent reads as empty."""
     with parsing(path):
         if optional and not path.exists():
             return {}
-        value = json.loads(path.read_bytes())
+        value = json.loads(read_text(path))
         if not isinstance(value, dict):
             raise TypeError("expected a JSON object")
         return value

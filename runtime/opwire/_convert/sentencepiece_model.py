@@ -6,7 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from opwire._convert.reading import parsing, refusal
+from opwire._convert.reading import parsing, read_bytes, refusal
 from opwire._text.vocabulary import TokenType
 
 # Field numbers of ModelProto and the messages in it.
@@ -29,7 +29,7 @@ def read_sentencepiece(path: Path) -> tuple[list[Token], bool]:
     """The pieces, and whether a space is added in front of the text."""
     with parsing(path):
         model: defaultdict[int, list[bytes]] = defaultdict(list)
-        for number, value in _fields(path.read_bytes()):
+        for number, value in _fields(read_bytes(path)):
             model[number].append(value)
         pieces = [_piece(dict(_fields(piece))) for piece in model[_PIECES]]
         trainer = dict(_fields(b"".join(model[_TRAINER])))

@@ -1,5 +1,6 @@
 """Find a model's files, in a folder or on the Hugging Face hub."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +45,8 @@ def open_source(source: str) -> Source:
     """A folder if there is one by this name, or else a model on the hub."""
     path = as_path(source)
     if path.is_dir():
-        return Source(path.resolve().name, path)
+        name = os.fsencode(path.resolve().name).decode(errors="replace")  # any locale
+        return Source(name, path)
     if path.exists():
         raise FileError(f"{source}: is a file", remediation="name the model's folder")
     if not _HUB_NAME.fullmatch(source):

@@ -1,15 +1,18 @@
 """Carry a Hugging Face tokenizer over to GGUF's `tokenizer.` keys."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import gguf
 
-from opwire._convert.reading import parsing, read_json, refusal
+from opwire._convert.reading import parsing, read_json, read_text, refusal
 from opwire._convert.sentencepiece_model import Token, read_sentencepiece
 from opwire._errors import FileError
+from opwire._text.decoding import unquoted
 from opwire._text.sentence_pieces import BYTE_TOKENS, SPACE
 from opwire._text.splitters import SPLITTERS
 from opwire._text.vocabulary import SPECIAL, TokenType
@@ -25,6 +28,16 @@ _SPLITTER_NAMES: dict[tuple[str, ...], str] = {
     (_LLAMA3_WORDS, "bytes"): "llama-bpe",
     (_LLAMA3_WORDS.replace("{1,3}", ""), "bytes"): "qwen2",
 }
+
+_READ_BY_GGUF = (
+    "additional_chat_templates/*.jinja",
+    "chat_template.*",
+    "config.json",
+    "merges.txt",
+    "tokenizer.json",
+    "tokenizer_config.json",
+)
+_NUMERIC = re.compile(r"\w+_token_id|add_\w+_token")
 
 # Models often forget to mark these as special; llama.cpp's converter marks them.
 _LOOKS_LIKE_CONTROL = re.compile(r"<[|\uff5c].*[|\uff5c]>|<unused.*>|<pad>|<mask>")
@@ -67,15 +80,39 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     writer.add_token_list([token.text for token in tokens])
     writer.add_token_types([int(token.type) for token in tokens])
     with parsing(folder):
-        special = gguf.SpecialVocab(folder, load_merges=bool(splitter), n_vocab=size)
+        special = _special_vocabulary(folder, bool(splitter), size)
         if splitter:
             special.add_special_token.setdefault("bos", SPLITTERS[splitter].adds_bos)
         else:
             writer.add_token_scores([token.score for token in tokens])
             stated = settings.get("add_prefix_space")
-            adds_space = vocabulary.adds_space if stated is None else bool(stated)
+            adds_space = (
+                vocabulary.adds_space if stated is None else bool(unquoted(stated))
+            )
             writer.add_add_space_prefix(adds_space)
         special.add_to_gguf(writer, quiet=True)
+
+
+def _special_vocabulary(folder: Path, merges: bool, size: int) -> gguf.SpecialVocab:
+    """The `gguf` package reads only plain UTF-8, so it is given copies in that."""
+    with TemporaryDirectory() as scratch:
+        for pattern in _READ_BY_GGUF:
+            for path in folder.glob(pattern):
+                copy = Path(scratch, path.relative_to(folder))
+                copy.parent.mkdir(exist_ok=True)
+                copy.write_text(_plain_copy(path), "utf-8")
+        return gguf.SpecialVocab(scratch, load_merges=merges, n_vocab=size)
+
+
+def _plain_copy(path: Path) -> str:
+    if not path.name.endswith("config.json"):
+        return read_text(path) if path.stat().st_size else ""
+    return json.dumps(
+        {
+            key: unquoted(value) if _NUMERIC.fullmatch(key) else value
+            for key, value in read_json(path).items()
+        }
+    )
 
 
 def _from_sentencepiece(folder: Path, settings: dict[str, Any]) -> _Vocabulary:

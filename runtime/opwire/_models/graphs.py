@@ -2,14 +2,17 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
 import opwire_graph as ir
 from opwire._errors import FileError, InvalidGraph
 from opwire._files import map_file
+from opwire._limits import PARSED_BYTES, check_size
 from opwire._models.model import Model
 from opwire._models.parts import assemble
+from opwire._text.decoding import decode_text
 from opwire._weights.carried import (
     ModelFile,
     carried_graph,
@@ -23,7 +26,7 @@ from opwire._weights.paths import as_path, refuse_overwriting
 
 Location: TypeAlias = str | os.PathLike[str]
 
-_HEX = re.compile(rb"(?:\xef\xbb\xbf)?([0-9a-fA-F\s]+)")
+_NO_DIGITS = re.compile(r"(?:#|//).*|\s+")  # comments and white space
 
 
 def extract_graph(model: Location) -> ir.Graph:
@@ -71,12 +74,22 @@ def read_graph(source: ir.Graph | Location) -> ir.Graph:
     data = map_file(as_path(source))
     if is_model(data):
         return extract_graph(source)
-    text = _HEX.fullmatch(data)
-    return _decode(str(source), text[1].decode() if text else data[:])
+    check_size(len(data), PARSED_BYTES, f"{source}: the graph")
+    return _decode(str(source), _text_or_bytes(data[:]))
+
+
+def _text_or_bytes(data: bytes) -> str | bytes:
+    """A graph's own bytes always have a zero, and text has none."""
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := decode_text(data)):
+            return text
+    return data
 
 
 def _decode(where: str, data: str | bytes) -> ir.Graph:
     try:
-        return ir.deserialize(ir.hex_decode(data) if isinstance(data, str) else data)
+        if isinstance(data, str):
+            data = ir.hex_decode(_NO_DIGITS.sub("", data))
+        return ir.deserialize(data)
     except ir.DecodeError as error:
         raise FileError(f"{where}: not a valid graph: {error}") from error

@@ -5,7 +5,8 @@ from typing import Any
 
 from opwire._errors import FileError
 from opwire._text.vocabulary import TokenType
-from opwire._weights.dot_model import DotModel, parse_toml
+from opwire._weights.dot_model import DotModel
+from opwire._weights.dot_model_text import parse_toml
 from opwire._weights.metadata import Contents, Metadata
 from opwire._weights.names import EMBEDDING
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from opwire._errors import InvalidInput, Unsupported
 from opwire._text.byte_pairs import BytePairs
+from opwire._text.chat import render_chat
 from opwire._text.sentence_pieces import SentencePieces
 from opwire._text.vocabulary import (
     CONTROL,
@@ -118,8 +119,6 @@ class Tokenizer:
 
     def encode_chat(self, messages: Sequence[Mapping[str, Any]]) -> list[int]:
         """The ids of a conversation, ending where the assistant's reply begins."""
-        from opwire._text.chat import render_chat  # Jinja is slow to import
-
         path = self._keys.file.path
         if not self.has_chat_template:
             raise Unsupported(

@@ -10,13 +10,9 @@ from typing import TypeAlias
 
 from opwire._errors import FileError
 from opwire._files import map_file, replacing
-from opwire._weights.dot_model import (
-    DotModel,
-    declared_sections,
-    is_dot_model,
-    locate_sections,
-    open_dot_model,
-)
+from opwire._limits import PARSED_BYTES, check_size
+from opwire._weights.dot_model import DotModel, open_dot_model
+from opwire._weights.dot_model_text import declared_sections, is_dot_model, read_layout
 from opwire._weights.gguf import (
     DEFAULT_ALIGNMENT,
     GGUFFile,
@@ -93,6 +89,7 @@ def _with_key(path: Path, graph: bytes) -> _Pieces:
     keys_end = max(end for _, end in header.key_spans.values())
     start, end = header.key_spans.get(GRAPH_KEY, (keys_end, keys_end))
     new = bytearray(data[:start] + key + data[end : header.size])
+    check_size(len(new), PARSED_BYTES, f"{path}: with this graph, the header")
     struct.pack_into(f"{order}Q", new, KEY_COUNT_AT, len({*header.metadata, GRAPH_KEY}))
 
     # Offsets count from the start of the data, so they hold wherever that moves to.
@@ -103,12 +100,12 @@ def _with_key(path: Path, graph: bytes) -> _Pieces:
 
 def _with_section(path: Path, graph: bytes) -> _Pieces:
     data = map_file(path)
-    spans = locate_sections(path, data)
+    text, spans, weights_start = read_layout(path, data)
     front_end = min(spans.values()).marker
-    front = data[:front_end]
+    front = text[:front_end]
     newline = b"\r\n" if front.endswith(b"\r\n") else b"\n"
 
-    if "graph" not in declared_sections(path, front.decode("utf-8-sig")):
+    if "graph" not in declared_sections(path, front.decode().lstrip("\N{BOM}")):
         following = _TENSORS_ENTRY.search(front)
         at = front.rfind(b"[[files]]", 0, following.start()) if following else -1
         if at < 0 and (at := front.rfind(b"[[files]]")) < 0:
@@ -123,4 +120,6 @@ def _with_section(path: Path, graph: bytes) -> _Pieces:
     else:
         start = end = spans["tensors"].marker
         graph = b"~~~graph" + newline + graph
-    return [front, data[front_end:start], graph + newline, memoryview(data)[end:]]
+    new = b"".join([front, text[front_end:start], graph, newline, text[end:]])
+    check_size(len(new), PARSED_BYTES, f"{path}: with this graph, the text")
+    return [new, memoryview(data)[weights_start:]]

@@ -3,6 +3,7 @@
 import math
 import mmap
 import struct
+from collections import Counter
 from collections.abc import Container
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opwire._errors import FileError, Unsupported
+from opwire._limits import GGUF_ENTRIES, GGUF_ITEMS, GGUF_NESTING, MIB, PARSED_BYTES
 from opwire._weights.gguf_types import TYPE_BY_ID
 
 MAGIC = b"GGUF"
@@ -41,9 +43,13 @@ _MIN_TENSOR_BYTES = 24
 _MIN_STRING_BYTES = 8
 _MIN_ARRAY_BYTES = 12
 
-# Far beyond any real model. In a file of many gigabytes a damaged count may still fit.
-_MAX_COUNT = 1 << 27
-_MAX_NESTING = 64
+# In a file of many gigabytes a damaged count may still fit, so each has a limit too.
+_BUDGETS = {
+    "keys": GGUF_ENTRIES,
+    "tensors": GGUF_ENTRIES,
+    "arrays": GGUF_ENTRIES,
+    "elements": GGUF_ITEMS,
+}
 MAX_RANK = 8
 _MAX_VALUES = 1 << 48
 
@@ -99,6 +105,7 @@ class _Reader:
         self.subject = "version"
         self.offset = len(MAGIC)
         self.field_start = self.offset
+        self.counted: Counter[str] = Counter()
 
     def error(self, problem: str, advice: str = DOWNLOAD_AGAIN) -> FileError:
         where = f"{self.path}: {self.subject} at byte {self.field_start}"
@@ -110,6 +117,10 @@ class _Reader:
         if size > remaining:
             raise self.error(f"needs {size} bytes, {remaining} remain")
         self.offset += size
+        if self.offset > PARSED_BYTES:
+            raise self.error(
+                f"the header passes its limit of {PARSED_BYTES // MIB} MiB"
+            )
         return self.data[self.field_start : self.offset]
 
     def scalar(self, code: str) -> Any:
@@ -121,8 +132,11 @@ class _Reader:
         remaining = len(self.data) - self.offset
         if count * item_bytes > remaining:
             raise self.error(f"declares {count} {items}, but {remaining} bytes remain")
-        if count > _MAX_COUNT:
-            raise self.error(f"declares {count} {items}; the limit is {_MAX_COUNT}")
+        if (kind := "elements" if items == "strings" else items) in _BUDGETS:
+            self.counted[kind] += count
+            if self.counted[kind] > (most := _BUDGETS[kind]):
+                limit = f"the limit is {most} {kind} in a file"
+                raise self.error(f"declares {count} {items}; {limit}")
         return count
 
     def version(self) -> None:
@@ -152,7 +166,7 @@ class _Reader:
 
     def strings(self, count: int) -> list[str]:
         """`string`, many times: vocabularies make this loop the cost of opening."""
-        data, end, limit = self.data, self.offset, len(self.data)
+        data, end, limit = self.data, self.offset, min(len(self.data), PARSED_BYTES)
         length_at = struct.Struct(self.order + "Q").unpack_from
         strings: list[str] = []
         try:
@@ -160,7 +174,7 @@ class _Reader:
                 (length,) = length_at(data, end)
                 start = end + 8
                 stop = start + length
-                if stop > limit or length > _MAX_COUNT:
+                if stop > limit:
                     break
                 strings.append(data[start:stop].decode())
                 end = stop
@@ -188,8 +202,8 @@ class _Reader:
         if kind == STRING:
             return self.strings(self.count("strings", _MIN_STRING_BYTES))
         if kind == ARRAY:
-            if depth == _MAX_NESTING:
-                raise self.error(f"arrays are nested more than {_MAX_NESTING} deep")
+            if depth == GGUF_NESTING:
+                raise self.error(f"arrays are nested more than {GGUF_NESTING} deep")
             count = self.count("arrays", _MIN_ARRAY_BYTES)
             return [self.array(depth + 1) for _ in range(count)]
         dtype = np.dtype(self.order + _SCALARS[kind])

@@ -1,0 +1,160 @@
+"""Read a value that a person or a program wrote as JSON or YAML.
+
+The schema says what each scalar is, so it does not matter whether a number is quoted.
+"""
+
+import json
+import math
+from contextlib import suppress
+from typing import Any
+
+from .._language.tree import Items, Node, Pairs, Scalar, parse_tree
+from .._limits import YAML_VALUE_NESTING
+from .._model import (
+    PRESENT,
+    Array,
+    Enum,
+    List,
+    Named,
+    Optional,
+    Primitive,
+    Record,
+    Schema,
+    Type,
+    Union,
+)
+from .._problems import Problem, SourceError, UserError
+from .json_tree import parse_json
+from .notation import plain_meaning
+
+# What a part should be: a type, the fields of a variant, or None where nothing fits.
+_Wanted = Type | Record | None
+
+
+def from_text(text: str, file: str, schema: Schema) -> Any:
+    """The JSON form. What does not fit the schema is left for `from_dict` to name."""
+    if not text.strip():
+        raise UserError(f"{file}: it is empty; expected JSON or YAML")
+    holder = [_parse(text, file)]
+    shapes = _Shapes(schema)
+    pending: list[tuple[Any, Any, _Wanted]] = [(holder, 0, schema.root)]
+    while pending:
+        container, key, wanted = pending.pop()
+        part = container[key]
+        if isinstance(part, Scalar | str):
+            container[key] = shapes.scalar(part, wanted)
+        elif isinstance(part, Items | list):
+            container[key] = items = (
+                list(part.items) if isinstance(part, Items) else part
+            )
+            inner = _present(wanted)
+            item = inner.item if isinstance(inner, List | Array) else None
+            pending += [(items, index, item) for index in range(len(items))]
+        elif isinstance(part, Pairs | dict):
+            container[key] = entries = (
+                _entries(part) if isinstance(part, Pairs) else part
+            )
+            known = shapes.entries(wanted)
+            pending += [(entries, name, known.get(name)) for name in entries]
+        if isinstance(container[key], float):
+            container[key] = _whole(container[key], _present(wanted))
+    return holder[0]
+
+
+def _parse(text: str, file: str) -> Any:
+    """JSON's own values if the quick reader takes the text, or else a tree."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, object_pairs_hook=_unique, parse_float=_finite)
+    try:
+        return parse_json(text, file)
+    except SourceError:
+        if file.lower().endswith(".json"):
+            raise
+    tree = parse_tree(text, file, YAML_VALUE_NESTING)
+    if isinstance(tree, Scalar) and tree.plain and not tree.text:
+        raise UserError(f"{file}: it holds only comments; expected JSON or YAML")
+    return tree
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise ValueError("a key is repeated")
+    return mapping
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"{text} is out of range for any float")
+    return number
+
+
+def _entries(mapping: Pairs) -> dict[str, Node]:
+    entries = {}
+    for key, node in mapping.pairs:
+        if key.text in entries:
+            message = f"repeated key {key.text!r}; remove one"
+            raise SourceError([Problem(key.at, message)])
+        entries[key.text] = node
+    return entries
+
+
+def _present(wanted: _Wanted) -> _Wanted:
+    while isinstance(wanted, Optional):
+        wanted = wanted.item
+    return wanted
+
+
+class _Shapes:
+    """What a schema wants in each place."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._types = schema.types
+        self._entries: dict[str, dict[str, _Wanted]] = {
+            record.name: {field.name: field.type for field in record.fields}
+            for each in (*schema.imports, schema)
+            for record in each.records()
+        }
+        for union in schema.types.values():
+            if isinstance(union, Union):
+                self._entries[union.name] = {v.name: v for v in union.variants}
+
+    def entries(self, wanted: _Wanted) -> dict[str, _Wanted]:
+        inner = _present(wanted)
+        known = (
+            self._entries.get(inner.name, {})
+            if isinstance(inner, Named | Record)
+            else {}
+        )
+        if isinstance(wanted, Optional) and isinstance(wanted.item, Optional):
+            return known | {PRESENT: wanted.item}
+        return known
+
+    def scalar(self, part: Scalar | str, wanted: _Wanted) -> object:
+        text = part if isinstance(part, str) else _joined(part.text)
+        inner = _present(wanted)
+        if isinstance(inner, Primitive) and inner.kind in ("integer", "float", "bool"):
+            is_bare = isinstance(part, Scalar) and part.plain
+            meaning = plain_meaning(text.strip())
+            return text if meaning is None and not is_bare else meaning
+        if isinstance(part, str) or not part.plain:
+            return text
+        is_text = isinstance(inner, Primitive) or (
+            isinstance(inner, Named)
+            and isinstance(self._types[inner.name], Enum | Union)
+        )
+        return text if is_text and not part.is_null else plain_meaning(text)
+
+
+def _whole(number: float, wanted: _Wanted) -> float:
+    """Tools that know only doubles write 64 as 64.0. Past 2**53 they lose digits."""
+    is_exact = number.is_integer() and abs(number) < 2**53
+    is_integer = isinstance(wanted, Primitive) and wanted.kind == "integer"
+    return int(number) if is_exact and is_integer else number
+
+
+def _joined(text: str) -> str:
+    """JSON escapes some characters as two surrogates, which PyYAML leaves apart."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

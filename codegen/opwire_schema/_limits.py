@@ -1,0 +1,22 @@
+"""How much the commands read. docs/limits.md lists these, with the codec's own."""
+
+from ._problems import UserError
+
+MIB = 1 << 20
+
+FILE_BYTES = 256 * MIB
+YAML_CHARACTERS = 64 * MIB
+SCHEMA_BYTES = 4 * MIB
+SCHEMA_FILES = 100  # a schema, and all that it imports
+
+SCHEMA_NESTING = 100
+YAML_VALUE_NESTING = 1_000
+JSON_VALUE_NESTING = 400_000  # a variant is two levels, and a codec converts 200,000
+ALIAS_NODES = 1_000_000  # that aliases add to one document
+NODE_CHARACTERS = 16  # so much text counts as one more node
+
+
+def check_size(size: int, most: int, file: object, what: str) -> None:
+    if size > most:
+        limit = f"{most // MIB} MiB, the limit for {what}"
+        raise UserError(f"{file}: it is larger than {limit}; is it the right file?")

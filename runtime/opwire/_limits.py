@@ -1,0 +1,31 @@
+"""How much a file may ask of the runtime. docs/limits.md lists these."""
+
+from opwire._errors import FileError
+
+MIB = 1 << 20
+
+# Whatever is parsed, and not only mapped: a graph, a header, the text of a `.model`.
+PARSED_BYTES = 128 * MIB
+PROMPT_BYTES = 16 * MIB
+
+GGUF_ENTRIES = 1 << 17  # keys, arrays and tensors, each counted on their own
+GGUF_ITEMS = 1 << 23  # in all the arrays of a file
+GGUF_NESTING = 64
+
+CONFIG_BYTES = MIB  # of a `.model`, and of its front matter
+KEY_CHARACTERS = 1_000
+KEY_PARTS = 32
+
+TEMPLATE_SECONDS = 5
+TEMPLATE_MEMORY_BYTES = 512 * MIB
+TEMPLATE_CHARACTERS = 1_000_000  # its own, and those that it adds to the messages
+
+
+def check_size(size: int, most: int, subject: str) -> None:
+    if size > most:
+        raise FileError(
+            f"{subject} is larger than the limit of {most // MIB} MiB",
+            expected=most,
+            actual=size,
+            remediation="check that this is the right file",
+        )
