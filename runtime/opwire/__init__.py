@@ -41,6 +41,8 @@ _HOMES = {
     "open_dot_model": "_weights.dot_model",
     "open_gguf": "_weights.gguf",
     "plan": "_session",
+    "rewrite": "_trees",
+    "walk": "_trees",
 }
 
 if TYPE_CHECKING:
@@ -55,6 +57,7 @@ if TYPE_CHECKING:
     from opwire._reports import Analysis, Record
     from opwire._session import Session, plan
     from opwire._spec import TensorSpec
+    from opwire._trees import rewrite, walk
     from opwire._value import Value
     from opwire._weights.dot_model import open_dot_model
     from opwire._weights.gguf import open_gguf
@@ -100,4 +103,6 @@ __all__ = [
     "open_dot_model",
     "open_gguf",
     "plan",
+    "rewrite",
+    "walk",
 ]

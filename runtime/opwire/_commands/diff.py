@@ -12,16 +12,26 @@ from opwire._commands.reporting import echo_json, format_option
 @click.argument("new", metavar="B")
 @format_option()
 def diff(old: str, new: str, style: str) -> None:
-    """Show what B adds to A, removes and changes: graphs, programs or models.
+    """Show what B adds to A, removes and changes.
+
+    They are graphs, programs or models, or else both Halide pipelines.
 
     Nodes are matched by the names of their results, whatever their ids and order. The
     exit status is 1 if there is a difference.
     """
     from opwire._looks.difference import compare
-    from opwire._looks.subject import open_subject
+    from opwire._looks.subject import is_pipeline, open_subject
     from opwire._looks.text import printable
+    from opwire._weights.hub import locate
 
-    changes = compare(open_subject(old), open_subject(new))
+    paths = locate(old), locate(new)
+    if all(map(is_pipeline, paths)):
+        from opwire._halide.files import load
+        from opwire._looks.pipeline_difference import compare_pipelines
+
+        changes = compare_pipelines(*map(load, paths))
+    else:
+        changes = compare(*(open_subject(str(path)) for path in paths))
     if style == "json":
         echo_json({"changes": [change._asdict() for change in changes]})
     else:

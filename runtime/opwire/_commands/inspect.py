@@ -1,7 +1,8 @@
 """`opwire inspect`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,20 +13,34 @@ from opwire._errors import InvalidGraph
 
 @click.command()
 @click.argument("source", metavar="FILE")
-@click.option("--summary", is_flag=True, help="Leave out the nodes and the weights.")
+@click.option("--summary", is_flag=True, help="Leave out nodes, weights and functions.")
 @format_option("dot")
 def inspect(source: str, summary: bool, style: str) -> None:
-    """Show the contents of a graph, a program or a model.
+    """Show the contents of a graph, a program, a model or a Halide pipeline.
 
-    The exit status is 1 if the nodes are not joined into a graph that can run.
+    The exit status is 1 if its parts are not joined into something that can run.
     """
+    from opwire._looks.subject import is_pipeline
+    from opwire._weights.hub import locate
+
+    path = locate(source)
+    show = _show_pipeline if is_pipeline(path) else _show_graph
+    check = show(path, summary, style)
+    try:
+        check()
+    except InvalidGraph as error:
+        click.echo(f"opwire: {error}", err=True)
+        raise SystemExit(1) from None
+
+
+def _show_graph(path: Path, summary: bool, style: str) -> Callable[[], object]:
     import opwire_graph as ir
     from opwire._looks.dot import to_dot
     from opwire._looks.subject import describe, open_subject
-    from opwire._looks.text import node_text, table
+    from opwire._looks.text import node_text
     from opwire._plan.wiring import wire
 
-    subject = open_subject(source)
+    subject = open_subject(str(path))
     nodes = subject.graph.nodes
     ops = dict(Counter(type(node.op).__name__ for node in nodes).most_common())
     parts = {
@@ -42,16 +57,41 @@ def inspect(source: str, summary: bool, style: str) -> None:
     else:
         click.echo(f"{subject.kind} of {len(nodes)} nodes")
         lines = {} if summary else {i: node_text(node) for i, node in enumerate(nodes)}
-        sections: dict[str, Mapping[Any, object]] = {
-            **parts,
-            "ops": ops,
-            "nodes": lines,
-        }
-        for part, entries in sections.items():
-            if entries:
-                click.echo(f"\n{part}\n{table(('', *row) for row in entries.items())}")
-    try:
-        wire(subject.graph, subject.weights)
-    except InvalidGraph as error:
-        click.echo(f"opwire: {error}", err=True)
-        raise SystemExit(1) from None
+        _echo_sections({**parts, "ops": ops, "nodes": lines})
+    return lambda: wire(subject.graph, subject.weights)
+
+
+def _show_pipeline(path: Path, summary: bool, style: str) -> Callable[[], object]:
+    from opwire._halide.checks import validate
+    from opwire._halide.files import load
+    from opwire._looks.pipelines import (
+        describe_pipeline,
+        function_lines,
+        pipeline_to_dot,
+    )
+    from opwire._looks.text import printable
+
+    pipeline = load(path)
+    parts, names = describe_pipeline(pipeline), tuple(f.name for f in pipeline.funcs)
+    shown = () if summary else pipeline.funcs
+    functions = {func.name: list(function_lines(func, names)) for func in shown}
+    if style == "dot":
+        click.echo(pipeline_to_dot(pipeline).encode(), nl=False)
+    elif style == "json":
+        head = {"kind": "pipeline", "function_count": len(names)}
+        echo_json(head | parts | ({} if summary else {"functions": functions}))
+    else:
+        click.echo(f"pipeline of {len(names)} function{'s' * (len(names) != 1)}")
+        _echo_sections(parts)
+        lines = (f"  {printable(line)}" for each in functions.values() for line in each)
+        if functions:
+            click.echo("\n".join(["\nfunctions", *lines]))
+    return lambda: validate(pipeline)
+
+
+def _echo_sections(sections: Mapping[str, Mapping[Any, object]]) -> None:
+    from opwire._looks.text import table
+
+    for part, entries in sections.items():
+        if entries:
+            click.echo(f"\n{part}\n{table(('', *row) for row in entries.items())}")

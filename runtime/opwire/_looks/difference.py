@@ -26,11 +26,11 @@ def compare(old: Subject, new: Subject) -> list[Change]:
             for name in before[part] | after[part]:
                 texts = before[part].get(name), after[part].get(name)
                 if texts[0] != texts[1]:
-                    changes.append(_change(part, name, *texts))
+                    changes.append(change_of(part, name, *texts))
     return changes
 
 
-def _change(part: str, name: str, old: str | None, new: str | None) -> Change:
+def change_of(part: str, name: str, old: str | None, new: str | None) -> Change:
     if old is None or new is None:
         return Change("added" if old is None else "removed", part, name, old, new)
     return Change("changed", part, name, old, new)
@@ -68,6 +68,6 @@ def _compare_nodes(old: ir.Graph, new: ir.Graph) -> Iterator[Change]:
         )
         if not partner or renumbered != partner:
             before = node_text(partner) if partner else None
-            yield _change("nodes", ", ".join(node.outputs), before, node_text(node))
+            yield change_of("nodes", ", ".join(node.outputs), before, node_text(node))
     for node in left.values():
-        yield _change("nodes", ", ".join(node.outputs), node_text(node), None)
+        yield change_of("nodes", ", ".join(node.outputs), node_text(node), None)

@@ -18,6 +18,8 @@ from opwire._weights.carried import is_model, open_model_file
 from opwire._weights.hub import locate
 from opwire._weights.tensor import Tensor
 
+_HALIDE_VERSION = b"\6\0\0\0" + b"18.0.1\0"  # as a FlatBuffers string
+
 
 @dataclass(frozen=True, slots=True)
 class Subject:
@@ -34,6 +36,11 @@ def open_subject(source: str, graph: Path | None = None) -> Subject:
     data = map_file(path)
     if graph and not is_model(data):
         raise InvalidInput(f"{path}: is not a model, so it takes no other graph")
+    if is_pipeline(path):
+        problem = f"{path}: is a Halide pipeline, not a graph, a program or a model"
+        raise InvalidInput(
+            problem, remediation="`opwire inspect` shows it; Halide runs it"
+        )
     if is_program(data):
         program = load_program(path)
         return Subject("program", program.graph, program)
@@ -43,6 +50,15 @@ def open_subject(source: str, graph: Path | None = None) -> Subject:
         context = min(parts.context, DEFAULT_CONTEXT)
         return Subject("model", parts.graph, None, parts.weights_for(1), context)
     return Subject("graph", read_graph(path))
+
+
+def is_pipeline(path: Path) -> bool:
+    """Halide writes no identifier, so its files are known by their version, or name."""
+    with map_file(path) as data:
+        if is_model(data) or is_program(data):
+            return False
+        is_marked = data[4:8] == b"HLDE" or data.find(_HALIDE_VERSION) >= 0
+    return is_marked or path.suffix.lower() == ".hlpipe"
 
 
 def describe(subject: Subject) -> dict[str, dict[str, str]]:

@@ -1,0 +1,26 @@
+"""Pipeline files: read, and written only if they are valid."""
+
+import os
+
+import opwire_halide as hl
+from opwire._errors import FileError
+from opwire._files import map_file, replacing
+from opwire._halide.checks import validate
+from opwire._weights.paths import as_path
+
+
+def load(path: str | os.PathLike[str]) -> hl.Pipeline:
+    """Decode a file. Whether Halide could use it is for `validate` to say."""
+    with map_file(as_path(path)) as data:
+        content = data[:]
+    try:
+        return hl.deserialize(content)
+    except hl.DecodeError as error:
+        raise FileError(f"{path}: not a Halide 21 pipeline: {error}") from None
+
+
+def save(pipeline: hl.Pipeline, path: str | os.PathLike[str]) -> None:
+    """Validate it, and write it whole or not at all."""
+    validate(pipeline)
+    with replacing(as_path(path)) as scratch:
+        scratch.write_bytes(hl.serialize(pipeline))

@@ -1,0 +1,88 @@
+"""Walk and rewrite the values of any generated package, at any depth."""
+
+import keyword
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias, TypeVar, overload
+
+T = TypeVar("T")
+
+Key: TypeAlias = str | int
+Trail: TypeAlias = "tuple[Trail, Key] | None"  # a path, innermost step outermost
+
+_LONGEST_PATH = 24  # steps
+
+
+def is_node(value: object) -> bool:
+    """Whether this is a record or a variant."""
+    return hasattr(type(value), "__match_args__")
+
+
+def children(value: Any) -> list[tuple[Key, Any]]:
+    """The fields of a node, or the items of a tuple."""
+    if type(value) is tuple:
+        return list(enumerate(value))
+    names = getattr(type(value), "__match_args__", ())
+    return [(name, getattr(value, name)) for name in names]
+
+
+@overload
+def walk(value: object) -> Iterator[Any]: ...
+@overload
+def walk(value: object, kind: type[T]) -> Iterator[T]: ...
+@overload
+def walk(value: object, kind: Any) -> Iterator[Any]: ...
+def walk(value: object, kind: Any = object) -> Iterator[Any]:
+    """Each record and variant in `value`, parents first and fields in order.
+
+    `kind` picks a class, a tuple of classes or a union.
+    """
+    return (node for node, _ in trails(value) if isinstance(node, kind))
+
+
+def trails(value: object, start: Trail = None) -> Iterator[tuple[Any, Trail]]:
+    """As `walk`, with the way to each node."""
+    pending = [(value, start)]
+    while pending:
+        part, trail = pending.pop()
+        if is_node(part):
+            yield part, trail
+        pending += [(child, (trail, key)) for key, child in reversed(children(part))]
+
+
+def rewrite(value: T, change: Callable[[Any], Any]) -> T:
+    """A copy in which each node is what `change` returns for it, or stays on None.
+
+    Children come first, so `change` sees them changed, and never sees its own result.
+    A part with no change in it is not copied.
+    """
+    done: list[Any] = []
+    pending: list[tuple[Any, list[tuple[Key, Any]] | None]] = [(value, None)]
+    while pending:
+        part, parts = pending.pop()
+        if parts is None:
+            parts = children(part)
+            pending.append((part, parts))
+            pending += [(child, None) for _, child in reversed(parts)]
+            continue
+        first = len(done) - len(parts)
+        pairs = list(zip(parts, done[first:], strict=True))
+        if any(old is not new for (_, old), new in pairs):
+            fields = {str(key): new for (key, _), new in pairs}
+            part = tuple(done[first:]) if type(part) is tuple else type(part)(**fields)
+        changed = change(part) if is_node(part) else None
+        done[first:] = [part if changed is None else changed]
+    result: T = done[0]
+    return result
+
+
+def path_text(trail: Trail) -> str:
+    """Such as `funcs[0].name`, in the schema's names. A long one loses its middle."""
+    steps = []
+    while trail:
+        trail, key = trail
+        if isinstance(key, str) and keyword.iskeyword(key.removesuffix("_")):
+            key = key.removesuffix("_")
+        steps.append(f"[{key}]" if isinstance(key, int) else f".{key}")
+    if len(steps) > _LONGEST_PATH:
+        steps[_LONGEST_PATH // 2 : -_LONGEST_PATH // 2] = [" ... "]
+    return "".join(reversed(steps)).removeprefix(".")
