@@ -3,16 +3,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 PEERS := .venv/peers
+CODEC_PEERS := .venv/codec-peers
+C_SOURCES := $(wildcard runtime/opwire/_native/*.[ch] runtime/opwire_speedups/*.[ch])
 SCHEMAS := $(wildcard schema/*.yaml)
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
-.PHONY: demo test test-external sanitize generate drift review lint bench
+.PHONY: demo test test-pure test-external sanitize generate drift review lint bench bench-codec
 
 demo: $(READY)
 	@$(BIN)/python examples/demo.py
 
 test: $(READY)
 	$(BIN)/pytest -q
+
+# The codec's tests again, without the C engine.
+CODEC_TESTS := any_schema flatbuffers imports_and_head names_and_text stored_files
+test-pure: $(READY)
+	OPWIRE_PURE=1 $(BIN)/pytest -q tests/graph tests/programs/test_files.py \
+		$(addprefix tests/codegen/test_,$(addsuffix .py,$(CODEC_TESTS)))
 
 # Needs the reference data, llama.cpp and the model hub: see docs/development.md.
 test-external: $(PEERS)
@@ -21,8 +29,11 @@ test-external: $(PEERS)
 sanitize: $(READY)
 	tests/native/sanitize.sh $(BIN)/python
 
-bench: $(READY)
+bench: $(READY) $(if $(ARGS),,bench-codec)
 	$(BIN)/python benchmarks/models.py $(ARGS)
+
+bench-codec: $(CODEC_PEERS)
+	$(BIN)/python benchmarks/codec.py
 
 generate: $(READY)
 	@for schema in $(SCHEMAS); do \
@@ -49,19 +60,21 @@ review: $(READY)
 lint: $(READY)
 	$(BIN)/black --check --quiet --diff .
 	$(BIN)/ruff check .
-	$(BIN)/clang-format --dry-run --Werror runtime/opwire/_native/*.[ch] tests/native/*.c
+	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES) tests/native/*.c
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml $(wildcard hatch_build.py runtime/opwire/_native/*.[ch])
+$(READY): pyproject.toml $(wildcard hatch_build.py) $(C_SOURCES)
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(\
 		"opwire needs Python 3.11 or later: name one with `make PYTHON=...`")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@$(BIN)/python -c 'import opwire._native.engine' 2>/dev/null || echo \
 		'The native backend was not built (no C compiler?): models will run slower.'
+	@$(BIN)/python -c 'import opwire_speedups' 2>/dev/null || echo \
+		'The codec engine was not built (no C compiler?): codecs will run slower.'
 	@touch $@
 
-$(PEERS): $(READY)
-	$(BIN)/pip install --quiet --editable '.[dev,peers]'
+$(PEERS) $(CODEC_PEERS): $(READY)
+	$(BIN)/pip install --quiet --editable '.[dev,$(@F)]'
 	@touch $@

@@ -1,6 +1,7 @@
-"""Compile the native backend. Without a compiler the install goes on, and says so.
+"""Compile the two extensions. Where one fails the install goes on, and says so.
 
-CC and CFLAGS are honoured. Run as a script, it builds in place, and a failure is one.
+CC and CFLAGS are honoured. Run as a script, it builds in place, or in the copy of
+`runtime` that it is given, and a failure is one.
 """
 
 import os
@@ -12,15 +13,13 @@ import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-SOURCES = Path(__file__).parent / "runtime/opwire/_native"
-LIBRARY = "engine.abi3.so"
+RUNTIME = Path(__file__).parent / "runtime"
 
-FLAGS = ["-std=gnu11", "-O3", "-fPIC", "-pthread", "-fvisibility=hidden"]
-FLAGS += ["-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing"]
+FLAGS = ["-std=gnu11", "-O3", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing"]
 
 # Only these files may use more than the baseline. engine.c picks one at run time.
 INSTRUCTION_SETS = {
@@ -28,16 +27,40 @@ INSTRUCTION_SETS = {
 }
 
 
-def compile_library(target: Path) -> None:
+class Extension(NamedTuple):
+    library: str  # beside its sources, under `runtime`
+    flags: list[str]
+    name: str
+    without: str
+
+
+BACKEND = Extension(
+    "opwire/_native/engine.abi3.so",
+    ["-pthread", "-ffp-contract=fast", "-fno-math-errno"],
+    "the native backend",
+    "Models will run on NumPy",
+)
+# It fills strings, tuples and slots in place, which the stable ABI does not allow.
+CODEC = Extension(
+    f"opwire_speedups/_engine{sysconfig.get_config_var('EXT_SUFFIX')}",
+    ["-DNDEBUG", "-fno-plt", "-fno-jump-tables", "-fno-tree-vectorize"],
+    "the codec engine",
+    "Codecs will run in Python",
+)
+
+
+def compile_library(extension: Extension, target: Path) -> None:
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    common = [*FLAGS, f"-I{sysconfig.get_path('include')}"]
-    sources: dict[Path, list[str]] = {path: [] for path in sorted(SOURCES.glob("*.c"))}
+    common = [*FLAGS, *extension.flags, f"-I{sysconfig.get_path('include')}"]
+    home = (RUNTIME / extension.library).parent
+    sources: dict[Path, list[str]] = {path: [] for path in sorted(home.glob("*.c"))}
     for name, (machines, flags) in INSTRUCTION_SETS.items():
-        if platform.machine().lower() in machines:
-            sources[SOURCES / f"kernels_{name}.c"] = flags
+        kernels = home / f"kernels_{name}.c"
+        if platform.machine().lower() not in machines:
+            sources.pop(kernels, None)
+        elif kernels in sources:
+            sources[kernels] = flags
             common.append(f"-DWITH_{name.upper()}")
-        else:
-            del sources[SOURCES / f"kernels_{name}.c"]
     common += shlex.split(os.environ.get("CFLAGS", ""))
 
     def run(*arguments: str | Path) -> None:
@@ -50,30 +73,45 @@ def compile_library(target: Path) -> None:
                 pool.map(lambda s: run(*sources[s], "-c", s, "-o", objects[s]), sources)
             )
         late_binding = ["-undefined", "dynamic_lookup"] * (sys.platform == "darwin")
-        built = Path(folder, LIBRARY)
+        built = Path(folder, target.name)
         run("-shared", *late_binding, *objects.values(), "-lm", "-o", built)
         built.replace(target)  # never over a library that a process has loaded
 
 
-class NativeBackend(BuildHookInterface):  # type: ignore[type-arg]
+class Extensions(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if version == "editable":
+            for extension in BACKEND, CODEC:
+                self.attempt(extension, RUNTIME / extension.library)
+            return
         self.folder = tempfile.TemporaryDirectory()
-        is_editable = version == "editable"
-        target = (SOURCES if is_editable else Path(self.folder.name)) / LIBRARY
+        built = []
+        for extension in BACKEND, CODEC:
+            target = Path(self.folder.name, Path(extension.library).name)
+            if self.attempt(extension, target):
+                build_data["force_include"][str(target)] = extension.library
+                built.append(extension)
+        if CODEC in built:  # for this version of Python alone
+            build_data.update(pure_python=False, infer_tag=True)
+        elif built:
+            system = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+            build_data.update(pure_python=False, tag=f"cp311-abi3-{system}")
+
+    def attempt(self, extension: Extension, target: Path) -> bool:
         try:
-            compile_library(target)
+            compile_library(extension, target)
         except (OSError, subprocess.CalledProcessError) as error:
             target.unlink(missing_ok=True)
             self.app.display_warning(
-                f"opwire: the native backend was not built ({error}). Models will run "
-                "on NumPy, several times slower; install a C compiler and reinstall."
+                f"opwire: {extension.name} was not built ({error}). {extension.without}"
+                ", several times slower; install a C compiler and reinstall."
             )
-            return
-        if not is_editable:
-            system = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-            build_data["force_include"][str(target)] = f"opwire/_native/{LIBRARY}"
-            build_data.update(pure_python=False, tag=f"cp311-abi3-{system}")
+            return False
+        return True
 
 
 if __name__ == "__main__":
-    compile_library(Path(sys.argv[1]) if sys.argv[1:] else SOURCES / LIBRARY)
+    for each in BACKEND, CODEC:
+        compile_library(
+            each, Path(sys.argv[1] if sys.argv[1:] else RUNTIME, each.library)
+        )

@@ -5,11 +5,13 @@ from . import _fit
 from . import _packed_reader as wire
 from . import _types as t
 from ._packed_reader import Reader
+from ._packed_shortcut import fastest
+from ._shortcuts import Buffer, Shortcut
+from ._tables import TABLE
 
 
-def deserialize(
-    data: bytes | bytearray | memoryview, *, lenient: bool = False
-) -> t.Graph:
+@Shortcut(fastest, TABLE).decoding
+def deserialize(data: Buffer, *, lenient: bool = False) -> t.Graph:
     """Decode `data`, all of it. Bad bytes are a DecodeError.
 
     `lenient` also takes what would not be written back the same: an unknown value that

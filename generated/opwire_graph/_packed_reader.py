@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 from . import _fit as fit
 from ._cursor import MAX_DEPTH, Cursor, Key, Steps
 from ._errors import DecodeError
+from ._shortcuts import Buffer
 from ._values import NestedNone
 
 T = TypeVar("T")
@@ -16,7 +17,7 @@ Read: TypeAlias = Callable[["Reader"], T]
 class Reader(Cursor):
     __slots__ = ("at", "data", "lenient")
 
-    def __init__(self, data: bytes | bytearray | memoryview, lenient: bool) -> None:
+    def __init__(self, data: Buffer, lenient: bool) -> None:
         if isinstance(data, str):
             raise TypeError("expected bytes, found str; for hex, call hex_decode first")
         super().__init__()

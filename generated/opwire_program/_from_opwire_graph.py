@@ -18,3 +18,6 @@ if __name__.count(".") > 1 and find_spec("...opwire_graph", __name__):
 else:
     from opwire_graph import *
     from opwire_graph import _deserializer, _json, _serializer
+
+# Its packed layout table. An earlier generator wrote none.
+_TABLE: _Any = getattr(_deserializer, "TABLE", None)

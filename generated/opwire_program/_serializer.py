@@ -5,9 +5,13 @@ from . import _fit, _from_opwire_graph
 from . import _packed_writer as wire
 from . import _types as t
 from ._cursor import Steps
+from ._packed_shortcut import fastest
 from ._packed_writer import Writer
+from ._shortcuts import Shortcut
+from ._tables import TABLE
 
 
+@Shortcut(fastest, TABLE).encoding
 def serialize(value: t.Header) -> bytes:
     """Encode `value`. A part that does not fit its type is an EncodeError."""
     w = Writer()

@@ -1,20 +1,20 @@
 #!/usr/bin/env bash
-# Run the native tests under the address and undefined-behaviour sanitizers, and the pool
-# under the thread sanitizer. Needs GCC on Linux. The installed build is left alone.
+# Run the tests of both extensions under the address and undefined-behaviour sanitizers, and
+# the pool under the thread sanitizer. Needs GCC on Linux. The installed build is left alone.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 python=${1:-python3}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-cp -r runtime/opwire "$scratch/"
+cp -r runtime/opwire runtime/opwire_speedups "$scratch/"
 CC=gcc CFLAGS="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
   -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers" \
-  "$python" hatch_build.py "$scratch/opwire/_native/engine.abi3.so"
+  "$python" hatch_build.py "$scratch"
 # Python keeps memory until it exits, which the leak checker would report.
 LD_PRELOAD=$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
   PYTHONMALLOC=malloc PYTHONPATH=$scratch OPWIRE_SANITIZED=1 \
-  "$python" -m pytest -q --capture=sys tests/native
+  "$python" -m pytest -q --capture=sys -k 'not python' tests/native tests/speedups
 
 gcc -O1 -g -fsanitize=thread -pthread -I runtime/opwire/_native \
   tests/native/pool_test.c runtime/opwire/_native/pool.c -o "$scratch/pool_test"

@@ -49,8 +49,17 @@ _WIRES = {
         {
             "_serializer.py": "packed_serializer.py.j2",
             "_deserializer.py": "packed_deserializer.py.j2",
+            "_tables.py": "packed_tables.py.j2",
         },
-        ("_packed_reader.py", "_packed_writer.py"),
+        (
+            "_packed_reader.py",
+            "_packed_writer.py",
+            "_packed_shortcut.py",
+            "_packed_fast_reader.py",
+            "_packed_fast_writer.py",
+            "_shortcuts.py",
+            "_source.py",
+        ),
     ),
     "flatbuffers": _Output(
         describe_flatbuffers,
@@ -130,7 +139,10 @@ def _drop_unused_imports(text: str) -> str:
     kept = re.sub(r"^(from .* (\w+))  # if used\n", keep, text, flags=re.M)
     # Siblings that are left side by side share a line, as an import sorter has them.
     return re.sub(
-        r"^(from \. import \w+)\nfrom \. import (\w+)$", r"\1, \2", kept, flags=re.M
+        r"^from \. import \w+(\nfrom \. import \w+)+$",
+        lambda run: run[0].replace("\nfrom . import", ","),
+        kept,
+        flags=re.M,
     )
 
 

@@ -21,6 +21,7 @@ from .._model import (
 from . import literals
 from .classes import support_name
 from .names import Names
+from .packed_tables import describe_table
 from .scope import OutsideScope
 
 _MODULES = {"read": "_deserializer", "write": "_serializer"}
@@ -85,6 +86,7 @@ def describe_packed(schema: Schema, names: Names) -> dict[str, object]:
         "head": _head(schema),
         "read_root": codecs.function(schema.root, "read"),
         "write_root": codecs.function(schema.root, "write"),
+        "table": describe_table(schema, names),
     }
 
 

@@ -1,5 +1,6 @@
 """Watch a generated package's packed reader at work."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -65,9 +66,9 @@ def trace(package: Any, data: bytes, lenient: bool, rows: list[Row]) -> None:
 
 
 def read_with(reader: type, package: Any, data: bytes, lenient: bool) -> None:
-    """Decode with a subclass in the place of the package's own Reader."""
+    """Decode past the shortcuts, with a subclass in the place of the Reader."""
     plain, package._deserializer.Reader = package._deserializer.Reader, reader
     try:
-        package.deserialize(data, lenient=lenient)
+        inspect.unwrap(package.deserialize)(data, lenient=lenient)
     finally:
         package._deserializer.Reader = plain

@@ -21,7 +21,10 @@ class Writer(Cursor):
         self.out = bytearray()
 
     def whole(self, write: Write[T], value: T) -> bytes:
-        self.run(write, value, limit=MAX_DEPTH)
+        try:
+            self.run(write, value, limit=MAX_DEPTH)
+        except AttributeError as error:  # of a value that was made without `__init__`
+            raise self.misfit(f"its field {error.name!r} was never set") from None
         return bytes(self.out)
 
     def field(self, key: Key, write: Write[T], value: T) -> None:

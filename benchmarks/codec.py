@@ -1,0 +1,150 @@
+"""Time the generated codecs beside msgspec, protobuf and Halide.
+
+    pip install -e '.[dev,codec-peers]'
+    python benchmarks/codec.py [graphs] [scaling] [halide] [imports]
+
+Contenders take turns, and each figure is a median. A time includes releasing what was
+made. The files come from the reference data: see docs/development.md.
+"""
+
+import dataclasses
+import gc
+import importlib
+import os
+import subprocess
+import sys
+import time
+import tracemalloc
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from codec_peers import Work, in_msgspec, in_protobuf
+
+import opwire_graph as ir
+
+ROOT = Path(__file__).resolve().parents[1]
+GRAPH = ROOT / "tests/data/graph/smollm2-135m.graph"
+SHARED = Path(os.environ.get("OPWIRE_SHARED") or ROOT.parent / "shared")
+
+
+def load_twice(name: str) -> tuple[Any, Any]:
+    """A package on the engine, and a second copy of it in pure Python."""
+    importlib.import_module("opwire_speedups")  # fail here if it was not built
+    engine = importlib.import_module(name)
+    if sys.modules[f"{name}._shortcuts"].ENGINE is None:
+        sys.exit("unset OPWIRE_PURE: both ways are measured")
+    first = {n: sys.modules.pop(n) for n in [*sys.modules] if n.startswith(name)}
+    os.environ["OPWIRE_PURE"] = "1"
+    pure = importlib.import_module(name)
+    del os.environ["OPWIRE_PURE"]
+    sys.modules |= first
+    return engine, pure
+
+
+def race(contenders: Mapping[str, Work], rounds: int, calls: int) -> dict[str, float]:
+    """Seconds a call."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds + 1):
+        for name, work in contenders.items():
+            start = time.perf_counter()
+            for _ in range(calls):
+                work()
+            times[name].append((time.perf_counter() - start) / calls)
+    return {name: median(each[1:]) for name, each in times.items()}
+
+
+def smollm2(copies: int) -> bytes:
+    """The graph so many times over. No two copies share an id or a name."""
+    nodes = ir.deserialize(GRAPH.read_bytes()).nodes
+
+    def copy(node: ir.Node, number: int) -> ir.Node:
+        prefix = f"{number}." if number else ""
+        return dataclasses.replace(
+            node,
+            id=node.id + number * len(nodes),
+            inputs=[prefix + name for name in node.inputs],
+            outputs=[prefix + name for name in node.outputs],
+        )
+
+    return ir.serialize(ir.Graph([copy(n, c) for c in range(copies) for n in nodes]))
+
+
+def both_ways(package: Any, data: bytes) -> tuple[Work, Work]:
+    value = package.deserialize(data)
+    assert package.deserialize(package.serialize(value)) == value or len(data) > 10**6
+    return lambda: package.deserialize(data), lambda: package.serialize(value)
+
+
+def show(title: str, times: Mapping[str, float], *pairs: tuple[str, str]) -> None:
+    print(f"\n{title}")
+    for name, seconds in times.items():
+        print(f"  {name:36}{seconds * 1e6:12,.0f} µs")
+    for ours, theirs in pairs:
+        ratio = times[theirs] / times[ours]
+        print(f"  {f'{ours} against {theirs}':36}{ratio:12.2f} times as fast")
+
+
+def graphs() -> None:
+    engine, pure = load_twice("opwire_graph")
+    pairs = ("engine", "msgspec"), ("engine", "protobuf"), ("pure Python", "protobuf")
+    for copies, rounds, calls in (1, 40, 5), (100, 7, 1):
+        data = smollm2(copies)
+        graph = ir.deserialize(data)
+        parsers, builders = in_protobuf(graph)
+        contenders = {
+            "engine": both_ways(engine, data),
+            "pure Python": both_ways(pure, data),
+            "msgspec": in_msgspec(graph),
+        }
+        decoders = {name: works[0] for name, works in contenders.items()} | parsers
+        encoders = {name: works[1] for name, works in contenders.items()} | builders
+        for verb, works in ("Decode", decoders), ("Encode", encoders):
+            show(
+                f"{verb} {len(graph.nodes):,} nodes", race(works, rounds, calls), *pairs
+            )
+
+
+def peak_bytes(work: Work) -> int:
+    tracemalloc.start()
+    work()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak
+
+
+def scaling() -> None:
+    packages = dict(zip(("engine", "pure"), load_twice("opwire_graph"), strict=True))
+    print(f"\n{'Per node':26}   decode   encode   decode's peak   encode's peak")
+    for copies in 1, 10, 100, 1000:
+        data = smollm2(copies)
+        nodes = len(ir.deserialize(data).nodes)
+        for name, package in packages.items():
+            decode, encode = both_ways(package, data)
+            gc.collect()
+            rounds = max(3, 30 // copies)
+            times = race({"decode": decode, "encode": encode}, rounds, calls=1)
+            print(
+                f"  {nodes:7,} nodes, {name:9}",
+                *(f"{seconds / nodes * 1e9:5.0f} ns" for seconds in times.values()),
+                *(f"{peak_bytes(work) / nodes:13.0f} B" for work in (decode, encode)),
+                flush=True,
+            )
+
+
+def imports() -> None:
+    script = "from time import time; start = time(); import {}; print(time() - start)"
+    print("\nImport, in a new interpreter")
+    for folder in sorted(ROOT.glob("generated/opwire_*")):
+        command = [sys.executable, "-c", script.format(folder.name)]
+        seconds = median(float(subprocess.check_output(command)) for _ in range(7))
+        print(f"  {folder.name:36}{seconds * 1e3:12.0f} ms")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (graphs, scaling, imports)}
+    if not parts.keys() >= {*sys.argv[1:]}:
+        sys.exit(__doc__)
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()

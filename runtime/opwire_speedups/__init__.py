@@ -1,0 +1,29 @@
+"""The C engine behind generated codecs. They find it by themselves.
+
+It is handed a package's layout table, and converts what is valid. For anything else it
+returns NotImplemented, and the package's own Python runs and raises the error.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ._engine import Codec
+from ._rows import rows_of, size_of
+
+__all__ = ["bind"]
+
+_FORMAT = 1  # of the tables that this engine reads
+
+
+def bind(table: Mapping[str, Any]) -> Codec | None:
+    """The codec of a table, or None for a format or a wire that is not known here."""
+    if table["format"] != _FORMAT or table["wire"] != "packed":
+        return None
+    width, oldest, newest = table["version"] or ("u0", 0, 0)
+    return Codec(
+        rows=rows_of(table["root"], table["types"]),
+        magic=table["magic"],
+        version=(size_of(width), oldest, newest),
+        max_depth=table["max_depth"],
+        max_empty_items=table["max_empty_items"],
+    )

@@ -1,0 +1,117 @@
+"""Flatten a table's types into numbered rows of one shape, for `layout.c` to load."""
+
+import struct
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+_CODES = {"u8": "B", "u16": "H", "u32": "I", "u64": "Q", "f32": "f", "f64": "d"}
+_CODES |= {"i8": "b", "i16": "h", "i32": "i", "i64": "q"}
+_KINDS = {"u": "unsigned", "i": "signed", "f": "float"}
+
+
+class Part(NamedTuple):
+    """A record's field, a list's item, an enum's member or a union's variant."""
+
+    row: int = 0
+    value: object = None  # the field's slot descriptor, the member, or the class
+    number: int = 0  # the bits of the member's value, or of the tag
+
+
+class Row(NamedTuple):
+    """See `Type` in layout.h."""
+
+    kind: str
+    size: int = 0
+    item: int = 0
+    length: int = -1
+    is_empty: bool = False
+    bits: int = 0
+    value: object = None
+    parts: tuple[Part, ...] = ()
+    fallback: int = -1  # an index into `parts`
+
+
+def rows_of(root: Any, declared: Mapping[str, Any]) -> tuple[Row, ...]:
+    """A row for each type that `root` leads to, after an array of one root."""
+    rows = _Rows(declared)
+    rows.number(("array", root, 1))
+    # The list grows meanwhile, so a long chain of types needs no recursion.
+    return tuple(rows.row(type_) for type_ in rows.types)
+
+
+def size_of(number: str) -> int:
+    return int(number[1:]) // 8
+
+
+def _bits(kind: str, number: float) -> int:
+    return int.from_bytes(struct.pack(f"<{_CODES[kind]}", number), "little")
+
+
+class _Rows:
+    def __init__(self, declared: Mapping[str, Any]) -> None:
+        self.declared = declared
+        self.types: list[Any] = []
+        self.numbers: dict[object, int] = {}
+
+    def number(self, type_: Any) -> int:
+        key = type_ if isinstance(type_, str) else len(self.types)
+        if key not in self.numbers:
+            self.numbers[key] = len(self.types)
+            self.types.append(type_)
+        return self.numbers[key]
+
+    def row(self, type_: Any) -> Row:
+        match type_:
+            case "bool":
+                return Row(type_, size=1)
+            case "string" | "bytes":
+                return Row(type_)
+            case str() if type_ in _CODES:
+                return Row(_KINDS[type_[0]], size_of(type_))
+            case str():
+                return self.row(self.declared[type_])
+            case "unused", kind, filler:
+                return Row("unused", size_of(kind), bits=_bits(kind, filler))
+            case "optional", item:
+                return Row("optional", item=self.number(item))
+            case "optional", item, none:
+                return Row("optional", item=self.number(item), value=none)
+            case "absent", name, none:
+                return self.enum(self.declared[name], none)
+            case "list", item, *marks:
+                row, is_empty = self.number(item), "empty" in marks
+                return Row("items", item=row, is_empty=is_empty, parts=(Part(row),))
+            case "array", item, length, *marks:
+                return self.row(("list", item, *marks))._replace(length=length)
+            case {"enum": _}:
+                return self.enum(type_, None)
+            case {"union": _, "variants": variants}:
+                parts = {n: Part(self.number(v), v[0]) for n, v in variants.items()}
+                return self.choice("union", type_, parts)
+            case {"record": cls, "fields": fields} | (type() as cls, fields):
+                return self.record(cls, fields)
+        raise ValueError(f"the layout table has no such type as {type_!r}")
+
+    def record(self, cls: type, fields: Mapping[str, Any]) -> Row:
+        if not fields:  # values are frozen, so one of these can stand for them all
+            return Row("unit", value=cls())
+        parts = (Part(self.number(t), vars(cls).get(n)) for n, t in fields.items())
+        return Row("record", value=cls, parts=(*parts,))
+
+    def enum(self, enum: Mapping[str, Any], none: object) -> Row:
+        members = {n: none if m is None else m for n, m in enum["values"].items()}
+        parts = {number: Part(value=member) for number, member in members.items()}
+        return self.choice("enum", enum, parts)._replace(value=none)
+
+    def choice(
+        self, kind: str, declared: Mapping[str, Any], parts: Mapping[int, Part]
+    ) -> Row:
+        width, fallback = declared[kind], declared.get("fallback")
+        return Row(
+            kind,
+            size_of(width),
+            parts=tuple(
+                Part(p.row, p.value, _bits(width, n)) for n, p in parts.items()
+            ),
+            fallback=-1 if fallback is None else [*parts].index(fallback),
+        )

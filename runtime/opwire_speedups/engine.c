@@ -1,0 +1,101 @@
+/* The Python module, and its one class: a Codec is a loaded layout table. */
+#include "wires.h"
+
+typedef struct {
+    PyObject_HEAD
+    PyObject *rows, *magic; /* own what the layout borrows */
+    Layout layout;
+    Py_ssize_t last_size; /* of what was written: growing to it again would cost page faults */
+} Codec;
+
+static PyObject *codec_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"rows", "magic", "version", "max_depth", "max_empty_items", NULL};
+    PyObject *rows, *magic;
+    Layout layout = {0};
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!S(iKK)nn", names, &PyTuple_Type, &rows,
+                                     &magic, &layout.version_size, &layout.oldest, &layout.newest,
+                                     &layout.max_depth, &layout.max_empty_items))
+        return NULL;
+    if (layout.version_size < 0 || layout.version_size > 8)
+        return PyErr_Format(PyExc_ValueError, "the layout table has an odd size");
+    layout.magic = PyBytes_AS_STRING(magic);
+    layout.magic_size = PyBytes_GET_SIZE(magic);
+    Codec *self = (Codec *)class->tp_alloc(class, 0);
+    if (!self) return NULL;
+    self->rows = Py_NewRef(rows);
+    self->magic = Py_NewRef(magic);
+    self->layout = layout;
+    if (!load_types(&self->layout, rows)) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static int codec_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(((Codec *)self)->rows);
+    return 0;
+}
+
+static void codec_dealloc(PyObject *object) {
+    Codec *self = (Codec *)object;
+    PyObject_GC_UnTrack(self);
+    free_types(&self->layout);
+    Py_DECREF(self->rows);
+    Py_DECREF(self->magic);
+    Py_TYPE(self)->tp_free(self);
+}
+
+/* What is wrong with the input is for the package's Python to say. */
+static PyObject *or_declined(PyObject *result) {
+    if (result || PyErr_ExceptionMatches(PyExc_MemoryError)) return result;
+    PyErr_Clear();
+    Py_RETURN_NOTIMPLEMENTED;
+}
+
+static PyObject *codec_decode(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    if (count != 2) return PyErr_Format(PyExc_TypeError, "decode takes data and lenient");
+    const Layout *layout = &((Codec *)self)->layout;
+    int lenient = PyObject_IsTrue(args[1]);
+    if (lenient < 0) return NULL;
+    /* This copies only a buffer that has gaps. */
+    PyObject *view = PyMemoryView_GetContiguous(args[0], PyBUF_READ, 'C');
+    if (!view) return or_declined(NULL);
+    const Py_buffer *data = PyMemoryView_GET_BUFFER(view);
+    /* A collection would find nothing of ours to free, and could run code that alters the data. */
+    int was_collecting = PyGC_Disable();
+    PyObject *value = read_packed(layout, data->len ? data->buf : "", data->len, lenient);
+    if (was_collecting) PyGC_Enable();
+    Py_DECREF(view);
+    return or_declined(value);
+}
+
+static PyObject *codec_encode(PyObject *object, PyObject *value) {
+    Codec *self = (Codec *)object;
+    PyObject *data = write_packed(&self->layout, value, self->last_size);
+    self->last_size = data ? PyBytes_GET_SIZE(data) : 0;
+    return or_declined(data);
+}
+
+static PyMethodDef codec_methods[] = {
+    {"decode", (PyCFunction)(void (*)(void))codec_decode, METH_FASTCALL,
+     "The value in a buffer, or NotImplemented."},
+    {"encode", codec_encode, METH_O, "The bytes of a value, or NotImplemented."},
+    {NULL},
+};
+
+static PyTypeObject codec_class = {
+    .ob_base = {PyObject_HEAD_INIT(NULL)},
+    .tp_name = "opwire_speedups._engine.Codec",
+    .tp_basicsize = sizeof(Codec),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_new = codec_new,
+    .tp_dealloc = codec_dealloc,
+    .tp_traverse = codec_traverse,
+    .tp_methods = codec_methods,
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "opwire_speedups._engine", .m_size = -1};
+
+PyMODINIT_FUNC PyInit__engine(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddType(module, &codec_class) < 0) Py_CLEAR(module);
+    return module;
+}

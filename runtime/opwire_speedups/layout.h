@@ -1,0 +1,112 @@
+/* A schema's types, in the form that the readers and writers walk. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_SIZE_T__ < 8
+#error "the codec engine needs a little-endian 64-bit machine"
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+typedef enum {
+    UNSIGNED,
+    SIGNED,
+    FLOAT,
+    BOOL,
+    STRING,
+    BYTES,
+    ENUM,
+    UNIT,   /* a record without fields */
+    UNUSED, /* a union's slot that this variant has no field for */
+    OPTIONAL,
+    ITEMS, /* a list or an array */
+    RECORD,
+    UNION,
+    END, /* follows the last part of a record, and the one part of ITEMS */
+} Kind;
+
+typedef struct Type Type;
+
+/* A record's field, a list's item, an enum's member or a union's variant. */
+typedef struct {
+    const Type *type;
+    PyObject *value;  /* the member, or the variant's class */
+    uint64_t number;  /* the bits of its value or tag */
+    Py_ssize_t place; /* among a record's slots; where it has none, -1, which is still readable */
+} Part;
+
+/* A hash table with open addressing, never more than half full. */
+typedef struct {
+    struct Entry {
+        uint64_t key;
+        const Part *part;
+    } *entries;
+    uint64_t mask;
+} Index;
+
+struct Type {
+    Kind kind;
+    int size;          /* bytes of a number, an enum or a tag */
+    uint64_t mask;     /* ones in that many bytes */
+    const Type *item;  /* OPTIONAL, ITEMS */
+    bool is_flat;      /* RECORD: it holds no other record */
+    Py_ssize_t length; /* ITEMS: an array's, or -1 */
+    bool is_empty;     /* ITEMS: they take no bytes */
+    uint64_t bits;     /* UNUSED: what it holds */
+    PyObject *value;   /* RECORD: the class. UNIT: the instance. OPTIONAL, ENUM: "none" */
+    Part *parts;
+    Py_ssize_t count;          /* of parts, without the END */
+    const Part *fallback;      /* what lenient reading makes of an unknown number */
+    Index by_number, by_value; /* ENUM, UNION */
+};
+
+/* The objects in it are borrowed from the rows that it was loaded from. */
+typedef struct {
+    Type *types; /* the first is an array of one root */
+    Py_ssize_t count;
+    const char *magic;
+    Py_ssize_t magic_size;
+    int version_size; /* 0 where files have no version */
+    unsigned long long oldest, newest;
+    Py_ssize_t max_depth, max_empty_items;
+} Layout;
+
+/* Fill in `types` from a tuple of `_rows.Row`. Free the layout also where this fails. */
+bool load_types(Layout *layout, PyObject *rows);
+void free_types(Layout *layout);
+
+INLINE uint64_t scramble(uint64_t key) { return key * 0x9E3779B97F4A7C15u; }
+
+INLINE struct Entry *entry_of(const Index *index, uint64_t key) {
+    for (uint64_t at = scramble(key) >> 40;; at++) {
+        struct Entry *entry = &index->entries[at & index->mask];
+        if (likely(entry->key == key) || !entry->part) return entry;
+    }
+}
+
+INLINE const Part *part_numbered(const Type *choice, uint64_t number, bool lenient) {
+    const Part *part = entry_of(&choice->by_number, number)->part;
+    return part || !lenient ? part : choice->fallback;
+}
+
+INLINE const Part *part_valued(const Type *choice, const void *value) {
+    return entry_of(&choice->by_value, (uintptr_t)value)->part;
+}
+
+INLINE uint8_t *ascii_of(PyObject *text) { return (uint8_t *)((PyASCIIObject *)text + 1); }
+
+INLINE PyObject **items_of(PyObject *tuple) { return ((PyTupleObject *)tuple)->ob_item; }
+
+/* A generated class adds nothing to `object` but a row of slots. */
+INLINE PyObject **slots_of(PyObject *record) { return (PyObject **)(record + 1); }
+
+INLINE Py_ssize_t slot_count(const PyTypeObject *class) {
+    return (class->tp_basicsize - sizeof(PyObject)) / sizeof(PyObject *);
+}

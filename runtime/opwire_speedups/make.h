@@ -1,0 +1,83 @@
+/* Make numbers, strings and members from what a wire holds. NULL is a refusal, or an exception. */
+#pragma once
+
+#include "blank.h"
+
+#define SEEN_BITS 8
+
+/* Recent strings by their hash. Most names come again soon, and sharing one is quicker than making
+ * and freeing another. The value that is being read owns them. */
+typedef struct {
+    PyObject *seen[1 << SEEN_BITS];
+} Strings;
+
+INLINE uint64_t load(const uint8_t *at, size_t size) {
+    uint64_t bits = 0;
+    memcpy(&bits, at, size);
+    return bits;
+}
+
+/* The number of `type` at a place that has `room` bytes after it, which is enough. */
+INLINE uint64_t load_number(const Type *type, const uint8_t *at, Py_ssize_t room) {
+    return likely(room >= 8) ? load(at, 8) & type->mask : load(at, type->size);
+}
+
+INLINE PyObject *make_signed(uint64_t bits, int size) {
+    int spare = 64 - 8 * size;
+    return PyLong_FromLongLong((int64_t)(bits << spare) >> spare);
+}
+
+/* Through the functions that `struct` uses, so that a NaN gets the same bits. */
+INLINE PyObject *make_float(uint64_t bits, int size) {
+    const char *bytes = (const char *)&bits;
+    return PyFloat_FromDouble(size == 4 ? PyFloat_Unpack4(bytes, 1) : PyFloat_Unpack8(bytes, 1));
+}
+
+INLINE PyObject *make_bool(uint64_t byte, bool lenient) {
+    return byte > 1 && !lenient ? NULL : Py_NewRef(byte ? Py_True : Py_False);
+}
+
+INLINE PyObject *make_member(const Type *type, uint64_t number, bool lenient) {
+    const Part *member = part_numbered(type, number, lenient);
+    return member ? Py_NewRef(member->value) : NULL;
+}
+
+INLINE bool same_bytes(const uint8_t *one, const uint8_t *other, size_t size) {
+    if (size < 8) return !memcmp(one, other, size);
+    for (size_t i = 0; i < size - 8; i += 8)
+        if (load(one + i, 8) != load(other + i, 8)) return false;
+    return load(one + size - 8, 8) == load(other + size - 8, 8);
+}
+
+/* Copy text a word at a time, and say whether all of it was ASCII. */
+INLINE bool copy_ascii(uint8_t *to, const uint8_t *from, size_t size) {
+    uint64_t seen = 0, word;
+    if (size < 8) {
+        for (size_t i = 0; i < size; i++) seen |= to[i] = from[i];
+    } else {
+        for (size_t i = 0; i < size - 8; i += 8) {
+            seen |= word = load(from + i, 8);
+            memcpy(to + i, &word, 8);
+        }
+        seen |= word = load(from + size - 8, 8);
+        memcpy(to + size - 8, &word, 8);
+    }
+    return !(seen & 0x8080808080808080u);
+}
+
+INLINE uint64_t hash_text(const uint8_t *at, size_t size) {
+    if (size >= 8) return scramble(scramble(load(at, 8) + size) ^ load(at + size - 8, 8));
+    return scramble(load(at, 2) << 32 | load(at + size / 2 - 1, 2) << 16 | load(at + size - 2, 2));
+}
+
+INLINE PyObject *make_string(Strings *strings, const uint8_t *at, Py_ssize_t size) {
+    if (likely(size > 1)) { /* Python keeps the shorter ones ready made */
+        PyObject **seen = &strings->seen[hash_text(at, size) >> (64 - SEEN_BITS)], *text = *seen;
+        if (text && PyUnicode_GET_LENGTH(text) == size && same_bytes(ascii_of(text), at, size))
+            return Py_NewRef(text);
+        if (!(text = blank_ascii(size))) return NULL;
+        if (likely(copy_ascii(ascii_of(text), at, size))) return *seen = text;
+        Py_DECREF(text);
+    }
+    return PyUnicode_DecodeUTF8((const char *)at, size, NULL);
+}

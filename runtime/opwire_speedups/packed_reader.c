@@ -1,0 +1,208 @@
+/* Read the packed wire.
+ *
+ * A record or a tuple is put in its parent before it is filled. So at any moment the root owns
+ * all that has been made, and releasing it is the only cleaning up there is.
+ */
+#include "make.h"
+#include "stack.h"
+#include "wires.h"
+
+#define RECORD_BITS 6
+
+/* A recent flat record, and its bytes. Where they come again they mean the same, and end at the
+ * same place, so that the layers of a model share their ops. */
+typedef struct {
+    PyObject *value;
+    const uint8_t *start;
+    size_t size;
+} Seen;
+
+/* A record or a tuple that is being filled. A tuple is a record of one field that moves on by an
+ * item at each END, until it has stood at the `last`. */
+typedef struct {
+    const Part *next;
+    PyObject **parts, **last;
+} Frame;
+
+typedef struct {
+    const uint8_t *at, *end;
+    bool lenient;
+    Frame frame;
+    Stack stack;
+    Py_ssize_t max_depth;
+    Py_ssize_t owed;        /* items that a tuple has room for, and that are not yet begun */
+    Py_ssize_t empty_items; /* how many more are allowed */
+    Strings *strings;
+    Seen *records, *unfinished;
+} Reader;
+
+INLINE bool take(Reader *r, int size, uint64_t *bits) {
+    if (unlikely(r->end - r->at < size)) return false;
+    *bits = load(r->at, size);
+    r->at += size;
+    return true;
+}
+
+INLINE bool take_number(Reader *r, const Type *type, uint64_t *bits) {
+    if (unlikely(r->end - r->at < type->size)) return false;
+    *bits = load_number(type, r->at, r->end - r->at);
+    r->at += type->size;
+    return true;
+}
+
+INLINE bool enter(Reader *r, const Type *type, PyObject **first, PyObject **last) {
+    Frame *outer = push(&r->stack, r->max_depth, sizeof(Frame));
+    if (unlikely(!outer)) return false;
+    *outer = r->frame;
+    r->frame = (Frame){type->parts, first, last};
+    return true;
+}
+
+INLINE PyObject *read_chunk(Reader *r, Kind kind) {
+    uint64_t size;
+    if (!take(r, 4, &size) || unlikely(size > (uint64_t)(r->end - r->at))) return NULL;
+    const uint8_t *start = r->at;
+    r->at += size;
+    return kind == STRING ? make_string(r->strings, start, size)
+                          : PyBytes_FromStringAndSize((const char *)start, size);
+}
+
+INLINE bool read_items(Reader *r, const Type *type, PyObject **place) {
+    uint64_t count = type->length;
+    if (type->length < 0 && !take(r, 4, &count)) return false;
+    /* A false count cannot claim much memory: all open lists together must fit in what is left. */
+    if (unlikely(type->is_empty ? (r->empty_items -= count) < 0
+                                : (Py_ssize_t)count + r->owed > r->end - r->at))
+        return false;
+    if (unlikely(!(*place = blank_tuple(count)))) return false;
+    PyObject **items = items_of(*place);
+    if (type->item->kind != STRING && count) {
+        r->owed += type->is_empty ? 0 : count - 1;
+        return enter(r, type, items, items + count - 1);
+    }
+    for (; count; count--) /* the commonest list is worth its own loop */
+        if (unlikely(!(*items++ = read_chunk(r, STRING)))) return false;
+    return true;
+}
+
+INLINE bool read_record(Reader *r, const Type *type, PyObject **place) {
+    size_t left = r->end - r->at;
+    Seen *seen = NULL;
+    if (type->is_flat && left >= 16) {
+        uint64_t hash = scramble(scramble(load(r->at, 8) + (uintptr_t)type) ^ load(r->at + 8, 8));
+        seen = &r->records[hash >> (64 - RECORD_BITS)];
+        if (seen->value && Py_IS_TYPE(seen->value, (PyTypeObject *)type->value) &&
+            seen->size <= left && same_bytes(seen->start, r->at, seen->size)) {
+            r->at += seen->size;
+            return (*place = Py_NewRef(seen->value));
+        }
+    }
+    if (unlikely(!(*place = blank_record((PyTypeObject *)type->value)))) return false;
+    if (seen) *(r->unfinished = seen) = (Seen){*place, r->at};
+    return enter(r, type, slots_of(*place), slots_of(*place));
+}
+
+/* At an END: on to the next item, or back to the outer frame. False where there is none. */
+INLINE bool go_on(Reader *r) {
+    Frame *frame = &r->frame;
+    if (frame->parts != frame->last) {
+        frame->parts++;
+        frame->next -= 2;
+        r->owed--;
+        return true;
+    }
+    if (r->unfinished && frame->parts == slots_of(r->unfinished->value)) {
+        r->unfinished->size = r->at - r->unfinished->start;
+        r->unfinished = NULL;
+    }
+    const Frame *outer = pop(&r->stack, sizeof(Frame));
+    if (outer) *frame = *outer;
+    return outer;
+}
+
+INLINE bool read_all(Reader *r) {
+    for (;;) {
+        const Type *type = r->frame.next->type;
+        PyObject **place = r->frame.parts + r->frame.next++->place;
+        uint64_t bits;
+    dispatch:
+        /* A case either fills `place` for the end of the loop to check, or continues. */
+        switch (type->kind) {
+        case UNSIGNED:
+            if (take_number(r, type, &bits)) *place = PyLong_FromUnsignedLong(bits);
+            break;
+        case SIGNED:
+            if (take_number(r, type, &bits)) *place = make_signed(bits, type->size);
+            break;
+        case FLOAT:
+            if (take_number(r, type, &bits)) *place = make_float(bits, type->size);
+            break;
+        case BOOL:
+            if (take(r, 1, &bits)) *place = make_bool(bits, r->lenient);
+            break;
+        case ENUM:
+            if (take_number(r, type, &bits)) *place = make_member(type, bits, r->lenient);
+            break;
+        case STRING:
+        case BYTES: *place = read_chunk(r, type->kind); break;
+        case UNIT: *place = Py_NewRef(type->value); break;
+        case UNUSED:
+            if (!take_number(r, type, &bits) || (bits != type->bits && !r->lenient)) return false;
+            continue;
+        case OPTIONAL:
+            if (!take(r, 1, &bits) || (bits > 1 && !r->lenient)) return false;
+            if (!bits) {
+                *place = Py_NewRef(type->value);
+                continue;
+            }
+            type = type->item;
+            goto dispatch;
+        case UNION: {
+            if (!take_number(r, type, &bits)) return false;
+            const Part *variant = part_numbered(type, bits, r->lenient);
+            if (unlikely(!variant)) return false;
+            type = variant->type;
+            goto dispatch;
+        }
+        case RECORD:
+            if (unlikely(!read_record(r, type, place))) return false;
+            continue;
+        case ITEMS:
+            if (unlikely(!read_items(r, type, place))) return false;
+            continue;
+        case END:
+            if (!go_on(r)) return r->at == r->end;
+            continue;
+        default: __builtin_unreachable();
+        }
+        if (unlikely(!*place)) return false;
+    }
+}
+
+INLINE bool read_head(Reader *r, const Layout *layout) {
+    if (r->end - r->at < layout->magic_size || memcmp(r->at, layout->magic, layout->magic_size))
+        return false;
+    r->at += layout->magic_size;
+    uint64_t version;
+    return take(r, layout->version_size, &version) && version >= layout->oldest &&
+           version <= layout->newest;
+}
+
+PyObject *read_packed(const Layout *layout, const uint8_t *data, size_t size, bool lenient) {
+    PyObject *root = NULL;
+    Strings strings = {0};
+    Seen records[1 << RECORD_BITS] = {0};
+    Reader r = {
+        .at = data,
+        .end = data + size,
+        .lenient = lenient,
+        .frame = {layout->types->parts, &root, &root},
+        .max_depth = layout->max_depth - 1, /* an empty list is a level, and takes no frame */
+        .empty_items = layout->max_empty_items,
+        .strings = &strings,
+        .records = records,
+    };
+    if (!read_head(&r, layout) || !read_all(&r)) Py_CLEAR(root);
+    PyMem_Free(r.stack.bottom);
+    return root;
+}

@@ -1,0 +1,97 @@
+"""Which codec a generated package runs."""
+
+import gc
+import os
+import subprocess
+import sys
+
+import pytest
+
+import opwire_graph
+from codecs_for_tests import build, command, schema_text
+from shortcuts import engine, shortcut
+
+SMALL = schema_text("Root: {fields: {x: u8}}")
+# Says whether the careful reader or writer ran, and whether the engine is loaded.
+WATCH = """
+import sys, {0} as ir
+ran = set()
+sys.setprofile(lambda frame, *_: ran.add(frame.f_code.co_name))
+assert ir.serialize(ir.deserialize(b"\\7")) == b"\\7"
+sys.setprofile(None)
+print("careful" if "whole" in ran else "python" if "function" in ran else "engine")
+"""
+
+
+def way_taken(folder, package="demo_ir", flags=(), **env):
+    env = {k: v for k, v in os.environ.items() if k != "OPWIRE_PURE"} | env
+    script = [sys.executable, "-B", *flags, "-c", WATCH.format(package)]
+    return subprocess.check_output(script, cwd=folder, env=env, text=True).strip()
+
+
+def replace(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    engine()
+    (tmp_path / "s.yaml").write_text(SMALL)
+    assert command("generate", tmp_path / "s.yaml", "-o", tmp_path).exit_code == 0
+    return tmp_path
+
+
+def test_a_new_package_uses_the_engine_unless_it_is_off_or_missing(folder):
+    assert way_taken(folder) == way_taken(folder, OPWIRE_PURE="0") == "engine"
+    assert way_taken(folder, OPWIRE_PURE="1") == "python"
+    assert way_taken(folder, flags=["-S"], PYTHONPATH="") == "python"
+
+
+def test_an_engine_that_was_not_compiled_is_passed_over(folder):
+    (folder / "opwire_speedups").mkdir()
+    (folder / "opwire_speedups/__init__.py").write_text("from ._engine import Codec")
+    assert way_taken(folder) == "python"
+
+
+def test_a_table_of_another_format_is_left_to_python(folder):
+    replace(folder / "demo_ir/_tables.py", '"format": 1', '"format": 2')
+    assert way_taken(folder) == "python"
+
+
+def test_an_import_with_another_table_or_none_is_left_to_the_careful_code(folder):
+    outer = schema_text("Outer: {fields: {root: Root}}", "Outer", "outer")
+    (folder / "outer.yaml").write_text(f"{outer}imports: [s.yaml]\n")
+    assert command("generate", folder / "outer.yaml", "-o", folder).exit_code == 0
+    assert way_taken(folder, "outer") == "engine"
+    replace(folder / "demo_ir/_tables.py", '"format": 1', '"format": 2')
+    assert way_taken(folder, "outer") == "careful"
+    with (folder / "demo_ir/_deserializer.py").open("a") as file:
+        file.write("del TABLE\n")
+    assert way_taken(folder, "outer") == "careful"
+
+
+def test_the_python_shortcut_keeps_the_depth_limit_under_any_recursion_limit():
+    ir = build(schema_text("Root: {fields: {next: optional<Root>}}"))
+    codec, before = shortcut(ir, "python"), sys.getrecursionlimit()
+    assert codec.decode(b"\1\0", False) == ir.Root(ir.Root(None))
+    assert codec.decode(b"\1" * 10_000 + b"\0", False) is NotImplemented
+    sys.setrecursionlimit(1_000_000)
+    try:
+        assert codec.decode(b"\1" * 100_000 + b"\0", False) is NotImplemented
+    finally:
+        sys.setrecursionlimit(before)
+
+
+@pytest.mark.parametrize("way", ["engine", "python"])
+@pytest.mark.parametrize("was_enabled", [True, False])
+def test_the_collector_is_left_as_it_was(way, was_enabled):
+    ir = opwire_graph
+    data = ir.serialize(ir.Graph([ir.Node(0, ir.Add(), ["a"], ["b"])] * 1000))
+    (gc.enable if was_enabled else gc.disable)()
+    try:
+        for each in data, data[:-1]:
+            shortcut(ir, way).decode(each, False)
+            assert gc.isenabled() == was_enabled
+    finally:
+        gc.enable()

@@ -1,0 +1,187 @@
+"""The engine's memory: buffers, references, the stack, and tables that are wrong."""
+
+import array
+import gc
+import mmap
+import random
+import struct
+import sys
+import threading
+import tracemalloc
+
+import pytest
+
+import opwire_graph
+from codecs_for_tests import build, schema_text
+from shortcuts import all_parts, damaged, engine, shortcut, spoiled
+
+EVERYTHING = """
+Root:
+  fields:
+    names: list<string>
+    blob: bytes
+    numbers: array<i64; 2>
+    maybe: list<optional<optional<f32>>>
+    trees: list<Tree>
+Mode: {enum: u8, values: {A: 0, B: 1}}
+Tree:
+  union: u8
+  variants:
+    Nil: {tag: 0}
+    Leaf: {tag: 1, fields: {mode: Mode, size: u64, on: bool}}
+    Pair: {tag: 2, fields: {left: Tree, right: Tree}}
+"""
+CHAIN = "Root: {fields: {next: list<Root>}}"
+
+
+@pytest.mark.parametrize("way", ["engine", "python"])
+def test_any_buffer(way, tmp_path):
+    ir = opwire_graph
+    graph = ir.Graph([ir.Node(0, ir.Add(), ["abcdefg"], ["b"])])
+    data, codec = ir.serialize(graph), shortcut(ir, way)
+    data_twice = bytes(byte for byte in data for _ in range(2))
+    buffers = [
+        bytearray(data),
+        memoryview(b"x" + data)[1:],
+        memoryview(data_twice)[::2],
+        memoryview(data[::-1])[::-1],
+        memoryview(data).cast("B", (5, 7)),
+        array.array("B", data),
+    ]
+    for buffer in buffers:
+        assert codec.decode(buffer, False) == ir.deserialize(buffer) == graph
+    buffers[0].clear()  # which fails while anything still holds a view
+    assert codec.decode(buffers[0], False) is NotImplemented
+
+    (tmp_path / "graph").write_bytes(data)
+    with (
+        (tmp_path / "graph").open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
+    ):
+        assert codec.decode(mapped, False) == ir.deserialize(mapped) == graph
+    for other in "00", 4, None:
+        assert codec.decode(other, False) is NotImplemented
+        with pytest.raises(TypeError):
+            ir.deserialize(other)
+
+
+def check_for_leaks(ir, value):
+    codec, rng = shortcut(ir, "engine"), random.Random(0)
+    data, parts = codec.encode(value), all_parts(value)
+    files = [data, *(data[:cut] for cut in range(len(data)))]
+    files += [damaged(rng, data) for _ in range(200)]
+    values = [value, *(spoiled(rng, value, parts) for _ in range(300))]
+    watched = [*parts, *map(type, parts), *all_parts(codec.decode(data, False)), *files]
+    watched = [each for each in watched if each is not None and type(each) is not int]
+
+    def work():
+        for each in files:
+            codec.decode(each, False), codec.decode(each, True)
+        for each in values:
+            codec.encode(each)
+        shortcut(ir, "engine")
+
+    def measure(rounds):
+        for _ in range(rounds):
+            work()
+        gc.collect()
+        counts = array.array("q", map(sys.getrefcount, watched))
+        return counts.tobytes(), sys.getrefcount(None)
+
+    tracemalloc.start()
+    try:
+        counts, nones = measure(2)
+        before, _ = tracemalloc.get_traced_memory()
+        counts_after, nones_after = measure(100)
+        after, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert counts_after == counts
+    assert abs(nones_after - nones) < 50
+    assert after - before - len(counts) < 1600  # the least object, once in each round
+
+
+def test_nothing_leaks_on_success_or_on_failure():
+    ir = build(schema_text(EVERYTHING))
+    leaf = ir.Leaf(ir.Mode.B, 2**63, True)
+    names = ["a long enough name", "größe", "a long enough name", ""]
+    maybe = [None, ir.NestedNone(1), 0.5]
+    trees = [ir.Pair(leaf, ir.Pair(ir.Nil(), leaf)), leaf, leaf, leaf]
+    check_for_leaks(ir, ir.Root(names, b"blob", [-(2**40), 1000], maybe, trees))
+
+
+def on_a_small_stack(work, *arguments):
+    results = []
+    before = threading.stack_size(256 * 1024)
+    thread = threading.Thread(target=lambda: results.append(work(*arguments)))
+    thread.start()
+    threading.stack_size(before)
+    thread.join()
+    return results[0]
+
+
+def test_deep_values_do_not_use_the_c_stack():
+    ir = build(schema_text(CHAIN))
+    codec, one, none = shortcut(ir, "engine"), struct.pack("<I", 1), bytes(4)
+    deep = one * 49_999 + none  # 100,000 levels, of records and lists
+    assert on_a_small_stack(lambda: codec.encode(codec.decode(deep, False))) == deep
+    for beyond in one + deep, one * 1_000_000, deep[:-1]:
+        assert on_a_small_stack(codec.decode, beyond, False) is NotImplemented
+    assert codec.encode(ir.Root([codec.decode(deep, False)])) is NotImplemented
+
+
+def test_a_value_that_holds_itself_is_refused():
+    ir = build(schema_text(CHAIN))
+    object.__setattr__(ring := ir.Root([]), "next", [ring])
+    with pytest.raises(ir.EncodeError, match="more than 100,000 levels"):
+        ir.serialize(ring)
+
+
+def test_an_unset_slot_is_an_encode_error():
+    ir = opwire_graph
+    with pytest.raises(ir.EncodeError) as caught:
+        ir.serialize(ir.Graph([object.__new__(ir.Node)]))
+    assert str(caught.value) == "nodes[0]: its field 'id' was never set"
+
+
+def test_false_counts_claim_little_memory():
+    codec = shortcut(build(schema_text(CHAIN)), "engine")
+    data = struct.pack("<I", 10_000) * 10_000  # each count alone would fit
+    tracemalloc.start()
+    result = codec.decode(data, False)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert result is NotImplemented and peak < 10 * len(data)
+
+
+@pytest.mark.parametrize("way", ["engine", "python"])
+def test_the_limit_on_items_of_no_bytes_holds(way):
+    ir = build(schema_text("Unit: {fields: {}}", root="list<list<Unit>>"))
+    codec, half = shortcut(ir, way), (ir.Unit(),) * 500_000
+    assert (
+        codec.decode(struct.pack("<3I", 2, 500_000, 500_001), False) is NotImplemented
+    )
+    assert codec.encode([half, (*half, ir.Unit())]) is NotImplemented
+    if way == "engine":
+        data = struct.pack("<3I", 2, 500_000, 500_000)
+        assert codec.encode(codec.decode(data, False)) == data
+
+
+class Loose:
+    x = 1
+
+
+@pytest.mark.parametrize(
+    ("cls", "fields", "problem"),
+    [
+        (Loose, {"x": "u8"}, "a class that is not all slots"),
+        (slice, {"start": "u8"}, "a class that is not all slots"),
+        (opwire_graph.Concat, {"TAG": "u8"}, "a field that is not a slot"),
+        (opwire_graph.Chunk, {"axis": "u8"}, "too few fields"),
+        (opwire_graph.Concat, {"axis": ("set", "u8")}, "no such type"),
+    ],
+)
+def test_a_table_that_does_not_match_its_classes_is_refused(cls, fields, problem):
+    types = {"Graph": {"record": cls, "fields": fields}}
+    with pytest.raises(ValueError, match=problem):
+        engine().bind(opwire_graph._tables.TABLE | {"types": types})
