@@ -209,6 +209,13 @@ def test_a_program_is_saved_over_the_file_that_it_is_mapped_from():
     assert opwire.Session(program).run({})["y"].sum() == 999
 
 
+def test_migrate_does_not_write_over_comments():
+    Path("a.hex").write_text(text := "01000000 07  # one item\n")
+    result = command("migrate", "old.yaml", "new.yaml", "a.hex", "--in-place")
+    assert "a.hex: its comments would be lost" in result.stderr
+    assert Path("a.hex").read_text() == text
+
+
 def test_a_file_with_the_longest_name():
     assert command("decode", "old.yaml", "a.bin", "-o", "x" * 255).exit_code == 0
 

@@ -4,6 +4,10 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+# difflib is slow, and more than linearly so in the words' length.
+_MOST_COMPARED = 200
+_LONGEST_PAIR = 200
+
 
 class UserError(Exception):
     """A mistake that the command reports without a traceback."""
@@ -47,7 +51,13 @@ def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
             return 0.9  # swapped letters, which difflib rates low in short words
         return difflib.SequenceMatcher(None, ours, theirs).ratio()
 
-    nearest = max(known, key=likeness, default=None)
+    candidates = [each for each in known if len(each) + len(word) <= _LONGEST_PAIR]
+    if len(candidates) > _MOST_COMPARED:
+        letters = set(word.lower())
+        candidates.sort(
+            key=lambda each: len(letters.symmetric_difference(each.lower()))
+        )
+    nearest = max(candidates[:_MOST_COMPARED], key=likeness, default=None)
     if nearest is not None and likeness(nearest) >= 0.65:
         return f"; did you mean {nearest!r}?"
     return f"; {otherwise}" if otherwise else ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from .._limits import EMPTY_PARTS
 from .._model import (
     Array,
     Declared,
@@ -88,11 +89,25 @@ def _check_finite(schema: Schema, reading: Reading) -> None:
             (f for f in record.fields if str(mandatory(f.type)) in endless), None
         )
 
-    def can_end(records: Iterable[Record]) -> bool:
-        return not records or any(not endless_field(record) for record in records)
-
-    while ending := {n for n in endless if can_end(records_of(schema.types[n]))}:
-        endless -= ending
+    # A record can end once each of its fields can, and a union once any variant can.
+    waiting: dict[str, list[tuple[str, set[str]]]] = {name: [] for name in endless}
+    ending = []
+    for name in endless:
+        for record in records_of(schema.types[name]):
+            needs = {str(mandatory(field.type)) for field in record.fields} & endless
+            for needed in needs:
+                waiting[needed].append((name, needs))
+            if not needs:
+                ending.append(name)
+        if not records_of(schema.types[name]):
+            ending.append(name)
+    for name in ending:  # which grows meanwhile
+        endless.discard(name)
+        for holder, needs in waiting.pop(name, ()):
+            needs.remove(name)
+            if not needs:
+                ending.append(holder)
+    _check_empty(schema, reading, dict.fromkeys(ending))
 
     # Each type that is left leads to another. Report the cycles, not their holders.
     seen: set[str] = set()
@@ -112,3 +127,17 @@ def _check_finite(schema: Schema, reading: Reading) -> None:
                 "could end; put an optional<...> or a list<...> on the way"
             )
             reading.report(trail[name][1].at, name, message)
+
+
+def _check_empty(schema: Schema, reading: Reading, inner_first: Iterable[str]) -> None:
+    """No file's size bounds the work of reading records that hold only records."""
+    parts: dict[str, int] = {}
+    for name in inner_first:
+        record = schema.types[name]
+        if isinstance(record, Record) and all(
+            str(f.type) in parts for f in record.fields
+        ):
+            parts[name] = sum(1 + parts[str(field.type)] for field in record.fields)
+            if parts[name] > EMPTY_PARTS:
+                message = f"it holds no data, in more than {EMPTY_PARTS:,} records"
+                reading.stop(record.at, name, message)

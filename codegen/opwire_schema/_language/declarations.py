@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import TypedDict
 
+from .._limits import CASES, FIELDS
 from .._model import (
     PRIMITIVES,
     Declaration,
@@ -72,7 +73,12 @@ class Declarations:
     def named(
         self, node: Node | None, owner: str, noun: str
     ) -> Iterator[tuple[Scalar, Node]]:
-        for key, value in self.reading.pairs(node, owner, noun):
+        pairs = self.reading.pairs(node, owner, noun)
+        most = FIELDS if noun in ("field", "slot") else CASES
+        if len(pairs) > most:
+            message = f"it has more than {most:,} {noun}s, which is the limit"
+            self.reading.stop(pairs[most][0].at, owner, message)
+        for key, value in pairs:
             self.reading.name(key, owner)
             yield key, value
 

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import replace
+from itertools import chain, islice
 from typing import TypeVar, assert_never
 
+from .._limits import DEFAULT_NESTING, DEFAULT_PARTS
 from .._model import (
     PRESENT,
     Array,
@@ -25,6 +27,8 @@ from .tree import Items, Node, Pairs, Scalar
 
 _R = TypeVar("_R", bound=Record)
 
+_TOO_DEEP = f"the default is nested more than {DEFAULT_NESTING} levels deep"
+
 
 def with_defaults(schema: Schema, declarations: Declarations) -> Schema:
     """The schema with every default checked against its type and filled in."""
@@ -41,6 +45,8 @@ class _Defaults:
         self.incomplete = declarations.incomplete
         self.done: dict[tuple[str, str], Default] = {}
         self.started: set[tuple[str, str]] = set()
+        self.depth = 0
+        self.parts = 0
 
     def fill(self, record: _R) -> _R:
         fields = tuple(
@@ -59,9 +65,34 @@ class _Defaults:
             return Default(None)
         self.started.add(key)
         self.done[key] = Default(self.value(node, owner, field.type))
+        self.measure(self.done[key].value, node, owner)
         return self.done[key]
 
+    def measure(self, value: object, node: Node, owner: str) -> None:
+        """A default takes in others, so a few lines can stand for a huge value."""
+        level = [value]
+        for _ in range(DEFAULT_NESTING):
+            self.parts += len(level)
+            if self.parts > DEFAULT_PARTS:
+                message = f"the defaults add up to more than {DEFAULT_PARTS:,} values"
+                self.reading.stop(node.at, owner, message)
+            holders = (each for each in level if isinstance(each, dict | list))
+            parts = (
+                each.values() if isinstance(each, dict) else each for each in holders
+            )
+            if not (level := [*islice(chain.from_iterable(parts), DEFAULT_PARTS)]):
+                return
+        self.reading.stop(node.at, owner, _TOO_DEEP)
+
     def value(self, node: Node, owner: str, type_: Type) -> object:
+        if self.depth == DEFAULT_NESTING:
+            self.reading.stop(node.at, owner, _TOO_DEEP)
+        self.depth += 1
+        value = self.of_type(node, owner, type_)
+        self.depth -= 1
+        return value
+
+    def of_type(self, node: Node, owner: str, type_: Type) -> object:
         match type_:
             case Primitive():
                 return self.primitive(node, owner, type_)

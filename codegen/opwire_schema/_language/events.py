@@ -40,7 +40,8 @@ def read_events(text: str, file: str, read: Callable[[Iterator[yaml.Event]], _T]
                 and at.line < problems[0].at.line
             ):
                 break  # that tab was harmless
-            advice = _advice(error, "".join(text.split("\n")[at.line - 1 : at.line]))
+            nearby = text.split("\n", at.line)[max(at.line - 2, 0) : at.line]
+            advice = _advice(error, "".join(nearby))
             problems = [Problem(at, f"not valid YAML: {error.problem}{advice}")]
         if len(text) > _READ_TWICE_UP_TO:
             break
@@ -59,12 +60,12 @@ def _events(parser: Any) -> Iterator[yaml.Event]:
         raise yaml.MarkedYAMLError(None, None, problem, parser.get_mark()) from None
 
 
-def _advice(error: yaml.MarkedYAMLError, line: str) -> str:
+def _advice(error: yaml.MarkedYAMLError, nearby: str) -> str:
     problem = error.problem or ""
     if _TAB in problem or "tab character" in problem:
         return "; YAML does not take tabs, so indent with spaces"
-    if "\N{NO-BREAK SPACE}" in line:
-        return "; this line has a no-break space, U+00A0, so type a plain one"
+    if "\N{NO-BREAK SPACE}" in nearby:
+        return "; this line or the last has a no-break space; type a plain one"
     if "cannot start any token" in problem:
         return "; indent with spaces, and quote text that starts with @, ` or %"
     if "mapping values are not allowed" in problem:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from .._limits import OPERAND_CHARACTERS, TYPE_NESTING
 from .._model import PRIMITIVES, Array, List, Named, Optional, Signature, Type
 from .._problems import suggest
 from .reading import Reading, is_name
 from .tree import Items, Node, Scalar
-
-MAX_TYPE_NESTING = 32
 
 _FORMS = {"list": "list<T>", "optional": "optional<T>", "array": "array<T; N>"}
 _WRAPPED = re.compile(r"(\w+)\s*<(.*)>", re.S)
@@ -36,8 +35,8 @@ def read_type(
     if not isinstance(node, Scalar) or not node.text.strip():
         reading.expected(node, owner, "a type, such as u32 or list<string>")
         return None
-    if node.text.count("<") > MAX_TYPE_NESTING:
-        message = f"the type nests more than {MAX_TYPE_NESTING} levels; name a part"
+    if node.text.count("<") > TYPE_NESTING:
+        message = f"the type nests more than {TYPE_NESTING} levels; name a part"
         reading.report(node.at, owner, message)
         return None
 
@@ -91,6 +90,10 @@ def read_signature(reading: Reading, node: Node | None, owner: str) -> Signature
         return None
     parts = node.items if isinstance(node, Items) else (node,)
     text = ",".join(reading.text(part, owner, "operand names") or "" for part in parts)
+    if len(text) > OPERAND_CHARACTERS:
+        reading.stop(
+            node.at, owner, f"the list is over {OPERAND_CHARACTERS:,} characters"
+        )
     forms: list[tuple[str, ...]] = []
     try:
         for alternative in text.split("|"):

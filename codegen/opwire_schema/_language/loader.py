@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
-from .._limits import SCHEMA_BYTES, SCHEMA_FILES, check_size
+from .._limits import SCHEMA_BYTES, SCHEMA_FILES, TYPES, check_size
 from .._model import PRIMITIVES, Declaration, Schema
 from .._problems import SourceError, UserError
 from .._text import decode_text, read_bytes
@@ -73,6 +73,9 @@ class _Loader:
         }
         entries = reading.pairs(keys.get("types"), "types", "type")
         declared = dict.fromkeys([*types, *(key.text for key, _ in entries)])
+        if len(declared) > TYPES:
+            message = f"there are more than {TYPES:,}, which is the limit"
+            reading.stop(keys.get("types", tree).at, "types", message)
         declarations = Declarations(reading, declared, wire)
         for key, node in entries:
             if reading.name(key, "types") in PRIMITIVES:

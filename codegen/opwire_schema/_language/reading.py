@@ -5,9 +5,11 @@ import re
 import struct
 import unicodedata
 from collections.abc import Collection
+from typing import NoReturn
 
+from .._limits import SCHEMA_PROBLEMS
 from .._model import Primitive
-from .._problems import Location, Problem, suggest
+from .._problems import Location, Problem, SourceError, suggest
 from .tree import Items, Node, Pairs, Scalar
 
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-f_]+|0o[0-7_]+|0b[01_]+|[0-9][0-9_]*)", re.I)
@@ -39,6 +41,15 @@ class Reading:
 
     def report(self, at: Location, owner: str, message: str) -> None:
         self.problems.append(Problem(at, f"{owner}: {message}" if owner else message))
+        if len(self.problems) > SCHEMA_PROBLEMS:
+            *shown, last = sorted(self.problems)
+            more = f"there are more than {SCHEMA_PROBLEMS} problems; mend these first"
+            raise SourceError([*shown, Problem(last.at, more)])
+
+    def stop(self, at: Location, owner: str, message: str) -> NoReturn:
+        """For a limit, past which it would cost too much to read on."""
+        self.report(at, owner, message)
+        raise SourceError(self.problems)
 
     def expected(self, node: Node, owner: str, wanted: str) -> None:
         self.report(node.at, owner, f"expected {wanted}, found {describe(node)}")

@@ -77,8 +77,8 @@ def _addition(new: Schema, after: Part, site: Site) -> Change:
 def is_reordered(old: Record | Member, new: Record | Member) -> bool:
     """Whether the constructor takes the fields that stay in another order."""
     found = successors(fields_of(old), fields_of(new))
-    kept = [found[field.name] for field in fields_of(old) if field.name in found]
-    return kept != [field for field in fields_of(new) if field in kept]
+    kept = dict.fromkeys(found[f.name].name for f in fields_of(old) if f.name in found)
+    return list(kept) != [field.name for field in fields_of(new) if field.name in kept]
 
 
 def _is_same_place(one: Part, other: Part) -> bool:

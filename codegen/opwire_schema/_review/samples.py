@@ -1,11 +1,13 @@
 """Make small values of a schema, in the JSON form, that pass through a given place."""
 
+import heapq
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, assert_never
 
-from .._data.paths import Key, Trail
+from .._data.paths import Key, Trail, keys_of
 from .._data.translation import case_form
 from .._model import (
     PRESENT,
@@ -22,6 +24,7 @@ from .._model import (
     Type,
     cases_of,
     fields_of,
+    innermost,
     is_absent,
     is_none,
 )
@@ -34,6 +37,7 @@ Point: TypeAlias = tuple[Trail, str]
 Choose: TypeAlias = Callable[[Point, int], int]
 
 _MOST_PARTS = 100_000
+_DEEPEST = 500  # levels, since comparing two trails recurses
 
 # Misread bytes get past a reader when they look like small counts, flags and tags.
 _COUNTS = (0, 1, 2, 3, 4, 5, 8)
@@ -49,12 +53,7 @@ class Sampler:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self._costs: dict[str, float] = dict.fromkeys(schema.types, math.inf)
-        while better := {
-            name: cost
-            for name in self._costs
-            if (cost := self._declared_cost(name)) < self._costs[name]
-        }:
-            self._costs |= better
+        self._settle_costs()
         # Cheapest first, so that taking option 0 everywhere comes to an end.
         self.cases = {
             name: sorted(cases_of(declaration).values(), key=self._record_cost)
@@ -62,12 +61,22 @@ class Sampler:
             if not isinstance(declaration, Record)
         }
 
-    def _declared_cost(self, name: str) -> float:
-        """The fewest parts that a value can have, by what is known so far."""
-        declaration = self.schema.types[name]
-        if isinstance(declaration, Record):
-            return self._record_cost(declaration)
-        return min(map(self._record_cost, cases_of(declaration).values()))
+    def _settle_costs(self) -> None:
+        """The fewest parts that a value of each type can have, the cheapest first."""
+        holders: defaultdict[str, list[tuple[str, Record | Member]]] = defaultdict(list)
+        offers = []
+        for name, each in self.schema.types.items():
+            for form in [each] if isinstance(each, Record) else cases_of(each).values():
+                offers.append((self._record_cost(form), name))
+                for held in {str(innermost(field.type)) for field in fields_of(form)}:
+                    holders[held].append((name, form))
+        heapq.heapify(offers)
+        while offers:
+            cost, name = heapq.heappop(offers)
+            if cost < self._costs[name]:
+                self._costs[name] = float(cost)
+                for holder, form in holders[name]:
+                    heapq.heappush(offers, (self._record_cost(form), holder))
 
     def _record_cost(self, record: Record | Member) -> float:
         return 1 + sum(self._cost(field.type) for field in fields_of(record))
@@ -98,6 +107,8 @@ class Sample:
         self.value = holder[0]
 
     def _pick(self, trail: Trail, type_: Type, options: Sequence[T]) -> T:
+        if len(keys_of(trail)) > _DEEPEST:
+            raise TooLarge
         return options[self._choose((trail, str(type_)), len(options))]
 
     def _spend(self, parts: int) -> None:
