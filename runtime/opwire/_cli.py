@@ -2,6 +2,7 @@
 
 import click
 
+from opwire._commands.bench import bench
 from opwire._commands.chat import chat
 from opwire._commands.convert import convert
 from opwire._commands.diff import diff
@@ -15,7 +16,7 @@ from opwire._commands.run import run
 
 @click.group(
     cls=Commands,
-    commands=[chat, convert, diff, embed, extract, inspect, plan, run],
+    commands=[bench, chat, convert, diff, embed, extract, inspect, plan, run],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="opwire")

@@ -5,16 +5,15 @@ import math
 import random
 import re
 import struct
-from pathlib import Path
 
 import pytest
 
 from codecs_for_tests import build, command, import_folder, schema_text
 from flat_schemas import as_flat_yaml, decode, encode, random_types
+from manual_pages import Page
 from random_schemas import random_value
 
-MANUAL = (Path(__file__).parents[2] / "docs/flatbuffers.md").read_text("utf-8")
-SCENE = re.search(r"```yaml\n(.*?)```", MANUAL, re.S)[1]
+SCENE = Page("flatbuffers").take("yaml")
 
 # By flatc 25.12.19, from the manual's schema in its own language.
 FLATC_SCENE = bytes.fromhex(

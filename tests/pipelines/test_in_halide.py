@@ -1,7 +1,5 @@
 """Halide itself loads and runs what we write, with the results that NumPy predicts."""
 
-import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -11,12 +9,12 @@ import pytest
 
 import opwire_halide as hl
 from halide_files import read
+from manual_pages import ROOT, Page
 from opwire import halide
 from opwire.halide import Function, Image, cast, select, var
 
 pytestmark = pytest.mark.external
 
-ROOT = Path(__file__).parents[2]
 RNG = np.random.default_rng(0)
 
 
@@ -66,12 +64,10 @@ def test_the_blur(tmp_path):
 
 
 def test_the_manual(tmp_path, monkeypatch):
-    manual = (ROOT / "docs/halide.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
-    Path("manual.py").write_text(
-        "".join(re.findall(r"```python\n(.*?)```", manual, re.S))
-    )
-    runpy.run_path("manual.py")
+    page = Page("halide")
+    page.python()
+    page.python()
     pixels = RNG.integers(0, 256, (5, 11), dtype=np.uint8)
     toned = np.minimum(np.sqrt(pixels.astype("f4")) * 20, 255).astype(np.uint8)
     for name, expected in ("toned", toned), ("wider", toned), ("inverse", 255 - toned):

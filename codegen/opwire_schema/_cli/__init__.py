@@ -3,7 +3,7 @@
 import click
 
 from .files import decode, encode, explain, migrate
-from .generating import generate, json_schema, lock, reference
+from .generating import generate, json_schema, lock, reference, shipped
 from .process import Commands
 from .reviewing import diff
 
@@ -20,6 +20,7 @@ from .reviewing import diff
         explain,
         reference,
         json_schema,
+        shipped,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

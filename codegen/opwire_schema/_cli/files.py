@@ -61,7 +61,10 @@ def decode(
     is_hex: bool | None,
     lenient: bool,
 ) -> None:
-    """Print FILE, which is bytes or hex, as JSON or YAML. `-` is standard input."""
+    """Print a stored file as JSON or YAML.
+
+    FILE holds a value of SCHEMA, as bytes or hex. `-` is standard input.
+    """
     from .._data.notation import to_json, to_yaml
     from .._data.stored import read_stored
 
@@ -90,7 +93,10 @@ def decode(
     "--hex", "is_hex", is_flag=True, help="Write hex, as for a terminal or a .hex file."
 )
 def encode(schema_file: Path, file: Path, output: Path | None, is_hex: bool) -> None:
-    """Turn FILE, which is JSON or YAML, into bytes. `-` is standard input."""
+    """Turn JSON or YAML into a stored file.
+
+    FILE holds a value of SCHEMA, as `decode` prints it. `-` is standard input.
+    """
     from .._data.stored import Stored
     from .._data.written import from_text
 
@@ -107,14 +113,22 @@ def encode(schema_file: Path, file: Path, output: Path | None, is_hex: bool) -> 
 @schema_argument
 @_file
 @click.option(
-    "--format", "format_", type=click.Choice(["text", "json"]), default="text"
+    "--format",
+    "format_",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="json has long values whole.",
 )
 @_is_hex
 @_lenient
 def explain(
     schema_file: Path, file: Path, format_: str, is_hex: bool | None, lenient: bool
 ) -> None:
-    """List the bytes of FILE with their paths and values, up to any fault (exit 1)."""
+    """List the bytes of a stored file, with their meaning.
+
+    FILE holds a value of SCHEMA, as bytes or hex. `-` is standard input. The exit
+    status is 1 if it has a fault, which the listing shows.
+    """
     from .._data.listing import list_bytes, listing_as_json, listing_as_text
     from .._data.stored import read_stored
 
@@ -154,7 +168,11 @@ def migrate(
     is_hex: bool | None,
     lenient: bool,
 ) -> None:
-    """Rewrite files from the schema OLD to NEW, by name: all of them, or none."""
+    """Rewrite stored files for a new schema.
+
+    Each FILE is read by the schema OLD and written by NEW. Values go by name, and by
+    `was` for a rename. If any does not fit, no file is written.
+    """
     from .._data.migration import migrate
     from .._data.stored import Stored, read_stored
 

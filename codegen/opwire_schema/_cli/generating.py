@@ -45,7 +45,11 @@ _reason = click.option("--reason", default="", help="Why; the lock keeps it.")
 def generate(
     schema_file: Path, output: Path, check: bool, accept: tuple[str, ...], reason: str
 ) -> None:
-    """Write the Python package of SCHEMA to DIR/PACKAGE/, and update its lock."""
+    """Generate the Python package of a schema.
+
+    SCHEMA is a YAML file. The package goes to DIR/PACKAGE/, and the lock beside the
+    schema is updated; an edit that breaks stored files is refused.
+    """
     from .._language import load_schema
     from .._output import plan_updates
     from .._python import format_package, render_package
@@ -102,6 +106,19 @@ def reference(schema_file: Path, output: Path | None, check: bool) -> None:
 def json_schema() -> None:
     """Print the JSON Schema of the schema language, for editors."""
     write_output((resources.files("opwire_schema") / "language.json").read_bytes())
+
+
+@click.command()
+@click.argument(
+    "name", metavar="NAME", type=click.Choice(["graph", "halide", "program"])
+)
+def shipped(name: str) -> None:
+    """Print one of opwire's own schemas, to start from.
+
+    NAME is graph, halide or program. The last imports the first, as graph.yaml.
+    """
+    folder = resources.files("opwire_schema") / "shipped"
+    write_output((folder / f"{name}.yaml").read_bytes())
 
 
 def _consult_lock(

@@ -40,6 +40,7 @@ class _Diff(click.Command):
     "--format",
     "format_",
     type=click.Choice(["text", "markdown", "json", "github"]),
+    help="For a terminal, a pull request, a program, or GitHub's annotations.",
     default="text",
 )
 @click.option(
@@ -58,7 +59,12 @@ def diff(
     fail_on: str,
     color: bool | None,
 ) -> None:
-    """Show what a schema edit does to stored files and to code, with proof."""
+    """Show what a schema edit does to stored files and to code.
+
+    OLD and NEW are schemas. A change is safe; source (old code breaks); wire (some old
+    files no longer decode); or silent (some decode to something else). The last two
+    come with a file that proves it.
+    """
     from .._language import load_schema
     from .._review.reports import FORMATS
     from .._review.review import Review, review_pair, review_since

@@ -26,7 +26,10 @@ from opwire._commands.process import tidy_if_terminated
 )
 @tidy_if_terminated()
 def convert(source: str, output: Path, tensor_type: str) -> None:
-    """Convert a llama-family model, by Hugging Face name or folder, to GGUF."""
+    """Convert a Llama or Mistral model to GGUF.
+
+    MODEL is a Hugging Face name, or a folder with config.json and safetensors.
+    """
     from opwire import _convert
 
     _convert.convert(source, output, tensor_type)

@@ -20,8 +20,9 @@ from opwire._commands.process import tidy_if_terminated
 )
 @tidy_if_terminated()
 def embed(source: str, graph: Path, output: Path) -> None:
-    """Copy a GGUF or .model file with GRAPH in it, and all else as it was.
+    """Put a graph into a copy of a model.
 
+    MODEL is a GGUF or .model file, in which all else stays as it was.
     GRAPH is a graph's bytes or their hex, or another model to take it from.
     """
     from opwire import embed_graph

@@ -21,7 +21,10 @@ from opwire._files import replacing
 @click.option("--hex", "as_hex", is_flag=True, help="Write the file as a line of hex.")
 @tidy_if_terminated()
 def extract(source: str, output: Path | None, as_hex: bool) -> None:
-    """Take the graph out of a GGUF or .model file, building it where there is none."""
+    """Take the graph out of a model.
+
+    MODEL is a GGUF or .model file. Where it carries no graph, its family's is built.
+    """
     import opwire_graph as ir
     from opwire._models.graphs import graph_of
     from opwire._weights.carried import files_of, open_model_file

@@ -33,6 +33,15 @@ def size(text: str) -> int:
     return round(float(number) * math.pow(1024 if binary else 1000, power))
 
 
+backend_option = click.option(
+    "--backend",
+    type=click.Choice(["auto", "native", "numpy"]),
+    default="auto",
+    help="auto is the native one, where that was built.",
+)
+threads_option = click.option(
+    "--threads", type=_POSITIVE, help="For the native backend.  [default: all cores]"
+)
 _OPTIONS = [
     click.option(
         "--temperature",
@@ -92,14 +101,8 @@ _OPTIONS = [
         type=click.Path(path_type=Path),
         help="Run this graph in place of the model's own.",
     ),
-    click.option(
-        "--backend", type=click.Choice(["auto", "native", "numpy"]), default="auto"
-    ),
-    click.option(
-        "--threads",
-        type=_POSITIVE,
-        help="For the native backend.  [default: all cores]",
-    ),
+    backend_option,
+    threads_option,
 ]
 
 

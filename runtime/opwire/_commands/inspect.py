@@ -16,8 +16,9 @@ from opwire._errors import InvalidGraph
 @click.option("--summary", is_flag=True, help="Leave out nodes, weights and functions.")
 @format_option("dot")
 def inspect(source: str, summary: bool, style: str) -> None:
-    """Show the contents of a graph, a program, a model or a Halide pipeline.
+    """Show what a file holds.
 
+    FILE is a graph, a program, a model or a Halide pipeline.
     The exit status is 1 if its parts are not joined into something that can run.
     """
     from opwire._looks.subject import is_pipeline

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from opwire._commands.generation import backend_option
 from opwire._commands.reporting import echo_json, format_option, named
 from opwire._errors import ContractViolation, ResourceLimitExceeded
 from opwire._files import replacing
@@ -40,9 +41,7 @@ _COLUMNS = ("step", "op", "runs", "value", "spec", "size", "live", "place")
 @click.option("--weights", type=_PATH, help="A GGUF or safetensors file to bind.")
 @click.option("--graph", type=_PATH, help="Plan this graph on a model's weights.")
 @click.option("--context", type=click.IntRange(min=1), help="The rows of each cache.")
-@click.option(
-    "--backend", type=click.Choice(["auto", "native", "numpy"]), default="auto"
-)
+@backend_option
 @click.option("--no-rewrite", is_flag=True, help="Plan every node as it is written.")
 @click.option("--summary", is_flag=True, help="Leave out the table of steps.")
 @click.option(
@@ -62,8 +61,9 @@ def plan(
     svg: Path | None,
     style: str,
 ) -> None:
-    """Show the steps and the memory of a graph, a program or a model.
+    """Show the steps and the memory of a run.
 
+    FILE is a graph, a program or a model.
     The exit status is 1 if a program's memory limit is exceeded, or cannot be checked.
     """
     from opwire._looks.subject import open_subject

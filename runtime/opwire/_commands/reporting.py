@@ -11,7 +11,9 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 def format_option(*others: str) -> Callable[[_F], _F]:
     choices = click.Choice(["text", "json", *others])
-    return click.option("--format", "style", type=choices, default="text")
+    return click.option(
+        "--format", "style", type=choices, default="text", help="How to print it."
+    )
 
 
 def echo_json(report: object) -> None:

@@ -44,7 +44,7 @@ from opwire._weights.paths import as_path
 @generation_options
 @program_options
 def run(source: str, prompt: str | None, chat: bool, **options: Any) -> None:
-    """Continue a prompt, printing the text as it comes; or run a program on arrays.
+    """Continue a prompt, or run a program on arrays.
 
     MODEL is a GGUF or .model file, or OWNER/REPO/FILE on the Hugging Face hub.
     PROGRAM is a saved program or a bare graph, which takes --input and -o.

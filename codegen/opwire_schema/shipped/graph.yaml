@@ -1,0 +1,1 @@
+../../../schema/graph.yaml

@@ -1,0 +1,1 @@
+../../../schema/program.yaml

@@ -1,0 +1,44 @@
+"""`--help` is enough to use each command, and imports none of its work."""
+
+import subprocess
+import sys
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from opwire._cli import main as opwire
+from opwire_schema._cli import main as opwire_schema
+
+COMMANDS = [
+    each for group in (opwire, opwire_schema) for each in group.commands.values()
+]
+
+
+@pytest.mark.parametrize("group", [opwire, opwire_schema])
+def test_no_summary_is_cut_short(group):
+    listing = CliRunner().invoke(group, ["--help"], terminal_width=78).stdout
+    assert "..." not in listing.partition("Commands:")[2]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
+def test_every_option_and_argument_is_explained(command):
+    for parameter in command.params:
+        if isinstance(parameter, click.Option):
+            assert parameter.help, parameter.opts
+        else:
+            first = (
+                (parameter.metavar or parameter.name.upper())
+                .replace("|", " ")
+                .split()[0]
+            )
+            assert first in command.help
+
+
+@pytest.mark.parametrize("package", ["opwire", "opwire_schema"])
+def test_help_imports_nothing_heavy(package):
+    command = [sys.executable, "-X", "importtime", "-m", package, "--help"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "click" in imported
+    assert not imported & {"black", "jinja2", "numpy", "opwire_graph", "yaml"}
