@@ -1,13 +1,12 @@
 """How time and memory grow from the usual size of each input to ten times that.
 
 Arguments choose rows by a word of their title. Time is the processor's, without
-start-up. Memory is the peak that `tracemalloc` sees, in a second run.
+start-up. With --memory, the figure is the peak that `tracemalloc` sees.
 """
 
 import argparse
 import contextlib
 import gc
-import itertools
 import json
 import random
 import tempfile
@@ -43,7 +42,7 @@ def command(group: click.Group, line: str, status: int = 0) -> Work:
 def schemas(scale: float) -> Rows:
     lines = ["package: scaled", "root: Graph", "types:"]
     lines.append("  Graph: {fields: {ops: list<Op>}}")
-    ops = range(int(100 * scale))
+    ops = range(int(70 * scale))
     for n in ops[::4]:
         lines.append(f"  Mode{n}: {{enum: u8, values: {{A: 0, B: 1}}}}")
         lines.append(f"  Part{n}: {{fields: {{a: u32, mode: Mode{n}}}}}")
@@ -54,16 +53,16 @@ def schemas(scale: float) -> Rows:
     text = "\n".join(lines)
     Path("s.yaml").write_text(text)
     Path("one.yaml").write_text(text.replace("x3: u32, y3: u32", "y3: u32, x3: u32"))
-    Path("all.yaml").write_text(text.replace("a: u32", "a: u64"))
+    Path("all.yaml").write_text(text.replace("0: u32, part", "0: u64, part"))
     command(schema_command, "lock s.yaml")()
     for title, line, status in (
         ("`reference`", "reference s.yaml", 0),
         ("`lock --check`", "lock s.yaml --check", 0),
         ("`generate`", "generate s.yaml -o .", 0),
         ("`diff`, one break", "diff s.yaml one.yaml", 1),
-        ("`diff`, a break for every fourth op", "diff s.yaml all.yaml", 1),
+        ("`diff`, a break for every tenth op", "diff s.yaml all.yaml", 1),
     ):
-        yield f"A schema of 100 ops: {title}", command(schema_command, line, status)
+        yield f"A schema of 70 ops: {title}", command(schema_command, line, status)
 
 
 def graphs(scale: float) -> Rows:
@@ -141,45 +140,39 @@ def prompts(scale: float) -> Rows:
             )
 
 
-def measure(work: Work, with_memory: bool) -> tuple[float, float]:
-    """Seconds and megabytes."""
+def measure(work: Work, memory: bool) -> float:
+    """Megabytes or seconds."""
     gc.collect()
+    if memory:
+        tracemalloc.start()
     start = time.process_time()
     work()
-    seconds = time.process_time() - start
-    if not with_memory:
-        return seconds, float("nan")
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
+    seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak / 1e6
+    return peak / 1e6 if memory else seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--no-memory", action="store_true", help="much quicker")
+    parser.add_argument("--memory", action="store_true", help="in place of time")
     options = parser.parse_args()
 
-    print("| Input and work | Seconds | At 10x | Ratio | MB | At 10x | Ratio |")
-    print("| --- " * 7 + "|")
+    unit = "MB" if options.memory else "Seconds"
+    print(f"| Input and work | {unit} | At 10x | Ratio |\n{'| --- ' * 4}|")
     for inputs in schemas, graphs, model_files, prompts:
-        results: dict[str, list[tuple[float, float]]] = {}
+        results: dict[str, list[float]] = {}
         for scale in 0.1, 1, 10:  # the first only warms up
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
                 for title, work in inputs(scale):
                     if not options.words or any(w in title for w in options.words):
-                        figures = measure(work, not options.no_memory)
-                        results.setdefault(title, []).append(figures)
+                        figure = measure(work, options.memory)
+                        results.setdefault(title, []).append(figure)
             if not results:
                 break
         for title, (_, usual, tenfold) in results.items():
-            cells = itertools.chain.from_iterable(
-                (f"{a:.2f}", f"{b:.2f}", f"{b / a:.1f}")
-                for a, b in zip(usual, tenfold, strict=True)
-            )
-            print(f"| {title} | {' | '.join(cells)} |", flush=True)
+            cells = f"{usual:.2f} | {tenfold:.2f} | {tenfold / usual:.1f}"
+            print(f"| {title} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def folder(tmp_path, monkeypatch):
 
 def prepare(writer):
     if writer == "convert":
-        write_model(Path("hf"), "llama-gqa-f32")
+        write_model(Path("hf"), "llama3-ropefreqs-f32")
     if writer in ("generate", "lock"):
         command(*WRITERS[writer].split()[1:])
         Path("new.yaml").write_text(f"{NEW}  More: {{fields: {{b: u8}}}}\n")
@@ -99,6 +99,15 @@ def test_a_full_disk(writer):
     assert "File too large" in done.stderr.splitlines()[-1]
     if writer != "save":
         assert done.returncode == 2 and "Traceback" not in done.stderr
+
+
+def test_a_disk_that_fills_at_the_last_byte_of_a_conversion():
+    words, before = prepare("convert"), files()
+    CliRunner().invoke(main, ["convert", "hf", "-o", "whole"])
+    size = Path("whole").stat().st_size
+    Path("whole").unlink()
+    assert python("-m", *words, most_bytes=size - 1).returncode == 2
+    assert files() == before
 
 
 @pytest.mark.parametrize("writer", ["generate", "migrate", "embed", "save"])

@@ -91,13 +91,17 @@ def _write(
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
+    assert writer.fout
+    [file] = writer.fout
 
     with tqdm(
         desc="Converting", total=total, unit="B", unit_scale=True, disable=not progress
     ) as bar:
+        writer.write_padding(file, file.tell())
         for name, tensor in weights.items():
-            data = _encode(tensor, kinds[name])
-            writer.write_tensor_data(data)
+            # The writer would use NumPy's `tofile`, which can miss a full disk.
+            file.write((data := _encode(tensor, kinds[name])).data)
+            writer.write_padding(file, data.nbytes)
             release_pages(tensor)
             bar.update(data.nbytes)
 
