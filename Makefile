@@ -19,7 +19,7 @@ test: $(READY)
 # The codec's tests again, without the C engine.
 CODEC_TESTS := any_schema flatbuffers imports_and_head names_and_text stored_files
 test-pure: $(READY)
-	OPWIRE_PURE=1 $(BIN)/pytest -q tests/graph tests/programs/test_files.py \
+	OPWIRE_PURE=1 $(BIN)/pytest -q tests/graph tests/pipelines tests/programs/test_files.py \
 		$(addprefix tests/codegen/test_,$(addsuffix .py,$(CODEC_TESTS)))
 
 # Needs the reference data, llama.cpp and the model hub: see docs/development.md.

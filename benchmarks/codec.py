@@ -73,7 +73,6 @@ def smollm2(copies: int) -> bytes:
 
 def both_ways(package: Any, data: bytes) -> tuple[Work, Work]:
     value = package.deserialize(data)
-    assert package.deserialize(package.serialize(value)) == value or len(data) > 10**6
     return lambda: package.deserialize(data), lambda: package.serialize(value)
 
 
@@ -133,6 +132,24 @@ def scaling() -> None:
             )
 
 
+def halide() -> None:
+    file = SHARED / "data/halide/large.hlpipe"
+    if not file.exists():
+        print(f"\nHalide is left out, since {file} is missing.")
+        return
+    data, library = file.read_bytes(), importlib.import_module("halide")
+    pipeline = library.deserialize_pipeline(data)
+    engine, pure = (both_ways(each, data) for each in load_twice("opwire_halide"))
+    theirs = (
+        lambda: library.deserialize_pipeline(data),
+        lambda: library.serialize_pipeline(pipeline),
+    )
+    for way, verb in enumerate(("Decode", "Encode")):
+        times = race({"engine": engine[way], "Halide": theirs[way]}, rounds=21, calls=1)
+        times |= race({"pure Python": pure[way]}, rounds=1, calls=1)
+        show(f"{verb} {file.name}", times, ("engine", "Halide"))
+
+
 def imports() -> None:
     script = "from time import time; start = time(); import {}; print(time() - start)"
     print("\nImport, in a new interpreter")
@@ -143,7 +160,7 @@ def imports() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (graphs, scaling, imports)}
+    parts = {part.__name__: part for part in (graphs, scaling, halide, imports)}
     if not parts.keys() >= {*sys.argv[1:]}:
         sys.exit(__doc__)
     for chosen in sys.argv[1:] or parts:

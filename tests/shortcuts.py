@@ -16,6 +16,8 @@ def engine():
 
 def shortcut(ir, way):
     """The codec "engine" or "python" of a package, whatever OPWIRE_PURE says."""
+    if hasattr(ir, "_flat_shortcut"):
+        return engine().bind(ir._flat_shortcut.table_of(ir._tables.FORMAT))
     table = ir._packed_shortcut.merged(ir._tables.TABLE)
     return (
         engine().bind(table) if way == "engine" else ir._packed_shortcut.InPython(table)

@@ -3,12 +3,13 @@
 
 from . import _types as t
 from ._flat_reader import Reader
+from ._flat_shortcut import fastest
+from ._shortcuts import Buffer, Shortcut
 from ._tables import FORMAT
 
 
-def deserialize(
-    data: bytes | bytearray | memoryview, *, lenient: bool = False
-) -> t.Pipeline:
+@Shortcut(fastest, FORMAT).decoding
+def deserialize(data: Buffer, *, lenient: bool = False) -> t.Pipeline:
     """Decode `data`, but for slots that the schema lacks. Bad bytes are a DecodeError.
 
     `lenient` also takes an unknown value that has a fallback, and a bool above 1.

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any, TypeAlias, TypeVar
 
 from . import _fit as fit
-from ._cursor import MAX_DEPTH, Cursor, Key, Steps
+from ._cursor import Cursor, Key, Steps
 from ._values import NestedNone
 
 T = TypeVar("T")
@@ -22,10 +22,7 @@ class Writer(Cursor):
         self.out = bytearray()
 
     def whole(self, write: Write[T], value: T) -> bytes:
-        try:
-            self.run(write, value, limit=MAX_DEPTH)
-        except AttributeError as error:  # of a value that was made without `__init__`
-            raise self.misfit(f"its field {error.name!r} was never set") from None
+        self.write_all(write, value)
         return bytes(self.out)
 
     def field(self, key: Key, write: Write[T], value: T) -> None:

@@ -14,7 +14,8 @@ class Part(NamedTuple):
 
     row: int = 0
     value: object = None  # the field's slot descriptor, the member, or the class
-    number: int = 0  # the bits of the member's value, or of the tag
+    number: int = 0  # the bits of the value or of the tag; a field's slot
+    absent: object = ...  # what an absent slot reads as, unless that is an error
 
 
 class Row(NamedTuple):
@@ -95,8 +96,14 @@ class _Rows:
     def record(self, cls: type, fields: Mapping[str, Any]) -> Row:
         if not fields:  # values are frozen, so one of these can stand for them all
             return Row("unit", value=cls())
-        parts = (Part(self.number(t), vars(cls).get(n)) for n, t in fields.items())
+        parts = (self.field(vars(cls).get(name), t) for name, t in fields.items())
         return Row("record", value=cls, parts=(*parts,))
+
+    def field(self, descriptor: object, type_: Any) -> Part:
+        match type_:
+            case "slot", slot, held, absent:
+                return Part(self.number(held), descriptor, slot, absent)
+        return Part(self.number(type_), descriptor)
 
     def enum(self, enum: Mapping[str, Any], none: object) -> Row:
         members = {n: none if m is None else m for n, m in enum["values"].items()}

@@ -5,29 +5,9 @@ typedef struct {
     PyObject_HEAD
     PyObject *rows, *magic; /* own what the layout borrows */
     Layout layout;
+    bool is_flat;
     Py_ssize_t last_size; /* of what was written: growing to it again would cost page faults */
 } Codec;
-
-static PyObject *codec_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
-    static char *names[] = {"rows", "magic", "version", "max_depth", "max_empty_items", NULL};
-    PyObject *rows, *magic;
-    Layout layout = {0};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!S(iKK)nn", names, &PyTuple_Type, &rows,
-                                     &magic, &layout.version_size, &layout.oldest, &layout.newest,
-                                     &layout.max_depth, &layout.max_empty_items))
-        return NULL;
-    if (layout.version_size < 0 || layout.version_size > 8)
-        return PyErr_Format(PyExc_ValueError, "the layout table has an odd size");
-    layout.magic = PyBytes_AS_STRING(magic);
-    layout.magic_size = PyBytes_GET_SIZE(magic);
-    Codec *self = (Codec *)class->tp_alloc(class, 0);
-    if (!self) return NULL;
-    self->rows = Py_NewRef(rows);
-    self->magic = Py_NewRef(magic);
-    self->layout = layout;
-    if (!load_types(&self->layout, rows)) Py_CLEAR(self);
-    return (PyObject *)self;
-}
 
 static int codec_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(((Codec *)self)->rows);
@@ -50,9 +30,9 @@ static PyObject *or_declined(PyObject *result) {
     Py_RETURN_NOTIMPLEMENTED;
 }
 
-static PyObject *codec_decode(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+static PyObject *codec_decode(PyObject *object, PyObject *const *args, Py_ssize_t count) {
     if (count != 2) return PyErr_Format(PyExc_TypeError, "decode takes data and lenient");
-    const Layout *layout = &((Codec *)self)->layout;
+    const Codec *self = (Codec *)object;
     int lenient = PyObject_IsTrue(args[1]);
     if (lenient < 0) return NULL;
     /* This copies only a buffer that has gaps. */
@@ -61,7 +41,8 @@ static PyObject *codec_decode(PyObject *self, PyObject *const *args, Py_ssize_t 
     const Py_buffer *data = PyMemoryView_GET_BUFFER(view);
     /* A collection would find nothing of ours to free, and could run code that alters the data. */
     int was_collecting = PyGC_Disable();
-    PyObject *value = read_packed(layout, data->len ? data->buf : "", data->len, lenient);
+    PyObject *value = (self->is_flat ? read_flat : read_packed)(
+        &self->layout, data->len ? data->buf : "", data->len, lenient);
     if (was_collecting) PyGC_Enable();
     Py_DECREF(view);
     return or_declined(value);
@@ -69,7 +50,8 @@ static PyObject *codec_decode(PyObject *self, PyObject *const *args, Py_ssize_t 
 
 static PyObject *codec_encode(PyObject *object, PyObject *value) {
     Codec *self = (Codec *)object;
-    PyObject *data = write_packed(&self->layout, value, self->last_size);
+    PyObject *data =
+        (self->is_flat ? write_flat : write_packed)(&self->layout, value, self->last_size);
     self->last_size = data ? PyBytes_GET_SIZE(data) : 0;
     return or_declined(data);
 }
@@ -86,13 +68,58 @@ static PyTypeObject codec_class = {
     .tp_name = "opwire_speedups._engine.Codec",
     .tp_basicsize = sizeof(Codec),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_new = codec_new,
     .tp_dealloc = codec_dealloc,
     .tp_traverse = codec_traverse,
     .tp_methods = codec_methods,
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "opwire_speedups._engine", .m_size = -1};
+static PyObject *new_codec(Layout layout, PyObject *rows, PyObject *magic, Py_ssize_t max_depth,
+                           bool is_flat) {
+    Codec *self = (Codec *)PyType_GenericAlloc(&codec_class, 0);
+    if (!self) return NULL;
+    layout.magic = PyBytes_AS_STRING(magic);
+    layout.magic_size = PyBytes_GET_SIZE(magic);
+    layout.max_frames = Py_MAX(max_depth - 1, 0);
+    self->rows = Py_NewRef(rows);
+    self->magic = Py_NewRef(magic);
+    self->layout = layout;
+    self->is_flat = is_flat;
+    if (!load_types(&self->layout, rows) || (is_flat && !complete_flat(&self->layout)))
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static PyObject *packed(PyObject *module, PyObject *args) {
+    PyObject *rows, *magic;
+    Py_ssize_t max_depth;
+    Layout layout = {0};
+    if (!PyArg_ParseTuple(args, "O!Snn(iKK)", &PyTuple_Type, &rows, &magic, &max_depth,
+                          &layout.max_empty_items, &layout.version_size, &layout.oldest,
+                          &layout.newest) ||
+        !require(layout.version_size >= 0 && layout.version_size <= 8, "an odd size"))
+        return NULL;
+    return new_codec(layout, rows, magic, max_depth, false);
+}
+
+static PyObject *flatbuffers(PyObject *module, PyObject *args) {
+    PyObject *rows, *magic;
+    Py_ssize_t max_depth;
+    Layout layout = {0};
+    if (!PyArg_ParseTuple(args, "O!Snp(nnn)", &PyTuple_Type, &rows, &magic, &max_depth,
+                          &layout.checks_magic, &layout.allowance, &layout.allowance_per_byte,
+                          &layout.table_cost))
+        return NULL;
+    return new_codec(layout, rows, magic, max_depth, true);
+}
+
+static PyMethodDef functions[] = {
+    {"packed", packed, METH_VARARGS, "A codec for the packed wire."},
+    {"flatbuffers", flatbuffers, METH_VARARGS, "A codec for FlatBuffers."},
+    {NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "opwire_speedups._engine", .m_size = -1,
+                                 .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__engine(void) {
     PyObject *module = PyModule_Create(&definition);

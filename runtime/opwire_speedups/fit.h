@@ -81,6 +81,16 @@ INLINE bool fit_member(const Type *type, PyObject *value, uint64_t *bits) {
     return member;
 }
 
+INLINE bool fit_scalar(const Type *type, PyObject *value, uint64_t *bits) {
+    switch (type->kind) {
+    case UNSIGNED: return fit_unsigned(type, value, bits);
+    case SIGNED: return fit_signed(type, value, bits);
+    case FLOAT: return fit_float(type, value, bits);
+    case BOOL: return fit_bool(value, bits);
+    default: return fit_member(type, value, bits);
+    }
+}
+
 INLINE bool is_ascii(PyObject *value) {
     return PyUnicode_CheckExact(value) && PyUnicode_IS_COMPACT_ASCII(value);
 }

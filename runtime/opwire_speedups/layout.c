@@ -12,7 +12,7 @@ static const char *const KINDS[] = {
 
 static const Type THE_END = {END};
 
-static bool require(bool holds, const char *problem) {
+bool require(bool holds, const char *problem) {
     if (!holds) PyErr_Format(PyExc_ValueError, "the layout table has %s", problem);
     return holds;
 }
@@ -42,10 +42,12 @@ static bool load_parts(const Layout *layout, Type *type, PyObject *parts) {
         Part *part = &type->parts[i];
         Py_ssize_t row;
         unsigned long long number;
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(parts, i), "nOK", &row, &part->value, &number) ||
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(parts, i), "nOKO", &row, &part->value, &number,
+                              &part->absent) ||
             !find_row(layout, row, &part->type))
             return false;
         part->number = number;
+        if (part->absent == Py_Ellipsis) part->absent = NULL;
     }
     return true;
 }
@@ -77,7 +79,7 @@ static bool is_plain(PyObject *object) {
 }
 
 /* A number, a string or the like, or a plain list of those. */
-static bool is_flat(const Type *type) {
+static bool is_simple(const Type *type) {
     if (type->kind == ITEMS && !type->is_empty) type = type->item;
     return type->kind < OPTIONAL;
 }
@@ -85,11 +87,11 @@ static bool is_flat(const Type *type) {
 static bool place_fields(Type *record) {
     if (!require(is_plain(record->value), "a class that is not all slots")) return false;
     Py_ssize_t placed = 0;
-    record->is_flat = true;
+    record->is_shareable = true;
     for (Part *field = record->parts; field <= record->parts + record->count; field++) {
         field->place = -1;
         if (field->type->kind == UNUSED || field->type->kind == END) continue;
-        record->is_flat &= is_flat(field->type);
+        record->is_shareable &= is_simple(field->type);
         PyMemberDescrObject *slot = (PyMemberDescrObject *)field->value;
         if (!require(Py_IS_TYPE(slot, &PyMemberDescr_Type) &&
                          (PyObject *)PyDescr_TYPE(slot) == record->value &&
@@ -97,6 +99,8 @@ static bool place_fields(Type *record) {
                      "a field that is not a slot of its class"))
             return false;
         field->place = (slot->d_member->offset - sizeof(PyObject)) / sizeof(PyObject *);
+        for (Part *other = record->parts; other < field; other++)
+            if (!require(other->place != field->place, "a repeated field")) return false;
         placed++;
     }
     return require(placed == slot_count((PyTypeObject *)record->value), "too few fields");
@@ -136,7 +140,9 @@ static bool complete(Type *type) {
     case ENUM:
     case UNION: return set_mask(type, 1) && index_parts(type);
     case RECORD: return place_fields(type);
-    case ITEMS: return require(type->count == 1, "a list without its item");
+    case ITEMS:
+        return require(type->count == 1 && type->parts->type == type->item,
+                       "a list without its item");
     default: return true;
     }
 }

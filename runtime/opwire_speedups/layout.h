@@ -20,9 +20,9 @@ typedef enum {
     SIGNED,
     FLOAT,
     BOOL,
+    ENUM,
     STRING,
     BYTES,
-    ENUM,
     UNIT,   /* a record without fields */
     UNUSED, /* a union's slot that this variant has no field for */
     OPTIONAL,
@@ -38,8 +38,12 @@ typedef struct Type Type;
 typedef struct {
     const Type *type;
     PyObject *value;  /* the member, or the variant's class */
-    uint64_t number;  /* the bits of its value or tag */
+    uint64_t number;  /* the bits of its value or tag; a field's FlatBuffers slot */
     Py_ssize_t place; /* among a record's slots; where it has none, -1, which is still readable */
+    /* In FlatBuffers: what an absent slot reads as, or NULL, and the bits of such a scalar. */
+    PyObject *absent;
+    uint64_t absent_bits;
+    bool has_absent_bits;
 } Part;
 
 /* A hash table with open addressing, never more than half full. */
@@ -56,11 +60,13 @@ struct Type {
     int size;          /* bytes of a number, an enum or a tag */
     uint64_t mask;     /* ones in that many bytes */
     const Type *item;  /* OPTIONAL, ITEMS */
-    bool is_flat;      /* RECORD: it holds no other record */
+    bool is_shareable; /* RECORD: it holds no other record */
     Py_ssize_t length; /* ITEMS: an array's, or -1 */
     bool is_empty;     /* ITEMS: they take no bytes */
     uint64_t bits;     /* UNUSED: what it holds */
     PyObject *value;   /* RECORD: the class. UNIT: the instance. OPTIONAL, ENUM: "none" */
+    size_t slots;      /* RECORD: of its FlatBuffers table */
+    bool may_be_leaf;  /* RECORD: that table need not refer to anything */
     Part *parts;
     Py_ssize_t count;          /* of parts, without the END */
     const Part *fallback;      /* what lenient reading makes of an unknown number */
@@ -73,14 +79,32 @@ typedef struct {
     Py_ssize_t count;
     const char *magic;
     Py_ssize_t magic_size;
+    Py_ssize_t max_frames; /* one below the limit on depth, since the last level may need none */
+
+    /* The packed wire. */
     int version_size; /* 0 where files have no version */
     unsigned long long oldest, newest;
-    Py_ssize_t max_depth, max_empty_items;
+    Py_ssize_t max_empty_items;
+
+    /* FlatBuffers. */
+    int checks_magic;
+    Py_ssize_t allowance, allowance_per_byte, table_cost;
+    size_t most_slots;
 } Layout;
 
 /* Fill in `types` from a tuple of `_rows.Row`. Free the layout also where this fails. */
 bool load_types(Layout *layout, PyObject *rows);
 void free_types(Layout *layout);
+bool require(bool holds, const char *problem);
+
+INLINE bool is_scalar(const Type *type) { return type->kind <= ENUM; }
+
+INLINE bool is_chunk(const Type *type) { return type->kind == STRING || type->kind == BYTES; }
+
+/* A union or a list of them, which FlatBuffers gives a second slot. */
+INLINE bool has_tags(const Type *type) {
+    return (type->kind == ITEMS ? type->item : type)->kind == UNION;
+}
 
 INLINE uint64_t scramble(uint64_t key) { return key * 0x9E3779B97F4A7C15u; }
 

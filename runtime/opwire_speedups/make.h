@@ -43,7 +43,10 @@ INLINE PyObject *make_member(const Type *type, uint64_t number, bool lenient) {
 }
 
 INLINE bool same_bytes(const uint8_t *one, const uint8_t *other, size_t size) {
-    if (size < 8) return !memcmp(one, other, size);
+    if (size < 4) return !memcmp(one, other, size);
+    if (size < 8)
+        return load(one, 4) == load(other, 4) &&
+               load(one + size - 4, 4) == load(other + size - 4, 4);
     for (size_t i = 0; i < size - 8; i += 8)
         if (load(one + i, 8) != load(other + i, 8)) return false;
     return load(one + size - 8, 8) == load(other + size - 8, 8);
@@ -79,5 +82,6 @@ INLINE PyObject *make_string(Strings *strings, const uint8_t *at, Py_ssize_t siz
         if (likely(copy_ascii(ascii_of(text), at, size))) return *seen = text;
         Py_DECREF(text);
     }
+    if (!size) return PyUnicode_New(0, 0);
     return PyUnicode_DecodeUTF8((const char *)at, size, NULL);
 }

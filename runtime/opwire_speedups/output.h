@@ -48,6 +48,13 @@ INLINE void copy(char *to, const char *from, size_t size) {
     }
 }
 
+INLINE bool put_raw(Output *out, const void *from, size_t size) {
+    if (!reserve(out, size)) return false;
+    memcpy(out->at, from, size);
+    out->at += size;
+    return true;
+}
+
 /* A u32 count of bytes, and the bytes. */
 INLINE bool put_chunk(Output *out, const void *from, size_t size) {
     if (unlikely(size > UINT32_MAX) || !reserve(out, 4 + size)) return false;

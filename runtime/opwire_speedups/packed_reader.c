@@ -9,7 +9,7 @@
 
 #define RECORD_BITS 6
 
-/* A recent flat record, and its bytes. Where they come again they mean the same, and end at the
+/* A recent record, and its bytes. Where they come again they mean the same, and end at the
  * same place, so that the layers of a model share their ops. */
 typedef struct {
     PyObject *value;
@@ -29,7 +29,7 @@ typedef struct {
     bool lenient;
     Frame frame;
     Stack stack;
-    Py_ssize_t max_depth;
+    Py_ssize_t max_frames;
     Py_ssize_t owed;        /* items that a tuple has room for, and that are not yet begun */
     Py_ssize_t empty_items; /* how many more are allowed */
     Strings *strings;
@@ -51,7 +51,7 @@ INLINE bool take_number(Reader *r, const Type *type, uint64_t *bits) {
 }
 
 INLINE bool enter(Reader *r, const Type *type, PyObject **first, PyObject **last) {
-    Frame *outer = push(&r->stack, r->max_depth, sizeof(Frame));
+    Frame *outer = push(&r->stack, r->max_frames, sizeof(Frame));
     if (unlikely(!outer)) return false;
     *outer = r->frame;
     r->frame = (Frame){type->parts, first, last};
@@ -88,7 +88,7 @@ INLINE bool read_items(Reader *r, const Type *type, PyObject **place) {
 INLINE bool read_record(Reader *r, const Type *type, PyObject **place) {
     size_t left = r->end - r->at;
     Seen *seen = NULL;
-    if (type->is_flat && left >= 16) {
+    if (type->is_shareable && left >= 16) {
         uint64_t hash = scramble(scramble(load(r->at, 8) + (uintptr_t)type) ^ load(r->at + 8, 8));
         seen = &r->records[hash >> (64 - RECORD_BITS)];
         if (seen->value && Py_IS_TYPE(seen->value, (PyTypeObject *)type->value) &&
@@ -197,7 +197,7 @@ PyObject *read_packed(const Layout *layout, const uint8_t *data, size_t size, bo
         .end = data + size,
         .lenient = lenient,
         .frame = {layout->types->parts, &root, &root},
-        .max_depth = layout->max_depth - 1, /* an empty list is a level, and takes no frame */
+        .max_frames = layout->max_frames,
         .empty_items = layout->max_empty_items,
         .strings = &strings,
         .records = records,

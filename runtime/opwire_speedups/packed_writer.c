@@ -15,12 +15,12 @@ typedef struct {
     Output out;
     Frame frame;
     Stack stack;
-    Py_ssize_t max_depth;
+    Py_ssize_t max_frames;
     Py_ssize_t empty_items; /* how many more are allowed */
 } Writer;
 
 INLINE bool enter(Writer *w, const Type *type, PyObject **first, PyObject **last) {
-    Frame *outer = push(&w->stack, w->max_depth, sizeof(Frame));
+    Frame *outer = push(&w->stack, w->max_frames, sizeof(Frame));
     if (unlikely(!outer)) return false;
     *outer = w->frame;
     w->frame = (Frame){type->parts, first, last};
@@ -135,15 +135,13 @@ INLINE bool write_all(Writer *w) {
 
 PyObject *write_packed(const Layout *layout, PyObject *value, Py_ssize_t likely_size) {
     Writer w = {
-        .out = grown((Output){0}, layout->magic_size + likely_size),
+        .out = grown((Output){0}, likely_size),
         .frame = {layout->types->parts, &value, &value},
-        .max_depth = layout->max_depth - 1, /* an empty list is a level, and takes no frame */
+        .max_frames = layout->max_frames,
         .empty_items = layout->max_empty_items,
     };
-    if (!w.out.bytes) return NULL;
-    memcpy(w.out.at, layout->magic, layout->magic_size);
-    w.out.at += layout->magic_size;
-    bool went_well = put_number(&w.out, layout->newest, layout->version_size) && write_all(&w);
+    bool went_well = w.out.bytes && put_raw(&w.out, layout->magic, layout->magic_size) &&
+                     put_number(&w.out, layout->newest, layout->version_size) && write_all(&w);
     PyMem_Free(w.stack.bottom);
     return finish(w.out, went_well);
 }

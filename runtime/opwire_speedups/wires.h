@@ -5,3 +5,7 @@
 
 PyObject *read_packed(const Layout *layout, const uint8_t *data, size_t size, bool lenient);
 PyObject *write_packed(const Layout *layout, PyObject *value, Py_ssize_t likely_size);
+
+bool complete_flat(Layout *layout);
+PyObject *read_flat(const Layout *layout, const uint8_t *data, size_t size, bool lenient);
+PyObject *write_flat(const Layout *layout, PyObject *value, Py_ssize_t likely_size);

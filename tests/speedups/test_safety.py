@@ -27,7 +27,7 @@ Mode: {enum: u8, values: {A: 0, B: 1}}
 Tree:
   union: u8
   variants:
-    Nil: {tag: 0}
+    Nil: {tag: 3}
     Leaf: {tag: 1, fields: {mode: Mode, size: u64, on: bool}}
     Pair: {tag: 2, fields: {left: Tree, right: Tree}}
 """
@@ -101,13 +101,18 @@ def check_for_leaks(ir, value):
     assert after - before - len(counts) < 1600  # the least object, once in each round
 
 
-def test_nothing_leaks_on_success_or_on_failure():
-    ir = build(schema_text(EVERYTHING))
+@pytest.mark.parametrize("wire", ["packed", "flatbuffers"])
+def test_nothing_leaks_on_success_or_on_failure(wire):
+    types = EVERYTHING
+    if wire == "flatbuffers":
+        types = types.replace("array<i64; 2>", "list<i64>")
+        types = types.replace("list<optional<optional<f32>>>", "optional<list<f32>>")
+    ir = build(f"wire: {wire}\n{schema_text(types)}")
     leaf = ir.Leaf(ir.Mode.B, 2**63, True)
     names = ["a long enough name", "größe", "a long enough name", ""]
-    maybe = [None, ir.NestedNone(1), 0.5]
+    maybe = [None, ir.NestedNone(1), 0.5] if wire == "packed" else None
     trees = [ir.Pair(leaf, ir.Pair(ir.Nil(), leaf)), leaf, leaf, leaf]
-    check_for_leaks(ir, ir.Root(names, b"blob", [-(2**40), 1000], maybe, trees))
+    check_for_leaks(ir, ir.Root(names, b"blob", [-(2**40), 1000], maybe, trees=trees))
 
 
 def on_a_small_stack(work, *arguments):
@@ -128,6 +133,18 @@ def test_deep_values_do_not_use_the_c_stack():
     for beyond in one + deep, one * 1_000_000, deep[:-1]:
         assert on_a_small_stack(codec.decode, beyond, False) is NotImplemented
     assert codec.encode(ir.Root([codec.decode(deep, False)])) is NotImplemented
+
+
+def test_nor_do_deep_flatbuffers():
+    ir = build(f"wire: flatbuffers\n{schema_text(CHAIN)}")
+    codec, deep = shortcut(ir, "engine"), ir.Root([])
+    for _ in range(49_999):
+        deep = ir.Root([deep])
+    data = on_a_small_stack(codec.encode, deep)
+    assert on_a_small_stack(lambda: codec.encode(codec.decode(data, False))) == data
+    assert codec.encode(ir.Root([deep])) is NotImplemented
+    table = ir._flat_shortcut.table_of(ir._tables.FORMAT) | {"max_depth": 99_999}
+    assert engine().bind(table).decode(data, False) is NotImplemented
 
 
 def test_a_value_that_holds_itself_is_refused():

@@ -39,7 +39,14 @@ _COMMON = (
     _Output(
         describe_json_form,
         {"_json.py": "json.py.j2", "__init__.py": "init.py.j2"},
-        ("_cursor.py", "_errors.py", "_fit.py", "_forms.py", "_hex.py"),
+        (
+            "_cursor.py",
+            "_errors.py",
+            "_fit.py",
+            "_forms.py",
+            "_hex.py",
+            "_shortcuts.py",
+        ),
     ),
 )
 _METHODS = _Output(describe_methods, {"methods.py": "methods.py.j2"}, ())
@@ -57,7 +64,6 @@ _WIRES = {
             "_packed_shortcut.py",
             "_packed_fast_reader.py",
             "_packed_fast_writer.py",
-            "_shortcuts.py",
             "_source.py",
         ),
     ),
@@ -68,7 +74,7 @@ _WIRES = {
             "_serializer.py": "flat_serializer.py.j2",
             "_deserializer.py": "flat_deserializer.py.j2",
         },
-        ("_flat_layout.py", "_flat_reader.py", "_flat_writer.py"),
+        ("_flat_layout.py", "_flat_reader.py", "_flat_shortcut.py", "_flat_writer.py"),
     ),
 }
 

@@ -52,6 +52,12 @@ class Cursor:
                 path.append(key)
                 result = function(self, *rest)
 
+    def write_all(self, function: Callable[..., Any], *arguments: Any) -> None:
+        try:
+            self.run(function, *arguments, limit=MAX_DEPTH)
+        except AttributeError as error:  # of a value that was made without `__init__`
+            raise self.misfit(f"its field {error.name!r} was never set") from None
+
     def enter_variant(self, name: str) -> None:
         self.path[-1] = self.path[-1], name  # type: ignore[assignment]
 

@@ -18,6 +18,7 @@ from ._flat_layout import (
     Union,
     is_scalar,
 )
+from ._shortcuts import Buffer
 
 # Many references may lead to one table, so a small file can stand for a vast value.
 # Each part is paid for whenever it is reached: a table with TABLE_COST, a vector with
@@ -38,9 +39,7 @@ class Vtable(NamedTuple):
 class Reader(Cursor):
     __slots__ = ("allowance", "at", "data", "format", "lenient")
 
-    def __init__(
-        self, format: Format, data: bytes | bytearray | memoryview, lenient: bool
-    ) -> None:
+    def __init__(self, format: Format, data: Buffer, lenient: bool) -> None:
         if isinstance(data, str):
             raise TypeError("expected bytes, found str; for hex, call hex_decode first")
         super().__init__()

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _fit as fit
-from ._cursor import MAX_DEPTH, Cursor, Steps
+from ._cursor import Cursor, Steps
 from ._flat_layout import REQUIRED, Field, Format, Scalar, Table, Type, Union, is_scalar
 
 MAX_SIZE = 2**31 - 1  # a table finds its vtable by an i32
@@ -26,7 +26,7 @@ class Writer(Cursor):
         self.vtables: dict[bytes, int] = {}  # where each one lies
 
     def whole(self, value: object) -> bytes:
-        self.run(Writer.table, self.format.root, value, 0, limit=MAX_DEPTH)
+        self.write_all(Writer.table, self.format.root, value, 0)
         return bytes(self.out)
 
     def table(self, table: Table, value: object, reference: int) -> Steps[None]:
