@@ -10,7 +10,7 @@ import numpy as np
 
 import opwire_graph as ir
 from opwire._arguments import whole_number
-from opwire._backends import Task
+from opwire._backends import Lowered, Task
 from opwire._backends.choose import make_backend
 from opwire._backends.numpy import numpy_bytes, numpy_stretch
 from opwire._contract import Contract, blas_pin
@@ -111,24 +111,8 @@ class Executor:
         self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int = 0
     ) -> Plan:
         """The plan of a run on such inputs, after `past` rows. Nothing is allocated."""
-        self.wiring.check_given(inputs, self.wiring.inputs)
-        known = {name for step in self.wiring.steps for name in step.outputs}
-        known.update(inputs, self._weights)
-        if unknown := [name for name in outputs if name not in known]:
-            raise UnknownValue(f"no node produces {listing(unknown)}", actual=unknown)
-        window = self._window(inputs, outputs, past)
-        plan = make_plan(
-            self.wiring, inputs, self._weights, outputs, window, self._fusions
-        )
-        if plan.arena_bytes is None:
-            return plan
-        native = self.backend.footprint(plan)
-        scratch, unpacked = numpy_bytes(plan, native, self._memory.weights)
-        return plan.on_backend(
-            native.steps,
-            scratch + native.scratch_bytes,
-            unpacked + native.repacked_bytes,
-        )
+        plan = self._draft(inputs, outputs, past)
+        return plan if plan.arena_bytes is None else self._lower(plan)[0]
 
     def analysis(self, plan: Plan, name: str | None, dims: dict[str, int]) -> Analysis:
         """The public form of a plan."""
@@ -147,6 +131,27 @@ class Executor:
 
     def check_limit(self, plan: Plan) -> None:
         plan.check_limit(self.contract.max_memory_bytes)
+
+    def _draft(
+        self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int
+    ) -> Plan:
+        self.wiring.check_given(inputs, self.wiring.inputs)
+        known = {name for step in self.wiring.steps for name in step.outputs}
+        known.update(inputs, self._weights)
+        if unknown := [name for name in outputs if name not in known]:
+            raise UnknownValue(f"no node produces {listing(unknown)}", actual=unknown)
+        window = self._window(inputs, outputs, past)
+        return make_plan(
+            self.wiring, inputs, self._weights, outputs, window, self._fusions
+        )
+
+    def _lower(self, plan: Plan) -> tuple[Plan, Lowered]:
+        """The plan with its usage on this backend, and the way to compile it."""
+        native = self.backend.lower(plan)
+        scratch, unpacked = numpy_bytes(plan, native, self._memory.weights)
+        scratch += native.scratch_bytes
+        unpacked += native.repacked_bytes
+        return plan.on_backend(native.steps, scratch, unpacked), native
 
     def _run(
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
@@ -212,7 +217,7 @@ class Executor:
             return compiled
 
         specs = {name: TensorSpec(a.shape, a.dtype) for name, a in inputs.items()}
-        plan = self.plan(specs, outputs, self._past)
+        plan, lowered = self._lower(self._draft(specs, outputs, self._past))
         self.check_limit(plan)
         self._make_room(plan)
         constants = {buffer.owner for buffer in plan.buffers_of("constant")}
@@ -220,7 +225,7 @@ class Executor:
             numpy_stretch(plan, plan.folded, self._memory)(0)
             self._folded |= constants
         arrays = {name: self._memory.array(plan, name) for name in (*inputs, *outputs)}
-        compiled = _Compiled(plan, self.backend.compile(plan), arrays)
+        compiled = _Compiled(plan, lowered.compile(), arrays)
         self._compiled[key] = compiled
         return compiled
 

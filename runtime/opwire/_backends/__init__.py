@@ -10,9 +10,11 @@ from opwire._plan.wiring import Step
 Task: TypeAlias = Callable[[int], object]
 
 
-class Footprint(NamedTuple):
-    """What a backend's own steps need beside the arena. NumPy runs all other steps."""
+class Lowered(NamedTuple):
+    """A backend's own steps, and what they need beside the arena. NumPy has the rest."""
 
+    # Allocates that, and returns tasks that, called in order, run `plan.steps`.
+    compile: Callable[[], Sequence[Task]]
     steps: Collection[Step] = ()
     arrays: Collection[str] = ()  # the operands that they take from `Memory.array`
     scratch_bytes: int = 0
@@ -26,8 +28,5 @@ class Backend(Protocol):
     version: str
     fusions: Collection[type]  # the fused ops that rewrites may make
 
-    def footprint(self, plan: Plan) -> Footprint:
-        """What `compile` would allocate. Nothing is allocated or read to find out."""
-
-    def compile(self, plan: Plan) -> Sequence[Task]:
-        """Tasks that, called in order, run `plan.steps`."""
+    def lower(self, plan: Plan) -> Lowered:
+        """How it would run `plan`. Nothing is allocated or read to find out."""

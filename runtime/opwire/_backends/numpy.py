@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 import opwire_graph as ir
-from opwire._backends import Footprint, Task
+from opwire._backends import Lowered, Task
 from opwire._errors import OpwireError
 from opwire._memory import Memory
 from opwire._ops import definition_of
@@ -33,15 +33,12 @@ class NumPyBackend:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
 
-    def footprint(self, plan: Plan) -> Footprint:
-        return Footprint()
-
-    def compile(self, plan: Plan) -> list[Task]:
-        return [numpy_stretch(plan, plan.steps, self._memory)]
+    def lower(self, plan: Plan) -> Lowered:
+        return Lowered(lambda: [numpy_stretch(plan, plan.steps, self._memory)])
 
 
 def numpy_bytes(
-    plan: Plan, native: Footprint, weights: Mapping[str, Tensor]
+    plan: Plan, native: Lowered, weights: Mapping[str, Tensor]
 ) -> tuple[int, int]:
     """The scratch of the steps that are left to NumPy, and the dequantized weights."""
     steps = [step for step in plan.folded + plan.steps if step not in native.steps]

@@ -1,7 +1,8 @@
 """The C source of the native backend, and `engine`, the extension built from it.
 
 engine.c          the Python module: the Engine type, repacking and sizes
-program.c         the Program type, which checks each step that it is given
+program.c         the Program type, a list of steps that runs in one call
+checks.c          what a step's arguments must be, before it joins a program
 steps.h           what a step is; matmul.c, attention.c and rowwise.c run them
 pool.c            threads
 formats.c         GGUF's blocks, repacked into the strips of layout.h

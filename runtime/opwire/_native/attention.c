@@ -12,7 +12,6 @@ enum {
 typedef struct {
     Attention attention;
     const Context *context;
-    Scratch need;
     size_t query, first, end, length; /* of the keys that are being cut into segments */
 } Job;
 
@@ -40,7 +39,7 @@ static void strip_task(const void *argument, size_t index, int thread) {
     const Job *job = argument;
     size_t strips = ceil_div(job->attention.queries, STRIP);
     job->context->kernels->attend_strip(&job->attention, index / strips, index % strips * STRIP,
-                                        (Sums *)own_scratch(job->context, job->need, thread));
+                                        (Sums *)own_scratch(job->context, thread));
 }
 
 static void segment_task(const void *argument, size_t index, int thread) {
@@ -48,7 +47,7 @@ static void segment_task(const void *argument, size_t index, int thread) {
     size_t first = job->first + index * job->length;
     job->context->kernels->attend_segment(&job->attention, job->query, first,
                                           smaller(job->length, job->end - first),
-                                          (float *)own_scratch(job->context, job->need, thread),
+                                          (float *)own_scratch(job->context, thread),
                                           partial(job, index), weighted_values(job, index));
 }
 
@@ -73,9 +72,7 @@ static void join_segments(const Job *job, size_t segments) {
 }
 
 void run_attention(const AttentionStep *step, const Context *context) {
-    Job job = {
-        step->attention, context,
-        .need = attention_scratch(step->attention.heads, step->attention.head_dim, step->capacity)};
+    Job job = {step->attention, context};
     Attention *a = &job.attention;
     if (step->grows) a->keys += context->past;
     if (a->queries >= FEW_QUERIES)

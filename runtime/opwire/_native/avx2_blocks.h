@@ -2,7 +2,7 @@
 #pragma once
 
 #include "avx2_tokens.h"
-#include "generic_vectors.h"
+#include "generic_products.h"
 
 /* Left alone, the compiler reorders a long integer sum until it runs out of registers. */
 #define PIN(vector) __asm__("" : "+x"(vector))
@@ -43,18 +43,8 @@ INLINE Vec header_vector(Shape shape, const uint8_t *block, size_t row, size_t s
 
 /* One side of a line: 8 rows by 4 columns. */
 INLINE __m256i line_vector(Shape shape, const uint8_t *block, size_t line, size_t side) {
-    const uint8_t *codes = block + codes_offset(shape) + 32 * side;
-    if (shape.unpacked || shape.layout == LAYOUT_Q8) return load_bytes(codes + line * LINE_BYTES);
-
-    __m256i joined = _mm256_setzero_si256();
-    UNROLL for (int n = 0; n < MAX_PIECES; n++) {
-        Piece piece = piece_of(TRAITS[shape.layout].bits, (int)line, n);
-        if (!piece.width) continue;
-        __m256i bits = load_bytes(codes + (size_t)piece.stored * LINE_BYTES);
-        if (piece.to != piece.from) bits = _mm256_srli_epi16(bits, piece.to - piece.from);
-        joined |= bits & _mm256_set1_epi8((char)(((1 << piece.width) - 1) << piece.from));
-    }
-    return joined;
+    if (!shape.unpacked) return (__m256i)packed_line(shape.layout, block, line, side);
+    return load_bytes(block + codes_offset(shape) + line * LINE_BYTES + 32 * side);
 }
 
 INLINE __m256i even_columns(__m256i line) { return line & _mm256_set1_epi16(255); }

@@ -1,4 +1,4 @@
-/* What the two halves of the Python module share. */
+/* What the parts of the Python module share. */
 #pragma once
 
 #define Py_LIMITED_API 0x030b0000

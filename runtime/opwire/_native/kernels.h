@@ -23,12 +23,11 @@ typedef float Sums[STRIP];
 typedef struct {
     Form form;
     /* One token against one strip, and against STREAMS strips `apart` bytes apart. */
-    void (*single)(Layout layout, const uint8_t *strip, const uint8_t *token, size_t width,
-                   Sums *out);
-    void (*streams)(Layout layout, const uint8_t *strip, size_t apart, const uint8_t *token,
-                    size_t width, Sums *out);
+    void (*single)(const uint8_t *strip, const uint8_t *token, size_t width, Sums *out);
+    void (*streams)(const uint8_t *strip, size_t apart, const uint8_t *token, size_t width,
+                    Sums *out);
     /* TILE tokens, `apart` bytes apart, against a strip that was unpacked for them. */
-    void (*unpack)(Layout layout, const uint8_t *strip, size_t width, uint8_t *unpacked);
+    void (*unpack)(const uint8_t *strip, size_t width, uint8_t *unpacked);
     void (*tile)(const uint8_t *unpacked, const uint8_t *tokens, size_t apart, size_t width,
                  Sums *out);
 } Product;

@@ -5,18 +5,14 @@
 #define LANES 8
 #include "avx2_blocks.h"
 #include "generic_attention.h"
+#include "generic_products.h"
 
-enum { PREFETCH_BYTES = 768, MOST = STREAMS > TILE ? STREAMS : TILE };
+enum { MOST = STREAMS > TILE ? STREAMS : TILE };
 
 static inline void sum_four(const Vec vectors[4], float *sums) {
     __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(vectors[0], vectors[1]),
                                    _mm256_hadd_ps(vectors[2], vectors[3]));
     _mm_storeu_ps(sums, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
-}
-
-INLINE void prefetch_ahead(const uint8_t *at, size_t bytes) {
-    UNROLL for (size_t i = 0; i < bytes; i += 64)
-        __builtin_prefetch(at + PREFETCH_BYTES + i);
 }
 
 /* Several strips by one token, or one strip by several tokens. */
@@ -62,33 +58,23 @@ INLINE void unpack(Layout layout, const uint8_t *strip, size_t width, uint8_t *u
     }
 }
 
-#define DEFINE_PRODUCT(L)                                                                          \
-    static void single_##L(Layout _, const uint8_t *strip, const uint8_t *token, size_t width,     \
-                           Sums *out) {                                                            \
-        multiply((Shape){LAYOUT_##L, false}, 1, strip, 0, 1, token, 0, width, out);                \
-    }                                                                                              \
-    static void streams_##L(Layout _, const uint8_t *strip, size_t apart, const uint8_t *token,    \
-                            size_t width, Sums *out) {                                             \
-        multiply((Shape){LAYOUT_##L, false}, STREAMS, strip, apart, 1, token, 0, width, out);      \
-    }                                                                                              \
-    static void unpack_##L(Layout _, const uint8_t *strip, size_t width, uint8_t *unpacked) {      \
-        unpack(LAYOUT_##L, strip, width, unpacked);                                                \
-    }                                                                                              \
-    static void tile_##L(const uint8_t *unpacked, const uint8_t *tokens, size_t apart,             \
-                         size_t width, Sums *out) {                                                \
-        if (is_float(LAYOUT_##L)) return float_tile(unpacked, tokens, apart, width, out);          \
-        multiply((Shape){LAYOUT_##L, true}, 1, unpacked, 0, TILE, tokens, apart, width, out);      \
-    }
+INLINE void stream(Layout layout, size_t strips, const uint8_t *strip, size_t apart,
+                   const uint8_t *token, size_t width, Sums *out) {
+    multiply((Shape){layout, false}, strips, strip, apart, 1, token, 0, width, out);
+}
+
+INLINE void tile(Layout layout, const uint8_t *unpacked, const uint8_t *tokens, size_t apart,
+                 size_t width, Sums *out) {
+    if (is_float(layout)) return float_tile(unpacked, tokens, apart, width, out);
+    multiply((Shape){layout, true}, 1, unpacked, 0, TILE, tokens, apart, width, out);
+}
 
 #define FORM(layout)                                                                               \
     (layout < LAYOUT_Q8 ? FORM_FLOAT : layout == LAYOUT_Q8 ? FORM_INT16 : FORM_INT8)
-#define PRODUCT(L) [LAYOUT_##L] = {FORM(LAYOUT_##L), single_##L, streams_##L, unpack_##L, tile_##L},
-
-FOR_EACH_LAYOUT(DEFINE_PRODUCT)
 
 const Kernels KERNELS_AVX2 = {
     .name = "avx2",
-    .products = {FOR_EACH_LAYOUT(PRODUCT)},
+    GENERIC_PRODUCTS,
     .prepare = {[FORM_INT8] = prepare_int8, [FORM_INT16] = prepare_int16},
     GENERIC_KERNELS,
 };

@@ -1,79 +1,122 @@
-/* The kernels for any processor. Weights are expanded to floats, a block at a time. */
+/* The kernels for any processor, in vectors of 128 bits, which compilers turn into NEON
+ * or SSE2. Tokens stay as floats, and weights become floats in the registers. */
 #define LANES 4
 #include "generic_attention.h"
+#include "generic_products.h"
+
+typedef uint16_t Halves __attribute__((vector_size(2 * LANES)));
 
 static inline void sum_four(const Vec vectors[4], float *sums) {
-    for (int j = 0; j < 4; j++) sums[j] = sum_lanes(vectors[j]);
+    Vec total = {0};
+    UNROLL for (int lane = 0; lane < LANES; lane++)
+        total += (Vec){vectors[0][lane], vectors[1][lane], vectors[2][lane], vectors[3][lane]};
+    store(sums, total);
 }
 
-typedef int8_t Codes[BLOCK][STRIP]; /* of a block, less the layout's zero */
+/* Vector `index` of an array of F32, F16 or BF16 values. */
+INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
+    if (layout == LAYOUT_F32) return load((const float *)values + LANES * index);
+    Halves halves;
+    memcpy(&halves, values + sizeof halves * index, sizeof halves);
+    Bits high = __builtin_convertvector(halves, Bits) << 16;
+    if (layout == LAYOUT_BF16) return (Vec)high;
+    /* With each field in its place in a float, only the exponent's bias is wrong. */
+    Vec rebiased = (Vec)((Mask)high >> 3 & (int32_t)0x8fffe000) * 0x1p112f;
+    return (Vec)((Mask)rebiased | (((high & 0x7c000000) == 0x7c000000) & 0x7f800000));
+}
 
-static void read_codes(Traits traits, const uint8_t *restrict stored, Codes codes) {
-    for (int line = 0; line < LINES; line++) {
-        uint64_t words[LINE_BYTES / 8] = {0};
-        for (int n = 0; n < MAX_PIECES; n++) {
-            Piece piece = piece_of(traits.bits, line, n);
-            uint64_t source[LINE_BYTES / 8], mask = EACH_BYTE * ((1u << piece.width) - 1);
-            if (!mask) break;
-            memcpy(source, stored + piece.stored * LINE_BYTES, LINE_BYTES);
-            UNROLL_BY(1) /* unrolled first, such loops would not be vectorized */
-            for (int i = 0; i < LINE_BYTES / 8; i++)
-                words[i] |= (source[i] >> piece.to & mask) << piece.from;
+INLINE Vec header_vector(const uint8_t *block, size_t row, size_t side) {
+    return load_floats(LAYOUT_F16, block, VECS * row + side);
+}
+
+/* What code 0 stands for, at that scale. */
+INLINE Vec least_value(Layout layout, const uint8_t *block, Vec scale, size_t side) {
+    Vec least = scale * (float)-TRAITS[layout].zero;
+    return TRAITS[layout].has_offset ? least + header_vector(block, 1, side) : least;
+}
+
+/* Column i of a line's codes, times WHERE_IT_LIES[i]: leaving it there saves a shift. */
+static const Vec WHERE_IT_LIES = {1, 0x1p8f, 0x1p16f, 1};
+
+INLINE Vec column_of(Bits codes, int i) {
+    return __builtin_convertvector((Mask)(i < 3 ? codes & 255u << 8 * i : codes >> 24), Vec);
+}
+
+/* Add one block of a strip, times 32 values of a token, to its sums. */
+INLINE void add_block(Layout layout, const uint8_t *block, const float *token, Vec sums[VECS]) {
+    size_t halves = (size_t)TRAITS[layout].halves, lines = LINES / halves;
+    UNROLL for (size_t half = 0; half < halves; half++) {
+        Vec dots[VECS] = {0}, total = {0};
+        UNROLL for (size_t line = half * lines; line < (half + 1) * lines; line++) {
+            Vec x = load(token + 4 * line), scaled = x * (1 / WHERE_IT_LIES);
+            total += x;
+            UNROLL for (size_t side = 0; side < VECS; side++) {
+                Bits codes = packed_line(layout, block, line, side);
+                UNROLL for (int i = 0; i < 4; i++)
+                    dots[side] += column_of(codes, i) * scaled[i];
+            }
         }
-        const uint8_t *bytes = (const uint8_t *)words;
-        UNROLL_BY(1)
-        for (int row = 0; row < STRIP; row++)
-            for (int i = 0; i < 4; i++)
-                codes[4 * line + i][row] = (int8_t)(bytes[4 * row + i] - traits.zero);
+        UNROLL for (size_t side = 0; side < VECS; side++) {
+            Vec scale = header_vector(block, half, side);
+            sums[side] +=
+                scale * dots[side] + least_value(layout, block, scale, side) * sum_lanes(total);
+        }
     }
 }
 
-static void expand_block(Layout layout, const uint8_t *restrict block, float *restrict out) {
-    Traits traits = TRAITS[layout];
-    float header[3 * STRIP] = {0}; /* the row after the scales is the offset, or 0 */
-    for (size_t i = 0; i < header_rows(layout) * STRIP; i++) header[i] = f16_at(block + 2 * i);
-    Codes codes;
-    read_codes(traits, block + header_bytes(layout), codes);
-
-    const float *offset = header + traits.halves * STRIP;
-    for (int column = 0; column < BLOCK; column++, out += STRIP) {
-        const float *scale = header + column * traits.halves / BLOCK * STRIP;
-        UNROLL_BY(1)
-        for (int row = 0; row < STRIP; row++)
-            out[row] = scale[row] * codes[column][row] + offset[row];
+/* Arithmetic bounds this, not memory, so the strips go one after another. */
+INLINE void stream(Layout layout, size_t strips, const uint8_t *strip, size_t apart,
+                   const uint8_t *token, size_t width, Sums *out) {
+    const float *x = (const float *)token;
+    size_t columns = is_float(layout) ? 1 : BLOCK;
+    UNROLL_BY(1)
+    for (size_t s = 0; s < strips; s++) {
+        const uint8_t *at = strip + s * apart;
+        Vec sums[VECS] = {0};
+        for (size_t column = 0; column < width; column += columns) {
+            prefetch_ahead(at, strip_bytes(layout, columns));
+            if (is_float(layout)) {
+                UNROLL for (size_t side = 0; side < VECS; side++)
+                    sums[side] += load_floats(layout, at, side) * x[column];
+            } else {
+                add_block(layout, at, x + column, sums);
+            }
+            at += strip_bytes(layout, columns);
+        }
+        memcpy(out[s], sums, sizeof sums);
     }
 }
 
-static void unpack(Layout layout, const uint8_t *restrict strip, size_t width,
-                   uint8_t *restrict unpacked) {
-    float *out = (float *)unpacked;
+INLINE void unpack_block(Layout layout, const uint8_t *block, Vec out[BLOCK][VECS]) {
+    size_t halves = (size_t)TRAITS[layout].halves, lines = LINES / halves;
+    for (size_t side = 0; side < VECS; side++) {
+        UNROLL for (size_t half = 0; half < halves; half++) {
+            Vec scale = header_vector(block, half, side);
+            Vec least = least_value(layout, block, scale, side);
+            UNROLL for (size_t line = half * lines; line < (half + 1) * lines; line++) {
+                Bits codes = packed_line(layout, block, line, side);
+                UNROLL for (int i = 0; i < 4; i++)
+                    out[4 * line + (size_t)i][side] =
+                        column_of(codes, i) * (scale / WHERE_IT_LIES[i]) + least;
+            }
+        }
+    }
+}
+
+INLINE void unpack(Layout layout, const uint8_t *strip, size_t width, uint8_t *unpacked) {
+    Vec(*out)[VECS] = (void *)unpacked;
     if (is_float(layout))
-        for (size_t i = 0; i < width * STRIP; i++) out[i] = float_at(layout, strip, i);
+        for (size_t i = 0; i < width * VECS; i++) ((Vec *)out)[i] = load_floats(layout, strip, i);
     else
         for (size_t at = 0; at < width; at += BLOCK)
-            expand_block(layout, strip + strip_bytes(layout, at), out + at * STRIP);
+            unpack_block(layout, strip + strip_bytes(layout, at), out + at);
 }
 
-static void single(Layout layout, const uint8_t *strip, const uint8_t *token, size_t width,
-                   Sums *out) {
-    memset(out, 0, sizeof(Sums));
-    for (size_t at = 0; at < width; at += BLOCK) {
-        float columns[BLOCK * STRIP];
-        size_t count = smaller(BLOCK, width - at);
-        unpack(layout, strip + strip_bytes(layout, at), count, (uint8_t *)columns);
-        accumulate(1, columns, count, (const float *)token + at, 0, 1, out);
-    }
+INLINE void tile(Layout layout, const uint8_t *unpacked, const uint8_t *tokens, size_t apart,
+                 size_t width, Sums *out) {
+    float_tile(unpacked, tokens, apart, width, out);
 }
 
-static void streams(Layout layout, const uint8_t *strip, size_t apart, const uint8_t *token,
-                    size_t width, Sums *out) {
-    for (size_t s = 0; s < STREAMS; s++) single(layout, strip + s * apart, token, width, out + s);
-}
+#define FORM(layout) FORM_FLOAT
 
-#define PRODUCT(L) [LAYOUT_##L] = {FORM_FLOAT, single, streams, unpack, float_tile},
-
-const Kernels KERNELS_PORTABLE = {
-    .name = "portable",
-    .products = {FOR_EACH_LAYOUT(PRODUCT)},
-    GENERIC_KERNELS,
-};
+const Kernels KERNELS_PORTABLE = {.name = "portable", GENERIC_PRODUCTS, GENERIC_KERNELS};

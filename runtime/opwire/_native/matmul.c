@@ -10,7 +10,6 @@ enum {
 typedef struct {
     const MatmulStep *step;
     const Context *context;
-    Scratch need;
     const uint8_t *tokens[FORM_COUNT]; /* NULL where no matrix takes that form */
     size_t apart[FORM_COUNT];
     size_t tasks[MAX_MATRICES], tasks_in_all; /* for one batch */
@@ -67,9 +66,9 @@ static void stream_task(const void *argument, size_t index, int thread) {
         const uint8_t *strip = matrix->strips + first * bytes;
         Sums sums[STREAMS];
         if (count == 1)
-            product->single(matrix->layout, strip, token, width, sums);
+            product->single(strip, token, width, sums);
         else
-            product->streams(matrix->layout, strip, n * bytes, token, width, sums);
+            product->streams(strip, n * bytes, token, width, sums);
         for (size_t s = 0; s < count; s++) write_sums(matrix, t, first + s * n, sums[s]);
     }
 }
@@ -84,23 +83,22 @@ static void tile_task(const void *argument, size_t index, int thread) {
     size_t width = job->step->width, apart = job->apart[product->form];
     const uint8_t *packed = matrix->strips + strip * strip_bytes(matrix->layout, width);
     const uint8_t *tokens = job->tokens[product->form];
-    uint8_t *unpacked = own_scratch(job->context, job->need, thread);
+    uint8_t *unpacked = own_scratch(job->context, thread);
 
     Sums sums[TILE];
-    product->unpack(matrix->layout, packed, width, unpacked);
+    product->unpack(packed, width, unpacked);
     for (; t + TILE <= end; t += TILE) {
         product->tile(unpacked, tokens + t * apart, apart, width, sums);
         for (size_t i = 0; i < TILE; i++) write_sums(matrix, t + i, strip, sums[i]);
     }
     for (; t < end; t++) {
-        product->single(matrix->layout, packed, tokens + t * apart, width, sums);
+        product->single(packed, tokens + t * apart, width, sums);
         write_sums(matrix, t, strip, sums[0]);
     }
 }
 
 void run_matmul(const MatmulStep *step, const Context *context) {
-    Job job = {step, context, matmul_scratch(step->tokens, step->width),
-               .tokens[FORM_FLOAT] = (const uint8_t *)step->x,
+    Job job = {step, context, .tokens[FORM_FLOAT] = (const uint8_t *)step->x,
                .apart[FORM_FLOAT] = step->width * sizeof(float)};
     bool streaming = step->tokens < TILE, prepares = false;
     for (size_t m = 0; m < step->count; m++) {

@@ -1,4 +1,4 @@
-/* The steps that a program is made of. program.c has checked every size in them.
+/* The steps that a program is made of. checks.c has checked every size in them.
  *
  * A step is cut into tasks by its sizes alone, and no result is added up across tasks in
  * an order that depends on timing, so the number of threads never changes a result. */
@@ -18,14 +18,15 @@ typedef struct {
     Pool *pool;
     uint8_t *scratch; /* 64-byte aligned */
     size_t past;      /* rows in the caches before this run */
+    Scratch need;     /* of the current step */
 } Context;
 
 INLINE size_t scratch_bytes(Scratch need, int threads) {
     return round_up(need.shared, 64) + (size_t)threads * round_up(need.each, 64);
 }
 
-INLINE uint8_t *own_scratch(const Context *context, Scratch need, int thread) {
-    return context->scratch + scratch_bytes(need, thread);
+INLINE uint8_t *own_scratch(const Context *context, int thread) {
+    return context->scratch + scratch_bytes(context->need, thread);
 }
 
 typedef struct {
@@ -47,7 +48,6 @@ typedef struct {
 typedef struct {
     Attention attention;
     bool grows; /* whether k and v are caches, which hold `past` more rows than `keys` */
-    size_t capacity;
 } AttentionStep;
 
 typedef struct {
@@ -90,6 +90,19 @@ typedef struct {
         } rope;
     };
 } RowStep;
+
+typedef struct {
+    enum { STEP_MATMUL, STEP_ATTENTION, STEP_ROWS, STEP_ANGLES, STEP_APPEND, STEP_EMBED } kind;
+    Scratch need;
+    union {
+        MatmulStep matmul;
+        AttentionStep attention;
+        RowStep rows;
+        AnglesStep angles;
+        AppendStep append;
+        EmbedStep embed;
+    };
+} Step;
 
 Scratch matmul_scratch(size_t tokens, size_t width);
 Scratch attention_scratch(size_t heads, size_t head_dim, size_t capacity);

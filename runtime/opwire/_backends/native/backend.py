@@ -1,11 +1,12 @@
 """Compile plans for the C engine, and keep the memory that it needs."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from itertools import groupby
 
 import opwire_graph as ir
-from opwire._backends import Footprint, Task
+from opwire._backends import Lowered, Task
 from opwire._backends.native.assembler import Assembler
 from opwire._backends.native.cores import usable_cores
 from opwire._backends.native.lowering import Native, is_slight, lower
@@ -35,9 +36,8 @@ class NativeBackend:
         self._machine = _Machine(engine.Engine(instructions, threads))
         self._packed: dict[Tensor, Array] = {}
 
-    def footprint(self, plan: Plan) -> Footprint:
-        """What running `plan` takes, without allocating any of it."""
-        natives = self._lower(plan)
+    def lower(self, plan: Plan) -> Lowered:
+        natives = self._natives(plan)
         tables = dict(n.angles for n in natives.values() if n.angles)
         weights, repacked = self._memory.weights, _repacked(natives.values())
         arrays = {
@@ -50,15 +50,15 @@ class NativeBackend:
         # Rows in another order, or another byte order, are copied to be read.
         copy_to_pack = max(map(_copied_bytes, repacked), default=0)
         copies = sum(_copied_bytes(n.mapped) for n in natives.values() if n.mapped)
-        return Footprint(
-            natives.keys(),
+        return Lowered(
+            partial(self._compile, plan, natives),
+            set(natives),
             arrays,
             _scratch_bytes(natives.values()) + sum(tables.values()) + copy_to_pack,
             sum(map(_packed_bytes, repacked)) + copies,
         )
 
-    def compile(self, plan: Plan) -> list[Task]:
-        natives = self._lower(plan)
+    def _compile(self, plan: Plan, natives: Mapping[Step, Native]) -> list[Task]:
         self._repack([t for t in _repacked(natives.values()) if t not in self._packed])
         self._machine.reserve(_scratch_bytes(natives.values()))
 
@@ -75,7 +75,7 @@ class NativeBackend:
             tasks += assembler.finish()
         return tasks
 
-    def _lower(self, plan: Plan) -> dict[Step, Native]:
+    def _natives(self, plan: Plan) -> dict[Step, Native]:
         """One or two slight steps stay on NumPy if they lie between two that do."""
         weights, machine = self._memory.weights, self._machine.engine
 

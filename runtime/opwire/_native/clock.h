@@ -1,0 +1,11 @@
+/* The time that waits and deadlines are measured in. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+static inline int64_t now_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
