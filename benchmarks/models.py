@@ -1,6 +1,7 @@
 """Tokens a second beside llama.cpp, on the same files and threads.
 
-The two take turns, and each figure is a median. Ours go through `model.generate`.
+The two take turns with a measure of memory bandwidth, and each figure is a median.
+Ours go through `model.generate`.
 """
 
 import ctypes
@@ -26,6 +27,7 @@ from opwire._memory import allocate
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 KINDS = ("q8_0", "q4_0", "q4_k_m", "f16")
+LARGE_KINDS = ("q4_k_m", "q8_0")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Bench:
 
     def smol(self, kind: str) -> Path:
         return self.models / f"smol-{kind}.gguf"
+
+    def large(self, kind: str) -> Path:
+        quantize = self.llama_cpp / "llama-quantize"
+        return random_llama.quantized(self.models, kind, quantize)
 
     def compare(
         self, label: str, path: Path, prompt: int = 0, decode: int = 0, depth: int = 0
@@ -64,14 +70,49 @@ class Bench:
             return float(json.loads(output)[0]["avg_ts"])
 
         next(model.generate(ids[: prompt + 1], 1, 0, True))  # llama-bench warms up too
-        pairs = [(ours(), theirs()) for _ in range(self.rounds)]
-        mine, peer = (median(rates) for rates in zip(*pairs, strict=True))
-        row = f"{label:<34}{mine:>8.1f}{peer:>11.1f}{mine / peer:>7.2f}"
+        contenders = [ours, theirs]
         if decode and not depth:
             size = sum(t.nbytes for t in opwire.open_gguf(path).tensors.values())
-            limit = bandwidth(self.threads) / size
-            row += f"{limit:>8.1f}{mine / limit:>6.0%}"
+            memory = Bandwidth(self.threads)
+            contenders.append(lambda: memory.measure() / size)
+        rounds = [[rate() for rate in contenders] for _ in range(self.rounds)]
+        mine, peer, *limits = (median(rates) for rates in zip(*rounds, strict=True))
+        row = f"{label:<34}{mine:>8.1f}{peer:>11.1f}{mine / peer:>7.2f}"
+        row += "".join(f"{limit:>8.1f}{mine / limit:>7.0%}" for limit in limits)
         print(row, flush=True)
+
+    def launch(
+        self, label: str, path: Path, arguments: list[str | Path], tokens: int
+    ) -> None:
+        """Print how a new Python fares. Its cache counts only for `tokens` rows."""
+        runs = [watch([sys.executable, *arguments]) for _ in range(self.rounds)]
+        waits, peaks = zip(*runs, strict=True)
+        size = path.stat().st_size
+        cache = opwire.load_model(path, context=tokens).plan().usage["caches"]
+        bound = 1.25 * size + cache + 150e6
+        print(
+            f"{label}: first text after {median(waits):.2f} s; peak "
+            f"{max(peaks) / 1e6:.0f} MB, bound {bound / 1e6:.0f}, file {size / 1e6:.0f}",
+            flush=True,
+        )
+
+
+def watch(command: list[str | Path]) -> tuple[float, int]:
+    """The seconds until a command's first output, and its peak resident bytes."""
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        output = process.stdout.read(1)
+        waited, peak = time.perf_counter() - began, 0
+        # Not the figure of wait4, which counts the parent's pages from the fork.
+        while output:
+            status = Path(f"/proc/{process.pid}/status").read_text().split()
+            if "VmHWM:" in status:
+                peak = 1024 * int(status[status.index("VmHWM:") + 1])
+            output = process.stdout.read(1)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return waited, peak
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -80,30 +121,34 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def bandwidth(threads: int) -> float:
-    """Bytes a second, at the best number of streams for each thread."""
-    with tempfile.TemporaryDirectory() as folder:
-        source, library = Path(__file__).with_name("bandwidth.c"), f"{folder}/read.so"
-        subprocess.run(
-            ["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True
-        )
-        read_all = ctypes.CDLL(library).read_all
-    read_all.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t
-    blocks = [
-        allocate(1 << 28, "the benchmark", huge_pages=True) for _ in range(threads)
-    ]
-    for block in blocks:
-        block.fill(1)
+class Bandwidth:
+    """How fast some threads can read memory that is far larger than any cache."""
 
-    def rate(streams: int) -> float:
+    def __init__(self, threads: int) -> None:
+        source = Path(__file__).with_name("bandwidth.c")
+        with tempfile.TemporaryDirectory() as folder:
+            library = f"{folder}/read.so"
+            command = ["cc", "-O2", "-shared", "-fPIC", source, "-o", library]
+            subprocess.run(command, check=True)
+            self._read_all = ctypes.CDLL(library).read_all
+        self._read_all.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t
+        self._pool = ThreadPoolExecutor(threads)
+        self._blocks = [
+            allocate(1 << 29, "the benchmark", huge_pages=True) for _ in range(threads)
+        ]
+        for block in self._blocks:
+            block.fill(1)
+
+    def measure(self) -> float:
+        """Bytes a second, at the best number of streams for each thread."""
+        size = sum(block.nbytes for block in self._blocks)
+        return size / min(median(self._time(n) for _ in range(3)) for n in (1, 2, 3, 4))
+
+    def _time(self, streams: int) -> float:
         def read(block: np.ndarray) -> None:
-            read_all(block.ctypes.data, block.nbytes, streams)
+            self._read_all(block.ctypes.data, block.nbytes, streams)
 
-        with ThreadPoolExecutor(threads) as pool:
-            times = [seconds(lambda: list(pool.map(read, blocks))) for _ in range(5)]
-        return sum(block.nbytes for block in blocks) / median(times)
-
-    return max(map(rate, (1, 2, 3, 4)))
+        return seconds(lambda: list(self._pool.map(read, self._blocks)))
 
 
 @contextmanager
@@ -132,43 +177,31 @@ def busy(bench: Bench) -> None:
 
 
 def large(bench: Bench) -> None:
-    for kind in "q4_k_m", "q8_0":
-        path = random_llama.quantized(
-            bench.models, kind, bench.llama_cpp / "llama-quantize"
-        )
-        bench.compare(f"1B {kind}, decode 16", path, decode=16)
-        bench.compare(f"1B {kind}, prompt 128", path, prompt=128)
+    for kind in LARGE_KINDS:
+        bench.compare(f"1B {kind}, decode 16", bench.large(kind), decode=16)
+        bench.compare(f"1B {kind}, prompt 128", bench.large(kind), prompt=128)
 
 
 def start(bench: Bench) -> None:
-    """The whole command: the wait for its first text, and its peak resident memory."""
-
-    def run(path: Path) -> tuple[float, int]:
-        options = ["-p", "The three primary colors are", "-n", "64"]
-        command = [sys.executable, "-m", "opwire", "run", str(path), *options]
-        began = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            assert process.stdout
-            process.stdout.read(1)
-            waited, peak = time.perf_counter() - began, 0
-            # Not the figure of wait4, which counts the parent's pages from the fork.
-            while process.stdout.read(1):
-                status = Path(f"/proc/{process.pid}/status").read_text().split()
-                if "VmHWM:" in status:
-                    peak = 1024 * int(status[status.index("VmHWM:") + 1])
-        return waited, peak
-
     for kind in KINDS:
         path = bench.smol(kind)
-        waits, peaks = zip(*(run(path) for _ in range(bench.rounds)), strict=True)
-        size = path.stat().st_size
-        print(
-            f"opwire run, 135M {kind}: first text after {median(waits):.2f} s, peak "
-            f"{max(peaks) / 1e6:.0f} MB for a file of {size / 1e6:.0f} MB"
-        )
+        options = ["-p", "The three primary colors are", "-n", "64"]
+        options += ["--threads", str(bench.threads)]
+        bench.launch(f"135M {kind}", path, ["-m", "opwire", "run", path, *options], 64)
 
 
-CASES = {case.__name__: case for case in (small, deep, busy, large, start)}
+def large_start(bench: Bench) -> None:
+    """This model has no vocabulary for `opwire run`, so a script feeds it ids."""
+    script = f"""import sys, opwire
+model = opwire.load_model(sys.argv[1], threads={bench.threads})
+for token in model.generate(range(128), 16, ignore_eos=True):
+    print(token, flush=True)"""
+    for kind in LARGE_KINDS:
+        path = bench.large(kind)
+        bench.launch(f"1B {kind}", path, ["-c", script, path], 128 + 16)
+
+
+CASES = {case.__name__: case for case in (small, deep, busy, start, large, large_start)}
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -184,7 +217,7 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     "--models",
     type=FOLDER,
     default=CACHE / "opwire-peers/models",
-    help="Holds smol-TYPE.gguf. The case `large` adds 4.6 GB to it.",
+    help="Holds smol-TYPE.gguf. The `large` cases add 4.6 GB to it.",
 )
 @click.option("--threads", default=2)
 @click.option("--rounds", default=5)

@@ -42,6 +42,7 @@ FAULTY = {
         floats(16), 16, (("Q8_0", floats(136), floats(3)),)
     ),
     "type": lambda p: p.matmul(floats(32), 32, (("Q9", floats(512), floats(3)),)),
+    "short dots": lambda p: p.dots(floats(8), floats(12), floats(5), 4),
     "pairs": lambda p: p.rope(floats(8), floats(6), floats(8), 4, 3),
     "angles": lambda p: p.angles(IDS, np.ones(2), floats(4)),
     "heads": lambda p: p.attention(*[floats(12)] * 4, 3, 2, 2, True, 0, 0),

@@ -40,6 +40,17 @@ def test_arithmetic_with_any_broadcast(isa, op):
     agree([(op, "a b", "y")], runs)
 
 
+def test_small_products_of_two_inputs(isa):
+    shapes = [((1, 1), 1), ((64,), 64), ((3, 13), 6), ((2, 3, 8), 7), ((1, 300), 3)]
+    runs = [{"x": normal(1, *x), "w": normal(2, rows, x[-1])} for x, rows in shapes]
+    nodes = [(ir.Matmul(), "x w", "y")]
+    agree(nodes, runs)
+    for inputs in runs:
+        specs = {name: opwire.TensorSpec(a.shape) for name, a in inputs.items()}
+        plan = opwire.plan(graph(*nodes), inputs=specs, backend="native")
+        assert [step.runs for step in plan.steps] == ["native"]
+
+
 def test_activations_and_norms(isa):
     nodes = [
         (ir.Relu(), "x", "relu"),
@@ -58,7 +69,7 @@ def test_activations_and_norms(isa):
     ]
     agree(nodes, runs)
     extremes = np.float32([-3e38, 3e38, -88.5, np.inf, -np.inf, np.nan])
-    agree(nodes[:3], [{"x": np.tile(extremes, 1000)}])
+    agree(nodes[:4], [{"x": np.tile(extremes, 1000)}])
 
 
 @pytest.mark.parametrize(("head_dim", "rope_dim"), [(2, 2), (64, 64), (22, 10)])

@@ -53,6 +53,22 @@ static PyObject *add_matmul(Program *self, PyObject *args) {
     return program_add(self, (Step){STEP_MATMUL, need, .matmul = step});
 }
 
+static PyObject *add_dots(Program *self, PyObject *args) {
+    PyObject *objects[3];
+    DotsStep step;
+    Span x, matrix, out;
+    if (!PyArg_ParseTuple(args, "OOOO&", &objects[0], &objects[1], &objects[2], to_count,
+                          &step.width) ||
+        !hold_floats(self, objects[0], READ, &x) || !hold_floats(self, objects[1], READ, &matrix) ||
+        !hold_floats(self, objects[2], WRITE, &out) || !count_rows(x, step.width, &step.tokens) ||
+        !count_rows(matrix, step.width, &step.rows) || !has_size(out, step.tokens * step.rows))
+        return NULL;
+    step.x = x.data;
+    step.matrix = matrix.data;
+    step.out = out.data;
+    return program_add(self, (Step){STEP_DOTS, .dots = step});
+}
+
 static PyObject *add_attention(Program *self, PyObject *args) {
     PyObject *objects[4];
     AttentionStep step;
@@ -213,15 +229,10 @@ static PyObject *add_embed(Program *self, PyObject *args) {
 #define METHOD(name, function) {name, (PyCFunction)function, METH_VARARGS, NULL}
 
 PyMethodDef PROGRAM_METHODS[] = {
-    METHOD("matmul", add_matmul),
-    METHOD("attention", add_attention),
-    METHOD("rms_norm", add_rms_norm),
-    METHOD("binary", add_binary),
-    METHOD("activation", add_activation),
-    METHOD("rope", add_rope),
-    METHOD("angles", add_angles),
-    METHOD("append", add_append),
-    METHOD("embed", add_embed),
-    METHOD("run", program_run),
-    {0},
+    METHOD("matmul", add_matmul),       METHOD("dots", add_dots),
+    METHOD("attention", add_attention), METHOD("rms_norm", add_rms_norm),
+    METHOD("binary", add_binary),       METHOD("activation", add_activation),
+    METHOD("rope", add_rope),           METHOD("angles", add_angles),
+    METHOD("append", add_append),       METHOD("embed", add_embed),
+    METHOD("run", program_run),         {0},
 };

@@ -28,6 +28,9 @@ class Program:
     ) -> int:
         """Each matrix is its type, its packed form, and where its product goes."""
 
+    def dots(self, x: Array, matrix: Array, out: Array, width: int, /) -> int:
+        """A product with a plain float32 matrix, on one thread."""
+
     def attention(
         self,
         q: Array,

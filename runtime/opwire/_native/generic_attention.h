@@ -1,12 +1,9 @@
-/* Attention over a row-major cache, in the vectors of generic_vectors.h. The including
- * file defines `sum_four`, which adds up the lanes of each of four vectors. */
+/* Attention over a row-major cache, in the vectors of generic_vectors.h. */
 #pragma once
 
 #include <float.h>
 
 #include "generic_vectors.h"
-
-static inline void sum_four(const Vec vectors[4], float *sums);
 
 enum { KEY_BLOCK = 64 };
 
@@ -77,17 +74,6 @@ static void attend_strip(const Attention *a, size_t head, size_t query, Sums *sc
     }
 }
 
-/* The dot products of `q` with four rows. */
-INLINE void score_four(const float *q, const float *const rows[4], size_t at, size_t dim,
-                       float *scores) {
-    Vec sums[4] = {0};
-    FOR_VECTORS(dim, {
-        UNROLL for (int j = 0; j < 4; j++)
-            sums[j] += load_some(q + i, count) * load_some(rows[j] + at + i, count);
-    });
-    sum_four(sums, scores);
-}
-
 /* Turn scores into weights. They are padded to whole vectors, with no weight. */
 static Softmax soften(float *scores, size_t count, float scale) {
     size_t padded = round_up(count, LANES);
@@ -134,7 +120,7 @@ static void attend_segment(const Attention *a, size_t query, size_t first, size_
             /* The values are fetched while the keys are being multiplied. */
             prefetch_floats(v + j * width + 4 * at, smaller(4, count - j) / 4 * 4 * dim);
             for (size_t end = head + group; head < end; head++)
-                score_four(q + head * dim, rows, at, dim, scores + head * SEGMENT + j);
+                dot_four(q + head * dim, rows, at, dim, scores + head * SEGMENT + j);
         }
     }
     for (size_t head = 0; head < a->heads; head++)
@@ -160,4 +146,5 @@ static void attend_segment(const Attention *a, size_t query, size_t first, size_
 
 #define GENERIC_KERNELS                                                                            \
     .rms_norm = rms_norm, .binary = binary, .activate = activate, .rotate = rotate,                \
-    .attend_strip = attend_strip, .attend_segment = attend_segment, .add_scaled = add_scaled
+    .attend_strip = attend_strip, .attend_segment = attend_segment, .add_scaled = add_scaled,      \
+    .dots = dots

@@ -84,12 +84,18 @@ static void binary(Binary op, const float *a, const float *b, size_t b_step, siz
     });
 }
 
+/* The normal distribution function, by the same formula as the NumPy kernel: 7.1.26 of
+ * Abramowitz and Stegun, which gives erfc to within 1.5e-7. */
+INLINE Vec normal_below(Vec x) {
+    Vec t = 1.0f / (1.0f + 0.3275911f * 0.70710678f * maximum(x, -x));
+    Vec series = ((1.061405429f * t - 1.453152027f) * t + 1.421413741f) * t - 0.284496736f;
+    Vec tail = 0.5f * (series * t + 0.254829592f) * t * exponential(-0.5f * x * x);
+    return choose(x < 0.0f, tail, 1.0f - tail);
+}
+
 INLINE Vec activated(Activation kind, Vec x) {
     if (kind == ACT_RELU) return choose(x < 0.0f, splat(0), x);
-    if (kind == ACT_GELU_ERF) {
-        for (int lane = 0; lane < LANES; lane++) x[lane] *= 0.5f * erfcf(x[lane] * -0.70710678f);
-        return x;
-    }
+    if (kind == ACT_GELU_ERF) return x * normal_below(x);
     /* (1 + tanh(u)) / 2 is sigmoid(2u). */
     Vec z = kind == ACT_SILU ? x : 1.59576912f * (x + 0.044715f * x * x * x);
     return x / (1.0f + exponential(-z));
@@ -116,6 +122,29 @@ static void rotate(float *first, float *second, const float *cos, const float *s
 static void add_scaled(const float *x, float factor, size_t n, float *out) {
     FOR_VECTORS(n, store_some(out + i, load_some(out + i, count) + factor * load_some(x + i, count),
                               count));
+}
+
+/* Adds up the lanes of each of four vectors. The including file defines it. */
+static inline void sum_four(const Vec vectors[4], float *sums);
+
+/* The dot products of `x` with `n` values of four rows, from `at`. */
+INLINE void dot_four(const float *x, const float *const rows[4], size_t at, size_t n, float *out) {
+    Vec sums[4] = {0};
+    FOR_VECTORS(n, {
+        UNROLL for (int j = 0; j < 4; j++)
+            sums[j] += load_some(x + i, count) * load_some(rows[j] + at + i, count);
+    });
+    sum_four(sums, out);
+}
+
+static void dots(const float *x, const float *matrix, size_t rows, size_t width, float *out) {
+    for (size_t row = 0; row < rows; row += 4) {
+        const float *four[4];
+        for (size_t j = 0; j < 4; j++) four[j] = matrix + smaller(row + j, rows - 1) * width;
+        float sums[4];
+        dot_four(x, four, 0, width, sums);
+        for (size_t j = 0; j < 4 && row + j < rows; j++) out[row + j] = sums[j];
+    }
 }
 
 /* The float product under matmul and attention alike: for t below `count`, at most TILE,

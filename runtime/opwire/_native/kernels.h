@@ -77,6 +77,8 @@ typedef struct {
     /* All heads of one query over some keys. `scores` has SEGMENT floats a head. */
     void (*attend_segment)(const Attention *a, size_t query, size_t first, size_t count,
                            float *scores, Softmax *softmax, float *weighted);
+    /* One token against a row-major matrix. */
+    void (*dots)(const float *x, const float *matrix, size_t rows, size_t width, float *out);
     /* out += factor * x */
     void (*add_scaled)(const float *x, float factor, size_t n, float *out);
 } Kernels;

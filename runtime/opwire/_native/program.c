@@ -47,6 +47,7 @@ static bool run_some(const Program *self, Context *context, size_t *next) {
         context->need = step->need;
         switch (step->kind) {
         case STEP_MATMUL: run_matmul(&step->matmul, context); break;
+        case STEP_DOTS: run_dots(&step->dots, context); break;
         case STEP_ATTENTION: run_attention(&step->attention, context); break;
         case STEP_ROWS: run_rows(&step->rows, context); break;
         case STEP_ANGLES: run_angles(&step->angles); break;

@@ -44,6 +44,12 @@ void run_rows(const RowStep *step, const Context *context) {
     pool_run(context->pool, rows_task, &job, ceil_div(step->rows, job.rows_each));
 }
 
+void run_dots(const DotsStep *step, const Context *context) {
+    for (size_t token = 0; token < step->tokens; token++)
+        context->kernels->dots(step->x + token * step->width, step->matrix, step->rows, step->width,
+                               step->out + token * step->rows);
+}
+
 void run_angles(const AnglesStep *step) {
     float *out = step->out;
     for (size_t token = 0; token < step->tokens; token++, out += 2 * step->pairs) {

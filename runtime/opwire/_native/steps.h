@@ -45,6 +45,13 @@ typedef struct {
     Matrix matrices[MAX_MATRICES];
 } MatmulStep;
 
+/* A product with a matrix that may change between runs, and so is not repacked. */
+typedef struct {
+    const float *x, *matrix;
+    float *out;
+    size_t tokens, rows, width;
+} DotsStep;
+
 typedef struct {
     Attention attention;
     bool grows; /* whether k and v are caches, which hold `past` more rows than `keys` */
@@ -92,10 +99,19 @@ typedef struct {
 } RowStep;
 
 typedef struct {
-    enum { STEP_MATMUL, STEP_ATTENTION, STEP_ROWS, STEP_ANGLES, STEP_APPEND, STEP_EMBED } kind;
+    enum {
+        STEP_MATMUL,
+        STEP_DOTS,
+        STEP_ATTENTION,
+        STEP_ROWS,
+        STEP_ANGLES,
+        STEP_APPEND,
+        STEP_EMBED
+    } kind;
     Scratch need;
     union {
         MatmulStep matmul;
+        DotsStep dots;
         AttentionStep attention;
         RowStep rows;
         AnglesStep angles;
@@ -110,6 +126,7 @@ Scratch attention_scratch(size_t heads, size_t head_dim, size_t capacity);
 void run_matmul(const MatmulStep *step, const Context *context);
 void run_attention(const AttentionStep *step, const Context *context);
 void run_rows(const RowStep *step, const Context *context);
+void run_dots(const DotsStep *step, const Context *context);
 void run_angles(const AnglesStep *step);
 void run_append(const AppendStep *step, const Context *context);
 /* False if an id is out of range. */

@@ -63,9 +63,7 @@ def is_slight(plan: Plan, step: Step) -> bool:
     """Whether NumPy does the step in less time than entering the engine takes."""
     work = plan.specs[step.outputs[0]].size
     if isinstance(step.op, ir.Matmul):
-        x, w = step.inputs
-        is_stored = plan.buffers[w].kind == "weight"  # others are NumPy's at any size
-        return is_stored and work * plan.specs[x].shape[-1] <= _SLIGHT_WORK
+        return work * plan.specs[step.inputs[0]].shape[-1] <= _SLIGHT_WORK
     return type(step.op) in (*_BINARY, ir.Relu) and work <= _SLIGHT_WORK
 
 
@@ -92,10 +90,20 @@ class _Site:
 
 def _matmul(site: _Site, op: ir.Matmul, x: str, w: str, out: str) -> Native | None:
     if not (matrix := site.matrix(w)):
-        return None
+        return _dots(site, x, w, out)
     tokens = math.prod(site.shape(x)[:-1])
     scratch = site.machine.matmul_scratch(tokens, matrix.shape[1])
     return Native(lambda a: a.matmul(x, matrix, out), scratch, repacked=matrix)
+
+
+def _dots(site: _Site, x: str, w: str, out: str) -> Native | None:
+    """A matrix that cannot be repacked is left to BLAS, unless the product is small."""
+    if len(site.shape(w)) != 2 or not site.is_float(out):
+        return None
+    rows, width = site.shape(w)
+    if rows * math.prod(site.shape(x)) > _SLIGHT_WORK:
+        return None
+    return Native(lambda a: a.program.dots(a[x], a[w], a[out], width))
 
 
 def _embed(site: _Site, op: ir.Op, ids: str, table: str, out: str) -> Native | None:
