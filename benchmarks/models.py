@@ -91,8 +91,9 @@ class Bench:
         cache = opwire.load_model(path, context=tokens).plan().usage["caches"]
         bound = 1.25 * size + cache + 150e6
         print(
-            f"{label}: first text after {median(waits):.2f} s; peak "
-            f"{max(peaks) / 1e6:.0f} MB, bound {bound / 1e6:.0f}, file {size / 1e6:.0f}",
+            f"{label}: first text after {median(waits):.2f} s; "
+            f"peak {max(peaks) / 1e6:.0f} MB, bound {bound / 1e6:.0f} MB, "
+            f"file {size / 1e6:.0f} MB",
             flush=True,
         )
 

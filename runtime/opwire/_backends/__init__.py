@@ -11,7 +11,7 @@ Task: TypeAlias = Callable[[int], object]
 
 
 class Lowered(NamedTuple):
-    """A backend's own steps, and what they need beside the arena. NumPy has the rest."""
+    """A backend's own steps, with their needs beside the arena. NumPy has the rest."""
 
     # Allocates that, and returns tasks that, called in order, run `plan.steps`.
     compile: Callable[[], Sequence[Task]]
