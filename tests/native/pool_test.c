@@ -17,12 +17,17 @@ static void task(const void *job, size_t index, int thread) {
     tasks_by[thread]++;
 }
 
+static Reading forecast(const void *job, size_t index) {
+    return (Reading){4096 * index, 3, 1 << 20, 1000}; /* not allocated, and never read */
+}
+
 int main(void) {
     Pool *pool = pool_create(THREADS);
     int expected = 0;
     for (int round = 0; round < JOBS; round++) {
         size_t count = (size_t)round * 7 % MOST_TASKS;
         for (size_t i = 0; i < count; i++) round_of[i] = -1;
+        if (round % 3) pool_foresee(pool, forecast, NULL, count);
         pool_run(pool, task, &round, count);
         for (size_t i = 0; i < count; i++) assert(round_of[i] == round);
         expected += (int)count;

@@ -38,6 +38,7 @@ FAULTY = {
     "short strips": lambda p: p.matmul(
         floats(32), 32, (("F32", floats(256), floats(3)),)
     ),
+    "no matrix": lambda p: p.matmul(floats(32), 32, ()),
     "part block": lambda p: p.matmul(
         floats(16), 16, (("Q8_0", floats(136), floats(3)),)
     ),

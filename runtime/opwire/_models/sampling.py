@@ -5,6 +5,7 @@ A vocabulary is never sorted or summed cumulatively whole: either would cost a g
 of a small model's time per token.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -53,7 +54,7 @@ def make_sampler(
 
 def _likeliest(logits: Array) -> int:
     token = int(logits.argmax())  # NaN counts as the largest
-    if not np.isfinite(logits[token]):
+    if not math.isfinite(logits[token]):
         raise InvalidInput(
             f"the model gave a logit of {logits[token]}",
             remediation="its weights may be damaged; download or convert it again",

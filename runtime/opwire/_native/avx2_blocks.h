@@ -24,7 +24,7 @@ INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
 }
 
 /* Unpacked, a block's header is F32 and each line is 64 whole bytes; or at 8 bits,
- * 128 bytes of 16-bit codes, after one line of `row_terms`. */
+ * its even and then its odd columns, as signed 16-bit values. */
 typedef struct {
     Layout layout;
     bool unpacked;
@@ -34,7 +34,7 @@ INLINE size_t codes_offset(Shape shape) { return header_bytes(shape.layout) << s
 
 INLINE size_t block_size(Shape shape) {
     if (!shape.unpacked) return block_bytes(shape.layout);
-    return codes_offset(shape) + (shape.layout == LAYOUT_Q8 ? 1 + 2 * LINES : LINES) * LINE_BYTES;
+    return codes_offset(shape) + (shape.layout == LAYOUT_Q8 ? 2 * LINES : LINES) * LINE_BYTES;
 }
 
 INLINE Vec header_vector(Shape shape, const uint8_t *block, size_t row, size_t side) {
@@ -62,7 +62,8 @@ typedef __m256i Dots[VECS]; /* a token's integer product with each row of a bloc
 INLINE void dot_wide(const uint8_t *block, const Int16Block *token, Dots dots) {
     dots[0] = dots[1] = _mm256_set1_epi32(token->start);
     UNROLL for (size_t line = 0; line < LINES; line++) {
-        __m256i even = repeat_word(token->codes[line][0]), odd = repeat_word(token->codes[line][1]);
+        __m256i even = repeat_word(token->codes[2 * line]),
+                odd = repeat_word(token->codes[2 * line + 1]);
         UNROLL for (size_t side = 0; side < VECS; side++) {
             __m256i weights = line_vector((Shape){LAYOUT_Q8, false}, block, line, side);
             PIN(weights);
@@ -72,33 +73,18 @@ INLINE void dot_wide(const uint8_t *block, const Int16Block *token, Dots dots) {
     }
 }
 
-/* An unpacked 8-bit block by TILE tokens, with half the multiplications, after Winograd:
- *
- *     w0 x0 + w1 x1 = (w0 + x1) (w1 + x0) - w0 w1 - x0 x1
- *
- * The last two terms are summed beforehand, once for a row and once for a token. Sums
- * may wrap on the way, and the result is exact. */
-INLINE void dot_wide_paired(const uint8_t *block, const uint8_t *tokens, size_t apart, Dots *dots) {
-    const __m256i *row_terms = (const void *)(block + codes_offset((Shape){LAYOUT_Q8, true}));
-    const __m256i *lines = row_terms + VECS;
-    UNROLL for (size_t t = 0; t < TILE; t++) {
-        __m256i start = _mm256_set1_epi32(((const Int16Block *)(tokens + t * apart))->paired_start);
-        UNROLL for (size_t side = 0; side < VECS; side++)
-            dots[t][side] = _mm256_sub_epi32(start, row_terms[side]);
-    }
-    UNROLL for (size_t line = 0; line < LINES; line++) {
-        __m256i w[2 * VECS];
-        UNROLL for (size_t i = 0; i < 2 * VECS; i++) {
-            w[i] = lines[2 * VECS * line + i];
-            PIN(w[i]);
-        }
+/* An unpacked 8-bit block by TILE tokens. */
+INLINE void dot_wide_tile(const uint8_t *block, const uint8_t *tokens, size_t apart, Dots *dots) {
+    const __m256i *pairs = (const void *)(block + codes_offset((Shape){LAYOUT_Q8, true}));
+    UNROLL for (size_t pair = 0; pair < 2 * LINES; pair++, pairs += VECS) {
+        __m256i weights[VECS] = {pairs[0], pairs[1]};
+        PIN(weights[0]);
+        PIN(weights[1]);
         UNROLL for (size_t t = 0; t < TILE; t++) {
-            const Int16Block *token = (const void *)(tokens + t * apart);
-            __m256i even = repeat_word(token->codes[line][0]);
-            __m256i odd = repeat_word(token->codes[line][1]);
+            __m256i x = repeat_word(((const Int16Block *)(tokens + t * apart))->codes[pair]);
             UNROLL for (size_t side = 0; side < VECS; side++)
-                dots[t][side] = add_products(dots[t][side], _mm256_add_epi16(w[2 * side], odd),
-                                             _mm256_add_epi16(w[2 * side + 1], even));
+                dots[t][side] = pair ? add_products(dots[t][side], weights[side], x)
+                                     : _mm256_madd_epi16(weights[side], x);
         }
     }
 }
@@ -143,7 +129,7 @@ INLINE void add_block(Shape shape, const uint8_t *block, size_t count, const uin
         if (!wide)
             dot_narrow(shape, block, half, count, tokens, apart, dots);
         else if (shape.unpacked)
-            dot_wide_paired(block, tokens, apart, dots);
+            dot_wide_tile(block, tokens, apart, dots);
         else
             dot_wide(block, (const Int16Block *)tokens, dots[0]);
 
@@ -167,16 +153,16 @@ INLINE void unpack_block(Layout layout, const uint8_t *block, __m256i *out) {
     UNROLL for (size_t i = 0; i < header_rows(layout) * VECS; i++)
         *out++ = _mm256_castps_si256(header_vector(packed, block, i / VECS, i % VECS));
 
-    Dots row_terms = {0};
-    UNROLL for (size_t i = 0; i < LINES * VECS; i++) {
-        __m256i line = line_vector(packed, block, i / VECS, i % VECS);
-        if (layout == LAYOUT_Q8) {
-            __m256i even = out[VECS + 2 * i] = even_columns(line);
-            __m256i odd = out[VECS + 2 * i + 1] = odd_columns(line);
-            row_terms[i % VECS] = add_products(row_terms[i % VECS], even, odd);
-        } else {
-            out[i] = line;
+    __m256i zero = _mm256_set1_epi16((short)TRAITS[layout].zero);
+    UNROLL for (size_t line = 0; line < LINES; line++) {
+        UNROLL for (size_t side = 0; side < VECS; side++) {
+            __m256i codes = line_vector(packed, block, line, side);
+            if (layout == LAYOUT_Q8) {
+                out[2 * line * VECS + side] = _mm256_sub_epi16(even_columns(codes), zero);
+                out[(2 * line + 1) * VECS + side] = _mm256_sub_epi16(odd_columns(codes), zero);
+            } else {
+                out[line * VECS + side] = codes;
+            }
         }
     }
-    if (layout == LAYOUT_Q8) memcpy(out, row_terms, sizeof row_terms);
 }

@@ -8,13 +8,10 @@
 
 /* For 8-bit weights, whose products need 16-bit lanes anyway. */
 typedef struct {
-    int16_t codes[LINES][2][2]; /* of each line: columns 0 and 2, then 1 and 3 */
-    int32_t start;              /* minus the layout's zero times the sum of the codes */
-    int32_t paired_start;       /* and minus the product of each line's two halves */
+    int16_t codes[2 * LINES][2]; /* of each line: columns 0 and 2, then 1 and 3 */
+    int32_t start;               /* minus the layout's zero times the sum of the codes */
     float scale;
 } Int16Block;
-
-enum { INT16_LIMIT = 32767 - 255 }; /* leaves room to add a weight */
 
 /* For narrower weights. A row's products are added up in
  * two 16-bit lanes, of columns 0-1 and 2-3 of every line. Each lane starts from minus
@@ -57,18 +54,15 @@ INLINE int32_t sum_words(__m256i words) {
 static void prepare_int16(const float *token, size_t width, uint8_t *prepared) {
     Int16Block *block = (Int16Block *)prepared;
     for (size_t at = 0; at < width; at += BLOCK, block++) {
-        __m256i wide[4], start = _mm256_setzero_si256(), products = start;
-        block->scale = round_block(token + at, INT16_LIMIT, wide);
+        __m256i wide[4], start = _mm256_setzero_si256();
+        block->scale = round_block(token + at, INT16_MAX, wide);
         UNROLL for (int i = 0; i < 4; i += 2) {
             __m256i codes = _mm256_packs_epi32(_mm256_shuffle_epi32(wide[i], 0xd8),
                                                _mm256_shuffle_epi32(wide[i + 1], 0xd8));
-            _mm256_storeu_si256((void *)block->codes[2 * i], _mm256_permute4x64_epi64(codes, 0xd8));
+            _mm256_storeu_si256((void *)block->codes[4 * i], _mm256_permute4x64_epi64(codes, 0xd8));
             start = _mm256_add_epi32(start, _mm256_madd_epi16(codes, _mm256_set1_epi16(-128)));
-            products =
-                _mm256_add_epi32(products, _mm256_madd_epi16(codes, _mm256_srli_epi64(codes, 32)));
         }
         block->start = sum_words(start);
-        block->paired_start = sum_words(_mm256_sub_epi32(start, products));
     }
 }
 

@@ -45,7 +45,7 @@ static PyObject *add_matmul(Program *self, PyObject *args) {
         return NULL;
     step.x = x.data;
     step.count = (size_t)PyTuple_Size(matrices);
-    if (!require(step.count <= MAX_MATRICES, "too many matrices")) return NULL;
+    if (!require(step.count && step.count <= MAX_MATRICES, "no matrices, or too many")) return NULL;
     for (size_t m = 0; m < step.count; m++)
         if (!read_matrix(self, PyTuple_GetItem(matrices, (Py_ssize_t)m), &step, &step.matrices[m]))
             return NULL;

@@ -10,6 +10,8 @@ enum { KEY_BLOCK = 64 };
 static void accumulate_rows(size_t count, const float *columns, size_t depth, const float *factors,
                             size_t t_step, size_t k_step, Sums *out) {
     size_t t = 0;
+    for (; t + WIDE_TILE <= count; t += WIDE_TILE)
+        accumulate(WIDE_TILE, columns, depth, factors + t * t_step, t_step, k_step, out + t);
     for (; t + TILE <= count; t += TILE)
         accumulate(TILE, columns, depth, factors + t * t_step, t_step, k_step, out + t);
     for (; t < count; t++)
@@ -113,12 +115,14 @@ static void attend_segment(const Attention *a, size_t query, size_t first, size_
     const float *q = a->q + query * a->heads * dim;
     const float *k = a->k + first * width, *v = a->v + first * width;
 
+    prefetch_floats(k, smaller(4, count) * width);
     for (size_t j = 0; j < count; j += 4) {
         const float *rows[4];
         for (size_t n = 0; n < 4; n++) rows[n] = k + smaller(j + n, count - 1) * width;
         for (size_t head = 0, at = 0; at < width; at += dim) {
-            /* The values are fetched while the keys are being multiplied. */
+            /* These rows' values, and the next keys, are fetched during the products. */
             prefetch_floats(v + j * width + 4 * at, smaller(4, count - j) / 4 * 4 * dim);
+            if (j + 8 <= count) prefetch_floats(k + (j + 4) * width + 4 * at, 4 * dim);
             for (size_t end = head + group; head < end; head++)
                 dot_four(q + head * dim, rows, at, dim, scores + head * SEGMENT + j);
         }

@@ -24,20 +24,17 @@ INLINE Bits packed_line(Layout layout, const uint8_t *block, size_t line, size_t
     return joined;
 }
 
-/* See Product. `stream` takes one token against `strips` strips, 1 or STREAMS. */
-INLINE void stream(Layout layout, size_t strips, const uint8_t *strip, size_t apart,
+/* See Product. */
+INLINE void stream(Layout layout, const uint8_t *strip, size_t strips, size_t apart,
                    const uint8_t *token, size_t width, Sums *out);
 INLINE void unpack(Layout layout, const uint8_t *strip, size_t width, uint8_t *unpacked);
 INLINE void tile(Layout layout, const uint8_t *unpacked, const uint8_t *tokens, size_t apart,
                  size_t width, Sums *out);
 
 #define DEFINE_PRODUCT(L)                                                                          \
-    static void single_##L(const uint8_t *strip, const uint8_t *token, size_t width, Sums *out) {  \
-        stream(LAYOUT_##L, 1, strip, 0, token, width, out);                                        \
-    }                                                                                              \
-    static void streams_##L(const uint8_t *strip, size_t apart, const uint8_t *token,              \
-                            size_t width, Sums *out) {                                             \
-        stream(LAYOUT_##L, STREAMS, strip, apart, token, width, out);                              \
+    static void stream_##L(const uint8_t *strip, size_t strips, size_t apart,                      \
+                           const uint8_t *token, size_t width, Sums *out) {                        \
+        stream(LAYOUT_##L, strip, strips, apart, token, width, out);                               \
     }                                                                                              \
     static void unpack_##L(const uint8_t *strip, size_t width, uint8_t *unpacked) {                \
         unpack(LAYOUT_##L, strip, width, unpacked);                                                \
@@ -49,5 +46,5 @@ INLINE void tile(Layout layout, const uint8_t *unpacked, const uint8_t *tokens, 
 
 FOR_EACH_LAYOUT(DEFINE_PRODUCT)
 
-#define PRODUCT(L) [LAYOUT_##L] = {FORM(LAYOUT_##L), single_##L, streams_##L, unpack_##L, tile_##L},
+#define PRODUCT(L) [LAYOUT_##L] = {FORM(LAYOUT_##L), stream_##L, unpack_##L, tile_##L},
 #define GENERIC_PRODUCTS .products = {FOR_EACH_LAYOUT(PRODUCT)}

@@ -147,11 +147,14 @@ static void dots(const float *x, const float *matrix, size_t rows, size_t width,
     }
 }
 
-/* The float product under matmul and attention alike: for t below `count`, at most TILE,
+/* Twelve vectors of sums keep the multipliers busier than eight, and fit the registers. */
+enum { WIDE_TILE = TILE * VECS < 12 ? 12 / VECS : TILE };
+
+/* The float product under matmul and attention alike: for t below `count`, at most WIDE_TILE,
  * out[t] += the sum over k of columns[k] * factors[t * t_step + k * k_step]. */
 INLINE void accumulate(int count, const float *columns, size_t depth, const float *factors,
                        size_t t_step, size_t k_step, Sums *out) {
-    Vec sums[TILE][VECS];
+    Vec sums[WIDE_TILE][VECS];
     UNROLL for (int t = 0; t < count; t++) UNROLL
         for (int h = 0; h < VECS; h++) sums[t][h] = load(out[t] + h * LANES);
     UNROLL_BY(2)

@@ -22,10 +22,9 @@ typedef float Sums[STRIP];
 
 typedef struct {
     Form form;
-    /* One token against one strip, and against STREAMS strips `apart` bytes apart. */
-    void (*single)(const uint8_t *strip, const uint8_t *token, size_t width, Sums *out);
-    void (*streams)(const uint8_t *strip, size_t apart, const uint8_t *token, size_t width,
-                    Sums *out);
+    /* One token against up to STREAMS strips, `apart` bytes apart. */
+    void (*stream)(const uint8_t *strip, size_t strips, size_t apart, const uint8_t *token,
+                   size_t width, Sums *out);
     /* TILE tokens, `apart` bytes apart, against a strip that was unpacked for them. */
     void (*unpack)(const uint8_t *strip, size_t width, uint8_t *unpacked);
     void (*tile)(const uint8_t *unpacked, const uint8_t *tokens, size_t apart, size_t width,

@@ -65,7 +65,7 @@ INLINE void add_block(Layout layout, const uint8_t *block, const float *token, V
 }
 
 /* Arithmetic bounds this, not memory, so the strips go one after another. */
-INLINE void stream(Layout layout, size_t strips, const uint8_t *strip, size_t apart,
+INLINE void stream(Layout layout, const uint8_t *strip, size_t strips, size_t apart,
                    const uint8_t *token, size_t width, Sums *out) {
     const float *x = (const float *)token;
     size_t columns = is_float(layout) ? 1 : BLOCK;

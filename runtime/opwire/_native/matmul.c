@@ -3,8 +3,9 @@
 #include "steps.h"
 
 enum {
-    BATCH = 128,       /* tokens for each unpacking, few enough to stay in the cache */
-    PREPARE_EACH = 16, /* tokens in one task of preparing */
+    BATCH = 128,             /* tokens for each unpacking, few enough to stay in the cache */
+    PREPARE_EACH = 16,       /* tokens in one task of preparing */
+    AHEAD_BYTES = 256 << 10, /* that an idle thread fetches, few enough to stay in its cache */
 };
 
 typedef struct {
@@ -51,26 +52,31 @@ static inline void write_sums(const Matrix *matrix, size_t token, size_t strip, 
         memcpy(out, sums, (matrix->rows - row) * sizeof(float));
 }
 
-/* Task i reads strips i, i + n and i + 2n, so a run of tasks makes three long streams.
- * The strips that are left over are a task each. */
+/* Of a matrix's n tasks, number i reads strips i, i + n, i + 2n and so on, so that a run
+ * of tasks makes long streams. */
 static void stream_task(const void *argument, size_t index, int thread) {
     const Job *job = argument;
     const Matrix *matrix = find_matrix(job, &index);
     const Product *product = &job->context->kernels->products[matrix->layout];
     size_t width = job->step->width, bytes = strip_bytes(matrix->layout, width);
-    size_t n = ceil_div(matrix->rows, STRIP) / STREAMS;
-    size_t count = index < n ? STREAMS : 1, first = index < n ? index : index + (STREAMS - 1) * n;
+    size_t n = job->tasks[matrix - job->step->matrices];
+    size_t count = ceil_div(ceil_div(matrix->rows, STRIP) - index, n);
 
     for (size_t t = 0; t < job->step->tokens; t++) {
         const uint8_t *token = job->tokens[product->form] + t * job->apart[product->form];
-        const uint8_t *strip = matrix->strips + first * bytes;
         Sums sums[STREAMS];
-        if (count == 1)
-            product->single(strip, token, width, sums);
-        else
-            product->streams(strip, n * bytes, token, width, sums);
-        for (size_t s = 0; s < count; s++) write_sums(matrix, t, first + s * n, sums[s]);
+        product->stream(matrix->strips + index * bytes, count, n * bytes, token, width, sums);
+        for (size_t s = 0; s < count; s++) write_sums(matrix, t, index + s * n, sums[s]);
     }
+}
+
+static Reading forecast_streams(const void *argument, size_t index) {
+    const Job *job = argument;
+    const Matrix *matrix = find_matrix(job, &index);
+    size_t bytes = strip_bytes(matrix->layout, job->step->width);
+    size_t n = job->tasks[matrix - job->step->matrices];
+    return (Reading){(uintptr_t)(matrix->strips + index * bytes), STREAMS, n * bytes,
+                     smaller((n - index) * bytes, AHEAD_BYTES / STREAMS)};
 }
 
 /* One strip against one batch. */
@@ -92,27 +98,46 @@ static void tile_task(const void *argument, size_t index, int thread) {
         for (size_t i = 0; i < TILE; i++) write_sums(matrix, t + i, strip, sums[i]);
     }
     for (; t < end; t++) {
-        product->single(packed, tokens + t * apart, width, sums);
+        product->stream(packed, 1, 0, tokens + t * apart, width, sums);
         write_sums(matrix, t, strip, sums[0]);
     }
 }
 
-void run_matmul(const MatmulStep *step, const Context *context) {
-    Job job = {step, context, .tokens[FORM_FLOAT] = (const uint8_t *)step->x,
-               .apart[FORM_FLOAT] = step->width * sizeof(float)};
-    bool streaming = step->tokens < TILE, prepares = false;
+static bool is_streamed(const MatmulStep *step) { return step->tokens < TILE; }
+
+static Job cut_into_tasks(const MatmulStep *step, const Context *context) {
+    Job job = {step, context};
     for (size_t m = 0; m < step->count; m++) {
         size_t strips = ceil_div(step->matrices[m].rows, STRIP);
-        job.tasks[m] = streaming ? strips / STREAMS + strips % STREAMS : strips;
+        job.tasks[m] = is_streamed(step) ? ceil_div(strips, STREAMS) : strips;
         job.tasks_in_all += job.tasks[m];
-        Form form = context->kernels->products[step->matrices[m].layout].form;
-        if (form != FORM_FLOAT) {
-            job.apart[form] = prepared_stride(step->width);
-            job.tokens[form] = context->scratch + (form - 1) * step->tokens * job.apart[form];
-            prepares = true;
-        }
     }
-    if (prepares) pool_run(context->pool, prepare_task, &job, ceil_div(step->tokens, PREPARE_EACH));
-    pool_run(context->pool, streaming ? stream_task : tile_task, &job,
+    return job;
+}
+
+/* Put the tokens in each form that a matrix takes. */
+static void prepare(Job *job) {
+    const MatmulStep *step = job->step;
+    job->tokens[FORM_FLOAT] = (const uint8_t *)step->x;
+    job->apart[FORM_FLOAT] = step->width * sizeof(float);
+    size_t tasks = 0;
+    for (size_t m = 0; m < step->count; m++) {
+        Form form = job->context->kernels->products[step->matrices[m].layout].form;
+        if (form == FORM_FLOAT) continue;
+        job->apart[form] = prepared_stride(step->width);
+        job->tokens[form] = job->context->scratch + (form - 1) * step->tokens * job->apart[form];
+        tasks = ceil_div(step->tokens, PREPARE_EACH);
+    }
+    pool_run(job->context->pool, prepare_task, job, tasks);
+}
+
+void run_matmul(const MatmulStep *step, const MatmulStep *next, const Context *context) {
+    Job job = cut_into_tasks(step, context);
+    prepare(&job);
+    if (next && is_streamed(next)) {
+        Job later = cut_into_tasks(next, context);
+        pool_foresee(context->pool, forecast_streams, &later, later.tasks_in_all);
+    }
+    pool_run(context->pool, is_streamed(step) ? stream_task : tile_task, &job,
              ceil_div(step->tokens, BATCH) * job.tasks_in_all);
 }

@@ -1,6 +1,6 @@
 /* Each thread starts on its own run of tasks, which keeps its reads sequential, and then
- * takes what is left of the others'. A job ends when its tasks are done, not when every
- * thread has reported, so a thread that has lost its core holds nobody up. */
+ * takes what is left of the others' from the far end. A job ends when its tasks are done,
+ * not when every thread has reported, so a thread that has lost its core holds nobody up. */
 #define _POSIX_C_SOURCE 200809L
 #include "pool.h"
 
@@ -18,6 +18,7 @@
 
 enum {
     CACHE_LINE = 64,
+    FETCH_BYTES = 256,     /* of each run, between two looks for work */
     SPINS = 1000,          /* about the gap between two steps */
     PATIENCE_NS = 2000000, /* more than the gap between two tokens */
 };
@@ -26,6 +27,9 @@ typedef struct {
     /* The next task in the low half and the end in the high half. One word, so that a
      * claim is valid for whichever job is current when it succeeds. */
     alignas(CACHE_LINE) _Atomic uint64_t share;
+    /* The latest Reading, until its thread takes `bytes`. A mix of two does no harm. */
+    _Atomic uintptr_t start;
+    atomic_size_t runs, apart, bytes;
     Pool *pool;
     pthread_t id;
 } Thread;
@@ -44,7 +48,21 @@ struct Pool {
     Thread threads[];
 };
 
-static void pause_briefly(void) {
+static void take_reading(Thread *self, Reading *ahead) {
+    size_t bytes = atomic_exchange(&self->bytes, 0);
+    if (bytes) *ahead = (Reading){self->start, self->runs, self->apart, bytes};
+}
+
+/* One turn of a wait: fetch a little of what lies ahead, or else pause. */
+static void idle_briefly(Reading *ahead) {
+    if (ahead->bytes >= FETCH_BYTES) {
+        for (size_t run = 0; run < ahead->runs; run++)
+            for (size_t at = 0; at < FETCH_BYTES; at += CACHE_LINE)
+                __builtin_prefetch((const void *)(ahead->start + run * ahead->apart + at));
+        ahead->start += FETCH_BYTES;
+        ahead->bytes -= FETCH_BYTES;
+        return;
+    }
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
 #endif
@@ -56,8 +74,10 @@ static void work(Pool *pool, int self) {
         _Atomic uint64_t *share = &pool->threads[(self + i) % pool->size].share;
         uint64_t seen = atomic_load(share);
         while ((uint32_t)seen < seen >> 32) {
-            if (!atomic_compare_exchange_weak(share, &seen, seen + 1)) continue;
-            pool->task(pool->job, (uint32_t)seen++, self);
+            uint64_t left = i ? seen - (UINT64_C(1) << 32) : seen + 1;
+            if (!atomic_compare_exchange_weak(share, &seen, left)) continue;
+            pool->task(pool->job, i ? left >> 32 : (uint32_t)seen, self);
+            seen = left;
             done++;
         }
     }
@@ -65,10 +85,10 @@ static void work(Pool *pool, int self) {
 }
 
 /* Spin, then yield, then sleep, until there is a job after number `epoch`. */
-static void await_job(Pool *pool, unsigned epoch) {
+static void await_job(Pool *pool, unsigned epoch, Reading *ahead) {
     for (int i = 0; i < SPINS; i++) {
         if (atomic_load(&pool->epoch) != epoch) return;
-        pause_briefly();
+        idle_briefly(ahead);
     }
     for (int64_t until = now_ns() + PATIENCE_NS; now_ns() < until; sched_yield())
         if (atomic_load(&pool->epoch) != epoch) return;
@@ -92,11 +112,12 @@ static void announce(Pool *pool) {
 static void *worker(void *argument) {
     Thread *self = argument;
     Pool *pool = self->pool;
-    for (;;) {
+    for (Reading ahead = {0};;) {
         unsigned epoch = atomic_load(&pool->epoch);
         if (atomic_load(&pool->stopping)) return NULL;
         work(pool, (int)(self - pool->threads));
-        await_job(pool, epoch);
+        take_reading(self, &ahead);
+        await_job(pool, epoch, &ahead);
     }
 }
 
@@ -137,6 +158,21 @@ void pool_destroy(Pool *pool) {
     free(pool);
 }
 
+static size_t first_task(const Pool *pool, int thread, size_t count) {
+    return count * (size_t)thread / (size_t)pool->size;
+}
+
+void pool_foresee(Pool *pool, Forecast *forecast, const void *job, size_t count) {
+    for (int i = 0; pool->size > 1 && i < pool->size; i++) {
+        Reading reading = forecast(job, first_task(pool, i, count));
+        Thread *thread = &pool->threads[i];
+        atomic_store_explicit(&thread->start, reading.start, memory_order_relaxed);
+        atomic_store_explicit(&thread->runs, reading.runs, memory_order_relaxed);
+        atomic_store_explicit(&thread->apart, reading.apart, memory_order_relaxed);
+        atomic_store_explicit(&thread->bytes, reading.bytes, memory_order_release);
+    }
+}
+
 void pool_run(Pool *pool, Task *task, const void *job, size_t count) {
     if (count < 2 || pool->size == 1) {
         for (size_t index = 0; index < count; index++) task(job, index, 0);
@@ -145,15 +181,17 @@ void pool_run(Pool *pool, Task *task, const void *job, size_t count) {
     pool->task = task;
     pool->job = job;
     atomic_store_explicit(&pool->unfinished, count, memory_order_relaxed);
-    for (uint64_t i = 0, size = (uint64_t)pool->size; i < size; i++) {
-        uint64_t start = count * i / size, end = count * (i + 1) / size;
+    for (int i = 0; i < pool->size; i++) {
+        uint64_t start = first_task(pool, i, count), end = first_task(pool, i + 1, count);
         atomic_store_explicit(&pool->threads[i].share, end << 32 | start, memory_order_release);
     }
     announce(pool);
     work(pool, 0);
+    Reading ahead = {0};
+    take_reading(pool->threads, &ahead);
     for (int spins = 0; atomic_load(&pool->unfinished); spins += spins < SPINS) {
         if (spins < SPINS)
-            pause_briefly();
+            idle_briefly(&ahead);
         else
             sched_yield();
     }

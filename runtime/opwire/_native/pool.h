@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { MAX_THREADS = 256 };
 
@@ -20,3 +21,17 @@ bool pool_is_ours(const Pool *pool);
 
 /* Run tasks 0 to count - 1, which is below 2^32, and return when all are done. */
 void pool_run(Pool *pool, Task *task, const void *job, size_t count);
+
+/* Some runs of memory, of `bytes` each and `apart` bytes apart. They are only ever
+ * prefetched, so they need not stay allocated. */
+typedef struct {
+    uintptr_t start;
+    size_t runs, apart, bytes;
+} Reading;
+
+/* What a run of tasks from `index` on reads first. */
+typedef Reading Forecast(const void *job, size_t index);
+
+/* Tell of a later job. While a thread has nothing to do, it fetches the start of its
+ * share of that one, so memory stays busy between jobs. `forecast` is called at once. */
+void pool_foresee(Pool *pool, Forecast *forecast, const void *job, size_t count);

@@ -38,6 +38,12 @@ static bool has_room(const Program *self, size_t scratch, int threads) {
     return true;
 }
 
+static const MatmulStep *next_matmul(const Program *self, size_t index) {
+    while (++index < self->count)
+        if (self->steps[index].kind == STEP_MATMUL) return &self->steps[index].matmul;
+    return NULL;
+}
+
 /* Run steps from `*next` until they end or it is time to look for signals. Returns
  * false at an id that is out of range, with `*next` still at that step. */
 static bool run_some(const Program *self, Context *context, size_t *next) {
@@ -46,7 +52,7 @@ static bool run_some(const Program *self, Context *context, size_t *next) {
         const Step *step = &self->steps[*next];
         context->need = step->need;
         switch (step->kind) {
-        case STEP_MATMUL: run_matmul(&step->matmul, context); break;
+        case STEP_MATMUL: run_matmul(&step->matmul, next_matmul(self, *next), context); break;
         case STEP_DOTS: run_dots(&step->dots, context); break;
         case STEP_ATTENTION: run_attention(&step->attention, context); break;
         case STEP_ROWS: run_rows(&step->rows, context); break;

@@ -123,7 +123,8 @@ typedef struct {
 Scratch matmul_scratch(size_t tokens, size_t width);
 Scratch attention_scratch(size_t heads, size_t head_dim, size_t capacity);
 
-void run_matmul(const MatmulStep *step, const Context *context);
+/* `next` is the product that follows, or NULL. */
+void run_matmul(const MatmulStep *step, const MatmulStep *next, const Context *context);
 void run_attention(const AttentionStep *step, const Context *context);
 void run_rows(const RowStep *step, const Context *context);
 void run_dots(const DotsStep *step, const Context *context);
