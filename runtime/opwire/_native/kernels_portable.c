@@ -4,7 +4,9 @@
 #include "generic_attention.h"
 #include "generic_products.h"
 
-typedef uint16_t Halves __attribute__((vector_size(2 * LANES)));
+/* Compilers widen a whole register well, and half of one badly. */
+typedef uint16_t Halves __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Widened __attribute__((vector_size(8 * LANES)));
 
 static inline void sum_four(const Vec vectors[4], float *sums) {
     Vec total = {0};
@@ -17,8 +19,12 @@ static inline void sum_four(const Vec vectors[4], float *sums) {
 INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
     if (layout == LAYOUT_F32) return load((const float *)values + LANES * index);
     Halves halves;
-    memcpy(&halves, values + sizeof halves * index, sizeof halves);
-    Bits high = __builtin_convertvector(halves, Bits) << 16;
+    memcpy(&halves, values + index / 2 * sizeof halves, sizeof halves);
+    union {
+        Widened both;
+        Bits each[2];
+    } widened = {__builtin_convertvector(halves, Widened)};
+    Bits high = widened.each[index % 2] << 16;
     if (layout == LAYOUT_BF16) return (Vec)high;
     /* With each field in its place in a float, only the exponent's bias is wrong. */
     Vec rebiased = (Vec)((Mask)high >> 3 & (int32_t)0x8fffe000) * 0x1p112f;
@@ -52,8 +58,11 @@ INLINE void add_block(Layout layout, const uint8_t *block, const float *token, V
             total += x;
             UNROLL for (size_t side = 0; side < VECS; side++) {
                 Bits codes = packed_line(layout, block, line, side);
-                UNROLL for (int i = 0; i < 4; i++)
-                    dots[side] += column_of(codes, i) * scaled[i];
+                /* Summed apart, so that lines need not wait for one another. */
+                Vec four = column_of(codes, 0) * scaled[0];
+                UNROLL for (int i = 1; i < 4; i++)
+                    four += column_of(codes, i) * scaled[i];
+                dots[side] += four;
             }
         }
         UNROLL for (size_t side = 0; side < VECS; side++) {
@@ -106,7 +115,9 @@ INLINE void unpack_block(Layout layout, const uint8_t *block, Vec out[BLOCK][VEC
 INLINE void unpack(Layout layout, const uint8_t *strip, size_t width, uint8_t *unpacked) {
     Vec(*out)[VECS] = (void *)unpacked;
     if (is_float(layout))
-        for (size_t i = 0; i < width * VECS; i++) ((Vec *)out)[i] = load_floats(layout, strip, i);
+        for (size_t at = 0; at < width; at++) UNROLL
+            for (size_t side = 0; side < VECS; side++)
+                out[at][side] = load_floats(layout, strip + strip_bytes(layout, at), side);
     else
         for (size_t at = 0; at < width; at += BLOCK)
             unpack_block(layout, strip + strip_bytes(layout, at), out + at);

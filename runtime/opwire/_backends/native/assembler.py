@@ -1,6 +1,6 @@
 """Bind a plan's native steps to their memory, as programs for the engine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -39,6 +39,9 @@ class Assembler:
 
     def __getitem__(self, name: str) -> Array:
         return self._memory.array(self._plan, name)
+
+    def arrays(self, names: Iterable[str]) -> list[Array]:
+        return [self[name] for name in names]
 
     @property
     def program(self) -> engine.Program:

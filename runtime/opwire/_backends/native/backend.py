@@ -9,7 +9,7 @@ import opwire_graph as ir
 from opwire._backends import Lowered, Task
 from opwire._backends.native.assembler import Assembler
 from opwire._backends.native.cores import usable_cores
-from opwire._backends.native.lowering import Native, is_slight, lower
+from opwire._backends.native.lowering import Native, lower
 from opwire._backends.numpy import NumPyBackend, numpy_stretch
 from opwire._errors import BackendUnavailable, InvalidInput
 from opwire._memory import Memory, allocate
@@ -37,7 +37,7 @@ class NativeBackend:
         self._packed: dict[Tensor, Array] = {}
 
     def lower(self, plan: Plan) -> Lowered:
-        natives = self._natives(plan)
+        natives = lower(plan, self._memory.weights, self._machine.engine)
         tables = dict(n.angles for n in natives.values() if n.angles)
         weights, repacked = self._memory.weights, _repacked(natives.values())
         arrays = {
@@ -71,31 +71,9 @@ class NativeBackend:
                 continue
             for step in steps:
                 assembler.step = step
-                natives[step].emit(assembler)
+                natives[step].emit(assembler, *step.inputs, *step.outputs)
             tasks += assembler.finish()
         return tasks
-
-    def _natives(self, plan: Plan) -> dict[Step, Native]:
-        """One or two slight steps stay on NumPy if they lie between two that do."""
-        weights, machine = self._memory.weights, self._machine.engine
-
-        def lowered(steps: Iterable[Step]) -> dict[Step, Native]:
-            pairs = ((step, lower(plan, step, weights, machine)) for step in steps)
-            return {step: native for step, native in pairs if native}
-
-        steps = [step for step in plan.steps if not plan.is_view(step)]
-        slight = {step for step in steps if is_slight(plan, step)}
-        natives = lowered(step for step in steps if step not in slight)
-        runs = [list(run) for _, run in groupby(steps, slight.__contains__)]
-        for at, run in enumerate(runs):
-            is_brief = len(run) <= 2 and 0 < at < len(runs) - 1
-            if run[0] in slight and (
-                not is_brief
-                or runs[at - 1][-1] in natives
-                or runs[at + 1][0] in natives
-            ):
-                natives |= lowered(run)
-        return {step: natives[step] for step in steps if step in natives}
 
     def _repack(self, tensors: list[Tensor]) -> None:
         """Pack in the order of use, so that a run reads straight through the block."""

@@ -5,7 +5,9 @@ This looks at a plan's ops, shapes and weight types only, and touches no memory.
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 
 import opwire_graph as ir
 from opwire._backends.native.assembler import Assembler
@@ -33,7 +35,9 @@ _ACTIVATIONS = {
 class Native:
     """A step's native form, and what it needs besides the plan's own memory."""
 
-    emit: Callable[[Assembler], object]
+    emit: Callable[
+        ..., object
+    ]  # takes an Assembler, then the names of the step's values
     scratch: int = 0
     repacked: Tensor | None = None
     mapped: Tensor | None = None  # a weight that is read where it is stored
@@ -41,12 +45,19 @@ class Native:
 
 
 def lower(
-    plan: Plan, step: Step, weights: Mapping[str, Tensor], machine: engine.Engine
-) -> Native | None:
-    rule, names = _RULES.get(type(step.op)), step.inputs + step.outputs
-    if rule and _are_dense(plan, names):
-        return rule(_Site(plan, weights, machine), step.op, *names)
-    return None
+    plan: Plan, weights: Mapping[str, Tensor], machine: engine.Engine
+) -> dict[Step, Native]:
+    """One or two slight steps stay on NumPy if they lie between two that do."""
+    site = _Site(plan, weights, machine)
+    steps = [step for step in plan.steps if not plan.is_view(step)]
+    forms = {step: site.native(step) for step in steps}
+    runs = [(k, [*run]) for k, run in groupby(steps, partial(_is_slight, plan))]
+    for (_, before), (is_slight, run), (_, after) in zip(
+        runs, runs[1:], runs[2:], strict=False
+    ):
+        if is_slight and len(run) <= 2 and not (forms[before[-1]] or forms[after[0]]):
+            forms.update(dict.fromkeys(run))
+    return {step: native for step, native in forms.items() if native}
 
 
 def _are_dense(plan: Plan, names: Iterable[str]) -> bool:
@@ -59,7 +70,7 @@ def _are_dense(plan: Plan, names: Iterable[str]) -> bool:
     return True
 
 
-def is_slight(plan: Plan, step: Step) -> bool:
+def _is_slight(plan: Plan, step: Step) -> bool:
     """Whether NumPy does the step in less time than entering the engine takes."""
     work = plan.specs[step.outputs[0]].size
     if isinstance(step.op, ir.Matmul):
@@ -74,6 +85,20 @@ class _Site:
     plan: Plan
     weights: Mapping[str, Tensor]
     machine: engine.Engine
+    _alike: dict[object, Native | None] = field(default_factory=dict)
+
+    def native(self, step: Step) -> Native | None:
+        """Most steps of a large graph are like another, and share its native form."""
+        if (rule := _RULES.get(type(step.op))) is None:
+            return None
+        key: object = step
+        if rule not in _BY_NAME:
+            key = self.plan.likeness(step), *map(self.weights.get, step.inputs)
+        if key not in self._alike:
+            names = step.inputs + step.outputs
+            is_dense = _are_dense(self.plan, names)
+            self._alike[key] = rule(self, step.op, *names) if is_dense else None
+        return self._alike[key]
 
     def shape(self, name: str) -> tuple[int, ...]:
         return self.plan.specs[name].shape
@@ -93,7 +118,7 @@ def _matmul(site: _Site, op: ir.Matmul, x: str, w: str, out: str) -> Native | No
         return _dots(site, x, w, out)
     tokens = math.prod(site.shape(x)[:-1])
     scratch = site.machine.matmul_scratch(tokens, matrix.shape[1])
-    return Native(lambda a: a.matmul(x, matrix, out), scratch, repacked=matrix)
+    return Native(lambda a, x, w, y: a.matmul(x, matrix, y), scratch, repacked=matrix)
 
 
 def _dots(site: _Site, x: str, w: str, out: str) -> Native | None:
@@ -103,18 +128,18 @@ def _dots(site: _Site, x: str, w: str, out: str) -> Native | None:
     rows, width = site.shape(w)
     if rows * math.prod(site.shape(x)) > _SLIGHT_WORK:
         return None
-    return Native(lambda a: a.program.dots(a[x], a[w], a[out], width))
+    return Native(lambda a, *names: a.program.dots(*a.arrays(names), width))
 
 
 def _embed(site: _Site, op: ir.Op, ids: str, table: str, out: str) -> Native | None:
     if not (matrix := site.matrix(table)):
         return None
-    return Native(lambda a: a.embed(ids, matrix, out), mapped=matrix)
+    return Native(lambda a, ids, table, y: a.embed(ids, matrix, y), mapped=matrix)
 
 
 def _rms_norm(site: _Site, op: ir.RmsNorm, x: str, gain: str, out: str) -> Native:
     width = site.shape(x)[-1]
-    return Native(lambda a: a.program.rms_norm(a[x], a[gain], a[out], width, op.eps))
+    return Native(lambda a, *names: a.program.rms_norm(*a.arrays(names), width, op.eps))
 
 
 def _row_width(shape: tuple[int, ...]) -> int:
@@ -126,7 +151,7 @@ def _row_width(shape: tuple[int, ...]) -> int:
 def _binary(site: _Site, op: ir.Op, x: str, y: str, out: str) -> Native | None:
     function, shape = _BINARY[type(op)], site.shape(out)
     size = math.prod(shape)
-    if function in ("add", "mul") and math.prod(site.shape(x)) != size:
+    if is_swapped := function in ("add", "mul") and math.prod(site.shape(x)) != size:
         x, y = y, x
     repeated = site.shape(y)
     while repeated[:1] == (1,):
@@ -135,7 +160,12 @@ def _binary(site: _Site, op: ir.Op, x: str, y: str, out: str) -> Native | None:
     if not (site.is_float(out) and math.prod(site.shape(x)) == size and is_suffix):
         return None
     width = _row_width(repeated or shape)
-    return Native(lambda a: a.program.binary(a[x], a[y], a[out], width, function))
+
+    def emit(a: Assembler, x: str, y: str, out: str) -> None:
+        first, second = (y, x) if is_swapped else (x, y)
+        a.program.binary(a[first], a[second], a[out], width, function)
+
+    return Native(emit)
 
 
 def _activation(site: _Site, op: ir.Op, x: str, *rest: str) -> Native | None:
@@ -147,8 +177,9 @@ def _activation(site: _Site, op: ir.Op, x: str, *rest: str) -> Native | None:
     function = "gelu_tanh" if op == ir.Gelu(True) else _ACTIVATIONS[type(op)]
     width = _row_width(site.shape(x))
 
-    def emit(a: Assembler) -> None:
-        a.program.activation(a[x], a[up[0]] if up else None, a[out], width, function)
+    def emit(a: Assembler, x: str, *rest: str) -> None:
+        *up, out = a.arrays(rest)
+        a.program.activation(a[x], up[0] if up else None, out, width, function)
 
     return Native(emit)
 
@@ -160,7 +191,7 @@ def _rope(site: _Site, op: ir.Rope, x: str, pos: str, *rest: str) -> Native | No
     key = op, pos, *divisors
     table_bytes = 4 * op.rope_dim * math.prod(site.shape(pos))
 
-    def emit(a: Assembler) -> None:
+    def emit(a: Assembler, *_: str) -> None:
         angles = a.angles(op, pos, *divisors)
         a.program.rope(a[x], angles, a[out], op.head_dim, op.rope_dim // 2)
 
@@ -170,7 +201,7 @@ def _rope(site: _Site, op: ir.Rope, x: str, pos: str, *rest: str) -> Native | No
 def _cache(
     site: _Site, op: ir.KvCache, k: str, v: str, keys: str, values: str
 ) -> Native:
-    def emit(a: Assembler) -> None:
+    def emit(a: Assembler, *_: str) -> None:
         for rows, cache in (k, keys), (v, values):
             a.program.append(a[rows], a[cache], a[cache][0].nbytes)
 
@@ -199,7 +230,7 @@ def _attention(
     window = op.window if isinstance(op, ir.SdpaSliding) else 0
     appended = plan.window.tokens if grows else 0
 
-    def emit(a: Assembler) -> None:
+    def emit(a: Assembler, *_: str) -> None:
         a.program.attention(a[q], a[k], a[v], a[out], *sizes, causal, window, appended)
 
     return Native(emit, site.machine.attention_scratch(op.num_heads, op.head_dim, keys))
@@ -215,3 +246,5 @@ _RULES: dict[type, Callable[..., Native | None]] = {
     **dict.fromkeys(_ACTIVATIONS, _activation),
     **dict.fromkeys([ir.Sdpa, ir.SdpaSliding, ir.FlashAttention], _attention),
 }
+# These go by the names of their values too, so each step has a form of its own.
+_BY_NAME = {_rope, _cache, _attention}
