@@ -11,13 +11,20 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from opwire._dtypes import DTYPE_NAMES, DTYPES
-from opwire._errors import ContractViolation, DTypeMismatch, ShapeMismatch
+from opwire._errors import (
+    ContractViolation,
+    DTypeMismatch,
+    ResourceLimitExceeded,
+    ShapeMismatch,
+)
+from opwire._limits import ELEMENT_BITS
 from opwire._symbolic import Dim, Symbolic, bind
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[Dim, ...]
 
 _MOST_AXES = 32  # kernels may split each in two, and NumPy takes 64
+_SURELY_FITS = 2**54 - 1  # elements, in the strides that NumPy works out
 _put = object.__setattr__
 
 
@@ -54,10 +61,8 @@ class TensorSpec:
         _put(self, "layout", layout)
         _put(self, "role", str(role))
         _put(self, "size", size := math.prod(self.shape))
-        if size == 0 and math.prod(n or 1 for n in self.shape if type(n) is int) >> 54:
-            raise ShapeMismatch(
-                f"the empty shape {shape_text(self.shape)} is too large"
-            )
+        if type(size) is not int or not 0 < size <= _SURELY_FITS:
+            _check_extent(self.shape)
         itemsize = DTYPES[self.dtype].itemsize
         _put(self, "nbytes", size * itemsize if type(size) is int else None)
 
@@ -76,6 +81,16 @@ class TensorSpec:
 
     def __str__(self) -> str:
         return f"{self.dtype}{shape_text(self.shape)}"
+
+
+def _check_extent(shape: Shape) -> None:
+    extent = math.prod(n or 1 for n in shape if type(n) is int)
+    if extent >> ELEMENT_BITS:
+        raise ResourceLimitExceeded(
+            f"a shape has 2^{ELEMENT_BITS} elements or more, which no memory holds"
+        )
+    if 0 in shape and extent > _SURELY_FITS:
+        raise ShapeMismatch(f"the empty shape {shape_text(shape)} is too large")
 
 
 def shape_text(shape: Iterable[Dim]) -> str:

@@ -10,6 +10,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self, TypeAlias
 
+from opwire._errors import ResourceLimitExceeded, ShapeMismatch
+from opwire._limits import FORMULA_CHARACTERS, FORMULA_NESTING
+
 # An int, or a Symbolic, which stands in for one. Code on bound shapes sees only ints.
 Dim: TypeAlias = int | Any
 
@@ -22,6 +25,7 @@ class _Quotient(NamedTuple):
 
     dividend: Dim
     divisor: Dim
+    nesting: int  # of divisions, this one included
 
 
 class Symbolic(str):
@@ -31,6 +35,7 @@ class Symbolic(str):
     _quotient: _Quotient | None = None
 
     def __new__(cls, text: str, terms: _Terms | None = None) -> Self:
+        _check_size(len(text))
         self = super().__new__(cls, text)
         self._terms = terms or {}  # none for a lone factor
         return self
@@ -39,7 +44,8 @@ class Symbolic(str):
     def symbols(self) -> frozenset[str]:
         if not self._terms and not self._quotient:
             return frozenset([str(self)])
-        parts = self._quotient or [f for product in self._terms for f in product]
+        factors = [f for product in self._terms for f in product]
+        parts = self._quotient[:2] if self._quotient else factors
         return frozenset().union(*(p.symbols for p in parts if isinstance(p, Symbolic)))
 
     def __add__(self, other: Dim) -> Dim:  # type: ignore[override]
@@ -50,9 +56,11 @@ class Symbolic(str):
         return _polynomial(total)
 
     def __mul__(self, other: Dim) -> Dim:  # type: ignore[override]
+        ours, theirs = _terms(self), _terms(other)
+        _check_size(len(self) * len(theirs) + len(str(other)) * len(ours))
         total: Counter[tuple[str, ...]] = Counter()
-        for left, a in _terms(self).items():
-            for right, b in _terms(other).items():
+        for left, a in ours.items():
+            for right, b in theirs.items():
                 total[tuple(sorted(left + right))] += a * b
         return _polynomial(total)
 
@@ -79,13 +87,30 @@ def bind(dim: Dim, dims: Mapping[str, int]) -> Dim:
     if not isinstance(dim, Symbolic):
         return dim
     if dim._quotient:
-        return bind(dim._quotient.dividend, dims) // bind(dim._quotient.divisor, dims)
+        if (divisor := bind(dim._quotient.divisor, dims)) == 0:
+            raise ShapeMismatch(f"the dimension {dim} divides by zero")
+        return bind(dim._quotient.dividend, dims) // divisor
     if not dim._terms:
         return dims.get(dim, dim)
     return sum(
         math.prod((bind(factor, dims) for factor in product), start=coefficient)
         for product, coefficient in dim._terms.items()
     )
+
+
+def _check_size(characters: int, nesting: int = 0) -> None:
+    if characters > FORMULA_CHARACTERS or nesting > FORMULA_NESTING:
+        raise ResourceLimitExceeded(
+            f"a shape's formula has more than {FORMULA_CHARACTERS:,} characters, or "
+            f"divisions more than {FORMULA_NESTING} deep",
+            remediation="give the inputs numbers in place of some symbols",
+        )
+
+
+def _nesting(dim: Dim) -> int:
+    factors = (f for product in _terms(dim) for f in product)
+    quotients = (f._quotient for f in factors if isinstance(f, Symbolic))
+    return max((quotient.nesting for quotient in quotients if quotient), default=0)
 
 
 def _terms(dim: Dim) -> _Terms:
@@ -120,7 +145,9 @@ def _divide(dividend: Dim, divisor: Dim) -> Dim:
     for product, coefficient in _terms(dividend).items():
         if others or coefficient % number or Counter(factors) - Counter(product):
             quotient = Symbolic(f"({_grouped(dividend)}//{_grouped(divisor)})")
-            quotient._quotient = _Quotient(dividend, divisor)
+            nesting = 1 + max(_nesting(dividend), _nesting(divisor))
+            _check_size(len(quotient), nesting)
+            quotient._quotient = _Quotient(dividend, divisor, nesting)
             return quotient
         rest = Counter(product) - Counter(factors)
         exact[tuple(rest.elements())] = coefficient // number
