@@ -35,6 +35,7 @@ BANNER = """\
 _TYPE = "type "
 _RETIRED = "  # retired"
 _ACCEPTED = "accepted"
+_HEAD = ("root", "wire", "magic", "version")
 # What the `A.b` lines are, by a key on A's own line.
 _HEADINGS = {"union": "variants", "enum": "values", "tag": "fields", "fields": "fields"}
 _PAIR_OR_BACKSLASH = re.compile(r"\\ud[89ab]..\\u....|\\\\")
@@ -182,8 +183,12 @@ def read_layouts(text: str, file: str, package: str) -> Schema:
             types.append((replace(key, text=name.removeprefix(_TYPE)), node))
         elif part:
             lines.setdefault(owner, []).append((replace(key, text=part), node))
-        elif name != _ACCEPTED:
+        elif name in _HEAD:
             head.append((key, node))
+        elif name != _ACCEPTED:  # `imports`, for one, would have us read other files
+            reading.report(key.at, "", f"a lock has no key {name!r}")
+    if reading.problems:
+        raise SourceError(reading.problems)
     types = [(key, _with_parts(key, node, lines)) for key, node in types]
 
     def word(text: str) -> Scalar:

@@ -174,8 +174,8 @@ def output_buffers(func: hl.Func) -> list[hl.Parameter]:
             host_alignment=item_size(type_),
             buffer_constraints=[free if n else dense for n in range(len(func.args))],
         )
-        for name, type_ in zip(
-            func.output_buffers_names, func.output_types, strict=True
+        for name, type_ in zip(  # where they differ in number, `validate` says so
+            func.output_buffers_names, func.output_types, strict=False
         )
     ]
 

@@ -99,7 +99,14 @@ def _scratch(
 
 def by_head(x: Array, heads: int, head_dim: int) -> Array:
     """A view as [B, heads, S, head_dim]."""
-    return x if x.ndim == 4 else x.reshape(1, -1, heads, head_dim).swapaxes(1, 2)
+    if x.ndim == 4:
+        return x
+    if x.size % (heads * head_dim):  # a cache's rule sees its room, not its rows
+        raise ShapeMismatch(
+            f"a cache has {x.size} values so far, expected whole tokens of {heads} "
+            f"heads of {head_dim}"
+        )
+    return x.reshape(1, -1, heads, head_dim).swapaxes(1, 2)
 
 
 @define(
@@ -122,7 +129,7 @@ def attention(
     q, out = (by_head(x, op.num_heads, op.head_dim) for x in (q, out))
     k, v = (by_head(x, op.kv_heads, op.head_dim)[:, :, None] for x in (k, v))
     batch, queries, keys = len(q), q.shape[2], k.shape[3]
-    if op.causal and keys < queries:  # a cache's rule sees its room, not its rows
+    if op.causal and keys < queries:  # likewise only in a cache
         raise ShapeMismatch(f"k has {keys} tokens so far, expected {queries} or more")
     grouped = batch, op.kv_heads, op.num_heads // op.kv_heads, queries
     if mask is not None:
