@@ -5,10 +5,11 @@ READY := .venv/ready
 PEERS := .venv/peers
 CODEC_PEERS := .venv/codec-peers
 C_SOURCES := $(wildcard runtime/opwire/_native/*.[ch] runtime/opwire_speedups/*.[ch])
+FUZZ := .venv/fuzz
 SCHEMAS := $(wildcard schema/*.yaml)
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
-.PHONY: demo test test-pure test-external sanitize generate drift review lint bench bench-codec
+.PHONY: demo test test-pure test-external sanitize fuzz generate drift review lint bench bench-codec
 
 demo: $(READY)
 	@$(BIN)/python examples/demo.py
@@ -28,6 +29,10 @@ test-external: $(PEERS)
 
 sanitize: $(READY)
 	tests/native/sanitize.sh $(BIN)/python
+
+# Needs clang. `make fuzz ARGS="gguf lock --seconds 60"` chooses targets and time.
+fuzz: $(FUZZ)
+	PYTHONPATH=. $(BIN)/python fuzz/run.py $(ARGS)
 
 bench: $(READY) $(if $(ARGS),,bench-codec)
 	$(BIN)/python benchmarks/models.py $(ARGS)
@@ -75,6 +80,6 @@ $(READY): pyproject.toml $(wildcard hatch_build.py) $(C_SOURCES)
 		'The codec engine was not built (no C compiler?): codecs will run slower.'
 	@touch $@
 
-$(PEERS) $(CODEC_PEERS): $(READY)
+$(PEERS) $(CODEC_PEERS) $(FUZZ): $(READY)
 	$(BIN)/pip install --quiet --editable '.[dev,$(@F)]'
 	@touch $@

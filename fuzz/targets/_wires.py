@@ -1,0 +1,121 @@
+"""What the targets of the two wires share.
+
+The first byte of an input chooses a schema. Its package has three codecs, which must
+agree on every value and every error: the careful one, its shortcut in Python, and the
+C engine.
+"""
+
+import dataclasses
+import importlib
+import inspect
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from random import Random
+from typing import Any
+from unittest import mock
+
+import opwire
+from opwire_schema._data.codec import Codec
+from opwire_schema._data.listing import list_bytes, listing_as_text
+from opwire_schema._model import Schema
+from opwire_schema._python import render_package
+
+from ._common import FOLDER, no_refusal, pick
+
+_MISFITS = [None, True, -1, 256, 2**32, 2**64, 0.5, 1e300, "", "\ud800", b"x", (), [1]]
+
+
+class Format:
+    def __init__(self, name: str, load: Callable[[], Schema]) -> None:
+        self.name, self.load = name, load
+
+    @cached_property
+    def codec(self) -> Codec:
+        """With the package that has no engine."""
+        codec = Codec(self.load())
+        for each in (*codec.schema.imports, codec.schema):
+            for file, text in render_package(each).items():
+                for parent in "watched", "unwatched":
+                    path = FOLDER / parent / self.name / each.package / file
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_text(text, "utf-8")
+        codec.package = self._import("watched", codec.schema, OPWIRE_PURE="1")
+        return codec
+
+    @cached_property
+    def with_engine(self) -> Any:
+        return self._import("unwatched", self.codec.schema, OPWIRE_PURE="")
+
+    def _import(self, parent: str, schema: Schema, **settings: str) -> Any:
+        """The fuzzer follows the Python under `watched`."""
+        importlib.invalidate_caches()
+        path = mock.patch.object(sys, "path", [str(FOLDER), *sys.path])
+        with path, mock.patch.dict(os.environ, settings):
+            return importlib.import_module(f"{parent}.{self.name}.{schema.package}")
+
+
+def _outcome(package: Any, call: Callable[[], Any]) -> tuple[Any, object]:
+    """The result, and a form of it or of its error that two packages can agree on."""
+    try:
+        result = call()
+    except (package.DecodeError, package.EncodeError) as error:
+        return error, (type(error).__name__, str(error))
+    return result, repr(result)
+
+
+def _codecs(format_: Format) -> Iterator[tuple[Any, Any, Any]]:
+    pure, fast = format_.codec.package, format_.with_engine
+    yield pure, inspect.unwrap(pure.deserialize), inspect.unwrap(pure.serialize)
+    yield pure, pure.deserialize, pure.serialize
+    yield fast, fast.deserialize, fast.serialize
+
+
+def _spoiled(value: Any, rng: Random) -> Any:
+    """With something else in one field, which may or may not fit there."""
+    nodes = [node for node in opwire.walk(value) if dataclasses.fields(node)]
+    if not nodes:
+        return rng.choice(_MISFITS)
+    chosen = rng.choice(nodes)
+    misfit = rng.choice(rng.choice([_MISFITS, _MISFITS, nodes]))
+    field = rng.choice(dataclasses.fields(chosen)).name
+    if not dataclasses.is_dataclass(misfit) or misfit is not chosen:
+        changed = dataclasses.replace(
+            chosen, **{field: rng.choice([misfit, (misfit,)])}
+        )
+        return opwire.rewrite(value, lambda node: changed if node is chosen else None)
+    return value
+
+
+def check(formats: list[Format], data: bytes) -> None:
+    format_, data = formats[sum(data[:1]) % len(formats)], data[1:]
+    lenient = pick(data, [False, False, True])
+    reports = []
+    for package, decode, encode in _codecs(format_):
+        value, report = _outcome(package, partial(decode, data, lenient=lenient))
+        if not isinstance(value, Exception):
+            with no_refusal():
+                written = encode(value)
+                assert decode(written) == value
+            spoiled = _spoiled(value, Random(data))
+            report = report, written, _outcome(package, partial(encode, spoiled))[1]
+        reports.append(report)
+    assert reports.count(reports[0]) == len(reports), reports
+
+    if pick(data, range(8)) == 0:
+        listing = list_bytes(format_.codec, data, lenient)
+        listing_as_text(listing)
+        assert bool(listing.error) == isinstance(value, Exception)
+    if isinstance(value, Exception):
+        raise Refused(str(value))
+    if pick(data, range(8)) == 1:
+        with no_refusal():
+            again = package.from_dict(package.to_dict(value))
+            assert again == value == pickle.loads(pickle.dumps(value))
+            assert hash(again) == hash(value)
+
+
+class Refused(Exception):
+    """Stands for the DecodeError of any package."""

@@ -1,0 +1,37 @@
+"""The FlatBuffers wire, in Python and in C: pipelines, and several other schemas."""
+
+from collections.abc import Iterator
+from functools import partial
+from random import Random
+
+import flat_schemas
+import halide_files
+from opwire_schema._language import load_schema
+from random_schemas import random_value
+
+from . import _schemas, _wires
+from ._common import ROOT
+
+REFUSALS = (_wires.Refused,)
+QUICK = 15
+
+_SEEDS = 105, 253, 291, 313  # chosen for having many kinds of field between them
+_RANDOM = [flat_schemas.random_types(Random(seed)) for seed in _SEEDS]
+_TEXTS = [_schemas.FLAT, *map(flat_schemas.as_flat_yaml, _RANDOM)]
+_LOADS = [partial(load_schema, ROOT / "schema/halide.yaml")]
+_LOADS += [partial(_schemas.load, text.encode()) for text in _TEXTS]
+_FORMATS = [_wires.Format(f"flat{n}", load) for n, load in enumerate(_LOADS)]
+
+check = partial(_wires.check, _FORMATS)
+
+
+def seeds() -> Iterator[bytes]:
+    for name in "gradient", "lookup", "brighten":
+        yield b"\0" + halide_files.read(f"{name}.hlpipe")
+    inner = {"shapes": ["Dot", {"Box": {"side": 2}}], "modes": ["Avg"], "seed": 0}
+    for form in {}, {"scale": 2, "next": inner}:
+        yield b"\1" + _FORMATS[1].codec.encode(form)
+    for number, types in enumerate(_RANDOM, 2):
+        for rng in map(Random, range(8)):
+            value = random_value(rng, types, room=3)
+            yield bytes([number]) + flat_schemas.encode(types, value, rng)

@@ -1,0 +1,43 @@
+"""Schemas. One that loads must give a package that works, a reference and a lock."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from opwire_schema._problems import UserError
+from opwire_schema._python import format_package, import_package, render_package
+from opwire_schema._reference import render_reference
+from opwire_schema._review.lock import Lock
+from opwire_schema._review.lock_file import write_lock
+
+from . import _schemas
+from ._common import no_refusal, pick
+from ._schemas import forgetting_packages
+
+REFUSALS = (UserError,)
+RAW_SHARE = 0.25
+QUICK = 9
+WORDS, parse, write = _schemas.WORDS, _schemas.parse, _schemas.write
+
+
+def seeds() -> Iterator[bytes]:
+    for text in _schemas.texts(3):
+        yield text.encode() if text[0] != "{" else write(parse(text.encode()))
+
+
+def _use(package: Any) -> None:
+    with suppress(package.DecodeError):
+        value = package.deserialize(bytes(64), lenient=True)
+        assert package.from_dict(package.to_dict(value)) == value
+
+
+def check(data: bytes) -> None:
+    schema = _schemas.load(data)
+    with no_refusal(), forgetting_packages():
+        _use(import_package(schema))
+        render_reference(schema).encode()
+        lock = Lock.of(write_lock(schema, (), ()).encode(), "demo.lock")
+        assert not [c for c in lock.compared_with(schema).changes if c.is_break]
+        if pick(data, range(32)) == 0:  # black takes longer than all the rest
+            for text in format_package(render_package(schema)).values():
+                compile(text.encode(), "<formatted>", "exec")

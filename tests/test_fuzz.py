@@ -1,0 +1,49 @@
+"""The targets of `make fuzz`, on every case that was found and on edited seeds."""
+
+from contextlib import suppress
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from mutations import Mutator, damaged
+from targets import NAMES
+
+CASES = Path(__file__).parent.parent / "fuzz/cases"
+
+# What each case is refused with, or None where it is valid.
+OUTCOMES = {
+    "graph/cache-rows-are-half-a-key": "24 values so far, expected whole tokens",
+    "graph/size-squared-16-times": r"nodes\[7\] .* 2\^256 elements or more",
+    "halide/more-types-than-buffers": "output_buffers_names: expected 24, found 1",
+    "lock/imports": "demo.lock:2:1: a lock has no key 'imports'",
+    "program/divisions-70-deep": r"nodes\[64\] .* more than 64 deep",
+    "program/sum-squared-12-times": "formula has more than 4,000 characters",
+    "program/symbol-squared-30-times": "formula has more than 4,000 characters",
+}
+
+
+@pytest.mark.parametrize(
+    "case", sorted(f"{path.parent.name}/{path.name}" for path in CASES.glob("*/*"))
+)
+def test_a_case_that_was_found(case):
+    target = import_module(f"targets.{Path(case).parent}")
+    if OUTCOMES[case] is None:
+        target.check((CASES / case).read_bytes())
+        return
+    with pytest.raises(target.REFUSALS, match=OUTCOMES[case]):
+        target.check((CASES / case).read_bytes())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_edited_seeds_raise_only_our_own_errors(name):
+    target, rng = import_module(f"targets.{name}"), Random(0)
+    seeds = list(islice(target.seeds(), target.QUICK // 3))
+    target.check(seeds[0])  # so the target does get past the door
+    mutator = Mutator(target, seeds)
+    for _ in range(target.QUICK):
+        data = mutator.mutate(rng.choice(seeds), rng, lambda data: damaged(data, rng))
+        with suppress(*target.REFUSALS):
+            target.check(data)
