@@ -145,6 +145,10 @@ class Settings:
             context=self.context,
             max_memory_bytes=self.max_memory,
         )
+        if (self.backend, model.backend) == ("auto", "numpy"):  # pip hides that warning
+            note(
+                "this runs on NumPy, slowly; install a C compiler and reinstall opwire"
+            )
         if model.context > (own := model.declared_context):
             note(f"--context is beyond the model's {own}, past which it is unreliable")
         return model
