@@ -92,6 +92,20 @@ def test_diff_names_each_change_even_one_that_no_formula_shows(stored):
     ]
 
 
+def test_diff_shows_where_stored_data_differs_and_a_wrong_list_of_names(stored):
+    def change(node):
+        if isinstance(node, hl.Buffer):
+            return replace(node, data=node.data[:-2] + b"\x01\x00")
+        if isinstance(node, hl.Pipeline):
+            return replace(node, func_names_in_order=["other"])
+        return None
+
+    assert differences(stored("lookup.hlpipe"), stored("lookup.hlpipe", change)) == [
+        ("changed", "table.data[14:]", "5802", "0100"),  # 600 became 1
+        ("added", "func_names_in_order[0]", None, '"other"'),
+    ]
+
+
 def test_diff_passes_over_renumbering(stored, tmp_path):
     path, x = stored("wrappers.hlpipe"), halide.var("x")
     mixed = halide.functions_of(halide.load(path))["mixed"]

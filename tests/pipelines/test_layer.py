@@ -15,6 +15,7 @@ from opwire.halide import Function, Image, assemble, cast, formula, param, var
 
 x, y = var("x"), var("y")
 INT32 = hl.Type(hl.TypeCode.Int, 32, 1)
+NOTHING, WIDE = hl.UndefinedExpr(), cast("uint64", x).expr
 
 
 def opened(name):
@@ -160,12 +161,52 @@ def test_stored_buffers_are_read_by_their_strides():
             "a factor of 1 or more",
         ),
         (lambda: assemble(Function("f", [x], y)), "unknown variable 'y'"),
+        (lambda: assemble(Function("a.b", [x], x)), "name that has a '.'"),
         (lambda: assemble(), "needs an output"),
     ],
 )
 def test_a_mistake_in_building_is_named(build, message):
     with pytest.raises(opwire.OpwireError, match=message):
         build()
+
+
+def test_a_function_cannot_be_defined_by_itself():
+    f = Function("f", [x], x)
+    g = Function("g", [x], f(x))
+    h = Function("h", [x], g(x))
+    with pytest.raises(opwire.InvalidGraph, match="f calls f; "):
+        assemble(f.redefine([x], f(x - 1) + 1))
+    with pytest.raises(opwire.InvalidGraph, match="f calls h calls g calls f; "):
+        assemble(f.redefine([x], h(x)))
+
+
+def test_an_input_cannot_take_the_place_of_an_opened_functions_output():
+    gradient = halide.functions_of(opened("gradient"))["gradient"]
+    value = gradient(x, y) + Image("gradient", "int32", 2)(x, y)
+    with pytest.raises(opwire.InvalidGraph, match="and an input are called 'gradient'"):
+        assemble(Function("f", [x, y], value))
+    with pytest.raises(opwire.InvalidGraph, match="and a scalar are called 'gradient'"):
+        assemble(Function("f", [x, y], gradient(x, y) + param("gradient", "int32")))
+
+
+def test_an_output_buffer_may_be_external():
+    """As Halide writes it, where an expression uses the output's bounds."""
+    bounds = Image("f", "int32", 1)
+    func = Function("f", [x], x + bounds.extent(0)).func
+    external = hl.ExternalParameter(is_buffer=True, type=INT32, dimensions=1, name="f")
+    assert assemble(func, using=[external]).external_parameters == (external,)
+
+
+def test_a_numpy_scalar_is_cast_from_its_own_type():
+    assert repr(cast("float32", np.float64(0.5))) == "float32(0.5)"
+
+
+def test_halide_has_integers_that_numpy_lacks():
+    nibble = hl.Type(hl.TypeCode.UInt, 4, 1)
+    [func] = assemble(Function("f", [x], cast("int32", cast(nibble, x) + 15))).funcs
+    assert formula(func.init_def.values[0]) == "int32(uint4(x) + uint4(15))"
+    with pytest.raises(opwire.OpwireError, match="NumPy has no type uint4"):
+        halide.to_numpy(replace(halide.from_numpy("b", np.uint8([1])), type=nibble))
 
 
 def having(kind, name=None, /, **changes):
@@ -221,6 +262,17 @@ FAULTS = [
     ("blur", having(hl.LoopLevel, func_name="z"), "unknown function 'z'"),
     ("blur", having(hl.PrefetchDirective, param_name="input"), "among external"),
     ("buffers", having(hl.ExternFuncArgument, expr=None), "field expr is missing"),
+    ("buffers", having(hl.ExternFuncArgument, expr=NOTHING), "expr is undefined"),
+    ("brighten", having(hl.Definition, args=[NOTHING]), "args is undefined"),
+    ("brighten", having(hl.Split, factor=NOTHING), "factor is undefined"),
+    ("blur", having(hl.PrefetchDirective, offset=NOTHING), "offset is undefined"),
+    ("specialized", having(hl.AssertStmt, message=NOTHING), "message is undefined"),
+    ("specialized", having(hl.AssertStmt, condition=x.expr), "int32, not bool"),
+    ("brighten", having(hl.Definition, args=[WIDE]), "uint64; cast it to int32"),
+    ("brighten", having(hl.Call, "input", args=[WIDE]), "uint64; cast it to int32"),
+    ("expressions", having(hl.Reinterpret, value=(x > 0).expr), "changes its size"),
+    ("brighten", having(hl.ExternalParameter, dimensions=1), "a scalar cannot have"),
+    ("brighten", having(hl.Parameter, type=INT32), "'brighten' is uint8 here"),
     ("multi_output", having(hl.FuseLoopLevel, align_strategies=()), "align_strategies"),
 ]
 

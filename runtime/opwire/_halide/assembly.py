@@ -85,11 +85,9 @@ class _Parts:
             if isinstance(part, _Origin):
                 self.requirements += part.pipeline.requirements
             elif not isinstance(part, Term):
-                name = name_of(_content(part))
-                is_stored = is_spare and isinstance(part, hl.Parameter)
-                (self._spares if is_stored else self._named).setdefault(
-                    name, []
-                ).append(part)
+                gives_way = is_spare and isinstance(part, hl.Parameter)
+                table = self._spares if gives_way else self._named
+                table.setdefault(name_of(_content(part)), []).append(part)
 
     def reached_from(self, outputs: Sequence[str]) -> dict[Name, Any]:
         """What is missing is left out, for validation to say where it is wanted."""

@@ -38,9 +38,7 @@ def to_numpy(buffer: hl.Buffer) -> NDArray[np.generic]:
     stored = np.frombuffer(buffer.data, as_dtype(buffer.type))
     try:
         stored = stored.reshape([dims[n].extent for n in outermost_first])
-    except (
-        ValueError
-    ) as error:  # too many dimensions, or a vast one beside an empty one
+    except ValueError as error:  # too many axes, or a vast one beside an empty one
         raise InvalidInput(f"buffer {buffer.name!r}: {error}") from None
     return stored.transpose(np.argsort(outermost_first)[::-1])
 

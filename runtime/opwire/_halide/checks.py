@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
 
@@ -9,7 +10,7 @@ import opwire_halide as hl
 from opwire._errors import InvalidGraph
 from opwire._halide.buffers import buffer_fault
 from opwire._halide.functions import NO_FUNC, OUTERMOST
-from opwire._halide.references import INDEXED, Name, name_of, names_in
+from opwire._halide.references import INDEXED, Name, callee, name_of, names_in
 from opwire._halide.type_checks import type_faults
 from opwire._halide.types import Types, type_name
 from opwire._trees import path_text, trails, walk
@@ -46,6 +47,7 @@ class _Checks:
             *p.buffers,
         ]
         self.named: dict[Name, Any] = {name_of(part): part for part in self.parts}
+        self.outputs = {name for func in p.funcs for name in func.output_buffers_names}
         self.types = Types(pipeline)
 
     def faults(self) -> Iterator[str]:
@@ -80,6 +82,7 @@ class _Checks:
         for (kind, name), count in Counter(map(name_of, self.parts)).items():
             if count > 1:
                 yield f"{count} {kind}s are called {name!r}; rename all but one"
+        yield from _cycles(pipeline)
 
     def of_node(self, node: Any, owner: str | None) -> Iterator[str]:
         for wanted in names_in(node):
@@ -115,6 +118,8 @@ class _Checks:
                 yield from _count("buffer_constraints", constraints, node.dimensions)
             case hl.ExternalParameter(dimensions=count) if count < 0:
                 yield f"it cannot have {count} dimensions"
+            case hl.ExternalParameter(is_buffer=False, dimensions=count) if count:
+                yield f"a scalar cannot have {count} dimensions"
             case hl.Buffer() if fault := buffer_fault(node):
                 yield fault
 
@@ -143,13 +148,17 @@ class _Checks:
     def of_read(self, call: hl.Call) -> Iterator[str]:
         if not (names := list(names_in(call))):
             yield f"the image {call.name!r} has neither an image_name nor a param_name"
+        elif call.param_name in self.outputs:
+            yield f"an output buffer and an input are called {call.name!r}; rename one"
         elif source := self.named.get(names[0]):
             yield from _count("args", call.args, source.dimensions)
             yield from _same_type(call.name, call.type, source.type)
 
     def of_func(self, func: hl.Func) -> Iterator[str]:
+        if "." in func.name:
+            yield "Halide refuses a function's name that has a '.'"
+        yield from self.of_output_buffers(func)
         count = len(func.output_types)
-        yield from _count("output_buffers_names", func.output_buffers_names, count)
         stages = () if func.extern_function_name else (func.init_def, *func.updates)
         for stage in walk(stages, hl.Definition):
             yield from _count("a definition's args", stage.args, len(func.args))
@@ -160,6 +169,35 @@ class _Checks:
             bound |= {each.var for each in stage.stage_schedule.rvars}
             for name in sorted(_plain_variables(stage.values) - bound):
                 yield f"unknown variable {name!r}; the arguments are {list(func.args)}"
+
+    def of_output_buffers(self, func: hl.Func) -> Iterator[str]:
+        names, types = func.output_buffers_names, func.output_types
+        yield from _count("output_buffers_names", names, len(types))
+        for name, type_ in zip(names, types, strict=False):
+            # Halide lists it as external once an expression uses its bounds.
+            found = self.named.get(Name("parameter", name))
+            if found and not found.is_buffer:
+                yield f"its output buffer and a scalar are called {name!r}; rename one"
+            elif found:
+                yield from _same_type(f"the output {name!r}", type_, found.type)
+                yield from _count(f"args for {name!r}", func.args, found.dimensions)
+
+
+def _cycles(pipeline: hl.Pipeline) -> Iterator[str]:
+    """Only an update may call its own function."""
+    names, calls = [func.name for func in pipeline.funcs], {}
+    for func in pipeline.funcs:
+        first, later = (
+            dict.fromkeys(callee(node, names) for node in walk(part))
+            for part in ((func.init_def, func.extern_arguments), func.updates)
+        )
+        later.pop(func.name, None)
+        calls[func.name] = [name for name in first | later if name]
+    try:
+        TopologicalSorter(calls).prepare()
+    except CycleError as error:
+        chain = " calls ".join(reversed(error.args[1]))
+        yield f"funcs: {chain}; a function cannot be defined by itself"
 
 
 def _demanded(node: object) -> Sequence[str]:

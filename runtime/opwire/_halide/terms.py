@@ -97,7 +97,9 @@ def param(name: str, type: TypeLike) -> Term:
 
 def cast(type: TypeLike, value: Operand) -> Term:
     type_ = as_type(type)
-    term = as_term(value, type_ if isinstance(value, int | float) else None)
+    term = _typed(value)
+    if term is None:
+        return as_term(value, type_)
     return (
         term if term.type == type_ else Term(hl.Cast(term.expr, type_), [term], type_)
     )

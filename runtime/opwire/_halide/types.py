@@ -1,5 +1,6 @@
 """Halide's types: their names, their NumPy counterparts, and those of expressions."""
 
+from collections.abc import Container
 from dataclasses import replace
 from typing import TypeAlias, TypeGuard, get_args
 
@@ -21,14 +22,15 @@ ARITHMETIC = hl.Add, hl.Sub, hl.Mul, hl.Div, hl.Mod, hl.Min, hl.Max
 COMPARISONS = hl.EQ, hl.NE, hl.LT, hl.LE, hl.GT, hl.GE
 LOGIC = hl.And, hl.Or, hl.Not
 
-_BITS = {
-    hl.TypeCode.Int: (8, 16, 32, 64),
-    hl.TypeCode.UInt: (1, 8, 16, 32, 64),
+_BITS: dict[hl.TypeCode, Container[int]] = {
+    hl.TypeCode.Int: range(1, 65),
+    hl.TypeCode.UInt: range(1, 65),
     hl.TypeCode.Float: (16, 32, 64),
     hl.TypeCode.BFloat: (16,),
     hl.TypeCode.Handle: (64,),
 }
 _CODES = {"i": hl.TypeCode.Int, "u": hl.TypeCode.UInt, "f": hl.TypeCode.Float}
+_NUMPY_NAMES = {np.dtype(letter).name for letter in "?bhiqBHIQefd"}
 
 
 def is_expr(value: object) -> TypeGuard[hl.Expr]:
@@ -66,18 +68,18 @@ def as_type(given: TypeLike) -> hl.Type:
 
 
 def as_dtype(type_: hl.Type) -> np.dtype[np.generic]:
-    if type_.code not in _CODES.values() or type_.lanes != 1 or not is_valid(type_):
-        raise Unsupported(f"NumPy has no type {type_name(type_)}")
-    return np.dtype(type_name(type_)).newbyteorder("<")
+    name = type_name(type_)
+    if name not in _NUMPY_NAMES:
+        raise Unsupported(f"NumPy has no type {name}")
+    return np.dtype(name).newbyteorder("<")
 
 
 class Types:
     """The type of each expression in a value. An undefined one has None."""
 
     def __init__(self, value: object) -> None:
-        self._nodes = list(
-            walk(value, _EXPRESSIONS)
-        )  # kept, so that their ids stay theirs
+        # Kept, so that their ids stay theirs.
+        self._nodes = list(walk(value, _EXPRESSIONS))
         self._types: dict[int, hl.Type | None] = {}
         for node in reversed(self._nodes):
             self._types[id(node)] = self._infer(node)

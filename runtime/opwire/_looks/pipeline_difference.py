@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
+
 import opwire_halide as hl
 from opwire._halide.formulas import formula
 from opwire._halide.references import callee
@@ -18,7 +20,7 @@ _NAMED = {
     "external_parameters": "inputs",
     "buffers": "buffers",
 }
-_WHOLE = "output_names", "requirements", "halide_version", "serialization_version"
+_WHOLE = [field for field in hl.Pipeline.__match_args__ if field not in _NAMED]
 _MISSING: Any = object()
 
 
@@ -48,6 +50,8 @@ def _unnumbered(pipeline: hl.Pipeline) -> hl.Pipeline:
             )
         return None
 
+    if list(pipeline.func_names_in_order) == names:  # and so says nothing more
+        pipeline = replace(pipeline, func_names_in_order=())
     return rewrite(pipeline, name_index)
 
 
@@ -65,6 +69,9 @@ def _differences(part: str, start: Trail, old: Any, new: Any) -> Iterator[Change
     pending = [(start, old, new, False)]
     while pending:
         trail, old, new, is_hidden = pending.pop()
+        if type(old) is bytes and type(new) is bytes:
+            yield from _data_differences(part, trail, old, new)
+            continue
         is_whole = is_expr(old) and not is_hidden
         is_alike = type(old) is type(new) and (is_node(old) or type(old) is tuple)
         if not is_alike or is_whole or isinstance(old, hl.Type):
@@ -79,6 +86,18 @@ def _differences(part: str, start: Trail, old: Any, new: Any) -> Iterator[Change
             ((trail, other if key is None else key), a, b, is_hidden or is_whole)
             for (key, a), (other, b) in reversed(list(pairs))
         ]
+
+
+def _data_differences(
+    part: str, trail: Trail, old: bytes, new: bytes
+) -> Iterator[Change]:
+    """From the first byte that differs, since a formula shows only a few."""
+    if old != new:
+        size = min(len(old), len(new))
+        before, after = (np.frombuffer(each, np.uint8, size) for each in (old, new))
+        at = int(np.append(before != after, True).argmax())
+        name = f"{path_text(trail)}[{at}:]"
+        yield change_of(part, name, formula(old[at:]), formula(new[at:]))
 
 
 def _unlike(old: object, new: object) -> tuple[list[Any], list[Any]]:
