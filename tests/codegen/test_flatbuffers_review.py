@@ -173,6 +173,19 @@ def test_the_lock_keeps_a_removed_fields_slot(settle):
     assert not settle(flat("a: u8, b: {type: E, default: B}, d: {type: u8, slot: 4}"))
 
 
+def test_a_table_that_stands_in_for_another_retires_the_slots_that_it_lacks(settle):
+    def schema(held, more=""):
+        others = (
+            f"\nP: {{fields: {{x: u8, s: string}}}}\nQ: {{fields: {{x: u8{more}}}}}"
+        )
+        return flat(f"a: {held}, b: Q", others=others)
+
+    assert not settle(schema("P"))
+    assert not settle(schema("Q"))
+    assert "takes the place of s at slot 1" in settle(schema("Q", ", y: u32"))
+    assert not settle(schema("Q", ", y: {type: u32, slot: 2}"))
+
+
 def test_the_lock_holds_defaults_of_any_text(settle):
     text = json.dumps('\\ud83d\\ude42 🙂 é\n"# retired', ensure_ascii=False)
     assert not settle(flat(default("string", text)))

@@ -32,13 +32,17 @@ from .head_rules import head_changes
 
 
 class Comparison:
-    """`changes` in the order of the schema, and what each old type is now `called`."""
+    """`changes` in the order of the schema, and what each old type is now `called`.
+
+    `stand_ins` pairs an old type with another that now reads it, in some field.
+    """
 
     def __init__(self, old: Schema, new: Schema) -> None:
         self.old, self.new = old, new
         self._layouts = Layout(old), Layout(new)
         found = successors(old.types.values(), new.types.values())
         self.called = {name: declaration.name for name, declaration in found.items()}
+        self.stand_ins: list[tuple[str, str]] = []
 
         walk = _Walk()
         changes = list(head_changes(old, new))
@@ -179,7 +183,9 @@ class Comparison:
         """Why one type cannot stand in for another, if it cannot."""
         walk = _Walk(takes_any_pair=True)
         walk.visit(old, new, route)
-        breaks = (change for change in self._drain(walk) if change.is_break)
+        breaks = [change for change in self._drain(walk) if change.is_break]
+        if not breaks:
+            self.stand_ins += sorted(walk.seen)
         return max(breaks, key=lambda change: change.severity, default=None)
 
 
@@ -189,11 +195,11 @@ class _Walk:
     def __init__(self, takes_any_pair: bool = False) -> None:
         self.takes_any_pair = takes_any_pair
         self.pending: deque[tuple[str, str, Route]] = deque()
-        self._seen: set[tuple[str, str]] = set()
+        self.seen: set[tuple[str, str]] = set()
 
     def visit(self, old: str, new: str, route: Route) -> None:
-        if (old, new) not in self._seen:
-            self._seen.add((old, new))
+        if (old, new) not in self.seen:
+            self.seen.add((old, new))
             self.pending.append((old, new, route))
 
 

@@ -59,7 +59,7 @@ class Retirement:
                 variants = (_unique(v, self._classes) for v in each.variants)
                 each = replace(each, variants=tuple(map(self._retyped, variants)))
             types[each.name] = self._retyped(each) if isinstance(each, Record) else each
-        self._lost = dict(_lost_fields(comparison))
+        self._lost = _lost_fields(comparison)
         whole = replace(new, types=dict(sorted(types.items())))
         self.schema = whole.with_records(self._with_lost_fields, imported=True)
 
@@ -164,30 +164,42 @@ def _keeps_members(old: Declaration, new: Declaration) -> bool:
     }
 
 
-def _lost_fields(comparison: Comparison) -> Iterator[tuple[str, list[Field]]]:
+def _lost_fields(comparison: Comparison) -> dict[str, list[Field]]:
     """By each new table's name, the old fields whose slots it leaves empty."""
     old, new = comparison.old, comparison.new
     if not WIRES[old.wire].has_absent_fields:
-        return
-    for name, called in comparison.called.items():
-        before, after = old.types[name], new.types[called]
-        pairs: list[tuple[Record, Record]] = []
+        return {}
+    lost: dict[str, list[Field]] = {}
+    taken: dict[str, set[int]] = {}
+    for was, now in _tables_read_as(comparison):
+        living = {slot for field in now.fields for slot in slots_of(new, field)}
+        slots = taken.setdefault(now.name, living)
+        for field in was.fields:
+            if slots.isdisjoint(slots_of(old, field)):
+                slots.update(slots_of(old, field))
+                lost.setdefault(now.name, []).append(field)
+    return lost
+
+
+def _tables_read_as(comparison: Comparison) -> Iterator[tuple[Record, Record]]:
+    """Each old table, with each new one that reads its bytes."""
+    for name, reader in (*comparison.called.items(), *comparison.stand_ins):
+        before, after = comparison.old.types[name], comparison.new.types[reader]
         if isinstance(before, Record) and isinstance(after, Record):
-            pairs = [(before, after)]
+            yield before, after
         elif isinstance(before, Union) and isinstance(after, Union):
             holders = {variant.tag: variant for variant in after.variants}
-            pairs = [(v, holders[v.tag]) for v in before.variants if v.tag in holders]
-        for was, now in pairs:
-            taken = {slot for field in now.fields for slot in slots_of(new, field)}
-            yield now.name, [
-                f for f in was.fields if taken.isdisjoint(slots_of(old, f))
-            ]
+            yield from (
+                (v, holders[v.tag]) for v in before.variants if v.tag in holders
+            )
 
 
 def _held_by_retired(comparison: Comparison) -> set[str]:
     """The old types that the variants and fields without a successor lead to."""
     old, new = comparison.old, comparison.new
-    pending = [field for _, fields in _lost_fields(comparison) for field in fields]
+    pending = [
+        field for fields in _lost_fields(comparison).values() for field in fields
+    ]
     for name, declaration in old.types.items():
         after = new.types.get(comparison.called.get(name, ""))
         tags = cases_of(after) if isinstance(after, Union) else {}
