@@ -186,6 +186,22 @@ def test_a_table_that_stands_in_for_another_retires_the_slots_that_it_lacks(sett
     assert not settle(schema("Q", ", y: {type: u32, slot: 2}"))
 
 
+def test_a_retired_fields_name_may_serve_in_another_slot(settle):
+    again = "a: u8, b: {type: optional<string>, slot: 2}"
+    assert not settle(flat("a: u8, b: u8"))
+    assert "moved from slot 1 to slot 2" in settle(flat(again))
+    assert not settle(flat("a: u8"))
+    assert not settle(flat(again))
+    assert "takes the place" in settle(flat(f"{again}, c: {{type: u8, slot: 1}}"))
+
+
+def test_a_retired_zero_is_no_default(settle):
+    assert not settle(flat("a: E", others="\nE: {enum: u8, values: {A: 0, B: 1}}"))
+    without = flat("a: E", others="\nE: {enum: u8, values: {B: 1}}")
+    assert "changed its default" in settle(without)
+    assert not settle(without, "--accept", "Root.a", "--reason", "No file has A.")
+
+
 def test_the_lock_holds_defaults_of_any_text(settle):
     text = json.dumps('\\ud83d\\ude42 🙂 é\n"# retired', ensure_ascii=False)
     assert not settle(flat(default("string", text)))

@@ -20,6 +20,7 @@ from .._problems import SourceError, UserError, suggest
 from .._text import decode_text, read_bytes
 from .changes import Change
 from .comparison import Comparison
+from .freed_names import with_names_freed
 from .lock_file import (
     BANNER,
     Acceptance,
@@ -28,7 +29,7 @@ from .lock_file import (
     read_retired,
     write_lock,
 )
-from .retirement import Retirement, with_names_freed
+from .retirement import Retirement
 from .witnesses import prove
 
 _DRAFT = (

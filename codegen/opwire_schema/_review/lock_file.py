@@ -195,7 +195,19 @@ def read_layouts(text: str, file: str, package: str) -> Schema:
         return Scalar(tree.at, text, plain=True)
 
     head += (word("package"), word(package)), (word("types"), Pairs(tree.at, (*types,)))
-    return read_schema(Pairs(tree.at, tuple(head)))
+    schema = read_schema(Pairs(tree.at, tuple(head)))
+    return _without_defaults(schema, read_retired(text))
+
+
+def _without_defaults(schema: Schema, retired: Collection[str]) -> Schema:
+    """An enum's value 0 is implied as a default, but no longer once it is retired."""
+
+    def checked(field: Field) -> Field:
+        is_gone = field.default and f"{field.type}.{field.default.value}" in retired
+        is_enum = isinstance(schema.types.get(str(field.type)), Enum)
+        return replace(field, default=None) if is_enum and is_gone else field
+
+    return schema.with_records(lambda r: replace(r, fields=(*map(checked, r.fields),)))
 
 
 def _with_parts(

@@ -1,10 +1,9 @@
 """Add to a schema the tags, slots and types that an earlier one had and it has not."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from .._matching import case_successors
 from .._model import (
     Array,
     Declaration,
@@ -44,7 +43,7 @@ class Retirement:
         self._classes = {*new.types}
         self._classes |= {r.name for t in new.types.values() for r in records_of(t)}
         gone = {
-            name: _unique(declaration, self._classes)
+            name: unique(declaration, self._classes)
             for name, declaration in old.types.items()
             if name not in called or name in copied
         }
@@ -56,7 +55,7 @@ class Retirement:
         for each in gone.values():
             self.retired.add(each.name)
             if isinstance(each, Union):
-                variants = (_unique(v, self._classes) for v in each.variants)
+                variants = (unique(v, self._classes) for v in each.variants)
                 each = replace(each, variants=tuple(map(self._retyped, variants)))
             types[each.name] = self._retyped(each) if isinstance(each, Record) else each
         self._lost = _lost_fields(comparison)
@@ -67,7 +66,7 @@ class Retirement:
         names = {field.name for field in record.fields}
         fields = []
         for field in self._lost.get(record.name, ()):
-            field = self._retyped_field(_unique(field, names))
+            field = self._retyped_field(unique(field, names))
             if not field.default:  # files that are written from now on lack it
                 field = replace(field, type=Optional(field.type), default=Default(None))
             fields.append(field)
@@ -82,7 +81,7 @@ class Retirement:
         }
         if isinstance(old, Enum) and isinstance(new, Enum):
             names = {member.name for member in new.members}
-            members = [_unique(m, names) for m in old.members if m.value in lost]
+            members = [unique(m, names) for m in old.members if m.value in lost]
             self.retired |= {f"{new.name}.{member.name}" for member in members}
             return replace(new, members=(*new.members, *members))
         if isinstance(old, Union) and isinstance(new, Union):
@@ -92,7 +91,7 @@ class Retirement:
                 kept = (
                     f for f in variant.fields if not slots or (f.name, f.type) in slots
                 )
-                variant = replace(_unique(variant, self._classes), fields=tuple(kept))
+                variant = replace(unique(variant, self._classes), fields=tuple(kept))
                 variants.append(self._retyped(variant))
                 self.retired.add(f"{new.name}.{variant.name}")
             return replace(new, variants=(*new.variants, *variants))
@@ -122,40 +121,6 @@ class Retirement:
         return Optional(named) if needs_optional else named
 
 
-def with_names_freed(comparison: Comparison, retired: Collection[str]) -> Comparison:
-    """A retired case holds on to its number only: its name may serve another."""
-    old, new = comparison.old, comparison.new
-    types = dict(old.types)
-    taken = {*old.types, *new.types}
-    for each in (*old.types.values(), *new.types.values()):
-        if not isinstance(each, Record):
-            taken |= {case.name for case in cases_of(each).values()}
-
-    def freed(case: _D, owner: str, moved: Collection[str]) -> _D:
-        is_freed = case.name in moved and f"{owner}.{case.name}" in retired
-        return _unique(case, taken) if is_freed else case
-
-    for name, called in comparison.called.items():
-        before, after = old.types[name], new.types[called]
-        if isinstance(before, Record) or isinstance(after, Record):
-            continue
-        found, holders = case_successors(before, after), cases_of(after)
-        moved = {
-            case.name
-            for number, case in cases_of(before).items()
-            if case.name in found and found[case.name] is not holders.get(number)
-        }
-        if isinstance(before, Union):
-            variants = (freed(v, name, moved) for v in before.variants)
-            types[name] = replace(before, variants=tuple(variants))
-        else:
-            members = (freed(m, name, moved) for m in before.members)
-            types[name] = replace(before, members=tuple(members))
-    if types == old.types:
-        return comparison
-    return Comparison(replace(old, types=types), new)
-
-
 def _keeps_members(old: Declaration, new: Declaration) -> bool:
     if not isinstance(old, Enum) or not isinstance(new, Enum):
         return False
@@ -171,7 +136,7 @@ def _lost_fields(comparison: Comparison) -> dict[str, list[Field]]:
         return {}
     lost: dict[str, list[Field]] = {}
     taken: dict[str, set[int]] = {}
-    for was, now in _tables_read_as(comparison):
+    for was, now in tables_read_as(comparison):
         living = {slot for field in now.fields for slot in slots_of(new, field)}
         slots = taken.setdefault(now.name, living)
         for field in was.fields:
@@ -181,7 +146,7 @@ def _lost_fields(comparison: Comparison) -> dict[str, list[Field]]:
     return lost
 
 
-def _tables_read_as(comparison: Comparison) -> Iterator[tuple[Record, Record]]:
+def tables_read_as(comparison: Comparison) -> Iterator[tuple[Record, Record]]:
     """Each old table, with each new one that reads its bytes."""
     for name, reader in (*comparison.called.items(), *comparison.stand_ins):
         before, after = comparison.old.types[name], comparison.new.types[reader]
@@ -216,7 +181,7 @@ def _held_by_retired(comparison: Comparison) -> set[str]:
     return held
 
 
-def _unique(declared: _D, taken: set[str]) -> _D:
+def unique(declared: _D, taken: set[str]) -> _D:
     """Under another name if a living thing has taken its own."""
     name = declared.name
     while name in taken:
