@@ -77,6 +77,27 @@ def differences(*paths):
     return [(c["change"], c["name"], c["old"], c["new"]) for c in changes]
 
 
+def test_inspect_shows_the_schedule_of_each_specialization(tmp_path):
+    x, wide = halide.var("x"), halide.param("wide", "bool")
+    function = halide.Function("f", [x], halide.select(wide, x, 0))
+    plain = function.func.init_def
+    parallel = function.run_as("x", hl.ForType.Parallel).func.init_def
+    nested = [
+        hl.Specialization(wide.expr, parallel, ""),
+        hl.Specialization(halide.cast("bool", True).expr, plain, "narrow"),
+    ]
+    outer = hl.Specialization(wide.expr, replace(plain, specializations=nested), "")
+    first = replace(plain, specializations=[outer])
+    function.func = replace(function.func, init_def=first)
+    halide.save(halide.assemble(function), tmp_path / "f.hlpipe")
+    assert opwire("inspect", tmp_path / "f.hlpipe").stdout.endswith(
+        "    specialize wide\n"
+        "      specialize wide\n"
+        "        loops x (Parallel)\n"
+        '      otherwise fail with "narrow"\n'
+    )
+
+
 def test_diff_names_each_change_even_one_that_no_formula_shows(stored):
     def change(node):
         if isinstance(node, hl.Split):

@@ -44,8 +44,8 @@ def type_faults(node: object, types: Types) -> Iterator[str]:
         yield from _not_bool("its condition", types.of(node.condition))
         yield from _mismatch(kind, *map(types.of, (node.true_value, node.false_value)))
     elif isinstance(node, LOGIC):
-        for field, operand in children(node):
-            yield from _not_bool(f"{kind}.{field}", types.of(operand))
+        for side, operand in children(node):
+            yield from _not_bool(f"{kind}.{side}", types.of(operand))
     elif isinstance(node, ARITHMETIC + COMPARISONS):
         yield from _mismatch(kind, types.of(node.a), types.of(node.b))
     elif isinstance(node, hl.AssertStmt | hl.Specialization):

@@ -11,6 +11,7 @@ from opwire._trees import children, path_text, walk
 
 # What Halide writes where no schedule says otherwise.
 _USUAL = "Serial", "None_", "PureVar", "Auto"
+_DEEPEST_INDENT = 16
 
 
 def describe_pipeline(pipeline: hl.Pipeline) -> dict[str, dict[str, str]]:
@@ -94,7 +95,21 @@ def _placement(schedule: hl.FuncSchedule, numbering: tuple[str, ...]) -> Iterato
 
 
 def _stage(definition: hl.Definition) -> Iterator[str]:
-    stage = definition.stage_schedule
+    """Its loops, then each specialization with its own indented below it."""
+    yield from _loops(definition.stage_schedule)
+    pending = [(each, 0) for each in reversed(definition.specializations)]
+    while pending:
+        special, depth = pending.pop()
+        inner, indent = special.definition, "  " * min(depth, _DEEPEST_INDENT)
+        if special.failure_message:
+            yield f"{indent}otherwise fail with {formula(special.failure_message)}"
+            continue
+        yield f"{indent}specialize {formula(special.condition)}"
+        yield from (f"{indent}  {line}" for line in _loops(inner.stage_schedule))
+        pending += [(each, depth + 1) for each in reversed(inner.specializations)]
+
+
+def _loops(stage: hl.StageSchedule) -> Iterator[str]:
     for each in stage.rvars:
         yield f"{each.var} from {formula(each.min)}, extent {formula(each.extent)}"
     yield from map(_split, stage.splits)
@@ -103,9 +118,6 @@ def _stage(definition: hl.Definition) -> Iterator[str]:
     if (level := stage.fuse_level.fuse_level).func_name:
         yield f"fused with {level.func_name} at {level.var_name}"
     yield from (f"prefetch {each.name} at {each.at}" for each in stage.prefetches)
-    yield from (
-        f"specialize {formula(s.condition)}" for s in definition.specializations
-    )
 
 
 def _split(split: hl.Split) -> str:
