@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 _EDGES = [2**bits + step for bits in (7, 8, 16, 31, 32, 63, 64) for step in (-1, 0)]
+_EDGES += [2**30, 10**400]
 _INTEGERS = [-2, -1, 0, 0, 0, 1, 1, 2, 3, 4, 5, 8, 16, 32, 33, 64, 256, -(2**63)]
 _FLOATS = [0.0, -0.0, -1.0, 0.5, 1.0, 1e-45, 1e-9, 1e9, 3e38, math.inf, math.nan]
 _TEXTS = ["", " ", ".", "0", "-1", "é中🙂", "²", "\0", "\n", "'\"\\", "{x}", "x" * 300]

@@ -17,7 +17,7 @@ from pathlib import Path
 import atheris
 
 import hatch_build
-from targets import NAMES
+from targets import TARGETS
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/fuzz"
@@ -25,12 +25,6 @@ SANITIZERS = "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=
 LIMITS = ["-timeout=10", "-malloc_limit_mb=256", "-rss_limit_mb=1024", "-max_len=20000"]
 # Edits that pile up are refused at the door, and slow inputs would take all the time.
 SEARCH = ["-mutate_depth=2", "-entropic_scale_per_exec_time=1"]
-
-# The targets that are after C code. Sanitizers would only slow the others down.
-EXTENSIONS = dict.fromkeys(["packed", "flatbuffers"], hatch_build.CODEC)
-EXTENSIONS |= dict.fromkeys(
-    ["graph", "program", "gguf", "dot_model"], hatch_build.BACKEND
-)
 
 
 def sanitized(extension: hatch_build.Extension) -> Path:
@@ -55,8 +49,9 @@ def settings_for(name: str) -> dict[str, str]:
         "HF_HUB_OFFLINE": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
-    if not (extension := EXTENSIONS.get(name)):
+    if not TARGETS[name].extension:
         return settings
+    extension = getattr(hatch_build, TARGETS[name].extension)
     # libFuzzer only finds atheris's hook for our mutator if both are loaded together.
     [hook] = Path(atheris.path()).glob("atheris/custom_mutator*.so")
     return settings | {
@@ -95,14 +90,14 @@ def fuzz(name: str, seconds: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("targets", nargs="*", help=f"of {', '.join(NAMES)}; or all")
+    parser.add_argument("targets", nargs="*", help=f"of {', '.join(TARGETS)}; or all")
     parser.add_argument("--seconds", type=int, default=300, help="for each target")
     options = parser.parse_args()
-    if unknown := [name for name in options.targets if name not in NAMES]:
-        parser.error(f"no target {unknown[0]!r}; there are {', '.join(NAMES)}")
+    if unknown := [name for name in options.targets if name not in TARGETS]:
+        parser.error(f"no target {unknown[0]!r}; there are {', '.join(TARGETS)}")
     if not shutil.which("clang"):
         parser.error("clang is needed; on Debian, install clang and libclang-rt-dev")
-    passed = [fuzz(name, options.seconds) for name in options.targets or NAMES]
+    passed = [fuzz(name, options.seconds) for name in options.targets or TARGETS]
     sys.exit(not all(passed))
 
 

@@ -17,8 +17,7 @@ from random import Random
 import atheris
 
 from mutations import Mutator
-
-OURS = ["opwire", "opwire_graph", "opwire_halide", "opwire_program", "opwire_schema"]
+from targets import TARGETS
 
 
 def keep(data: bytes, error: BaseException, finds: Path) -> None:
@@ -41,7 +40,7 @@ def main(name: str, folder: Path, flags: list[str]) -> None:
     warnings.simplefilter("error")
     for seed in (seeds := list(target.seeds())):
         (folder / "corpus" / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
-    if is_sanitized and "opwire._weights" in sys.modules:  # it runs graphs
+    if TARGETS[name].extension == "BACKEND":
         importlib.import_module("guarded_memory").install(setattr)
     mutator = Mutator(target, seeds)
 
@@ -59,11 +58,14 @@ def main(name: str, folder: Path, flags: list[str]) -> None:
         except Exception as error:
             keep(data, error, folder / "finds")
 
+    # What is imported or generated on first use must not count as an input's time.
+    for seed in {seed[:1]: seed for seed in seeds}.values():
+        test(seed)
     atheris.Setup([name, str(folder / "corpus"), *flags], test, custom_mutator=mutate)
     atheris.Fuzz()
 
 
 if __name__ == "__main__":
     # Left in force, since much of our code is imported on first use.
-    with atheris.instrument_imports(include=[*OURS, "watched"]):
+    with atheris.instrument_imports(TARGETS[sys.argv[1]].followed, ["opwire._trees"]):
         main(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])

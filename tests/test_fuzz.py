@@ -9,14 +9,18 @@ from random import Random
 import pytest
 
 from mutations import Mutator, damaged
-from targets import NAMES
+from targets import TARGETS
 
 CASES = Path(__file__).parent.parent / "fuzz/cases"
 
 # What each case is refused with, or None where it is valid.
 OUTCOMES = {
+    "dot_model/head-of-2-billion": "head_dim' is 2147483648; the limit is 4,096",
+    "dot_model/integer-beyond-floats": "config: an integer has more than 128 bits",
+    "gguf/head-as-long-as-an-empty-tensor": "key_length' is 2147483648; the limit",
     "graph/cache-rows-are-half-a-key": "24 values so far, expected whole tokens",
     "graph/size-squared-16-times": r"nodes\[7\] .* 2\^256 elements or more",
+    "halide/broadcasts-multiply-lanes": "Broadcast makes int32x2147483647, which",
     "halide/more-types-than-buffers": "output_buffers_names: expected 24, found 1",
     "lock/imports": "demo.lock:2:1: a lock has no key 'imports'",
     "program/divisions-70-deep": r"nodes\[64\] .* more than 64 deep",
@@ -37,7 +41,7 @@ def test_a_case_that_was_found(case):
         target.check((CASES / case).read_bytes())
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", TARGETS)
 def test_edited_seeds_raise_only_our_own_errors(name):
     target, rng = import_module(f"targets.{name}"), Random(0)
     seeds = list(islice(target.seeds(), target.QUICK // 3))

@@ -8,6 +8,27 @@ WORDS         optional: texts worth trying
 QUICK         how many edited seeds `make test` tries
 """
 
-import pkgutil
+from typing import NamedTuple
 
-NAMES = [m.name for m in pkgutil.iter_modules(__path__) if not m.name.startswith("_")]
+
+class Aim(NamedTuple):
+    """Following code makes it several times slower, and so do the sanitizers."""
+
+    followed: tuple[str, ...]  # the packages whose coverage guides the search
+    extension: str | None = None  # in hatch_build.py: the C code that it is after
+
+
+_RUNTIME = Aim(("opwire",), "BACKEND")
+_WIRE = Aim(("watched",), "CODEC")
+TARGETS = {
+    "packed": _WIRE,
+    "flatbuffers": _WIRE,
+    "schema": Aim(("opwire_schema",)),
+    "lock": Aim(("opwire_schema",)),
+    "text": Aim(("opwire_schema", "opwire_graph")),
+    "graph": _RUNTIME,
+    "program": _RUNTIME,
+    "gguf": _RUNTIME,
+    "dot_model": _RUNTIME,
+    "halide": Aim(("opwire",)),
+}

@@ -25,6 +25,11 @@ from opwire_schema._python import render_package
 
 from ._common import FOLDER, no_refusal, pick
 
+# So that the fuzzer gets past each limit, and spends no time just below it.
+_LOW_LIMITS = {
+    "_cursor.py": "MAX_DEPTH = 64\nMAX_EMPTY_ITEMS = 500\n",
+    "_flat_reader.py": "ALLOWANCE = 2000\n",
+}
 _MISFITS = [None, True, -1, 256, 2**32, 2**64, 0.5, 1e300, "", "\ud800", b"x", (), [1]]
 
 
@@ -41,7 +46,7 @@ class Format:
                 for parent in "watched", "unwatched":
                     path = FOLDER / parent / self.name / each.package / file
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_text(text, "utf-8")
+                    path.write_text(text + _LOW_LIMITS.get(file, ""), "utf-8")
         codec.package = self._import("watched", codec.schema, OPWIRE_PURE="1")
         return codec
 

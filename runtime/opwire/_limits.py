@@ -12,6 +12,10 @@ GGUF_ENTRIES = 1 << 17  # keys, arrays and tensors, each counted on their own
 GGUF_ITEMS = 1 << 23  # in all the arrays of a file
 GGUF_NESTING = 64
 
+# Each layer has a table of frequencies, which is made before any weight is looked at.
+LAYERS = 4_096
+HEAD_SIZE = 4_096
+
 # Shapes are only numbers until a graph runs, and each node may square them.
 ELEMENT_BITS = 256
 FORMULA_CHARACTERS = 4_000  # of a dimension or a size that depends on symbols
@@ -20,6 +24,7 @@ FORMULA_NESTING = 64  # of its divisions
 CONFIG_BYTES = MIB  # of a `.model`, and of its front matter
 KEY_CHARACTERS = 1_000
 KEY_PARTS = 32
+INTEGER_BITS = 128  # in TOML. Some configs write "no limit" as 10^30.
 
 TEMPLATE_SECONDS = 5
 TEMPLATE_MEMORY_BYTES = 512 * MIB

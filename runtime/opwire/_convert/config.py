@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from opwire._convert.reading import parsing, read_json, refusal
 from opwire._errors import FileError
+from opwire._limits import HEAD_SIZE
 from opwire._text.decoding import unquoted
 from opwire._weights.positions import llama3_divisors
 
@@ -92,6 +93,8 @@ def read_config(folder: Path) -> Config:
     heads = settings.integer("num_attention_heads")
     kv_heads = settings.integer("num_key_value_heads", heads)
     head_size = settings.integer("head_dim", width // heads)
+    if head_size > HEAD_SIZE:
+        raise FileError(f"{path}: head_dim is {head_size}; the limit is {HEAD_SIZE:,}")
     if heads % kv_heads or head_size % 2:
         raise FileError(
             f"{path}: {heads} heads of size {head_size} with {kv_heads} key/value "

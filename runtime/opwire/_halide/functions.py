@@ -164,6 +164,7 @@ def output_buffers(func: hl.Func) -> list[hl.Parameter]:
     """Unconstrained, but for a dense innermost dimension."""
     free = hl.BufferConstraint(*[_NOTHING] * 5)
     dense = replace(free, stride=hl.IntImm(1, INT32))
+    constraints = tuple(free if n else dense for n in range(len(func.args)))
     return [
         hl.Parameter(
             defined=True,
@@ -172,7 +173,7 @@ def output_buffers(func: hl.Func) -> list[hl.Parameter]:
             dimensions=len(func.args),
             name=name,
             host_alignment=item_size(type_),
-            buffer_constraints=[free if n else dense for n in range(len(func.args))],
+            buffer_constraints=constraints,
         )
         for name, type_ in zip(  # where they differ in number, `validate` says so
             func.output_buffers_names, func.output_types, strict=False

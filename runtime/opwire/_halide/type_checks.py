@@ -50,6 +50,9 @@ def type_faults(node: object, types: Types) -> Iterator[str]:
         yield from _mismatch(kind, types.of(node.a), types.of(node.b))
     elif isinstance(node, hl.AssertStmt | hl.Specialization):
         yield from _not_bool("its condition", types.of(node.condition))
+    elif isinstance(node, hl.Ramp | hl.Broadcast):
+        if (vector := types.of(node)) and not is_valid(vector):
+            yield f"{kind} makes {type_name(vector)}, which Halide has no type for"
     elif isinstance(node, hl.Reinterpret):
         old, new = types.of(node.value), node.type
         if old and old.bits * old.lanes != new.bits * new.lanes:

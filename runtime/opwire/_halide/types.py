@@ -100,7 +100,9 @@ class Types:
                 return self.of(inner)
             case hl.Ramp(base=inner) | hl.Broadcast(value=inner):
                 item = self.of(inner)
-                return item and replace(item, lanes=item.lanes * expr.lanes)
+                is_sound = item and is_valid(item)  # or the product would have no end
+                factor = expr.lanes if is_sound else 1
+                return item and replace(item, lanes=item.lanes * factor)
             case hl.VectorReduce(value=inner):
                 item = self.of(inner)
                 return item and replace(item, lanes=expr.lanes)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from opwire._errors import Unsupported, listing
+from opwire._limits import HEAD_SIZE, LAYERS
 from opwire._weights.families import FAMILIES, Family
 from opwire._weights.metadata import Contents, Metadata, Refusals
 from opwire._weights.positions import Positions, Rope, read_positions
@@ -96,5 +97,7 @@ def _check_sizes(keys: Metadata, sizes: Sizes) -> None:
         raise keys.error(
             "attention.key_length", f"is {sizes.head_dim}, longer than any tensor"
         )
+    keys.check_limit("block_count", sizes.layers, LAYERS)
+    keys.check_limit("attention.key_length", sizes.head_dim, HEAD_SIZE)
     if keys.count("attention.value_length", sizes.head_dim) != sizes.head_dim:
         raise keys.refusal("attention.value_length", "values of another size than keys")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from opwire._errors import Unsupported, listing
+from opwire._limits import HEAD_SIZE
 from opwire._weights.dot_model import DotModel
 from opwire._weights.metadata import Contents, Metadata, Refusals
 from opwire._weights.names import EMBEDDING, HEAD, gguf_name
@@ -89,6 +90,7 @@ def _add_rope(
 
     head_dim = keys["embedding_length"] // keys["attention.head_count"]
     head_dim = keys.get("attention.key_length", head_dim)
+    config.check_limit("head_dim", head_dim, HEAD_SIZE)
     if not 0 < (share := setting("partial_rotary_factor", 1.0)) <= 1:
         raise config.error("partial_rotary_factor", f"is {share}, expected 0 to 1")
     keys["rope.dimension_count"] = dims = int(head_dim * share)

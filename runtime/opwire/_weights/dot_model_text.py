@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from opwire._errors import FileError, Unsupported
 from opwire._limits import (
     CONFIG_BYTES,
+    INTEGER_BITS,
     KEY_CHARACTERS,
     KEY_PARTS,
     PARSED_BYTES,
@@ -127,11 +128,28 @@ def parse_toml(path: Path, section: str, text: str) -> dict[str, Any]:
     if _LONG_KEY.search(text):
         raise FileError(f"{path}: {section}: a key has more than {KEY_PARTS} parts")
     try:
-        return tomllib.loads(text)
+        table = tomllib.loads(text)
     except RecursionError:
         raise FileError(f"{path}: {section}: the TOML is nested too deeply") from None
     except ValueError as error:
         raise FileError(f"{path}: {section}: not valid TOML: {error}") from None
+    if _has_huge_integer(table):  # which no float holds, and Python may not print
+        problem = f"an integer has more than {INTEGER_BITS} bits"
+        raise FileError(f"{path}: {section}: {problem}", remediation=DOWNLOAD_AGAIN)
+    return table
+
+
+def _has_huge_integer(table: dict[str, Any]) -> bool:
+    pending: list[Any] = [table]
+    while pending:
+        part = pending.pop()
+        if type(part) is dict:
+            pending += part.values()
+        elif type(part) is list:
+            pending += part
+        elif type(part) is int and part.bit_length() > INTEGER_BITS:
+            return True
+    return False
 
 
 def declared_sections(path: Path, front_matter: str) -> dict[str, dict[str, Any]]:

@@ -71,6 +71,11 @@ class Metadata:
             raise self.error(key, f"is {value}, expected a positive 32-bit integer")
         return value
 
+    def check_limit(self, key: str, value: int, most: int) -> None:
+        """`value` is the key's, or what stands in for it."""
+        if value > most:
+            raise self.error(key, f"is {value}; the limit is {most:,}")
+
     def number(self, key: str, default: _D | _Required = _Required.KEY) -> float | _D:
         value = self._scalar(key, default, "a number", float, int)
         return float(value) if key in self else cast("_D", value)
