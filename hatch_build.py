@@ -43,7 +43,7 @@ BACKEND = Extension(
 # It fills strings, tuples and slots in place, which the stable ABI does not allow.
 CODEC = Extension(
     f"opwire_speedups/_engine{sysconfig.get_config_var('EXT_SUFFIX')}",
-    ["-DNDEBUG", "-fno-plt", "-fno-jump-tables", "-fno-tree-vectorize"],
+    ["-DNDEBUG", "-fno-plt", "-fno-tree-vectorize"],
     "the codec engine",
     "Codecs will run in Python",
 )

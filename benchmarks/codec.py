@@ -43,16 +43,17 @@ def load_twice(name: str) -> tuple[Any, Any]:
     return engine, pure
 
 
-def race(contenders: Mapping[str, Work], rounds: int, calls: int) -> dict[str, float]:
-    """Seconds a call."""
+def race(contenders: Mapping[str, Work], rounds: int) -> dict[str, float]:
+    """Seconds for each. A call before each timed one undoes what the others have done
+    to the caches and the allocator."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds + 1):
+    for _ in range(rounds):
         for name, work in contenders.items():
+            work()
             start = time.perf_counter()
-            for _ in range(calls):
-                work()
-            times[name].append((time.perf_counter() - start) / calls)
-    return {name: median(each[1:]) for name, each in times.items()}
+            work()
+            times[name].append(time.perf_counter() - start)
+    return {name: median(each) for name, each in times.items()}
 
 
 def smollm2(copies: int) -> bytes:
@@ -88,7 +89,7 @@ def show(title: str, times: Mapping[str, float], *pairs: tuple[str, str]) -> Non
 def graphs() -> None:
     engine, pure = load_twice("opwire_graph")
     pairs = ("engine", "msgspec"), ("engine", "protobuf"), ("pure Python", "protobuf")
-    for copies, rounds, calls in (1, 40, 5), (100, 7, 1):
+    for copies, rounds in (1, 150), (100, 7):
         data = smollm2(copies)
         graph = ir.deserialize(data)
         parsers, builders = in_protobuf(graph)
@@ -100,9 +101,7 @@ def graphs() -> None:
         decoders = {name: works[0] for name, works in contenders.items()} | parsers
         encoders = {name: works[1] for name, works in contenders.items()} | builders
         for verb, works in ("Decode", decoders), ("Encode", encoders):
-            show(
-                f"{verb} {len(graph.nodes):,} nodes", race(works, rounds, calls), *pairs
-            )
+            show(f"{verb} {len(graph.nodes):,} nodes", race(works, rounds), *pairs)
 
 
 def peak_bytes(work: Work) -> int:
@@ -123,7 +122,7 @@ def scaling() -> None:
             decode, encode = both_ways(package, data)
             gc.collect()
             rounds = max(3, 30 // copies)
-            times = race({"decode": decode, "encode": encode}, rounds, calls=1)
+            times = race({"decode": decode, "encode": encode}, rounds)
             print(
                 f"  {nodes:7,} nodes, {name:9}",
                 *(f"{seconds / nodes * 1e9:5.0f} ns" for seconds in times.values()),
@@ -145,8 +144,8 @@ def halide() -> None:
         lambda: library.serialize_pipeline(pipeline),
     )
     for way, verb in enumerate(("Decode", "Encode")):
-        times = race({"engine": engine[way], "Halide": theirs[way]}, rounds=21, calls=1)
-        times |= race({"pure Python": pure[way]}, rounds=1, calls=1)
+        times = race({"engine": engine[way], "Halide": theirs[way]}, rounds=21)
+        times |= race({"pure Python": pure[way]}, rounds=1)
         show(f"{verb} {file.name}", times, ("engine", "Halide"))
 
 

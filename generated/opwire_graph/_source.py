@@ -3,6 +3,7 @@
 
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
+from functools import lru_cache
 from struct import Struct, error
 from typing import Any, TypeAlias
 
@@ -30,6 +31,11 @@ DECLINING = (
 
 def layout_of(*numbers: str) -> Struct:
     return Struct("<" + "".join(CODES[number] for number in numbers))
+
+
+@lru_cache
+def row_of(number: str, count: int) -> Struct:
+    return Struct(f"<{count}{CODES[number]}")
 
 
 def defer(

@@ -12,14 +12,15 @@ Its one argument is a stream's `read`. For `{name: string, size: u32}` it is, in
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import groupby
-from struct import unpack
 from typing import Any
 
-from ._source import CODES, Function, Source, defer, layout_of
+from ._source import CODES, Function, Source, defer, layout_of, row_of
 
 _U32 = layout_of("u32")
 _LENGTHS = {_U32.pack(length): length for length in range(256)}  # faster than `unpack`
+_KEPT = 32  # values of each variant
 _UNROLLED = 3  # lists of up to this many strings are read without a loop
 
 
@@ -47,6 +48,15 @@ class Readers:
         self.read_record(source, cls, fields, "value")
         source.add("return value")
         return source.compile()
+
+    def variant(self, cls: type, fields: Mapping[str, Any]) -> Function:
+        """The ops of a model repeat, so one that is all numbers is kept by its bytes."""
+        read_new = self.record(cls, fields)
+        if not CODES.keys() >= {*fields.values()}:
+            return read_new
+        size = layout_of(*fields.values()).size
+        known = lru_cache(_KEPT)(lambda raw: read_new(lambda _: raw))
+        return lambda read: known(read(size))
 
     def read_record(
         self, source: Source, cls: type, fields: Mapping[str, Any], value: str
@@ -103,10 +113,8 @@ class Readers:
         if empty:  # there is a limit on these, which the careful code keeps
             source.decline_if("count")
         if item in CODES:
-            raw = f"read({layout_of(item).size} * count)"
-            source.add(
-                f"{target} = {source.name(unpack)}(f'<{{count}}{CODES[item]}', {raw})"
-            )
+            source.add(f"row = {source.name(row_of)}({item!r}, count)")
+            source.add(f"{target} = row.unpack(read(row.size))")
         elif item == "string":
             for count in range(1, _UNROLLED + 1):
                 with source.block(f"{'el' * (count > 1)}if count == {count}"):
@@ -142,8 +150,8 @@ class Readers:
         enum = self.declared[name]
         pack = layout_of(enum["enum"]).pack
         members = {pack(number): member for number, member in enum["values"].items()}
-        self.read_number(source, members, enum["enum"], enum.get("fallback"))
-        return f"{source.name(members)}[found]"
+        number = self.number(source, members, enum["enum"], enum.get("fallback"))
+        return f"{source.name(members)}[{number}]"
 
     def read_variant(self, source: Source, name: str, target: str) -> None:
         union = self.declared[name]
@@ -151,31 +159,32 @@ class Readers:
         if name not in self.variants:
             readers: dict[bytes, Function] = {}
             for tag, (cls, fields) in variants.items():
-                defer(readers, pack(tag), self.record, cls, fields)
+                defer(readers, pack(tag), self.variant, cls, fields)
             self.variants[name] = readers
         readers = self.variants[name]
-        self.read_number(source, readers, union["union"], union.get("fallback"))
+        tag = self.number(source, readers, union["union"], union.get("fallback"))
         # Values are frozen, so one without fields can stand for them all.
         bare = source.name(
             {pack(n): cls() for n, (cls, f) in variants.items() if not f}
         )
         other = f"{source.name(readers)}[found](read)"
+        source.add(f"found = {tag}")
         source.add(f"{target} = {bare}[found] if found in {bare} else {other}")
 
-    def read_number(
+    def number(
         self,
         source: Source,
         cases: Mapping[bytes, Any],
         width: str,
         fallback: int | None,
-    ) -> None:
-        """Leave the bytes of a tag or of an enum's value in `found`."""
+    ) -> str:
+        """An expression for the bytes of a tag, or of an enum's value."""
         layout = layout_of(width)
+        if fallback is None or not self.lenient:
+            return f"read({layout.size})"
         source.add(f"found = read({layout.size})")
-        if self.lenient and fallback is not None:
-            with source.block(f"if found not in {source.name(cases)}"):
-                source.decline_if(f"len(found) != {layout.size}")
-                source.add(f"found = {layout.pack(fallback)!r}")
+        source.decline_if(f"len(found) != {layout.size}")
+        return f"found if found in {source.name(cases)} else {layout.pack(fallback)!r}"
 
 
 def _read_numbers(source: Source, kinds: Mapping[str, str]) -> None:

@@ -1,5 +1,8 @@
 /* The Python module, and its one class: a Codec is a loaded layout table. */
+#include "make.h"
 #include "wires.h"
+
+PyObject *small_integers[SMALL_INTEGERS];
 
 typedef struct {
     PyObject_HEAD

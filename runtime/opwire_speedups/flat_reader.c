@@ -66,7 +66,7 @@ INLINE PyObject *read_scalar(const Reader *r, const Type *type, size_t at) {
     if (!holds(r, at, type->size)) return NULL;
     uint64_t bits = load_number(type, r->data + at, r->size - at);
     switch (type->kind) {
-    case UNSIGNED: return PyLong_FromUnsignedLong(bits);
+    case UNSIGNED: return make_unsigned(bits);
     case SIGNED: return make_signed(bits, type->size);
     case FLOAT: return make_float(bits, type->size);
     case BOOL: return make_bool(bits, r->lenient);

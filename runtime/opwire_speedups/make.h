@@ -9,6 +9,7 @@
  * and freeing another. The value that is being read owns them. */
 typedef struct {
     PyObject *seen[1 << SEEN_BITS];
+    uint8_t marks[1 << SEEN_BITS]; /* more of each one's hash, which rules most others out */
 } Strings;
 
 INLINE uint64_t load(const uint8_t *at, size_t size) {
@@ -22,9 +23,20 @@ INLINE uint64_t load_number(const Type *type, const uint8_t *at, Py_ssize_t room
     return likely(room >= 8) ? load(at, 8) & type->mask : load(at, type->size);
 }
 
+/* Python keeps the integers to 256. Sizes and indices run somewhat further. */
+#define SMALL_INTEGERS 2048
+extern PyObject *small_integers[SMALL_INTEGERS];
+
+INLINE PyObject *make_unsigned(uint64_t number) {
+    if (number >= SMALL_INTEGERS) return PyLong_FromUnsignedLong(number);
+    PyObject **kept = &small_integers[number];
+    return Py_XNewRef(likely(*kept) ? *kept : (*kept = PyLong_FromUnsignedLong(number)));
+}
+
 INLINE PyObject *make_signed(uint64_t bits, int size) {
     int spare = 64 - 8 * size;
-    return PyLong_FromLongLong((int64_t)(bits << spare) >> spare);
+    int64_t number = (int64_t)(bits << spare) >> spare;
+    return number < 0 ? PyLong_FromLong(number) : make_unsigned(number);
 }
 
 /* Through the functions that `struct` uses, so that a NaN gets the same bits. */
@@ -75,11 +87,17 @@ INLINE uint64_t hash_text(const uint8_t *at, size_t size) {
 
 INLINE PyObject *make_string(Strings *strings, const uint8_t *at, Py_ssize_t size) {
     if (likely(size > 1)) { /* Python keeps the shorter ones ready made */
-        PyObject **seen = &strings->seen[hash_text(at, size) >> (64 - SEEN_BITS)], *text = *seen;
-        if (text && PyUnicode_GET_LENGTH(text) == size && same_bytes(ascii_of(text), at, size))
+        uint64_t hash = hash_text(at, size), index = hash >> (64 - SEEN_BITS);
+        uint8_t mark = hash >> 48 | 1;
+        PyObject *text = strings->seen[index];
+        if (strings->marks[index] == mark && PyUnicode_GET_LENGTH(text) == size &&
+            same_bytes(ascii_of(text), at, size))
             return Py_NewRef(text);
         if (!(text = blank_ascii(size))) return NULL;
-        if (likely(copy_ascii(ascii_of(text), at, size))) return *seen = text;
+        if (likely(copy_ascii(ascii_of(text), at, size))) {
+            strings->marks[index] = mark;
+            return strings->seen[index] = text;
+        }
         Py_DECREF(text);
     }
     if (!size) return PyUnicode_New(0, 0);

@@ -129,7 +129,7 @@ INLINE bool read_all(Reader *r) {
         /* A case either fills `place` for the end of the loop to check, or continues. */
         switch (type->kind) {
         case UNSIGNED:
-            if (take_number(r, type, &bits)) *place = PyLong_FromUnsignedLong(bits);
+            if (take_number(r, type, &bits)) *place = make_unsigned(bits);
             break;
         case SIGNED:
             if (take_number(r, type, &bits)) *place = make_signed(bits, type->size);

@@ -53,13 +53,16 @@ INLINE bool write_items(Writer *w, const Type *type, PyObject *value) {
     return !count || enter(w, type, items, items + count - 1);
 }
 
-/* A long list outgrows the cache. So fetch a later item, and what a nearer record points to. */
-INLINE void look_ahead(PyObject **at, PyObject **last, const Type *item) {
-    if (last - at < 1024) return;
-    __builtin_prefetch(at[24]);
-    if (item->kind == RECORD && Py_IS_TYPE(at[16], (PyTypeObject *)item->value))
-        for (const Part *field = item->parts; field < item->parts + item->count; field++)
-            __builtin_prefetch(slots_of(at[16])[field->place]);
+/* From the end of a record in a list straight into the next, if there is one that fits. */
+INLINE bool to_next_record(Writer *w) {
+    Frame *list = (Frame *)w->stack.top - 1;
+    if (list->parts == list->last) return false;
+    const Type *type = list->next[-1].type;
+    if (type->kind != RECORD || !Py_IS_TYPE(list->parts[1], (PyTypeObject *)type->value))
+        return false;
+    PyObject **slots = slots_of(*++list->parts);
+    w->frame = (Frame){type->parts, slots, slots};
+    return true;
 }
 
 INLINE bool write_all(Writer *w) {
@@ -118,13 +121,13 @@ INLINE bool write_all(Writer *w) {
                 return false;
             continue;
         case END:
-            if (frame->parts == frame->last) {
-                const Frame *outer = pop(&w->stack, sizeof(Frame));
-                if (!outer) return true;
-                *frame = *outer;
-            } else {
-                look_ahead(frame->parts++, frame->last, frame->next[-2].type);
+            if (frame->parts != frame->last) {
+                frame->parts++;
                 frame->next -= 2;
+            } else if (w->stack.top == w->stack.bottom) {
+                return true;
+            } else if (!to_next_record(w)) {
+                *frame = *(Frame *)pop(&w->stack, sizeof(Frame));
             }
             continue;
         default: __builtin_unreachable();

@@ -14,10 +14,9 @@ there as it is. For `{size: u32, mode: Mode}` it is, in short:
 
 from collections.abc import Mapping
 from itertools import groupby
-from struct import pack
 from typing import Any
 
-from ._source import CODES, Function, Source, defer, layout_of
+from ._source import CODES, Function, Source, defer, layout_of, row_of
 
 
 def _text(kind: str, number: float) -> str:
@@ -87,8 +86,7 @@ class Writers:
                 source.decline_if(f"len({value}) != {length}")
                 self.write_items(source, item, value)
             case {"enum": width, "values": values}:
-                members = {id(member): _text(width, n) for n, member in values.items()}
-                source.add(f"out.append({source.name(members)}[id({value})])")
+                _write_member(source, width, values, value)
             case {"union": _}:
                 self.write_variant(source, type_, value)
             case _:
@@ -128,10 +126,8 @@ class Writers:
                 case _:
                     self.write(source, item, each)
         if item in CODES:
-            arguments = f"f'<{{len({value})}}{CODES[item]}', *{value}"
-            source.add(
-                f"out.append({source.name(pack)}({arguments}).decode('latin-1'))"
-            )
+            row = f"{source.name(row_of)}({item!r}, len({value}))"
+            source.add(f"out.append({row}.pack(*{value}).decode('latin-1'))")
 
     def write_variant(self, source: Source, name: str, value: str) -> None:
         width, variants = self.declared[name]["union"], self.declared[name]["variants"]
@@ -159,6 +155,17 @@ def _write_numbers(source: Source, kinds: Mapping[str, str]) -> None:
         _check_number(source, kind, value)
     packer = source.name(layout_of(*kinds.values()).pack)
     source.add(f"out.append({packer}({', '.join(kinds)}).decode('latin-1'))")
+
+
+def _write_member(
+    source: Source, width: str, members: Mapping[int, Any], value: str
+) -> None:
+    # By `id`, since a member's own hash is a call to Python.
+    texts = {id(member): _text(width, number) for number, member in members.items()}
+    text = f"{source.name(texts)}[id({value})]"
+    if id(None) in texts:
+        text = f"{texts[id(None)]!a} if {value} is None else {text}"
+    source.add(f"out.append({text})")
 
 
 def _write_length(source: Source, value: str) -> None:

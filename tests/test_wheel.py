@@ -1,0 +1,44 @@
+"""Each extension is optional by itself, and the wheel's tag fits what it holds."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+OURS = f"cp{sys.version_info.major}{sys.version_info.minor}"
+# Stands for a compiler: it writes an empty output, or fails on the sources named.
+COMPILER = """#!/bin/sh
+for word; do case $word in {0}) exit 1; esac; done
+: > "$word"
+"""
+
+
+@pytest.mark.parametrize(
+    ("failing", "tag", "libraries"),
+    [
+        ("nothing", f"{OURS}-{OURS}", ["opwire", "opwire_speedups"]),
+        ("*/_native/*.c", f"{OURS}-{OURS}", ["opwire_speedups"]),
+        ("*/opwire_speedups/*.c", "cp311-abi3", ["opwire"]),
+        ("*.c", "py3-none", []),
+    ],
+)
+def test_what_is_built_and_how_it_is_tagged(tmp_path, failing, tag, libraries):
+    (compiler := tmp_path / "cc").write_text(COMPILER.format(failing))
+    compiler.chmod(0o755)
+    result = subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | {"CC": str(compiler)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    [wheel] = tmp_path.glob("*.whl")
+    assert f"-{tag}-" in wheel.name
+    with zipfile.ZipFile(wheel) as archive:
+        built = [name for name in archive.namelist() if name.endswith(".so")]
+    assert sorted(name.split("/")[0] for name in built) == libraries
+    assert result.stderr.count("was not built") == 2 - len(libraries)
