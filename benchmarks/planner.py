@@ -104,7 +104,8 @@ def building() -> None:
         "onnxruntime": lambda: onnx_mlp(program),
     }
     program = our_mlp(5000)
-    times = race(contenders, rounds=3)
+    opwire.plan(program)  # the first plan imports the backend
+    times = race(contenders, rounds=5)
     show("Build and plan 5,000 nodes", {n: t * 1e3 for n, t in times.items()}, "ms")
 
 

@@ -87,6 +87,18 @@ def test_the_largest_sums_do_not_overflow(tmp_path, isa, kind, fill):
     np.testing.assert_allclose(session.run({"x": x})["y"], x @ w.T, rtol=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["F16", "Q4_0"])
+def test_a_tall_matrix_is_repacked_in_pieces(tmp_path, kind):
+    rng = np.random.default_rng(0)
+    stored, w = random_rows(rng, kind, 8200, 1)
+    weights = as_tensors(tmp_path / "w.gguf", {"w": (kind, stored)})
+    session = opwire.Session(
+        graph((ir.Matmul(), "x w", "y")), weights=weights, backend="native"
+    )
+    x = whole_numbers(rng, 2, w.shape[1])
+    assert_close(session.run({"x": x})["y"], x, w)
+
+
 def test_one_operand_against_many_types(tmp_path, isa):
     rng = np.random.default_rng(0)
     blocks = {

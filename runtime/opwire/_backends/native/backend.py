@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from itertools import groupby
 
+import numpy as np
+
 import opwire_graph as ir
 from opwire._backends import Lowered, Task
 from opwire._backends.native.assembler import Assembler
@@ -18,6 +20,8 @@ from opwire._plan.plan import Plan
 from opwire._plan.wiring import Step
 from opwire._spec import Array
 from opwire._weights.tensor import Tensor, is_stored_as_read, release_pages, stored_rows
+
+_PIECE_ROWS = 4096  # repacked at once; a whole number of strips
 
 
 class NativeBackend:
@@ -80,15 +84,20 @@ class NativeBackend:
         total = sum(map(_packed_bytes, tensors))
         block = allocate(total, "the repacked weights", huge_pages=True)
         for tensor in tensors:
-            rows, width = tensor.shape
-            packed, block = (
-                block[: _packed_bytes(tensor)],
-                block[_packed_bytes(tensor) :],
-            )
-            self._machine.engine.pack(
-                tensor.type, rows, width, stored_rows(tensor), packed
-            )
+            packed, block = np.split(block, [_packed_bytes(tensor)])
+            self._pack(tensor, packed)
             self._packed[tensor] = packed
+
+    def _pack(self, tensor: Tensor, packed: Array) -> None:
+        """A piece at a time, so that a large matrix is never resident twice."""
+        stored, width = stored_rows(tensor), tensor.shape[1]
+        for start in range(0, len(stored), _PIECE_ROWS):
+            rows = stored[start : start + _PIECE_ROWS]
+            size = engine.packed_size(tensor.type, len(rows), width)
+            self._machine.engine.pack(
+                tensor.type, len(rows), width, rows, packed[:size]
+            )
+            packed = packed[size:]
             release_pages(tensor)
 
 
