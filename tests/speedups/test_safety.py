@@ -117,7 +117,9 @@ def test_nothing_leaks_on_success_or_on_failure(wire):
 
 def on_a_small_stack(work, *arguments):
     results = []
-    before = threading.stack_size(256 * 1024)
+    # Python 3.13 itself needs more to free any deep value, even nested tuples.
+    size = 8 << 20 if sys.version_info[:2] == (3, 13) else 256 << 10
+    before = threading.stack_size(size)
     thread = threading.Thread(target=lambda: results.append(work(*arguments)))
     thread.start()
     threading.stack_size(before)
