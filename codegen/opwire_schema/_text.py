@@ -20,9 +20,6 @@ _MARKS = (
 # UTF-16 has no need of a mark where the text starts with two ASCII characters.
 _UNMARKED = re.compile(rb"(?P<le>(?:[\t-~]\0){2})|(?:\0[\t-~]){2}")
 
-# An underscore inside a word is no markup.
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
-
 
 def read_bytes(path: Path) -> bytes:
     try:
@@ -66,15 +63,3 @@ def portable_name(file: str) -> str:
 def location_after(start: str, file: str) -> Location:
     """Where the character stands that follows the `start` of a file."""
     return Location(file, start.count("\n") + 1, len(start) - start.rfind("\n"))
-
-
-def printable(text: str) -> str:
-    """One line, with whatever a terminal would act on or hide written as an escape."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def markdown(text: str) -> str:
-    """One line that Markdown shows as it is, also in a table."""
-    return _MARKUP.sub(r"\\\g<0>", printable(" ".join(text.split())))

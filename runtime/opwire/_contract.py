@@ -1,12 +1,7 @@
 """What a program promises about its runs."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from numbers import Integral
-from typing import Any
 
 from opwire._errors import ContractViolation
 
@@ -36,40 +31,3 @@ class Contract:
                 f"deterministic is {self.deterministic!r}, expected True or False",
                 actual=self.deterministic,
             )
-
-
-class _BlasPin:
-    """Holds BLAS to one thread, since its sums follow the way that it splits the work.
-
-    The setting is the whole process's, so it is restored when the last holder leaves.
-    """
-
-    def __init__(self) -> None:
-        from threadpoolctl import ThreadpoolController
-
-        self._libraries: Any = ThreadpoolController().select(user_api="blas")
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._restore = ExitStack()
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._restore.enter_context(self._libraries.limit(limits=1))
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._restore.close()
-
-
-_make_pin, _making_pin = cache(_BlasPin), threading.Lock()
-
-
-def blas_pin() -> _BlasPin:
-    with _making_pin:
-        return _make_pin()

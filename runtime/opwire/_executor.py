@@ -13,7 +13,8 @@ from opwire._arguments import whole_number
 from opwire._backends import Lowered, Task
 from opwire._backends.choose import make_backend
 from opwire._backends.numpy import numpy_bytes, numpy_stretch
-from opwire._contract import Contract, blas_pin
+from opwire._blas import blas_pin
+from opwire._contract import Contract
 from opwire._errors import (
     ContractViolation,
     ResourceLimitExceeded,

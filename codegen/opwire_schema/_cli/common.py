@@ -8,9 +8,10 @@ from pathlib import Path
 
 import click
 
+from .._escapes import printable
 from .._files import write_files
 from .._problems import UserError
-from .._text import printable, read_bytes, read_stream
+from .._text import read_bytes, read_stream
 
 PATH = click.Path(path_type=Path)
 STANDARD = Path("-")  # input or output

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
+from .._escapes import printable
 from .._problems import UserError
-from .._text import printable
 
 _INTERRUPTED = 130  # what a shell reports for Ctrl-C
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from .._text import printable
+from .._escapes import printable
 from .._wires import WIRES, Row
 from .codec import Codec, complaint
 

@@ -10,7 +10,7 @@ import click
 
 from .._data.notation import to_json, to_line
 from .._data.paths import differences, keys_of, spell
-from .._text import markdown, printable
+from .._escapes import markdown, printable
 from .changes import Change, Severity, Witness
 from .review import Review
 

@@ -15,8 +15,8 @@ from opwire._commands.generation import (
     piped_lines,
     show,
 )
+from opwire._decoding import typed
 from opwire._errors import InvalidInput, ResourceLimitExceeded
-from opwire._text.decoding import typed
 
 if TYPE_CHECKING:
     from opwire._models.model import Model

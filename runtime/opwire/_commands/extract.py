@@ -27,9 +27,9 @@ def extract(source: str, output: Path | None, as_hex: bool) -> None:
     """
     import opwire_graph as ir
     from opwire._models.graphs import graph_of
+    from opwire._paths import refuse_overwriting
     from opwire._weights.carried import files_of, open_model_file
     from opwire._weights.hub import locate
-    from opwire._weights.paths import refuse_overwriting
 
     file = open_model_file(locate(source))
     graph = graph_of(file)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import click
 
+from opwire._decoding import decode_text, encoding_of, not_text, typed
 from opwire._errors import FileError, InvalidInput
 from opwire._limits import PROMPT_BYTES, check_size
-from opwire._text.decoding import decode_text, encoding_of, not_text, typed
 from opwire._text.stops import until
 
 if TYPE_CHECKING:

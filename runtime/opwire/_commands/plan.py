@@ -11,7 +11,7 @@ from opwire._commands.generation import backend_option
 from opwire._commands.reporting import echo_json, format_option, named
 from opwire._errors import ContractViolation, ResourceLimitExceeded
 from opwire._files import replacing
-from opwire._weights.paths import refuse_overwriting
+from opwire._paths import refuse_overwriting
 
 if TYPE_CHECKING:
     from opwire._reports import Analysis

@@ -17,9 +17,9 @@ from opwire._commands.run_program import (
     program_options,
     run_program,
 )
+from opwire._decoding import typed
 from opwire._errors import InvalidInput
-from opwire._text.decoding import typed
-from opwire._weights.paths import as_path
+from opwire._paths import as_path
 
 
 @click.command()

@@ -11,7 +11,7 @@ from click.core import ParameterSource
 from opwire._commands.process import tidy_if_terminated
 from opwire._commands.reporting import echo_json, named
 from opwire._files import map_file, replacing
-from opwire._weights.paths import refuse_overwriting
+from opwire._paths import refuse_overwriting
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _PATH = click.Path(path_type=Path)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opwire._convert.reading import parsing, read_json, refusal
+from opwire._decoding import unquoted
 from opwire._errors import FileError
 from opwire._limits import HEAD_SIZE
-from opwire._text.decoding import unquoted
 from opwire._weights.positions import llama3_divisors
 
 _ARCHITECTURES = ("LlamaForCausalLM", "LLaMAForCausalLM", "MistralForCausalLM")

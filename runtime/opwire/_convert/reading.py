@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from opwire._decoding import decode_text, not_text
 from opwire._errors import FileError, Unsupported
 from opwire._files import map_file
 from opwire._limits import PARSED_BYTES, check_size
-from opwire._text.decoding import decode_text, not_text
 
 TRY_LLAMA_CPP = "try llama.cpp's converter, convert_hf_to_gguf.py"
 

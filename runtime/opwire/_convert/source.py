@@ -8,8 +8,8 @@ from pathlib import Path
 from opwire._convert.reading import TRY_LLAMA_CPP
 from opwire._errors import FileError
 from opwire._extras import models_extra
+from opwire._paths import as_path
 from opwire._weights.hub import HubUnreachable, NoSuchFile, talking_to_hub
-from opwire._weights.paths import as_path
 
 # Everything but the weights, so that a model can be refused before they are fetched.
 _DESCRIPTION = [

@@ -15,8 +15,8 @@ from opwire._convert.vocabulary import add_tokenizer
 from opwire._convert.weights import read_weights
 from opwire._errors import InvalidInput
 from opwire._files import replacing
+from opwire._paths import refuse_overwriting
 from opwire._weights.gguf_types import TYPE_BY_NAME
-from opwire._weights.paths import refuse_overwriting
 from opwire._weights.tensor import Tensor, release_pages, stored_shape, take_rows
 
 _FILE_TYPES = {

@@ -6,7 +6,7 @@ import opwire_halide as hl
 from opwire._errors import FileError
 from opwire._files import map_file, replacing
 from opwire._halide.checks import validate
-from opwire._weights.paths import as_path
+from opwire._paths import as_path
 
 
 def load(path: str | os.PathLike[str]) -> hl.Pipeline:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TypeAlias
 
 import opwire_graph as ir
+from opwire._decoding import decode_text
 from opwire._errors import FileError, InvalidGraph
 from opwire._files import map_file
 from opwire._limits import PARSED_BYTES, check_size
 from opwire._models.model import Model
 from opwire._models.parts import assemble
-from opwire._text.decoding import decode_text
+from opwire._paths import as_path, refuse_overwriting
 from opwire._weights.carried import (
     ModelFile,
     carried_graph,
@@ -22,7 +23,6 @@ from opwire._weights.carried import (
     write_with_graph,
 )
 from opwire._weights.hub import locate
-from opwire._weights.paths import as_path, refuse_overwriting
 
 Location: TypeAlias = str | os.PathLike[str]
 

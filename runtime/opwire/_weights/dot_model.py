@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opwire._decoding import unquoted
 from opwire._errors import FileError, Unsupported
 from opwire._files import map_file
-from opwire._text.decoding import unquoted
+from opwire._paths import as_path
 from opwire._weights.dot_model_text import (
     flatten,
     parse_toml,
@@ -23,7 +24,6 @@ from opwire._weights.dot_model_text import (
 from opwire._weights.encodings import ENCODINGS
 from opwire._weights.gguf_header import DOWNLOAD_AGAIN, MAX_RANK
 from opwire._weights.metadata import Contents, read_only
-from opwire._weights.paths import as_path
 from opwire._weights.tensor import Tensor, from_array, from_map
 
 # The keys of the config that opwire reads as numbers or flags.

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from opwire._decoding import decode_text, encoding_of, unquoted
 from opwire._errors import FileError, Unsupported
 from opwire._limits import (
     CONFIG_BYTES,
@@ -16,7 +17,6 @@ from opwire._limits import (
     PARSED_BYTES,
     check_size,
 )
-from opwire._text.decoding import decode_text, encoding_of, unquoted
 from opwire._weights.gguf_header import DOWNLOAD_AGAIN
 
 _VERSION = 2

@@ -10,11 +10,11 @@ from typing import Unpack
 
 from opwire._errors import FileError
 from opwire._files import map_file
+from opwire._paths import as_path
 from opwire._weights.block import Block, Overrides, read_block
 from opwire._weights.gguf_header import DOWNLOAD_AGAIN, MAGIC, Header, read_header
 from opwire._weights.gguf_lookalikes import not_gguf
 from opwire._weights.metadata import Contents, Metadata, read_only
-from opwire._weights.paths import as_path
 from opwire._weights.tensor import Tensor, from_map, stored_shape
 
 DEFAULT_ALIGNMENT = 32

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from opwire._errors import FileError, OpwireError
 from opwire._extras import models_extra
+from opwire._paths import as_path
 from opwire._weights.gguf import SHARD_NAME, shard_paths
-from opwire._weights.paths import as_path
 
 _FILE_ON_HUB = re.compile(
     r"(?P<scheme>hf:(//?)?)?(?P<repo>(?P<owner>\w[\w.-]*)/\w[\w.-]*)"

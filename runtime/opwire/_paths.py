@@ -1,4 +1,4 @@
-"""Check the paths that callers give for models and for what is made of them."""
+"""Check the paths that callers give, before anything is read or written."""
 
 import errno
 import os
