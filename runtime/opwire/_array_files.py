@@ -8,6 +8,7 @@ from tokenize import TokenError
 import numpy as np
 
 from opwire._errors import FileError
+from opwire._files import unreadable
 from opwire._spec import Array
 
 
@@ -16,7 +17,7 @@ def load_array(path: Path) -> Array:
         with path.open("rb") as file:
             return np.lib.format.read_array(file, allow_pickle=False)
     except OSError as error:
-        raise FileError(f"{path}: cannot read: {error.strerror or error}") from None
+        raise unreadable(path, error) from None
     except (ValueError, MemoryError, SyntaxError, TokenError) as error:
         raise FileError(
             f"{path}: not a .npy file of numbers: {error}",

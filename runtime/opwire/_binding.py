@@ -1,7 +1,7 @@
 """Take weights by name from a file or a mapping, and check them against their specs."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,13 +14,16 @@ from opwire._errors import (
     InvalidInput,
     ShapeMismatch,
     UnknownValue,
+    Unsupported,
     listing,
 )
 from opwire._files import map_file
+from opwire._paths import as_path
 from opwire._spec import TensorSpec, shape_text
 from opwire._unpacking import stored_dtype, weight_spec
 from opwire._weights.carried import is_model, open_model_file
 from opwire._weights.gguf import GGUFFile
+from opwire._weights.safetensors import open_safetensors
 from opwire._weights.tensor import Tensor, from_array
 
 Weights: TypeAlias = (
@@ -30,21 +33,35 @@ Weights: TypeAlias = (
 _SAFETENSORS_TYPES = ("F64", "F32", "F16", "BF16", "I64", "I32", "I16", "I8")
 
 
-def _by_name(source: Weights) -> Mapping[str, Tensor | ArrayLike]:
+def _by_name(
+    source: Weights, wanted: Container[str] | None = None
+) -> Mapping[str, Tensor | ArrayLike]:
+    """Those that are `wanted`, by default all, must be of a type that can be read."""
     if isinstance(source, GGUFFile):
         return source.tensors
     if isinstance(source, str | os.PathLike):
-        if is_model(map_file(path := Path(source))):
-            return open_model_file(path).tensors
-        from opwire._convert.safetensors import open_safetensors
-
-        return open_safetensors(path, _SAFETENSORS_TYPES)
+        return _from_file(as_path(source), wanted)
     if not isinstance(source, Mapping | None):
         raise InvalidInput(
             f"weights is {type(source).__name__}, expected a mapping from names to "
             "arrays, or a GGUF or safetensors file"
         )
     return source or {}
+
+
+def _from_file(path: Path, wanted: Container[str] | None) -> Mapping[str, Tensor]:
+    if is_model(map_file(path)):
+        return open_model_file(path).tensors
+    tensors, others = open_safetensors(path, _SAFETENSORS_TYPES)
+    for name, kind in others.items():
+        if wanted is None or name in wanted:
+            raise Unsupported(
+                f"{path}: tensor {name!r} is {kind}, expected one of "
+                + ", ".join(_SAFETENSORS_TYPES),
+                actual=kind,
+                remediation="save it as one of those, or give the weights as a mapping",
+            )
+    return tensors
 
 
 def bind_all(source: Weights) -> tuple[dict[str, Tensor], dict[str, TensorSpec]]:
@@ -64,7 +81,7 @@ def bind_declared(
     source: Weights, declared: Mapping[str, TensorSpec]
 ) -> dict[str, Tensor]:
     """Those of the `declared` weights that `source` has. It may hold others too."""
-    available = _by_name(source)
+    available = _by_name(source, declared)
     return {
         name: _fitted(name, available[name], spec)
         for name, spec in declared.items()

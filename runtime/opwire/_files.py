@@ -1,5 +1,6 @@
 """Files: mapped for reading, and written whole or not at all."""
 
+import json
 import mmap
 import os
 import stat
@@ -24,7 +25,36 @@ def map_file(path: Path) -> mmap.mmap:
         with path.open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
-        raise FileError(f"{path}: cannot read: {error.strerror or error}") from error
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: Path, error: OSError) -> FileError:
+    return FileError(f"{path}: cannot read: {error.strerror or error}")
+
+
+@contextmanager
+def parsing(path: Path) -> Iterator[None]:
+    """Blame `path` where the block finds that its data has the wrong structure."""
+    try:
+        yield
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except json.JSONDecodeError as error:
+        raise FileError(
+            f"{path}: malformed: {error}",
+            remediation="remove any comment or spare comma, or download it again",
+        ) from error
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        detail = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise FileError(
+            f"{path}: malformed: {detail}", remediation="download it again"
+        ) from error
 
 
 @contextmanager

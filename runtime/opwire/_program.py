@@ -5,11 +5,11 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 import opwire_graph as ir
 from opwire._contract import Contract
 from opwire._errors import ContractViolation, ShapeMismatch
+from opwire._paths import as_path
 from opwire._plan.packages import package_of
 from opwire._plan.wiring import Wiring
 from opwire._spec import TensorSpec
@@ -43,7 +43,7 @@ class Program:
         """Write the program and its constants, whole or not at all."""
         from opwire._program_file import save_program
 
-        save_program(self, Path(path))
+        save_program(self, as_path(path))
 
 
 def constant_specs(program: Program) -> dict[str, TensorSpec]:

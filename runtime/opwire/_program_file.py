@@ -21,6 +21,7 @@ from opwire._errors import (
 )
 from opwire._files import map_file, replacing
 from opwire._limits import PARSED_BYTES, check_size
+from opwire._paths import as_path
 from opwire._plan.caches import ANY_ROWS, Window, cached_names, token_count
 from opwire._plan.shapes import infer
 from opwire._plan.wiring import Wiring, wire
@@ -107,7 +108,7 @@ def load_program(path: str | os.PathLike[str], *, weights: Weights = None) -> Pr
     `weights` is a GGUF or safetensors file, or a mapping, that has all those which the
     program declares. They may also be left for `Session`.
     """
-    path = Path(path)
+    path = as_path(path)
     data = map_file(path)
     header = _read_header(path, data)
     offsets = _check_blobs(path, data, header)

@@ -167,3 +167,32 @@ def test_weights_are_bound_from_gguf_safetensors_or_a_dict(path, tmp_path):
         opwire.Session(unbound)
     with pytest.raises(opwire.ShapeMismatch, match=r"'w' is \[32, 2\], expected"):
         opwire.load_program(path, weights={"w": table.T})
+
+
+def with_weights(*names):
+    b = opwire.Builder("weighted")
+    for name in names:
+        b.output(b.relu(b.weight(name, TensorSpec([2]))), name=f"{name}+")
+    return b.build()
+
+
+def test_a_tensor_of_another_type_matters_only_where_it_is_needed(path):
+    arrays = {"mask": np.ones(3, bool), "u": np.ones(2, "u4"), "w": np.float16([3, -1])}
+    safetensors.numpy.save_file(arrays, path)
+    session = opwire.Session(with_weights("w"), weights=path)
+    assert session.run({})["w+"].tolist() == [3, 0]
+    with pytest.raises(opwire.Unsupported, match="'mask' is BOOL, expected one of F64"):
+        opwire.Session(with_weights("w", "mask"), weights=path)
+    with pytest.raises(opwire.Unsupported, match="'u' is U32, expected one of F64"):
+        opwire.Session(graph((ir.Relu(), "u", "y")), weights=path)
+
+
+@pytest.mark.parametrize("path", [None, 3, "a\0b", "\ud800"])
+def test_what_is_no_path(path):
+    program = with_weights("w")
+    for call in opwire.load_program, program.save:
+        with pytest.raises(opwire.InvalidInput, match="expected a path, found"):
+            call(path)
+    if isinstance(path, str):
+        with pytest.raises(opwire.InvalidInput, match="expected a path, found"):
+            opwire.Session(program, weights=path)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opwire._convert.reading import parsing, read_json, refusal
+from opwire._convert.reading import read_json, refusal
 from opwire._decoding import unquoted
 from opwire._errors import FileError
+from opwire._files import parsing
 from opwire._limits import HEAD_SIZE
 from opwire._weights.positions import llama3_divisors
 

@@ -1,14 +1,12 @@
-"""What the readers of a model's files share: JSON, and two ways of saying no."""
+"""Read the text and JSON of a model's folder, or refuse what they describe."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from opwire._decoding import decode_text, not_text
 from opwire._errors import FileError, Unsupported
-from opwire._files import map_file
+from opwire._files import map_file, parsing
 from opwire._limits import PARSED_BYTES, check_size
 
 TRY_LLAMA_CPP = "try llama.cpp's converter, convert_hf_to_gguf.py"
@@ -17,31 +15,6 @@ TRY_LLAMA_CPP = "try llama.cpp's converter, convert_hf_to_gguf.py"
 def refusal(path: Path, feature: str) -> Unsupported:
     """The error for a valid model that would not come through unchanged."""
     return Unsupported(f"{path}: cannot convert {feature}", remediation=TRY_LLAMA_CPP)
-
-
-@contextmanager
-def parsing(path: Path) -> Iterator[None]:
-    """Blame `path` where the block finds that its data has the wrong structure."""
-    try:
-        yield
-    except OSError as error:
-        raise FileError(f"{path}: cannot read: {error.strerror or error}") from error
-    except json.JSONDecodeError as error:
-        raise FileError(
-            f"{path}: malformed: {error}",
-            remediation="remove any comment or spare comma, or download it again",
-        ) from error
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        RecursionError,
-    ) as error:
-        detail = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise FileError(
-            f"{path}: malformed: {detail}", remediation="download it again"
-        ) from error
 
 
 def read_bytes(path: Path) -> bytes:

@@ -6,7 +6,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from opwire._convert.reading import parsing, read_bytes, refusal
+from opwire._convert.reading import read_bytes, refusal
+from opwire._files import parsing
 from opwire._text.vocabulary import TokenType
 
 # Field numbers of ModelProto and the messages in it.

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import gguf
 
-from opwire._convert.reading import parsing, read_json, read_text, refusal
+from opwire._convert.reading import read_json, read_text, refusal
 from opwire._convert.sentencepiece_model import Token, read_sentencepiece
 from opwire._decoding import unquoted
 from opwire._errors import FileError
+from opwire._files import parsing
 from opwire._text.sentence_pieces import BYTE_TOKENS, SPACE
 from opwire._text.splitters import SPLITTERS
 from opwire._text.vocabulary import SPECIAL, TokenType

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from opwire._convert.config import Config
-from opwire._convert.reading import parsing, read_json, refusal
-from opwire._convert.safetensors import open_safetensors
+from opwire._convert.reading import read_json, refusal
 from opwire._convert.source import Source, fetch
 from opwire._errors import FileError
+from opwire._files import parsing
 from opwire._weights.names import gguf_name, gguf_row_order, hf_name
+from opwire._weights.safetensors import open_safetensors
 from opwire._weights.tensor import Tensor, from_array, with_row_order
 
 _HEAD = "output.weight"
+_FLOAT_TYPES = ("F32", "F16", "BF16")
 
 
 def read_weights(source: Source, config: Config, progress: bool) -> dict[str, Tensor]:
@@ -73,7 +75,10 @@ def _open_shards(source: Source, progress: bool) -> dict[str, Tensor]:
         path = fetch(source, shard, progress)
         if not path.exists() and any(source.folder.glob("pytorch_model*.bin")):
             raise refusal(source.folder, "PyTorch checkpoints, only safetensors")
-        for name, tensor in open_safetensors(path).items():
+        floats, others = open_safetensors(path, _FLOAT_TYPES)
+        for name, kind in others.items():
+            raise refusal(path, f"tensor {name!r} of type {kind}")
+        for name, tensor in floats.items():
             if tensors.setdefault(gguf_name(name) or name, tensor) is not tensor:
                 raise FileError(f"{path}: tensor {name!r} is also in an earlier shard")
     return tensors

@@ -9,19 +9,18 @@ import math
 from collections.abc import Collection
 from pathlib import Path
 
-from opwire._convert.reading import parsing, refusal
 from opwire._errors import FileError
-from opwire._files import map_file
+from opwire._files import map_file, parsing
 from opwire._weights.tensor import Tensor, from_map, stored_shape
 
-FLOAT_TYPES = ("F32", "F16", "BF16")  # named as in GGUF
 _LENGTH_BYTES = 8
 _MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 
 
 def open_safetensors(
-    path: Path, kinds: Collection[str] = FLOAT_TYPES
-) -> dict[str, Tensor]:
+    path: Path, kinds: Collection[str]
+) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors of these `kinds`, named as in GGUF; and the type of each other."""
     data = map_file(path)
     length = int.from_bytes(data[:_LENGTH_BYTES], "little")
     base = _LENGTH_BYTES + length
@@ -30,8 +29,7 @@ def open_safetensors(
             f"{path}: is not a whole safetensors file",
             remediation="download it again; in a Git clone, run `git lfs pull`",
         )
-
-    tensors = {}
+    tensors, others = {}, {}
     with parsing(path):
         entries = json.loads(data[_LENGTH_BYTES:base])
         entries.pop("__metadata__", None)
@@ -39,9 +37,10 @@ def open_safetensors(
         for name in sorted(entries, key=lambda name: entries[name]["data_offsets"]):
             entry = entries[name]
             kind, shape = entry["dtype"], tuple(entry["shape"])
-            if kind not in kinds:
-                raise refusal(path, f"tensor {name!r} of type {kind}")
-            start, end = end, end + math.prod(stored_shape(shape, kind))
+            if kind in kinds:
+                start, end = end, end + math.prod(stored_shape(shape, kind))
+            else:  # only the file knows its size
+                start, end = end, max(end, entry["data_offsets"][1])
             if entry["data_offsets"] != [start, end]:
                 raise ValueError(
                     f"tensor {name!r} lies at {entry['data_offsets']}, "
@@ -49,5 +48,8 @@ def open_safetensors(
                 )
             if base + end > len(data):
                 raise ValueError(f"the file ends inside tensor {name!r}")
-            tensors[name] = from_map(name, shape, kind, data, base + start)
-    return tensors
+            if kind in kinds:
+                tensors[name] = from_map(name, shape, kind, data, base + start)
+            else:
+                others[name] = kind
+    return tensors, others
