@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import tomllib
+from pathlib import Path
 
 import gguf
 import pytest
@@ -10,6 +11,7 @@ from click.testing import CliRunner
 
 import opwire
 import opwire_graph as ir
+from codecs_for_tests import import_folder
 from locations import DATA
 from models.samples import (
     DOT_MODEL,
@@ -132,3 +134,28 @@ def test_what_goes_wrong_leaves_the_model_as_it_was(tmp_path):
         assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
     assert model.read_bytes() == LLAMA.read_bytes()
     assert sorted(tmp_path.iterdir()) == [empty, model]
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [None, [1], *([ir.Node(0, ir.Relu(), x, ["y"])] for x in (None, [1], [["x"]]))],
+)
+def test_a_graph_of_what_are_no_nodes(nodes, tmp_path):
+    with pytest.raises(opwire.InvalidGraph, match=r"expected a (Graph|Node)"):
+        opwire.load_model(LLAMA, graph=ir.Graph(nodes))
+    with pytest.raises(opwire.InvalidGraph, match=r"expected a (Graph|Node)"):
+        opwire.embed_graph(LLAMA, ir.Graph(nodes), tmp_path / "out")
+
+
+def test_a_graph_that_runs_but_has_no_bytes(tmp_path):
+    first, *rest = opwire.extract_graph(LLAMA).nodes
+    graph = ir.Graph([dataclasses.replace(first, id=-1), *rest])
+    with pytest.raises(opwire.InvalidGraph, match=r"nodes\[0\].id: -1 is out of range"):
+        opwire.embed_graph(LLAMA, graph, tmp_path / "out")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_model_runs_a_graph_of_a_copied_package():
+    mine = import_folder(Path(ir.__file__).parent)
+    graph = mine.deserialize(ir.serialize(opwire.extract_graph(LLAMA)))
+    assert_logits(opwire.load_model(LLAMA, graph=graph), *expected(LLAMA))

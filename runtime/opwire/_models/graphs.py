@@ -14,6 +14,7 @@ from opwire._limits import PARSED_BYTES, check_size
 from opwire._models.model import Model
 from opwire._models.parts import assemble
 from opwire._paths import as_path, refuse_overwriting
+from opwire._plan.packages import package_of, runnable_ops
 from opwire._weights.carried import (
     ModelFile,
     carried_graph,
@@ -50,11 +51,15 @@ def embed_graph(
     parts = assemble(file, read_graph(graph))
     Model(parts, backend="numpy")  # checks every shape, and reads no weight
     output = as_path(output)
-    if not isinstance(graph, ir.Graph) and not any(
+    if isinstance(graph, str | os.PathLike) and not any(
         map(as_path(graph).samefile, files_of(file))
     ):
         refuse_overwriting(output, [as_path(graph)], "where the graph comes from")
-    return write_with_graph(file, ir.hex_encode(ir.serialize(parts.graph)), output)
+    try:
+        data = ir.serialize(parts.graph)
+    except ir.EncodeError as error:
+        raise InvalidGraph(f"the graph does not fit the file format: {error}") from None
+    return write_with_graph(file, ir.hex_encode(data), output)
 
 
 def chosen_graph(file: ModelFile, given: ir.Graph | Location | None) -> ir.Graph | None:
@@ -67,10 +72,12 @@ def chosen_graph(file: ModelFile, given: ir.Graph | Location | None) -> ir.Graph
 
 def read_graph(source: ir.Graph | Location) -> ir.Graph:
     """A graph itself, a file of its bytes or their hex, or a model's file."""
-    if isinstance(source, ir.Graph):
-        return source
     if not isinstance(source, str | os.PathLike):
-        raise InvalidGraph(f"expected a Graph or a path, found {type(source).__name__}")
+        if not package_of(source):
+            found = type(source).__name__
+            raise InvalidGraph(f"expected a Graph or a path, found {found}")
+        runnable_ops(source)  # what follows trusts its nodes
+        return source
     data = map_file(as_path(source))
     if is_model(data):
         return extract_graph(source)
