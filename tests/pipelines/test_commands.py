@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import opwire_graph as ir
 import opwire_halide as hl
 from codecs_for_tests import command
 from halide_files import SMALL, read
@@ -146,3 +147,12 @@ def test_the_deep_file_goes_through_text(stored, tmp_path, style):
     assert (result.exit_code, result.stderr) == (0, "")
     assert command("encode", SCHEMA, text, "-o", again).exit_code == 0
     assert halide.load(again) == hl.deserialize(read("deep.hlpipe"))
+
+
+@pytest.mark.parametrize(
+    ("number", "name"), [(0, "18.0.1"), (int.from_bytes(b"HLDE", "little"), "y")]
+)
+def test_a_graph_that_holds_the_marks_of_a_pipeline(number, name, tmp_path):
+    graph = ir.Graph([ir.Node(number, ir.Relu(), ["x"], [name])])
+    (path := tmp_path / "graph").write_bytes(ir.serialize(graph))
+    assert opwire("inspect", path).stdout.startswith("graph of 1 nodes")

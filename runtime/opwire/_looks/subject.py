@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import opwire_graph as ir
-from opwire._errors import InvalidInput
+from opwire._errors import FileError, InvalidInput
 from opwire._executor import DEFAULT_CONTEXT
 from opwire._files import map_file
 from opwire._models.graphs import chosen_graph, read_graph
@@ -58,7 +58,13 @@ def is_pipeline(path: Path) -> bool:
         if is_model(data) or is_program(data):
             return False
         is_marked = data[4:8] == b"HLDE" or data.find(_HALIDE_VERSION) >= 0
-    return is_marked or path.suffix.lower() == ".hlpipe"
+    if not is_marked and path.suffix.lower() != ".hlpipe":
+        return False
+    try:  # a graph may hold those bytes too, as an id or a name
+        read_graph(path)
+    except FileError:
+        return True
+    return False
 
 
 def describe(subject: Subject) -> dict[str, dict[str, str]]:
