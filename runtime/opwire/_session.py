@@ -144,6 +144,9 @@ class Session:
         A bare graph declares no specs, so it needs those of its `inputs`.
         """
         with Blaming(self._name):
+            for what, given in ("dims", dims), ("inputs", inputs):
+                if not isinstance(given, Mapping | None):
+                    raise _not_a_mapping(what, given)
             specs = {
                 **(self._program.inputs if self._program else {}),
                 **(inputs or {}),
@@ -163,7 +166,12 @@ class Session:
     def _wanted(self, outputs: Iterable[str] | None) -> tuple[str, ...]:
         if outputs is None:
             return self._outputs
-        return (outputs,) if isinstance(outputs, str) else tuple(dict.fromkeys(outputs))
+        try:
+            return (
+                (outputs,) if isinstance(outputs, str) else (*dict.fromkeys(outputs),)
+            )
+        except TypeError:
+            raise InvalidInput(f"outputs is {outputs!r:.80}, expected names") from None
 
     def _bind(
         self, inputs: Mapping[str, ArrayLike]
@@ -175,9 +183,7 @@ class Session:
 
     def _check_names(self, given: Mapping[str, object]) -> None:
         if not isinstance(given, Mapping):
-            raise InvalidInput(
-                f"the inputs are {type(given).__name__}, expected a mapping by name"
-            )
+            raise _not_a_mapping("inputs", given)
         if given.keys() == self._inputs.keys():
             return
         supplied = [POSITIONS] if TOKEN_IDS in given else []
@@ -193,6 +199,11 @@ class Session:
     @cached_property
     def _graph_sha256(self) -> str:
         return program_sha256(self._source)
+
+
+def _not_a_mapping(what: str, given: object) -> InvalidInput:
+    found = type(given).__name__
+    return InvalidInput(f"the {what} are {found}, expected a mapping by name")
 
 
 def _checked_dims(

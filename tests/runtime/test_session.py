@@ -91,3 +91,16 @@ def test_more_causal_queries_than_cached_keys(backend):
     session = opwire.Session(nodes, weights={"table": [[1.0, 2.0]]}, backend=backend)
     with pytest.raises(opwire.ShapeMismatch, match=r"nodes\[2\].*2 tokens so far"):
         session.run({"input_ids": [0, 0], "q": np.ones((3, 2), "f4")})
+
+
+def test_arguments_of_the_wrong_kind():
+    session = opwire.Session(graph((ir.Relu(), "x", "y")))
+    for call, message in [
+        (lambda: session.run([1.0]), "the inputs are list, expected a mapping"),
+        (lambda: session.run({"x": [1.0]}, 5), "outputs is 5, expected names"),
+        (lambda: session.run({"x": [1.0]}, [["y"]]), "expected names"),
+        (lambda: session.analyze([8]), "the dims are list, expected a mapping"),
+        (lambda: session.analyze(inputs=5), "the inputs are int, expected a mapping"),
+    ]:
+        with pytest.raises(opwire.InvalidInput, match=message):
+            call()
