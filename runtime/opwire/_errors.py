@@ -4,6 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+# Advice that several formats share.
+DOWNLOAD_AGAIN = "the file is cut short or damaged, so download or convert it again"
+TRY_LLAMA_CPP = "try llama.cpp for this model"
+
 
 class OpwireError(Exception):
     """Base of every error that the runtime raises.

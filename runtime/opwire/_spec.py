@@ -17,13 +17,12 @@ from opwire._errors import (
     ResourceLimitExceeded,
     ShapeMismatch,
 )
-from opwire._limits import ELEMENT_BITS
+from opwire._limits import AXES, ELEMENT_BITS
 from opwire._symbolic import Dim, Symbolic, bind
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[Dim, ...]
 
-_MOST_AXES = 32  # kernels may split each in two, and NumPy takes 64
 _SURELY_FITS = 2**54 - 1  # elements, in the strides that NumPy works out
 _put = object.__setattr__
 
@@ -103,10 +102,8 @@ def as_shape(shape: Iterable[int | str]) -> Shape:
             f"the shape is {shape!r}, expected a sequence of dimensions", actual=shape
         )
     dims = tuple([n if type(n) is int and n >= 0 else _as_dim(n) for n in shape])
-    if len(dims) > _MOST_AXES:
-        raise ShapeMismatch(
-            f"a shape has {len(dims)} axes, expected {_MOST_AXES} at most"
-        )
+    if len(dims) > AXES:
+        raise ShapeMismatch(f"a shape has {len(dims)} axes, expected {AXES} at most")
     return dims
 
 

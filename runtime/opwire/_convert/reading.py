@@ -9,12 +9,14 @@ from opwire._errors import FileError, Unsupported
 from opwire._files import map_file, parsing
 from opwire._limits import PARSED_BYTES, check_size
 
-TRY_LLAMA_CPP = "try llama.cpp's converter, convert_hf_to_gguf.py"
+TRY_OTHER_CONVERTER = "try llama.cpp's converter, convert_hf_to_gguf.py"
 
 
 def refusal(path: Path, feature: str) -> Unsupported:
     """The error for a valid model that would not come through unchanged."""
-    return Unsupported(f"{path}: cannot convert {feature}", remediation=TRY_LLAMA_CPP)
+    return Unsupported(
+        f"{path}: cannot convert {feature}", remediation=TRY_OTHER_CONVERTER
+    )
 
 
 def read_bytes(path: Path) -> bytes:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from opwire._convert.reading import TRY_LLAMA_CPP
+from opwire._convert.reading import TRY_OTHER_CONVERTER
 from opwire._errors import FileError
 from opwire._extras import models_extra
 from opwire._paths import as_path
@@ -89,5 +89,5 @@ def fetch(source: Source, name: str, progress: bool) -> Path:
     except NoSuchFile as error:
         raise FileError(
             f"{source.repo}: the hub has no safetensors weights for this model",
-            remediation=TRY_LLAMA_CPP,
+            remediation=TRY_OTHER_CONVERTER,
         ) from error

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from opwire._errors import Unsupported, listing
+from opwire._errors import TRY_LLAMA_CPP, Unsupported, listing
 from opwire._limits import HEAD_SIZE, LAYERS
 from opwire._weights.families import FAMILIES, Family
 from opwire._weights.metadata import Contents, Metadata, Refusals
@@ -52,7 +52,7 @@ def read_config(file: Contents) -> Config:
             f"{file.path}: the architecture is {name!r}, and opwire runs "
             f"{listing(list(FAMILIES))}",
             actual=name,
-            remediation="try llama.cpp for this model",
+            remediation=TRY_LLAMA_CPP,
         )
     family, keys = FAMILIES[name], Metadata(file, f"{name}.")
     keys.refuse(_REFUSED)

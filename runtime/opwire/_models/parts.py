@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import opwire_graph as ir
-from opwire._errors import UnknownValue, Unsupported, listing
+from opwire._errors import TRY_LLAMA_CPP, UnknownValue, Unsupported, listing
 from opwire._executor import DEFAULT_CONTEXT
 from opwire._models.binder import bind_weights
 from opwire._models.config import Config, read_config
@@ -117,5 +117,5 @@ def _refuse_unread(
             f"{file.path}: the family's graph has no use for {listing(unread)}, so it "
             "would give wrong results",
             actual=unread,
-            remediation="try llama.cpp for this model",
+            remediation=TRY_LLAMA_CPP,
         )

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from opwire._errors import FileError
+from opwire._limits import VOCABULARY_ENTRIES
 from opwire._text.vocabulary import TokenType
 from opwire._weights.dot_model import DotModel
 from opwire._weights.dot_model_text import parse_toml
@@ -11,7 +12,6 @@ from opwire._weights.metadata import Contents, Metadata
 from opwire._weights.names import EMBEDDING
 
 _CONTROL = re.compile(r"<.+>|\[.+\]")
-_MOST_TOKENS = 1 << 22
 
 
 def tokenizer_keys(file: DotModel) -> Contents:
@@ -77,10 +77,10 @@ def _numbered(file: DotModel, vocab: dict[str, Any], name: str) -> dict[int, Any
     if not isinstance(table, dict):
         raise FileError(f"{file.path}: vocab: expected [{name}] to be a table")
     for key in table:
-        if not (key.isdecimal() and len(key) < 10 and int(key) < _MOST_TOKENS):
+        if not (key.isdecimal() and len(key) < 10 and int(key) < VOCABULARY_ENTRIES):
             raise FileError(
                 f"{file.path}: vocab: [{name}] has the key {key!r}, expected a number "
-                f"below {_MOST_TOKENS}"
+                f"below {VOCABULARY_ENTRIES}"
             )
     return {int(key): table[key] for key in sorted(table, key=int)}
 

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opwire._decoding import unquoted
-from opwire._errors import FileError, Unsupported
+from opwire._errors import DOWNLOAD_AGAIN, FileError, Unsupported
 from opwire._files import map_file
+from opwire._limits import TENSOR_RANK
 from opwire._paths import as_path
 from opwire._weights.dot_model_text import (
     flatten,
@@ -22,7 +23,6 @@ from opwire._weights.dot_model_text import (
     section_text,
 )
 from opwire._weights.encodings import ENCODINGS
-from opwire._weights.gguf_header import DOWNLOAD_AGAIN, MAX_RANK
 from opwire._weights.metadata import Contents, read_only
 from opwire._weights.tensor import Tensor, from_array, from_map
 
@@ -94,8 +94,8 @@ def _entry(path: Path, name: str, fields: object) -> _Entry:
             "offset": int(offset),
             "size": int(size),
         } if offset >= 0 and all(type(n) is int and n > 0 for n in shape):
-            if len(shape) > MAX_RANK:
-                raise FileError(f"{where}: has more than {MAX_RANK} dimensions")
+            if len(shape) > TENSOR_RANK:
+                raise FileError(f"{where}: has more than {TENSOR_RANK} dimensions")
             if encoding not in ENCODINGS:
                 raise Unsupported(
                     f"{where}: the encoding {encoding!r} is not one of "

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from opwire._decoding import decode_text, encoding_of, unquoted
-from opwire._errors import FileError, Unsupported
+from opwire._errors import DOWNLOAD_AGAIN, FileError, Unsupported
 from opwire._limits import (
     CONFIG_BYTES,
     INTEGER_BITS,
@@ -17,7 +17,6 @@ from opwire._limits import (
     PARSED_BYTES,
     check_size,
 )
-from opwire._weights.gguf_header import DOWNLOAD_AGAIN
 
 _VERSION = 2
 _FRONT = "front matter"

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from opwire._errors import FileError
+from opwire._errors import DOWNLOAD_AGAIN, FileError
 from opwire._files import map_file
+from opwire._limits import GGUF_SHARDS
 from opwire._paths import as_path
 from opwire._weights.block import Block, Overrides, read_block
-from opwire._weights.gguf_header import DOWNLOAD_AGAIN, MAGIC, Header, read_header
+from opwire._weights.gguf_header import MAGIC, Header, read_header
 from opwire._weights.gguf_lookalikes import not_gguf
 from opwire._weights.metadata import Contents, Metadata, read_only
 from opwire._weights.tensor import Tensor, from_map, stored_shape
 
 DEFAULT_ALIGNMENT = 32
 SHARD_NAME = re.compile(r"(?P<stem>.*)-\d{5}-of-(?P<count>\d{5})\.gguf")
-_MOST_SHARDS = 0xFFFF  # the key is a u16
 _SAME_MODEL = "download all the shards again, from one version of the model"
 
 
@@ -101,7 +101,7 @@ def _round_up(size: int, alignment: int) -> int:
 
 
 def _join_shards(given: GGUFFile, count: int) -> GGUFFile:
-    if count > _MOST_SHARDS:
+    if count > GGUF_SHARDS:
         raise Metadata(given).error("split.count", f"is {count}, which is too many")
     if not SHARD_NAME.fullmatch(given.path.name):
         raise FileError(

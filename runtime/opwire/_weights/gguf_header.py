@@ -10,13 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opwire._errors import FileError, Unsupported
-from opwire._limits import GGUF_ENTRIES, GGUF_ITEMS, GGUF_NESTING, MIB, PARSED_BYTES
+from opwire._errors import DOWNLOAD_AGAIN, FileError, Unsupported
+from opwire._limits import (
+    GGUF_ENTRIES,
+    GGUF_ITEMS,
+    GGUF_NESTING,
+    MIB,
+    PARSED_BYTES,
+    TENSOR_RANK,
+    TENSOR_VALUES,
+)
 from opwire._weights.gguf_types import TYPE_BY_ID
 
 MAGIC = b"GGUF"
 KEY_COUNT_AT = 16  # after the magic, a u32 version and a u64 count of tensors
-DOWNLOAD_AGAIN = "the file is cut short or damaged, so download or convert it again"
 
 _VERSIONS = (2, 3)
 
@@ -50,8 +57,6 @@ _BUDGETS = {
     "arrays": GGUF_ENTRIES,
     "elements": GGUF_ITEMS,
 }
-MAX_RANK = 8
-_MAX_VALUES = 1 << 48
 
 
 class TensorEntry(NamedTuple):
@@ -213,10 +218,10 @@ class _Reader:
 
     def tensor(self, name: str) -> TensorEntry:
         rank = self.scalar("I")
-        if rank > MAX_RANK:
-            raise self.error(f"has {rank} dimensions, expected at most {MAX_RANK}")
+        if rank > TENSOR_RANK:
+            raise self.error(f"has {rank} dimensions, expected at most {TENSOR_RANK}")
         shape = tuple(reversed([self.scalar("Q") for _ in range(rank)]))
-        if math.prod(max(size, 1) for size in shape) > _MAX_VALUES:
+        if math.prod(max(size, 1) for size in shape) > TENSOR_VALUES:
             raise self.error(f"the shape {shape} is impossibly large")
 
         type_id = self.scalar("I")

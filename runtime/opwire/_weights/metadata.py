@@ -8,7 +8,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NoReturn, TypeAlias, TypeVar, cast
 
-from opwire._errors import FileError, UnknownValue, Unsupported
+from opwire._errors import TRY_LLAMA_CPP, FileError, UnknownValue, Unsupported
 from opwire._weights.tensor import Tensor
 
 _D = TypeVar("_D")
@@ -121,7 +121,7 @@ class Metadata:
             f"{self.file.path}: key {self.prefix + key!r} is {reprlib.repr(found)}, "
             f"and opwire does not run {feature}",
             actual=found,
-            remediation="try llama.cpp for this model",
+            remediation=TRY_LLAMA_CPP,
         )
 
     def _scalar(self, key: str, default: object, wanted: str, *types: type) -> Any:

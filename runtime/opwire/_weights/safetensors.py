@@ -11,10 +11,10 @@ from pathlib import Path
 
 from opwire._errors import FileError
 from opwire._files import map_file, parsing
+from opwire._limits import SAFETENSORS_HEADER_BYTES
 from opwire._weights.tensor import Tensor, from_map, stored_shape
 
 _LENGTH_BYTES = 8
-_MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 
 
 def open_safetensors(
@@ -24,7 +24,7 @@ def open_safetensors(
     data = map_file(path)
     length = int.from_bytes(data[:_LENGTH_BYTES], "little")
     base = _LENGTH_BYTES + length
-    if length > _MAX_HEADER_BYTES or base > len(data):
+    if length > SAFETENSORS_HEADER_BYTES or base > len(data):
         raise FileError(
             f"{path}: is not a whole safetensors file",
             remediation="download it again; in a Git clone, run `git lfs pull`",
