@@ -2,12 +2,18 @@
 
 import math
 from numbers import Integral, Real
+from typing import SupportsInt, TypeGuard
 
 from opwire._errors import InvalidInput
 
 
+def is_whole(value: object) -> TypeGuard[SupportsInt]:
+    """NumPy's integers count, and bools do not."""
+    return type(value) is not bool and isinstance(value, Integral)
+
+
 def whole_number(name: str, value: object, least: int) -> int:
-    if type(value) is bool or not isinstance(value, Integral) or int(value) < least:
+    if not is_whole(value) or int(value) < least:
         raise InvalidInput(f"{name} is {value!r}, expected an integer from {least} up")
     return int(value)
 

@@ -24,13 +24,13 @@ from opwire._unpacking import stored_dtype, weight_spec
 from opwire._weights.carried import is_model, open_model_file
 from opwire._weights.gguf import GGUFFile
 from opwire._weights.safetensors import open_safetensors
-from opwire._weights.tensor import Tensor, from_array
+from opwire._weights.tensor import STORED_DTYPES, Tensor, from_array
 
 Weights: TypeAlias = (
     Mapping[str, Tensor | ArrayLike] | GGUFFile | str | os.PathLike[str] | None
 )
 
-_SAFETENSORS_TYPES = ("F64", "F32", "F16", "BF16", "I64", "I32", "I16", "I8")
+_SAFETENSORS_TYPES = (*STORED_DTYPES, "BF16")
 
 
 def _by_name(

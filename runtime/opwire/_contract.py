@@ -1,8 +1,8 @@
 """What a program promises about its runs."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
+from opwire._arguments import is_whole
 from opwire._errors import ContractViolation
 
 
@@ -19,7 +19,7 @@ class Contract:
 
     def __post_init__(self) -> None:
         limit: object = self.max_memory_bytes
-        if type(limit) is not bool and isinstance(limit, Integral) and int(limit) >= 0:
+        if is_whole(limit) and int(limit) >= 0:
             object.__setattr__(self, "max_memory_bytes", int(limit))
         elif limit is not None:
             raise ContractViolation(

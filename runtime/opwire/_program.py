@@ -13,8 +13,7 @@ from opwire._paths import as_path
 from opwire._plan.packages import package_of
 from opwire._plan.wiring import Wiring
 from opwire._spec import TensorSpec
-from opwire._unpacking import STORED_DTYPES
-from opwire._weights.tensor import Tensor, stored_rows
+from opwire._weights.tensor import STORED_DTYPES, Tensor, stored_rows
 
 
 @dataclass(frozen=True, eq=False)

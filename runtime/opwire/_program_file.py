@@ -27,8 +27,7 @@ from opwire._plan.shapes import infer
 from opwire._plan.wiring import Wiring, wire
 from opwire._program import Program, check_declared, constant_specs, tensor_sha256
 from opwire._spec import TensorSpec
-from opwire._unpacking import STORED_DTYPES
-from opwire._weights.tensor import Tensor, from_map, stored_rows
+from opwire._weights.tensor import STORED_DTYPES, Tensor, from_map, stored_rows
 
 _MAGIC = b"OPWP"
 _ALIGNMENT = 64

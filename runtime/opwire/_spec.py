@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from opwire._arguments import is_whole
 from opwire._dtypes import DTYPE_NAMES, DTYPES
 from opwire._errors import (
     ContractViolation,
@@ -112,7 +112,7 @@ def _as_dim(length: object) -> Dim:
         return length
     if isinstance(length, str) and length.isidentifier():
         return Symbolic(length)
-    if type(length) is not bool and isinstance(length, Integral) and int(length) >= 0:
+    if is_whole(length) and int(length) >= 0:
         return int(length)
     raise ShapeMismatch(
         f"a dimension is {length!r}, expected an integer from 0 up or a name such as "

@@ -7,17 +7,14 @@ import numpy as np
 from opwire._dtypes import DTYPES
 from opwire._ops.tiles import TILE, tile_size
 from opwire._spec import Array, TensorSpec
-from opwire._weights.tensor import Tensor, is_stored_as_read, stored_rows, take_rows
+from opwire._weights.tensor import (
+    STORED_DTYPES,
+    Tensor,
+    is_stored_as_read,
+    stored_rows,
+    take_rows,
+)
 
-STORED_DTYPES = {
-    "F16": "float16",
-    "F32": "float32",
-    "F64": "float64",
-    "I8": "int8",
-    "I16": "int16",
-    "I32": "int32",
-    "I64": "int64",
-}
 _DEQUANTIZING_BYTES = 32  # for each value of a tile, by the most involved block type
 
 

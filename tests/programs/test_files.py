@@ -181,9 +181,9 @@ def test_a_tensor_of_another_type_matters_only_where_it_is_needed(path):
     safetensors.numpy.save_file(arrays, path)
     session = opwire.Session(with_weights("w"), weights=path)
     assert session.run({})["w+"].tolist() == [3, 0]
-    with pytest.raises(opwire.Unsupported, match="'mask' is BOOL, expected one of F64"):
+    with pytest.raises(opwire.Unsupported, match="'mask' is BOOL, expected one of F16"):
         opwire.Session(with_weights("w", "mask"), weights=path)
-    with pytest.raises(opwire.Unsupported, match="'u' is U32, expected one of F64"):
+    with pytest.raises(opwire.Unsupported, match="'u' is U32, expected one of F16"):
         opwire.Session(graph((ir.Relu(), "u", "y")), weights=path)
 
 

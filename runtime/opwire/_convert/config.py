@@ -13,6 +13,7 @@ from opwire._errors import FileError
 from opwire._files import parsing
 from opwire._limits import HEAD_SIZE
 from opwire._weights.positions import llama3_divisors
+from opwire._weights.sizes import Sizes
 
 _ARCHITECTURES = ("LlamaForCausalLM", "LLaMAForCausalLM", "MistralForCausalLM")
 
@@ -38,14 +39,9 @@ class Rope:
 
 @dataclass(frozen=True, slots=True)
 class Config:
-    layers: int
+    sizes: Sizes
     context: int
     window: int | None
-    width: int
-    feed_forward: int
-    heads: int
-    kv_heads: int
-    head_size: int
     vocab: int
     norm_epsilon: float
     tied_head: bool
@@ -93,12 +89,12 @@ def read_config(folder: Path) -> Config:
     width = settings.integer("hidden_size")
     heads = settings.integer("num_attention_heads")
     kv_heads = settings.integer("num_key_value_heads", heads)
-    head_size = settings.integer("head_dim", width // heads)
-    if head_size > HEAD_SIZE:
-        raise FileError(f"{path}: head_dim is {head_size}; the limit is {HEAD_SIZE:,}")
-    if heads % kv_heads or head_size % 2:
+    head_dim = settings.integer("head_dim", width // heads)
+    if head_dim > HEAD_SIZE:
+        raise FileError(f"{path}: head_dim is {head_dim}; the limit is {HEAD_SIZE:,}")
+    if heads % kv_heads or head_dim % 2:
         raise FileError(
-            f"{path}: {heads} heads of size {head_size} with {kv_heads} key/value "
+            f"{path}: {heads} heads of size {head_dim} with {kv_heads} key/value "
             "heads, expected an even size and equal groups"
         )
 
@@ -110,22 +106,24 @@ def read_config(folder: Path) -> Config:
             context = window = seen
 
     return Config(
-        layers=settings.integer("num_hidden_layers"),
+        sizes=Sizes(
+            layers=settings.integer("num_hidden_layers"),
+            width=width,
+            feed_forward=settings.integer("intermediate_size"),
+            heads=heads,
+            kv_heads=kv_heads,
+            head_dim=head_dim,
+        ),
         context=context,
         window=window,
-        width=width,
-        feed_forward=settings.integer("intermediate_size"),
-        heads=heads,
-        kv_heads=kv_heads,
-        head_size=head_size,
         vocab=settings.integer("vocab_size"),
         norm_epsilon=settings.number("rms_norm_eps", 1e-6),
         tied_head=bool(unquoted(raw.get("tie_word_embeddings"))),
-        rope=_read_rope(settings, rope.get("rope_type", rope.get("type")), head_size),
+        rope=_read_rope(settings, rope.get("rope_type", rope.get("type")), head_dim),
     )
 
 
-def _read_rope(settings: _Settings, scaling: object, head_size: int) -> Rope:
+def _read_rope(settings: _Settings, scaling: object, head_dim: int) -> Rope:
     base = settings.number("rope_theta", 10_000)
     match scaling:
         case None | "default":
@@ -133,12 +131,12 @@ def _read_rope(settings: _Settings, scaling: object, head_size: int) -> Rope:
         case "linear":
             return Rope(base, linear_factor=settings.number("factor"))
         case "llama3":
-            return Rope(base, divisors=_llama3_divisors(settings, base, head_size))
+            return Rope(base, divisors=_llama3_divisors(settings, base, head_dim))
     raise refusal(settings.path, f"RoPE scaling of type {scaling!r}")
 
 
 def _llama3_divisors(
-    settings: _Settings, base: float, head_size: int
+    settings: _Settings, base: float, head_dim: int
 ) -> NDArray[np.float32]:
     factor = settings.number("factor")
     low = settings.number("low_freq_factor")
@@ -149,4 +147,4 @@ def _llama3_divisors(
             f"{settings.path}: low_freq_factor is {low}, expected less than "
             f"high_freq_factor, {high}"
         )
-    return llama3_divisors(base, head_size, factor, low, high, trained_context)
+    return llama3_divisors(base, head_dim, factor, low, high, trained_context)

@@ -10,10 +10,15 @@ from opwire._errors import FileError
 from opwire._files import parsing
 from opwire._weights.names import gguf_name, gguf_row_order, hf_name
 from opwire._weights.safetensors import open_safetensors
+from opwire._weights.sizes import layer_shapes
 from opwire._weights.tensor import Tensor, from_array, with_row_order
 
 _HEAD = "output.weight"
 _FLOAT_TYPES = ("F32", "F16", "BF16")
+_LAYER_PARTS = (
+    *("attn_norm", "attn_q", "attn_k", "attn_v", "attn_output"),
+    *("ffn_norm", "ffn_gate", "ffn_up", "ffn_down"),
+)
 
 
 def read_weights(source: Source, config: Config, progress: bool) -> dict[str, Tensor]:
@@ -22,7 +27,7 @@ def read_weights(source: Source, config: Config, progress: bool) -> dict[str, Te
     if config.rope.divisors is not None:
         weights["rope_freqs.weight"] = from_array("rope_freqs", config.rope.divisors)
 
-    rotated_heads = {"attn_q": config.heads, "attn_k": config.kv_heads}
+    rotated_heads = {"attn_q": config.sizes.heads, "attn_k": config.sizes.kv_heads}
     for name, shape in _expected_shapes(config):
         tensor = stored.pop(name, None)
         if tensor is None:
@@ -46,24 +51,11 @@ def read_weights(source: Source, config: Config, progress: bool) -> dict[str, Te
 
 
 def _expected_shapes(config: Config) -> Iterator[tuple[str, tuple[int, ...]]]:
-    width, hidden = config.width, config.feed_forward
-    queries = config.heads * config.head_size
-    keys = config.kv_heads * config.head_size
-    block = {
-        "attn_norm": (width,),
-        "attn_q": (queries, width),
-        "attn_k": (keys, width),
-        "attn_v": (keys, width),
-        "attn_output": (width, queries),
-        "ffn_norm": (width,),
-        "ffn_gate": (hidden, width),
-        "ffn_up": (hidden, width),
-        "ffn_down": (width, hidden),
-    }
+    shapes, width = layer_shapes(config.sizes), config.sizes.width
     yield "token_embd.weight", (config.vocab, width)
-    for layer in range(config.layers):
-        for part, shape in block.items():
-            yield f"blk.{layer}.{part}.weight", shape
+    for layer in range(config.sizes.layers):
+        for part in _LAYER_PARTS:
+            yield f"blk.{layer}.{part}.weight", shapes[f"{part}.weight"]
     yield "output_norm.weight", (width,)
     yield _HEAD, (config.vocab, width)
 

@@ -59,17 +59,18 @@ def convert(source: str, output: Path, tensor_type: str, progress: bool = True) 
 
 
 def _add_config(writer: gguf.GGUFWriter, config: Config) -> None:
-    writer.add_block_count(config.layers)
+    sizes = config.sizes
+    writer.add_block_count(sizes.layers)
     writer.add_context_length(config.context)
-    writer.add_embedding_length(config.width)
-    writer.add_feed_forward_length(config.feed_forward)
+    writer.add_embedding_length(sizes.width)
+    writer.add_feed_forward_length(sizes.feed_forward)
     writer.add_vocab_size(config.vocab)
-    writer.add_head_count(config.heads)
-    writer.add_head_count_kv(config.kv_heads)
-    writer.add_key_length(config.head_size)
-    writer.add_value_length(config.head_size)
+    writer.add_head_count(sizes.heads)
+    writer.add_head_count_kv(sizes.kv_heads)
+    writer.add_key_length(sizes.head_dim)
+    writer.add_value_length(sizes.head_dim)
     writer.add_layer_norm_rms_eps(config.norm_epsilon)
-    writer.add_rope_dimension_count(config.head_size)
+    writer.add_rope_dimension_count(sizes.head_dim)
     writer.add_rope_freq_base(config.rope.base)
     if config.window is not None:
         writer.add_sliding_window(config.window)

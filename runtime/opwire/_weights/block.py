@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from opwire._arguments import whole_number
+from opwire._arguments import is_whole, whole_number
 from opwire._errors import InvalidInput, InvalidRope, UnknownValue, Unsupported, listing
 from opwire._weights.families import FAMILIES, Family
 from opwire._weights.metadata import Contents, Metadata
@@ -78,8 +78,7 @@ def read_block(file: Contents, layer: int, overrides: Overrides) -> Block:
     family = FAMILIES.get(architecture, Family(architecture, rope_freqs=True))
     keys = _overridden(file, f"{architecture}.", overrides)
     sizes = read_sizes(keys)
-    is_number = isinstance(layer, Integral) and type(layer) is not bool
-    if not is_number or not 0 <= layer < sizes.layers:
+    if not is_whole(layer) or not 0 <= int(layer) < sizes.layers:
         raise InvalidInput(
             f"{file.path}: there is no layer {layer!r}, expected 0 to "
             f"{sizes.layers - 1}",

@@ -35,6 +35,8 @@ _PLAIN: dict[str, np.dtype[Any]] = {
     "I64": np.dtype("<i8"),
 }
 _TYPE_OF_DTYPE = {np.dtype("<f2"): "F16"} | {d: name for name, d in _PLAIN.items()}
+# The types that NumPy has too, with its names for them.
+STORED_DTYPES = {kind: dtype.name for dtype, kind in _TYPE_OF_DTYPE.items()}
 _Q8_0_BLOCK = np.dtype([("scale", "<f2"), ("values", "i1", 32)])
 
 
