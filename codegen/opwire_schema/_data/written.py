@@ -8,7 +8,7 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from .._language.tree import Items, Node, Pairs, Scalar, parse_tree
+from .._language.tree import Items, Node, Pairs, Scalar, join_surrogates, parse_tree
 from .._limits import YAML_VALUE_NESTING
 from .._model import (
     PRESENT,
@@ -131,7 +131,7 @@ class _Shapes:
         return known
 
     def scalar(self, part: Scalar | str, wanted: _Wanted) -> object:
-        text = part if isinstance(part, str) else _joined(part.text)
+        text = part if isinstance(part, str) else join_surrogates(part.text)
         inner = _present(wanted)
         if isinstance(inner, Primitive) and inner.kind in ("integer", "float", "bool"):
             is_bare = isinstance(part, Scalar) and part.plain
@@ -151,10 +151,3 @@ def _whole(number: float, wanted: _Wanted) -> float:
     is_exact = number.is_integer() and abs(number) < 2**53
     is_integer = isinstance(wanted, Primitive) and wanted.kind == "integer"
     return int(number) if is_exact and is_integer else number
-
-
-def _joined(text: str) -> str:
-    """JSON escapes some characters as two surrogates, which PyYAML leaves apart."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -23,7 +23,9 @@ from .reading import Reading
 
 def check(schema: Schema, reading: Reading, incomplete: Collection[str]) -> None:
     _check_class_names(schema, reading)
-    _check_finite(schema, reading)
+    finite = _finite_types(schema)
+    _check_empty(schema, reading, finite)
+    _check_cycles(schema, reading, finite)
     _check_absent(schema, reading, schema.root, schema.root_at, "root")
     for record in schema.records():
         for field in record.fields:
@@ -80,21 +82,15 @@ def _check_absent(
         reading.report(at, owner, message)
 
 
-def _check_finite(schema: Schema, reading: Reading) -> None:
-    """Every type needs a value that ends."""
-    endless = {name for name, d in schema.types.items() if not isinstance(d, Enum)}
-
-    def endless_field(record: Record) -> Field | None:
-        return next(
-            (f for f in record.fields if str(mandatory(f.type)) in endless), None
-        )
-
+def _finite_types(schema: Schema) -> list[str]:
+    """The records and unions that have a value that ends, inner ones first."""
+    names = {name for name, d in schema.types.items() if not isinstance(d, Enum)}
     # A record can end once each of its fields can, and a union once any variant can.
-    waiting: dict[str, list[tuple[str, set[str]]]] = {name: [] for name in endless}
+    waiting: dict[str, list[tuple[str, set[str]]]] = {name: [] for name in names}
     ending = []
-    for name in endless:
+    for name in names:
         for record in records_of(schema.types[name]):
-            needs = {str(mandatory(field.type)) for field in record.fields} & endless
+            needs = {str(mandatory(field.type)) for field in record.fields} & names
             for needed in needs:
                 waiting[needed].append((name, needs))
             if not needs:
@@ -102,22 +98,24 @@ def _check_finite(schema: Schema, reading: Reading) -> None:
         if not records_of(schema.types[name]):
             ending.append(name)
     for name in ending:  # which grows meanwhile
-        endless.discard(name)
         for holder, needs in waiting.pop(name, ()):
             needs.remove(name)
             if not needs:
                 ending.append(holder)
-    _check_empty(schema, reading, dict.fromkeys(ending))
+    return list(dict.fromkeys(ending))
 
-    # Each type that is left leads to another. Report the cycles, not their holders.
+
+def _check_cycles(schema: Schema, reading: Reading, finite: Iterable[str]) -> None:
+    """Each endless type leads to another. Report the cycles, not their holders."""
+    endless = {name for name, d in schema.types.items() if not isinstance(d, Enum)}
+    endless.difference_update(finite)
     seen: set[str] = set()
     for name in sorted(endless, key=lambda name: schema.types[name].at):
         trail: dict[str, tuple[str, Field]] = {}
         while name not in seen:
             seen.add(name)
             record = records_of(schema.types[name])[0]
-            field = endless_field(record)
-            assert field
+            field = next(f for f in record.fields if str(mandatory(f.type)) in endless)
             trail[name] = f"{record.name}.{field.name}", field
             name = str(mandatory(field.type))
         if name in trail:

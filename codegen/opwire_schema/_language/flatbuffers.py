@@ -21,7 +21,7 @@ from .reading import Reading
 
 _R = TypeVar("_R", bound=Record)
 
-MAX_SLOT = 8_000  # so that a table of f64s still fits the u16 offsets of its vtable
+_MAX_SLOT = 8_000  # so that a table of f64s still fits the u16 offsets of its vtable
 _IDENTIFIER_SIZE = 4
 
 
@@ -106,8 +106,8 @@ def _check_slots(schema: Schema, record: Record, reading: Reading) -> None:
                 fault = (
                     "a union's tag takes the slot before it, so it cannot have slot 0"
                 )
-            elif slot > MAX_SLOT:
-                fault = f"slot {slot} is past the last one, {MAX_SLOT}"
+            elif slot > _MAX_SLOT:
+                fault = f"slot {slot} is past the last one, {_MAX_SLOT}"
             elif (holder := holders.setdefault(slot, field)) is not field:
                 fault = (
                     f"repeated slot {slot}: {holder.name} has it on line "

@@ -51,6 +51,13 @@ def parse_tree(text: str, file: str, nesting: int = limits.SCHEMA_NESTING) -> No
     return read_events(text, file, lambda events: _Composer(file, nesting).read(events))
 
 
+def join_surrogates(text: str) -> str:
+    """JSON escapes some characters as two surrogates, which PyYAML leaves apart."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
 @dataclass(slots=True)
 class _Open:
     """A list or a mapping that is being filled."""

@@ -155,9 +155,8 @@ class Comparison:
             if isinstance(before, Array) and not before.length:
                 yield from [harmless] * (old != new)
                 return
-            before, after = _stored(self.old, before.item), _stored(
-                self.new, after.item
-            )
+            before = _stored(self.old, before.item)
+            after = _stored(self.new, after.item)
 
         if not isinstance(before, Named) or not isinstance(after, Named):
             if before != after:

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from .._data.notation import to_line
 from .._language import read_schema
 from .._language.reading import Reading
-from .._language.tree import Node, Pairs, Scalar, parse_tree
+from .._language.tree import Node, Pairs, Scalar, join_surrogates, parse_tree
 from .._model import (
     Declaration,
     Enum,
@@ -157,8 +157,7 @@ def read_acceptances(text: str, file: str) -> list[Acceptance]:
             names = ["path", "change", "reason"]
             keys = reading.keys(node, _ACCEPTED, names)
             texts = (reading.text(keys.get(name), _ACCEPTED) or "" for name in names)
-            # As `json.dumps` wrote them, with a surrogate pair for some characters.
-            found.append(Acceptance(*(json.loads(json.dumps(t)) for t in texts)))
+            found.append(Acceptance(*map(join_surrogates, texts)))
     if reading.problems:
         raise SourceError(reading.problems)
     return found
@@ -196,10 +195,10 @@ def read_layouts(text: str, file: str, package: str) -> Schema:
 
     head += (word("package"), word(package)), (word("types"), Pairs(tree.at, (*types,)))
     schema = read_schema(Pairs(tree.at, tuple(head)))
-    return _without_defaults(schema, read_retired(text))
+    return _without_retired_defaults(schema, read_retired(text))
 
 
-def _without_defaults(schema: Schema, retired: Collection[str]) -> Schema:
+def _without_retired_defaults(schema: Schema, retired: Collection[str]) -> Schema:
     """An enum's value 0 is implied as a default, but no longer once it is retired."""
 
     def checked(field: Field) -> Field:
