@@ -132,10 +132,8 @@ class Blaming:
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if isinstance(error, OpwireError):
-            error.graph, error.node = (
-                error.graph or self._graph,
-                error.node or self._node,
-            )
+            error.graph = error.graph or self._graph
+            error.node = error.node or self._node
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:

@@ -187,9 +187,8 @@ def _decode(header: stored.Header, data: mmap.mmap, offsets: list[int]) -> Progr
     specs = _specs(declarations, symbolic=False)
     for (name, spec), constant in zip(specs.items(), header.constants, strict=True):
         blobs = header.blobs[constant.blob : constant.blob + 1]
-        if [b.length for b in blobs] != [
-            spec.nbytes
-        ] or spec.dtype not in _TENSOR_TYPES:
+        lengths = [blob.length for blob in blobs]
+        if lengths != [spec.nbytes] or spec.dtype not in _TENSOR_TYPES:
             raise InvalidGraph(f"the constant {name!r} is {spec}, unlike its blob")
         kind, offset = _TENSOR_TYPES[spec.dtype], offsets[constant.blob]
         constants[name] = from_map(name, spec.shape, kind, data, offset)

@@ -29,6 +29,7 @@ Basis: TypeAlias = Literal[
 ]
 
 
+Runs: TypeAlias = Literal["native", "numpy", "view", "folded"]
 _ANALYSIS_KEYS = (
     *("graph_name", "backend", "peak_memory_bytes", "usage", "mapped_bytes"),
     *("lower_bound_bytes", "reused_buffers", "claims", "steps", "values"),
@@ -87,7 +88,7 @@ class PlannedStep(NamedTuple):
     op: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    runs: Literal["native", "numpy", "view", "folded"]
+    runs: Runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,10 +132,11 @@ class Analysis(_Claiming):
         """What runs, in order, after the rewrites."""
         plan, folded, steps = self._plan, set(self._plan.folded), []
         for step in plan.folded + plan.steps:
-            runs: Any = "native" if step in plan.native else "numpy"
-            runs = (
-                "view" if plan.is_view(step) else "folded" if step in folded else runs
-            )
+            runs: Runs = "native" if step in plan.native else "numpy"
+            if plan.is_view(step):
+                runs = "view"
+            elif step in folded:
+                runs = "folded"
             op = type(step.op).__name__
             steps.append(PlannedStep(step.index, op, step.inputs, step.outputs, runs))
         return tuple(steps)

@@ -7,7 +7,7 @@ import pytest
 
 from opwire._errors import FileError, InvalidInput, Unsupported
 from opwire._text.merging import merge_pairs
-from opwire._text.tokenizer import stop_ids
+from opwire._text.tokenizer import end_ids
 from text.vocabularies import BPE, SENTENCEPIECE, edited, tokenizer
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED = 1, 2, 3, 4, 5
@@ -101,12 +101,12 @@ def test_bytes_that_are_not_utf8_are_replaced():
     assert ours.decode(ids) == "".join(ours.stream(ids)) == "\ufffd world"
 
 
-def test_stop_ids():
-    assert stop_ids(edited(BPE)) == {506, 509}  # <|end_of_text|> and <|eot_id|>
-    assert stop_ids(edited(BPE, eom_token_id=7, pre="unheard-of")) == {7, 506, 509}
-    assert stop_ids(edited(BPE, tokens=None)) == frozenset()
+def test_end_ids():
+    assert end_ids(edited(BPE)) == {506, 509}  # <|end_of_text|> and <|eot_id|>
+    assert end_ids(edited(BPE, eom_token_id=7, pre="unheard-of")) == {7, 506, 509}
+    assert end_ids(edited(BPE, tokens=None)) == frozenset()
     markup = edited(BPE, tokens=["</s>", "x"], token_type=[NORMAL] * 2, eos_token_id=1)
-    assert stop_ids(markup) == {1}
+    assert end_ids(markup) == {1}
 
 
 @pytest.mark.parametrize(

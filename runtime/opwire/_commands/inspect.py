@@ -36,8 +36,9 @@ def inspect(source: str, summary: bool, style: str) -> None:
 
 def _show_graph(path: Path, summary: bool, style: str) -> Callable[[], object]:
     import opwire_graph as ir
+    from opwire._looks.description import describe
     from opwire._looks.dot import to_dot
-    from opwire._looks.subject import describe, open_subject
+    from opwire._looks.subject import open_subject
     from opwire._looks.text import node_text
     from opwire._plan.wiring import wire
 

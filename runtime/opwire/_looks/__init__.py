@@ -1,1 +1,1 @@
-"""Ways to look at a graph: its contents, its differences, and pictures of it."""
+"""Ways to look at a graph or a pipeline: contents, differences and pictures."""

@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Literal, NamedTuple
 
 import opwire_graph as ir
-from opwire._looks.subject import Subject, describe
+from opwire._looks.description import describe
+from opwire._looks.subject import Subject
 from opwire._looks.text import node_text
 
 

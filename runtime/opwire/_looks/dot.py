@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Iterable
 
-from opwire._looks.subject import Subject, describe
+from opwire._looks.description import describe
+from opwire._looks.subject import Subject
 from opwire._looks.text import op_text, printable
 
 _LINE = 44  # characters of a label

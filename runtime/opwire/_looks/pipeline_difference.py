@@ -43,10 +43,10 @@ def _unnumbered(pipeline: hl.Pipeline) -> hl.Pipeline:
     names = [func.name for func in pipeline.funcs]
 
     def name_index(node: Any) -> Any:
-        if index := callee(node, names):
+        if name := callee(node, names):
             is_in_range = node.func_index in range(len(names))
             return replace(
-                node, func_index=names[node.func_index] if is_in_range else index
+                node, func_index=names[node.func_index] if is_in_range else name
             )
         return None
 
@@ -58,9 +58,8 @@ def _unnumbered(pipeline: hl.Pipeline) -> hl.Pipeline:
 def _by_name(parts: tuple[Any, ...]) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for index, part in enumerate(parts):
-        named[
-            f"{part.name} (again, at {index})" if part.name in named else part.name
-        ] = part
+        again = f" (again, at {index})" if part.name in named else ""
+        named[part.name + again] = part
     return named
 
 

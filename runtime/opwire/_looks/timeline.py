@@ -14,9 +14,8 @@ _INK, _BOUND = "#333333", "#c0392b"
 
 class _Canvas:
     def __init__(self, steps: int, nbytes: int) -> None:
-        self.step_width, self.byte_height = _WIDTH / (steps + 1), _HEIGHT / (
-            nbytes or 1
-        )
+        self.step_width = _WIDTH / (steps + 1)
+        self.byte_height = _HEIGHT / (nbytes or 1)
         width, height = _LEFT + _WIDTH + 24, _TOP + _HEIGHT + 48
         self.root = ElementTree.Element(
             "svg",

@@ -15,7 +15,7 @@ from opwire._models.runner import Runner
 from opwire._models.sampling import make_sampler
 from opwire._reports import Analysis
 from opwire._spec import Array
-from opwire._text.tokenizer import Tokenizer, load_tokenizer, stop_ids
+from opwire._text.tokenizer import Tokenizer, end_ids, load_tokenizer
 
 
 class Model:
@@ -124,7 +124,7 @@ class Model:
 
     @cached_property
     def _end_ids(self) -> frozenset[int]:
-        return stop_ids(self._parts.text_keys())
+        return end_ids(self._parts.text_keys())
 
     def _token_ids(self, ids: Iterable[int]) -> list[int]:
         if isinstance(ids, str | bytes) or not np.iterable(ids):

@@ -227,7 +227,7 @@ def load_tokenizer(file: Contents) -> Tokenizer:
     return Tokenizer(vocabulary, _SCHEMES[model](vocabulary))
 
 
-def stop_ids(file: Contents) -> frozenset[int]:
+def end_ids(file: Contents) -> frozenset[int]:
     """The tokens that end a reply; none if the file has no vocabulary."""
     keys = Metadata(file, _KEYS)
     if "tokens" not in keys:

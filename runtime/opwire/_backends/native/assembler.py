@@ -46,6 +46,9 @@ class Assembler:
     @property
     def program(self) -> engine.Program:
         """The program to add a step to, with all earlier steps in it."""
+        return self._flush_products()
+
+    def _flush_products(self) -> engine.Program:
         if self._program is None:
             self._program = engine.Program()
         if self._products:
@@ -57,13 +60,11 @@ class Assembler:
     def matmul(self, x: str, matrix: Tensor, out: str) -> None:
         # Adjacent products may run at once, as the operand lives through all of them.
         # Only a result that nothing reads can have its memory taken by the next one.
-        is_full = len(self._products) in (0, engine.MAX_MATRICES)
-        if (
-            x != self._operand
-            or is_full
-            or any(np.may_share_memory(self[out], p[-1]) for p in self._products)
+        can_join = x == self._operand and 0 < len(self._products) < engine.MAX_MATRICES
+        if not can_join or any(
+            np.may_share_memory(self[out], p[-1]) for p in self._products
         ):
-            _ = self.program
+            self._flush_products()
         self._operand = x
         self._products.append((matrix.type, self._packed[matrix], self[out]))
 

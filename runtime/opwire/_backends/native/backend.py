@@ -37,7 +37,7 @@ class NativeBackend:
         self._memory = memory
         instructions = _instruction_set()
         self.version = f"{instructions}, with NumPy {NumPyBackend.version}"
-        self._machine = _Machine(engine.Engine(instructions, threads))
+        self._machine = _Machine(instructions, threads)
         self._packed: dict[Tensor, Array] = {}
 
     def lower(self, plan: Plan) -> Lowered:
@@ -104,8 +104,8 @@ class NativeBackend:
 class _Machine:
     """The engine with its scratch, which all the programs of a session share."""
 
-    def __init__(self, threads: engine.Engine) -> None:
-        self.engine = threads
+    def __init__(self, instructions: str, threads: int) -> None:
+        self.engine = engine.Engine(instructions, threads)
         self._scratch = allocate(0, "scratch")
 
     def reserve(self, nbytes: int) -> None:

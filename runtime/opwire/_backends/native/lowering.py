@@ -35,9 +35,8 @@ _ACTIVATIONS = {
 class Native:
     """A step's native form, and what it needs besides the plan's own memory."""
 
-    emit: Callable[
-        ..., object
-    ]  # takes an Assembler, then the names of the step's values
+    # Takes an Assembler, then the names of the step's values.
+    emit: Callable[..., object]
     scratch: int = 0
     repacked: Tensor | None = None
     mapped: Tensor | None = None  # a weight that is read where it is stored
