@@ -10,7 +10,7 @@ import opwire_graph as ir
 from opwire._contract import Contract
 from opwire._errors import ContractViolation, ShapeMismatch
 from opwire._paths import as_path
-from opwire._plan.packages import package_of
+from opwire._plan.packages import graph_of, package_of
 from opwire._plan.wiring import Wiring
 from opwire._spec import TensorSpec
 from opwire._weights.tensor import STORED_DTYPES, Tensor, stored_rows
@@ -32,9 +32,9 @@ class Program:
 
     @cached_property
     def graph(self) -> ir.Graph:
-        """The bare graph. Planning and running have no need of it."""
+        """The bare graph. With ops of your own, it is in your package's classes."""
         steps = self._wiring.steps
-        return self._stored or ir.Graph(
+        return self._stored or graph_of(
             [ir.Node(step.index, step.op, step.inputs, step.outputs) for step in steps]
         )
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import opwire_graph as ir
 import opwire_program as stored
 from opwire._binding import Weights, bind_declared, require_weights
 from opwire._contract import Contract
@@ -23,6 +24,7 @@ from opwire._files import map_file, replacing
 from opwire._limits import PARSED_BYTES, check_size
 from opwire._paths import as_path
 from opwire._plan.caches import ANY_ROWS, Window, cached_names, token_count
+from opwire._plan.packages import package_of
 from opwire._plan.shapes import infer
 from opwire._plan.wiring import Wiring, wire
 from opwire._program import Program, check_declared, constant_specs, tensor_sha256
@@ -83,10 +85,17 @@ def _encode(program: Program) -> tuple[bytes, list[Tensor]]:
     try:
         data = stored.serialize(header)
     except stored.EncodeError as error:
+        problem, advice = str(error), None
+        for step in reversed(program._wiring.steps):
+            if (package := package_of(step.op)) and package is not ir:
+                problem = f"{step} is an op of your own"
+                advice = (
+                    f"save its graph, as {package.__name__}.serialize(program.graph)"
+                )
         raise Unsupported(
-            f"the program does not fit the file format: {error}",
+            f"the program does not fit the file format: {problem}",
             graph=program.name,
-            remediation="a graph with ops of your own is saved by your own package",
+            remediation=advice,
         ) from None
     body = data[_SEALED_FROM:]
     seal = _SEAL.pack(len(data), hashlib.sha256(body).digest())

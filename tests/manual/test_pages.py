@@ -258,6 +258,8 @@ def test_adding_ops(page):
     page.sh()
     Path("use.py").write_text(page.take("python"))
     shell("python use.py")
+    nodes = yaml.safe_load(page.sh()[0])["nodes"]
+    assert [node["op"] for node in nodes] == ["Relu", {"SoftCap": {"cap": 3}}]
 
 
 def test_adding_an_op_in_a_clone(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ _K = TypeVar("_K", bound=Kernel)
 
 @dataclass(frozen=True, slots=True)
 class Definition:
-    """All that the runtime knows of an op. `define` describes the fields."""
+    """All that the runtime knows of an op. `define_op` describes the fields."""
 
     rule: Rule
     kernel: Kernel | None  # None for a view: the result is the operand's own memory
@@ -42,20 +42,7 @@ def define(
     random: bool = False,
     direct: Callable[..., Call | None] | None = None,
 ) -> Callable[[_K], _K]:
-    """Register the decorated `kernel(op, *operands, out)` for these op classes.
-
-    The kernel fills `out`, a contiguous array, or a tuple of them where the op has
-    several results. Its operands have passed the rule.
-
-    rule: `rule(op, *specs)` gives the results' specs, or raises what is wrong.
-    scratch: `scratch(op, *specs, out)` gives the most bytes that the kernel allocates.
-    in_place: `out` may be any of this many first operands, where it has their spec.
-    strided: the kernel takes transposed views; otherwise it gets contiguous copies.
-    keeps_float16: the kernel takes float16; otherwise it works on float32 copies.
-    random: the kernel also gets the session's `generator`.
-    direct: given the kernel's arguments, a ready NumPy call that does its work, or
-        None. It spares small steps the cost of a Python frame.
-    """
+    """`define_op` without its checks, for the kernels of this package."""
 
     def register(kernel: _K) -> _K:
         definition = Definition(

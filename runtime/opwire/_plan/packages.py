@@ -4,12 +4,16 @@ Such a package has classes of its own for every op. Those that it shares with
 opwire_graph run as ours; the rest need `define_op`.
 """
 
+import os
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from types import ModuleType
 from typing import Any, cast, get_args
 
 import opwire_graph as ir
 from opwire._errors import Blaming, InvalidGraph
+from opwire_graph.methods import OpMethods
 
 _PLAIN_OPS = frozenset(kind for kind in get_args(ir.Op) if not kind.__match_args__)
 
@@ -25,16 +29,18 @@ def adopt(op: Any) -> ir.Op:
         return cast(ir.Op, op)
     package = package_of(op)
     if not (package and hasattr(op, "OPERANDS")):
-        raise InvalidGraph(f"expected an op, found {type(op).__name__}")
+        advice = "give it `operands` in its schema" if hasattr(op, "TAG") else None
+        if isinstance(op, type):
+            advice = f"make one from the class, as in {op.__name__}(...)"
+        raise InvalidGraph(
+            f"expected an op, found {type(op).__name__}", remediation=advice
+        )
     try:
         form = package.to_dict(op)
     except package.EncodeError as error:
         raise InvalidGraph(str(error)) from None
     ours: Any = getattr(ir, type(op).__name__, None)
-    if package is not ir and all(
-        getattr(ours, key, None) == getattr(op, key)
-        for key in ("TAG", "OPERANDS", "__match_args__")
-    ):
+    if package is not ir and _is_same_op(ours, op):
         try:
             op = ir.from_dict(form, ours)
         except ir.EncodeError as error:  # such as an enum value that only the copy has
@@ -42,10 +48,43 @@ def adopt(op: Any) -> ir.Op:
     return cast(ir.Op, op)
 
 
+def graph_of(nodes: Sequence[ir.Node]) -> ir.Graph:
+    """In the classes of the package that has all their ops, so that it has bytes."""
+    one_of_each = {type(node.op): node.op for node in nodes}.values()
+    theirs: set[Any] = {*map(package_of, one_of_each)} - {ir}
+    if len(theirs) == 1:
+        [package] = theirs
+        # The copy may lack one of our ops, or be a schema of another shape.
+        with suppress(AttributeError, TypeError, package.EncodeError):
+            converted = [
+                package.Node(n.id, _in_package(package, n.op), n.inputs, n.outputs)
+                for n in nodes
+            ]
+            return cast(ir.Graph, package.Graph(converted))
+    return ir.Graph(nodes)
+
+
+def _in_package(package: ModuleType, op: ir.Op) -> object:
+    if package_of(op) is package:
+        return op
+    theirs = getattr(package, type(op).__name__)
+    if not _is_same_op(theirs, type(op)):
+        raise TypeError
+    return package.from_dict(ir.to_dict(op), theirs)
+
+
+def _is_same_op(one: object, other: object) -> bool:
+    keys = "TAG", "OPERANDS", "__match_args__"
+    return all(getattr(one, key, None) == getattr(other, key) for key in keys)
+
+
 def runnable_ops(graph: ir.Graph) -> list[ir.Op]:
     """Each node's op. Constructors take anything, so the fields are checked here."""
     if not package_of(graph) or type(getattr(graph, "nodes", None)) is not tuple:
-        raise InvalidGraph(f"expected a Graph of nodes, found {type(graph).__name__}")
+        raise InvalidGraph(
+            f"expected a Graph of nodes, found {type(graph).__name__}",
+            remediation=_advice_for(graph),
+        )
     ops, adopted = [], dict[object, ir.Op]()
     for index, node in enumerate(graph.nodes):
         try:
@@ -60,6 +99,14 @@ def runnable_ops(graph: ir.Graph) -> list[ir.Op]:
                 adopted[key] = adopt(node.op)
         ops.append(adopted[key])
     return ops
+
+
+def _advice_for(given: object) -> str | None:
+    if isinstance(given, str | os.PathLike):
+        return "open the file first, with load_program or load_model"
+    if isinstance(given, bytes):
+        return "opwire_graph.deserialize reads one from its bytes"
+    return "call its build() first" if isinstance(given, OpMethods) else None
 
 
 def op_key(op: object) -> object:
