@@ -23,5 +23,7 @@ from opwire._commands.run import run
 def main() -> None:
     """Run graphs and language models.
 
+    Schemas and their codecs have a command of their own, opwire-schema.
+
     Exit status: 0 fine, 1 a check found something, 2 bad input or usage.
     """

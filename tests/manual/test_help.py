@@ -1,5 +1,8 @@
 """`--help` is enough to use each command, and imports none of its work."""
 
+import itertools
+import re
+import shlex
 import subprocess
 import sys
 
@@ -33,6 +36,21 @@ def test_every_option_and_argument_is_explained(command):
                 .split()[0]
             )
             assert first in command.help
+
+
+def test_each_command_points_to_the_other_for_what_only_that_has():
+    groups = {"opwire": opwire, "opwire-schema": opwire_schema}
+    for (_, asked), (name, other) in itertools.permutations(groups.items()):
+        for word in other.commands.keys() - asked.commands.keys():
+            result = CliRunner().invoke(asked, [word])
+            assert result.exit_code == 2 and f": {name} {word}\n" in result.stderr
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
+def test_the_examples_parse(command):
+    for line in re.findall(r"^ *opwire(?:-schema)? (.*)", command.help, re.M):
+        name, *arguments = shlex.split(line)
+        assert not command.make_context(name, arguments).args and name == command.name
 
 
 @pytest.mark.parametrize("package", ["opwire", "opwire_schema"])

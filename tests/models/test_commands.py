@@ -78,6 +78,10 @@ def test_a_full_context_ends_the_text_and_says_so():
         (["run", DOT_MODEL, "-p", "?"], None, "can spell no part of the prompt"),
         (["run", "absent.gguf", "-p", "a"], None, "absent.gguf: cannot read"),
         (["run", "x" * 300, "-p", "a"], None, "name too long"),
+        (["run", LLAMA, "Hello"], None, "a prompt goes in quotes after -p"),
+        (["run", LLAMA, "-p", "a", "-o", "a.txt"], None, "goes to standard output"),
+        (["chat", "Some/Model-0.5B"], "", "`opwire convert Some/Model-0.5B -o"),
+        (["run", "gone/a.opw", "-p", "a"], None, "No such file or directory\n"),
         (["chat", DOT_MODEL], "", "the model has no chat template"),
     ],
 )
@@ -147,8 +151,8 @@ def chat(tmp_path, monkeypatch):
         return generate(self, ids, *args, **options)
 
     monkeypatch.setattr(Model, "generate", spy)
-    return lambda stdin, *options: (
-        invoke("chat", path, *options, stdin=stdin),
+    return lambda stdin, *options, command="chat": (
+        invoke(command, path, *options, stdin=stdin),
         prompts,
     )
 
@@ -158,6 +162,15 @@ def test_chat_keeps_the_conversation(chat):
     result, prompts = chat(typed, "-n", 2, "--system", "be")
     first, _, _ = result.stdout.split("\n")[:-1]
     assert prompts == ["s:be|u:one|", f"s:be|u:one|a:{first}|u:two|", "s:be|u:three|"]
+
+
+def test_the_commands_of_other_chats_do_not_reach_the_model(chat):
+    result, prompts = chat("/help\n/usr\n/quit\none\n", "-n", 0)
+    assert prompts == ["u:/usr|"] and "/clear starts again" in result.stderr
+
+
+def test_run_takes_a_system_message(chat):
+    assert chat("one", "-n", 1, "--system", "be", command="run")[1] == ["s:be|u:one|"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])

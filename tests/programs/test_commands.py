@@ -88,6 +88,19 @@ def test_plan_shows_the_steps_and_checks_the_limit():
     assert report(f"plan '{MODEL}' --dim tokens=3")["peak_memory_bytes"] == peak
     save("limited", limit=1000)
     assert "over the memory limit" in command("plan limited --dim n=1", 1).stderr
+    assert "--dim NAME=N" in command("plan limited", 1).stderr
+
+
+def test_plan_takes_a_limit_for_a_graph_or_in_place_of_a_programs():
+    line = "plan bare --input 'x=float32[1000]' --max-memory"
+    assert command(f"{line} 1kB", 1).stderr.endswith(
+        "limit of 1,000; raise it, or use smaller inputs\n"
+    )
+    assert re.search(r"limit .* 1,000,000\n", command(f"{line} 1MB").stdout)
+    save("limited", limit=1000)
+    command("plan limited --dim n=1 --max-memory 1MB")
+    long = command(f"plan '{MODEL}' --context 99999 --max-memory 1MB", 1)
+    assert "ask for a shorter context" in long.stderr
 
 
 def test_names_stay_text():
@@ -119,13 +132,16 @@ def test_run_writes_the_outputs_and_prints_a_record():
     [
         ("inspect x.npy", "not a valid graph"),
         ("diff bare nothing", "cannot read"),
-        ("plan bare", "missing inputs: 'x'"),
+        ("inspect x.npy", "`opwire-schema explain SCHEMA FILE`"),
+        ("chat program", "is a saved program"),
+        ("plan bare", "missing inputs: 'x'; give each with --input NAME=SPEC"),
+        ("run program x.npy -o out", "an array after --input NAME="),
         ("plan bare --input x=2x3", "not a spec such as"),
         ("plan program --dim n=-1", "not a length"),
         ("plan program --svg out", "bind n with --dim"),
         ("plan program --dim n=1 --svg program", "the file being planned"),
         ("run program", "-o FILE.npz"),
-        ("run program -o out", "missing inputs: 'x'"),
+        ("run program -o out", "inputs: 'x'; give each with --input NAME=FILE.npy"),
         ("run program --input x -o out", "has no '='"),
         ("run program --input x=bare -o out", "not a .npy file"),
         ("run program --input x=x.npy -o x.npy", "is a file that the run reads"),

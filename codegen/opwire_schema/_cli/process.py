@@ -12,6 +12,7 @@ from .._escapes import printable
 from .._problems import UserError
 
 _INTERRUPTED = 130  # what a shell reports for Ctrl-C
+_RUNTIME_COMMANDS = "bench chat convert embed extract inspect plan run"
 
 
 class Commands(click.Group):
@@ -31,6 +32,11 @@ class Commands(click.Group):
                     sys.stdout.close()
         _complain(problem)
         sys.exit(2)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] in _RUNTIME_COMMANDS.split() and not ctx.resilient_parsing:
+            ctx.fail(f"{args[0]} belongs to the other command: opwire {args[0]}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from opwire._models.model import Model
 
 _Messages = list[dict[str, str]]
+_HELP = "Ctrl-C ends a reply, /clear starts again, and /exit or Ctrl-D leaves."
 
 
 @click.command()
@@ -40,6 +41,9 @@ def chat(source: str, system: str | None, **options: Any) -> None:
 
     MODEL is a GGUF or .model file, or OWNER/REPO/FILE on the Hugging Face hub.
     Ctrl-C ends a reply, /clear starts again, and /exit or Ctrl-D leaves.
+
+    \b
+    opwire chat smol.gguf --system "Answer briefly." --temperature 0.7
     """
     settings = Settings(**options)
     model = settings.load(source)
@@ -49,10 +53,12 @@ def chat(source: str, system: str | None, **options: Any) -> None:
 
     turns: _Messages = []
     for line in _typed_lines() if is_live else piped_lines():
-        if line.strip() == "/exit":
+        if line.strip() in ("/exit", "/quit", "/bye"):
             break
         if line.strip() == "/clear":
             turns = []
+        elif line.strip() in ("/help", "/?"):
+            note(_HELP)
         elif line.strip():
             try:
                 asked = [*turns, _message("user", line)]
@@ -73,7 +79,7 @@ def _message(role: str, content: str) -> dict[str, str]:
 def _typed_lines() -> Iterator[str]:
     with suppress(ImportError):
         import_module("readline")  # gives `input` editing and history
-    note("Ctrl-C ends a reply, /clear starts again, and /exit or Ctrl-D leaves.")
+    note(_HELP)
     while True:
         try:
             yield typed(input("> "))

@@ -29,6 +29,9 @@ def convert(source: str, output: Path, tensor_type: str) -> None:
     """Convert a Llama or Mistral model to GGUF.
 
     MODEL is a Hugging Face name, or a folder with config.json and safetensors.
+
+    \b
+    opwire convert HuggingFaceTB/SmolLM2-135M-Instruct -o smol.gguf
     """
     from opwire import _convert
 

@@ -39,6 +39,11 @@ backend_option = click.option(
     default="auto",
     help="auto is the native one, where that was built.",
 )
+max_memory_option = click.option(
+    "--max-memory",
+    type=size,
+    help="A limit on the planned peak, such as 500MB or 1.5GiB.",
+)
 threads_option = click.option(
     "--threads", type=_POSITIVE, help="For the native backend.  [default: all cores]"
 )
@@ -72,7 +77,7 @@ _OPTIONS = [
         metavar="TEXT",
         type=typed,
         multiple=True,
-        help="Stop before this text.",
+        help="Stop before this text. May be repeated.",
     ),
     click.option(
         "--stop-token",
@@ -80,7 +85,7 @@ _OPTIONS = [
         metavar="ID",
         type=int,
         multiple=True,
-        help="Stop at this token.",
+        help="Stop at this token. May be repeated.",
     ),
     click.option(
         "--ignore-eos", is_flag=True, help="Go on past the model's end tokens."
@@ -90,11 +95,7 @@ _OPTIONS = [
         type=_POSITIVE,
         help="Most tokens in all.  [default: the model's, up to 8192]",
     ),
-    click.option(
-        "--max-memory",
-        type=size,
-        help="Refuse a model whose plan needs more, such as 500MB or 1.5GiB.",
-    ),
+    max_memory_option,
     click.option(
         "--graph",
         metavar="FILE",

@@ -57,7 +57,7 @@ def _show_graph(path: Path, summary: bool, style: str) -> Callable[[], object]:
         head = {"kind": subject.kind, "node_count": len(nodes), "ops": ops}
         echo_json(head | parts | listed)
     else:
-        click.echo(f"{subject.kind} of {len(nodes)} nodes")
+        click.echo(f"{subject.kind} of {len(nodes)} node{'s' * (len(nodes) != 1)}")
         lines = {} if summary else {i: node_text(node) for i, node in enumerate(nodes)}
         _echo_sections({**parts, "ops": ops, "nodes": lines})
     return lambda: wire(subject.graph, subject.weights)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from opwire._commands.generation import backend_option
-from opwire._commands.reporting import echo_json, format_option, named
+from opwire._commands.generation import backend_option, max_memory_option
+from opwire._commands.reporting import asking_for, echo_json, format_option, named
 from opwire._errors import ContractViolation, ResourceLimitExceeded
 from opwire._files import replacing
 from opwire._paths import refuse_overwriting
@@ -41,6 +41,7 @@ _COLUMNS = ("step", "op", "runs", "value", "spec", "size", "live", "place")
 @click.option("--weights", type=_PATH, help="A GGUF or safetensors file to bind.")
 @click.option("--graph", type=_PATH, help="Plan this graph on a model's weights.")
 @click.option("--context", type=click.IntRange(min=1), help="The rows of each cache.")
+@max_memory_option
 @backend_option
 @click.option("--no-rewrite", is_flag=True, help="Plan every node as it is written.")
 @click.option("--summary", is_flag=True, help="Leave out the table of steps.")
@@ -55,6 +56,7 @@ def plan(
     weights: Path | None,
     graph: Path | None,
     context: int | None,
+    max_memory: int | None,
     backend: str,
     no_rewrite: bool,
     summary: bool,
@@ -64,7 +66,11 @@ def plan(
     """Show the steps and the memory of a run.
 
     FILE is a graph, a program or a model.
-    The exit status is 1 if a program's memory limit is exceeded, or cannot be checked.
+    The exit status is 1 if the memory limit is exceeded, or cannot be checked.
+
+    \b
+    opwire plan mlp.opw --dim batch=8
+    opwire plan model.graph --input 'x=float32[8,64]' --max-memory 1MB
     """
     from opwire._looks.subject import open_subject
     from opwire._plan.caches import TOKEN_IDS
@@ -75,16 +81,18 @@ def plan(
     specs = {name: _spec(text) for name, text in named(inputs, "--input").items()}
     if subject.kind == "model" and not specs:
         specs, lengths = {TOKEN_IDS: _spec(f"int64[{_TOKENS}]")}, {_TOKENS: 1} | lengths
-    analysis = analyze(
-        subject.program or subject.graph,
-        lengths,
-        inputs=specs,
-        weights=weights or subject.weights or None,
-        backend=backend,
-        context=context or subject.context,
-        rewrite=not no_rewrite,
-        check=False,
-    )
+    with asking_for("SPEC, such as 'x=float32[8,64]'"):
+        analysis = analyze(
+            subject.program or subject.graph,
+            lengths,
+            inputs=specs,
+            weights=weights or subject.weights or None,
+            backend=backend,
+            context=context or subject.context,
+            contract=subject.contract_within(max_memory),
+            rewrite=not no_rewrite,
+            check=False,
+        )
     if svg:
         read = filter(None, (Path(source), graph, weights))
         refuse_overwriting(svg, read, "the file being planned, or its graph or weights")
@@ -96,6 +104,8 @@ def plan(
     try:
         analysis.check()
     except (ContractViolation, ResourceLimitExceeded) as error:
+        if isinstance(error, ContractViolation):
+            error.remediation = "bind each symbol with --dim NAME=N"
         click.echo(f"opwire: {error}", err=True)
         raise SystemExit(1) from None
 
@@ -163,5 +173,6 @@ def _totals(analysis: "Analysis") -> str:
     rows.append(row("mapped", analysis.mapped_bytes, "stored weights, not in the peak"))
     runs = Counter(step.runs for step in analysis.steps).most_common()
     steps = ", ".join(f"{count} {kind}" for kind, count in runs) or "none"
-    reused = f"{analysis.reused_buffers} values reuse a buffer"
+    count = analysis.reused_buffers
+    reused = f"{count} {'value reuses' if count == 1 else 'values reuse'} a buffer"
     return f"{table(rows)}\n\nsteps: {steps}; {reused}"

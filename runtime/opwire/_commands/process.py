@@ -13,6 +13,9 @@ import click
 from opwire._errors import OpwireError
 
 _SIGNALLED = 128  # a shell reports this plus the signal's number
+_SCHEMA_COMMANDS = (
+    "decode encode explain generate json-schema lock migrate reference shipped"
+)
 
 
 class Commands(click.Group):
@@ -32,6 +35,11 @@ class Commands(click.Group):
                     sys.stdout.close()
         _complain(problem)
         sys.exit(2)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] in _SCHEMA_COMMANDS.split() and not ctx.resilient_parsing:
+            ctx.fail(f"{args[0]} belongs to the other command: opwire-schema {args[0]}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,10 +1,13 @@
 """What the commands that print reports share."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import click
+
+from opwire._errors import UnknownValue
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -30,3 +33,14 @@ def named(texts: Iterable[str], option: str) -> dict[str, str]:
             raise click.BadParameter(problem, param_hint=option)
         values[name] = value
     return values
+
+
+@contextmanager
+def asking_for(form: str) -> Iterator[None]:
+    """Have an error about a missing input name the option that gives it."""
+    try:
+        yield
+    except UnknownValue as error:
+        if error.args[0].startswith("missing inputs"):
+            error.remediation = f"give each with --input NAME={form}"
+        raise

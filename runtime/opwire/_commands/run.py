@@ -22,7 +22,7 @@ from opwire._errors import InvalidInput
 from opwire._paths import as_path
 
 
-@click.command()
+@click.command(context_settings={"allow_extra_args": True})
 @click.argument("source", metavar="MODEL|PROGRAM")
 @click.option(
     "-p",
@@ -35,6 +35,9 @@ from opwire._paths import as_path
     "--chat", is_flag=True, help="Ask the prompt through the model's chat template."
 )
 @click.option(
+    "--system", metavar="TEXT", type=typed, help="The system message; implies --chat."
+)
+@click.option(
     "-n",
     "--max-tokens",
     type=click.IntRange(min=0),
@@ -43,12 +46,23 @@ from opwire._paths import as_path
 )
 @generation_options
 @program_options
-def run(source: str, prompt: str | None, chat: bool, **options: Any) -> None:
+def run(
+    source: str, prompt: str | None, chat: bool, system: str | None, **options: Any
+) -> None:
     """Continue a prompt, or run a program on arrays.
 
     MODEL is a GGUF or .model file, or OWNER/REPO/FILE on the Hugging Face hub.
     PROGRAM is a saved program or a bare graph, which takes --input and -o.
+
+    \b
+    opwire run smol.gguf -p "The capital of France is"
+    opwire run mlp.opw --input x=x.npy -o out.npz
     """
+    if extra := click.get_current_context().args:
+        raise click.UsageError(
+            f"unexpected argument {extra[0]!r}; a prompt goes in quotes after -p, and "
+            "an array after --input NAME="
+        )
     files = Files(options.pop("inputs"), options.pop("output"), options.pop("weights"))
     as_path(source)  # refuses one that cannot be looked up
     if is_for_arrays(source, files):
@@ -62,8 +76,10 @@ def run(source: str, prompt: str | None, chat: bool, **options: Any) -> None:
         prompt = piped_text()
         if not prompt:
             raise InvalidInput("standard input is empty", remediation="give a prompt")
-    if chat:
-        ids = model.tokenizer.encode_chat([{"role": "user", "content": prompt}])
+    if chat or system is not None:
+        opening = [] if system is None else [{"role": "system", "content": system}]
+        asked = [*opening, {"role": "user", "content": prompt}]
+        ids = model.tokenizer.encode_chat(asked)
     else:
         ids = model.tokenizer.encode(prompt)
     if prompt and not ids:

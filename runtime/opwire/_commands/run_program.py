@@ -1,7 +1,6 @@
 """`opwire run` for a program or a bare graph: arrays in, arrays out."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from opwire._commands.process import tidy_if_terminated
-from opwire._commands.reporting import echo_json, named
+from opwire._commands.reporting import asking_for, echo_json, named
 from opwire._files import map_file, replacing
 from opwire._paths import refuse_overwriting
 
@@ -26,14 +25,18 @@ class Files(NamedTuple):
 
 def program_options(command: _F) -> _F:
     """Add an option for each field of `Files`."""
-    weights = click.option("--weights", type=_PATH, help="A program's weights.")
-    output = click.option("-o", "--output", type=_PATH, help="The .npz file to write.")
+    weights = click.option(
+        "--weights", type=_PATH, help="A program's weights: a GGUF or safetensors file."
+    )
+    output = click.option(
+        "-o", "--output", type=_PATH, help="The .npz file for a program's results."
+    )
     inputs = click.option(
         "--input",
         "inputs",
         metavar="NAME=FILE",
         multiple=True,
-        help="An input of a program, from a .npy file.",
+        help="An input of a program, from a .npy file. Give one for each.",
     )
     return inputs(output(weights(command)))
 
@@ -49,7 +52,6 @@ def is_for_arrays(source: str, files: Files) -> bool:
 def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
     """The run's record goes to standard output."""
     from opwire._array_files import load_array, save_arrays
-    from opwire._contract import Contract
     from opwire._looks.subject import open_subject
     from opwire._looks.text import printable
     from opwire._session import Session
@@ -65,11 +67,9 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
     subject = open_subject(source)
     settings: dict[str, Any] = {"context": subject.context}
     settings |= {k: options[k] for k in _SESSION_OPTIONS if options[k] is not None}
-    if (limit := options["max_memory"]) is not None:
-        own = subject.program.contract if subject.program else Contract()
-        settings["contract"] = replace(own, max_memory_bytes=limit)
+    settings["contract"] = subject.contract_within(options["max_memory"])
     arrays = {name: load_array(path) for name, path in paths.items()}
-    with tidy_if_terminated(), replacing(output) as scratch:
+    with tidy_if_terminated(), replacing(output) as scratch, asking_for("FILE.npy"):
         session = Session(
             subject.program or subject.graph,
             weights=files.weights or subject.weights,
@@ -90,4 +90,7 @@ def _refuse_text_options() -> None:
         name = option.name or ""
         is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
         if is_given and name not in allowed:
-            raise click.UsageError(f"{option.opts[-1]} is for text, not for a program")
+            raise click.UsageError(
+                f"{option.opts[-1]} is for text, not for a program; --input, -o and "
+                "--weights are for arrays, and text goes to standard output"
+            )

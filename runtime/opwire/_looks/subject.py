@@ -1,11 +1,12 @@
 """Open a file that holds a graph: a program, a model, or the bare graph."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 import opwire_graph as ir
+from opwire._contract import Contract
 from opwire._errors import FileError, InvalidInput
 from opwire._executor import DEFAULT_CONTEXT
 from opwire._files import map_file
@@ -27,6 +28,11 @@ class Subject:
     program: Program | None = None
     weights: Mapping[str, Tensor] = field(default_factory=dict)  # a model's
     context: int = DEFAULT_CONTEXT
+
+    def contract_within(self, limit: int | None) -> Contract:
+        """Its own contract, with `limit`, if there is one, as the memory limit."""
+        own = self.program.contract if self.program else Contract()
+        return own if limit is None else replace(own, max_memory_bytes=limit)
 
 
 def open_subject(source: str, graph: Path | None = None) -> Subject:

@@ -99,4 +99,8 @@ def _decode(where: str, data: str | bytes) -> ir.Graph:
             data = ir.hex_decode(_NO_DIGITS.sub("", data))
         return ir.deserialize(data)
     except ir.DecodeError as error:
-        raise FileError(f"{where}: not a valid graph: {error}") from error
+        advice = "`opwire-schema explain SCHEMA FILE` reads files of any schema"
+        raise FileError(
+            f"{where}: not a valid graph: {error}",
+            remediation=advice if isinstance(data, bytes) else None,
+        ) from error

@@ -105,12 +105,13 @@ class Plan:
             )
         if (peak := sum(self.usage)) > limit:
             size, part = max(zip(self.usage, self.usage._fields, strict=True))
+            advice = {"caches": ", or ask for a shorter context", "weights": ""}
             raise ResourceLimitExceeded(
                 f"the run needs {peak:,} bytes ({size:,} for {part}), over the memory "
                 f"limit of {limit:,}",
                 expected=limit,
                 actual=peak,
-                remediation="raise it, or use smaller inputs or a shorter context",
+                remediation="raise it" + advice.get(part, ", or use smaller inputs"),
             )
 
     def is_view(self, step: Step) -> bool:

@@ -23,6 +23,7 @@ _LOOKALIKES = (
     (rb'(?s).{4}\0{4}\s*\{\s*["}]', "a safetensors file", _CONVERT),
     (rb"lmgg|fmgg|tjgg|algg", "in the old GGML format", _CONVERT),
     (rb"(?s).*?\[cyb\]", "a .model file", "open it with `opwire.open_dot_model`"),
+    (rb"OPWP", "a saved program", "open it with `opwire.load_program` or `opwire run`"),
     (rb"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint", _CONVERT),
     (
         rb'\s*\{\s*"',

@@ -15,6 +15,8 @@ _FILE_ON_HUB = re.compile(
     r"(?P<scheme>hf:(//?)?)?(?P<repo>(?P<owner>\w[\w.-]*)/\w[\w.-]*)"
     r"[/:](?P<file>.+\.(gguf|model))"
 )
+# With no ending such as .opw, which would make it a file's name.
+_REPO_ON_HUB = re.compile(r"(?!.*\.[a-z]+$)(?P<owner>\w[\w.-]*)/\w[\w.-]*")
 
 
 class HubUnreachable(FileError):
@@ -28,6 +30,12 @@ class NoSuchFile(FileError):
 def locate(model: str | os.PathLike[str]) -> Path:
     """A path as it is, or OWNER/REPO/FILE downloaded, with its other shards."""
     name = _FILE_ON_HUB.fullmatch(model) if isinstance(model, str) else None
+    if name is None and _is_repo_alone(model):
+        raise FileError(
+            f"{model}: cannot read: No such file or directory",
+            remediation="for a model on the hub, name its file: OWNER/REPO/FILE.gguf, "
+            f"or make one with `opwire convert {model} -o FILE.gguf`",
+        )
     # A slip in a path under a folder that exists is no reason to ask the hub.
     if name is None or (not name["scheme"] and as_path(name["owner"]).exists()):
         return as_path(model)
@@ -39,6 +47,11 @@ def locate(model: str | os.PathLike[str]) -> Path:
     with talking_to_hub(str(model), progress=True):
         paths = [hf_hub_download(name["repo"], file.as_posix()) for file in files]
     return Path(paths[0])
+
+
+def _is_repo_alone(model: object) -> bool:
+    name = _REPO_ON_HUB.fullmatch(model) if isinstance(model, str) else None
+    return name is not None and not as_path(name["owner"]).exists()
 
 
 @contextmanager
