@@ -1,66 +1,11 @@
 /* Read a FlatBuffer, with every check of a package's `_flat_reader.py`.
  *
- * Places count from the start of the data. No value lies at 0, which stands for "absent" or for a
- * refusal. As on the packed wire, the root owns all that has been made.
+ * As on the packed wire, the root owns all that has been made.
  */
-#include "make.h"
-#include "sharing.h"
-#include "stack.h"
+#include "flat_places.h"
 #include "wires.h"
 
-/* A record or a tuple that is being filled. */
-typedef struct {
-    const Part *next;        /* in a tuple, always the item */
-    PyObject **parts, **end; /* `end` is NULL in a record */
-    size_t at;               /* the table, or the next item's reference */
-    size_t guide;            /* the vtable's first slot, or the next item's tag */
-    PyObject **place;        /* where the record was put, if it is to be shared */
-    uint32_t slots, size;    /* of the table */
-} Frame;
-
-typedef struct {
-    const Layout *layout;
-    const uint8_t *data;
-    size_t size;
-    bool lenient;
-    Py_ssize_t allowance; /* against parts that are shared without end */
-    Stack stack;
-    Frame *frame; /* its top */
-    Strings *strings;
-    Records *records;
-    Leaves *leaves;
-} Reader;
-
-INLINE bool holds(const Reader *r, size_t at, size_t size) {
-    return likely(at + size <= r->size && !(at & (size - 1)));
-}
-
-INLINE bool spend(Reader *r, size_t cost) { return likely((r->allowance -= cost) >= 0); }
-
-INLINE size_t follow(const Reader *r, size_t reference) {
-    if (!holds(r, reference, 4)) return 0;
-    size_t target = reference + load(r->data + reference, 4);
-    return target != reference && holds(r, target, 4) ? target : 0;
-}
-
-/* Where the first of a vector's items lies. */
-INLINE size_t find_vector(const Reader *r, size_t reference, size_t item_size, size_t *count) {
-    size_t start = follow(r, reference);
-    if (unlikely(!start)) return 0;
-    *count = load(r->data + start, 4);
-    return likely(start + 4 + *count * item_size <= r->size) ? start + 4 : 0;
-}
-
-INLINE size_t buy_vector(Reader *r, size_t reference, size_t item_size, size_t *count) {
-    size_t first = find_vector(r, reference, item_size, count);
-    return first && spend(r, *count * item_size) ? first : 0;
-}
-
-INLINE bool enter(Reader *r, Frame inner) {
-    r->frame = push(&r->stack, 1 + r->layout->max_frames, sizeof(Frame)); /* and the root's */
-    if (likely(r->frame)) *r->frame = inner;
-    return r->frame;
-}
+#define TRUST 4 /* fixed allowances that may be spent before a survey: some megabytes of tables */
 
 INLINE PyObject *read_scalar(const Reader *r, const Type *type, size_t at) {
     if (!holds(r, at, type->size)) return NULL;
@@ -82,13 +27,6 @@ INLINE PyObject *read_chunk(Reader *r, Kind kind, size_t reference) {
     return make_string(r->strings, r->data + first, size);
 }
 
-/* Find a slot of the frame's table. */
-INLINE bool find_slot(const Reader *r, size_t slot, size_t *at) {
-    size_t offset = slot < r->frame->slots ? load(r->data + r->frame->guide + 2 * slot, 2) : 0;
-    *at = offset ? r->frame->at + offset : 0;
-    return likely(!offset || (offset >= 4 && offset < r->frame->size));
-}
-
 /* Whether the frame's table refers to nothing, so that its own bytes say all there is. */
 INLINE bool is_leaf(const Reader *r, const Type *type) {
     for (const Part *field = type->parts; field < type->parts + type->count; field++) {
@@ -100,24 +38,18 @@ INLINE bool is_leaf(const Reader *r, const Type *type) {
 }
 
 INLINE bool read_table(Reader *r, const Type *type, size_t reference, PyObject **place) {
-    size_t start = follow(r, reference);
-    if (!start || !spend(r, r->layout->table_cost)) return false;
-    Py_ssize_t vtable = (Py_ssize_t)start - (int32_t)load(r->data + start, 4);
-    if (vtable < 0 || vtable % 2 || (size_t)vtable + 4 > r->size) return false;
-    size_t size = load(r->data + vtable, 2), table_size = load(r->data + vtable + 2, 2);
-    if (size < 4 || size % 2 || table_size < 4 || vtable + size > r->size ||
-        start + table_size > r->size)
-        return false;
+    Table table;
+    if (!buy_table(r, reference, &table)) return false;
     if (type->kind == UNIT) return (*place = Py_NewRef(type->value));
 
-    Leaf *seen = NULL, found = {NULL, r->data + start, r->data + vtable, table_size};
+    Leaf *seen = NULL, found = {NULL, r->data + table.start, r->data + table.vtable, table.size};
     if (type->may_be_leaf) {
         seen = leaf_like(r->leaves, found);
         if (is_same_leaf(*seen, found, type)) return (*place = Py_NewRef(seen->value));
     }
     if (!(*place = blank_record((PyTypeObject *)type->value)) ||
-        !enter(r, (Frame){type->parts, slots_of(*place), NULL, start, vtable + 4, place,
-                          size / 2 - 2, table_size}))
+        !enter(r, (Frame){type->parts, slots_of(*place), NULL, table.start, table.vtable + 4, place,
+                          table.slots, table.size}))
         return false;
     if (seen && is_leaf(r, type)) {
         found.value = *place;
@@ -153,14 +85,6 @@ INLINE bool read_value(Reader *r, const Type *type, size_t at, size_t tag_at, Py
         type = variant->type;
     }
     return read_table(r, type, at, place);
-}
-
-/* A union's tag and value are both there or both absent. */
-INLINE bool find_field(const Reader *r, const Part *field, size_t *at, size_t *tag_at) {
-    if (!find_slot(r, field->number, at)) return false;
-    if (!has_tags(field->type)) return true;
-    if (!find_slot(r, field->number - 1, tag_at)) return false;
-    return (*tag_at && (field->type->kind == ITEMS || r->data[*tag_at])) == (*at != 0);
 }
 
 INLINE bool read_all(Reader *r) {
@@ -199,12 +123,15 @@ PyObject *read_flat(const Layout *layout, const uint8_t *data, size_t size, bool
     Records records = {0};
     Leaves leaves = {0};
     Strings strings = {0};
+    Py_ssize_t allowance = allowance_for(layout, size);
+    Py_ssize_t trusted = Py_MIN(allowance, TRUST * layout->allowance);
     Reader r = {
         .layout = layout,
         .data = data,
         .size = size,
         .lenient = lenient,
-        .allowance = layout->allowance + layout->allowance_per_byte * size,
+        .allowance = trusted,
+        .held_back = allowance - trusted,
         .strings = &strings,
         .records = &records,
         .leaves = &leaves,

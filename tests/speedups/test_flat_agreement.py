@@ -41,6 +41,8 @@ def test_random_schemas_values_and_damage(seed):
     if has_magic := rng.random() < 0.3:
         schema["magic"] = {"text": "OPWR", "optional": rng.random() < 0.5}
     ir = build(json.dumps(schema, ensure_ascii=False))
+    if seed % 3 == 0:  # then both readers survey every file first
+        ir._flat_reader.ALLOWANCE = ir._flat_shortcut.ALLOWANCE = 0
     codec = shortcut(ir, "engine")
     for _ in range(6):
         form = random_value(rng, types, room=4)

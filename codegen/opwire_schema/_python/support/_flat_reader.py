@@ -1,6 +1,7 @@
 """Read a FlatBuffer, checking every reference, length and vtable on the way."""
 
 import struct
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from . import _fit as fit
@@ -27,6 +28,7 @@ ALLOWANCE = 1 << 20
 ALLOWANCE_PER_BYTE = 4
 TABLE_COST = 16
 
+_BLOCK = 128  # references whose cost a survey remembers as one
 _DAMAGED = "the data is damaged, or another kind of file"
 
 
@@ -37,7 +39,7 @@ class Vtable(NamedTuple):
 
 
 class Reader(Cursor):
-    __slots__ = ("allowance", "at", "data", "format", "lenient")
+    __slots__ = ("allowance", "at", "data", "format", "lenient", "reached", "trust")
 
     def __init__(self, format: Format, data: Buffer, lenient: bool) -> None:
         if isinstance(data, str):
@@ -48,6 +50,9 @@ class Reader(Cursor):
         self.lenient = lenient
         self.allowance = ALLOWANCE + ALLOWANCE_PER_BYTE * len(self.data)
         self.at = 0  # the last table or vector that was reached
+        # What may go on one part, or on bytes that were read before, without a survey.
+        self.trust = ALLOWANCE // 8
+        self.reached = bytearray(len(self.data) // 4)  # 1 for each word that was read
 
     def whole(self) -> Any:
         if self.format.checks_identifier:
@@ -135,7 +140,7 @@ class Reader(Cursor):
 
     def chunk(self, type_: Chunk, reference: int) -> str | bytes:
         places = self.vector(reference, 1, type_.kind)
-        self.spend(len(places) // 8, places.start - 4)
+        self.spend(len(places) // 8, places.start - 4, places.stop)
         raw = self.data[places.start : places.stop]
         if type_.kind == "bytes":
             return raw
@@ -178,14 +183,18 @@ class Reader(Cursor):
     def variants(
         self, union: Union, tags_at: int, reference: int
     ) -> Steps[tuple[Any, ...]]:
-        tags, references = self.paid_vector(tags_at, 1), self.paid_vector(reference, 4)
-        if len(tags) != len(references):
-            problem = f"there are {len(tags):,} tags for {len(references):,} values"
-            raise self.fault(f"{problem}; {_DAMAGED}", "invalid_union", tags.start - 4)
+        tags, references = self.paired_vectors(tags_at, reference)
         values = []
         for index, places in enumerate(zip(tags, references, strict=True)):
             values.append((yield index, type(self).variant, union, *places))
         return tuple(values)
+
+    def paired_vectors(self, tags_at: int, reference: int) -> tuple[range, range]:
+        tags, references = self.paid_vector(tags_at, 1), self.paid_vector(reference, 4)
+        if len(tags) != len(references):
+            problem = f"there are {len(tags):,} tags for {len(references):,} values"
+            raise self.fault(f"{problem}; {_DAMAGED}", "invalid_union", tags.start - 4)
+        return tags, references
 
     def fall_back(self, choice: Enum | Union, problem: str, kind: str, at: int) -> int:
         if choice.fallback is None:
@@ -200,7 +209,7 @@ class Reader(Cursor):
 
     def paid_vector(self, reference: int, size: int) -> range:
         places = self.vector(reference, size, "vector")
-        self.spend(size * len(places), places.start - 4)
+        self.spend(size * len(places), places.start - 4, places.stop)
         return places
 
     def vector(self, reference: int, size: int, noun: str) -> range:
@@ -236,7 +245,8 @@ class Reader(Cursor):
                 problem, "truncated", min(at, end) if blame is None else blame
             )
 
-    def spend(self, cost: int, at: int) -> None:
+    def spend(self, cost: int, at: int, end: int = 0) -> None:
+        """Pay for the table at `at`, or for the vector from there to `end`."""
         self.at = at
         self.allowance -= cost
         if self.allowance < 0:
@@ -245,9 +255,69 @@ class Reader(Cursor):
                 "expand beyond all proportion"
             )
             raise self.fault(problem, "too_many_items", at)
+        if self.trust >= 0:
+            first, stop = at // 4, (end or at + 4) // 4
+            if cost > self.trust or self.reached.find(1, first, stop) >= 0:
+                self.trust -= cost
+            self.reached[first:stop] = b"\1" * (stop - first)
+            if self.trust < 0:
+                _Survey(self.format, self.data, self.lenient).whole()
 
     def too_deep(self, problem: str) -> DecodeError:
         return self.fault(problem, "too_deep", self.at)
 
     def fault(self, problem: str, kind: str, offset: int) -> DecodeError:
         return DecodeError(problem, kind, offset, *self.where())
+
+
+class _Survey(Reader):
+    """Spend as the reader would, but go through each part once, and keep no value.
+
+    Padding raises the allowance. Without this, a file that shares without end would
+    take minutes and gigabytes to use it up.
+    """
+
+    __slots__ = ("costs",)
+
+    def __init__(self, format: Format, data: bytes, lenient: bool) -> None:
+        super().__init__(format, data, lenient)
+        self.trust = -1
+        self.costs: dict[Hashable, int] = {}
+
+    def once(self, steps: Steps[Any], at: int, *kind: Hashable) -> Steps[Any]:
+        if (key := (at, *kind)) in self.costs:
+            self.spend(self.costs[key], at)
+        else:
+            before = self.allowance
+            yield from steps
+            self.costs[key] = before - self.allowance
+
+    def table(self, table: Table, reference: int) -> Steps[Any]:
+        at = self.follow(reference, "table")
+        return self.once(super().table(table, reference), at, table)
+
+    def chunk(self, type_: Chunk, reference: int) -> bytes:
+        places = self.vector(reference, 1, type_.kind)
+        self.spend(len(places) // 8, places.start - 4)
+        return b""
+
+    def items(self, type_: Type, reference: int) -> Steps[Any]:
+        if is_scalar(type_):
+            self.paid_vector(reference, type_.number.layout.size)
+        else:
+            yield from self.blocks(type_, self.paid_vector(reference, 4))
+
+    def variants(self, union: Union, tags_at: int, reference: int) -> Steps[Any]:
+        tags, references = self.paired_vectors(tags_at, reference)
+        yield from self.blocks(union, references, tags)
+
+    def blocks(self, type_: Type, places: range, tags: range = range(0)) -> Steps[None]:
+        """Cut at fixed places of the data, since vectors may overlap one another."""
+        for first in range(-(places.start // 4 % _BLOCK), len(places), _BLOCK):
+            cut = slice(max(first, 0), first + _BLOCK)
+            block, its_tags = places[cut], tags[cut]
+            read = type(self).variant if tags else type(self).value
+            rows = zip(its_tags, block, strict=True) if tags else zip(block)
+            steps = ((i, read, type_, *row) for i, row in enumerate(rows, cut.start))
+            variants = self.data[its_tags.start : its_tags.stop]
+            yield from self.once(steps, block.start, type_, len(block), variants)

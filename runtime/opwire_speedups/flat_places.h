@@ -1,0 +1,109 @@
+/* Find the parts of a FlatBuffer, and pay for them.
+ *
+ * Places count from the start of the data. No value lies at 0, which stands for "absent" or for a
+ * refusal.
+ */
+#pragma once
+
+#include "sharing.h"
+#include "stack.h"
+
+/* A record or a tuple that is being filled. */
+typedef struct {
+    const Part *next;        /* in a tuple, always the item */
+    PyObject **parts, **end; /* `end` is NULL in a record */
+    size_t at;               /* the table, or the next item's reference */
+    size_t guide;            /* the vtable's first slot, or the next item's tag */
+    PyObject **place;        /* where the record was put, if it is to be shared */
+    uint32_t slots, size;    /* of the table */
+} Frame;
+
+typedef struct {
+    const Layout *layout;
+    const uint8_t *data;
+    size_t size;
+    bool lenient;
+    Py_ssize_t allowance; /* against parts that are shared without end */
+    Py_ssize_t held_back; /* the rest of it, until a survey has shown that it will do */
+    Stack stack;
+    Frame *frame; /* its top */
+    Strings *strings;
+    Records *records;
+    Leaves *leaves;
+} Reader;
+
+INLINE bool holds(const Reader *r, size_t at, size_t size) {
+    return likely(at + size <= r->size && !(at & (size - 1)));
+}
+
+INLINE Py_ssize_t allowance_for(const Layout *layout, size_t size) {
+    return layout->allowance + layout->allowance_per_byte * size;
+}
+
+/* Whether the whole allowance covers a file. False also for some other faults. */
+bool survey(const Layout *layout, const uint8_t *data, size_t size, bool lenient);
+
+INLINE bool spend(Reader *r, size_t cost) {
+    if (likely((r->allowance -= cost) >= 0)) return true;
+    if (!r->held_back || !survey(r->layout, r->data, r->size, r->lenient)) return false;
+    r->allowance += r->held_back;
+    r->held_back = 0;
+    return r->allowance >= 0;
+}
+
+INLINE size_t follow(const Reader *r, size_t reference) {
+    if (!holds(r, reference, 4)) return 0;
+    size_t target = reference + load(r->data + reference, 4);
+    return target != reference && holds(r, target, 4) ? target : 0;
+}
+
+/* Where the first of a vector's items lies. */
+INLINE size_t find_vector(const Reader *r, size_t reference, size_t item_size, size_t *count) {
+    size_t start = follow(r, reference);
+    if (unlikely(!start)) return 0;
+    *count = load(r->data + start, 4);
+    return likely(start + 4 + *count * item_size <= r->size) ? start + 4 : 0;
+}
+
+INLINE size_t buy_vector(Reader *r, size_t reference, size_t item_size, size_t *count) {
+    size_t first = find_vector(r, reference, item_size, count);
+    return first && spend(r, *count * item_size) ? first : 0;
+}
+
+INLINE bool enter(Reader *r, Frame inner) {
+    r->frame = push(&r->stack, 1 + r->layout->max_frames, sizeof(Frame)); /* and the root's */
+    if (likely(r->frame)) *r->frame = inner;
+    return r->frame;
+}
+
+/* Find a slot of the frame's table. */
+INLINE bool find_slot(const Reader *r, size_t slot, size_t *at) {
+    size_t offset = slot < r->frame->slots ? load(r->data + r->frame->guide + 2 * slot, 2) : 0;
+    *at = offset ? r->frame->at + offset : 0;
+    return likely(!offset || (offset >= 4 && offset < r->frame->size));
+}
+
+/* A union's tag and value are both there or both absent. */
+INLINE bool find_field(const Reader *r, const Part *field, size_t *at, size_t *tag_at) {
+    if (!find_slot(r, field->number, at)) return false;
+    if (!has_tags(field->type)) return true;
+    if (!find_slot(r, field->number - 1, tag_at)) return false;
+    return (*tag_at && (field->type->kind == ITEMS || r->data[*tag_at])) == (*at != 0);
+}
+
+typedef struct {
+    size_t start, size, vtable, slots;
+} Table;
+
+INLINE bool buy_table(Reader *r, size_t reference, Table *table) {
+    size_t start = follow(r, reference);
+    if (!start || !spend(r, r->layout->table_cost)) return false;
+    Py_ssize_t vtable = (Py_ssize_t)start - (int32_t)load(r->data + start, 4);
+    if (vtable < 0 || vtable % 2 || (size_t)vtable + 4 > r->size) return false;
+    size_t size = load(r->data + vtable, 2), table_size = load(r->data + vtable + 2, 2);
+    if (size < 4 || size % 2 || table_size < 4 || vtable + size > r->size ||
+        start + table_size > r->size)
+        return false;
+    *table = (Table){start, table_size, vtable, size / 2 - 2};
+    return true;
+}

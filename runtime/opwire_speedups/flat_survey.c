@@ -1,0 +1,59 @@
+/* Spend on a FlatBuffer as its reader would, but make nothing.
+ *
+ * Padding raises the allowance. Without this, a file that shares without end would take gigabytes
+ * to use it up. Here a vector's frame has a `size` of 0, and `slots` counts the items to come.
+ */
+#include "flat_places.h"
+
+static bool visit_items(Reader *r, const Type *type, size_t at, size_t tags_at) {
+    const Type *item = type->item;
+    size_t count, tags;
+    if (!(at = buy_vector(r, at, is_scalar(item) ? item->size : 4, &count))) return false;
+    if (item->kind == UNION && (!(tags_at = buy_vector(r, tags_at, 1, &tags)) || tags != count))
+        return false;
+    return is_scalar(item) || !count ||
+           enter(r, (Frame){type->parts, .at = at, .guide = tags_at, .slots = count});
+}
+
+static bool visit(Reader *r, const Type *type, size_t at, size_t tag_at) {
+    size_t size;
+    if (is_scalar(type)) return true;
+    if (is_chunk(type)) return find_vector(r, at, 1, &size) && spend(r, size / 8);
+    if (type->kind == ITEMS) return visit_items(r, type, at, tag_at);
+    if (type->kind == UNION) {
+        const Part *variant = part_numbered(type, r->data[tag_at], r->lenient);
+        if (!variant) return false;
+        type = variant->type;
+    }
+    Table table;
+    if (!buy_table(r, at, &table)) return false;
+    return type->kind == UNIT ||
+           enter(r, (Frame){type->parts, .at = table.start, .guide = table.vtable + 4,
+                            .slots = table.slots, .size = table.size});
+}
+
+static bool visit_all(Reader *r) {
+    for (;;) {
+        Frame *frame = r->frame;
+        const Part *next = frame->next;
+        size_t at, tag_at = 0;
+        if (frame->size ? next->type->kind == END : !frame->slots) {
+            if (pop(&r->stack, sizeof(Frame)) == r->stack.bottom) return true;
+            r->frame--;
+        } else if (frame->size) {
+            if (!find_field(r, frame->next++, &at, &tag_at)) return false;
+            if (at && !visit(r, next->type, at, tag_at)) return false;
+        } else {
+            frame->slots--;
+            frame->at += 4;
+            if (!visit(r, next->type, frame->at - 4, frame->guide++)) return false;
+        }
+    }
+}
+
+bool survey(const Layout *layout, const uint8_t *data, size_t size, bool lenient) {
+    Reader r = {layout, data, size, lenient, allowance_for(layout, size)};
+    bool is_covered = enter(&r, (Frame){layout->types->parts, .slots = 1}) && visit_all(&r);
+    PyMem_Free(r.stack.bottom);
+    return is_covered;
+}
