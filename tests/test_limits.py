@@ -165,6 +165,14 @@ def test_files(message):
     assert result.exit_code == 2 and message in result.stderr
 
 
+@pytest.mark.parametrize("words", [["inspect", "big"], ["diff", "big", "big"]])
+def test_pipelines(words):
+    sparse(b"\x08\0\0\0HLDE", 128 * MIB + 1)
+    result = CliRunner().invoke(main, words)
+    assert result.exit_code == 2
+    assert "big: the pipeline is larger than the limit of 128 MiB" in result.stderr
+
+
 CONFIGS = {
     "config: a key has more than 32 parts": "a." * 50_000 + "a = 1",
     "a key has more than 32 parts": "b = {" + "'a' . " * 33 + "a = 1}",

@@ -26,10 +26,10 @@ def diff(old: str, new: str, style: str) -> None:
 
     paths = locate(old), locate(new)
     if all(map(is_pipeline, paths)):
-        from opwire._halide.files import load
+        from opwire._halide.files import load_to_show
         from opwire._looks.pipeline_difference import compare_pipelines
 
-        changes = compare_pipelines(*map(load, paths))
+        changes = compare_pipelines(*map(load_to_show, paths))
     else:
         changes = compare(*(open_subject(str(path)) for path in paths))
     if style == "json":

@@ -65,7 +65,7 @@ def _show_graph(path: Path, summary: bool, style: str) -> Callable[[], object]:
 
 def _show_pipeline(path: Path, summary: bool, style: str) -> Callable[[], object]:
     from opwire._halide.checks import validate
-    from opwire._halide.files import load
+    from opwire._halide.files import load_to_show
     from opwire._looks.pipelines import (
         describe_pipeline,
         function_lines,
@@ -73,7 +73,7 @@ def _show_pipeline(path: Path, summary: bool, style: str) -> Callable[[], object
     )
     from opwire._looks.text import printable
 
-    pipeline = load(path)
+    pipeline = load_to_show(path)
     parts, names = describe_pipeline(pipeline), tuple(f.name for f in pipeline.funcs)
     shown = () if summary else pipeline.funcs
     functions = {func.name: list(function_lines(func, names)) for func in shown}

@@ -1,11 +1,13 @@
 """Pipeline files: read, and written only if they are valid."""
 
 import os
+from pathlib import Path
 
 import opwire_halide as hl
 from opwire._errors import FileError
 from opwire._files import map_file, replacing
 from opwire._halide.checks import validate
+from opwire._limits import PARSED_BYTES, check_size
 from opwire._paths import as_path
 
 
@@ -17,6 +19,13 @@ def load(path: str | os.PathLike[str]) -> hl.Pipeline:
         return hl.deserialize(content)
     except hl.DecodeError as error:
         raise FileError(f"{path}: not a Halide 21 pipeline: {error}") from None
+
+
+def load_to_show(path: Path) -> hl.Pipeline:
+    """As `load`, within the limit that the commands put on what they parse."""
+    with map_file(path) as data:
+        check_size(len(data), PARSED_BYTES, f"{path}: the pipeline")
+    return load(path)
 
 
 def save(pipeline: hl.Pipeline, path: str | os.PathLike[str]) -> None:
