@@ -53,18 +53,18 @@ class InPython:
             return NotImplemented
         # Reading too much takes the spare byte, so no read needs a check of its own.
         stream = BytesIO(data + b"\0")
+        readers = self.readers[bool(lenient)]
         pauses = len(data) > _LARGE and gc.isenabled()
         try:
             if pauses:
                 gc.disable()
             if not self.accepts_head(stream.read(len(self.head))):
                 return NotImplemented
-            value = self.readers[bool(lenient)].function(self.table["root"])(
-                stream.read
-            )
+            value = readers.function(self.table["root"])(stream.read)
         except DECLINING:
             return NotImplemented
         finally:
+            readers.forget()
             if pauses:
                 gc.enable()
         return value if stream.tell() == len(data) else NotImplemented

@@ -10,8 +10,11 @@ from ._packed_writer import Writer
 from ._shortcuts import Shortcut
 from ._tables import TABLE
 
+_shortcut = Shortcut(fastest, TABLE)
+uses_engine = _shortcut.uses_engine
 
-@Shortcut(fastest, TABLE).encoding
+
+@_shortcut.encoding
 def serialize(value: t.Graph) -> bytes:
     """Encode `value`. A part that does not fit its type is an EncodeError."""
     w = Writer()

@@ -6,7 +6,7 @@ from ._deserializer import deserialize
 from ._errors import DecodeError, EncodeError
 from ._hex import hex_decode, hex_encode
 from ._json import from_dict, to_dict
-from ._serializer import serialize
+from ._serializer import serialize, uses_engine
 from ._types import (
     Acquire,
     Add,
@@ -113,6 +113,7 @@ __all__ = [
     "from_dict",
     "hex_encode",
     "hex_decode",
+    "uses_engine",
     "DecodeError",
     "EncodeError",
     "Acquire",

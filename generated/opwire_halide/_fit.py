@@ -80,9 +80,10 @@ def utf8(at: Cursor, value: object) -> bytes:
 def sequence(at: Cursor, value: object, length: int | None) -> Sequence[Any]:
     if not isinstance(value, tuple | list):
         raise wrong_type(at, "a list or tuple", value)
-    if length is not None and len(value) != length:
-        raise at.misfit(f"expected {length} items, found {len(value)}")
-    return value
+    items = tuple(value)  # so that the count holds, even if a list changes meanwhile
+    if length is not None and len(items) != length:
+        raise at.misfit(f"expected {length} items, found {len(items)}")
+    return items
 
 
 def unwrap(at: Cursor, value: NestedNone) -> NestedNone | None:

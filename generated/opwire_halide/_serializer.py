@@ -7,8 +7,11 @@ from ._flat_writer import Writer
 from ._shortcuts import Shortcut
 from ._tables import FORMAT
 
+_shortcut = Shortcut(fastest, FORMAT)
+uses_engine = _shortcut.uses_engine
 
-@Shortcut(fastest, FORMAT).encoding
+
+@_shortcut.encoding
 def serialize(value: t.Pipeline) -> bytes:
     """Encode `value`. A part that does not fit its type is an EncodeError."""
     return Writer(FORMAT).whole(value)

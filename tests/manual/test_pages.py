@@ -113,8 +113,10 @@ def test_schema(page):
     assert Path("generated/demo_ir/__init__.py").exists() and Path("demo.md").exists()
 
 
-def test_codec(page):
+def test_codec(page, capsys):
     page.python()
+    page.python()
+    assert capsys.readouterr().out == f"{ir.uses_engine()}\n"
     nodes = [*CHUNK.nodes * 3, ir.Node(0, ir.Rope(1, 2, 3), [], [])]
     message = page.take("text").strip()
     data = ir.serialize(ir.Graph(nodes))

@@ -16,9 +16,11 @@ SMALL = schema_text("Root: {fields: {x: u8}}")
 WATCH = """
 import sys, {0} as ir
 ran = set()
+value = ir.from_dict({{"x": 7}} if hasattr(ir, "Root") else {{"root": {{"x": 7}}}})
 sys.setprofile(lambda frame, *_: ran.add(frame.f_code.co_name))
-assert ir.serialize(ir.deserialize(b"\\7")) == b"\\7"
+assert ir.deserialize(ir.serialize(value)) == value
 sys.setprofile(None)
+assert ir.uses_engine() == ran.isdisjoint({{"whole", "function"}})
 print("careful" if "whole" in ran else "python" if "function" in ran else "engine")
 """
 
@@ -48,8 +50,19 @@ def test_a_new_package_uses_the_engine_unless_it_is_off_or_missing(folder):
     assert way_taken(folder, flags=["-S"], PYTHONPATH="") == "python"
 
 
-def test_an_engine_that_was_not_compiled_is_passed_over(folder):
+def test_so_does_a_new_package_of_the_flatbuffers_wire(folder):
+    flat = f"wire: flatbuffers\n{SMALL.replace('demo_ir', 'flat')}"
+    (folder / "flat.yaml").write_text(flat)
+    assert command("generate", folder / "flat.yaml", "-o", folder).exit_code == 0
+    assert way_taken(folder, "flat") == "engine"
+    assert way_taken(folder, "flat", OPWIRE_PURE="1") == "careful"
+    replace(folder / "flat/_flat_shortcut.py", '"format": 1', '"format": 2')
+    assert way_taken(folder, "flat") == "careful"
+
+
+def test_an_engine_that_was_removed_or_not_compiled_is_passed_over(folder):
     (folder / "opwire_speedups").mkdir()
+    assert way_taken(folder, flags=["-S"], PYTHONPATH="") == "python"
     (folder / "opwire_speedups/__init__.py").write_text("from ._engine import Codec")
     assert way_taken(folder) == "python"
 

@@ -2,6 +2,7 @@
 
 import array
 import gc
+import inspect
 import mmap
 import random
 import struct
@@ -161,6 +162,38 @@ def test_an_unset_slot_is_an_encode_error():
     with pytest.raises(ir.EncodeError) as caught:
         ir.serialize(ir.Graph([object.__new__(ir.Node)]))
     assert str(caught.value) == "nodes[0]: its field 'id' was never set"
+
+
+@pytest.mark.parametrize("way", ["python", "careful"])
+def test_a_list_that_grows_while_it_is_written_keeps_its_count(way):
+    """A tracer stands in for another thread. The engine lets none run."""
+    ir, items = build(schema_text("Root: {fields: {}}", root="list<bool>")), [True]
+    encode = (
+        shortcut(ir, way).encode if way == "python" else inspect.unwrap(ir.serialize)
+    )
+    encode(items)
+
+    def grow(*_):
+        items.extend([True] * (len(items) < 200))
+        return grow
+
+    before = sys.gettrace()
+    sys.settrace(grow)
+    try:
+        data = encode(items)
+    finally:
+        sys.settrace(before)
+    count = len(data) - 4
+    assert count > 1 and data == struct.pack("<I", count) + b"\1" * count
+
+
+@pytest.mark.parametrize("way", ["engine", "python"])
+def test_a_value_that_is_changed_by_force_spoils_no_later_one(way):
+    types = "Root: {union: u8, variants: {A: {tag: 0, fields: {x: u8}}}}"
+    ir = build(schema_text(types))
+    codec = shortcut(ir, way)
+    object.__setattr__(codec.decode(b"\0\1", False), "x", 9)
+    assert codec.decode(b"\0\1", False) == ir.A(1)
 
 
 def test_false_counts_claim_little_memory():

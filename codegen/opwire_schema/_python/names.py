@@ -17,7 +17,7 @@ BORROWED = {
 }
 
 _PACKAGE_NAMES = frozenset(
-    {"DecodeError", "EncodeError", "NestedNone", "annotations"}
+    {"DecodeError", "EncodeError", "NestedNone", "annotations", "uses_engine"}
     | {"serialize", "deserialize", "to_dict", "from_dict", "hex_encode", "hex_decode"}
 )
 _CLASS_NAMES = frozenset(

@@ -29,6 +29,12 @@ class Readers:
         self.lenient = lenient
         self.functions: dict[object, Function] = {}
         self.variants: dict[str, dict[bytes, Function]] = {}
+        self.clears: list[Function] = []
+
+    def forget(self) -> None:
+        """Drop the variants that were kept, so that no two results share one."""
+        for clear in self.clears:
+            clear()
 
     def function(self, type_: Any) -> Function:
         if type_ not in self.functions:
@@ -49,12 +55,13 @@ class Readers:
         return source.compile()
 
     def variant(self, cls: type, fields: Mapping[str, Any]) -> Function:
-        """The ops of a model repeat, so one that is all numbers is kept by its bytes."""
+        """A model's ops repeat, so one that is all numbers is kept by its bytes."""
         read_new = self.record(cls, fields)
         if not CODES.keys() >= {*fields.values()}:
             return read_new
         size = layout_of(*fields.values()).size
         known = lru_cache(_KEPT)(lambda raw: read_new(lambda _: raw))
+        self.clears.append(known.cache_clear)
         return lambda read: known(read(size))
 
     def read_record(

@@ -184,6 +184,8 @@ def _is_none(source: Source, value: str, none: Any = None) -> str:
 
 
 def _check_sequence(source: Source, value: str, empty: bool) -> None:
-    source.decline_if(f"type({value}) is not tuple and type({value}) is not list")
+    with source.block(f"if type({value}) is not tuple"):
+        source.decline_if(f"type({value}) is not list")
+        source.add(f"{value} = tuple({value})")  # another thread could change a list
     if empty:  # there is a limit on these items, which the careful code keeps
         source.decline_if(value)

@@ -41,9 +41,10 @@ def _find_engine() -> Any:
     if os.environ.get("OPWIRE_PURE", "") not in ("", "0"):
         return None
     try:
-        return import_module("opwire_speedups")
+        engine = import_module("opwire_speedups")
     except ImportError:
         return None
+    return engine if hasattr(engine, "bind") else None  # any leftover folder imports
 
 
 ENGINE = _find_engine()
@@ -64,6 +65,10 @@ class Shortcut:
     @cached_property
     def codec(self) -> Codec:
         return self.find() or _Declining()
+
+    def uses_engine(self) -> bool:
+        """Whether `serialize` and `deserialize` run on the C engine."""
+        return type(self.codec).__module__.startswith("opwire_speedups.")
 
     def decoding(self, careful: F) -> F:
         @wraps(careful)
