@@ -1,7 +1,7 @@
 """Compile the two extensions. Where one fails the install goes on, and says so.
 
 CC and CFLAGS are honoured. Run as a script, it builds in place, or in the copy of
-`runtime` that it is given, and a failure is one.
+`runtime` that it is given, and stops at the first failure.
 """
 
 import os
@@ -30,8 +30,8 @@ INSTRUCTION_SETS = {
 class Extension(NamedTuple):
     library: str  # beside its sources, under `runtime`
     flags: list[str]
-    name: str
-    without: str
+    name: str  # for the warning where it is not built
+    without: str  # and what follows from that
 
 
 BACKEND = Extension(
@@ -68,10 +68,9 @@ def compile_library(extension: Extension, target: Path) -> None:
 
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         objects = {path: Path(folder, f"{path.stem}.o") for path in sources}
+        commands = [[*sources[s], "-c", s, "-o", objects[s]] for s in sources]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(
-                pool.map(lambda s: run(*sources[s], "-c", s, "-o", objects[s]), sources)
-            )
+            list(pool.map(lambda command: run(*command), commands))
         late_binding = ["-undefined", "dynamic_lookup"] * (sys.platform == "darwin")
         built = Path(folder, target.name)
         run("-shared", *late_binding, *objects.values(), "-lm", "-o", built)
@@ -84,7 +83,7 @@ class Extensions(BuildHookInterface):  # type: ignore[type-arg]
             for extension in BACKEND, CODEC:
                 self.attempt(extension, RUNTIME / extension.library)
             return
-        self.folder = tempfile.TemporaryDirectory()
+        self.folder = tempfile.TemporaryDirectory()  # kept until the wheel is written
         built = []
         for extension in BACKEND, CODEC:
             target = Path(self.folder.name, Path(extension.library).name)

@@ -7,5 +7,7 @@ steps.h           what a step is; matmul.c, attention.c and rowwise.c run them
 pool.c            threads
 formats.c         GGUF's blocks, repacked into the strips of layout.h
 kernels.h         the inner loops, as one table for each instruction set
+kernels_*.c       those tables; avx2_*.h has the integer products of one
 generic_*.h       the loops that every instruction set compiles for its own vectors
+basics.h, clock.h macros, arithmetic and the time
 """

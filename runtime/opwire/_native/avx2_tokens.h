@@ -13,10 +13,10 @@ typedef struct {
     float scale;
 } Int16Block;
 
-/* For narrower weights. A row's products are added up in
- * two 16-bit lanes, of columns 0-1 and 2-3 of every line. Each lane starts from minus
- * the layout's zero times its share of `codes`: the sum may wrap on the way, but where
- * it ends, at most 16 * 16 * 127 or 8 * 32 * 127, it fits. */
+/* For narrower weights. A row's products are added up in two 16-bit lanes, of columns
+ * 0-1 and 2-3 of every line. Each lane starts from minus the layout's zero times its share
+ * of `codes`: the sum may wrap on the way, but where it ends, at most 16 * 16 * 127 or
+ * 8 * 32 * 127, it fits. */
 typedef struct {
     int8_t codes[BLOCK];
     int16_t start[4][2]; /* for 4 bits, 5 bits, and each half at 6 bits */

@@ -5,10 +5,12 @@
 #error "the native backend needs a little-endian 64-bit machine"
 #endif
 
+enum { MAX_INSTRUCTION_SETS = 2 };
+
 static PyObject *engine_type;
 
 /* The instruction sets that this processor has, best first. Returns their number. */
-static int usable_kernels(const Kernels *found[static 2]) {
+static int usable_kernels(const Kernels *found[static MAX_INSTRUCTION_SETS]) {
     int count = 0;
 #ifdef WITH_AVX2
     /* Every processor with these two has F16C, which some compilers cannot ask for. */
@@ -44,7 +46,7 @@ static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *keywor
     const char *name;
     size_t threads;
     if (!PyArg_ParseTuple(args, "sO&", &name, to_count, &threads)) return NULL;
-    const Kernels *usable[2], *kernels = NULL;
+    const Kernels *usable[MAX_INSTRUCTION_SETS], *kernels = NULL;
     for (int i = usable_kernels(usable); i--;)
         if (!strcmp(usable[i]->name, name)) kernels = usable[i];
     if (!require(kernels, "this processor lacks that instruction set") ||
@@ -174,7 +176,7 @@ static PyObject *with_name(PyObject *list, const char *name) {
 }
 
 static PyObject *instruction_sets(PyObject *module, PyObject *unused) {
-    const Kernels *usable[2];
+    const Kernels *usable[MAX_INSTRUCTION_SETS];
     PyObject *names = PyList_New(0);
     for (int i = 0, count = usable_kernels(usable); i < count; i++)
         names = with_name(names, usable[i]->name);

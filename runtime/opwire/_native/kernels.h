@@ -1,8 +1,8 @@
 /* The inner loops, as one table for each instruction set.
  *
  * To add one, write kernels_NAME.c after kernels_portable.c, give it its compiler flags
- * in hatch_build.py, and list it in engine.c. It can start from the portable
- * products, and gain integer products one layout at a time. */
+ * in hatch_build.py, declare its table below, and list and count it in engine.c. It can
+ * start from the portable products, and gain integer products one layout at a time. */
 #pragma once
 
 #include "layout.h"

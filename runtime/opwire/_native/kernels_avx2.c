@@ -1,6 +1,7 @@
 /* The kernels for x86 with AVX2, FMA and F16C.
  *
- * A product is written once and specialised by its constant arguments. A strip is two vectors wide. */
+ * A product is written once and specialised by its constant arguments. A strip is two
+ * vectors wide. */
 #define LANES 8
 #include "avx2_blocks.h"
 #include "generic_attention.h"

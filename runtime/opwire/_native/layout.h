@@ -17,18 +17,7 @@
  * rest are cut into pieces that fill the high bits. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
-/* For functions whose constant arguments are meant to fold away, as in a template. */
-#define INLINE static inline __attribute__((always_inline))
-#define PRAGMA(text) _Pragma(#text)
-#define UNROLL_BY(n) PRAGMA(GCC unroll n)
-#define UNROLL UNROLL_BY(16)
-
-#define EACH_BYTE UINT64_C(0x0101010101010101)
+#include "basics.h"
 
 enum { STRIP = 16, BLOCK = 32, LINES = 8, LINE_BYTES = 64 };
 
@@ -87,11 +76,6 @@ INLINE Piece piece_of(int bits, int line, int n) {
     return line < bits ? (Piece){line, 0, 0, n ? 0 : bits} : PIECES[bits][line][n];
 }
 
-INLINE size_t ceil_div(size_t a, size_t b) { return (a + b - 1) / b; }
-INLINE size_t round_up(size_t a, size_t b) { return ceil_div(a, b) * b; }
-INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
-INLINE size_t larger(size_t a, size_t b) { return a > b ? a : b; }
-
 INLINE bool is_float(Layout layout) { return TRAITS[layout].halves == 0; }
 
 /* Rows of 16 scales or offsets at the head of a block. */
@@ -107,31 +91,6 @@ INLINE size_t block_bytes(Layout layout) {
 
 INLINE size_t strip_bytes(Layout layout, size_t width) {
     return block_bytes(layout) * width / BLOCK;
-}
-
-INLINE float float_of_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-INLINE uint32_t bits_of_float(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-INLINE uint16_t u16_at(const uint8_t *bytes) {
-    uint16_t value;
-    memcpy(&value, bytes, sizeof value);
-    return value;
-}
-
-INLINE float f16_at(const uint8_t *bytes) {
-    uint32_t half = u16_at(bytes), magnitude = (half & 0x7fff) << 13;
-    uint32_t rebiased = bits_of_float(float_of_bits(magnitude) * 0x1p112f);
-    uint32_t non_finite = magnitude >= 0x0f800000 ? 0x7f800000 : 0;
-    return float_of_bits(rebiased | non_finite | (half & 0x8000) << 16);
 }
 
 /* Element `index` of an array of F32, F16 or BF16 values. */
