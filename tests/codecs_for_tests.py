@@ -51,6 +51,11 @@ def changes(folder, old, new, *flags):
     return json.loads(result.stdout)["changes"], result.exit_code
 
 
+def type_check(folder, *paths):
+    command = [sys.executable, "-m", "mypy", "--strict", *paths]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
 def git(*arguments):
     """Run git in the current folder, untouched by the user's own settings."""
     settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]

@@ -8,10 +8,11 @@ from random import Random
 
 import pytest
 
+from locations import ROOT
 from mutations import Mutator, damaged
 from targets import TARGETS
 
-CASES = Path(__file__).parent.parent / "fuzz/cases"
+CASES = ROOT / "fuzz/cases"
 
 # What each case is refused with, or None where it is valid.
 OUTCOMES = {

@@ -10,7 +10,8 @@ import sys
 
 import pytest
 
-from manual_pages import ROOT, Page
+from locations import ROOT
+from manual_pages import Page
 from models.samples import LLAMA
 
 pytestmark = pytest.mark.external

@@ -9,14 +9,13 @@ from pathlib import Path
 from types import MappingProxyType, SimpleNamespace
 
 import pytest
-from click.testing import CliRunner
 
 import opwire
 from codecs_for_tests import command, schema_text
 from models.samples import DOT_MODEL, LLAMA
-from opwire._cli import main
 from opwire._errors import FileError
 from opwire._text import chat
+from opwire_command import invoke
 from weights.gguf_samples import array, key, raw_gguf
 
 MIB = 1 << 20
@@ -161,7 +160,7 @@ FILES = {
 
 @pytest.mark.parametrize("message", FILES)
 def test_files(message):
-    result = CliRunner().invoke(main, ["inspect", sparse(FILES[message], 130 * MIB)])
+    result = invoke("inspect", sparse(FILES[message], 130 * MIB))
     assert result.exit_code == 2 and message in result.stderr
 
 

@@ -10,13 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import opwire
 from codecs_for_tests import command, schema_text
 from convert.hf_models import write_model
 from models.samples import DOT_MODEL, LLAMA, edited
-from opwire._cli import main
+from opwire_command import invoke
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
 
@@ -103,7 +102,7 @@ def test_a_full_disk(writer):
 
 def test_a_disk_that_fills_at_the_last_byte_of_a_conversion():
     words, before = prepare("convert"), files()
-    CliRunner().invoke(main, ["convert", "hf", "-o", "whole"])
+    invoke("convert", "hf", "-o", "whole")
     size = Path("whole").stat().st_size
     Path("whole").unlink()
     assert python("-m", *words, most_bytes=size - 1).returncode == 2
@@ -183,12 +182,12 @@ def test_unbuffered_output_that_is_cut_short(line):
 )
 def test_an_output_that_is_an_input(line, victim, link):
     command("lock", "new.yaml")
-    CliRunner().invoke(main, ["extract", "m.model", "-o", "g"])
+    invoke("extract", "m.model", "-o", "g")
     if link:
         link(victim, victim := "link")
     before, words = files(), [*line.split(), victim]
     is_runtime = words[0] == "opwire"
-    result = CliRunner().invoke(main, words[1:]) if is_runtime else command(*words)
+    result = invoke(*words[1:]) if is_runtime else command(*words)
     assert (result.exit_code, files()) == (2, before)
     assert "name another" in result.stderr or "somewhere else" in result.stderr
 
@@ -265,7 +264,7 @@ def migrate_float(old, bits, new):
 def test_diff_does_not_call_a_weight_removed_that_is_only_unread():
     graph = opwire.extract_graph(LLAMA)
     opwire.embed_graph(LLAMA, edited(graph, swap_norm), "new.gguf")
-    report = CliRunner().invoke(main, ["diff", str(LLAMA), "new.gguf"]).stdout
+    report = invoke("diff", LLAMA, "new.gguf").stdout
     assert "removed - use of weight model.norm.weight: F32[" in report
 
 

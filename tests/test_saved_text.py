@@ -10,17 +10,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import opwire
 from codecs_for_tests import command, commit, git, schema_text
 from convert.hf_models import edit_json, read, write_model
 from locations import DATA
 from models.samples import DOT_MODEL, LLAMA, assert_logits, expected
-from opwire._cli import main
 from opwire._convert import convert
 from opwire._models.graphs import read_graph
 from opwire._models.model import Model
+from opwire_command import invoke
 from random_schemas import as_yaml, encode, random_types, random_value
 
 SAVED = {
@@ -165,7 +164,7 @@ def test_a_prompt(save, monkeypatch):
     monkeypatch.setattr(
         Model, "generate", lambda _, ids, *a, **k: asked.append(ids) or []
     )
-    CliRunner().invoke(main, ["run", str(LLAMA)], input=save("Hi é\n\nthere\n"))
+    invoke("run", LLAMA, stdin=save("Hi é\n\nthere\n"))
     assert asked == [opwire.load_model(LLAMA).tokenizer.encode("Hi é\n\nthere")]
 
 
@@ -262,7 +261,7 @@ def test_models_in_another_locale(in_locale):
     in_locale("opwire convert 模型 -o é.gguf --type f32")
     assert read("é.gguf")[0]["general.name"] == "模型"
     line = "run é.gguf -n 30"
-    text = CliRunner().invoke(main, [*line.split(), "-p", "é世"]).stdout_bytes
+    text = invoke(*line.split(), "-p", "é世").stdout_bytes
     assert not text.isascii()
     assert in_locale(f"opwire {line}", "é世".encode()) == text
     if in_locale.locale == "C":  # in Latin-1, these bytes are other letters

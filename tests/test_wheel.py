@@ -4,9 +4,10 @@ import os
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
+
+from locations import ROOT
 
 OURS = f"cp{sys.version_info.major}{sys.version_info.minor}"
 # Stands for a compiler: it writes an empty output, or fails on the sources named.
@@ -30,7 +31,7 @@ def test_what_is_built_and_how_it_is_tagged(tmp_path, failing, tag, libraries):
     compiler.chmod(0o755)
     result = subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
-        cwd=Path(__file__).parents[1],
+        cwd=ROOT,
         env=os.environ | {"CC": str(compiler)},
         capture_output=True,
         text=True,

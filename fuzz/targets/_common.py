@@ -11,6 +11,8 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from pathlib import Path
 from typing import TypeVar
 
+from locations import ROOT
+
 T = TypeVar("T")
 
 # A few bytes of a valid graph may ask for any amount, so every run has this limit.
@@ -18,7 +20,6 @@ MEMORY_LIMIT = 4 << 20
 
 FOLDER = Path(tempfile.mkdtemp())
 atexit.register(shutil.rmtree, FOLDER)
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def words_in(*patterns: str) -> list[str]:

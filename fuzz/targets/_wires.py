@@ -18,11 +18,14 @@ from typing import Any
 from unittest import mock
 
 import opwire
+from locations import ROOT
 from opwire_schema._data.codec import Codec
 from opwire_schema._data.listing import list_bytes, listing_as_text
+from opwire_schema._language import load_schema
 from opwire_schema._model import Schema
 from opwire_schema._python import render_package
 
+from . import _schemas
 from ._common import FOLDER, no_refusal, pick
 
 # So that the fuzzer gets past each limit, and spends no time just below it.
@@ -62,6 +65,13 @@ class Format:
             return importlib.import_module(f"{parent}.{self.name}.{schema.package}")
 
 
+def formats(prefix: str, shipped: str, texts: list[str]) -> list[Format]:
+    """One of the project's own schemas, by its path, and then one for each text."""
+    loads = [partial(load_schema, ROOT / shipped)]
+    loads += [partial(_schemas.load, text.encode()) for text in texts]
+    return [Format(f"{prefix}{n}", load) for n, load in enumerate(loads)]
+
+
 def _outcome(package: Any, call: Callable[[], Any]) -> tuple[Any, object]:
     """The result, and a form of it or of its error that two packages can agree on."""
     try:
@@ -86,12 +96,10 @@ def _spoiled(value: Any, rng: Random) -> Any:
     chosen = rng.choice(nodes)
     misfit = rng.choice(rng.choice([_MISFITS, _MISFITS, nodes]))
     field = rng.choice(dataclasses.fields(chosen)).name
-    if not dataclasses.is_dataclass(misfit) or misfit is not chosen:
-        changed = dataclasses.replace(
-            chosen, **{field: rng.choice([misfit, (misfit,)])}
-        )
-        return opwire.rewrite(value, lambda node: changed if node is chosen else None)
-    return value
+    if misfit is chosen:
+        return value
+    changed = dataclasses.replace(chosen, **{field: rng.choice([misfit, (misfit,)])})
+    return opwire.rewrite(value, lambda node: changed if node is chosen else None)
 
 
 def check(formats: list[Format], data: bytes) -> None:

@@ -6,11 +6,9 @@ from random import Random
 
 import flat_schemas
 import halide_files
-from opwire_schema._language import load_schema
 from random_schemas import random_value
 
 from . import _schemas, _wires
-from ._common import ROOT
 
 REFUSALS = (_wires.Refused,)
 QUICK = 15
@@ -18,10 +16,7 @@ QUICK = 15
 _SEEDS = 105, 253, 291, 313  # chosen for having many kinds of field between them
 _RANDOM = [flat_schemas.random_types(Random(seed)) for seed in _SEEDS]
 _TEXTS = [_schemas.FLAT, *map(flat_schemas.as_flat_yaml, _RANDOM)]
-_LOADS = [partial(load_schema, ROOT / "schema/halide.yaml")]
-_LOADS += [partial(_schemas.load, text.encode()) for text in _TEXTS]
-_FORMATS = [_wires.Format(f"flat{n}", load) for n, load in enumerate(_LOADS)]
-
+_FORMATS = _wires.formats("flat", "schema/halide.yaml", _TEXTS)
 check = partial(_wires.check, _FORMATS)
 
 

@@ -7,10 +7,8 @@ from random import Random
 
 import random_schemas
 from locations import DATA
-from opwire_schema._language import load_schema
 
 from . import _schemas, _wires
-from ._common import ROOT
 
 REFUSALS = (_wires.Refused,)
 QUICK = 300
@@ -18,10 +16,7 @@ QUICK = 300
 _SEEDS = 9, 312, 317, 390  # chosen for having many kinds of field between them
 _RANDOM = [random_schemas.random_types(Random(seed)) for seed in _SEEDS]
 _TEXTS = [_schemas.PACKED, *map(random_schemas.as_yaml, _RANDOM)]
-_LOADS = [partial(load_schema, ROOT / "schema/graph.yaml")]
-_LOADS += [partial(_schemas.load, text.encode()) for text in _TEXTS]
-_FORMATS = [_wires.Format(f"packed{n}", load) for n, load in enumerate(_LOADS)]
-
+_FORMATS = _wires.formats("packed", "schema/graph.yaml", _TEXTS)
 check = partial(_wires.check, _FORMATS)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import opwire_graph as ir
-from locations import DATA
+from locations import DATA, ROOT
 from opwire_schema._data.codec import Codec
 from opwire_schema._data.notation import to_json, to_yaml
 from opwire_schema._data.stored import read_stored
@@ -15,7 +15,7 @@ from opwire_schema._problems import UserError
 from opwire_schema._text import decode_text
 
 from . import _schemas
-from ._common import ROOT, no_refusal, pick
+from ._common import no_refusal, pick
 
 REFUSALS = (UserError, ir.EncodeError)
 RAW_SHARE = 0.7

@@ -5,12 +5,11 @@ import json
 import pickle
 import random
 import struct
-import subprocess
 import sys
 
 import pytest
 
-from codecs_for_tests import build, command, schema_text
+from codecs_for_tests import build, command, schema_text, type_check
 from random_schemas import as_yaml, encode, random_types, random_value
 
 
@@ -39,8 +38,7 @@ def test_random_schemas_pass_strict_typing(tmp_path):
         text = as_yaml(random_types(random.Random(seed)))
         (tmp_path / "s.yaml").write_text(text.replace("demo_ir", f"demo_{seed}"))
         assert command("generate", tmp_path / "s.yaml", "-o", tmp_path).exit_code == 0
-    mypy = [sys.executable, "-m", "mypy", "--strict", "."]
-    result = subprocess.run(mypy, cwd=tmp_path, capture_output=True, text=True)
+    result = type_check(tmp_path, ".")
     assert result.returncode == 0, result.stdout
 
 

@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 
 from codecs_for_tests import build, changes, command, schema_text
-from locations import DATA
+from locations import DATA, ROOT
 from opwire_schema._review.changes import RULES
 from random_schemas import as_yaml, encode
 
-ROOT = Path(__file__).parents[2]
 OLD = """\
 package: demo_ir
 magic: DEMO

@@ -4,13 +4,12 @@ import difflib
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from codecs_for_tests import command, schema_text
+from locations import ROOT
 
-ROOT = Path(__file__).parents[2]
 SMALL = schema_text("Root: {fields: {x: u8, mode: M}}\nM: {enum: u8, values: {A: 0}}")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from codecs_for_tests import build, command, schema_text
+from codecs_for_tests import build, command, schema_text, type_check
 from opwire_schema._language import load_schema
 from opwire_schema._python import import_package
 
@@ -78,8 +78,7 @@ def test_the_packages_run_and_type_check_side_by_side():
             "assert assert_type(value.body, inner.Expr) == inner.Leaf(3)\n"
         )
         subprocess.run([sys.executable, "-S", script], check=True)
-    mypy = [sys.executable, "-m", "mypy", "--strict", "top.py", "nested.py"]
-    result = subprocess.run(mypy, capture_output=True, text=True)
+    result = type_check(Path(), "top.py", "nested.py")
     assert result.returncode == 0, result.stdout
 
 

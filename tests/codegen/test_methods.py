@@ -1,10 +1,8 @@
 """The builder methods that are generated for variants with operands."""
 
-import subprocess
-import sys
 from importlib import import_module
 
-from codecs_for_tests import command, import_folder, schema_text
+from codecs_for_tests import command, import_folder, schema_text, type_check
 
 TYPES = """
 Root:
@@ -47,6 +45,5 @@ def test_any_names_and_forms_give_methods_that_run_and_type_check(tmp_path):
     assert b.ab_(1, n=[2]) == (ir.Ab(m=1, n=[2]), (1,), None)
 
     (tmp_path / "use.py").write_text(USE)
-    mypy = [sys.executable, "-m", "mypy", "--strict", "use.py"]
-    done = subprocess.run(mypy, cwd=tmp_path, capture_output=True, text=True)
+    done = type_check(tmp_path, "use.py")
     assert done.returncode == 0, done.stdout

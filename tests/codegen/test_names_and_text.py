@@ -6,14 +6,12 @@ import json
 import keyword
 import pickle
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import opwire_graph
-from codecs_for_tests import build, command, import_folder, schema_text
+from codecs_for_tests import build, command, import_folder, schema_text, type_check
 from random_schemas import PRIMITIVES, as_yaml, encode
 
 
@@ -94,8 +92,7 @@ def test_names_are_kept_and_the_code_still_type_checks(tmp_path):
     assert ir.serialize(value).hex(" ") == "01 02 03 01 00 00 00 04 00 01 02 00 03"
     assert ir.to_dict(value)["from"] == 1 and ir.to_dict(value)["type"] == "None"
 
-    mypy = [sys.executable, "-m", "mypy", "--strict", "demo_ir"]
-    result = subprocess.run(mypy, cwd=tmp_path, capture_output=True, text=True)
+    result = type_check(tmp_path, "demo_ir")
     assert result.returncode == 0, result.stdout
 
 

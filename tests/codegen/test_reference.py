@@ -3,16 +3,16 @@
 import json
 import random
 import re
-from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
 
 from codecs_for_tests import command, schema_text
+from locations import ROOT
 from random_schemas import as_yaml, random_types
 
-SCHEMAS = sorted((Path(__file__).parents[2] / "schema").glob("*.yaml"))
+SCHEMAS = sorted((ROOT / "schema").glob("*.yaml"))
 
 
 def test_the_reference_has_offsets_and_keeps_text_as_text(tmp_path):

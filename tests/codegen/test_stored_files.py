@@ -11,10 +11,10 @@ import pytest
 import yaml
 
 from codecs_for_tests import command, commit, git, schema_text
-from locations import DATA
+from locations import DATA, ROOT
 from random_schemas import as_yaml, encode, random_types, random_value
 
-GRAPH = Path(__file__).parents[2] / "schema/graph.yaml"
+GRAPH = ROOT / "schema/graph.yaml"
 OPS = """
 Root: {fields: {ops: list<Op>}}
 Mode: {enum: u8, values: {Max: 0, no: 1}, fallback: Max}

@@ -2,13 +2,12 @@
 
 import dataclasses
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 import opwire_graph as ir
+from codecs_for_tests import type_check
 
 NAN = float("nan")
 
@@ -132,8 +131,7 @@ def test_mypy_checks_a_match_for_exhaustiveness(tmp_path):
         + matcher("whole", ops)
         + matcher("short", [op for op in ops if op is not ir.Rope])
     )
-    mypy = [sys.executable, "-m", "mypy", "--strict", "user.py"]
-    result = subprocess.run(mypy, cwd=tmp_path, capture_output=True, text=True)
+    result = type_check(tmp_path, "user.py")
     frozen, missed = [line for line in result.stdout.splitlines() if "error:" in line]
     assert "read-only" in frozen
     assert '"assert_never" has incompatible type "Rope"' in missed

@@ -5,21 +5,16 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
 import opwire
 from models.samples import DOT_MODEL, LLAMA, expected
-from opwire._cli import main
 from opwire._models.model import Model
+from opwire_command import invoke
 from weights.gguf_samples import write_gguf
 
 IDS, LOGITS = expected(DOT_MODEL)
 PROMPT = "".join(f"t{token}" for token in IDS)  # token n of the sample is spelled tn
 NEXT = f"t{LOGITS[-1].argmax()}"
-
-
-def invoke(*arguments, stdin=None):
-    return CliRunner().invoke(main, list(map(str, arguments)), input=stdin)
 
 
 def run(*options):

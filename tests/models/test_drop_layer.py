@@ -2,15 +2,14 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import opwire
-from locations import PEERS
+from locations import PEERS, ROOT
 from models.samples import LLAMA, assert_logits, expected, rewrite
 
-EXAMPLE = Path(__file__).parents[2] / "examples/drop_layer.py"
+EXAMPLE = ROOT / "examples/drop_layer.py"
 
 
 def drop_layer(model, layer, output):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import gguf
 import pytest
-from click.testing import CliRunner
 
 import opwire
 import opwire_graph as ir
@@ -22,11 +21,7 @@ from models.samples import (
     rewrite,
     sample,
 )
-from opwire._cli import main
-
-
-def opwire_command(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)))
+from opwire_command import invoke
 
 
 def doubled(graph):
@@ -107,16 +102,14 @@ def test_a_dot_model_changes_only_in_its_graph(tmp_path, newline):
 
 def test_the_commands(tmp_path):
     stored = re.search(rb"~~~graph\n(.*\n)", DOT_MODEL.read_bytes())[1].decode()
-    assert opwire_command("extract", DOT_MODEL).stdout == stored
+    assert invoke("extract", DOT_MODEL).stdout == stored
     for options in [], ["--hex"]:
         graph, output = tmp_path / "graph", tmp_path / "out.model"
-        assert (
-            opwire_command("extract", DOT_MODEL, "-o", graph, *options).exit_code == 0
-        )
+        assert invoke("extract", DOT_MODEL, "-o", graph, *options).exit_code == 0
         assert graph.read_bytes() == (
             stored.encode() if options else bytes.fromhex(stored)
         )
-        assert opwire_command("embed", DOT_MODEL, graph, "-o", output).exit_code == 0
+        assert invoke("embed", DOT_MODEL, graph, "-o", output).exit_code == 0
         assert output.read_bytes() == DOT_MODEL.read_bytes()
 
 
@@ -130,7 +123,7 @@ def test_what_goes_wrong_leaves_the_model_as_it_was(tmp_path):
         (["embed", model, __file__], "not a valid graph"),
         (["extract", model], "is the model; name another file"),
     ]:
-        result = opwire_command(*arguments, "-o", model)
+        result = invoke(*arguments, "-o", model)
         assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
     assert model.read_bytes() == LLAMA.read_bytes()
     assert sorted(tmp_path.iterdir()) == [empty, model]

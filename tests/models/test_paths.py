@@ -7,7 +7,7 @@ import pytest
 
 import opwire
 from models.samples import DOT_MODEL, LLAMA, rewrite
-from models.test_commands import invoke
+from opwire_command import invoke
 
 
 @pytest.mark.parametrize("path", [None, 3, "a\0b", "\ud800", "x" * 300 + "/b/c.gguf"])

@@ -7,12 +7,12 @@ import pickle
 import random
 import sys
 import typing
-from pathlib import Path
 
 import pytest
 
 import opwire_halide as hl
 from halide_files import INDEX, SMALL, halide_same, read
+from locations import ROOT
 from opwire_schema._language import load_schema
 from opwire_schema._model import Enum, Optional, Union, cases_of
 
@@ -21,7 +21,7 @@ EVERY_FILE = [*SMALL, pytest.param("large.hlpipe", marks=pytest.mark.external)]
 
 
 def test_the_schema_declares_the_whole_layout():
-    schema = load_schema(Path(__file__).parents[2] / "schema/halide.yaml")
+    schema = load_schema(ROOT / "schema/halide.yaml")
 
     def numbers(kind):
         return {

@@ -2,23 +2,18 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import opwire_graph as ir
 import opwire_halide as hl
 from codecs_for_tests import command
 from halide_files import SMALL, read
+from locations import ROOT
 from opwire import halide
-from opwire._cli import main
+from opwire_command import invoke
 
-SCHEMA = Path(__file__).parents[2] / "schema/halide.yaml"
-
-
-def opwire(*arguments):
-    return CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+SCHEMA = ROOT / "schema/halide.yaml"
 
 
 @pytest.fixture
@@ -37,7 +32,7 @@ def stored(tmp_path):
 
 def test_inspect_shows_inputs_formulas_and_schedules(stored):
     path = stored("brighten.hlpipe")
-    assert opwire("inspect", path).stdout.endswith(
+    assert invoke("inspect", path).stdout.endswith(
         "inputs\n  gain   float32\n  input  uint8, 1-dimensional\n\n"
         "outputs\n  brighten  uint8 over (x)\n\n"
         "functions\n"
@@ -46,15 +41,15 @@ def test_inspect_shows_inputs_formulas_and_schedules(stored):
         "    loops x.xo, x.xi (Vectorized)\n"
         "  input_im(_0) = input(_0)\n"
     )
-    report = json.loads(opwire("inspect", path, "--format", "json").stdout)
+    report = json.loads(invoke("inspect", path, "--format", "json").stdout)
     assert report["functions"]["input_im"] == ["input_im(_0) = input(_0)"]
-    assert opwire("inspect", path, "--format", "dot").stdout.count("->") == 3
+    assert invoke("inspect", path, "--format", "dot").stdout.count("->") == 3
 
 
 @pytest.mark.parametrize("name", SMALL)
 def test_every_file_is_shown_and_equals_its_copy(stored, name):
-    assert opwire("inspect", stored(name)).exit_code == 0
-    result = opwire("diff", stored(name), stored(name, lambda node: None))
+    assert invoke("inspect", stored(name)).exit_code == 0
+    result = invoke("diff", stored(name), stored(name, lambda node: None))
     assert (result.stdout, result.exit_code) == ("no differences\n", 0)
 
 
@@ -62,17 +57,17 @@ def test_a_faulty_file_is_shown_and_a_damaged_one_refused(stored):
     def dangle(node):
         return replace(node, func_index=9) if isinstance(node, hl.Call) else None
 
-    result = opwire("inspect", path := stored("brighten.hlpipe", dangle))
+    result = invoke("inspect", path := stored("brighten.hlpipe", dangle))
     assert result.exit_code == 1 and "func_index 9 dangles" in result.stderr
     assert "input_im(_0) = input(_0)" in result.stdout
-    assert "is a Halide pipeline" in opwire("plan", path).stderr
+    assert "is a Halide pipeline" in invoke("plan", path).stderr
     path.write_bytes(path.read_bytes()[:900])
-    result = opwire("inspect", path)
+    result = invoke("inspect", path)
     assert result.exit_code == 2 and "there are 900" in result.stderr
 
 
 def differences(*paths):
-    result = opwire("diff", *paths, "--format", "json")
+    result = invoke("diff", *paths, "--format", "json")
     changes = json.loads(result.stdout)["changes"]
     assert result.exit_code == bool(changes)
     return [(c["change"], c["name"], c["old"], c["new"]) for c in changes]
@@ -91,7 +86,7 @@ def test_inspect_shows_the_schedule_of_each_specialization(tmp_path):
     first = replace(plain, specializations=[outer])
     function.func = replace(function.func, init_def=first)
     halide.save(halide.assemble(function), tmp_path / "f.hlpipe")
-    assert opwire("inspect", tmp_path / "f.hlpipe").stdout.endswith(
+    assert invoke("inspect", tmp_path / "f.hlpipe").stdout.endswith(
         "    specialize wide\n"
         "      specialize wide\n"
         "        loops x (Parallel)\n"
@@ -155,4 +150,4 @@ def test_the_deep_file_goes_through_text(stored, tmp_path, style):
 def test_a_graph_that_holds_the_marks_of_a_pipeline(number, name, tmp_path):
     graph = ir.Graph([ir.Node(number, ir.Relu(), ["x"], [name])])
     (path := tmp_path / "graph").write_bytes(ir.serialize(graph))
-    assert opwire("inspect", path).stdout.startswith("graph of 1 nodes")
+    assert invoke("inspect", path).stdout.startswith("graph of 1 nodes")

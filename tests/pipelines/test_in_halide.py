@@ -9,7 +9,8 @@ import pytest
 
 import opwire_halide as hl
 from halide_files import read
-from manual_pages import ROOT, Page
+from locations import ROOT
+from manual_pages import Page
 from opwire import halide
 from opwire.halide import Function, Image, cast, select, var
 

@@ -9,13 +9,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import opwire
 import opwire_graph as ir
 from graphs import graph
 from locations import DATA
-from opwire._cli import main
+from opwire_command import invoke
 
 MODEL = DATA / "gguf/llama-gqa-f32.gguf"
 ODD = '</text><b>&amp;"]; \\N\x1b[2J\n\u202e'
@@ -23,7 +22,7 @@ NODES = (ir.Relu(), "x", "a"), (ir.Softmax(), "a", "b"), (ir.Add(), "a b", "y")
 
 
 def command(line, status=0):
-    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+    result = invoke(*shlex.split(line))
     assert result.exit_code == status, result.output
     return result
 

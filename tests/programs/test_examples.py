@@ -1,19 +1,19 @@
 """The example models: saved, reloaded, and compared with PyTorch."""
 
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import opwire
+from locations import ROOT
 
 BACKENDS = ["numpy", "auto"]
 
 
 @pytest.fixture
 def example(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    monkeypatch.syspath_prepend(ROOT / "examples")
     return import_module
 
 
