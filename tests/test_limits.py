@@ -167,7 +167,7 @@ def test_files(message):
 @pytest.mark.parametrize("words", [["inspect", "big"], ["diff", "big", "big"]])
 def test_pipelines(words):
     sparse(b"\x08\0\0\0HLDE", 128 * MIB + 1)
-    result = CliRunner().invoke(main, words)
+    result = invoke(*words)
     assert result.exit_code == 2
     assert "big: the pipeline is larger than the limit of 128 MiB" in result.stderr
 
