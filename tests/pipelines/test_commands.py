@@ -150,4 +150,4 @@ def test_the_deep_file_goes_through_text(stored, tmp_path, style):
 def test_a_graph_that_holds_the_marks_of_a_pipeline(number, name, tmp_path):
     graph = ir.Graph([ir.Node(number, ir.Relu(), ["x"], [name])])
     (path := tmp_path / "graph").write_bytes(ir.serialize(graph))
-    assert invoke("inspect", path).stdout.startswith("graph of 1 nodes")
+    assert invoke("inspect", path).stdout.startswith("graph of 1 node\n")
