@@ -1,6 +1,7 @@
 """Read files as they were in a git commit."""
 
 import os
+import re
 import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -41,10 +42,19 @@ class Commit:
 
 
 def commit_at(ref: str, path: Path) -> Commit:
-    """The commit that `ref` names in the repository of `path`."""
+    """The commit that `ref` names in the repository of `path`.
+
+    As in `git diff`, `main...` is the commit at which this branch left main.
+    """
     top = _top(path)
     if top is None:
         raise UserError(f"{path}: not in a git repository; compare two files instead")
+    if fork := re.fullmatch(r"(.+?)\.\.\.(HEAD)?", ref):
+        other = commit_at(fork[1], path).ref
+        base = _git(top, "merge-base", "--end-of-options", other, "HEAD").stdout
+        if not base:
+            raise UserError(f"{other} and HEAD share no commit; fetch more history")
+        return Commit(top, base.decode().strip())
     # Before the first commit, HEAD holds nothing.
     if ref != "HEAD" and not _is_known(top, ref):
         raise UserError(f"git knows no commit {ref!r}; check the name, or fetch it")

@@ -40,13 +40,23 @@ def read_stream(stream: BinaryIO, file: str) -> bytes:
     return b"".join(chunks)
 
 
+def _encoding_of(data: bytes) -> str:
+    if unmarked := _UNMARKED.match(data):
+        return "utf-16-le" if unmarked["le"] else "utf-16-be"
+    return next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+
+
+def is_binary(data: bytes) -> bool:
+    """Text has no run of zeros, and nearly every stored length or number has."""
+    return "\0\0" in data[:MIB].decode(_encoding_of(data), "replace")
+
+
 def decode_text(data: bytes, file: str) -> str:
     """Decode UTF-8, or what a byte-order mark says, with every line ending in LF."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    if unmarked := _UNMARKED.match(data):
-        encoding = "utf-16-le" if unmarked["le"] else "utf-16-be"
     try:
-        text = data.decode(encoding).lstrip("\N{BOM}")  # some tools add a second
+        text = data.decode(_encoding_of(data)).lstrip(
+            "\N{BOM}"
+        )  # some tools add a second
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, "replace")
         found = error.object[error.start]

@@ -17,6 +17,12 @@ def wrong_type(at: Cursor, wanted: str, value: object) -> EncodeError:
     found = "None" if value is None else type(value).__name__
     if isinstance(value, str | bytes | float | int) and not _is_huge(value):
         found += f" {brief(value)}"
+    elif isinstance(value, type):
+        found = f"the class {value.__name__}; make a value with {value.__name__}(...)"
+    elif found == wanted:
+        found += (
+            f" of another package, {type(value).__module__.removesuffix('._types')}"
+        )
     return at.misfit(f"expected {wanted}, found {found}")
 
 

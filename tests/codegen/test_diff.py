@@ -286,3 +286,12 @@ def test_the_corpus_may_come_before_the_schemas(tmp_path):
     (file := tmp_path / "a.bin").write_bytes(b"DEMO\2\0\0\0\0")
     schemas = tmp_path / "old.yaml", tmp_path / "new.yaml"
     assert "1 safe" in command("diff", "--corpus", file, *schemas).stdout
+
+
+def test_a_long_witness_is_shown_where_it_differs(tmp_path):
+    old, new = tmp_path / "old.yaml", tmp_path / "new.yaml"
+    for file, last in (old, "a: u8, b: u8"), (new, "b: u8, a: u8"):
+        file.write_text(schema_text(f"Root: {{fields: {{p: array<u8; 99>, {last}}}}}"))
+    _, _, meant, now, *_ = command("diff", old, new).stdout.splitlines()
+    assert re.fullmatch(r' +meant +\.\.\..*, "a": \d+, "b": \d+}', meant)
+    assert re.fullmatch(r' +now +\.\.\..*, "b": \d+, "a": \d+}', now)

@@ -238,6 +238,20 @@ def test_against_reads_imports_as_they_were(folder):
     )
 
 
+def test_three_dots_leave_out_what_main_has_gained_since(repository):
+    git("branch", "topic")
+    settle(RELU, ROPE, "Gelu: {tag: 2}")
+    git("switch", "--quiet", "topic")
+    settle(RELU, ROPE, "Silu: {tag: 3}")
+    assert against("main")[1] == 1
+    for ref in "main...", "main...HEAD":
+        [change], status = against(ref)
+        assert (change["rule"], change["path"], status) == ("tag-added", "Op.Silu", 0)
+    git("checkout", "--quiet", "--orphan", "apart")
+    commit()
+    assert "share no commit" in command("diff", "--against=main...", "s.yaml").stderr
+
+
 def test_against_says_what_is_missing(folder):
     write(RELU)
     assert "not in a git repository" in command("diff", "--against=x", "s.yaml").stderr

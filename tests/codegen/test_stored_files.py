@@ -232,3 +232,23 @@ def test_git_shows_stored_files_as_text_and_has_the_old_schema():
 def test_an_output_that_ends_in_a_slash_is_a_folder():
     assert command("migrate", "s.yaml", "s.yaml", "a.bin", "-o", "new/").exit_code == 0
     assert Path("new/a.bin").read_bytes() == STORED
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("decode a.bin s.yaml", "a.bin: is a binary file, not a schema; check the"),
+        ("migrate s.yaml a.bin a.bin -o b", "a.bin: is a binary file, not a schema"),
+        ("encode value.yaml s.yaml", "value.yaml: has no 'package', 'root' or 'types'"),
+        ("encode s.yaml a.bin", "is a binary file, not JSON or YAML; `decode` reads"),
+        ("decode s.lock a.bin", "s.lock: is a lock, not a schema"),
+        ("decode graph a.bin", "run `opwire-schema shipped graph > graph.yaml`"),
+        ("diff main s.yaml", "to compare with a commit, give --against main"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_gets_one_line(line, message):
+    Path("value.yaml").write_text(yaml.safe_dump(VALUE))
+    command("lock", "s.yaml")
+    result = command(*line.split())
+    [problem] = result.stderr.splitlines()
+    assert result.exit_code == 2 and message in problem

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import opwire_graph as ir
-from codecs_for_tests import type_check
+from codecs_for_tests import build, schema_text, type_check
 
 NAN = float("nan")
 
@@ -135,3 +135,11 @@ def test_mypy_checks_a_match_for_exhaustiveness(tmp_path):
     frozen, missed = [line for line in result.stdout.splitlines() if "error:" in line]
     assert "read-only" in frozen
     assert '"assert_never" has incompatible type "Rope"' in missed
+
+
+def test_a_class_in_place_of_a_value_and_a_value_of_another_package():
+    with pytest.raises(ir.EncodeError, match=r"make a value with Relu\(\.\.\.\)"):
+        ir.serialize(ir.Graph([ir.Node(0, ir.Relu, [], [])]))
+    other = build(schema_text("Graph: {fields: {}}", root="Graph"))
+    with pytest.raises(other.EncodeError, match=r"another package, opwire_graph$"):
+        other.serialize(ir.Graph([]))

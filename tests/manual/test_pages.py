@@ -139,9 +139,10 @@ def test_review(page):
     assert unnumbered(reports[1]).startswith(unnumbered(page.take("text")))
     assert "a.graph" in reports[2]
 
-    [step] = yaml.safe_load(page.take("yaml"))
+    step, locked = yaml.safe_load(page.take("yaml"))
     git("update-ref", "refs/remotes/origin/main", "main")
     assert shell(f"GITHUB_BASE_REF=main; {step['run']}", status=1).startswith("::error")
+    shell(locked["run"], status=1)
     [entry] = yaml.safe_load(page.take("yaml"))
     [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert [each["id"] for each in entry["hooks"]] == [hook["id"]]

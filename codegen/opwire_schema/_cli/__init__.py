@@ -28,5 +28,7 @@ from .reviewing import diff
 def main() -> None:
     """Generate codecs from YAML schemas, and review what an edit does to stored files.
 
+    To run graphs and models, use opwire.
+
     Exit status: 0 fine, 1 a check found something, 2 bad input or usage.
     """

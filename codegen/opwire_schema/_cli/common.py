@@ -15,6 +15,7 @@ from .._text import read_bytes, read_stream
 
 PATH = click.Path(path_type=Path)
 STANDARD = Path("-")  # input or output
+SHIPPED = ("graph", "halide", "program")
 
 schema_argument = click.argument("schema_file", metavar="SCHEMA", type=PATH)
 

@@ -13,9 +13,10 @@ import click
 
 from .._files import uninterrupted, write_files
 from .._problems import UserError
-from .._text import decode_text
+from .._text import decode_text, is_binary
 from .common import (
     PATH,
+    SHIPPED,
     STANDARD,
     is_same,
     read_input,
@@ -31,7 +32,9 @@ if TYPE_CHECKING:
 _file = click.argument("file", type=PATH)
 _output = click.option("-o", "--output", type=PATH, help="Write to this file.")
 _lenient = click.option(
-    "--lenient", is_flag=True, help="Apply fallbacks, as lenient=True does."
+    "--lenient",
+    is_flag=True,
+    help="Read an unknown number as its fallback; forgive odd flags and slots.",
 )
 _is_hex = click.option(
     "--hex/--binary",
@@ -64,6 +67,9 @@ def decode(
     """Print a stored file as JSON or YAML.
 
     FILE holds a value of SCHEMA, as bytes or hex. `-` is standard input.
+
+    \b
+    opwire-schema decode graph.yaml model.graph -o model.yaml
     """
     from .._data.notation import to_json, to_yaml
     from .._data.stored import read_stored
@@ -102,7 +108,11 @@ def encode(schema_file: Path, file: Path, output: Path | None, is_hex: bool) -> 
 
     codec = _codec(schema_file)
     refuse_overwriting([output], [file, *_sources(codec)])
-    value = from_text(decode_text(read_input(file), str(file)), str(file), codec.schema)
+    if is_binary(content := read_input(file)):
+        raise UserError(
+            f"{file}: is a binary file, not JSON or YAML; `decode` reads it"
+        )
+    value = from_text(decode_text(content, str(file)), str(file), codec.schema)
     with _blaming(file):
         data = codec.encode(value)
     is_hex |= output.suffix.lower() == ".hex" if output else sys.stdout.isatty()
@@ -155,7 +165,7 @@ def explain(
     "--drop",
     metavar="PATH",
     multiple=True,
-    help="Let the values of a removed field go, such as Rope.base.",
+    help="Let the values of a removed field go, such as Rope.base. May be repeated.",
 )
 @_is_hex
 @_lenient
@@ -172,6 +182,10 @@ def migrate(
 
     Each FILE is read by the schema OLD and written by NEW. Values go by name, and by
     `was` for a rename. If any does not fit, no file is written.
+
+    \b
+    opwire-schema migrate old.yaml graph.yaml a.graph -o new.graph
+    opwire-schema migrate --against main graph.yaml *.graph --in-place
     """
     from .._data.migration import migrate
     from .._data.stored import Stored, read_stored
@@ -232,6 +246,9 @@ def _codec(schema_file: Path, ref: str | None = None) -> Codec:
     from .._git import commit_at
     from .._language import load_schema
 
+    if (name := str(schema_file)) in SHIPPED and not schema_file.exists():
+        advice = f"for opwire's own, run `opwire-schema shipped {name} > {name}.yaml`"
+        raise UserError(f"{name}: there is no such schema file; {advice}")
     schema = load_schema(schema_file)
     if ref:
         from .._review.lock import former_path

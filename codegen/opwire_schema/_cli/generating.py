@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import PATH, schema_argument, tell, write_output
+from .common import PATH, SHIPPED, schema_argument, tell, write_output
 
 if TYPE_CHECKING:
     from .._model import Schema
@@ -24,7 +24,8 @@ _accept = click.option(
     "--accept",
     metavar="PATH",
     multiple=True,
-    help="Allow the break that the lock finds at PATH, such as Rope.base.",
+    help="Allow the break that the lock finds at PATH, such as Rope.base. Needs "
+    "--reason, and may be repeated.",
 )
 _reason = click.option("--reason", default="", help="Why; the lock keeps it.")
 
@@ -49,6 +50,9 @@ def generate(
 
     SCHEMA is a YAML file. The package goes to DIR/PACKAGE/, and the lock beside the
     schema is updated; an edit that breaks stored files is refused.
+
+    \b
+    opwire-schema generate demo.yaml -o generated
     """
     from .._language import load_schema
     from .._output import plan_updates
@@ -72,7 +76,12 @@ def generate(
 @_accept
 @_reason
 def lock(schema_file: Path, check: bool, accept: tuple[str, ...], reason: str) -> None:
-    """Update the lock beside SCHEMA. Outside git, this makes its entries bind."""
+    """Update the lock beside SCHEMA.
+
+    The lock lists every tag ever given out, with its layout, and refuses an edit that
+    breaks stored files. In git its entries bind once committed; elsewhere, once this
+    has run.
+    """
     from .._language import load_schema
     from .._review.lock import lock_path
 
@@ -85,7 +94,9 @@ def lock(schema_file: Path, check: bool, accept: tuple[str, ...], reason: str) -
 
 @click.command()
 @schema_argument
-@click.option("-o", "--output", metavar="FILE", type=PATH, help="Write it here.")
+@click.option(
+    "-o", "--output", metavar="FILE", type=PATH, help="In place of standard output."
+)
 @_check
 def reference(schema_file: Path, output: Path | None, check: bool) -> None:
     """Describe the ops and bytes of SCHEMA in Markdown."""
@@ -109,9 +120,7 @@ def json_schema() -> None:
 
 
 @click.command()
-@click.argument(
-    "name", metavar="NAME", type=click.Choice(["graph", "halide", "program"])
-)
+@click.argument("name", metavar="NAME", type=click.Choice(SHIPPED))
 def shipped(name: str) -> None:
     """Print one of opwire's own schemas, to start from.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from .._problems import UserError
 from .._review.changes import Severity
 from .common import PATH, tell, write_output
 
@@ -27,7 +28,8 @@ class _Diff(click.Command):
 @click.option(
     "--against",
     metavar="GIT_REF",
-    help="Take one or more SCHEMAs, and compare each with itself at that commit.",
+    help="Take one or more SCHEMAs, and compare each with itself at that commit. "
+    "`main...` is where this branch left main.",
 )
 @click.option(
     "--corpus",
@@ -64,19 +66,26 @@ def diff(
     OLD and NEW are schemas. A change is safe; source (old code breaks); wire (some old
     files no longer decode); or silent (some decode to something else). The last two
     come with a file that proves it.
+
+    \b
+    opwire-schema diff old.yaml graph.yaml --corpus models
+    opwire-schema diff --against main... schema/*.yaml --format markdown
     """
     from .._language import load_schema
     from .._review.reports import FORMATS
     from .._review.review import Review, review_pair, review_since
 
     if against is None and len(files) == 2:
+        if not files[0].suffix and not files[0].exists():
+            advice = f"to compare with a commit, give --against {files[0]}"
+            raise UserError(f"{files[0]}: there is no such schema file; {advice}")
         review = review_pair(load_schema(files[0]), load_schema(files[1]), corpus)
     elif against is not None and (len(files) == 1 or (files and not corpus)):
         review = sum((review_since(against, file, corpus) for file in files), Review())
+    elif against is not None and files:
+        raise click.UsageError("--corpus takes one SCHEMA")
     else:
-        raise click.UsageError(
-            "give OLD NEW, or --against GIT_REF SCHEMA; --corpus takes one SCHEMA"
-        )
+        raise click.UsageError("give OLD NEW, or --against GIT_REF SCHEMA")
 
     for note in review.notes:
         tell(note)

@@ -42,7 +42,8 @@ class Misfit:
     problem: str
 
     def __str__(self) -> str:
-        return f"{spell(keys_of(self.trail))}: {self.problem}"
+        place = f"{spell(keys_of(self.trail))}: " if self.trail else ""
+        return place + self.problem
 
 
 def case_form(choice: Choice, case: Case, fields: dict[str, Any]) -> object:

@@ -20,7 +20,7 @@ from .._model import (
 from .._problems import Location
 from .expressions import read_signature, read_type
 from .reading import Reading
-from .tree import Node, Pairs, Scalar
+from .tree import Items, Node, Pairs, Scalar
 
 _INTEGERS = [name for name, p in PRIMITIVES.items() if p.kind == "integer"]
 _NUMBERS = [*_INTEGERS, "f32", "f64"]
@@ -118,7 +118,8 @@ class Declarations:
             members.append(Member(**common, value=number))
         names = [member.name for member in members]
         absent = reading.choice(keys.get("absent"), name, "value", names)
-        if "values" in keys and not set(names) - {absent}:
+        is_listed = isinstance(keys.get("values"), Items)  # which is reported already
+        if "values" in keys and not is_listed and not set(names) - {absent}:
             reading.report(keys["values"].at, name, "an enum needs at least one value")
         return Enum(
             **self.common(key, keys, name),
@@ -139,7 +140,11 @@ class Declarations:
             _with_slot_renames(self.variant(variant, value, tags), slots)
             for variant, value in self.named(keys.get("variants"), name, "variant")
         ]
-        if "variants" in keys and not variants:
+        if (
+            "variants" in keys
+            and not variants
+            and not isinstance(keys["variants"], Items)
+        ):
             message = "a union needs at least one variant"
             reading.report(keys["variants"].at, name, message)
         names = [variant.name for variant in variants]
@@ -217,6 +222,10 @@ class _Numbering:
     ) -> None:
         self.reading = reading
         self.noun = noun
+        self.owner = owner
+        if width and not isinstance(width, Scalar):
+            reading.expected(width, owner, f"the type of its {noun}s, such as u8")
+            width = None
         name = reading.choice(width, owner, "integer type", _INTEGERS)
         self.width: Primitive = PRIMITIVES[name or "i64"]
         numbers = (
@@ -230,7 +239,8 @@ class _Numbering:
         """Give `name` the number at `node`. After a fault, the result is a stand-in."""
         if node is None:
             return 0
-        number = self.reading.integer(node, owner, self.noun, self.width)
+        whose = f", the type of {self.owner}'s {self.noun}s"
+        number = self.reading.integer(node, owner, self.noun, self.width, whose)
         if number is None:
             return 0
         if number in self.reserved:

@@ -26,6 +26,16 @@ _ELSEWHERE = {
     "int": "i32",
     "str": "string",
 }
+# The same for their notations, with what to write here.
+_NOTATIONS = (
+    (r"([^ =]+) *= *([^ ].*)", r"write {type: \1, default: \2}"),
+    (r"(\w+)\?", r"write optional<\1>"),
+    (r"(?:char|bytes)[\[<](\d+)[]>]", r"write array<u8; \1>"),
+    (r"(\w+)\[(\d+)]", r"write array<\1; \2>"),
+    (r"(\w+)\[]", r"write list<\1>"),
+    (r"(?i:map|dict)[\[<].*", "write a list of records, each with a key and a value"),
+    (r"[^;]*; *[ui]\d+", "a list's count is always a u32"),
+)
 
 
 def read_type(
@@ -55,6 +65,10 @@ def read_type(
     wrapped = _WRAPPED.fullmatch(text)
     if not wrapped or wrapped[1] not in _FORMS:
         hint = _advise(wrapped[1] if wrapped else text, bool(wrapped), declared)
+        for pattern, advice in _NOTATIONS:
+            if found_form := re.fullmatch(pattern, text):
+                hint = f"; {found_form.expand(advice)}"
+                break
         reading.report(node.at, owner, f"unknown type {text!r}{hint}")
         return None
 

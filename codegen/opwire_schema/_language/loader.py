@@ -10,7 +10,7 @@ from typing import TypeAlias
 from .._limits import SCHEMA_BYTES, SCHEMA_FILES, TYPES, check_size
 from .._model import PRIMITIVES, Declaration, Schema
 from .._problems import SourceError, UserError
-from .._text import decode_text, read_bytes
+from .._text import decode_text, is_binary, read_bytes
 from .._wires import WIRES
 from .checks import check
 from .declarations import Declarations
@@ -51,7 +51,7 @@ class _Loader:
             raise UserError(f"{path}: {limit}, and this is one more; join some")
         key = path.resolve()
         self.loaded[key] = None
-        tree = parse_tree(decode_text(content, str(path)), str(path))
+        tree = _tree_of(path, content)
         schema = self.loaded[key] = self.schema(tree)
         return schema
 
@@ -150,6 +150,26 @@ class _Loader:
             message = f"{name!r} leads back here; move what both need to a third file"
             reading.report(node.at, "imports", message)
         return schema
+
+
+def _tree_of(path: Path, content: bytes) -> Node:
+    """Another kind of file gets one message, in place of one for each of its keys."""
+    order = "not a schema; check the order of the arguments"
+    try:
+        tree = parse_tree(decode_text(content, str(path)), str(path))
+    except SourceError:
+        if is_binary(content):
+            raise UserError(f"{path}: is a binary file, {order}") from None
+        raise
+    if isinstance(tree, Pairs) and tree.pairs:
+        keys = {key.text for key, _ in tree.pairs}
+        if path.suffix == ".lock" and "package" not in keys:
+            raise UserError(f"{path}: is a lock, not a schema; name the YAML beside it")
+        if not keys & {"package", "root", "types"}:
+            raise UserError(
+                f"{path}: has no 'package', 'root' or 'types', so is {order}"
+            )
+    return tree
 
 
 def _package(reading: Reading, node: Node | None) -> str:

@@ -16,6 +16,11 @@ _INTEGER = re.compile(r"[-+]?(0x[0-9a-f_]+|0o[0-7_]+|0b[01_]+|[0-9][0-9_]*)", re
 _FLOAT = re.compile(r"[-+]?([0-9][0-9_]*\.?[0-9_]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.I)
 _NON_FINITE = re.compile(r"([-+]?)\.?(inf|nan)", re.I)
 _LEADING_ZERO = re.compile(r"([-+]?)0+([0-9]+)")
+_EXAMPLES = {
+    "field": ", such as {size: u32}",
+    "value": ", such as {Max: 0, Avg: 1}",
+    "variant": ", such as {Relu: {tag: 0}}",
+}
 
 
 def describe(node: Node) -> str:
@@ -61,7 +66,7 @@ class Reading:
         if node is None or (isinstance(node, Scalar) and node.is_null):
             return ()
         if not isinstance(node, Pairs):
-            self.expected(node, owner, f"a mapping of {noun}s")
+            self.expected(node, owner, f"a mapping of {noun}s{_EXAMPLES.get(noun, '')}")
             return ()
         first: dict[str, Scalar] = {}
         for key, _ in node.pairs:
@@ -82,14 +87,21 @@ class Reading:
         """The entries of a mapping whose keys the language fixes."""
         known = [*required, *optional]
         found: dict[str, Node] = {}
-        advice = ""
+        advice, line = "", 0
         for key, value in self.pairs(node, owner):
+            follows, line = key.at.line == line, key.at.line
             if key.text in known:
                 found.setdefault(key.text, value)
                 continue
             hint = suggest(key.text, known, f"the keys here are {', '.join(known)}")
-            if isinstance(value, Scalar) and not value.text and " " in key.text:
+            if (
+                isinstance(value, Scalar)
+                and not value.text
+                and (" " in key.text or follows)
+            ):
                 hint = "; inside { }, quote text that holds a comma"
+            if "endian" in key.text.lower() or key.text == "byte_order":
+                hint = "; both wires are little-endian"
             self.report(key.at, owner, f"unknown key {key.text!r}{hint}")
             advice += hint
         if isinstance(node, Pairs) or (isinstance(node, Scalar) and node.is_null):
@@ -148,7 +160,9 @@ class Reading:
             self.expected(node, owner, f"true or false as {noun}")
         return text == "true"
 
-    def integer(self, node: Node, owner: str, noun: str, of: Primitive) -> int | None:
+    def integer(
+        self, node: Node, owner: str, noun: str, of: Primitive, whose: str = ""
+    ) -> int | None:
         if not isinstance(node, Scalar) or not _INTEGER.fullmatch(node.text):
             self.expected(node, owner, f"a whole number as the {noun}")
             return None
@@ -161,7 +175,7 @@ class Reading:
             return None
         if value not in of.bounds:
             limits = f"{of.bounds.start} to {of.bounds.stop - 1}"
-            message = f"{noun} {node.text} is out of range for {of} ({limits})"
+            message = f"{noun} {node.text} is out of range for {of} ({limits}){whose}"
             self.report(node.at, owner, message)
             return None
         return value

@@ -17,6 +17,7 @@ from .review import Review
 _COLOURS = {"safe": "green", "source": "yellow", "wire": "red", "silent": "magenta"}
 _LEVELS = {"safe": "notice", "source": "warning", "invalid": "warning"}  # else: error
 _LONGEST = 240  # characters of a witness's line; the JSON report has all of it
+_LEAD = 60  # of them before the first difference, where a line would end too soon
 
 
 def as_text(review: Review) -> str:
@@ -157,7 +158,11 @@ def _witness_rows(witness: Witness) -> dict[str, str]:
         shared.append(keys[0])
         old, new = old[keys[0]], new[keys[0]]
     place = f"{spell(tuple(shared))} = " if shared else ""
-    return rows | {"meant": place + to_line(old), "now": place + to_line(new)}
+    meant, now = place + to_line(old), place + to_line(new)
+    pairs = enumerate(zip(meant, now, strict=False))
+    if (alike := next((at for at, (a, b) in pairs if a != b), 0)) > _LONGEST - _LEAD:
+        meant, now = (f"...{line[alike - _LEAD :]}" for line in (meant, now))
+    return rows | {"meant": meant, "now": now}
 
 
 def _summary(review: Review) -> str:
