@@ -65,7 +65,12 @@ class Reader(Cursor):
         found, wanted = self.data[4:8], self.format.identifier
         if found != wanted:
             problem = f"the file identifier is {found!r}, not {wanted!r}"
-            raise self.fault(f"{problem}; it is another kind of file", "wrong_magic", 4)
+            cause = "it is another kind of file"
+            if self.data[8:12] == wanted:
+                cause = "it seems to have a size prefix, so leave out its first 4 bytes"
+            elif b"\0" in found:
+                cause += ", or was written without one: then make `magic` optional"
+            raise self.fault(f"{problem}; {cause}", "wrong_magic", 4)
 
     def table(self, table: Table, reference: int) -> Steps[Any]:
         start = self.follow(reference, "table")

@@ -6,6 +6,7 @@ import random
 import re
 import struct
 
+import flatbuffers
 import pytest
 
 from codecs_for_tests import build, command, import_folder, schema_text
@@ -270,3 +271,16 @@ def test_decode_and_migrate_speak_up_only_where_data_is_lost(tmp_path):
     result = command("migrate", schema, schema, tmp_path / "a", "--in-place")
     assert result.exit_code == 2 and "slot 6" in result.stderr
     assert (tmp_path / "a").read_bytes() == FLATC_SCENE
+
+
+def test_a_buffer_with_no_identifier_or_with_a_size_prefix_is_named_as_such():
+    head = "wire: flatbuffers\nmagic: ABCD\n"
+    ir = build(head + schema_text("Root: {fields: {}}"))
+    bare, prefixed = flatbuffers.Builder(), flatbuffers.Builder()
+    for builder in bare, prefixed:
+        builder.StartObject(0)
+    bare.Finish(bare.EndObject())
+    prefixed.FinishSizePrefixed(prefixed.EndObject(), b"ABCD")
+    for builder, cause in (bare, "make `magic` optional"), (prefixed, "a size prefix"):
+        with pytest.raises(ir.DecodeError, match=cause):
+            ir.deserialize(bytes(builder.Output()))

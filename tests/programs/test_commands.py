@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
+import gguf
 import numpy as np
 import pytest
 
@@ -50,6 +51,10 @@ def test_inspect_shows_each_kind_of_file():
     assert "1  b = Softmax(dim=-1) <- a" in command("inspect bare").stdout
     assert report("inspect program")["outputs"] == {"file": "float32[n, 2]"}
     model = report(f"inspect '{MODEL}'")
+    theirs = gguf.GGUFReader(MODEL).tensors
+    assert model["model"]["architecture"] == "llama"
+    assert model["model"]["parameters"] == f"{sum(t.n_elements for t in theirs):,}"
+    assert model["model"]["tensors"] == f"{len(theirs)} F32"
     assert list(model["inputs"]) == ["input_ids", "pos"]
     assert model["weights"]["model.norm.weight"].startswith("F32[")
     Path("cycle").write_bytes(ir.serialize(graph((ir.Relu(), "a", "a"))))
@@ -100,6 +105,11 @@ def test_plan_takes_a_limit_for_a_graph_or_in_place_of_a_programs():
     command("plan limited --dim n=1 --max-memory 1MB")
     long = command(f"plan '{MODEL}' --context 99999 --max-memory 1MB", 1)
     assert "ask for a shorter context" in long.stderr
+
+
+def test_a_models_graph_alone_lacks_its_weights():
+    command(f"extract '{MODEL}' -o alone")
+    assert "MODEL --graph FILE" in command("plan alone", 2).stderr
 
 
 def test_names_stay_text():

@@ -45,7 +45,8 @@ def _show_graph(path: Path, summary: bool, style: str) -> Callable[[], object]:
     subject = open_subject(str(path))
     nodes = subject.graph.nodes
     ops = dict(Counter(type(node.op).__name__ for node in nodes).most_common())
-    parts = {
+    parts = {"model": dict(subject.about)} if subject.about else {}
+    parts |= {
         part: entries
         for part, entries in describe(subject).items()
         if not (summary and part in ("weights", "constants"))

@@ -43,4 +43,8 @@ def asking_for(form: str) -> Iterator[None]:
     except UnknownValue as error:
         if error.args[0].startswith("missing inputs"):
             error.remediation = f"give each with --input NAME={form}"
+            if "weight" in error.args[0]:
+                error.remediation += (
+                    "; for weights, use --weights or MODEL --graph FILE"
+                )
         raise

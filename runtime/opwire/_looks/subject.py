@@ -1,5 +1,7 @@
 """Open a file that holds a graph: a program, a model, or the bare graph."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +16,7 @@ from opwire._models.graphs import chosen_graph, read_graph
 from opwire._models.parts import assemble
 from opwire._program import Program
 from opwire._program_file import is_program, load_program
-from opwire._weights.carried import is_model, open_model_file
+from opwire._weights.carried import ModelFile, is_model, open_model_file
 from opwire._weights.hub import locate
 from opwire._weights.tensor import Tensor
 
@@ -28,6 +30,7 @@ class Subject:
     program: Program | None = None
     weights: Mapping[str, Tensor] = field(default_factory=dict)  # a model's
     context: int = DEFAULT_CONTEXT
+    about: Mapping[str, str] = field(default_factory=dict)  # a model's file
 
     def contract_within(self, limit: int | None) -> Contract:
         """Its own contract, with `limit`, if there is one, as the memory limit."""
@@ -53,8 +56,21 @@ def open_subject(source: str, graph: Path | None = None) -> Subject:
         file = open_model_file(path)
         parts = assemble(file, chosen_graph(file, graph))
         context = min(parts.context, DEFAULT_CONTEXT)
-        return Subject("model", parts.graph, None, parts.weights_for(1), context)
+        about = _about(file, parts.context)
+        return Subject("model", parts.graph, None, parts.weights_for(1), context, about)
     return Subject("graph", read_graph(path))
+
+
+def _about(file: ModelFile, context: int) -> dict[str, str]:
+    family = file.metadata.get("general.architecture", file.metadata.get("model_type"))
+    tensors = file.tensors.values()
+    types = Counter(tensor.type for tensor in tensors).most_common()
+    return {
+        "architecture": family if isinstance(family, str) else "not given",
+        "parameters": f"{sum(math.prod(tensor.shape) for tensor in tensors):,}",
+        "tensors": ", ".join(f"{count} {kind}" for kind, count in types),
+        "context": f"{context:,}",
+    }
 
 
 def is_pipeline(path: Path) -> bool:
