@@ -13,9 +13,11 @@ import importlib
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -151,10 +153,13 @@ def halide() -> None:
 
 def imports() -> None:
     script = "from time import time; start = time(); import {}; print(time() - start)"
-    print("\nImport, in a new interpreter")
+    print("\nImport from bytecode, in a new interpreter")
     for folder in sorted(ROOT.glob("generated/opwire_*")):
         command = [sys.executable, "-c", script.format(folder.name)]
-        seconds = median(float(subprocess.check_output(command)) for _ in range(7))
+        with tempfile.TemporaryDirectory() as cache:
+            settings = {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+            run = partial(subprocess.check_output, command, env=os.environ | settings)
+            seconds = median(float(run()) for _ in range(8))
         print(f"  {folder.name:36}{seconds * 1e3:12.0f} ms")
 
 

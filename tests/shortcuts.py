@@ -4,6 +4,8 @@ import enum
 import inspect
 import math
 import struct
+import sys
+import threading
 
 import numpy as np
 import pytest
@@ -127,3 +129,15 @@ def spoiled(rng, value, strangers):
         if part is not UNSET:
             object.__setattr__(twin, name, part)
     return twin
+
+
+def on_a_small_stack(work, *arguments):
+    results = []
+    # Python 3.13 itself needs more to free any deep value, even nested tuples.
+    size = 8 << 20 if sys.version_info[:2] == (3, 13) else 256 << 10
+    before = threading.stack_size(size)
+    thread = threading.Thread(target=lambda: results.append(work(*arguments)))
+    thread.start()
+    threading.stack_size(before)
+    thread.join()
+    return results[0]

@@ -83,15 +83,3 @@ INLINE PyObject *blank_record(PyTypeObject *class) {
 INLINE PyObject *blank_ascii(Py_ssize_t size) { return PyUnicode_New(size, 127); }
 
 #endif
-
-/* Free a filled record that nothing else has seen, more directly than its class would. */
-INLINE void discard_record(PyObject *record) {
-#ifdef Py_REF_DEBUG /* which counts every reference */
-    Py_DECREF(record);
-#else
-    PyTypeObject *class = Py_TYPE(record);
-    for (Py_ssize_t i = 0; i < slot_count(class); i++) Py_DECREF(slots_of(record)[i]);
-    PyObject_GC_Del(record);
-    Py_DECREF(class);
-#endif
-}

@@ -1,5 +1,6 @@
 /* The Python module, and its one class: a Codec is a loaded layout table. */
 #include "make.h"
+#include "release.h"
 #include "wires.h"
 
 PyObject *small_integers[SMALL_INTEGERS];
@@ -87,8 +88,12 @@ static PyObject *new_codec(Layout layout, PyObject *rows, PyObject *magic, Py_ss
     self->magic = Py_NewRef(magic);
     self->layout = layout;
     self->is_flat = is_flat;
-    if (!load_types(&self->layout, rows) || (is_flat && !complete_flat(&self->layout)))
-        Py_CLEAR(self);
+    if (!load_types(&self->layout, rows) || (is_flat && !complete_flat(&self->layout))) {
+        Py_DECREF(self);
+        return NULL;
+    }
+    for (Type *type = self->layout.types; type < self->layout.types + self->layout.count; type++)
+        if (type->kind == RECORD) adopt_class((PyTypeObject *)type->value);
     return (PyObject *)self;
 }
 

@@ -51,5 +51,5 @@ INLINE void share_record(Records *records, PyObject **place) {
         return;
     }
     *place = Py_NewRef(*seen);
-    discard_record(record); /* which frees no part, so all that is "recent" stays alive */
+    Py_DECREF(record); /* which frees no part, so all that is "recent" stays alive */
 }

@@ -7,14 +7,13 @@ import mmap
 import random
 import struct
 import sys
-import threading
 import tracemalloc
 
 import pytest
 
 import opwire_graph
 from codecs_for_tests import build, schema_text
-from shortcuts import all_parts, damaged, engine, shortcut, spoiled
+from shortcuts import all_parts, damaged, engine, on_a_small_stack, shortcut, spoiled
 
 EVERYTHING = """
 Root:
@@ -114,18 +113,6 @@ def test_nothing_leaks_on_success_or_on_failure(wire):
     maybe = [None, ir.NestedNone(1), 0.5] if wire == "packed" else None
     trees = [ir.Pair(leaf, ir.Pair(ir.Nil(), leaf)), leaf, leaf, leaf]
     check_for_leaks(ir, ir.Root(names, b"blob", [-(2**40), 1000], maybe, trees=trees))
-
-
-def on_a_small_stack(work, *arguments):
-    results = []
-    # Python 3.13 itself needs more to free any deep value, even nested tuples.
-    size = 8 << 20 if sys.version_info[:2] == (3, 13) else 256 << 10
-    before = threading.stack_size(size)
-    thread = threading.Thread(target=lambda: results.append(work(*arguments)))
-    thread.start()
-    threading.stack_size(before)
-    thread.join()
-    return results[0]
 
 
 def test_deep_values_do_not_use_the_c_stack():
