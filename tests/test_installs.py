@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
 from locations import ROOT
 from manual_pages import Page
@@ -96,4 +97,6 @@ def test_an_install_generates_a_codec_and_runs_a_model(source, sdist, tmp_path):
     assert ("install a C compiler" in text.stderr) != has_compiler
     for name in "graph", "halide", "program":
         shipped = run(programs / "opwire-schema", "shipped", name, cwd=work).stdout
-        assert shipped == (ROOT / f"schema/{name}.yaml").read_text("utf-8")
+        ours = (ROOT / f"schema/{name}.yaml").read_text("utf-8")
+        assert yaml.safe_load(shipped) == yaml.safe_load(ours)
+        assert "../" not in shipped

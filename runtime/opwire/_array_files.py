@@ -1,5 +1,6 @@
 """NumPy's .npy and .npz files."""
 
+import io
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,6 +24,12 @@ def load_array(path: Path) -> Array:
             f"{path}: not a .npy file of numbers: {error}",
             remediation="write it with numpy.save",
         ) from None
+
+
+def save_array(path: Path, array: Array) -> None:
+    # Given a real file, NumPy would use `tofile`, which can miss a full disk.
+    np.lib.format.write_array(data := io.BytesIO(), array, allow_pickle=False)
+    path.write_bytes(data.getbuffer())
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:

@@ -136,6 +136,20 @@ def test_run_writes_the_outputs_and_prints_a_record():
         assert results["file"].tolist() == [[2, 0]]
 
 
+def test_a_npy_file_takes_a_single_result():
+    command("run program --input x=x.npy -o out.npy")
+    assert np.load("out.npy").tolist() == [[2, 0]]
+
+    b = opwire.Builder("two")
+    x = b.input("x", opwire.TensorSpec((1, 2), "float32"))
+    b.output(b.relu(x), name="y")
+    b.output(b.add(x, x), name="z")
+    b.build().save("two")
+    refusal = command("run two --input x=x.npy -o out.npy", status=2).stderr
+    assert "there are 2 results; use -o FILE.npz" in refusal
+    assert np.load("out.npy").tolist() == [[2, 0]]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

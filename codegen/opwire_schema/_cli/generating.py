@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Sequence
 from importlib import resources
@@ -127,7 +128,9 @@ def shipped(name: str) -> None:
     NAME is graph, halide or program. The last imports the first, as graph.yaml.
     """
     folder = resources.files("opwire_schema") / "shipped"
-    write_output((folder / f"{name}.yaml").read_bytes())
+    text = (folder / f"{name}.yaml").read_bytes()
+    # The line for editors names a path in our own checkout.
+    write_output(re.sub(rb"\A# yaml-language-server: .*\n#\r?\n", b"", text))
 
 
 def _consult_lock(

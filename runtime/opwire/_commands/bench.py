@@ -7,19 +7,19 @@ from time import perf_counter
 
 import click
 
-from opwire._commands.generation import backend_option, threads_option
+from opwire._commands.options import POSITIVE, backend_option, threads_option
 from opwire._commands.reporting import echo_json, format_option
-
-_COUNT = click.IntRange(min=1)
 
 
 @click.command()
 @click.argument("source", metavar="MODEL")
 @click.option(
-    "-p", "--prompt-tokens", type=_COUNT, default=512, help="The prompt's length."
+    "-p", "--prompt-tokens", type=POSITIVE, default=512, help="The prompt's length."
 )
-@click.option("-n", "--max-tokens", type=_COUNT, default=64, help="How many to decode.")
-@click.option("--rounds", type=_COUNT, default=5, help="A figure is their median.")
+@click.option(
+    "-n", "--max-tokens", type=POSITIVE, default=64, help="How many to decode."
+)
+@click.option("--rounds", type=POSITIVE, default=5, help="A figure is their median.")
 @backend_option
 @threads_option
 @format_option()

@@ -7,14 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from opwire._commands.generation import (
-    Settings,
-    generation_options,
-    is_typed,
-    note,
-    piped_lines,
-    show,
-)
+from opwire._commands.generation import Settings, generation_options
+from opwire._commands.terminal import is_typed, note, piped_lines, show
 from opwire._decoding import typed
 from opwire._errors import InvalidInput, ResourceLimitExceeded
 

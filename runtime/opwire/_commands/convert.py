@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from opwire._commands.options import PATH
 from opwire._commands.process import tidy_if_terminated
 
 
@@ -13,7 +14,7 @@ from opwire._commands.process import tidy_if_terminated
     "-o",
     "--output",
     metavar="FILE",
-    type=click.Path(path_type=Path),
+    type=PATH,
     required=True,
     help="The GGUF file to write.",
 )

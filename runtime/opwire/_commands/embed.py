@@ -4,17 +4,18 @@ from pathlib import Path
 
 import click
 
+from opwire._commands.options import PATH
 from opwire._commands.process import tidy_if_terminated
 
 
 @click.command()
 @click.argument("source", metavar="MODEL")
-@click.argument("graph", type=click.Path(path_type=Path))
+@click.argument("graph", type=PATH)
 @click.option(
     "-o",
     "--output",
     metavar="FILE",
-    type=click.Path(path_type=Path),
+    type=PATH,
     required=True,
     help="The file to write, which may be MODEL itself.",
 )

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from opwire._commands.generation import show
+from opwire._commands.options import PATH
 from opwire._commands.process import tidy_if_terminated
+from opwire._commands.terminal import show
 from opwire._files import replacing
 
 
@@ -15,7 +16,7 @@ from opwire._files import replacing
     "-o",
     "--output",
     metavar="FILE",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="The file to write.  [default: hex on standard output]",
 )
 @click.option("--hex", "as_hex", is_flag=True, help="Write the file as a line of hex.")

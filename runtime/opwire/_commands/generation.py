@@ -1,52 +1,29 @@
-"""What `opwire run` and `opwire chat` share: their options, and text in and out."""
+"""How `opwire run` and `opwire chat` load a model and continue a text."""
 
-import io
-import math
-import re
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from opwire._decoding import decode_text, encoding_of, not_text, typed
-from opwire._errors import FileError, InvalidInput
-from opwire._limits import PROMPT_BYTES, check_size
+from opwire._commands.options import (
+    PATH,
+    POSITIVE,
+    backend_option,
+    max_memory_option,
+    threads_option,
+)
+from opwire._commands.terminal import note
+from opwire._decoding import typed
+from opwire._errors import InvalidInput
 from opwire._text.stops import until
 
 if TYPE_CHECKING:
     from opwire._models.model import Model
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-_SHARE, _POSITIVE = click.FloatRange(0, 1), click.IntRange(min=1)
-_SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) *(?:([KMGT])(I?))?B?")
-
-
-def size(text: str) -> int:
-    """Bytes from the likes of `500MB` or `1.5GiB`."""
-    if not (match := _SIZE.fullmatch(text.strip().upper())):
-        raise click.BadParameter(f"{text!r} is not a size, such as 500MB or 1.5GiB")
-    number, prefix, binary = match.groups()
-    power = " KMGT".index(prefix or " ")
-    return round(float(number) * math.pow(1024 if binary else 1000, power))
-
-
-backend_option = click.option(
-    "--backend",
-    type=click.Choice(["auto", "native", "numpy"]),
-    default="auto",
-    help="auto is the native one, where that was built.",
-)
-max_memory_option = click.option(
-    "--max-memory",
-    type=size,
-    help="A limit on the planned peak, such as 500MB or 1.5GiB.",
-)
-threads_option = click.option(
-    "--threads", type=_POSITIVE, help="For the native backend.  [default: all cores]"
-)
+_SHARE = click.FloatRange(0, 1)
 _OPTIONS = [
     click.option(
         "--temperature",
@@ -92,14 +69,14 @@ _OPTIONS = [
     ),
     click.option(
         "--context",
-        type=_POSITIVE,
+        type=POSITIVE,
         help="Most tokens in all.  [default: the model's, up to 8192]",
     ),
     max_memory_option,
     click.option(
         "--graph",
         metavar="FILE",
-        type=click.Path(path_type=Path),
+        type=PATH,
         help="Run this graph in place of the model's own.",
     ),
     backend_option,
@@ -180,51 +157,3 @@ class Settings:
                 note(f"\nthe context of {model.context} tokens is full; see --context")
 
         return until(model.tokenizer.stream(noting_the_end()), self.stops)
-
-
-def show(text: str) -> None:
-    if sys.stdout is not None:
-        sys.stdout.write(text)
-        sys.stdout.flush()
-
-
-def note(message: str) -> None:
-    click.secho(message, err=True, dim=True)
-
-
-def is_typed() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
-
-
-def piped_text() -> str:
-    return _decode(_read(_piped().read))
-
-
-def piped_lines() -> Iterator[str]:
-    stream = _piped()
-    while line := _read(stream.readline):
-        if encoding_of(line) != "utf-8":  # its lines do not end at a byte of 10
-            line += _read(stream.read)
-        yield from _decode(line).split("\n")
-
-
-def _piped() -> BinaryIO:
-    return io.BytesIO() if sys.stdin is None else sys.stdin.buffer
-
-
-def _read(read: Callable[[int], bytes]) -> bytes:
-    try:
-        data = read(PROMPT_BYTES + 1)
-    except OSError as error:
-        raise FileError(f"standard input: cannot read: {error.strerror}") from error
-    check_size(len(data), PROMPT_BYTES, "the prompt on standard input")
-    return data
-
-
-def _decode(data: bytes) -> str:
-    """Without what an editor does not show: the last line ending, trailing spaces."""
-    try:
-        lines = decode_text(data).removesuffix("\n").split("\n")
-    except UnicodeDecodeError as error:
-        raise not_text("standard input", error, InvalidInput) from None
-    return "\n".join(line.rstrip(" \t") for line in lines)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from opwire._commands.generation import backend_option, max_memory_option
+from opwire._commands.options import PATH, backend_option, max_memory_option
 from opwire._commands.reporting import asking_for, echo_json, format_option, named
 from opwire._errors import ContractViolation, ResourceLimitExceeded
 from opwire._files import replacing
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from opwire._reports import Analysis
     from opwire._spec import TensorSpec
 
-_PATH = click.Path(path_type=Path)
 _TOKENS = "tokens"
 _COLUMNS = ("step", "op", "runs", "value", "spec", "size", "live", "place")
 
@@ -38,16 +37,14 @@ _COLUMNS = ("step", "op", "runs", "value", "spec", "size", "live", "place")
     multiple=True,
     help="For a bare graph: an input's spec, such as 'x=float32[batch,64]'.",
 )
-@click.option("--weights", type=_PATH, help="A GGUF or safetensors file to bind.")
-@click.option("--graph", type=_PATH, help="Plan this graph on a model's weights.")
+@click.option("--weights", type=PATH, help="A GGUF or safetensors file to bind.")
+@click.option("--graph", type=PATH, help="Plan this graph on a model's weights.")
 @click.option("--context", type=click.IntRange(min=1), help="The rows of each cache.")
 @max_memory_option
 @backend_option
 @click.option("--no-rewrite", is_flag=True, help="Plan every node as it is written.")
 @click.option("--summary", is_flag=True, help="Leave out the table of steps.")
-@click.option(
-    "--svg", type=_PATH, help="Also draw the buffers over time, to this file."
-)
+@click.option("--svg", type=PATH, help="Also draw the buffers over time, to this file.")
 @format_option()
 def plan(
     source: str,

@@ -4,19 +4,14 @@ from typing import Any
 
 import click
 
-from opwire._commands.generation import (
-    Settings,
-    generation_options,
-    is_typed,
-    piped_text,
-    show,
-)
+from opwire._commands.generation import Settings, generation_options
 from opwire._commands.run_program import (
     Files,
     is_for_arrays,
     program_options,
     run_program,
 )
+from opwire._commands.terminal import is_typed, piped_text, show
 from opwire._decoding import typed
 from opwire._errors import InvalidInput
 from opwire._paths import as_path

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 import click
 from click.core import ParameterSource
 
+from opwire._commands.options import PATH
 from opwire._commands.process import tidy_if_terminated
 from opwire._commands.reporting import asking_for, echo_json, named
 from opwire._files import map_file, replacing
 from opwire._paths import refuse_overwriting
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-_PATH = click.Path(path_type=Path)
 _SESSION_OPTIONS = ("backend", "threads", "seed", "context")
 
 
@@ -26,10 +26,13 @@ class Files(NamedTuple):
 def program_options(command: _F) -> _F:
     """Add an option for each field of `Files`."""
     weights = click.option(
-        "--weights", type=_PATH, help="A program's weights: a GGUF or safetensors file."
+        "--weights", type=PATH, help="A program's weights: a GGUF or safetensors file."
     )
     output = click.option(
-        "-o", "--output", type=_PATH, help="The .npz file for a program's results."
+        "-o",
+        "--output",
+        type=PATH,
+        help="The file for a program's results: .npz, or .npy if there is one.",
     )
     inputs = click.option(
         "--input",
@@ -51,7 +54,7 @@ def is_for_arrays(source: str, files: Files) -> bool:
 
 def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
     """The run's record goes to standard output."""
-    from opwire._array_files import load_array, save_arrays
+    from opwire._array_files import load_array, save_array, save_arrays
     from opwire._looks.subject import open_subject
     from opwire._looks.text import printable
     from opwire._session import Session
@@ -76,7 +79,15 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
             **settings,
         )
         results, record = session.run_recorded(arrays, digests=True)
-        save_arrays(scratch, results)
+        if output.suffix.lower() != ".npy":
+            save_arrays(scratch, results)
+        elif len(results) == 1:
+            save_array(scratch, *results.values())
+        else:
+            raise click.UsageError(
+                f"a .npy file holds one array, and there are {len(results)} results; "
+                "use -o FILE.npz"
+            )
     for name, array in results.items():
         spec = TensorSpec(array.shape, array.dtype)
         click.echo(printable(f"wrote {name}, {spec}, to {output}"), err=True)
