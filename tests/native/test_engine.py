@@ -115,15 +115,21 @@ def test_a_forked_child_keeps_running_the_model():
     assert os.waitpid(child, 0)[1] == 0
 
 
-def test_another_thread_can_interrupt_a_long_run(engine, request):
+@pytest.mark.parametrize("kind", ["matmul", "attention", "activation"])
+def test_another_thread_can_interrupt_a_long_run(engine, request, kind):
     """The timer needs the GIL to send its signal, so this shows that it is free too."""
     # A job that is started in the background inherits an ignored SIGINT.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     machine, program = engine.Engine("portable", 2), engine.Program()
     x, strips, out, done = floats(1 << 18), floats(1 << 20), floats(1 << 18), floats(1)
-    for _ in range(2_000):  # many seconds of work
-        program.matmul(x, 1024, (("F32", strips, out),))
+    arguments = {
+        "matmul": (x, 1024, (("F32", strips, out),)),
+        "attention": (x, x, x, out, 1, 1, 1024, True, 0, 0),
+        "activation": (strips, None, strips, 1024, "silu"),
+    }
+    for _ in range(2_000):  # seconds of work
+        getattr(program, kind)(*arguments[kind])
     program.binary(done, np.ones(1, "f4"), done, 1, "add")
     scratch = allocate(machine.matmul_scratch(256, 1024), "a test")
     with pytest.raises(KeyboardInterrupt):

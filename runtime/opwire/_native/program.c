@@ -3,7 +3,7 @@
 
 #include "clock.h"
 
-enum { SIGNAL_CHECK_NS = 100000000 };
+enum { SIGNAL_CHECK_NS = 100000000, BRIEF_VALUES = 1 << 15 };
 
 bool program_hold(Program *self, PyObject *object, Access access, size_t size, Span *span) {
     Py_buffer buffer;
@@ -44,6 +44,17 @@ static const MatmulStep *next_matmul(const Program *self, size_t index) {
     return NULL;
 }
 
+/* Whether a step can take long enough to be worth a look at the clock. */
+static bool can_be_long(const Step *step) {
+    switch (step->kind) {
+    case STEP_MATMUL:
+    case STEP_ATTENTION: return true;
+    case STEP_ROWS: return step->rows.rows * step->rows.width > BRIEF_VALUES;
+    case STEP_EMBED: return step->embed.tokens * step->embed.width > BRIEF_VALUES;
+    default: return false;
+    }
+}
+
 /* Run steps from `*next` until they end or it is time to look for signals. Returns
  * false at an id that is out of range, with `*next` still at that step. */
 static bool run_some(const Program *self, Context *context, size_t *next) {
@@ -62,7 +73,7 @@ static bool run_some(const Program *self, Context *context, size_t *next) {
             if (!run_embed(&step->embed)) return false;
         }
         ++*next;
-        if (step->kind == STEP_MATMUL && now_ns() >= until) break;
+        if (can_be_long(step) && now_ns() >= until) break;
     }
     return true;
 }
