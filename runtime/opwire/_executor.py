@@ -1,7 +1,6 @@
 """Run a graph again and again, keeping its plans and its caches."""
 
 import sys
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
@@ -21,6 +20,7 @@ from opwire._errors import (
     UnknownValue,
     listing,
 )
+from opwire._forks import Guard
 from opwire._memory import Memory
 from opwire._ops.sampling import is_random
 from opwire._plan import caches
@@ -79,15 +79,18 @@ class Executor:
             _refuse_random(self.wiring.steps)
         self._pinned = blas_pin().held if contract.deterministic else nullcontext
         self._past = 0
-        self._lock = threading.Lock()
+        self._guard = Guard()
         self._depends_on_past: dict[tuple[str, ...], bool] = {}
         self._compiled: dict[object, _Compiled] = {}  # the latest used comes last
         self._folded: set[str] = set()  # the constants that are computed
+        # What plans leave behind them, which a memory limit has to count.
+        self._held_weights: dict[object, int] = {}
+        self._held_bytes = 0  # of bookkeeping and native scratch
         self._reseed()
 
     def rewind(self, rows: int = 0) -> None:
         """Keep only the first `rows` rows of the caches, and seed anew."""
-        with self._lock:
+        with self._guard.lock:
             self._past = min(self._past, rows)
             self._reseed()
 
@@ -99,7 +102,7 @@ class Executor:
     def run_with_plan(
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
     ) -> tuple[dict[str, Array], Plan]:
-        with self._lock, self._pinned(), np.errstate(all="ignore"):
+        with self._guard.lock, self._pinned(), np.errstate(all="ignore"):
             try:
                 return self._run(self._with_positions(inputs), outputs)
             except MemoryError as error:
@@ -146,13 +149,17 @@ class Executor:
             self.wiring, inputs, self._weights, outputs, window, self._fusions
         )
 
-    def _lower(self, plan: Plan) -> tuple[Plan, Lowered]:
-        """The plan with its usage on this backend, and the way to compile it."""
+    def _lower(self, plan: Plan) -> tuple[Plan, Lowered, dict[object, int]]:
+        """The plan with its usage, the way to compile it, and each weight's bytes."""
         native = self.backend.lower(plan)
         scratch, unpacked = numpy_bytes(plan, native, self._memory.weights)
         scratch += native.scratch_bytes
-        unpacked += native.repacked_bytes
-        return plan.on_backend(native.steps, scratch, unpacked), native
+        constants = {b.owner: b.nbytes for b in plan.buffers_of("constant")}
+        weights = dict[object, int](
+            [*unpacked.items(), *native.weight_bytes.items(), *constants.items()]
+        )
+        plan = plan.on_backend(native.steps, scratch, sum(weights.values()))
+        return plan, native, weights
 
     def _run(
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
@@ -218,32 +225,57 @@ class Executor:
             return compiled
 
         specs = {name: TensorSpec(a.shape, a.dtype) for name, a in inputs.items()}
-        plan, lowered = self._lower(self._draft(specs, outputs, self._past))
+        plan, lowered, weights = self._lower(self._draft(specs, outputs, self._past))
         self.check_limit(plan)
-        self._make_room(plan)
-        constants = {buffer.owner for buffer in plan.buffers_of("constant")}
-        if not constants <= self._folded:
-            numpy_stretch(plan, plan.folded, self._memory)(0)
-            self._folded |= constants
+        self._make_room(plan, lowered.scratch_bytes, weights)
+        self._fold(plan)
         arrays = {name: self._memory.array(plan, name) for name in (*inputs, *outputs)}
         compiled = _Compiled(plan, lowered.compile(), arrays)
         self._compiled[key] = compiled
         return compiled
 
-    def _make_room(self, plan: Plan) -> None:
-        """Fit the arena to `plan`, and keep other plans only within the limit."""
-        assert plan.usage
-        if sum(plan.usage) > sys.maxsize:
-            raise MemoryError(f"the run needs {sum(plan.usage):,} bytes")
+    def _fold(self, plan: Plan) -> None:
+        constants = {buffer.owner for buffer in plan.buffers_of("constant")}
+        if not constants <= self._folded:
+            # Other plans' constants are computed again in place, so those plans are
+            # set aside, and stay forgotten if this fails or is interrupted.
+            others, self._compiled = self._compiled, {}
+            self._folded -= constants
+            numpy_stretch(plan, plan.folded, self._memory)(0)
+            self._folded |= constants
+            self._compiled = others
+
+    def _make_room(
+        self, plan: Plan, native_scratch: int, weights: dict[object, int]
+    ) -> None:
+        """Fit the arena to `plan`, and keep what others left only within the limit."""
+        usage = plan.usage
+        assert usage
+        if sum(usage) > sys.maxsize:
+            raise MemoryError(f"the run needs {sum(usage):,} bytes")
         if len(self._compiled) == _KEPT_PLANS:
             del self._compiled[next(iter(self._compiled))]
-        held, limit = self._memory.arena.nbytes, self.contract.max_memory_bytes
-        usages = [plan.usage, *(c.plan.usage for c in self._compiled.values())]
-        shared = held + sum(usage.bookkeeping for usage in usages if usage)
-        own = max(sum(u) - u.arena - u.bookkeeping for u in usages if u)
-        if plan.usage.arena > held or (limit is not None and shared + own > limit):
+        arena, limit = self._memory.arena.nbytes, self.contract.max_memory_bytes
+        all_weights = sum((self._held_weights | weights).values())
+        lasting = usage.bookkeeping + native_scratch
+        shared = arena + all_weights + self._held_bytes + lasting
+        usages = [usage, *(c.plan.usage for c in self._compiled.values())]
+        own = max(u.inputs + u.scratch + u.caches + u.outputs for u in usages if u)
+        if usage.arena > arena or (limit is not None and shared + own > limit):
             self._compiled.clear()
-            self._memory.resize_arena(plan.usage.arena)
+            self.backend.release_scratch()
+            self._held_bytes = 0
+            if limit is not None and sum(usage) - usage.weights + all_weights > limit:
+                self._release_weights()
+            self._memory.resize_arena(usage.arena)
+        self._held_bytes += lasting
+        self._held_weights |= weights
+
+    def _release_weights(self) -> None:
+        self._folded.clear()
+        self._memory.release_weights()
+        self.backend.release_weights()
+        self._held_weights.clear()
 
 
 def _refuse_random(steps: Sequence[Step]) -> None:

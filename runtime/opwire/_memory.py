@@ -69,6 +69,11 @@ class Memory:
         self.arena = allocate(0, "the arena")
         self.arena = allocate(nbytes, "the arena")
 
+    def release_weights(self) -> None:
+        """Let go of the constants and the dequantized weights."""
+        self._constants.clear()
+        self._unpacked.clear()
+
     def array(self, plan: Plan, name: str) -> Array:
         """The value `name` where it lives. A weight is dequantized on first use."""
         spec, buffer = plan.specs[name], plan.buffers[name]

@@ -15,6 +15,7 @@ from graphs import graph, run_op
 from locations import DATA
 from op_cases import op_cases
 from opwire._looks.subject import open_subject
+from opwire._weights.tensor import from_array
 from random_graphs import assert_matches, random_program
 
 SLACK, SLACK_PER_NAME = 768 << 10, 1 << 10  # as docs/planning.md states
@@ -113,6 +114,42 @@ def test_a_limit_holds_over_runs_of_different_sizes():
     assert traced(work)[1] + x.nbytes <= limit
     with pytest.raises(opwire.ResourceLimitExceeded, match="limit of 3,145,728"):
         session.run({"x": np.ones(200_000, "f4")})
+
+
+@pytest.mark.parametrize("backend", ["numpy", "auto"])
+@pytest.mark.parametrize("is_folded", [False, True])
+def test_a_limit_holds_over_runs_for_different_outputs(backend, is_folded):
+    limit = (5 if is_folded else 3) << 19
+    b = opwire.Builder("heads", opwire.Contract(max_memory_bytes=limit))
+    x = b.input("x", opwire.TensorSpec((512,)))
+    for n in range(8):
+        w = b.weight(f"w{n}", opwire.TensorSpec((256, 512)))
+        b.output(b.matmul(x, b.relu(w) if is_folded else w), f"y{n}")
+    halves = {f"w{n}": from_array("w", np.full((256, 512), n, "f2")) for n in range(8)}
+    session = opwire.Session(b.build(), weights=halves, backend=backend, threads=1)
+
+    def work():
+        for n in [*range(8), 0, 7, 1]:
+            [y] = session.run({"x": np.ones(512, "f4")}, [f"y{n}"]).values()
+            assert (y == 512 * n).all()
+
+    assert traced(work)[1] <= limit
+
+
+def test_a_limit_counts_the_scratch_that_an_earlier_run_left():
+    limit = 9 << 20
+    session = opwire.Session(
+        graph((ir.Matmul(), "x w", "y"), (ir.Relu(), "z", "r")),
+        weights={"w": np.ones((4, 1024), "f4")},
+        threads=1,
+        contract=opwire.Contract(max_memory_bytes=limit),
+    )
+
+    def work():
+        for rows, length in (500, 1), (1, 550_000):
+            session.run({"x": np.ones((rows, 1024), "f4"), "z": np.ones(length, "f4")})
+
+    assert traced(work)[1] <= limit
 
 
 def test_a_limit_is_checked_before_anything_is_allocated():

@@ -1,6 +1,6 @@
 """The executor's backends, which turn a plan into something to call."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from opwire._plan.plan import Plan
@@ -18,7 +18,7 @@ class Lowered(NamedTuple):
     steps: Collection[Step] = ()
     arrays: Collection[str] = ()  # the operands that they take from `Memory.array`
     scratch_bytes: int = 0
-    repacked_bytes: int = 0
+    weight_bytes: Mapping[object, int] = {}  # of each copy, which plans share
 
 
 class Backend(Protocol):
@@ -30,3 +30,9 @@ class Backend(Protocol):
 
     def lower(self, plan: Plan) -> Lowered:
         """How it would run `plan`. Nothing is allocated or read to find out."""
+
+    def release_scratch(self) -> None:
+        """Called only once no compiled plan is left, as is `release_weights`."""
+
+    def release_weights(self) -> None:
+        """Let go of its copies of weights."""

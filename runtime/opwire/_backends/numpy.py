@@ -36,10 +36,16 @@ class NumPyBackend:
     def lower(self, plan: Plan) -> Lowered:
         return Lowered(lambda: [numpy_stretch(plan, plan.steps, self._memory)])
 
+    def release_scratch(self) -> None:
+        """Kernels keep none."""
+
+    def release_weights(self) -> None:
+        """They are all in the session's Memory."""
+
 
 def numpy_bytes(
     plan: Plan, native: Lowered, weights: Mapping[str, Tensor]
-) -> tuple[int, int]:
+) -> tuple[int, dict[tuple[Tensor, str], int]]:
     """The scratch of the steps that are left to NumPy, and the dequantized weights."""
     steps = [step for step in plan.folded + plan.steps if step not in native.steps]
     steps = [step for step in steps if _has_work(plan, step)]
@@ -54,8 +60,9 @@ def numpy_bytes(
         for name in read
         if plan.buffers[name].kind == "weight"
     }
-    costs = [unpacking_bytes(tensor, dtype) for tensor, dtype in unpacked]
-    return max([scratch, *[cost[1] for cost in costs]]), sum(cost[0] for cost in costs)
+    costs = {key: unpacking_bytes(*key) for key in unpacked}
+    scratch = max([scratch, *[passing for _, passing in costs.values()]])
+    return scratch, {key: kept for key, (kept, _) in costs.items()}
 
 
 def _scratch(plan: Plan, step: Step) -> int:

@@ -1,13 +1,12 @@
 """Feed text to a decoder graph in batches, knowing what its caches already hold."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 
 import numpy as np
 
 from opwire._errors import ResourceLimitExceeded, ShapeMismatch
 from opwire._executor import Executor
+from opwire._forks import Guard
 from opwire._models.decoder import LOGITS
 from opwire._models.parts import WeightsFor
 from opwire._plan.caches import TOKEN_IDS
@@ -29,9 +28,10 @@ class Runner:
         self._weights_for, self._make_executor = weights_for, make_executor
         self._weights = weights_for(1)
         self.executor = make_executor(self._weights)
-        self._lock = threading.Lock()
+        self._guard = Guard()
         self._cached: list[int] = []  # the tokens whose rows the caches hold
         self._serving: list[int] | None = None  # the text that ran last
+        self._batch = 0  # tokens in one run, once a prompt has needed to know
 
         step = self.plan(tokens=1)
         self.executor.check_limit(step)
@@ -44,7 +44,7 @@ class Runner:
 
     def all_logits(self, text: list[int]) -> Array:
         logits = np.empty((len(text), self.vocab), np.float32)
-        with self._lock:
+        with self._guard.lock:
             self._prepare(text, reuse_cache=False)
             for part in self._batches(0, len(text)):
                 logits[part] = self._run(text[part])
@@ -52,7 +52,7 @@ class Runner:
 
     def next_logits(self, text: list[int], reuse_cache: bool) -> Array:
         """Given the same list again, grown by a token, this runs only that one."""
-        with self._lock:
+        with self._guard.lock:
             self._prepare(text, reuse_cache)
             if not self.executor.has_caches:
                 return self._run(text)[-1:].reshape(-1)
@@ -70,29 +70,32 @@ class Runner:
 
     def _prepare(self, text: list[int], reuse_cache: bool) -> None:
         """Leave nothing in the caches but a start of `text`, short of its end."""
+        # Until this is through, no text may count on what the caches hold.
+        served, self._serving = self._serving, None
         if (weights := self._weights_for(len(text))) is not self._weights:
             # LongRoPE has changed its frequencies, so every cached key is stale.
             self._cached = []
             self.executor, self._weights = self._make_executor(weights), weights
-        if self._serving is not text:  # a new prompt, or another call came between
+        if served is not text:  # a new prompt, or another call came between
             shared = _shared_length(self._cached, text[:-1]) if reuse_cache else 0
             del self._cached[shared:]
             self.executor.rewind(shared)
-            self._serving = text
+        self._serving = text
 
     def _batches(self, start: int, stop: int) -> Iterator[slice]:
         if not self.executor.has_caches:
             size = max(stop, 1)
         else:
-            size = self._batch_size if stop - start > 1 else 1
+            size = self._batch_size() if stop - start > 1 else 1
         return (slice(at, min(at + size, stop)) for at in range(start, stop, size))
 
-    @cached_property
     def _batch_size(self) -> int:
-        size = min(_BATCH, self.executor.context)
-        while size > 1 and not self._takes(size):
-            size //= 2
-        return size
+        if not self._batch:
+            size = min(_BATCH, self.executor.context)
+            while size > 1 and not self._takes(size):
+                size //= 2
+            self._batch = size
+        return self._batch
 
     def _takes(self, tokens: int) -> bool:
         """False past the memory limit, or where shapes only check for one token."""

@@ -75,7 +75,7 @@ class Plan:
             scratch=scratch,
             caches=sum(s.nbytes // s.shape[0] for s in rows) * self.window.context,
             outputs=sum(self.specs[name].nbytes for name in self.outputs),
-            weights=weights + sum(b.nbytes for b in self.buffers_of("constant")),
+            weights=weights,
             bookkeeping=self._bookkeeping(len(native)),
         )
         return replace(self, native=native, usage=usage)

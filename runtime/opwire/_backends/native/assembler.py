@@ -14,7 +14,7 @@ from opwire._ops.positions import rope_frequencies
 from opwire._plan.plan import Plan
 from opwire._plan.wiring import Step
 from opwire._spec import Array
-from opwire._weights.tensor import Tensor, stored_rows
+from opwire._weights.tensor import Tensor
 
 
 class Assembler:
@@ -27,9 +27,11 @@ class Assembler:
         plan: Plan,
         memory: Memory,
         packed: Mapping[Tensor, Array],
+        tables: Mapping[Tensor, Array],
         run: Callable[[engine.Program, int], int],
     ) -> None:
-        self._plan, self._memory, self._packed, self._run = plan, memory, packed, run
+        self._plan, self._memory, self._run = plan, memory, run
+        self._packed, self._tables = packed, tables
         self._angles: dict[tuple[object, ...], Array] = {}
         self._program: engine.Program | None = None
         self._look_ups: dict[int, tuple[Step, Array, int]] = {}  # by program step
@@ -70,7 +72,7 @@ class Assembler:
 
     def embed(self, ids: str, table: Tensor, out: str) -> None:
         rows, width = table.shape
-        stored = stored_rows(table)
+        stored = self._tables[table]
         index = self.program.embed(self[ids], stored, self[out], width, table.type)
         self._look_ups[index] = self.step, self[ids], rows
 

@@ -39,10 +39,11 @@ class NativeBackend:
         self.version = f"{instructions}, with NumPy {NumPyBackend.version}"
         self._machine = _Machine(instructions, threads)
         self._packed: dict[Tensor, Array] = {}
+        self._tables: dict[Tensor, Array] = {}  # for look-ups
 
     def lower(self, plan: Plan) -> Lowered:
         natives = lower(plan, self._memory.weights, self._machine.engine)
-        tables = dict(n.angles for n in natives.values() if n.angles)
+        angles = dict(n.angles for n in natives.values() if n.angles)
         weights, repacked = self._memory.weights, _repacked(natives.values())
         arrays = {
             name
@@ -53,20 +54,36 @@ class NativeBackend:
         }
         # Rows in another order, or another byte order, are copied to be read.
         copy_to_pack = max(map(_copied_bytes, repacked), default=0)
-        copies = sum(_copied_bytes(n.mapped) for n in natives.values() if n.mapped)
+        copies: dict[object, int] = {t: _packed_bytes(t) for t in repacked}
+        copies.update(
+            {(t, "table"): _copied_bytes(t) for t in _mapped(natives.values())}
+        )
         return Lowered(
             partial(self._compile, plan, natives),
             set(natives),
             arrays,
-            _scratch_bytes(natives.values()) + sum(tables.values()) + copy_to_pack,
-            sum(map(_packed_bytes, repacked)) + copies,
+            _scratch_bytes(natives.values()) + sum(angles.values()) + copy_to_pack,
+            copies,
         )
+
+    def release_scratch(self) -> None:
+        self._machine.release()
+
+    def release_weights(self) -> None:
+        self._packed.clear()
+        self._tables.clear()
 
     def _compile(self, plan: Plan, natives: Mapping[Step, Native]) -> list[Task]:
         self._repack([t for t in _repacked(natives.values()) if t not in self._packed])
+        for table in _mapped(natives.values()):
+            # A copy is made once. A view is made anew, which checks its file's length.
+            if table not in self._tables or is_stored_as_read(table):
+                self._tables[table] = stored_rows(table)
         self._machine.reserve(_scratch_bytes(natives.values()))
 
-        assembler = Assembler(plan, self._memory, self._packed, self._machine.run)
+        assembler = Assembler(
+            plan, self._memory, self._packed, self._tables, self._machine.run
+        )
         tasks: list[Task] = []
         working = [step for step in plan.steps if not plan.is_view(step)]
         for is_native, steps in groupby(working, natives.__contains__):
@@ -106,6 +123,9 @@ class _Machine:
 
     def __init__(self, instructions: str, threads: int) -> None:
         self.engine = engine.Engine(instructions, threads)
+        self.release()
+
+    def release(self) -> None:
         self._scratch = allocate(0, "scratch")
 
     def reserve(self, nbytes: int) -> None:
@@ -130,6 +150,10 @@ def _instruction_set() -> str:
 
 def _repacked(natives: Iterable[Native]) -> list[Tensor]:
     return list(dict.fromkeys(native.repacked for native in natives if native.repacked))
+
+
+def _mapped(natives: Iterable[Native]) -> set[Tensor]:
+    return {native.mapped for native in natives if native.mapped}
 
 
 def _packed_bytes(tensor: Tensor) -> int:
