@@ -148,6 +148,10 @@ def test_another_thread_can_interrupt_a_long_run(engine, request, kind):
         ({"cpu.max": "50000 100000"}, 1),
         ({"cpu/c/cpu.cfs_quota_us": "-1", "cpu/c/cpu.cfs_period_us": "100000"}, 8),
         ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        (
+            {"cpu,cpuacct/cpu.cfs_quota_us": "4", "cpu,cpuacct/cpu.cfs_period_us": "1"},
+            4,
+        ),
     ],
 )
 def test_default_threads_follow_affinity_and_quota(tmp_path, monkeypatch, files, cores):

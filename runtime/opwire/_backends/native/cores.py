@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 
@@ -35,13 +36,15 @@ def _quotas(root: Path) -> Iterator[float]:
     for line in lines:
         _, controllers, group = line.split(":", 2)
         if not controllers:
-            mount, files = "", ["cpu.max"]
+            mounts, files = {""}, ["cpu.max"]
         elif "cpu" in controllers.split(","):  # version 1
-            mount, files = "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+            mounts = {controllers, "cpu"}  # the second is usually a link to the first
+            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
         else:
             continue
         own = Path(group.lstrip("/"))
-        for folder in (root / "sys/fs/cgroup" / mount / p for p in (own, *own.parents)):
+        for mount, level in product(mounts, (own, *own.parents)):
+            folder = root / "sys/fs/cgroup" / mount / level
             with suppress(OSError, ValueError):  # no such file, or "max"
                 text = " ".join((folder / file).read_text() for file in files)
                 quota, period = map(int, text.split())
