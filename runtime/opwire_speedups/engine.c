@@ -1,6 +1,7 @@
 /* The Python module, and its one class: a Codec is a loaded layout table. */
 #include "make.h"
 #include "release.h"
+#include "singles.h"
 #include "wires.h"
 
 PyObject *small_integers[SMALL_INTEGERS];
@@ -130,7 +131,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "opwire_speedups._engine
                                  .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__engine(void) {
-    PyObject *module = PyModule_Create(&definition);
+    PyObject *module = import_struct() ? PyModule_Create(&definition) : NULL;
     if (module && PyModule_AddType(module, &codec_class) < 0) Py_CLEAR(module);
     return module;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "layout.h"
+#include "singles.h"
 
 #include <float.h>
 
@@ -47,17 +48,16 @@ INLINE bool fit_float(const Type *type, PyObject *value, uint64_t *bits) {
     else if (!PyLong_CheckExact(value) ||
              ((number = PyLong_AsDouble(value)) == -1 && PyErr_Occurred()))
         return false;
-    uint64_t packed = 0;
-    if (type->size == 8)
-        memcpy(&packed, &number, 8);
-    else if (likely(fabs(number) <= FLT_MAX))
-        memcpy(&packed, &(float){(float)number}, 4);
-    else { /* as `struct` has it, down to the bits of a NaN */
-        char bytes[4];
-        if (PyFloat_Pack4(number, bytes, 1)) return false;
-        memcpy(&packed, bytes, 4);
+    if (type->size == 8) {
+        memcpy(bits, &number, 8);
+        return true;
     }
-    *bits = packed;
+    uint32_t single;
+    if (likely(fabs(number) <= FLT_MAX))
+        memcpy(&single, &(float){(float)number}, 4);
+    else if (!pack_single(value, &single))
+        return false;
+    *bits = single;
     return true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "blank.h"
+#include "singles.h"
 
 #define SEEN_BITS 8
 
@@ -39,10 +40,14 @@ INLINE PyObject *make_signed(uint64_t bits, int size) {
     return number < 0 ? PyLong_FromLong(number) : make_unsigned(number);
 }
 
-/* Through the functions that `struct` uses, so that a NaN gets the same bits. */
 INLINE PyObject *make_float(uint64_t bits, int size) {
-    const char *bytes = (const char *)&bits;
-    return PyFloat_FromDouble(size == 4 ? PyFloat_Unpack4(bytes, 1) : PyFloat_Unpack8(bytes, 1));
+    union {
+        uint64_t bits;
+        double f64;
+        float f32;
+    } number = {bits};
+    if (size == 8) return PyFloat_FromDouble(number.f64);
+    return unlikely(isnan(number.f32)) ? unpack_single(bits) : PyFloat_FromDouble(number.f32);
 }
 
 INLINE PyObject *make_bool(uint64_t byte, bool lenient) {
