@@ -95,9 +95,10 @@ def _draw(method: ir.SampleMethod, logits: Array, generator: "Generator") -> Arr
         if isinstance(method, ir.MinP):
             weights[weights < method.p] = 0
         return _choose(weights, generator)
-    order = (-weights).argsort(-1, kind="stable")
+    np.negative(weights, out=weights)  # to sort the likeliest first, with no copy
+    order = weights.argsort(-1, kind="stable")
     weights.sort(-1)
-    weights = weights[..., ::-1]
+    np.negative(weights, out=weights)
     if isinstance(method, ir.TopK):
         weights[..., method.k :] = 0
     else:

@@ -18,11 +18,17 @@ def usable_cores(root: Path = Path("/")) -> int:
     return max(1, math.floor(min([count, *_quotas(root)])))
 
 
+def _read(path: Path) -> str:
+    """With no buffer, which from Python 3.14 would outweigh a small plan's memory."""
+    with path.open("rb", buffering=0) as file:
+        return os.fsdecode(file.read())
+
+
 def _core_of(cpu: int, root: Path) -> str:
     """Hyperthreads of one core share its arithmetic, and count as one."""
     siblings = root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
     try:
-        return siblings.read_text()
+        return _read(siblings)
     except OSError:
         return str(cpu)
 
@@ -30,7 +36,7 @@ def _core_of(cpu: int, root: Path) -> str:
 def _quotas(root: Path) -> Iterator[float]:
     """The limit, in cores, of each control group that holds this process."""
     try:
-        lines = (root / "proc/self/cgroup").read_text(errors="replace").splitlines()
+        lines = _read(root / "proc/self/cgroup").splitlines()
     except OSError:
         return
     for line in lines:
@@ -46,7 +52,7 @@ def _quotas(root: Path) -> Iterator[float]:
         for mount, level in product(mounts, (own, *own.parents)):
             folder = root / "sys/fs/cgroup" / mount / level
             with suppress(OSError, ValueError):  # no such file, or "max"
-                text = " ".join((folder / file).read_text() for file in files)
+                text = " ".join(_read(folder / file) for file in files)
                 quota, period = map(int, text.split())
                 if quota > 0:
                     yield quota / period
