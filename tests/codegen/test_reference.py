@@ -60,7 +60,7 @@ def test_the_json_schema_takes_valid_schemas_only(language):
 @pytest.mark.parametrize(
     ("definition", "text"),
     [
-        (None, "{zzz: 1}"),
+        (None, "{package: p, zzz: 1}"),
         ("record", "types: {R: {zzz: 1}}"),
         ("field", "types: {R: {fields: {f: {zzz: 1}}}}"),
         ("union", "types: {R: {union: u8, zzz: 1}}"),

@@ -109,7 +109,7 @@ def test_schema(page):
     assert shell("opwire-schema lock bad.yaml", status=2) == page.take("text")
 
     Path("demo.yaml").write_text(page.take("yaml") + example)
-    assert page.sh()[-1] == GRAPH_SCHEMA
+    assert page.sh()[-1] == GRAPH_SCHEMA.split("#\n", 1)[1]  # less the editors' line
     assert Path("generated/demo_ir/__init__.py").exists() and Path("demo.md").exists()
 
 
