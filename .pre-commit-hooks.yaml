@@ -5,3 +5,10 @@
   language: python
   files: ^schema/.*\.ya?ml$
   require_serial: true
+- id: opwire-schema-lock
+  name: opwire-schema lock
+  description: Stop a schema edit that its lock does not yet record.
+  entry: opwire-schema lock --check
+  language: python
+  files: ^schema/.*\.ya?ml$
+  require_serial: true

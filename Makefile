@@ -58,7 +58,7 @@ BASE ?= $(shell for ref in origin/main main; do \
 FORMAT ?= text
 
 review: $(READY)
-	@for schema in $(SCHEMAS); do $(BIN)/opwire-schema lock $$schema --check || exit; done
+	@$(BIN)/opwire-schema lock --check $(SCHEMAS)
 	@test -e .git || { echo 'No git history: only the locks were checked.'; exit; }; \
 		$(BIN)/opwire-schema diff --against $(BASE) --format $(FORMAT) $(SCHEMAS)
 

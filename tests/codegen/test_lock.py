@@ -297,3 +297,20 @@ def test_moving_the_schema_hides_nothing(repository):
     moved.write_text(moved.read_text().replace("Tanh: {tag: 1", "Tanh: {tag: 2"))
     assert command("lock", moved).exit_code == 0
     assert "Op.Rope: {tag: 1" in Path("formats/ops.lock").read_text()
+
+
+def test_several_schemas_are_locked_together_or_not_at_all(repository):
+    other = Path("t.lock")
+    Path("t.yaml").write_text(Path("s.yaml").read_text())
+    write(RELU, WIDE)
+    assert command("lock", "t.yaml", "s.yaml").exit_code == 1 and not other.exists()
+    accepted = lock("t.yaml", "--accept", "Rope.dim", "--reason", "why")
+    assert accepted.exit_code == 2 and "one SCHEMA at a time" in accepted.stderr
+
+    write(RELU, ROPE, "Gelu: {tag: 2}")
+    checked = lock("t.yaml", "--check")
+    assert checked.exit_code == 1 and not other.exists()
+    assert "s.lock is stale" in checked.stderr and "t.lock is stale" in checked.stderr
+    assert lock("t.yaml").exit_code == 0
+    assert "Gelu" in LOCK.read_text() and "Rope" in other.read_text()
+    assert lock("t.yaml", "--check").exit_code == 0

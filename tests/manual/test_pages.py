@@ -144,9 +144,11 @@ def test_review(page):
     assert shell(f"GITHUB_BASE_REF=main; {step['run']}", status=1).startswith("::error")
     shell(locked["run"], status=1)
     [entry] = yaml.safe_load(page.take("yaml"))
-    [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
-    assert [each["id"] for each in entry["hooks"]] == [hook["id"]]
-    assert "field-moved" in shell(f"{hook['entry']} schema/graph.yaml", status=1)
+    hooks = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    for used, hook in zip(entry["hooks"], hooks, strict=True):
+        assert used["id"] == hook["id"]
+        said = shell(f"{hook['entry']} schema/graph.yaml 2>&1", status=1)
+        assert "field-moved" in said
 
 
 def test_lock(page):

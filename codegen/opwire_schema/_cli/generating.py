@@ -66,18 +66,22 @@ def generate(
     # Outside git, a lock that nobody has asked for yet is not missed.
     updates += [u for u in locked.updates if u.old or locked.is_in_git or not check]
     _carry_out(updates, folder, check)
+    if check and updates:
+        sys.exit(1)
     for other in schema.imports:
         if not (output / other.package).is_dir():
             tell(f"{folder} needs {other.package}, which comes from {other.file}")
 
 
 @click.command()
-@schema_argument
+@click.argument("files", metavar="SCHEMA...", type=PATH, nargs=-1, required=True)
 @_check
 @_accept
 @_reason
-def lock(schema_file: Path, check: bool, accept: tuple[str, ...], reason: str) -> None:
-    """Update the lock beside SCHEMA.
+def lock(
+    files: Sequence[Path], check: bool, accept: Sequence[str], reason: str
+) -> None:
+    """Update the lock beside each SCHEMA.
 
     The lock lists every tag ever given out, with its layout, and refuses an edit that
     breaks stored files. In git its entries bind once committed; elsewhere, once this
@@ -86,11 +90,16 @@ def lock(schema_file: Path, check: bool, accept: tuple[str, ...], reason: str) -
     from .._language import load_schema
     from .._review.lock import lock_path
 
-    schema = load_schema(schema_file)
-    locked = _consult_lock(schema, accept, reason, seal=True)
-    _carry_out(locked.updates, lock_path(schema), check)
-    if locked.is_in_git and locked.updates:
-        tell("its new entries bind once it is committed")
+    if accept and len(files) > 1:
+        raise click.UsageError("--accept is for one SCHEMA at a time")
+    schemas = [load_schema(file) for file in files]
+    outcomes = [_consult_lock(schema, accept, reason, seal=True) for schema in schemas]
+    for schema, locked in zip(schemas, outcomes, strict=True):
+        _carry_out(locked.updates, lock_path(schema), check)
+        if locked.is_in_git and locked.updates and not check:
+            tell("its new entries bind once it is committed")
+    if check and any(locked.updates for locked in outcomes):
+        sys.exit(1)
 
 
 @click.command()
@@ -108,10 +117,13 @@ def reference(schema_file: Path, output: Path | None, check: bool) -> None:
     if check and not output:
         raise click.UsageError("--check needs the file to check: give -o FILE")
     text = render_reference(load_schema(schema_file))
-    if output:
-        _carry_out(plan_file(output, text, BANNER), output, check)
-    else:
+    if not output:
         write_output(text.rstrip())
+        return
+    updates = plan_file(output, text, BANNER)
+    _carry_out(updates, output, check)
+    if check and updates:
+        sys.exit(1)
 
 
 @click.command("json-schema")
@@ -163,7 +175,6 @@ def _carry_out(updates: Sequence[Update], target: Path, check: bool) -> None:
         for update in updates:
             click.echo(update.diff())
         tell(f"{target} is stale; generate it again, without --check")
-        sys.exit(1)
     else:
         apply_updates(updates)
         for update in updates:
