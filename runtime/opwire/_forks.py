@@ -1,7 +1,22 @@
-"""Locks that a forked child can take, though another thread was holding them."""
+"""Keep a forked child from waiting on a lock that another thread was holding."""
 
 import os
+import sys
 import threading
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+__all__ = ["Guard", "cached_property"]
+
+if sys.version_info < (3, 12) and not TYPE_CHECKING:
+
+    class cached_property(cached_property):
+        """As in later Pythons, without the one lock that all instances share."""
+
+        def __get__(self, instance: object, owner: type | None = None) -> object:
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 class Guard:

@@ -6,12 +6,12 @@ import tracemalloc
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 
 from opwire._dtypes import DTYPES
 from opwire._errors import ResourceLimitExceeded, ShapeMismatch
+from opwire._forks import cached_property
 from opwire._plan.plan import Plan
 from opwire._spec import Array, TensorSpec
 from opwire._unpacking import unpack

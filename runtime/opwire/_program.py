@@ -4,11 +4,11 @@ import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import opwire_graph as ir
 from opwire._contract import Contract
 from opwire._errors import ContractViolation, ShapeMismatch
+from opwire._forks import cached_property
 from opwire._paths import as_path
 from opwire._plan.packages import graph_of, package_of
 from opwire._plan.wiring import Wiring

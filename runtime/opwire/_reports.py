@@ -5,7 +5,6 @@ import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from opwire._contract import Contract
 from opwire._dtypes import DTYPE_NAMES
 from opwire._errors import Blaming, UnknownValue, listing, plain
+from opwire._forks import cached_property
 from opwire._plan.arena import lower_bound
 from opwire._plan.liveness import last_uses
 from opwire._plan.plan import Plan

@@ -1,7 +1,6 @@
 """A program or a bare graph, with its weights: to plan, and to run on arrays."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +19,7 @@ from opwire._errors import (
     listing,
 )
 from opwire._executor import DEFAULT_CONTEXT, Executor
+from opwire._forks import cached_property
 from opwire._memory import allocate
 from opwire._plan.caches import POSITIONS, TOKEN_IDS
 from opwire._program import Program, check_declared, constant_specs, program_sha256

@@ -14,6 +14,7 @@ import opwire_graph as ir
 from graphs import graph
 from models.samples import LLAMA
 from opwire._executor import Executor
+from opwire._models import model as model_module
 
 
 def test_a_failure_in_folding_spoils_no_other_plans_constants():
@@ -46,20 +47,32 @@ def test_an_interrupted_call_does_not_disturb_a_waiting_generator(monkeypatch):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_child_can_use_a_model_that_another_thread_was_running(monkeypatch):
+@pytest.mark.parametrize(
+    ("owner", "name", "work"),
+    [
+        (Executor, "_run", lambda model: model.logits(range(20))),
+        (model_module, "load_tokenizer", lambda model: model.tokenizer.encode("a b")),
+    ],
+    ids=["running", "loading its tokenizer"],
+)
+def test_a_child_can_use_a_model_that_another_thread_was_using(
+    monkeypatch, owner, name, work
+):
+    expected = work(opwire.load_model(LLAMA))
     model = opwire.load_model(LLAMA, threads=3)
-    expected = model.logits(range(20))
-    running, forked, run = threading.Event(), threading.Event(), Executor._run
+    model.logits(range(20))  # starts its threads
+    running, forked = threading.Event(), threading.Event()
+    original = getattr(owner, name)
 
     def paused(*arguments):
         if not running.is_set():
             running.set()
             forked.wait()
-        return run(*arguments)
+        return original(*arguments)
 
-    monkeypatch.setattr(Executor, "_run", paused)
+    monkeypatch.setattr(owner, name, paused)
     with ThreadPoolExecutor(1) as threads:
-        other = threads.submit(model.logits, range(20))
+        other = threads.submit(work, model)
         running.wait()
         with warnings.catch_warnings(action="ignore"):  # of threads and fork
             child = os.fork()
@@ -67,7 +80,7 @@ def test_a_child_can_use_a_model_that_another_thread_was_running(monkeypatch):
             try:
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(20)  # a hang must not outlive the test
-                os._exit(0 if np.array_equal(model.logits(range(20)), expected) else 1)
+                os._exit(0 if np.array_equal(work(model), expected) else 1)
             finally:
                 os._exit(2)
         forked.set()

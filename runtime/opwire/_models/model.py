@@ -1,7 +1,7 @@
 """A decoder graph as a language model: ids in, logits or more ids out."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from opwire._arguments import whole_number
 from opwire._contract import Contract
 from opwire._errors import InvalidInput, ResourceLimitExceeded
 from opwire._executor import DEFAULT_CONTEXT, Executor
+from opwire._forks import cached_property
 from opwire._models.parts import Parts
 from opwire._models.runner import Runner
 from opwire._models.sampling import make_sampler
