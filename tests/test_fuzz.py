@@ -18,11 +18,13 @@ CASES = ROOT / "fuzz/cases"
 OUTCOMES = {
     "dot_model/head-of-2-billion": "head_dim' is 2147483648; the limit is 4,096",
     "dot_model/integer-beyond-floats": "config: an integer has more than 128 bits",
+    "flatbuffers/equal-tables-are-one-object": None,
     "gguf/head-as-long-as-an-empty-tensor": "key_length' is 2147483648; the limit",
     "graph/cache-rows-are-half-a-key": "24 values so far, expected whole tokens",
     "graph/size-squared-16-times": r"nodes\[7\] .* 2\^256 elements or more",
     "halide/broadcasts-multiply-lanes": "Broadcast makes int32x2147483647, which",
     "halide/more-types-than-buffers": "output_buffers_names: expected 24, found 1",
+    "lock/samples-misread-as-many-empty-items": None,
     "lock/imports": "demo.lock:2:1: a lock has no key 'imports'",
     "program/divisions-70-deep": r"nodes\[64\] .* more than 64 deep",
     "program/sum-squared-12-times": "formula has more than 4,000 characters",

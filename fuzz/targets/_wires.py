@@ -96,10 +96,10 @@ def _spoiled(value: Any, rng: Random) -> Any:
     chosen = rng.choice(nodes)
     misfit = rng.choice(rng.choice([_MISFITS, _MISFITS, nodes]))
     field = rng.choice(dataclasses.fields(chosen)).name
-    if misfit is chosen:
+    if misfit == chosen:  # not `is`, here or below: only some codecs share equal parts
         return value
     changed = dataclasses.replace(chosen, **{field: rng.choice([misfit, (misfit,)])})
-    return opwire.rewrite(value, lambda node: changed if node is chosen else None)
+    return opwire.rewrite(value, lambda node: changed if node == chosen else None)
 
 
 def check(formats: list[Format], data: bytes) -> None:

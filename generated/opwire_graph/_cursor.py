@@ -10,9 +10,7 @@ from ._errors import EncodeError
 T = TypeVar("T")
 
 MAX_DEPTH = 100_000  # records, variants and lists, each inside the last
-MAX_EMPTY_ITEMS = (
-    1_000_000  # list items of no bytes, which the data's size cannot bound
-)
+MAX_EMPTY_ITEMS = 1_000_000  # of no bytes, so that the data's size cannot bound them
 
 Key: TypeAlias = str | int
 
@@ -68,6 +66,13 @@ class Cursor:
         if self.empty_items > MAX_EMPTY_ITEMS:
             return f"more than {MAX_EMPTY_ITEMS:,} list items that take no bytes"
         return None
+
+    def spend_again(self, since: int, times: int) -> int:
+        """Count again what was spent `since`, up to so many `times`. How often?"""
+        if each := self.empty_items - since:
+            times = min(times, (MAX_EMPTY_ITEMS - self.empty_items) // each)
+            self.empty_items += times * each
+        return times
 
     def where(self) -> tuple[str, str | None]:
         """The path as text, and the innermost variant on it."""

@@ -228,7 +228,21 @@ def items(
     item: Read[T], length: int | None = None, *, empty: bool = False
 ) -> Read[tuple[T, ...]]:
     """A list, or an array of `length`. With `empty`, its items take no bytes."""
-    return lambda r: tuple([r.field(i, item) for i in range(r.count(length, empty))])
+
+    def read_each(r: Reader) -> tuple[T, ...]:
+        return tuple([r.field(i, item) for i in range(r.count(length, empty))])
+
+    def read_alike(r: Reader) -> tuple[T, ...]:
+        """One item stands for the rest, but for the one that would pass the limit."""
+        values: list[T] = []
+        count = r.count(length, empty)
+        while left := count - len(values):
+            since = r.empty_items
+            value = r.field(len(values), item)
+            values += [value] * (1 + r.spend_again(since, left - 1))
+        return tuple(values)
+
+    return read_alike if empty else read_each
 
 
 def deep_items(

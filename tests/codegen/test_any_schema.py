@@ -1,6 +1,7 @@
 """Any schema in the language works: random ones, and the corners by hand."""
 
 import copy
+import inspect
 import json
 import pickle
 import random
@@ -102,6 +103,17 @@ def test_items_of_no_bytes_cannot_exhaust_memory():
     with pytest.raises(ir.DecodeError) as caught:
         ir.deserialize(struct.pack("<II", 1, 2**32 - 1))
     assert caught.value.kind == "too_many_items"
+
+
+def test_items_of_no_bytes_count_inside_one_another():
+    ir = build(schema_text("Unit: {fields: {}}", root="list<array<Unit; 999>>"))
+    careful = inspect.unwrap(ir.deserialize)
+    for decode in ir.deserialize, careful:
+        rows = decode(struct.pack("<I", 1000))
+        assert [*map(len, rows)] == [999] * 1000 and rows[-1] == (ir.Unit(),) * 999
+        with pytest.raises(ir.DecodeError) as caught:
+            decode(struct.pack("<I", 2000))  # 2,000 + 999 arrays of 999 is 1,000,001
+        assert (caught.value.kind, caught.value.path) == ("too_many_items", "[998]")
 
 
 def test_nested_optionals_keep_their_levels_apart():

@@ -80,6 +80,7 @@ def items(value: Any, item: Callable[[Any], Any] | None = None, depth: int = 1) 
         value = _plain(value)
         if not isinstance(value, Iterable) or isinstance(value, str | Mapping | Set):
             return value
-    if depth > 1:
-        return tuple([items(each, item, depth - 1) for each in value])
+    if depth > 1:  # an empty tuple is done, and a few bytes can hold a million of them
+        done = ()
+        return tuple([x if x is done else items(x, item, depth - 1) for x in value])
     return tuple(map(item, value) if item else value)
