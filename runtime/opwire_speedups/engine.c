@@ -1,8 +1,11 @@
 /* The Python module, and its one class: a Codec is a loaded layout table. */
+#include "arenas.h"
 #include "make.h"
 #include "release.h"
 #include "singles.h"
 #include "wires.h"
+
+#define LARGE (256 << 10) /* bytes of input, which will fill an arena or more */
 
 PyObject *small_integers[SMALL_INTEGERS];
 
@@ -46,8 +49,10 @@ static PyObject *codec_decode(PyObject *object, PyObject *const *args, Py_ssize_
     const Py_buffer *data = PyMemoryView_GET_BUFFER(view);
     /* A collection would find nothing of ours to free, and could run code that alters the data. */
     int was_collecting = PyGC_Disable();
+    if (data->len >= LARGE) begin_filling_arenas();
     PyObject *value = (self->is_flat ? read_flat : read_packed)(
         &self->layout, data->len ? data->buf : "", data->len, lenient);
+    if (data->len >= LARGE) end_filling_arenas();
     if (was_collecting) PyGC_Enable();
     Py_DECREF(view);
     return or_declined(value);

@@ -1,6 +1,7 @@
 """The engine's memory: buffers, references, the stack, and tables that are wrong."""
 
 import array
+import ctypes
 import gc
 import inspect
 import mmap
@@ -224,3 +225,18 @@ def test_a_table_that_does_not_match_its_classes_is_refused(cls, fields, problem
     types = {"Graph": {"record": cls, "fields": fields}}
     with pytest.raises(ValueError, match=problem):
         engine().bind(opwire_graph._tables.TABLE | {"types": types})
+
+
+def test_a_large_read_gives_python_its_own_allocator_back():
+    def allocator():
+        words = (ctypes.c_void_p * 3)()
+        ctypes.pythonapi.PyObject_GetArenaAllocator(words)
+        return list(words)
+
+    ir = build(schema_text("Root: {fields: {numbers: list<u32>}}"))
+    codec, numbers = shortcut(ir, "engine"), range(2**20, 2**20 + 300_000)
+    data = struct.pack(f"<{len(numbers) + 1}I", len(numbers), *numbers)
+    before = allocator()
+    assert codec.decode(data, False).numbers == tuple(numbers)
+    assert codec.decode(data[:-1], False) is NotImplemented
+    assert allocator() == before and all(before[1:])
