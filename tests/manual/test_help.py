@@ -30,11 +30,8 @@ def test_every_option_and_argument_is_explained(command):
         if isinstance(parameter, click.Option):
             assert parameter.help, parameter.opts
         else:
-            first = (
-                (parameter.metavar or parameter.name.upper())
-                .replace("|", " ")
-                .split()[0]
-            )
+            usage = parameter.metavar or parameter.name.upper()
+            first = usage.replace("|", " ").split()[0].removesuffix("...")
             assert first in command.help
 
 
