@@ -29,7 +29,9 @@ INLINE void release_field(PyObject *field) {
 
 INLINE void free_record(PyObject *record) {
     PyTypeObject *class = Py_TYPE(record), *ours = class;
-    while (unlikely(ours->tp_dealloc != release_record)) ours = ours->tp_base;
+    /* A subclass has freed what it adds. A finalizer may have changed the class to a like one. */
+    while (unlikely(ours->tp_dealloc != release_record) && slot_count(ours->tp_base))
+        ours = ours->tp_base;
     for (Py_ssize_t i = 0; i < slot_count(ours); i++) release_field(slots_of(record)[i]);
     PyObject_GC_Del(record);
     Py_DECREF(class);

@@ -65,6 +65,16 @@ def test_a_finalizer_runs_once_and_may_keep_the_record(root, subclass):
     assert not alive
 
 
+@pytest.mark.parametrize("subclass", [False, True])
+def test_a_finalizer_may_change_the_class(root, subclass):
+    twin = type("Twin", root.__bases__, {"__slots__": root.__slots__})
+    cls = type("Sub", (root,), {"__slots__": ()}) if subclass else root
+    cls.__del__ = lambda self: object.__setattr__(self, "__class__", twin)
+    alive = weakref.WeakSet(parts := [Witness()])
+    holding(cls, left=(parts.pop(),))
+    assert not alive
+
+
 def test_a_cycle_is_collected(root):
     alive = weakref.WeakSet(parts := [Witness()])
     parts[0].record = holding(root, left=(parts[0],))
