@@ -8,7 +8,7 @@ the careful code runs, so every error comes from the one place that defines it.
 
 import os
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial, wraps
+from functools import cache, wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, cast
 
@@ -61,20 +61,17 @@ class Shortcut:
     """Its decorators leave the careful functions as `__wrapped__`."""
 
     def __init__(self, find: Callable[[T], Codec | None], layout: T) -> None:
-        self.find = partial(find, layout)
-
-    @cached_property
-    def codec(self) -> Codec:
-        return self.find() or _Declining()
+        # Not a cached_property: in Python 3.11 a forked child could wait on its lock.
+        self.codec = cache(lambda: find(layout) or _Declining())
 
     def uses_engine(self) -> bool:
         """Whether `serialize` and `deserialize` run on the C engine."""
-        return type(self.codec).__module__.startswith("opwire_speedups.")
+        return type(self.codec()).__module__.startswith("opwire_speedups.")
 
     def decoding(self, careful: F) -> F:
         @wraps(careful)
         def deserialize(data: object, *, lenient: bool = False) -> Any:
-            value = self.codec.decode(data, lenient)
+            value = self.codec().decode(data, lenient)
             return careful(data, lenient=lenient) if value is NotImplemented else value
 
         return cast(F, deserialize)
@@ -82,7 +79,7 @@ class Shortcut:
     def encoding(self, careful: F) -> F:
         @wraps(careful)
         def serialize(value: object) -> Any:
-            data = self.codec.encode(value)
+            data = self.codec().encode(value)
             return careful(value) if data is NotImplemented else data
 
         return cast(F, serialize)

@@ -5,12 +5,14 @@ import signal
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 
 import opwire
 import opwire_graph as ir
+from codecs_for_tests import build, schema_text
 from graphs import graph
 from models.samples import LLAMA
 from opwire._executor import Executor
@@ -46,21 +48,10 @@ def test_an_interrupted_call_does_not_disturb_a_waiting_generator(monkeypatch):
     assert [first, *tokens] == alone
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize(
-    ("owner", "name", "work"),
-    [
-        (Executor, "_run", lambda model: model.logits(range(20))),
-        (model_module, "load_tokenizer", lambda model: model.tokenizer.encode("a b")),
-    ],
-    ids=["running", "loading its tokenizer"],
-)
-def test_a_child_can_use_a_model_that_another_thread_was_using(
-    monkeypatch, owner, name, work
-):
-    expected = work(opwire.load_model(LLAMA))
-    model = opwire.load_model(LLAMA, threads=3)
-    model.logits(range(20))  # starts its threads
+def check_in_a_child(monkeypatch, owner, name, work, expected):
+    """Fork while another thread's `work` is inside `owner.name`, and do it in both."""
+    if not hasattr(os, "fork"):
+        pytest.skip("needs fork")
     running, forked = threading.Event(), threading.Event()
     original = getattr(owner, name)
 
@@ -72,7 +63,7 @@ def test_a_child_can_use_a_model_that_another_thread_was_using(
 
     monkeypatch.setattr(owner, name, paused)
     with ThreadPoolExecutor(1) as threads:
-        other = threads.submit(work, model)
+        other = threads.submit(work)
         running.wait()
         with warnings.catch_warnings(action="ignore"):  # of threads and fork
             child = os.fork()
@@ -80,9 +71,29 @@ def test_a_child_can_use_a_model_that_another_thread_was_using(
             try:
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(20)  # a hang must not outlive the test
-                os._exit(0 if np.array_equal(work(model), expected) else 1)
+                os._exit(0 if np.array_equal(work(), expected) else 1)
             finally:
                 os._exit(2)
         forked.set()
     assert os.waitpid(child, 0)[1] == 0
     assert np.array_equal(other.result(), expected)
+
+
+def test_a_child_can_use_a_model_that_another_thread_was_running(monkeypatch):
+    logits = partial(opwire.load_model(LLAMA, threads=3).logits, range(20))
+    check_in_a_child(monkeypatch, Executor, "_run", logits, logits())
+
+
+def test_a_child_can_use_a_tokenizer_that_another_thread_was_loading(monkeypatch):
+    def encode():
+        return model.tokenizer.encode("a b")
+
+    model = opwire.load_model(LLAMA)
+    ids = opwire.load_model(LLAMA).tokenizer.encode("a b")
+    check_in_a_child(monkeypatch, model_module, "load_tokenizer", encode, ids)
+
+
+def test_a_child_can_use_a_codec_that_another_thread_was_setting_up(monkeypatch):
+    package = build(schema_text("Root: {fields: {}}", root="list<u8>"))
+    decode = partial(package.deserialize, b"\1\0\0\0\7")
+    check_in_a_child(monkeypatch, package._packed_shortcut, "merged", decode, [7])
