@@ -314,3 +314,17 @@ def test_several_schemas_are_locked_together_or_not_at_all(repository):
     assert lock("t.yaml").exit_code == 0
     assert "Gelu" in LOCK.read_text() and "Rope" in other.read_text()
     assert lock("t.yaml", "--check").exit_code == 0
+
+    commit()
+    write(RELU, WIDE)
+    Path("t.yaml").write_text(Path("s.yaml").read_text())
+    refusals = lock("t.yaml").stderr
+    assert "lock s.yaml alone" in refusals and "lock t.yaml alone" in refusals
+
+
+def test_two_schemas_cannot_write_one_lock(folder):
+    write(RELU)
+    Path("s.yml").write_text(Path("s.yaml").read_text())
+    result = lock("s.yml")
+    assert result.exit_code == 2 and "share a lock" in result.stderr
+    assert not LOCK.exists()

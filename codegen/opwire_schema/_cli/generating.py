@@ -61,7 +61,7 @@ def generate(
 
     schema = load_schema(schema_file)
     folder = output / schema.package
-    locked = _consult_lock(schema, accept, reason, seal=False)
+    [locked] = _consult_locks([schema], accept, reason, seal=False)
     updates = plan_updates(folder, format_package(render_package(schema)))
     # Outside git, a lock that nobody has asked for yet is not missed.
     updates += [u for u in locked.updates if u.old or locked.is_in_git or not check]
@@ -92,8 +92,13 @@ def lock(
 
     if accept and len(files) > 1:
         raise click.UsageError("--accept is for one SCHEMA at a time")
-    schemas = [load_schema(file) for file in files]
-    outcomes = [_consult_lock(schema, accept, reason, seal=True) for schema in schemas]
+    schemas = [load_schema(file) for file in dict.fromkeys(files)]
+    if len({lock_path(schema).resolve() for schema in schemas}) < len(schemas):
+        raise click.UsageError(
+            "two of these would share a lock; name each SCHEMA once, and let their "
+            "names differ before the dot"
+        )
+    outcomes = _consult_locks(schemas, accept, reason, seal=True)
     for schema, locked in zip(schemas, outcomes, strict=True):
         _carry_out(locked.updates, lock_path(schema), check)
         if locked.is_in_git and locked.updates and not check:
@@ -145,25 +150,29 @@ def shipped(name: str) -> None:
     write_output(re.sub(rb"\A# yaml-language-server: .*\n#\r?\n", b"", text))
 
 
-def _consult_lock(
-    schema: Schema, accept: Sequence[str], reason: str, seal: bool
-) -> Outcome:
+def _consult_locks(
+    schemas: Sequence[Schema], accept: Sequence[str], reason: str, seal: bool
+) -> list[Outcome]:
     from .._review.lock import lock_path, update_lock
     from .._review.reports import as_text
     from .._review.review import Review
 
     if bool(accept) != bool(reason.strip()):
         raise click.UsageError("--accept PATH and --reason TEXT go together")
-    outcome = update_lock(schema, accept, reason, seal=seal)
-    if outcome.refused:
+    outcomes = [update_lock(schema, accept, reason, seal=seal) for schema in schemas]
+    for schema, outcome in zip(schemas, outcomes, strict=True):
+        if not outcome.refused:
+            continue
+        how = f"lock {schema.file} alone, and add" if len(schemas) > 1 else "add"
         click.echo(as_text(Review(outcome.refused)), err=True)
         flags = dict.fromkeys(f"--accept {change.path}" for change in outcome.refused)
         tell(
             f"{lock_path(schema)} refuses this, and nothing was written. To break "
-            f"stored files on purpose, add: {' '.join(flags)} --reason TEXT"
+            f"stored files on purpose, {how}: {' '.join(flags)} --reason TEXT"
         )
+    if any(outcome.refused for outcome in outcomes):
         sys.exit(1)
-    return outcome
+    return outcomes
 
 
 def _carry_out(updates: Sequence[Update], target: Path, check: bool) -> None:
