@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from opwire._commands.options import PATH, backend_option, max_memory_option
+from opwire._commands.options import PATH, POSITIVE, backend_option, max_memory_option
 from opwire._commands.reporting import asking_for, echo_json, format_option, named
 from opwire._errors import ContractViolation, ResourceLimitExceeded
 from opwire._files import replacing
@@ -39,7 +39,7 @@ _COLUMNS = ("step", "op", "runs", "value", "spec", "size", "live", "place")
 )
 @click.option("--weights", type=PATH, help="A GGUF or safetensors file to bind.")
 @click.option("--graph", type=PATH, help="Plan this graph on a model's weights.")
-@click.option("--context", type=click.IntRange(min=1), help="The rows of each cache.")
+@click.option("--context", type=POSITIVE, help="The rows of each cache.")
 @max_memory_option
 @backend_option
 @click.option("--no-rewrite", is_flag=True, help="Plan every node as it is written.")

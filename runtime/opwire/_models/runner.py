@@ -6,7 +6,7 @@ import numpy as np
 
 from opwire._errors import ResourceLimitExceeded, ShapeMismatch
 from opwire._executor import Executor
-from opwire._forks import Guard
+from opwire._forks import Guard, cached_property
 from opwire._models.decoder import LOGITS
 from opwire._models.parts import WeightsFor
 from opwire._plan.caches import TOKEN_IDS
@@ -31,7 +31,6 @@ class Runner:
         self._guard = Guard()
         self._cached: list[int] = []  # the tokens whose rows the caches hold
         self._serving: list[int] | None = None  # the text that ran last
-        self._batch = 0  # tokens in one run, once a prompt has needed to know
 
         step = self.plan(tokens=1)
         self.executor.check_limit(step)
@@ -86,16 +85,15 @@ class Runner:
         if not self.executor.has_caches:
             size = max(stop, 1)
         else:
-            size = self._batch_size() if stop - start > 1 else 1
+            size = self._batch_size if stop - start > 1 else 1
         return (slice(at, min(at + size, stop)) for at in range(start, stop, size))
 
+    @cached_property
     def _batch_size(self) -> int:
-        if not self._batch:
-            size = min(_BATCH, self.executor.context)
-            while size > 1 and not self._takes(size):
-                size //= 2
-            self._batch = size
-        return self._batch
+        size = min(_BATCH, self.executor.context)
+        while size > 1 and not self._takes(size):
+            size //= 2
+        return size
 
     def _takes(self, tokens: int) -> bool:
         """False past the memory limit, or where shapes only check for one token."""
