@@ -9,7 +9,6 @@ import subprocess
 import sys
 
 import pytest
-import yaml
 
 from locations import ROOT
 from manual_pages import Page
@@ -95,8 +94,9 @@ def test_an_install_generates_a_codec_and_runs_a_model(source, sdist, tmp_path):
     text = run(programs / "opwire", "run", LLAMA, "-p", "Hello", "-n", "4", cwd=work)
     assert text.stdout.strip()
     assert ("install a C compiler" in text.stderr) != has_compiler
+    editors = "# yaml-language-server: $schema=../codegen/opwire_schema/language.json"
     for name in "graph", "halide", "program":
         shipped = run(programs / "opwire-schema", "shipped", name, cwd=work).stdout
         ours = (ROOT / f"schema/{name}.yaml").read_text("utf-8")
-        assert yaml.safe_load(shipped) == yaml.safe_load(ours)
+        assert shipped == ours.removeprefix(f"{editors}\n#\n")
         assert "../" not in shipped
