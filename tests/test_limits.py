@@ -45,7 +45,7 @@ def laughs(first):
 
 INHERITED = "{{type: T{next}, default: {{}}}}"
 SCHEMAS = {
-    "larger than 4 MiB, the limit for a schema": "#" * (4 * MIB),
+    "as a schema, it is larger than the limit of 4 MiB": "#" * (4 * MIB),
     "aliases expand to more than 1,000,000": laughs("x"),
     "nested more than 100 levels": "a0: &a0 x\n"
     + lines("a{next}: &a{next} [[[[*a{n}]]]]", 30),
@@ -122,8 +122,8 @@ def test_deep_json():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("opwire_schema decode s.yaml - </dev/zero", "larger than 256 MiB"),
-        ("opwire_schema lock /dev/zero", "larger than 256 MiB"),
+        ("opwire_schema decode s.yaml - </dev/zero", "than the limit of 256 MiB"),
+        ("opwire_schema lock /dev/zero", "than the limit of 256 MiB"),
         ('opwire run "$1" --threads 1 </dev/zero', "larger than the limit of 16 MiB"),
     ],
 )

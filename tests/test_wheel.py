@@ -40,6 +40,7 @@ def test_what_is_built_and_how_it_is_tagged(tmp_path, failing, tag, libraries):
     [wheel] = tmp_path.glob("*.whl")
     assert f"-{tag}-" in wheel.name
     with zipfile.ZipFile(wheel) as archive:
+        assert "_opwire_common/files.py" in archive.namelist()
         built = [name for name in archive.namelist() if name.endswith(".so")]
     assert sorted(name.split("/")[0] for name in built) == libraries
     assert result.stderr.count("was not built") == 2 - len(libraries)

@@ -1,16 +1,11 @@
-"""Make text from files safe to show, in a terminal or in Markdown."""
+"""Make text from files safe to show in Markdown."""
 
 import re
 
+from _opwire_common.text import printable
+
 # An underscore inside a word is no markup.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
-
-
-def printable(text: str) -> str:
-    """One line, with whatever a terminal would act on or hide written as an escape."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def markdown(text: str) -> str:

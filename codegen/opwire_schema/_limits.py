@@ -1,8 +1,9 @@
 """How much the commands read. docs/limits.md lists these, with the codec's own."""
 
-from ._problems import UserError
+from _opwire_common import files
+from _opwire_common.files import MIB
 
-MIB = 1 << 20
+from ._problems import UserError
 
 FILE_BYTES = 256 * MIB
 YAML_CHARACTERS = 64 * MIB
@@ -27,6 +28,5 @@ NODE_CHARACTERS = 16  # so much text counts as one more node
 
 
 def check_size(size: int, most: int, file: object, what: str) -> None:
-    if size > most:
-        limit = f"{most // MIB} MiB, the limit for {what}"
-        raise UserError(f"{file}: it is larger than {limit}; is it the right file?")
+    subject = f"{file}: as {what}, it"
+    files.check_size(size, most, subject, lambda *parts: UserError("; ".join(parts)))

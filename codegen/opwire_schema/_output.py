@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._files import uninterrupted, write_files
+from _opwire_common.signals import uninterrupted
+
+from ._files import write_files
 from ._problems import UserError
 from ._python import BANNER
 from ._text import read_bytes

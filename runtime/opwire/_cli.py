@@ -2,6 +2,7 @@
 
 import click
 
+from _opwire_common.commands import Commands
 from opwire._commands.bench import bench
 from opwire._commands.chat import chat
 from opwire._commands.convert import convert
@@ -10,12 +11,17 @@ from opwire._commands.embed import embed
 from opwire._commands.extract import extract
 from opwire._commands.inspect import inspect
 from opwire._commands.plan import plan
-from opwire._commands.process import Commands
 from opwire._commands.run import run
+from opwire._errors import OpwireError
+
+
+class _Commands(Commands):
+    error = OpwireError
+    prefix = "opwire: "
 
 
 @click.group(
-    cls=Commands,
+    cls=_Commands,
     commands=[bench, chat, convert, diff, embed, extract, inspect, plan, run],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

@@ -2,12 +2,12 @@
 
 import json
 import mmap
-import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from _opwire_common.files import Draft
 from opwire._errors import FileError
 
 
@@ -65,25 +65,12 @@ def replacing(path: Path) -> Iterator[Path]:
     from the block is reported as a failure to write `path`.
     """
     try:
-        if path.exists() and not path.is_file():
-            kind = "a folder" if path.is_dir() else "a pipe or device"
-            raise FileError(f"{path}: is {kind}", remediation="name a file to write")
-        target = Path(os.path.realpath(path))  # write through a link, not over it
-        scratch = target.with_name(f".opwire-{os.urandom(6).hex()}.part")
-        scratch.touch(exist_ok=False)
-        try:
-            if target.exists():  # a private file's copy is private from the start
-                scratch.chmod(stat.S_IMODE(target.stat().st_mode) | 0o600)
-            yield scratch
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
-            if target.exists():
-                scratch.chmod(stat.S_IMODE(target.stat().st_mode))
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
+        with Draft(path) as draft:
+            yield draft.path
+            draft.sync()
+            draft.commit()
     except OSError as error:
-        raise FileError(
-            f"{path}: cannot write: {error.strerror or error}",
-            remediation="nothing there was changed",
-        ) from error
+        is_file = not isinstance(error, FileExistsError)
+        advice = "nothing there was changed" if is_file else "name a file to write"
+        problem = f"{path}: cannot write: {error.strerror or error}"
+        raise FileError(problem, remediation=advice) from error

@@ -1,8 +1,8 @@
 """How much a file may ask of the runtime. docs/limits.md lists these."""
 
+from _opwire_common import files
+from _opwire_common.files import MIB
 from opwire._errors import FileError
-
-MIB = 1 << 20
 
 # Whatever is parsed, and not only mapped: a graph, a header, the text of a `.model`.
 PARSED_BYTES = 128 * MIB
@@ -39,10 +39,7 @@ TEMPLATE_CHARACTERS = 1_000_000  # its own, and those that it adds to the messag
 
 
 def check_size(size: int, most: int, subject: str) -> None:
-    if size > most:
-        raise FileError(
-            f"{subject} is larger than the limit of {most // MIB} MiB",
-            expected=most,
-            actual=size,
-            remediation="check that this is the right file",
-        )
+    def error(problem: str, advice: str) -> FileError:
+        return FileError(problem, expected=most, actual=size, remediation=advice)
+
+    files.check_size(size, most, subject, error)

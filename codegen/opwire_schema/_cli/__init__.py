@@ -2,14 +2,20 @@
 
 import click
 
+from _opwire_common.commands import Commands
+
+from .._problems import UserError
 from .files import decode, encode, explain, migrate
 from .generating import generate, json_schema, lock, reference, shipped
-from .process import Commands
 from .reviewing import diff
 
 
+class _Commands(Commands):
+    error = UserError
+
+
 @click.group(
-    cls=Commands,
+    cls=_Commands,
     commands=[
         generate,
         diff,

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import click
 
-from .._escapes import printable
+from _opwire_common.text import printable
+
 from .._files import write_files
 from .._problems import UserError
 from .._text import read_bytes, read_stream

@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .._files import uninterrupted, write_files
+from _opwire_common.signals import uninterrupted
+from _opwire_common.text import is_binary
+
+from .._files import write_files
 from .._problems import UserError
-from .._text import decode_text, is_binary
+from .._text import decode_text
 from .common import (
     PATH,
     SHIPPED,

@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from .._escapes import printable
+from _opwire_common.text import printable
+
 from .._wires import WIRES, Row
 from .codec import Codec, complaint
 

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from _opwire_common.text import is_binary
+
 from .._limits import SCHEMA_BYTES, SCHEMA_FILES, TYPES, check_size
 from .._model import PRIMITIVES, Declaration, Schema
 from .._problems import SourceError, UserError
-from .._text import decode_text, is_binary, read_bytes
+from .._text import decode_text, read_bytes
 from .._wires import WIRES
 from .checks import check
 from .declarations import Declarations

@@ -8,9 +8,11 @@ from typing import Any
 
 import click
 
+from _opwire_common.text import printable
+
 from .._data.notation import to_json, to_line
 from .._data.paths import differences, keys_of, spell
-from .._escapes import markdown, printable
+from .._escapes import markdown
 from .changes import Change, Severity, Witness
 from .review import Review
 

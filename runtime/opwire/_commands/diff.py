@@ -4,6 +4,7 @@ from collections import Counter
 
 import click
 
+from _opwire_common.text import printable
 from opwire._commands.reporting import echo_json, format_option
 
 
@@ -21,7 +22,6 @@ def diff(old: str, new: str, style: str) -> None:
     """
     from opwire._looks.difference import compare
     from opwire._looks.subject import is_pipeline, open_subject
-    from opwire._looks.text import printable
     from opwire._weights.hub import locate
 
     paths = locate(old), locate(new)

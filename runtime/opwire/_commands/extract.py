@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from _opwire_common.signals import tidy_if_terminated
 from opwire._commands.options import PATH
-from opwire._commands.process import tidy_if_terminated
 from opwire._commands.terminal import show
 from opwire._files import replacing
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from _opwire_common.text import printable
 from opwire._commands.reporting import echo_json, format_option
 from opwire._errors import InvalidGraph
 
@@ -72,7 +73,6 @@ def _show_pipeline(path: Path, summary: bool, style: str) -> Callable[[], object
         function_lines,
         pipeline_to_dot,
     )
-    from opwire._looks.text import printable
 
     pipeline = load_to_show(path)
     parts, names = describe_pipeline(pipeline), tuple(f.name for f in pipeline.funcs)

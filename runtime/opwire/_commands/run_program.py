@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 import click
 from click.core import ParameterSource
 
+from _opwire_common.signals import tidy_if_terminated
+from _opwire_common.text import printable
 from opwire._commands.options import PATH
-from opwire._commands.process import tidy_if_terminated
 from opwire._commands.reporting import asking_for, echo_json, named
 from opwire._files import map_file, replacing
 from opwire._paths import refuse_overwriting
@@ -56,7 +57,6 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
     """The run's record goes to standard output."""
     from opwire._array_files import load_array, save_array, save_arrays
     from opwire._looks.subject import open_subject
-    from opwire._looks.text import printable
     from opwire._session import Session
     from opwire._spec import TensorSpec
 

@@ -1,13 +1,15 @@
 """Text from standard input, and to standard output and error, as it comes."""
 
 import io
+import json
 import sys
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 import click
 
-from opwire._decoding import decode_text, encoding_of, not_text
+from _opwire_common.text import decode_text
+from opwire._decoding import not_text
 from opwire._errors import FileError, InvalidInput
 from opwire._limits import PROMPT_BYTES, check_size
 
@@ -33,8 +35,8 @@ def piped_text() -> str:
 def piped_lines() -> Iterator[str]:
     stream = _piped()
     while line := _read(stream.readline):
-        if encoding_of(line) != "utf-8":  # its lines do not end at a byte of 10
-            line += _read(stream.read)
+        if not json.detect_encoding(line).startswith("utf-8"):
+            line += _read(stream.read)  # its lines do not end at a byte of 10
         yield from _decode(line).split("\n")
 
 

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from opwire._decoding import decode_text, not_text
+from _opwire_common.text import decode_text
+from opwire._decoding import not_text
 from opwire._errors import FileError, Unsupported
 from opwire._files import map_file, parsing
 from opwire._limits import PARSED_BYTES, check_size

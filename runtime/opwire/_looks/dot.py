@@ -3,9 +3,10 @@
 import textwrap
 from collections.abc import Iterable
 
+from _opwire_common.text import printable
 from opwire._looks.description import describe
 from opwire._looks.subject import Subject
-from opwire._looks.text import op_text, printable
+from opwire._looks.text import op_text
 
 _LINE = 44  # characters of a label
 INPUT = 'shape=ellipse, fillcolor="#d9ead3"'

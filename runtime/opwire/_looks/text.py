@@ -4,13 +4,9 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 import opwire_graph as ir
+from _opwire_common.text import printable
 
 _WIDEST_COLUMN = 48  # a longer cell pushes the rest of its own row, and no other
-
-
-def printable(text: str) -> str:
-    """With escapes in place of control characters, line breaks and the like."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def op_text(op: ir.Op) -> str:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from xml.etree import ElementTree
 
-from opwire._looks.text import printable, size_text
+from _opwire_common.text import printable
+from opwire._looks.text import size_text
 from opwire._reports import Analysis, PlannedValue
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 84, 60, 1000, 440  # of the plot, in pixels

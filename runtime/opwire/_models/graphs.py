@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import opwire_graph as ir
-from opwire._decoding import decode_text
+from _opwire_common.text import decode_text, is_binary
 from opwire._errors import FileError, InvalidGraph
 from opwire._files import map_file
 from opwire._limits import PARSED_BYTES, check_size
@@ -86,10 +86,9 @@ def read_graph(source: ir.Graph | Location) -> ir.Graph:
 
 
 def _text_or_bytes(data: bytes) -> str | bytes:
-    """A graph's own bytes always have a zero, and text has none."""
     with suppress(UnicodeDecodeError):
-        if "\0" not in (text := decode_text(data)):
-            return text
+        if not is_binary(data):
+            return decode_text(data)
     return data
 
 

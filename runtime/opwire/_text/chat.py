@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from _opwire_common.files import MIB
 from opwire._errors import FileError, InvalidInput, Unsupported
 from opwire._limits import (
-    MIB,
     TEMPLATE_CHARACTERS,
     TEMPLATE_MEMORY_BYTES,
     TEMPLATE_SECONDS,

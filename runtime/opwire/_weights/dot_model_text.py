@@ -1,5 +1,6 @@
 """The text of a `.model` file: its front matter, its sections, and their TOML."""
 
+import json
 import mmap
 import re
 import tomllib
@@ -7,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from opwire._decoding import decode_text, encoding_of, unquoted
+from _opwire_common.text import decode_text
+from opwire._decoding import unquoted
 from opwire._errors import DOWNLOAD_AGAIN, FileError, Unsupported
 from opwire._limits import (
     CONFIG_BYTES,
@@ -48,7 +50,7 @@ class Layout(NamedTuple):
 
 def is_dot_model(data: mmap.mmap) -> bool:
     start = data[:_FRONT_MATTER_WITHIN]
-    text = start.decode(encoding_of(start), "replace").partition("\0")[0]
+    text = start.decode(json.detect_encoding(start), "replace").partition("\0")[0]
     return _FRONT_MATTER.search(text) is not None
 
 
@@ -92,7 +94,10 @@ def read_layout(path: Path, data: mmap.mmap) -> Layout:
 
 def _before_weights(path: Path, data: mmap.mmap) -> tuple[bytes, int]:
     """The text as UTF-8, and where it ends in the file."""
-    encoding = encoding_of(data[:4])
+    # The line is searched for as bytes, which must be encoded without a mark.
+    encoding = json.detect_encoding(data[:4]).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if data[:2] == b"\xff\xfe" else "-be"
     name, space, tab, cr, lf = (
         re.escape(part.encode(encoding)) for part in ("\n~~~weights", *" \t\r\n")
     )

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from _opwire_common.files import MIB
 from opwire._errors import DOWNLOAD_AGAIN, FileError, Unsupported
 from opwire._limits import (
     GGUF_ENTRIES,
     GGUF_ITEMS,
     GGUF_NESTING,
-    MIB,
     PARSED_BYTES,
     TENSOR_RANK,
     TENSOR_VALUES,

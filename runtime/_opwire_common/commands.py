@@ -2,25 +2,35 @@
 
 import io
 import os
+import signal
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import click
 
-from .._escapes import printable
-from .._problems import UserError
+from .signals import SIGNALLED
+from .text import printable
 
-_INTERRUPTED = 130  # what a shell reports for Ctrl-C
-_RUNTIME_COMMANDS = "bench chat convert embed extract inspect plan run"
+_SUBCOMMANDS = {
+    "opwire": "bench chat convert diff embed extract inspect plan run",
+    "opwire-schema": (
+        "decode diff encode explain generate json-schema lock migrate reference shipped"
+    ),
+}
 
 
 class Commands(click.Group):
+    """A command that reports `error` without a traceback, and exits with status 2."""
+
+    error: ClassVar[type[Exception]]
+    prefix: ClassVar[str] = ""  # of an error's message
+
     def main(self, *args: Any, **options: Any) -> Any:
         _prepare_streams()
         try:
             return super().main(*args, **options)
-        except UserError as error:
+        except self.error as error:
             problem = str(error)
         except MemoryError:
             problem = "out of memory; the input is too large for this process"
@@ -30,19 +40,22 @@ class Commands(click.Group):
                 problem = f"standard output: cannot write: {error.strerror}"
                 with suppress(OSError):  # or Python would try again as it exits
                     sys.stdout.close()
-        _complain(problem)
+        _complain(self.prefix + problem)
         sys.exit(2)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        if args[0] in _RUNTIME_COMMANDS.split() and not ctx.resilient_parsing:
-            ctx.fail(f"{args[0]} belongs to the other command: opwire {args[0]}")
+        name = args[0]
+        if name not in self.commands and not ctx.resilient_parsing:
+            for other, names in _SUBCOMMANDS.items():
+                if name in names.split():
+                    ctx.fail(f"{name} belongs to the other command: {other} {name}")
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            ctx.exit(_INTERRUPTED)
+            ctx.exit(SIGNALLED + signal.SIGINT)
 
 
 def _prepare_streams() -> None:
