@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/ready
 PEERS := .venv/peers
 CODEC_PEERS := .venv/codec-peers
-C_SOURCES := $(wildcard runtime/opwire/_native/*.[ch] runtime/opwire_speedups/*.[ch])
+C_SOURCES := $(wildcard runtime/opwire/_run/csrc/*.[ch] runtime/opwire_speedups/*.[ch])
 FUZZ := .venv/fuzz
 SCHEMAS := $(wildcard schema/*.yaml)
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
@@ -74,7 +74,7 @@ $(READY): pyproject.toml $(wildcard hatch_build.py) $(C_SOURCES)
 		"opwire needs Python 3.11 or later: name one with `make PYTHON=...`")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	@$(BIN)/python -c 'import opwire._native.engine' 2>/dev/null || echo \
+	@$(BIN)/python -c 'import opwire._run.csrc.engine' 2>/dev/null || echo \
 		'The native backend was not built (no C compiler?): models will run slower.'
 	@$(BIN)/python -c 'import opwire_speedups' 2>/dev/null || echo \
 		'The codec engine was not built (no C compiler?): codecs will run slower.'

@@ -35,7 +35,7 @@ class Extension(NamedTuple):
 
 
 BACKEND = Extension(
-    "opwire/_native/engine.abi3.so",
+    "opwire/_run/csrc/engine.abi3.so",
     ["-pthread", "-ffp-contract=fast", "-fno-math-errno"],
     "the native backend",
     "Models will run on NumPy",

@@ -23,7 +23,7 @@ import numpy as np
 import random_llama
 
 import opwire
-from opwire._memory import allocate
+from opwire._run.memory import allocate
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 KINDS = ("q8_0", "q4_0", "q4_k_m", "f16")

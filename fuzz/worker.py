@@ -67,5 +67,7 @@ def main(name: str, folder: Path, flags: list[str]) -> None:
 
 if __name__ == "__main__":
     # Left in force, since much of our code is imported on first use.
-    with atheris.instrument_imports(TARGETS[sys.argv[1]].followed, ["opwire._trees"]):
+    with atheris.instrument_imports(
+        TARGETS[sys.argv[1]].followed, ["opwire._base.trees"]
+    ):
         main(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])

@@ -5,10 +5,10 @@ import weakref
 
 import numpy as np
 
-from opwire import _memory
+from opwire._run import memory
 
 _libc = ctypes.CDLL(None)
-_mapped = _memory.allocate
+_mapped = memory.allocate
 _MOST_BYTES = 1 << 27  # more than this is only asked for to be left untouched
 
 
@@ -25,7 +25,7 @@ def _allocate(nbytes, purpose, **options):
 
 def install(patch):
     """`patch` is `setattr`, or pytest's form of it."""
-    from opwire._backends.native import backend
+    from opwire._run.native import backend
 
-    for module in _memory, backend:
+    for module in memory, backend:
         patch(module, "allocate", _allocate)

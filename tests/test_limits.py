@@ -13,8 +13,8 @@ import pytest
 import opwire
 from codecs_for_tests import command, schema_text
 from models.samples import DOT_MODEL, LLAMA
-from opwire._errors import FileError
-from opwire._text import chat
+from opwire._base.errors import FileError
+from opwire._models.text import chat
 from opwire_command import invoke
 from weights.gguf_samples import array, key, raw_gguf
 

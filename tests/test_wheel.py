@@ -21,7 +21,7 @@ for word; do case $word in {0}) exit 1; esac; done
     ("failing", "tag", "libraries"),
     [
         ("nothing", f"{OURS}-{OURS}", ["opwire", "opwire_speedups"]),
-        ("*/_native/*.c", f"{OURS}-{OURS}", ["opwire_speedups"]),
+        ("*/csrc/*.c", f"{OURS}-{OURS}", ["opwire_speedups"]),
         ("*/opwire_speedups/*.c", "cp311-abi3", ["opwire"]),
         ("*.c", "py3-none", []),
     ],

@@ -5,7 +5,7 @@ from pathlib import Path
 from random import Random
 
 import opwire
-from opwire._text.tokenizer import Tokenizer
+from opwire._models.text.tokenizer import Tokenizer
 
 from ._common import MEMORY_LIMIT, no_refusal
 

@@ -14,7 +14,7 @@ from typing import Any
 import opwire
 import opwire_graph as ir
 from locations import DATA
-from opwire._weights.encodings import ENCODINGS
+from opwire._tensors.encodings import ENCODINGS
 
 from ._common import FOLDER, as_file, command, pick, words_in
 from ._models import TEMPLATE, WEIGHTS, use_model, use_tokenizer

@@ -13,9 +13,9 @@ from typing import Any
 import opwire
 import opwire_graph as ir
 from locations import DATA
-from opwire._text.tokenizer import load_tokenizer
-from opwire._weights.gguf_header import read_header
-from opwire._weights.gguf_types import TYPE_BY_NAME
+from opwire._formats.gguf_header import read_header
+from opwire._models.text.tokenizer import load_tokenizer
+from opwire._tensors.gguf_types import TYPE_BY_NAME
 from weights.gguf_samples import array, entry, key, raw_gguf, string
 
 from ._common import FOLDER, as_file, command, pick, words_in
@@ -24,7 +24,9 @@ from ._models import TEMPLATE, WEIGHTS, use_model, use_tokenizer
 REFUSALS = (opwire.OpwireError,)
 RAW_SHARE = 0.3
 QUICK = 24
-WORDS = words_in(*(f"runtime/opwire/_{n}/*.py" for n in ("models", "text", "weights")))
+WORDS = words_in(
+    *(f"runtime/opwire/_{n}/**/*.py" for n in ("models", "formats", "tensors"))
+)
 
 _SCALARS = {bool: (7, "?"), int: (11, "q"), float: (12, "d")}
 _STRING, _ARRAY = 8, 9

@@ -18,7 +18,7 @@ import opwire
 import opwire_graph as ir
 from graphs import graph
 from locations import DATA
-from opwire._dtypes import DTYPE_NAMES, DTYPES
+from opwire._tensors.dtypes import DTYPE_NAMES, DTYPES
 from random_graphs import random_program
 
 from ._common import MEMORY_LIMIT, pick

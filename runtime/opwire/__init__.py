@@ -4,10 +4,12 @@ The names in `__all__` are the public interface. Each is imported when it is fir
 so that the command starts at once.
 """
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
-from opwire._errors import (
+from opwire._base.errors import (
     BackendUnavailable,
     ContractViolation,
     DTypeMismatch,
@@ -24,43 +26,65 @@ from opwire._errors import (
 )
 
 _HOMES = {
-    "Analysis": "_reports",
-    "Builder": "_builder",
-    "Contract": "_contract",
+    "Analysis": "_plan.reports",
+    "Builder": "_program.builder",
+    "Contract": "_plan.contract",
     "Model": "_models.model",
-    "Program": "_program",
-    "Record": "_reports",
-    "Session": "_session",
-    "TensorSpec": "_spec",
-    "Value": "_value",
+    "Program": "_program.program",
+    "Record": "_plan.reports",
+    "Session": "_program.session",
+    "TensorSpec": "_tensors.spec",
+    "Value": "_program.builder",
     "define_op": "_ops",
     "embed_graph": "_models.graphs",
     "extract_graph": "_models.graphs",
     "load_model": "_models.load",
-    "load_program": "_program_file",
-    "open_dot_model": "_weights.dot_model",
-    "open_gguf": "_weights.gguf",
-    "plan": "_session",
-    "rewrite": "_trees",
-    "walk": "_trees",
+    "load_program": "_program.program",
+    "open_dot_model": "_formats.dot_model",
+    "open_gguf": "_formats.gguf",
+    "plan": "_program.session",
+    "rewrite": "_base.trees",
+    "walk": "_base.trees",
 }
 
+# Pickles name a class by its module, and release 0.1 had these elsewhere.
+_MOVED = {
+    "_builder": "_program.builder",
+    "_contract": "_plan.contract",
+    "_errors": "_base.errors",
+    "_reports": "_plan.reports",
+    "_spec": "_tensors.spec",
+    "_symbolic": "_tensors.symbolic",
+    "_value": "_program.builder",
+    "_weights": "_tensors",
+    "_weights.tensor": "_tensors.tensor",
+}
+
+
+class _Moved(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("__"):  # tools probe every module for these
+            raise AttributeError(name)
+        home = _MOVED[self.__name__.removeprefix("opwire.")]
+        return getattr(import_module(f"opwire.{home}"), name)
+
+
+sys.modules.update({f"opwire.{old}": _Moved(f"opwire.{old}") for old in _MOVED})
+
 if TYPE_CHECKING:
-    from opwire._builder import Builder
-    from opwire._contract import Contract
+    from opwire._base.trees import rewrite, walk
+    from opwire._formats.dot_model import open_dot_model
+    from opwire._formats.gguf import open_gguf
     from opwire._models.graphs import embed_graph, extract_graph
     from opwire._models.load import load_model
     from opwire._models.model import Model
     from opwire._ops import define_op
-    from opwire._program import Program
-    from opwire._program_file import load_program
-    from opwire._reports import Analysis, Record
-    from opwire._session import Session, plan
-    from opwire._spec import TensorSpec
-    from opwire._trees import rewrite, walk
-    from opwire._value import Value
-    from opwire._weights.dot_model import open_dot_model
-    from opwire._weights.gguf import open_gguf
+    from opwire._plan.contract import Contract
+    from opwire._plan.reports import Analysis, Record
+    from opwire._program.builder import Builder, Value
+    from opwire._program.program import Program, load_program
+    from opwire._program.session import Session, plan
+    from opwire._tensors.spec import TensorSpec
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,5 +1,6 @@
 """Read, edit, build and check Halide pipelines. `opwire_halide` has their classes."""
 
+from opwire._base.trees import rewrite, walk
 from opwire._halide.assembly import assemble, functions_of
 from opwire._halide.buffers import from_numpy, to_numpy
 from opwire._halide.checks import validate
@@ -16,7 +17,6 @@ from opwire._halide.terms import (
     select,
     var,
 )
-from opwire._trees import rewrite, walk
 
 __all__ = [
     "Function",

@@ -14,12 +14,12 @@ import opwire_graph
 import opwire_halide
 import opwire_program
 from opwire._cli import main as opwire_command
-from opwire._text.tokenizer import Tokenizer
-from opwire._weights.block import Block
-from opwire._weights.dot_model import DotModel
-from opwire._weights.gguf import GGUFFile
-from opwire._weights.metadata import Contents
-from opwire._weights.tensor import Tensor
+from opwire._formats.block import Block
+from opwire._formats.dot_model import DotModel
+from opwire._formats.gguf import GGUFFile
+from opwire._formats.metadata import Contents
+from opwire._models.text.tokenizer import Tokenizer
+from opwire._tensors.tensor import Tensor
 from opwire_graph.methods import OpMethods
 from opwire_schema._cli import main as schema_command
 

@@ -5,6 +5,7 @@ Never write tests/data/kept again. If a test here fails, mend the code.
 
 import hashlib
 import json
+import pickle
 import shutil
 import struct
 from pathlib import Path
@@ -30,6 +31,7 @@ def test_the_files_are_those_that_were_stored():
         "small.gguf": "c4e1fd371d26de92",
         "small.graph": "1aca370e18d9c0c0",
         "small.lock": "2bedb7a229b31e34",
+        "small.pickle": "fbe84340f516bf7c",
         "small.program": "a654e8785602c4fc",
         "small.yaml": "ff9fcab924da0711",
     }
@@ -54,6 +56,17 @@ def test_a_program():
     assert program.contract == opwire.Contract(1 << 24, deterministic=True)
     result = opwire.Session(program).run({"x": X})["y"]  # relu(x * gain + [1, -2, .5])
     assert result.tolist() == [[3, 4, 3.5], [0, 0, 0]]
+
+
+def test_pickles():
+    data = (KEPT / "small.pickle").read_bytes()
+    builder, program, analysis, record, error = pickle.loads(data)
+    for each in program, builder.build():  # relu(x + 1)
+        result = opwire.Session(each).run({"x": X})["y"]
+        assert result.tolist() == [[2, 3, 0], [0, 1.5, 7]]
+    assert analysis.values["y"].spec == opwire.TensorSpec((2, 3))
+    assert record.claim("dimensions").value == {"n": 1}
+    assert (type(error), str(error)) == (opwire.FileError, "lost; look")
 
 
 @pytest.mark.parametrize(

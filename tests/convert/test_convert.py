@@ -20,10 +20,10 @@ from convert.hf_models import (
     write_model,
 )
 from locations import DATA, PEERS
+from opwire._base.errors import FileError, InvalidInput, Unsupported
 from opwire._convert import convert
-from opwire._errors import FileError, InvalidInput, Unsupported
-from opwire._text.tokenizer import load_tokenizer
-from opwire._weights.gguf import open_gguf
+from opwire._formats.gguf import open_gguf
+from opwire._models.text.tokenizer import load_tokenizer
 
 LLAMA2, LLAMA3, TIED = "llama-gqa-f32", "llama3-ropefreqs-f32", "llama-tied-f16"
 UP = "model.layers.1.mlp.up_proj.weight"

@@ -4,9 +4,9 @@ import errno
 
 import pytest
 
-from opwire._errors import FileError, MissingDependency
-from opwire._extras import models_extra
-from opwire._files import replacing
+from opwire._base.errors import FileError, MissingDependency
+from opwire._base.extras import models_extra
+from opwire._base.files import replacing
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ PROGRAM = """
 import sys
 from pathlib import Path
 from opwire._convert import convert
-from opwire._errors import OpwireError
+from opwire._base.errors import OpwireError
 
 for source in sys.argv[1:]:
     try:

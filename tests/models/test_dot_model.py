@@ -11,7 +11,7 @@ import pytest
 import opwire
 from locations import DATA
 from models.samples import DOT_MODEL, assert_logits, expected, sample
-from opwire._weights.names import hf_name, hf_row_order
+from opwire._formats.names import hf_name, hf_row_order
 
 TEXT, MARKER, WEIGHTS = DOT_MODEL.read_bytes().partition(b"~~~weights\n")
 NO_GRAPH = (r"~~~graph\n.*\n", "")

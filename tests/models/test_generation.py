@@ -9,7 +9,7 @@ import pytest
 import opwire
 import opwire_graph as ir
 from models.samples import LLAMA, assert_logits, edited, expected, sample
-from opwire._executor import Executor
+from opwire._run.executor import Executor
 
 
 def test_generation_follows_the_logits():

@@ -8,7 +8,7 @@ import guarded_memory
 @pytest.fixture(autouse=True)
 def engine():
     reason = "the native backend was not built; install a C compiler and run make again"
-    return pytest.importorskip("opwire._native.engine", reason=reason)
+    return pytest.importorskip("opwire._run.csrc.engine", reason=reason)
 
 
 @pytest.fixture(params=["avx2", "portable"])

@@ -16,6 +16,6 @@ LD_PRELOAD=$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
   PYTHONMALLOC=malloc PYTHONPATH=$scratch OPWIRE_SANITIZED=1 \
   "$python" -m pytest -q --capture=sys -k 'not python' tests/native tests/speedups
 
-gcc -O1 -g -fsanitize=thread -pthread -I runtime/opwire/_native \
-  tests/native/pool_test.c runtime/opwire/_native/pool.c -o "$scratch/pool_test"
+gcc -O1 -g -fsanitize=thread -pthread -I runtime/opwire/_run/csrc \
+  tests/native/pool_test.c runtime/opwire/_run/csrc/pool.c -o "$scratch/pool_test"
 "$scratch/pool_test"

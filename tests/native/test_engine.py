@@ -13,7 +13,7 @@ import opwire
 import opwire_graph as ir
 from graphs import graph
 from locations import DATA
-from opwire._memory import allocate
+from opwire._run.memory import allocate
 
 TINY = DATA / "gguf/llama-gqa-f32.gguf"
 
@@ -155,7 +155,7 @@ def test_another_thread_can_interrupt_a_long_run(engine, request, kind):
     ],
 )
 def test_default_threads_follow_affinity_and_quota(tmp_path, monkeypatch, files, cores):
-    from opwire._backends.native.cores import usable_cores
+    from opwire._run.native.cores import usable_cores
 
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
     contents = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}

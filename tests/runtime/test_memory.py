@@ -14,8 +14,8 @@ import opwire_graph as ir
 from graphs import graph, run_op
 from locations import DATA
 from op_cases import op_cases
-from opwire._looks.subject import open_subject
-from opwire._weights.tensor import from_array
+from opwire._inspect.subject import open_subject
+from opwire._tensors.tensor import from_array
 from random_graphs import assert_matches, random_program
 
 SLACK, SLACK_PER_NAME = 768 << 10, 1 << 10  # as docs/planning.md states

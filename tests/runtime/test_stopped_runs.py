@@ -15,8 +15,8 @@ import opwire_graph as ir
 from codecs_for_tests import build, schema_text
 from graphs import graph
 from models.samples import LLAMA
-from opwire._executor import Executor
 from opwire._models import model as model_module
+from opwire._run.executor import Executor
 
 
 def test_a_failure_in_folding_spoils_no_other_plans_constants():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from opwire._errors import FileError, InvalidInput, Unsupported
+from opwire._base.errors import FileError, InvalidInput, Unsupported
 from text.vocabularies import BPE, tokenizer
 
 MESSAGES = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "<é>"}]

@@ -7,7 +7,7 @@ import pytest
 import tokenizers
 
 from locations import DATA, PEERS, SHARED
-from opwire._weights.gguf import open_gguf
+from opwire._formats.gguf import open_gguf
 from text.vocabularies import BPE, SENTENCEPIECE, tokenizer
 
 RECORDED = json.loads((DATA / "gguf/tokenizers.expected.json").read_bytes())["files"]

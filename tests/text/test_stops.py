@@ -2,7 +2,7 @@
 
 import random
 
-from opwire._text.stops import until
+from opwire._models.text.stops import until
 
 
 def test_random_text_ends_at_the_first_stop_to_be_complete():

@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from opwire._errors import FileError, InvalidInput, Unsupported
-from opwire._text.merging import merge_pairs
-from opwire._text.tokenizer import end_ids
+from opwire._base.errors import FileError, InvalidInput, Unsupported
+from opwire._models.text.merging import merge_pairs
+from opwire._models.text.tokenizer import end_ids
 from text.vocabularies import BPE, SENTENCEPIECE, edited, tokenizer
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED = 1, 2, 3, 4, 5

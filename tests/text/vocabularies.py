@@ -1,8 +1,8 @@
 """Tokenizers for tests: the sample files' own, with keys changed or removed."""
 
 from locations import DATA
-from opwire._text.tokenizer import load_tokenizer
-from opwire._weights.gguf import GGUFFile, open_gguf
+from opwire._formats.gguf import GGUFFile, open_gguf
+from opwire._models.text.tokenizer import load_tokenizer
 
 SENTENCEPIECE = DATA / "gguf/llama-gqa-f32.gguf"
 BPE = DATA / "gguf/llama3-ropefreqs-f32.gguf"

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from locations import DATA, PEERS, SHARED
-from opwire._errors import FileError
-from opwire._weights.gguf import open_gguf
+from opwire._base.errors import FileError
+from opwire._formats.gguf import open_gguf
 from weights.gguf_samples import array, entry, key, raw_gguf, write_gguf
 
 SCALARS = [
@@ -113,7 +113,7 @@ def test_data_in_another_order_and_no_final_padding(tmp_path):
 
 def test_opening_does_not_import_the_gguf_package():
     program = (
-        "import sys; from opwire._weights.gguf import open_gguf;"
+        "import sys; from opwire._formats.gguf import open_gguf;"
         "open_gguf(sys.argv[1]); print('gguf' in sys.modules)"
     )
     command = [sys.executable, "-c", program, DATA / "gguf/llama-tied-f16.gguf"]

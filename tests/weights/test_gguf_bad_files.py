@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from opwire._errors import FileError, Unsupported
-from opwire._weights.gguf import open_gguf
+from opwire._base.errors import FileError, Unsupported
+from opwire._formats.gguf import open_gguf
 from weights.gguf_samples import array, entry, key, raw_gguf, string, write_gguf
 
 HUGE = 2**60

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from opwire._errors import FileError
-from opwire._weights.gguf import GGUFFile
-from opwire._weights.metadata import Metadata
+from opwire._base.errors import FileError
+from opwire._formats.gguf import GGUFFile
+from opwire._formats.metadata import Metadata
 
 VALUES = {"m.n": 3, "m.x": 0.5, "m.s": "a", "m.b": True, "m.ns": [1], "m.ss": ["a"]}
 KEYS = Metadata(GGUFFile(Path("f.gguf"), VALUES, {}), "m.")

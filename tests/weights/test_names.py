@@ -4,8 +4,8 @@ import gguf
 import pytest
 
 from locations import DATA
-from opwire._errors import ShapeMismatch
-from opwire._weights.names import gguf_name, gguf_row_order, hf_name, hf_row_order
+from opwire._base.errors import ShapeMismatch
+from opwire._formats.names import gguf_name, gguf_row_order, hf_name, hf_row_order
 
 
 def test_names_agree_with_the_gguf_package():

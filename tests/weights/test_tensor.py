@@ -9,15 +9,15 @@ import pytest
 from gguf.scripts.gguf_convert_endian import byteswap_tensors
 from numpy.testing import assert_array_equal
 
-from opwire._errors import (
+from opwire._base.errors import (
     DTypeMismatch,
     InvalidInput,
     ResourceLimitExceeded,
     Unsupported,
 )
-from opwire._weights.gguf import open_gguf
-from opwire._weights.gguf_types import TYPE_BY_NAME
-from opwire._weights.tensor import (
+from opwire._formats.gguf import open_gguf
+from opwire._tensors.gguf_types import TYPE_BY_NAME
+from opwire._tensors.tensor import (
     from_array,
     release_pages,
     stored_rows,

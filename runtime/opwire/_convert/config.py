@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from opwire._base.errors import FileError
+from opwire._base.files import parsing
+from opwire._base.limits import HEAD_SIZE
+from opwire._base.text import unquoted
 from opwire._convert.reading import read_json, refusal
-from opwire._decoding import unquoted
-from opwire._errors import FileError
-from opwire._files import parsing
-from opwire._limits import HEAD_SIZE
-from opwire._weights.positions import llama3_divisors
-from opwire._weights.sizes import Sizes
+from opwire._formats.positions import llama3_divisors
+from opwire._formats.sizes import Sizes
 
 _ARCHITECTURES = ("LlamaForCausalLM", "LLaMAForCausalLM", "MistralForCausalLM")
 

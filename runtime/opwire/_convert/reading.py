@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from _opwire_common.text import decode_text
-from opwire._decoding import not_text
-from opwire._errors import FileError, Unsupported
-from opwire._files import map_file, parsing
-from opwire._limits import PARSED_BYTES, check_size
+from opwire._base.errors import FileError, Unsupported
+from opwire._base.files import map_file, parsing
+from opwire._base.limits import PARSED_BYTES, check_size
+from opwire._base.text import not_text
 
 TRY_OTHER_CONVERTER = "try llama.cpp's converter, convert_hf_to_gguf.py"
 

@@ -6,9 +6,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from opwire._base.files import parsing
 from opwire._convert.reading import read_bytes, refusal
-from opwire._files import parsing
-from opwire._text.vocabulary import TokenType
+from opwire._models.text.vocabulary import TokenType
 
 # Field numbers of ModelProto and the messages in it.
 _PIECES, _TRAINER, _NORMALIZER = 1, 2, 3

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from opwire._base.errors import FileError
+from opwire._base.extras import models_extra
+from opwire._base.files import as_path
 from opwire._convert.reading import TRY_OTHER_CONVERTER
-from opwire._errors import FileError
-from opwire._extras import models_extra
-from opwire._paths import as_path
-from opwire._weights.hub import HubUnreachable, NoSuchFile, talking_to_hub
+from opwire._formats.hub import HubUnreachable, NoSuchFile, talking_to_hub
 
 # Everything but the weights, so that a model can be refused before they are fetched.
 _DESCRIPTION = [

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import gguf
 
+from opwire._base.errors import FileError
+from opwire._base.files import parsing
+from opwire._base.text import unquoted
 from opwire._convert.reading import read_json, read_text, refusal
 from opwire._convert.sentencepiece_model import Token, read_sentencepiece
-from opwire._decoding import unquoted
-from opwire._errors import FileError
-from opwire._files import parsing
-from opwire._text.sentence_pieces import BYTE_TOKENS, SPACE
-from opwire._text.splitters import SPLITTERS
-from opwire._text.vocabulary import SPECIAL, TokenType
+from opwire._models.text.sentence_pieces import BYTE_TOKENS, SPACE
+from opwire._models.text.splitters import SPLITTERS
+from opwire._models.text.vocabulary import SPECIAL, TokenType
 
 _LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from opwire._base.errors import FileError
+from opwire._base.files import parsing
 from opwire._convert.config import Config
 from opwire._convert.reading import read_json, refusal
 from opwire._convert.source import Source, fetch
-from opwire._errors import FileError
-from opwire._files import parsing
-from opwire._weights.names import gguf_name, gguf_row_order, hf_name
-from opwire._weights.safetensors import open_safetensors
-from opwire._weights.sizes import layer_shapes
-from opwire._weights.tensor import Tensor, from_array, with_row_order
+from opwire._formats.names import gguf_name, gguf_row_order, hf_name
+from opwire._formats.safetensors import open_safetensors
+from opwire._formats.sizes import layer_shapes
+from opwire._tensors.tensor import Tensor, from_array, with_row_order
 
 _HEAD = "output.weight"
 _FLOAT_TYPES = ("F32", "F16", "BF16")

@@ -9,15 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from opwire._base.errors import InvalidInput
+from opwire._base.files import refuse_overwriting, replacing
 from opwire._convert.config import Config, read_config
 from opwire._convert.source import open_source
 from opwire._convert.vocabulary import add_tokenizer
 from opwire._convert.weights import read_weights
-from opwire._errors import InvalidInput
-from opwire._files import replacing
-from opwire._paths import refuse_overwriting
-from opwire._weights.gguf_types import TYPE_BY_NAME
-from opwire._weights.tensor import Tensor, release_pages, stored_shape, take_rows
+from opwire._tensors.gguf_types import TYPE_BY_NAME
+from opwire._tensors.tensor import Tensor, release_pages, stored_shape, take_rows
 
 _FILE_TYPES = {
     "f32": gguf.LlamaFileType.ALL_F32,

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import opwire_halide as hl
-from opwire._errors import InvalidGraph
+from opwire._base.errors import InvalidGraph
+from opwire._base.trees import rewrite, walk
 from opwire._halide.checks import SERIALIZATION_VERSION, validate
 from opwire._halide.functions import NO_FUNC, Function, output_buffers
 from opwire._halide.references import Name, callee, name_of, names_in
 from opwire._halide.terms import Term
-from opwire._trees import rewrite, walk
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import opwire_halide as hl
-from opwire._errors import InvalidInput
+from opwire._base.errors import InvalidInput
 from opwire._halide.types import as_dtype, as_type, item_size
 
 

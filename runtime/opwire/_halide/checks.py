@@ -7,13 +7,13 @@ from itertools import islice
 from typing import Any
 
 import opwire_halide as hl
-from opwire._errors import InvalidGraph
+from opwire._base.errors import InvalidGraph
+from opwire._base.trees import path_text, trails, walk
 from opwire._halide.buffers import buffer_fault
 from opwire._halide.functions import NO_FUNC, OUTERMOST
 from opwire._halide.references import INDEXED, Name, callee, name_of, names_in
 from opwire._halide.type_checks import type_faults
 from opwire._halide.types import Types, type_name
-from opwire._trees import path_text, trails, walk
 
 SERIALIZATION_VERSION = "18.0.1"
 

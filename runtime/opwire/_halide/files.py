@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 
 import opwire_halide as hl
-from opwire._errors import FileError
-from opwire._files import map_file, replacing
+from opwire._base.errors import FileError
+from opwire._base.files import as_path, map_file, replacing
+from opwire._base.limits import PARSED_BYTES, check_size
 from opwire._halide.checks import validate
-from opwire._limits import PARSED_BYTES, check_size
-from opwire._paths import as_path
 
 
 def load(path: str | os.PathLike[str]) -> hl.Pipeline:

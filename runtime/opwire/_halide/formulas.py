@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import opwire_halide as hl
+from opwire._base.trees import children, is_node, path_text
 from opwire._halide.types import BOOL, INT32, type_name
-from opwire._trees import children, is_node, path_text
 
 # Text, or a part and how tightly it must bind to go without parentheses.
 _Piece: TypeAlias = str | tuple[Any, int]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import opwire_halide as hl
-from opwire._errors import InvalidInput, UnknownValue
+from opwire._base.errors import InvalidInput, UnknownValue
 from opwire._halide.terms import Operand, Term, as_term, variable
 from opwire._halide.types import INT32, TypeLike, as_type, item_size
 

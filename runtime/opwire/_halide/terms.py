@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import opwire_halide as hl
-from opwire._errors import DTypeMismatch, InvalidInput
+from opwire._base.errors import DTypeMismatch, InvalidInput
 from opwire._halide.formulas import formula
 from opwire._halide.types import (
     BOOL,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import opwire_halide as hl
+from opwire._base.trees import children
 from opwire._halide.types import (
     ARITHMETIC,
     BOOL,
@@ -15,7 +16,6 @@ from opwire._halide.types import (
     is_valid,
     type_name,
 )
-from opwire._trees import children
 
 _NEVER_PARTIAL = (
     hl.AssertStmt | hl.PrefetchDirective | hl.ReductionVariable | hl.Specialization

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import opwire_halide as hl
-from opwire._errors import Unsupported
-from opwire._trees import walk
+from opwire._base.errors import Unsupported
+from opwire._base.trees import walk
 
 TypeLike: TypeAlias = hl.Type | DTypeLike
 

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from opwire._formats.metadata import Contents
+from opwire._formats.names import EMBEDDING, HEAD, hf_name, hf_row_order
+from opwire._formats.sizes import check_shape, layer_tensors
 from opwire._models.config import Config
 from opwire._models.constants import PAIRED
-from opwire._weights.metadata import Contents
-from opwire._weights.names import EMBEDDING, HEAD, hf_name, hf_row_order
-from opwire._weights.sizes import check_shape, layer_tensors
-from opwire._weights.tensor import Tensor, with_row_order
+from opwire._tensors.tensor import Tensor, with_row_order
 
 
 def bind_weights(file: Contents, config: Config) -> dict[str, Tensor]:

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from opwire._errors import TRY_LLAMA_CPP, Unsupported, listing
-from opwire._limits import HEAD_SIZE, LAYERS
-from opwire._weights.families import FAMILIES, Family
-from opwire._weights.metadata import Contents, Metadata, Refusals
-from opwire._weights.positions import Positions, Rope, read_positions
-from opwire._weights.sizes import Sizes, read_sizes
+from opwire._base.errors import TRY_LLAMA_CPP, Unsupported, listing
+from opwire._base.limits import HEAD_SIZE, LAYERS
+from opwire._formats.families import FAMILIES, Family
+from opwire._formats.metadata import Contents, Metadata, Refusals
+from opwire._formats.positions import Positions, Rope, read_positions
+from opwire._formats.sizes import Sizes, read_sizes
 
 _REFUSED: Refusals = {
     "attention.causal": ("attention to later tokens", (True,)),

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from opwire._models.config import Config
-from opwire._spec import Array
+from opwire._tensors.spec import Array
 
 EMBEDDING_SCALE = "model.embed_tokens.scale"  # a scalar
 QUERY_SCALE = "attention.query_scale"  # [head_dim]

@@ -5,6 +5,8 @@ names, and the result of one of its modules has that module's name.
 """
 
 import opwire_graph as ir
+from opwire._formats.names import HEAD
+from opwire._formats.positions import Positions
 from opwire._models.config import Config
 from opwire._models.constants import (
     EMBEDDING_SCALE,
@@ -14,8 +16,6 @@ from opwire._models.constants import (
     derive_constants,
 )
 from opwire._plan.caches import POSITIONS, TOKEN_IDS
-from opwire._weights.names import HEAD
-from opwire._weights.positions import Positions
 
 LOGITS = "logits"
 

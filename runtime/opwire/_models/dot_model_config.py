@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from opwire._errors import Unsupported, listing
-from opwire._limits import HEAD_SIZE
-from opwire._weights.dot_model import DotModel
-from opwire._weights.metadata import Contents, Metadata, Refusals
-from opwire._weights.names import EMBEDDING, HEAD, gguf_name
-from opwire._weights.positions import llama3_divisors
-from opwire._weights.tensor import Tensor, from_array
+from opwire._base.errors import Unsupported, listing
+from opwire._base.limits import HEAD_SIZE
+from opwire._formats.dot_model import DotModel
+from opwire._formats.metadata import Contents, Metadata, Refusals
+from opwire._formats.names import EMBEDDING, HEAD, gguf_name
+from opwire._formats.positions import llama3_divisors
+from opwire._tensors.tensor import Tensor, from_array
 
 # Gemma is absent: the format does not say whether its stored gains include the +1.
 _FAMILY_OF_TYPE = {

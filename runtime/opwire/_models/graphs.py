@@ -8,14 +8,11 @@ from typing import TypeAlias
 
 import opwire_graph as ir
 from _opwire_common.text import decode_text, is_binary
-from opwire._errors import FileError, InvalidGraph
-from opwire._files import map_file
-from opwire._limits import PARSED_BYTES, check_size
-from opwire._models.model import Model
-from opwire._models.parts import assemble
-from opwire._paths import as_path, refuse_overwriting
-from opwire._plan.packages import package_of, runnable_ops
-from opwire._weights.carried import (
+from opwire._base.errors import FileError, InvalidGraph
+from opwire._base.files import as_path, map_file, refuse_overwriting
+from opwire._base.limits import PARSED_BYTES, check_size
+from opwire._formats.hub import locate
+from opwire._formats.model_file import (
     ModelFile,
     carried_graph,
     files_of,
@@ -23,7 +20,9 @@ from opwire._weights.carried import (
     open_model_file,
     write_with_graph,
 )
-from opwire._weights.hub import locate
+from opwire._models.model import Model
+from opwire._models.parts import assemble
+from opwire._plan.packages import package_of, runnable_ops
 
 Location: TypeAlias = str | os.PathLike[str]
 

@@ -1,11 +1,11 @@
 """Put a model together from a file."""
 
 import opwire_graph as ir
+from opwire._formats.hub import locate
+from opwire._formats.model_file import open_model_file
 from opwire._models.graphs import Location, chosen_graph
 from opwire._models.model import Model
 from opwire._models.parts import assemble
-from opwire._weights.carried import open_model_file
-from opwire._weights.hub import locate
 
 
 def load_model(

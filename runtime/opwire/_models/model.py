@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 
 import opwire_graph as ir
-from opwire._arguments import whole_number
-from opwire._contract import Contract
-from opwire._errors import InvalidInput, ResourceLimitExceeded
-from opwire._executor import DEFAULT_CONTEXT, Executor
-from opwire._forks import cached_property
+from opwire._base.arguments import whole_number
+from opwire._base.errors import InvalidInput, ResourceLimitExceeded
+from opwire._base.forks import cached_property
 from opwire._models.parts import Parts
 from opwire._models.runner import Runner
 from opwire._models.sampling import make_sampler
-from opwire._reports import Analysis
-from opwire._spec import Array
-from opwire._text.tokenizer import Tokenizer, end_ids, load_tokenizer
+from opwire._models.text.tokenizer import Tokenizer, end_ids, load_tokenizer
+from opwire._plan.contract import Contract
+from opwire._plan.reports import Analysis
+from opwire._run.executor import DEFAULT_CONTEXT, Executor
+from opwire._tensors.spec import Array
 
 
 class Model:

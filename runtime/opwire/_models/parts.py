@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import opwire_graph as ir
-from opwire._errors import TRY_LLAMA_CPP, UnknownValue, Unsupported, listing
-from opwire._executor import DEFAULT_CONTEXT
+from opwire._base.errors import TRY_LLAMA_CPP, UnknownValue, Unsupported, listing
+from opwire._formats.dot_model import DotModel
+from opwire._formats.metadata import Contents, Metadata
+from opwire._formats.model_file import ModelFile
+from opwire._formats.names import EMBEDDING, HEAD, gguf_name
+from opwire._formats.sizes import stack_of
 from opwire._models.binder import bind_weights
 from opwire._models.config import Config, read_config
 from opwire._models.constants import PAIRED, derive_constants
 from opwire._models.decoder import build_graph
 from opwire._models.dot_model_config import decoder_keys, tensors_with_head
+from opwire._models.text.dot_model_vocabulary import tokenizer_keys
 from opwire._plan.caches import POSITIONS, TOKEN_IDS
-from opwire._text.dot_model_vocabulary import tokenizer_keys
-from opwire._weights.carried import ModelFile
-from opwire._weights.dot_model import DotModel
-from opwire._weights.metadata import Contents, Metadata
-from opwire._weights.names import EMBEDDING, HEAD, gguf_name
-from opwire._weights.sizes import stack_of
-from opwire._weights.tensor import Tensor, from_array
+from opwire._run.executor import DEFAULT_CONTEXT
+from opwire._tensors.tensor import Tensor, from_array
 
 WeightsFor = Callable[[int], Mapping[str, Tensor]]
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from opwire._errors import ResourceLimitExceeded, ShapeMismatch
-from opwire._executor import Executor
-from opwire._forks import Guard, cached_property
+from opwire._base.errors import ResourceLimitExceeded, ShapeMismatch
+from opwire._base.forks import Guard, cached_property
 from opwire._models.decoder import LOGITS
 from opwire._models.parts import WeightsFor
 from opwire._plan.caches import TOKEN_IDS
 from opwire._plan.plan import Plan
-from opwire._spec import Array, TensorSpec
-from opwire._weights.tensor import Tensor
+from opwire._run.executor import Executor
+from opwire._tensors.spec import Array, TensorSpec
+from opwire._tensors.tensor import Tensor
 
 _BATCH = 256  # tokens of a prompt in one run, which bounds the arena
 

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opwire._arguments import real_number, whole_number
-from opwire._errors import InvalidInput
-from opwire._spec import Array
+from opwire._base.arguments import real_number, whole_number
+from opwire._base.errors import InvalidInput
+from opwire._tensors.spec import Array
 
 _STRIDE = 256  # tokens in a group, for drawing first a group and then one of its own
 

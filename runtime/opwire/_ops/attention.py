@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 import opwire_graph as ir
-from opwire._errors import ShapeMismatch
+from opwire._base.errors import ShapeMismatch
 from opwire._ops.checks import (
     at_least,
     attribute,
@@ -18,8 +18,8 @@ from opwire._ops.checks import (
 )
 from opwire._ops.norms import softmax
 from opwire._ops.registry import define
-from opwire._spec import Array, TensorSpec
-from opwire._symbolic import Dim
+from opwire._tensors.spec import Array, TensorSpec
+from opwire._tensors.symbolic import Dim
 
 _Attention: TypeAlias = ir.Sdpa | ir.SdpaCross | ir.SdpaWindow | ir.FlashAttention
 

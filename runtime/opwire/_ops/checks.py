@@ -7,10 +7,10 @@ rules run again on every binding.
 import math
 from itertools import zip_longest
 
-from opwire._dtypes import FLOATS, INTEGERS
-from opwire._errors import DTypeMismatch, InvalidGraph, ShapeMismatch
-from opwire._spec import Shape, TensorSpec, shape_text
-from opwire._symbolic import Dim
+from opwire._base.errors import DTypeMismatch, InvalidGraph, ShapeMismatch
+from opwire._tensors.dtypes import FLOATS, INTEGERS
+from opwire._tensors.spec import Shape, TensorSpec, shape_text
+from opwire._tensors.symbolic import Dim
 
 
 def same_dtype(first: TensorSpec, *others: TensorSpec | None) -> str:

@@ -19,8 +19,8 @@ from opwire._ops.checks import (
 from opwire._ops.elementwise import by_channel
 from opwire._ops.registry import define
 from opwire._ops.tiles import tile_size, tiles
-from opwire._spec import Array, Shape, TensorSpec, shape_text
-from opwire._symbolic import Dim
+from opwire._tensors.spec import Array, Shape, TensorSpec, shape_text
+from opwire._tensors.symbolic import Dim
 
 _Convolution: TypeAlias = (
     ir.Conv1d

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 import opwire_graph as ir
-from opwire._dtypes import FLOATS
-from opwire._errors import DTypeMismatch
+from opwire._base.errors import DTypeMismatch
 from opwire._ops.checks import (
     attribute,
     broadcast,
@@ -22,7 +21,8 @@ from opwire._ops.checks import (
 )
 from opwire._ops.registry import Call, define
 from opwire._ops.tiles import TILE, fill, per_element
-from opwire._spec import Array, TensorSpec
+from opwire._tensors.dtypes import FLOATS
+from opwire._tensors.spec import Array, TensorSpec
 
 # erfc(z) = t * P(t) * exp(-z²) with t = 1 / (1 + pz), to within 1.5e-7: formula 7.1.26
 # of Abramowitz and Stegun. NumPy has no error function.

@@ -11,7 +11,7 @@ from opwire._ops.linear import multiplying, product
 from opwire._ops.norms import norm_rule, normalize, row_scratch
 from opwire._ops.registry import define
 from opwire._ops.tiles import fill
-from opwire._spec import Array, TensorSpec
+from opwire._tensors.spec import Array, TensorSpec
 
 _GATES: dict[type, Callable[[Array, Array], Array]] = {
     ir.SwiGlu: lambda gate, up: silu(gate) * up,

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 import opwire_graph as ir
-from opwire._dtypes import FLOATS
-from opwire._errors import InvalidInput
+from opwire._base.errors import InvalidInput
 from opwire._ops.checks import (
     broadcast,
     floats,
@@ -23,7 +22,8 @@ from opwire._ops.checks import (
 from opwire._ops.elementwise import arithmetic, check_overflow
 from opwire._ops.registry import Call, define
 from opwire._ops.tiles import TILE
-from opwire._spec import Array, Shape, TensorSpec
+from opwire._tensors.dtypes import FLOATS
+from opwire._tensors.spec import Array, Shape, TensorSpec
 
 _SINGULAR = 1e13  # a condition number far beyond what float32 data can determine
 

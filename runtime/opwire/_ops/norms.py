@@ -18,7 +18,7 @@ from opwire._ops.checks import (
 from opwire._ops.elementwise import by_channel
 from opwire._ops.registry import define
 from opwire._ops.tiles import TILE, fill, per_element, tiles
-from opwire._spec import Array, TensorSpec
+from opwire._tensors.spec import Array, TensorSpec
 
 _ADALN_EPS = 1e-6
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from opwire._errors import ContractViolation, InvalidInput
+from opwire._base.errors import ContractViolation, InvalidInput
 from opwire._ops.registry import Call, Kernel, Rule, Scratch, define
-from opwire._spec import Array, TensorSpec
+from opwire._tensors.spec import Array, TensorSpec
 
 _K = TypeVar("_K", bound=Kernel)
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 import opwire_graph as ir
-from opwire._dtypes import FLOATS
 from opwire._ops.checks import (
     attribute,
     divides,
@@ -18,7 +17,8 @@ from opwire._ops.checks import (
 )
 from opwire._ops.registry import define
 from opwire._ops.tiles import tile_size, tiles
-from opwire._spec import Array, TensorSpec
+from opwire._tensors.dtypes import FLOATS
+from opwire._tensors.spec import Array, TensorSpec
 
 _SINUSOID_BASE = 1e4
 _FARTHEST_BUCKET = 128  # the distance from which T5 uses its last bucket

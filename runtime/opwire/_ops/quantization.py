@@ -3,9 +3,7 @@
 import numpy as np
 
 import opwire_graph as ir
-from opwire._dtypes import BLOCKS, DTYPE_NAMES, FLOATS
-from opwire._errors import DTypeMismatch
-from opwire._ops.blocks import ENCODERS, ratio, saturated
+from opwire._base.errors import DTypeMismatch
 from opwire._ops.checks import (
     attribute,
     divides,
@@ -17,9 +15,11 @@ from opwire._ops.checks import (
 )
 from opwire._ops.registry import define
 from opwire._ops.tiles import TILE, fill, per_element, tile_size, tiles
-from opwire._spec import Array, TensorSpec
-from opwire._weights.encodings import ENCODINGS
-from opwire._weights.tensor import Tensor
+from opwire._tensors.blocks import ENCODERS, ratio, saturated
+from opwire._tensors.dtypes import BLOCKS, DTYPE_NAMES, FLOATS
+from opwire._tensors.encodings import ENCODINGS
+from opwire._tensors.spec import Array, TensorSpec
+from opwire._tensors.tensor import Tensor
 
 _PLAIN = {"F32": "float32", "F16": "float16", "I8": "int8", "U8": "uint8"}
 

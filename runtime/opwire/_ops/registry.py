@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
-from opwire._errors import Unsupported
-from opwire._spec import TensorSpec
+from opwire._base.errors import Unsupported
+from opwire._tensors.spec import TensorSpec
 
 Rule: TypeAlias = Callable[..., TensorSpec | tuple[TensorSpec, ...]]
 Kernel: TypeAlias = Callable[..., None]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import opwire_graph as ir
-from opwire._errors import InvalidInput
+from opwire._base.errors import InvalidInput
 from opwire._ops.checks import (
     at_least,
     attribute,
@@ -18,7 +18,7 @@ from opwire._ops.checks import (
 )
 from opwire._ops.registry import define, definition_of
 from opwire._ops.tiles import tile_size, tiles
-from opwire._spec import Array, TensorSpec
+from opwire._tensors.spec import Array, TensorSpec
 
 if TYPE_CHECKING:
     from numpy.random import Generator

@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 import opwire_graph as ir
-from opwire._errors import ShapeMismatch
+from opwire._base.errors import ShapeMismatch
 from opwire._ops.checks import (
     attribute,
     axis_of,
@@ -19,8 +19,8 @@ from opwire._ops.checks import (
     shaped,
 )
 from opwire._ops.registry import define, define_view
-from opwire._spec import Array, Shape, TensorSpec, shape_text
-from opwire._symbolic import Dim
+from opwire._tensors.spec import Array, Shape, TensorSpec, shape_text
+from opwire._tensors.symbolic import Dim
 
 REST = -1  # in a shape: the length that keeps the number of elements
 BORROWED = -2  # in ReshapeLike's: the length of an axis of another operand

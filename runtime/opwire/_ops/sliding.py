@@ -13,7 +13,7 @@ from opwire._ops.attention import (
 )
 from opwire._ops.checks import positive
 from opwire._ops.registry import define
-from opwire._spec import Array, TensorSpec
+from opwire._tensors.spec import Array, TensorSpec
 
 
 def _causal(op: ir.SdpaSliding) -> ir.Sdpa:

@@ -9,7 +9,7 @@ import opwire_graph as ir
 from opwire._ops.checks import at_least, divides, floats, positive, require, shaped
 from opwire._ops.registry import define
 from opwire._ops.tiles import tile_size, tiles
-from opwire._spec import Array, Shape, TensorSpec
+from opwire._tensors.spec import Array, Shape, TensorSpec
 
 
 def _image(name: str, spec: TensorSpec) -> Shape:

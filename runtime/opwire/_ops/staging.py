@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TypeAlias, TypeVar
 
 from opwire._ops.registry import Definition
-from opwire._spec import TensorSpec
+from opwire._tensors.spec import TensorSpec
 
 # Where each axis of a transposed view lies in memory, or None for contiguous data.
 Order: TypeAlias = tuple[int, ...] | None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from opwire._ops.registry import Scratch
-from opwire._spec import Array, Shape, TensorSpec
+from opwire._tensors.spec import Array, Shape, TensorSpec
 
 TILE = 1 << 14  # elements
 

@@ -9,11 +9,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import opwire_graph as ir
-from opwire._errors import UnknownValue
+from opwire._base.errors import UnknownValue
 from opwire._ops.checks import divides, require
 from opwire._plan.wiring import Step
-from opwire._spec import TensorSpec
-from opwire._symbolic import Dim, Symbolic
+from opwire._tensors.spec import TensorSpec
+from opwire._tensors.symbolic import Dim, Symbolic
 
 POSITIONS = "pos"
 TOKEN_IDS = "input_ids"

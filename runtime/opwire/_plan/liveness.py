@@ -8,7 +8,7 @@ import opwire_graph as ir
 from opwire._ops import definition_of
 from opwire._ops.shapes import axis_order
 from opwire._plan.wiring import Step
-from opwire._spec import Shape, TensorSpec
+from opwire._tensors.spec import Shape, TensorSpec
 
 
 @dataclass(slots=True, eq=False)

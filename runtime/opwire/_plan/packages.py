@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, cast, get_args
 
 import opwire_graph as ir
-from opwire._errors import Blaming, InvalidGraph
+from opwire._base.errors import Blaming, InvalidGraph
 from opwire_graph.methods import OpMethods
 
 _PLAIN_OPS = frozenset(kind for kind in get_args(ir.Op) if not kind.__match_args__)

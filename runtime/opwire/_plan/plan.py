@@ -5,7 +5,7 @@ from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from opwire._errors import ContractViolation, ResourceLimitExceeded, listing
+from opwire._base.errors import ContractViolation, ResourceLimitExceeded, listing
 from opwire._plan.arena import place
 from opwire._plan.caches import Window
 from opwire._plan.liveness import Buffer, share_buffers
@@ -13,7 +13,7 @@ from opwire._plan.packages import op_key
 from opwire._plan.rewrites import fold, fuse
 from opwire._plan.shapes import infer
 from opwire._plan.wiring import Step, Wiring
-from opwire._spec import TensorSpec
+from opwire._tensors.spec import TensorSpec
 
 # Python's own objects, as tracemalloc finds them in a session that plans and runs.
 _BASE_BYTES, _NODE_BYTES, _VALUE_BYTES = 48 << 10, 350, 400

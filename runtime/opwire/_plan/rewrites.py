@@ -7,7 +7,7 @@ from typing import TypeAlias
 import opwire_graph as ir
 from opwire._ops import definition_of
 from opwire._plan.wiring import Step
-from opwire._spec import TensorSpec
+from opwire._tensors.spec import TensorSpec
 
 
 def fold(

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import opwire_graph as ir
-from opwire._errors import InvalidGraph, OpwireError
+from opwire._base.errors import InvalidGraph, OpwireError
 from opwire._ops import definition_of
 from opwire._plan.caches import Window, cache_rule
 from opwire._plan.packages import op_key
 from opwire._plan.wiring import Step
-from opwire._spec import TensorSpec
+from opwire._tensors.spec import TensorSpec
 
 
 def result_specs(

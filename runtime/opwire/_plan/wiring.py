@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 import opwire_graph as ir
-from opwire._errors import InvalidGraph, UnknownValue, listing
+from opwire._base.errors import InvalidGraph, UnknownValue, listing
 from opwire._plan.packages import runnable_ops
 
 

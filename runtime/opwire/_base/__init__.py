@@ -1,0 +1,1 @@
+"""Errors, limits, argument checks and files, which every other layer uses."""

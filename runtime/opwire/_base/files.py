@@ -1,0 +1,98 @@
+"""Check paths, map files for reading, and write them whole or not at all."""
+
+import errno
+import json
+import mmap
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from _opwire_common.files import Draft
+from opwire._base.errors import FileError, InvalidInput
+
+
+def as_path(value: str | os.PathLike[str]) -> Path:
+    """A path that the system can look up, whether or not it exists."""
+    try:
+        path = Path(os.fsdecode(value))
+        path.stat()
+    except (TypeError, ValueError):  # also a null byte or a lone surrogate
+        raise InvalidInput(f"expected a path, found {value!r:.80}") from None
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR):
+            raise FileError(f"{os.fspath(value)}: {error.strerror}") from error
+    return path
+
+
+def refuse_overwriting(output: Path, sources: Iterable[Path], what: str) -> None:
+    for source in sources:
+        with suppress(OSError):  # one of the two is not there
+            if output.samefile(source):
+                raise FileError(f"{output}: is {what}", remediation="name another file")
+
+
+def map_file(path: Path) -> mmap.mmap:
+    """Map a regular file, read-only."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or device"
+            raise FileError(f"{path}: is {kind}, expected a file")
+        if status.st_size == 0:
+            raise FileError(
+                f"{path}: the file is empty", remediation="download or write it again"
+            )
+        with path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: Path, error: OSError) -> FileError:
+    return FileError(f"{path}: cannot read: {error.strerror or error}")
+
+
+@contextmanager
+def parsing(path: Path) -> Iterator[None]:
+    """Blame `path` where the block finds that its data has the wrong structure."""
+    try:
+        yield
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except json.JSONDecodeError as error:
+        raise FileError(
+            f"{path}: malformed: {error}",
+            remediation="remove any comment or spare comma, or download it again",
+        ) from error
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        detail = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise FileError(
+            f"{path}: malformed: {detail}", remediation="download it again"
+        ) from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch file to write, which becomes `path` if the block succeeds.
+
+    A path that cannot be written fails on entry, before any work is done. An OSError
+    from the block is reported as a failure to write `path`.
+    """
+    try:
+        with Draft(path) as draft:
+            yield draft.path
+            draft.sync()
+            draft.commit()
+    except OSError as error:
+        is_file = not isinstance(error, FileExistsError)
+        advice = "nothing there was changed" if is_file else "name a file to write"
+        problem = f"{path}: cannot write: {error.strerror or error}"
+        raise FileError(problem, remediation=advice) from error

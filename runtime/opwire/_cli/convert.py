@@ -1,0 +1,40 @@
+"""`opwire convert`."""
+
+from pathlib import Path
+
+import click
+
+from _opwire_common.signals import tidy_if_terminated
+from opwire._cli.options import PATH
+
+
+@click.command()
+@click.argument("source", metavar="MODEL")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=PATH,
+    required=True,
+    help="The GGUF file to write.",
+)
+@click.option(
+    "--type",
+    "tensor_type",
+    type=click.Choice(["q8_0", "f16", "bf16", "f32"], case_sensitive=False),
+    default="q8_0",
+    help="How the matrices are stored.",
+)
+@tidy_if_terminated()
+def convert(source: str, output: Path, tensor_type: str) -> None:
+    """Convert a Llama or Mistral model to GGUF.
+
+    MODEL is a Hugging Face name, or a folder with config.json and safetensors.
+
+    \b
+    opwire convert HuggingFaceTB/SmolLM2-135M-Instruct -o smol.gguf
+    """
+    from opwire import _convert
+
+    _convert.convert(source, output, tensor_type)
+    click.echo(f"wrote {output} ({output.stat().st_size / 1e6:,.1f} MB)", err=True)

@@ -1,0 +1,106 @@
+"""`opwire run` for a program or a bare graph: arrays in, arrays out."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from _opwire_common.signals import tidy_if_terminated
+from _opwire_common.text import printable
+from opwire._base.files import map_file, refuse_overwriting, replacing
+from opwire._cli.options import PATH
+from opwire._cli.reporting import asking_for, echo_json, named
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_SESSION_OPTIONS = ("backend", "threads", "seed", "context")
+
+
+class Files(NamedTuple):
+    inputs: tuple[str, ...]
+    output: Path | None
+    weights: Path | None
+
+
+def program_options(command: _F) -> _F:
+    """Add an option for each field of `Files`."""
+    weights = click.option(
+        "--weights", type=PATH, help="A program's weights: a GGUF or safetensors file."
+    )
+    output = click.option(
+        "-o",
+        "--output",
+        type=PATH,
+        help="The file for a program's results: .npz, or .npy if there is one.",
+    )
+    inputs = click.option(
+        "--input",
+        "inputs",
+        metavar="NAME=FILE",
+        multiple=True,
+        help="An input of a program, from a .npy file. Give one for each.",
+    )
+    return inputs(output(weights(command)))
+
+
+def is_for_arrays(source: str, files: Files) -> bool:
+    if any(files):
+        return True
+    from opwire._program.file import is_program
+
+    return Path(source).is_file() and is_program(map_file(Path(source)))
+
+
+def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
+    """The run's record goes to standard output."""
+    from opwire._formats.npy import load_array, save_array, save_arrays
+    from opwire._inspect.subject import open_subject
+    from opwire._program.session import Session
+    from opwire._tensors.spec import TensorSpec
+
+    _refuse_text_options()
+    if (output := files.output) is None:
+        raise click.UsageError("name a file for the results, with -o FILE.npz")
+    paths = {name: Path(text) for name, text in named(files.inputs, "--input").items()}
+    read = filter(None, (Path(source), *paths.values(), files.weights))
+    refuse_overwriting(output, read, "a file that the run reads")
+
+    subject = open_subject(source)
+    settings: dict[str, Any] = {"context": subject.context}
+    settings |= {k: options[k] for k in _SESSION_OPTIONS if options[k] is not None}
+    settings["contract"] = subject.contract_within(options["max_memory"])
+    arrays = {name: load_array(path) for name, path in paths.items()}
+    with tidy_if_terminated(), replacing(output) as scratch, asking_for("FILE.npy"):
+        session = Session(
+            subject.program or subject.graph,
+            weights=files.weights or subject.weights,
+            **settings,
+        )
+        results, record = session.run_recorded(arrays, digests=True)
+        if output.suffix.lower() != ".npy":
+            save_arrays(scratch, results)
+        elif len(results) == 1:
+            save_array(scratch, *results.values())
+        else:
+            raise click.UsageError(
+                f"a .npy file holds one array, and there are {len(results)} results; "
+                "use -o FILE.npz"
+            )
+    for name, array in results.items():
+        spec = TensorSpec(array.shape, array.dtype)
+        click.echo(printable(f"wrote {name}, {spec}, to {output}"), err=True)
+    echo_json(record.to_dict())
+
+
+def _refuse_text_options() -> None:
+    context = click.get_current_context()
+    allowed = ("source", "max_memory", *Files._fields, *_SESSION_OPTIONS)
+    for option in context.command.params:
+        name = option.name or ""
+        is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if is_given and name not in allowed:
+            raise click.UsageError(
+                f"{option.opts[-1]} is for text, not for a program; --input, -o and "
+                "--weights are for arrays, and text goes to standard output"
+            )

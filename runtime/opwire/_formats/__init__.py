@@ -1,0 +1,1 @@
+"""File formats: GGUF, `.model`, safetensors and NumPy's, and the model hub."""

@@ -1,0 +1,125 @@
+"""Open a model of either format, and get or set the graph that it carries, as hex."""
+
+import mmap
+import re
+import struct
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TypeAlias
+
+from opwire._base.errors import FileError
+from opwire._base.files import map_file, replacing
+from opwire._base.limits import PARSED_BYTES, check_size
+from opwire._formats.dot_model import DotModel, open_dot_model
+from opwire._formats.dot_model_text import declared_sections, is_dot_model, read_layout
+from opwire._formats.gguf import (
+    DEFAULT_ALIGNMENT,
+    GGUFFile,
+    open_gguf,
+    shard_paths,
+)
+from opwire._formats.gguf_header import KEY_COUNT_AT, MAGIC, STRING, read_header
+from opwire._formats.metadata import Metadata
+
+GRAPH_KEY = "opwire.graph"
+
+ModelFile: TypeAlias = GGUFFile | DotModel
+_Pieces: TypeAlias = Iterable[bytes | memoryview]
+
+_ENTRY = b'[[files]]\nname = "graph"\nformat = "hex"\n\n'
+_TENSORS_ENTRY = re.compile(rb"""(?m)^[ \t]*name[ \t]*=[ \t]*["']tensors["']""")
+
+
+def is_model(data: mmap.mmap) -> bool:
+    return data[: len(MAGIC)] == MAGIC or is_dot_model(data)
+
+
+def open_model_file(path: Path) -> ModelFile:
+    """The contents tell the format, not the name."""
+    if path.is_dir() and any(path.glob("config.json")):
+        raise FileError(
+            f"{path}: is a Hugging Face model's folder, expected a file",
+            remediation="make a GGUF file from it with `opwire convert`",
+        )
+    return open_dot_model(path) if is_dot_model(map_file(path)) else open_gguf(path)
+
+
+def files_of(file: ModelFile) -> list[Path]:
+    if isinstance(file, DotModel):
+        return [file.path]
+    return shard_paths(file.path, Metadata(file).integer("split.count", 1))
+
+
+def carried_graph(file: ModelFile) -> str:
+    """Empty where there is none."""
+    if isinstance(file, DotModel):
+        return file.sections.get("graph", "").strip()
+    return Metadata(file).string(GRAPH_KEY, "")
+
+
+def write_with_graph(file: ModelFile, graph: str, output: Path) -> list[Path]:
+    """Copy `file` with every other byte as it was. Returns the files written."""
+    if output.is_dir():  # shards would be named after it, and land beside it
+        raise FileError(f"{output}: is a folder", remediation="name a file to write")
+    copies: dict[Path, _Pieces]
+    if isinstance(file, DotModel):
+        copies = {output: _with_section(file.path, graph.encode())}
+    else:
+        sources = files_of(file)
+        targets = shard_paths(output, len(sources))
+        copies = {targets[0]: _with_key(sources[0], graph.encode())}
+        for source, target in zip(sources[1:], targets[1:], strict=True):
+            if source.resolve() != target.resolve():
+                copies[target] = [memoryview(map_file(source))]
+    with ExitStack() as stack:  # no shard is replaced until all are written
+        for target, pieces in copies.items():
+            with stack.enter_context(replacing(target)).open("wb") as out:
+                out.writelines(pieces)
+    return list(copies)
+
+
+def _with_key(path: Path, graph: bytes) -> _Pieces:
+    data = map_file(path)
+    header = read_header(path, data)
+    order, name = ">" if header.big_endian else "<", GRAPH_KEY.encode()
+    layout = f"{order}Q{len(name)}sIQ"
+    key = struct.pack(layout, len(name), name, STRING, len(graph)) + graph
+
+    keys_end = max(end for _, end in header.key_spans.values())
+    start, end = header.key_spans.get(GRAPH_KEY, (keys_end, keys_end))
+    new = bytearray(data[:start] + key + data[end : header.size])
+    check_size(len(new), PARSED_BYTES, f"{path}: with this graph, the header")
+    struct.pack_into(f"{order}Q", new, KEY_COUNT_AT, len({*header.metadata, GRAPH_KEY}))
+
+    # Offsets count from the start of the data, so they hold wherever that moves to.
+    alignment = header.metadata.get("general.alignment", DEFAULT_ALIGNMENT)
+    tensors = memoryview(data)[header.size + -header.size % alignment :]
+    return [bytes(new), bytes(-len(new) % alignment), tensors]
+
+
+def _with_section(path: Path, graph: bytes) -> _Pieces:
+    data = map_file(path)
+    text, spans, weights_start = read_layout(path, data)
+    front_end = min(spans.values()).marker
+    front = text[:front_end]
+    newline = b"\r\n" if front.endswith(b"\r\n") else b"\n"
+
+    if "graph" not in declared_sections(path, front.decode().lstrip("\N{BOM}")):
+        following = _TENSORS_ENTRY.search(front)
+        at = front.rfind(b"[[files]]", 0, following.start()) if following else -1
+        if at < 0 and (at := front.rfind(b"[[files]]")) < 0:
+            raise FileError(
+                f"{path}: cannot add a section to this front matter",
+                remediation="write its list of files as [[files]] tables",
+            )
+        front = front[:at] + _ENTRY.replace(b"\n", newline) + front[at:]
+
+    if old := spans.get("graph"):
+        start, end = old.start, old.end
+    else:
+        start = end = spans["tensors"].marker
+        graph = b"~~~graph" + newline + graph
+    new = b"".join([front, text[front_end:start], graph, newline, text[end:]])
+    check_size(len(new), PARSED_BYTES, f"{path}: with this graph, the text")
+    return [new, memoryview(data)[weights_start:]]

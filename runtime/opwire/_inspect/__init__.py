@@ -1,0 +1,1 @@
+"""Inspect a graph or a pipeline: contents, differences and pictures."""

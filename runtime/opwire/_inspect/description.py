@@ -1,0 +1,38 @@
+"""What a graph, a program or a model has beside its nodes, in words."""
+
+from opwire._inspect.subject import Subject
+from opwire._program.program import constant_specs, tensor_sha256
+from opwire._tensors.spec import shape_text
+
+
+def describe(subject: Subject) -> dict[str, dict[str, str]]:
+    """All but the nodes: for each part that the file has, a text for each name."""
+    if program := subject.program:
+        constants = program.constants
+        return {
+            "program": {
+                "name": program.name,
+                "max_memory_bytes": str(program.contract.max_memory_bytes),
+                "deterministic": str(program.contract.deterministic),
+            },
+            "inputs": {name: str(spec) for name, spec in program.inputs.items()},
+            "outputs": {name: str(spec) for name, spec in program.outputs.items()},
+            "weights": {name: str(spec) for name, spec in program.weights.items()},
+            "constants": {
+                name: f"{spec} sha256:{tensor_sha256(constants[name]).hex():.16}"
+                for name, spec in constant_specs(program).items()
+            },
+        }
+    made = dict.fromkeys(n for node in subject.graph.nodes for n in node.outputs)
+    read = dict.fromkeys(n for node in subject.graph.nodes for n in node.inputs)
+    parts = {
+        "inputs": {n: "" for n in read if n not in made and n not in subject.weights},
+        "outputs": {name: "" for name in made if name not in read},
+    }
+    if subject.kind == "model":
+        parts["weights"] = {
+            name: f"{tensor.type}{shape_text(tensor.shape)}"
+            for name, tensor in subject.weights.items()
+            if name in read
+        }
+    return parts

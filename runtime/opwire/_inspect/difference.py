@@ -1,0 +1,74 @@
+"""What differs between two graphs. Nodes' ids and their order play no part."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
+from typing import Literal, NamedTuple
+
+import opwire_graph as ir
+from opwire._inspect.description import describe
+from opwire._inspect.subject import Subject
+from opwire._inspect.text import node_text
+
+
+class Change(NamedTuple):
+    change: Literal["added", "removed", "changed"]
+    part: str  # "nodes", or one of a subject's other parts
+    name: str
+    old: str | None
+    new: str | None
+
+
+def compare(old: Subject, new: Subject) -> list[Change]:
+    """Files of different kinds have only their nodes in common."""
+    changes = list(_compare_nodes(old.graph, new.graph))
+    if old.kind == new.kind != "graph":
+        before, after = describe(old), describe(new)
+        for part in before:
+            for name in before[part] | after[part]:
+                texts = before[part].get(name), after[part].get(name)
+                if texts[0] != texts[1]:
+                    changes.append(change_of(part, name, *texts))
+    return changes
+
+
+def change_of(part: str, name: str, old: str | None, new: str | None) -> Change:
+    if old is None or new is None:
+        return Change("added" if old is None else "removed", part, name, old, new)
+    return Change("changed", part, name, old, new)
+
+
+class _Unmatched:
+    """The old nodes that have no partner yet, to be looked up by a key."""
+
+    def __init__(self, nodes: dict[int, ir.Node], key: Callable[[ir.Node], Hashable]):
+        self._nodes = nodes
+        self._by_key: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+        for index, node in nodes.items():
+            self._by_key[key(node)].append(index)
+
+    def take(self, key: Hashable) -> ir.Node | None:
+        indices = self._by_key.get(key)
+        return self._nodes.pop(indices.popleft()) if indices else None
+
+
+def _compare_nodes(old: ir.Graph, new: ir.Graph) -> Iterator[Change]:
+    """A node is known by its results' names, or failing that by what it computes."""
+    left = dict(enumerate(old.nodes))
+    by_name = _Unmatched(left, lambda node: node.outputs)
+    partners = [by_name.take(node.outputs) for node in new.nodes]
+
+    by_work = _Unmatched(left, lambda node: (node.op, node.inputs))
+    old_names: dict[str, str] = {}
+    for node, partner in zip(new.nodes, partners, strict=True):
+        inputs = tuple(old_names.get(name, name) for name in node.inputs)
+        partner = partner or by_work.take((node.op, inputs))
+        if partner:
+            old_names.update(zip(node.outputs, partner.outputs, strict=False))
+        renumbered = partner and ir.Node(
+            partner.id, node.op, inputs, node.outputs, node.backend_hint
+        )
+        if not partner or renumbered != partner:
+            before = node_text(partner) if partner else None
+            yield change_of("nodes", ", ".join(node.outputs), before, node_text(node))
+    for node in left.values():
+        yield change_of("nodes", ", ".join(node.outputs), node_text(node), None)

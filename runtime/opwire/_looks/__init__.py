@@ -1,1 +1,0 @@
-"""Ways to look at a graph or a pipeline: contents, differences and pictures."""

@@ -1,0 +1,54 @@
+"""SentencePiece's BPE, which GGUF calls the `llama` tokenizer model."""
+
+from opwire._base.errors import InvalidInput
+from opwire._models.text.merging import merge_pairs
+from opwire._models.text.vocabulary import TokenType, Vocabulary
+
+SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
+BYTE_TOKENS = {f"<0x{byte:02X}>": byte for byte in range(256)}
+
+
+class SentencePieces:
+    """Merges characters by score, and spells what is left as bytes."""
+
+    adds_bos = True
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        keys = vocabulary.keys
+        self.adds_space = keys.flag("add_space_prefix", default=True)
+        self._tokens = vocabulary.tokens
+        self._ids = vocabulary.text_ids()
+        self._scores = keys.numbers("scores")
+        vocabulary.check_length("scores", len(self._scores))
+        self._byte_of = {
+            i: BYTE_TOKENS[text]
+            for i, text in enumerate(self._tokens)
+            if text in BYTE_TOKENS
+        }
+        self._id_of_byte = {byte: i for i, byte in self._byte_of.items()}
+        types = vocabulary.types
+        unknown = TokenType.UNKNOWN
+        self._unknown = types.index(unknown) if unknown in types else None
+
+    def encode(self, text: str) -> list[int]:
+        spelled = (" " + text if self.adds_space else text).replace(" ", SPACE)
+        pieces = merge_pairs(spelled, self._rank)
+        return [token for piece in pieces for token in self._encode_piece(piece)]
+
+    def spell(self, token: int) -> bytes:
+        if token in self._byte_of:
+            return bytes([self._byte_of[token]])
+        return self._tokens[token].replace(SPACE, " ").encode()
+
+    def _rank(self, left: str, right: str) -> float | None:
+        token = self._ids.get(left + right)
+        return None if token is None else -self._scores[token]
+
+    def _encode_piece(self, piece: str) -> list[int]:
+        if piece in self._ids:
+            return [self._ids[piece]]
+        if all(byte in self._id_of_byte for byte in piece.encode()):
+            return [self._id_of_byte[byte] for byte in piece.encode()]
+        if self._unknown is None:
+            raise InvalidInput(f"the model's vocabulary cannot spell {piece!r}")
+        return [self._unknown]

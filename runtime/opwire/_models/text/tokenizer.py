@@ -1,0 +1,257 @@
+"""Text to token ids and back, as a GGUF file's `tokenizer.` keys describe."""
+
+import codecs
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from opwire._base.errors import InvalidInput, Unsupported
+from opwire._formats.metadata import Contents, Metadata
+from opwire._models.text.byte_pairs import BytePairs
+from opwire._models.text.chat import render_chat
+from opwire._models.text.sentence_pieces import SentencePieces
+from opwire._models.text.vocabulary import (
+    CONTROL,
+    SPECIAL,
+    USE_IDS,
+    TokenType,
+    Vocabulary,
+    read_vocabulary,
+)
+
+
+class _Scheme(Protocol):
+    """Encodes the ordinary text between special tokens."""
+
+    adds_bos: bool  # where the file does not say
+    adds_space: bool  # in front of each stretch of text
+
+    def encode(self, text: str) -> list[int]: ...
+    def spell(self, token: int) -> bytes: ...
+
+
+_SCHEMES: dict[str, Callable[[Vocabulary], _Scheme]] = {
+    "gpt2": BytePairs,
+    "llama": SentencePieces,
+}
+
+_KEYS = "tokenizer.ggml."
+_CHAT_TEMPLATE = "tokenizer.chat_template"
+_TEMPLATE_TOKENS = {
+    "bos_token": "bos",
+    "eos_token": "eos",
+    "unk_token": "unknown",
+    "pad_token": "padding",
+}
+
+# Many files name only one of the tokens that end a reply, so these are known by text.
+_END_MARKERS = frozenset(
+    {
+        "<EOT>",
+        "<end_of_turn>",
+        "<|end_of_text|>",
+        "<|endoftext|>",
+        "<|end|>",
+        "<|eom_id|>",
+        "<|eot_id|>",
+        "<|im_end|>",
+    }
+)
+_END_MARKERS_IF_CONTROL = frozenset({"</s>", "<eos>"})  # elsewhere, plain markup
+
+# Phi-3's special tokens swallow the whitespace after them, except for these. No key
+# records that, so the model's name has to serve, as it does in llama.cpp.
+_PHI3_NAME = re.compile("phi-?3", re.IGNORECASE)
+_PHI3_KEEPS_WHITESPACE = frozenset({"<unk>", "<s>", "<|endoftext|>"})
+_WHITESPACE = " \t\n\v\f\r"
+
+
+class Tokenizer:
+    """A model's tokenizer and chat template."""
+
+    def __init__(self, vocabulary: Vocabulary, scheme: _Scheme) -> None:
+        self._vocabulary = vocabulary
+        self._scheme = scheme
+        self._keys = Metadata(vocabulary.keys.file)
+        self._bos = vocabulary.id_of("bos")
+        self._adds_bos = vocabulary.keys.flag(
+            "add_bos_token", default=scheme.adds_bos and self._bos is not None
+        )
+        if self._adds_bos and self._bos is None:
+            raise vocabulary.keys.error("bos_token_id", "is missing")
+
+        tokens, types = vocabulary.tokens, vocabulary.types
+        self._specials = sorted(
+            (i for i, kind in enumerate(types) if kind in SPECIAL and tokens[i]),
+            key=lambda i: -len(tokens[i].encode()),
+        )
+        is_phi3 = _PHI3_NAME.search(self._keys.string("general.name", default=""))
+        self._swallow_whitespace = {
+            i
+            for i in self._specials
+            if is_phi3 and tokens[i] not in _PHI3_KEEPS_WHITESPACE
+        }
+
+    @property
+    def has_chat_template(self) -> bool:
+        return _CHAT_TEMPLATE in self._keys
+
+    def encode(
+        self, text: str, *, bos: bool | None = None, special: bool = True
+    ) -> list[int]:
+        """The ids of `text`, after a BOS token if `bos`, or else the file, says so.
+
+        With `special=False`, the text of a control token is only text.
+        """
+        _check_text(text)
+        ids: list[int] = []
+        if self._adds_bos if bos is None else bos:
+            if self._bos is None:
+                raise InvalidInput("bos=True, but this model has no BOS token")
+            ids.append(self._bos)
+        for part in self._cut_specials(text, special):
+            if isinstance(part, int):
+                ids.append(part)
+            elif part:
+                ids += self._scheme.encode(part)
+        return ids
+
+    def encode_chat(self, messages: Sequence[Mapping[str, Any]]) -> list[int]:
+        """The ids of a conversation, ending where the assistant's reply begins."""
+        path = self._keys.file.path
+        if not self.has_chat_template:
+            raise Unsupported(
+                f"{path}: the model has no chat template",
+                remediation="give it a plain prompt, or use an instruction-tuned model",
+            )
+        special_tokens = {
+            variable: self._vocabulary.tokens[token]
+            for variable, role in _TEMPLATE_TOKENS.items()
+            if (token := self._vocabulary.id_of(role)) is not None
+        }
+        template = self._keys.string(_CHAT_TEMPLATE)
+        ids = self.encode(render_chat(path, template, messages, special_tokens))
+        template_wrote_bos = self._adds_bos and ids[1:2] == [self._bos]
+        return ids[1:] if template_wrote_bos else ids
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """The text of `ids`, less the BOS token and the spaces that `encode` adds.
+
+        Special tokens are spelled out. Bytes that are not UTF-8 become U+FFFD.
+        """
+        tokens = list(self._checked(ids))
+        if self._adds_bos and tokens[:1] == [self._bos]:
+            del tokens[0]
+        text = bytearray()
+        starts_text = True
+        for token in tokens:
+            piece = self._spell(token)
+            is_special = self._vocabulary.types[token] in SPECIAL
+            if self._scheme.adds_space and starts_text and not is_special:
+                piece = piece.removeprefix(b" ")
+            text += piece
+            starts_text = is_special
+        return text.decode(errors="replace")
+
+    def stream(self, ids: Iterable[int]) -> Iterator[str]:
+        """The text of a continuation, leading space included, as its ids arrive.
+
+        A character is held back until it is whole, and dropped if the ids end first.
+        """
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        for token in self._checked(ids):
+            if text := decoder.decode(self._spell(token)):
+                yield text
+
+    def _cut_specials(self, text: str, control: bool) -> list[str | int]:
+        """Stretches of text and the special tokens between them, longest cut first."""
+        tokens, types = self._vocabulary.tokens, self._vocabulary.types
+        parts: list[str | int] = [text]
+        for token in self._specials:
+            if tokens[token] in text and (control or types[token] not in CONTROL):
+                parts = [piece for part in parts for piece in self._cut(part, token)]
+        return parts
+
+    def _cut(self, part: str | int, token: int) -> Iterator[str | int]:
+        if isinstance(part, int):
+            yield part
+            return
+        first, *rest = part.split(self._vocabulary.tokens[token])
+        yield first
+        swallowed = _WHITESPACE if token in self._swallow_whitespace else ""
+        for text in rest:
+            yield token
+            yield text.lstrip(swallowed)
+
+    def _spell(self, token: int) -> bytes:
+        kind = self._vocabulary.types[token]
+        if kind in SPECIAL:
+            return self._vocabulary.tokens[token].encode()
+        return b"" if kind == TokenType.UNUSED else self._scheme.spell(token)
+
+    def _checked(self, ids: Iterable[int]) -> Iterator[int]:
+        count = len(self._vocabulary.tokens)
+        try:
+            items = iter(ids)
+        except TypeError:
+            items = None
+        if items is None or isinstance(ids, bytes):
+            raise InvalidInput(f"expected a list of token ids, not {ids!r:.80}")
+        for item in items:
+            try:
+                token = operator.index(item)
+            except TypeError:
+                raise InvalidInput(f"token id {item!r} is not an integer") from None
+            if not 0 <= token < count:
+                raise InvalidInput(f"token id {token} is not in 0 to {count - 1}")
+            yield token
+
+
+def load_tokenizer(file: Contents) -> Tokenizer:
+    """The tokenizer that `file` describes."""
+    keys = Metadata(file, _KEYS)
+    if "tokens" not in keys:
+        raise Unsupported(
+            f"{file.path}: the file has no tokenizer", remediation=USE_IDS
+        )
+    model = keys.string("model")
+    if model not in _SCHEMES:
+        raise Unsupported(
+            f"{file.path}: the tokenizer model {model!r} is not 'gpt2' "
+            "(byte-level BPE) or 'llama' (SentencePiece)",
+            actual=model,
+            remediation=USE_IDS,
+        )
+    vocabulary = read_vocabulary(keys)
+    return Tokenizer(vocabulary, _SCHEMES[model](vocabulary))
+
+
+def end_ids(file: Contents) -> frozenset[int]:
+    """The tokens that end a reply; none if the file has no vocabulary."""
+    keys = Metadata(file, _KEYS)
+    if "tokens" not in keys:
+        return frozenset()
+    vocabulary = read_vocabulary(keys)
+    named = {vocabulary.id_of(role) for role in ("eos", "eot", "eom")}
+    named.update(keys.integers("eos_token_ids", default=()))
+    known = {
+        i
+        for i, text in enumerate(vocabulary.tokens)
+        if text in _END_MARKERS
+        or (text in _END_MARKERS_IF_CONTROL and vocabulary.types[i] in CONTROL)
+    }
+    return frozenset(token for token in named | known if token is not None)
+
+
+def _check_text(text: object) -> None:
+    if not isinstance(text, str):
+        raise InvalidInput(f"text must be a str, not {type(text).__name__}")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InvalidInput(
+            f"text has the lone surrogate U+{ord(text[error.start]):04X} "
+            f"at index {error.start}",
+            remediation="check that its source is UTF-8",
+        ) from None

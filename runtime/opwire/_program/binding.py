@@ -1,0 +1,116 @@
+"""Take weights by name from a file or a mapping, and check them against their specs."""
+
+import os
+from collections.abc import Container, Iterable, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+from numpy.typing import ArrayLike
+
+from opwire._base.errors import (
+    DTypeMismatch,
+    InvalidInput,
+    ShapeMismatch,
+    UnknownValue,
+    Unsupported,
+    listing,
+)
+from opwire._base.files import as_path, map_file
+from opwire._formats.gguf import GGUFFile
+from opwire._formats.model_file import is_model, open_model_file
+from opwire._formats.safetensors import open_safetensors
+from opwire._run.unpacking import stored_dtype, weight_spec
+from opwire._tensors.arrays import as_array, converted
+from opwire._tensors.dtypes import FLOATS
+from opwire._tensors.spec import TensorSpec, shape_text
+from opwire._tensors.tensor import STORED_DTYPES, Tensor, from_array
+
+Weights: TypeAlias = (
+    Mapping[str, Tensor | ArrayLike] | GGUFFile | str | os.PathLike[str] | None
+)
+
+_SAFETENSORS_TYPES = (*STORED_DTYPES, "BF16")
+
+
+def _by_name(
+    source: Weights, wanted: Container[str] | None = None
+) -> Mapping[str, Tensor | ArrayLike]:
+    """Those that are `wanted`, by default all, must be of a type that can be read."""
+    if isinstance(source, GGUFFile):
+        return source.tensors
+    if isinstance(source, str | os.PathLike):
+        return _from_file(as_path(source), wanted)
+    if not isinstance(source, Mapping | None):
+        raise InvalidInput(
+            f"weights is {type(source).__name__}, expected a mapping from names to "
+            "arrays, or a GGUF or safetensors file"
+        )
+    return source or {}
+
+
+def _from_file(path: Path, wanted: Container[str] | None) -> Mapping[str, Tensor]:
+    if is_model(map_file(path)):
+        return open_model_file(path).tensors
+    tensors, others = open_safetensors(path, _SAFETENSORS_TYPES)
+    for name, kind in others.items():
+        if wanted is None or name in wanted:
+            raise Unsupported(
+                f"{path}: tensor {name!r} is {kind}, expected one of "
+                + ", ".join(_SAFETENSORS_TYPES),
+                actual=kind,
+                remediation="save it as one of those, or give the weights as a mapping",
+            )
+    return tensors
+
+
+def bind_all(source: Weights) -> tuple[dict[str, Tensor], dict[str, TensorSpec]]:
+    """For a bare graph: every weight, with its spec. An array keeps its dtype."""
+    tensors, specs = {}, {}
+    for name, value in _by_name(source).items():
+        if isinstance(value, Tensor):
+            tensors[name], specs[name] = value, weight_spec(value)
+        else:
+            array = as_array(name, value)
+            tensors[name] = from_array(name, array)
+            specs[name] = TensorSpec(array.shape, array.dtype)
+    return tensors, specs
+
+
+def bind_declared(
+    source: Weights, declared: Mapping[str, TensorSpec]
+) -> dict[str, Tensor]:
+    """Those of the `declared` weights that `source` has. It may hold others too."""
+    available = _by_name(source, declared)
+    return {
+        name: _fitted(name, available[name], spec)
+        for name, spec in declared.items()
+        if name in available
+    }
+
+
+def require_weights(declared: Iterable[str], bound: Mapping[str, Tensor]) -> None:
+    if missing := [name for name in declared if name not in bound]:
+        raise UnknownValue(
+            f"missing weights: {listing(missing)}",
+            expected=missing,
+            remediation="give a GGUF or safetensors file, or a mapping, that has them",
+        )
+
+
+def _fitted(name: str, value: Tensor | ArrayLike, spec: TensorSpec) -> Tensor:
+    if not isinstance(value, Tensor):
+        value = from_array(name, converted(name, value, spec.dtype))
+    if value.shape != spec.shape:
+        raise ShapeMismatch(
+            f"the weight {name!r} is {shape_text(value.shape)}, expected {spec}",
+            expected=spec.shape,
+            actual=value.shape,
+        )
+    are_floats = spec.dtype in FLOATS and weight_spec(value).dtype in FLOATS
+    if not are_floats and stored_dtype(value) != spec.dtype:
+        raise DTypeMismatch(
+            f"the weight {name!r} is stored as {value.type}, expected {spec}",
+            expected=spec.dtype,
+            actual=value.type,
+        )
+    return value

@@ -1,0 +1,229 @@
+"""A program: a graph with its inputs, outputs, weights, constants and contract."""
+
+import hashlib
+import mmap
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import opwire_graph as ir
+import opwire_program as stored
+from opwire._base.errors import (
+    ContractViolation,
+    FileError,
+    InvalidGraph,
+    OpwireError,
+    ShapeMismatch,
+    UnknownValue,
+    Unsupported,
+    listing,
+)
+from opwire._base.files import as_path
+from opwire._base.forks import cached_property
+from opwire._plan.caches import ANY_ROWS, Window, cached_names, token_count
+from opwire._plan.contract import Contract
+from opwire._plan.packages import graph_of, package_of
+from opwire._plan.shapes import infer
+from opwire._plan.wiring import Wiring, wire
+from opwire._program.binding import Weights, bind_declared, require_weights
+from opwire._program.file import read_file, write_file
+from opwire._tensors.spec import TensorSpec
+from opwire._tensors.tensor import STORED_DTYPES, Tensor, from_map, stored_rows
+
+_TENSOR_TYPES = {dtype: kind for kind, dtype in STORED_DTYPES.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """`Builder.build` and `load_program` make one, having checked every node."""
+
+    name: str
+    inputs: Mapping[str, TensorSpec]
+    outputs: Mapping[str, TensorSpec]
+    contract: Contract
+    weights: Mapping[str, TensorSpec] = field(repr=False)  # which are not saved
+    constants: Mapping[str, Tensor] = field(repr=False)
+    _wiring: Wiring = field(repr=False)
+    _stored: ir.Graph | None = field(default=None, repr=False)  # with its ids and hints
+    _bound: Mapping[str, Tensor] = field(default_factory=dict, repr=False)  # weights
+
+    @cached_property
+    def graph(self) -> ir.Graph:
+        """The bare graph. With ops of your own, it is in your package's classes."""
+        steps = self._wiring.steps
+        return self._stored or graph_of(
+            [ir.Node(step.index, step.op, step.inputs, step.outputs) for step in steps]
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the program and its constants, whole or not at all."""
+        write_file(as_path(path), *_encode(self))
+
+
+def constant_specs(program: Program) -> dict[str, TensorSpec]:
+    return {
+        name: TensorSpec(tensor.shape, STORED_DTYPES[tensor.type], role="constant")
+        for name, tensor in program.constants.items()
+    }
+
+
+def tensor_sha256(tensor: Tensor) -> bytes:
+    return hashlib.sha256(stored_rows(tensor).reshape(-1).data).digest()
+
+
+def program_sha256(program: Program | ir.Graph) -> str:
+    """Of a graph's bytes; for a program, followed by its interface and constants."""
+    graph = program.graph if isinstance(program, Program) else program
+    package = package_of(graph) or ir
+    try:
+        digest = hashlib.sha256(package.serialize(graph))
+    except package.EncodeError:  # it has ops of two packages, and so no bytes
+        digest = hashlib.sha256(repr(graph).encode())
+    if isinstance(program, Program):
+        specs = {**program.inputs, **program.weights, **constant_specs(program)}
+        lines = [f"{name!a} {spec}" for name, spec in specs.items()]
+        digest.update("\n".join([*lines, ascii([*program.outputs])]).encode())
+        for tensor in program.constants.values():
+            digest.update(tensor_sha256(tensor))
+    return digest.hexdigest()
+
+
+def check_declared(name: str, spec: TensorSpec, *, symbolic: bool) -> None:
+    """An input's dimensions are numbers or plain names, and a weight's are numbers."""
+    if not isinstance(spec, TensorSpec):
+        raise ContractViolation(
+            f"the spec of {name!r} is {type(spec).__name__}, expected a TensorSpec"
+        )
+    for length in spec.shape:
+        if isinstance(length, str) and not (symbolic and length.isidentifier()):
+            wanted = "numbers and plain names" if symbolic else "numbers only"
+            raise ShapeMismatch(f"{name!r} is {spec}, expected {wanted}", actual=length)
+
+
+def _encode(program: Program) -> tuple[bytes, list[Tensor]]:
+    """The header's bytes, and a tensor for each of its blobs."""
+    indices: dict[bytes, int] = {}
+    blobs: list[stored.Blob] = []
+    constants, tensors = [], []
+    for name, spec in constant_specs(program).items():
+        tensor = program.constants[name]
+        if (digest := tensor_sha256(tensor)) not in indices:
+            indices[digest] = len(blobs)
+            blobs.append(stored.Blob(tensor.nbytes, digest))
+            tensors.append(tensor)
+        constants.append(stored.Constant(_declaration(name, spec), indices[digest]))
+    header = stored.Header(
+        length=0,
+        sha256=bytes(32),
+        name=program.name,
+        max_memory_bytes=program.contract.max_memory_bytes,
+        deterministic=program.contract.deterministic,
+        inputs=[_declaration(*item) for item in program.inputs.items()],
+        outputs=list(program.outputs),
+        weights=[_declaration(*item) for item in program.weights.items()],
+        constants=constants,
+        blobs=blobs,
+        graph=program.graph,
+    )
+    try:
+        data = stored.serialize(header)
+    except stored.EncodeError as error:
+        problem, advice = str(error), None
+        for step in reversed(program._wiring.steps):
+            if (package := package_of(step.op)) and package is not ir:
+                problem = f"{step} is an op of your own"
+                advice = (
+                    f"save its graph, as {package.__name__}.serialize(program.graph)"
+                )
+        raise Unsupported(
+            f"the program does not fit the file format: {problem}",
+            graph=program.name,
+            remediation=advice,
+        ) from None
+    return data, tensors
+
+
+def _declaration(name: str, spec: TensorSpec) -> stored.Declaration:
+    shape = [
+        stored.Symbol(str(n)) if isinstance(n, str) else stored.Fixed(n)
+        for n in spec.shape
+    ]
+    return stored.Declaration(name, spec.dtype, shape, spec.role)
+
+
+def load_program(path: str | os.PathLike[str], *, weights: Weights = None) -> Program:
+    """Map a saved program, and check all of it.
+
+    `weights` is a GGUF or safetensors file, or a mapping, that has all those which the
+    program declares. They may also be left for `Session`.
+    """
+    path = as_path(path)
+    header, data, offsets = read_file(path)
+    try:
+        program = _decode(header, data, offsets)
+    except OpwireError as error:
+        raise FileError(f"{path}: not a valid program: {error}") from error
+    if weights is None:
+        return program
+    bound = bind_declared(weights, program.weights)
+    require_weights(program.weights, bound)
+    return replace(program, _bound=bound)
+
+
+def _decode(header: stored.Header, data: mmap.mmap, offsets: list[int]) -> Program:
+    declarations = [c.declaration for c in header.constants]
+    seen: set[str] = set()
+    for declaration in (*header.inputs, *header.weights, *declarations):
+        if declaration.name in seen:
+            raise InvalidGraph(f"{declaration.name!r} is declared twice")
+        seen.add(declaration.name)
+
+    constants = {}
+    specs = _specs(declarations, symbolic=False)
+    for (name, spec), constant in zip(specs.items(), header.constants, strict=True):
+        blobs = header.blobs[constant.blob : constant.blob + 1]
+        lengths = [blob.length for blob in blobs]
+        if lengths != [spec.nbytes] or spec.dtype not in _TENSOR_TYPES:
+            raise InvalidGraph(f"the constant {name!r} is {spec}, unlike its blob")
+        kind, offset = _TENSOR_TYPES[spec.dtype], offsets[constant.blob]
+        constants[name] = from_map(name, spec.shape, kind, data, offset)
+    inputs = _specs(header.inputs, symbolic=True)
+    weights = _specs(header.weights, symbolic=False)
+    wiring, outputs = _check_graph(header, inputs, weights | specs)
+    return Program(
+        header.name,
+        inputs,
+        outputs,
+        Contract(header.max_memory_bytes, header.deterministic),
+        weights,
+        constants,
+        Wiring(wiring.steps, tuple(inputs), tuple(outputs)),
+        header.graph,
+    )
+
+
+def _specs(
+    declarations: Iterable[stored.Declaration], *, symbolic: bool
+) -> dict[str, TensorSpec]:
+    specs = {}
+    for each in declarations:
+        shape = [
+            n.name if isinstance(n, stored.Symbol) else n.length for n in each.shape
+        ]
+        specs[each.name] = TensorSpec(shape, each.dtype, role=each.role)
+        check_declared(each.name, specs[each.name], symbolic=symbolic)
+    return specs
+
+
+def _check_graph(
+    header: stored.Header, inputs: dict[str, TensorSpec], fixed: dict[str, TensorSpec]
+) -> tuple[Wiring, dict[str, TensorSpec]]:
+    """As the builder does, since any writer can make a file. Gives the outputs too."""
+    given = inputs | fixed
+    wiring = wire(header.graph, given)
+    wiring.check_given(given, wiring.inputs)
+    tokens = token_count(inputs) if cached_names(wiring.steps) else 0
+    specs = infer(wiring.steps, given, Window(tokens, ANY_ROWS))
+    if unknown := [name for name in header.outputs if name not in specs]:
+        raise UnknownValue(f"no node produces the output {listing(unknown)}")
+    return wiring, {n: replace(specs[n], role="output") for n in header.outputs}

@@ -1,0 +1,132 @@
+/* Keep a Program's steps and their buffers, and run them without the GIL. */
+#include "program.h"
+
+#include "clock.h"
+
+enum { SIGNAL_CHECK_NS = 100000000, BRIEF_VALUES = 1 << 15 };
+
+bool program_hold(Program *self, PyObject *object, Access access, size_t size, Span *span) {
+    Py_buffer buffer;
+    PyObject *view = PyMemoryView_FromObject(object);
+    bool ok =
+        view && !PyList_Append(self->held, view) && !PyObject_GetBuffer(view, &buffer, (int)access);
+    Py_XDECREF(view);
+    if (!ok) return false;
+    size_t bytes = (size_t)buffer.len;
+    *span = (Span){buffer.buf, bytes / size};
+    PyBuffer_Release(&buffer);
+    return require(bytes && bytes % size == 0, "a buffer is not whole elements") &&
+           require((uintptr_t)span->data % size == 0, "a buffer is not aligned");
+}
+
+PyObject *program_add(Program *self, Step step) {
+    if (!require(!self->sealed, "the program has already run")) return NULL;
+    if (self->count == self->room) {
+        size_t room = larger(16, 2 * self->room);
+        Step *steps = PyMem_Realloc(self->steps, room * sizeof(Step));
+        if (!steps) return PyErr_NoMemory();
+        self->steps = steps;
+        self->room = room;
+    }
+    self->steps[self->count] = step;
+    return PyLong_FromSize_t(self->count++);
+}
+
+static bool has_room(const Program *self, size_t scratch, int threads) {
+    for (size_t i = 0; i < self->count; i++)
+        if (scratch_bytes(self->steps[i].need, threads) > scratch) return false;
+    return true;
+}
+
+static const MatmulStep *next_matmul(const Program *self, size_t index) {
+    while (++index < self->count)
+        if (self->steps[index].kind == STEP_MATMUL) return &self->steps[index].matmul;
+    return NULL;
+}
+
+/* Whether a step can take long enough to be worth a look at the clock. */
+static bool can_be_long(const Step *step) {
+    switch (step->kind) {
+    case STEP_MATMUL:
+    case STEP_ATTENTION: return true;
+    case STEP_ROWS: return step->rows.rows * step->rows.width > BRIEF_VALUES;
+    case STEP_EMBED: return step->embed.tokens * step->embed.width > BRIEF_VALUES;
+    default: return false;
+    }
+}
+
+/* Run steps from `*next` until they end or it is time to look for signals. Returns
+ * false at an id that is out of range, with `*next` still at that step. */
+static bool run_some(const Program *self, Context *context, size_t *next) {
+    int64_t until = now_ns() + SIGNAL_CHECK_NS;
+    while (*next < self->count) {
+        const Step *step = &self->steps[*next];
+        context->need = step->need;
+        switch (step->kind) {
+        case STEP_MATMUL: run_matmul(&step->matmul, next_matmul(self, *next), context); break;
+        case STEP_DOTS: run_dots(&step->dots, context); break;
+        case STEP_ATTENTION: run_attention(&step->attention, context); break;
+        case STEP_ROWS: run_rows(&step->rows, context); break;
+        case STEP_ANGLES: run_angles(&step->angles); break;
+        case STEP_APPEND: run_append(&step->append, context); break;
+        case STEP_EMBED:
+            if (!run_embed(&step->embed)) return false;
+        }
+        ++*next;
+        if (can_be_long(step) && now_ns() >= until) break;
+    }
+    return true;
+}
+
+PyObject *program_run(Program *self, PyObject *args) {
+    PyObject *engine_object;
+    Py_buffer scratch;
+    Py_ssize_t past;
+    if (!PyArg_ParseTuple(args, "Ow*n", &engine_object, &scratch, &past)) return NULL;
+    Engine *engine = engine_acquire(engine_object);
+    bool ok =
+        engine && require(past >= 0 && (size_t)past <= self->most_past, "the cache is too small") &&
+        require((uintptr_t)scratch.buf % 64 == 0, "the scratch is not aligned") &&
+        require(has_room(self, (size_t)scratch.len, engine->threads), "the scratch is too small");
+    self->sealed = true;
+    size_t next = 0;
+    for (bool in_range = true; ok && in_range && next < self->count;) {
+        Context context = {engine->kernels, engine->pool, scratch.buf, (size_t)past};
+        Py_BEGIN_ALLOW_THREADS
+        in_range = run_some(self, &context, &next);
+        Py_END_ALLOW_THREADS
+        ok = !PyErr_CheckSignals();
+    }
+    if (engine) engine_release(engine);
+    PyBuffer_Release(&scratch);
+    return ok ? PyLong_FromSize_t(next) : NULL;
+}
+
+static PyObject *program_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    Program *self = (Program *)PyType_GenericAlloc(type, 0);
+    if (!self) return NULL;
+    self->most_past = SIZE_MAX;
+    if (!(self->held = PyList_New(0))) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static void program_dealloc(Program *self) {
+    PyTypeObject *type = Py_TYPE((PyObject *)self);
+    Py_XDECREF(self->held);
+    PyMem_Free(self->steps);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+PyType_Spec PROGRAM_SPEC = {
+    .name = "opwire._run.csrc.engine.Program",
+    .basicsize = sizeof(Program),
+    .flags = Py_TPFLAGS_DEFAULT,
+    .slots =
+        (PyType_Slot[]){
+            {Py_tp_new, program_new},
+            {Py_tp_dealloc, program_dealloc},
+            {Py_tp_methods, PROGRAM_METHODS},
+            {0},
+        },
+};

@@ -1,0 +1,288 @@
+"""Run a graph again and again, keeping its plans and its caches."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+
+import opwire_graph as ir
+from opwire._base.arguments import whole_number
+from opwire._base.errors import (
+    ContractViolation,
+    ResourceLimitExceeded,
+    UnknownValue,
+    listing,
+)
+from opwire._base.forks import Guard
+from opwire._ops.sampling import is_random
+from opwire._plan import caches
+from opwire._plan.contract import Contract
+from opwire._plan.plan import Plan, make_plan
+from opwire._plan.reports import Analysis, Claim, plan_claims
+from opwire._plan.wiring import Step, Wiring, wire
+from opwire._run.backend import Lowered, Task
+from opwire._run.blas import blas_pin
+from opwire._run.choose import make_backend
+from opwire._run.memory import Memory
+from opwire._run.numpy import numpy_bytes, numpy_stretch
+from opwire._run.unpacking import weight_spec
+from opwire._tensors.spec import Array, TensorSpec
+from opwire._tensors.tensor import Tensor
+
+DEFAULT_CONTEXT = 8192
+_KEPT_PLANS = 8
+_NO_CONTRACT = Contract()
+
+
+class _Compiled(NamedTuple):
+    plan: Plan
+    tasks: Sequence[Task]
+    arrays: Mapping[str, Array]  # of the inputs and outputs
+
+
+class Executor:
+    """The engine behind Session and Model, which check what their callers give.
+
+    `specs` has the weights whose dtype is declared, and so not float32 by default.
+    """
+
+    def __init__(
+        self,
+        graph: ir.Graph | Wiring,
+        weights: Mapping[str, Tensor],
+        backend: str,
+        threads: int | None,
+        context: int,
+        *,
+        specs: Mapping[str, TensorSpec] | None = None,
+        contract: Contract = _NO_CONTRACT,
+        seed: int | None = None,
+        rewrite: bool = True,
+    ) -> None:
+        if threads is not None:
+            threads = whole_number("threads", threads, least=1)
+        self.wiring = graph if isinstance(graph, Wiring) else wire(graph, weights)
+        self.context = whole_number("context", context, least=1)
+        self.contract = contract
+        self.has_caches = bool(caches.cached_names(self.wiring.steps))
+        self._weights = {
+            name: (specs or {}).get(name) or weight_spec(tensor)
+            for name, tensor in weights.items()
+        }
+        self._memory = Memory(weights)
+        self.backend = make_backend(backend, self._memory, threads)
+        self._fusions = self.backend.fusions if rewrite else None
+        self._seed = None if seed is None else whole_number("seed", seed, least=0)
+        if contract.deterministic and seed is None:
+            _refuse_random(self.wiring.steps)
+        self._pinned = blas_pin().held if contract.deterministic else nullcontext
+        self._past = 0
+        self._guard = Guard()
+        self._depends_on_past: dict[tuple[str, ...], bool] = {}
+        self._compiled: dict[object, _Compiled] = {}  # the latest used comes last
+        self._folded: set[str] = set()  # the constants that are computed
+        # What plans leave behind them, which a memory limit has to count.
+        self._held_weights: dict[object, int] = {}
+        self._held_bytes = 0  # of bookkeeping and native scratch
+        self._reseed()
+
+    def rewind(self, rows: int = 0) -> None:
+        """Keep only the first `rows` rows of the caches, and seed anew."""
+        with self._guard.lock:
+            self._past = min(self._past, rows)
+            self._reseed()
+
+    def run(
+        self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
+    ) -> dict[str, Array]:
+        return self.run_with_plan(inputs, outputs)[0]
+
+    def run_with_plan(
+        self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
+    ) -> tuple[dict[str, Array], Plan]:
+        with self._guard.lock, self._pinned(), np.errstate(all="ignore"):
+            try:
+                return self._run(self._with_positions(inputs), outputs)
+            except MemoryError as error:
+                raise ResourceLimitExceeded(
+                    f"the machine has too little memory: {error}",
+                    remediation="use smaller inputs or a shorter context",
+                ) from None
+
+    def plan(
+        self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int = 0
+    ) -> Plan:
+        """The plan of a run on such inputs, after `past` rows. Nothing is allocated."""
+        plan = self._draft(inputs, outputs, past)
+        return plan if plan.arena_bytes is None else self._lower(plan)[0]
+
+    def analysis(self, plan: Plan, name: str | None, dims: dict[str, int]) -> Analysis:
+        """The public form of a plan."""
+        claims = plan_claims(plan, self.contract)
+        read = {
+            self._memory.weights[buffer.owner] for buffer in plan.buffers_of("weight")
+        }
+        return Analysis(
+            name,
+            self.backend.name,
+            (Claim("dimensions", dims, "declared"), *claims),
+            plan.peak_memory_bytes,
+            sum(tensor.nbytes for tensor in read),
+            plan,
+        )
+
+    def check_limit(self, plan: Plan) -> None:
+        plan.check_limit(self.contract.max_memory_bytes)
+
+    def _draft(
+        self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int
+    ) -> Plan:
+        self.wiring.check_given(inputs, self.wiring.inputs)
+        known = {name for step in self.wiring.steps for name in step.outputs}
+        known.update(inputs, self._weights)
+        if unknown := [name for name in outputs if name not in known]:
+            raise UnknownValue(f"no node produces {listing(unknown)}", actual=unknown)
+        window = self._window(inputs, outputs, past)
+        return make_plan(
+            self.wiring, inputs, self._weights, outputs, window, self._fusions
+        )
+
+    def _lower(self, plan: Plan) -> tuple[Plan, Lowered, dict[object, int]]:
+        """The plan with its usage, the way to compile it, and each weight's bytes."""
+        native = self.backend.lower(plan)
+        scratch, unpacked = numpy_bytes(plan, native, self._memory.weights)
+        scratch += native.scratch_bytes
+        constants = {b.owner: b.nbytes for b in plan.buffers_of("constant")}
+        weights = dict[object, int](
+            [*unpacked.items(), *native.weight_bytes.items(), *constants.items()]
+        )
+        plan = plan.on_backend(native.steps, scratch, sum(weights.values()))
+        return plan, native, weights
+
+    def _run(
+        self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
+    ) -> tuple[dict[str, Array], Plan]:
+        plan, tasks, arrays = self._compile(inputs, outputs)
+        if self.contract.deterministic:
+            self._reseed()
+        for name, array in inputs.items():
+            arrays[name][...] = array
+        for task in tasks:
+            task(self._past)
+        results = {name: arrays[name].copy() for name in outputs}
+        self._past += plan.window.tokens
+        return results, plan
+
+    def _reseed(self) -> None:
+        if self._seed is not None:
+            self._memory.seed(self._seed, self._past)
+
+    def _with_positions(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        if caches.POSITIONS in self.wiring.inputs and caches.TOKEN_IDS in inputs:
+            end = self._past + inputs[caches.TOKEN_IDS].size
+            return {caches.POSITIONS: np.arange(self._past, end), **inputs}
+        return inputs
+
+    def _window(
+        self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int
+    ) -> caches.Window:
+        if not self.has_caches:
+            return caches.Window(0, self.context)
+        tokens = caches.token_count(inputs)
+        if type(tokens) is int:
+            self._check_room(past + tokens)
+        return caches.Window(tokens, self.context, self._exact_past(outputs, past))
+
+    def _exact_past(self, outputs: tuple[str, ...], past: int) -> int | None:
+        """`past`, or None where one plan serves every position."""
+        if not self.has_caches:
+            return None
+        if outputs not in self._depends_on_past:
+            rewrites = self._fusions is not None
+            steps = self.wiring.needed_for(outputs) if rewrites else self.wiring.steps
+            self._depends_on_past[outputs] = caches.depends_on_past(steps, outputs)
+        return past if self._depends_on_past[outputs] else None
+
+    def _check_room(self, rows: int) -> None:
+        if rows > self.context:
+            raise ResourceLimitExceeded(
+                f"{rows} tokens do not fit a context of {self.context}",
+                expected=self.context,
+                actual=rows,
+                remediation="ask for a longer context, or start again",
+            )
+
+    def _compile(
+        self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
+    ) -> _Compiled:
+        types = frozenset([(name, a.shape, a.dtype) for name, a in inputs.items()])
+        key = types, outputs, self._exact_past(outputs, self._past)
+        if compiled := self._compiled.pop(key, None):
+            self._compiled[key] = compiled
+            self._check_room(self._past + compiled.plan.window.tokens)
+            return compiled
+
+        specs = {name: TensorSpec(a.shape, a.dtype) for name, a in inputs.items()}
+        plan, lowered, weights = self._lower(self._draft(specs, outputs, self._past))
+        self.check_limit(plan)
+        self._make_room(plan, lowered.scratch_bytes, weights)
+        self._fold(plan)
+        arrays = {name: self._memory.array(plan, name) for name in (*inputs, *outputs)}
+        compiled = _Compiled(plan, lowered.compile(), arrays)
+        self._compiled[key] = compiled
+        return compiled
+
+    def _fold(self, plan: Plan) -> None:
+        constants = {buffer.owner for buffer in plan.buffers_of("constant")}
+        if not constants <= self._folded:
+            # Other plans' constants are computed again in place, so those plans are
+            # set aside, and stay forgotten if this fails or is interrupted.
+            others, self._compiled = self._compiled, {}
+            self._folded -= constants
+            numpy_stretch(plan, plan.folded, self._memory)(0)
+            self._folded |= constants
+            self._compiled = others
+
+    def _make_room(
+        self, plan: Plan, native_scratch: int, weights: dict[object, int]
+    ) -> None:
+        """Fit the arena to `plan`, and keep what others left only within the limit."""
+        usage = plan.usage
+        assert usage
+        if sum(usage) > sys.maxsize:
+            raise MemoryError(f"the run needs {sum(usage):,} bytes")
+        if len(self._compiled) == _KEPT_PLANS:
+            del self._compiled[next(iter(self._compiled))]
+        arena, limit = self._memory.arena.nbytes, self.contract.max_memory_bytes
+        all_weights = sum((self._held_weights | weights).values())
+        lasting = usage.bookkeeping + native_scratch
+        shared = arena + all_weights + self._held_bytes + lasting
+        usages = [usage, *(c.plan.usage for c in self._compiled.values())]
+        own = max(u.inputs + u.scratch + u.caches + u.outputs for u in usages if u)
+        if usage.arena > arena or (limit is not None and shared + own > limit):
+            self._compiled.clear()
+            self.backend.release_scratch()
+            self._held_bytes = 0
+            if limit is not None and sum(usage) - usage.weights + all_weights > limit:
+                self._release_weights()
+            self._memory.resize_arena(usage.arena)
+        self._held_bytes += lasting
+        self._held_weights |= weights
+
+    def _release_weights(self) -> None:
+        self._folded.clear()
+        self._memory.release_weights()
+        self.backend.release_weights()
+        self._held_weights.clear()
+
+
+def _refuse_random(steps: Sequence[Step]) -> None:
+    for step in steps:
+        if is_random(step.op):
+            raise ContractViolation(
+                "draws at random without a seed, and the contract is deterministic",
+                node=str(step),
+                remediation="give the session a seed",
+            )

@@ -1,0 +1,102 @@
+"""Bind a plan's native steps to their memory, as programs for the engine."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+
+import opwire_graph as ir
+from opwire._base.errors import Blaming
+from opwire._ops.linear import check_ids
+from opwire._ops.positions import rope_frequencies
+from opwire._plan.plan import Plan
+from opwire._plan.wiring import Step
+from opwire._run.backend import Task
+from opwire._run.csrc import engine
+from opwire._run.memory import Memory
+from opwire._tensors.spec import Array
+from opwire._tensors.tensor import Tensor
+
+
+class Assembler:
+    """Collects steps until `finish` makes them one task, then starts on the next."""
+
+    step: Step  # the one being added
+
+    def __init__(
+        self,
+        plan: Plan,
+        memory: Memory,
+        packed: Mapping[Tensor, Array],
+        tables: Mapping[Tensor, Array],
+        run: Callable[[engine.Program, int], int],
+    ) -> None:
+        self._plan, self._memory, self._run = plan, memory, run
+        self._packed, self._tables = packed, tables
+        self._angles: dict[tuple[object, ...], Array] = {}
+        self._program: engine.Program | None = None
+        self._look_ups: dict[int, tuple[Step, Array, int]] = {}  # by program step
+        # Products of one operand wait here, to go to the threads as a single job.
+        self._operand = ""
+        self._products: list[tuple[str, Array, Array]] = []
+
+    def __getitem__(self, name: str) -> Array:
+        return self._memory.array(self._plan, name)
+
+    def arrays(self, names: Iterable[str]) -> list[Array]:
+        return [self[name] for name in names]
+
+    @property
+    def program(self) -> engine.Program:
+        """The program to add a step to, with all earlier steps in it."""
+        return self._flush_products()
+
+    def _flush_products(self) -> engine.Program:
+        if self._program is None:
+            self._program = engine.Program()
+        if self._products:
+            x = self[self._operand]
+            self._program.matmul(x, x.shape[-1], tuple(self._products))
+            self._products = []
+        return self._program
+
+    def matmul(self, x: str, matrix: Tensor, out: str) -> None:
+        # Adjacent products may run at once, as the operand lives through all of them.
+        # Only a result that nothing reads can have its memory taken by the next one.
+        can_join = x == self._operand and 0 < len(self._products) < engine.MAX_MATRICES
+        if not can_join or any(
+            np.may_share_memory(self[out], p[-1]) for p in self._products
+        ):
+            self._flush_products()
+        self._operand = x
+        self._products.append((matrix.type, self._packed[matrix], self[out]))
+
+    def embed(self, ids: str, table: Tensor, out: str) -> None:
+        rows, width = table.shape
+        stored = self._tables[table]
+        index = self.program.embed(self[ids], stored, self[out], width, table.type)
+        self._look_ups[index] = self.step, self[ids], rows
+
+    def angles(self, op: ir.Rope, pos: str, *divisors: str) -> Array:
+        """The cosines and sines of a run, which all like rotations share."""
+        key = op, pos, *divisors
+        if key not in self._angles:
+            with np.errstate(all="ignore"):
+                frequencies = rope_frequencies(op, *map(self.__getitem__, divisors))
+            self._angles[key] = np.empty(self[pos].size * op.rope_dim, np.float32)
+            self.program.angles(self[pos], frequencies, self._angles[key])
+        return self._angles[key]
+
+    def finish(self) -> list[Task]:
+        """The steps so far as one task, or as none if there are none."""
+        if self._program is None:
+            return []
+        program, look_ups, run = self.program, self._look_ups, self._run
+        self._program, self._look_ups = None, {}
+
+        def task(past: int) -> None:
+            if stopped := look_ups.get(run(program, past)):
+                step, ids, rows = stopped
+                with Blaming(graph=None, node=str(step)):
+                    check_ids(ids, rows)
+
+        return [task]

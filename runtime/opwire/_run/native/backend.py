@@ -1,0 +1,169 @@
+"""Compile plans for the C engine, and keep the memory that it needs."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+
+import opwire_graph as ir
+from opwire._base.errors import BackendUnavailable, InvalidInput
+from opwire._plan.plan import Plan
+from opwire._plan.wiring import Step
+from opwire._run.backend import Lowered, Task
+from opwire._run.csrc import engine
+from opwire._run.memory import Memory, allocate
+from opwire._run.native.assembler import Assembler
+from opwire._run.native.cores import usable_cores
+from opwire._run.native.lowering import Native, lower
+from opwire._run.numpy import NumPyBackend, numpy_stretch
+from opwire._tensors.spec import Array
+from opwire._tensors.tensor import Tensor, is_stored_as_read, release_pages, stored_rows
+
+_PIECE_ROWS = 4096  # repacked at once; a whole number of strips
+
+
+class NativeBackend:
+    name = "native"
+    fusions: Collection[type] = (ir.SwiGlu, ir.GeGlu)
+
+    def __init__(self, memory: Memory, threads: int | None) -> None:
+        threads = threads or min(usable_cores(), engine.MAX_THREADS)
+        if threads > engine.MAX_THREADS:
+            raise InvalidInput(
+                f"threads is {threads}, expected {engine.MAX_THREADS} at most"
+            )
+        self._memory = memory
+        instructions = _instruction_set()
+        self.version = f"{instructions}, with NumPy {NumPyBackend.version}"
+        self._machine = _Machine(instructions, threads)
+        self._packed: dict[Tensor, Array] = {}
+        self._tables: dict[Tensor, Array] = {}  # for look-ups
+
+    def lower(self, plan: Plan) -> Lowered:
+        natives = lower(plan, self._memory.weights, self._machine.engine)
+        angles = dict(n.angles for n in natives.values() if n.angles)
+        weights, repacked = self._memory.weights, _repacked(natives.values())
+        arrays = {
+            name
+            for step, native in natives.items()
+            for name in step.inputs
+            if name not in weights
+            or weights[name] not in (native.repacked, native.mapped)
+        }
+        # Rows in another order, or another byte order, are copied to be read.
+        copy_to_pack = max(map(_copied_bytes, repacked), default=0)
+        copies: dict[object, int] = {t: _packed_bytes(t) for t in repacked}
+        copies.update(
+            {(t, "table"): _copied_bytes(t) for t in _mapped(natives.values())}
+        )
+        return Lowered(
+            partial(self._compile, plan, natives),
+            set(natives),
+            arrays,
+            _scratch_bytes(natives.values()) + sum(angles.values()) + copy_to_pack,
+            copies,
+        )
+
+    def release_scratch(self) -> None:
+        self._machine.release()
+
+    def release_weights(self) -> None:
+        self._packed.clear()
+        self._tables.clear()
+
+    def _compile(self, plan: Plan, natives: Mapping[Step, Native]) -> list[Task]:
+        self._repack([t for t in _repacked(natives.values()) if t not in self._packed])
+        for table in _mapped(natives.values()):
+            # A copy is made once. A view is made anew, which checks its file's length.
+            if table not in self._tables or is_stored_as_read(table):
+                self._tables[table] = stored_rows(table)
+        self._machine.reserve(_scratch_bytes(natives.values()))
+
+        assembler = Assembler(
+            plan, self._memory, self._packed, self._tables, self._machine.run
+        )
+        tasks: list[Task] = []
+        working = [step for step in plan.steps if not plan.is_view(step)]
+        for is_native, steps in groupby(working, natives.__contains__):
+            if not is_native:
+                tasks.append(numpy_stretch(plan, steps, self._memory))
+                continue
+            for step in steps:
+                assembler.step = step
+                natives[step].emit(assembler, *step.inputs, *step.outputs)
+            tasks += assembler.finish()
+        return tasks
+
+    def _repack(self, tensors: list[Tensor]) -> None:
+        """Pack in the order of use, so that a run reads straight through the block."""
+        total = sum(map(_packed_bytes, tensors))
+        block = allocate(total, "the repacked weights", huge_pages=True)
+        for tensor in tensors:
+            packed, block = np.split(block, [_packed_bytes(tensor)])
+            self._pack(tensor, packed)
+            self._packed[tensor] = packed
+
+    def _pack(self, tensor: Tensor, packed: Array) -> None:
+        """A piece at a time, so that a large matrix is never resident twice."""
+        stored, width = stored_rows(tensor), tensor.shape[1]
+        for start in range(0, len(stored), _PIECE_ROWS):
+            rows = stored[start : start + _PIECE_ROWS]
+            size = engine.packed_size(tensor.type, len(rows), width)
+            self._machine.engine.pack(
+                tensor.type, len(rows), width, rows, packed[:size]
+            )
+            packed = packed[size:]
+            release_pages(tensor)
+
+
+class _Machine:
+    """The engine with its scratch, which all the programs of a session share."""
+
+    def __init__(self, instructions: str, threads: int) -> None:
+        self.engine = engine.Engine(instructions, threads)
+        self.release()
+
+    def release(self) -> None:
+        self._scratch = allocate(0, "scratch")
+
+    def reserve(self, nbytes: int) -> None:
+        if nbytes > self._scratch.nbytes:
+            self._scratch = allocate(nbytes, "scratch")
+
+    def run(self, program: engine.Program, past: int) -> int:
+        return program.run(self.engine, self._scratch, past)
+
+
+def _instruction_set() -> str:
+    usable = engine.instruction_sets()
+    if (chosen := os.environ.get("OPWIRE_ISA") or usable[0]) not in usable:
+        raise BackendUnavailable(
+            f"OPWIRE_ISA is {chosen!r}, and this machine has {' and '.join(usable)}",
+            expected=usable,
+            actual=chosen,
+            remediation="unset it to take the fastest",
+        )
+    return chosen
+
+
+def _repacked(natives: Iterable[Native]) -> list[Tensor]:
+    return list(dict.fromkeys(native.repacked for native in natives if native.repacked))
+
+
+def _mapped(natives: Iterable[Native]) -> set[Tensor]:
+    return {native.mapped for native in natives if native.mapped}
+
+
+def _packed_bytes(tensor: Tensor) -> int:
+    rows, width = tensor.shape
+    return engine.packed_size(tensor.type, rows, width)
+
+
+def _copied_bytes(tensor: Tensor) -> int:
+    return 0 if is_stored_as_read(tensor) else tensor.nbytes
+
+
+def _scratch_bytes(natives: Iterable[Native]) -> int:
+    return max((native.scratch for native in natives), default=0)

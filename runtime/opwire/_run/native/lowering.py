@@ -1,0 +1,249 @@
+"""Which steps have a native form, and what that form is.
+
+This looks at a plan's ops, shapes and weight types only, and touches no memory.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
+
+import opwire_graph as ir
+from opwire._plan.plan import Plan
+from opwire._plan.wiring import Step
+from opwire._run.csrc import engine
+from opwire._run.native.assembler import Assembler
+from opwire._tensors.tensor import Tensor
+
+_TENSOR_TYPES = frozenset(engine.tensor_types())
+_MOST_VALUES = 2**31 - 1  # in one buffer, for the C side's arithmetic
+_ROW_VALUES = 8192  # what an elementwise step is cut into, where its shape allows
+_SLIGHT_WORK = 4096  # sums or products
+
+_BINARY = {ir.Add: "add", ir.Sub: "sub", ir.Mul: "mul", ir.Div: "div"}
+_ACTIVATIONS = {
+    ir.Relu: "relu",
+    ir.Silu: "silu",
+    ir.SwiGlu: "silu",
+    ir.Gelu: "gelu_erf",
+    ir.GeGlu: "gelu_erf",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Native:
+    """A step's native form, and what it needs besides the plan's own memory."""
+
+    # Takes an Assembler, then the names of the step's values.
+    emit: Callable[..., object]
+    scratch: int = 0
+    repacked: Tensor | None = None
+    mapped: Tensor | None = None  # a weight that is read where it is stored
+    angles: tuple[tuple[object, ...], int] | None = None  # a table's key and bytes
+
+
+def lower(
+    plan: Plan, weights: Mapping[str, Tensor], machine: engine.Engine
+) -> dict[Step, Native]:
+    """One or two slight steps stay on NumPy if they lie between two that do."""
+    site = _Site(plan, weights, machine)
+    steps = [step for step in plan.steps if not plan.is_view(step)]
+    forms = {step: site.native(step) for step in steps}
+    runs = [(k, [*run]) for k, run in groupby(steps, partial(_is_slight, plan))]
+    for (_, before), (is_slight, run), (_, after) in zip(
+        runs, runs[1:], runs[2:], strict=False
+    ):
+        if is_slight and len(run) <= 2 and not (forms[before[-1]] or forms[after[0]]):
+            forms.update(dict.fromkeys(run))
+    return {step: native for step, native in forms.items() if native}
+
+
+def _are_dense(plan: Plan, names: Iterable[str]) -> bool:
+    """Whether C can take each value as one run of elements."""
+    for name in names:
+        spec = plan.specs[name]
+        is_plain = spec.dtype in ("float32", "int64") and name not in plan.orders
+        if not (is_plain and 0 < spec.size <= _MOST_VALUES):
+            return False
+    return True
+
+
+def _is_slight(plan: Plan, step: Step) -> bool:
+    """Whether NumPy does the step in less time than entering the engine takes."""
+    work = plan.specs[step.outputs[0]].size
+    if isinstance(step.op, ir.Matmul):
+        return work * plan.specs[step.inputs[0]].shape[-1] <= _SLIGHT_WORK
+    return type(step.op) in (*_BINARY, ir.Relu) and work <= _SLIGHT_WORK
+
+
+@dataclass(frozen=True, slots=True)
+class _Site:
+    """What a rule may ask about the values of its step."""
+
+    plan: Plan
+    weights: Mapping[str, Tensor]
+    machine: engine.Engine
+    _alike: dict[object, Native | None] = field(default_factory=dict)
+
+    def native(self, step: Step) -> Native | None:
+        """Most steps of a large graph are like another, and share its native form."""
+        if (rule := _RULES.get(type(step.op))) is None:
+            return None
+        key: object = step
+        if rule not in _BY_NAME:
+            key = self.plan.likeness(step), *map(self.weights.get, step.inputs)
+        if key not in self._alike:
+            names = step.inputs + step.outputs
+            is_dense = _are_dense(self.plan, names)
+            self._alike[key] = rule(self, step.op, *names) if is_dense else None
+        return self._alike[key]
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return self.plan.specs[name].shape
+
+    def is_float(self, name: str) -> bool:
+        return self.plan.specs[name].dtype == "float32"
+
+    def matrix(self, name: str) -> Tensor | None:
+        """The weight `name`, if it is a matrix of a type that has kernels."""
+        tensor = self.weights.get(name)
+        is_usable = tensor and len(tensor.shape) == 2 and tensor.type in _TENSOR_TYPES
+        return tensor if is_usable else None
+
+
+def _matmul(site: _Site, op: ir.Matmul, x: str, w: str, out: str) -> Native | None:
+    if not (matrix := site.matrix(w)):
+        return _dots(site, x, w, out)
+    tokens = math.prod(site.shape(x)[:-1])
+    scratch = site.machine.matmul_scratch(tokens, matrix.shape[1])
+    return Native(lambda a, x, w, y: a.matmul(x, matrix, y), scratch, repacked=matrix)
+
+
+def _dots(site: _Site, x: str, w: str, out: str) -> Native | None:
+    """A matrix that cannot be repacked is left to BLAS, unless the product is small."""
+    if len(site.shape(w)) != 2 or not site.is_float(out):
+        return None
+    rows, width = site.shape(w)
+    if rows * math.prod(site.shape(x)) > _SLIGHT_WORK:
+        return None
+    return Native(lambda a, *names: a.program.dots(*a.arrays(names), width))
+
+
+def _embed(site: _Site, op: ir.Op, ids: str, table: str, out: str) -> Native | None:
+    if not (matrix := site.matrix(table)):
+        return None
+    return Native(lambda a, ids, table, y: a.embed(ids, matrix, y), mapped=matrix)
+
+
+def _rms_norm(site: _Site, op: ir.RmsNorm, x: str, gain: str, out: str) -> Native:
+    width = site.shape(x)[-1]
+    return Native(lambda a, *names: a.program.rms_norm(*a.arrays(names), width, op.eps))
+
+
+def _row_width(shape: tuple[int, ...]) -> int:
+    """The values in as many of the last axes as make a row of a useful length."""
+    widths = [math.prod(shape[axis:]) for axis in range(len(shape))] or [1]
+    return next((width for width in widths if width <= _ROW_VALUES), widths[-1])
+
+
+def _binary(site: _Site, op: ir.Op, x: str, y: str, out: str) -> Native | None:
+    function, shape = _BINARY[type(op)], site.shape(out)
+    size = math.prod(shape)
+    if is_swapped := function in ("add", "mul") and math.prod(site.shape(x)) != size:
+        x, y = y, x
+    repeated = site.shape(y)
+    while repeated[:1] == (1,):
+        repeated = repeated[1:]
+    is_suffix = shape[len(shape) - len(repeated) :] == repeated
+    if not (site.is_float(out) and math.prod(site.shape(x)) == size and is_suffix):
+        return None
+    width = _row_width(repeated or shape)
+
+    def emit(a: Assembler, x: str, y: str, out: str) -> None:
+        first, second = (y, x) if is_swapped else (x, y)
+        a.program.binary(a[first], a[second], a[out], width, function)
+
+    return Native(emit)
+
+
+def _activation(site: _Site, op: ir.Op, x: str, *rest: str) -> Native | None:
+    *up, out = rest
+    if len(up) > 1 or any(site.shape(name) != site.shape(x) for name in rest):
+        return None
+    if not site.is_float(out):
+        return None
+    function = "gelu_tanh" if op == ir.Gelu(True) else _ACTIVATIONS[type(op)]
+    width = _row_width(site.shape(x))
+
+    def emit(a: Assembler, x: str, *rest: str) -> None:
+        *up, out = a.arrays(rest)
+        a.program.activation(a[x], up[0] if up else None, out, width, function)
+
+    return Native(emit)
+
+
+def _rope(site: _Site, op: ir.Rope, x: str, pos: str, *rest: str) -> Native | None:
+    *divisors, out = rest
+    if not op.rope_dim or not all(name in site.weights for name in divisors):
+        return None
+    key = op, pos, *divisors
+    table_bytes = 4 * op.rope_dim * math.prod(site.shape(pos))
+
+    def emit(a: Assembler, *_: str) -> None:
+        angles = a.angles(op, pos, *divisors)
+        a.program.rope(a[x], angles, a[out], op.head_dim, op.rope_dim // 2)
+
+    return Native(emit, angles=(key, table_bytes))
+
+
+def _cache(
+    site: _Site, op: ir.KvCache, k: str, v: str, keys: str, values: str
+) -> Native:
+    def emit(a: Assembler, *_: str) -> None:
+        for rows, cache in (k, keys), (v, values):
+            a.program.append(a[rows], a[cache], a[cache][0].nbytes)
+
+    return Native(emit)
+
+
+def _attention(
+    site: _Site,
+    op: ir.Sdpa | ir.SdpaSliding | ir.FlashAttention,
+    q: str,
+    k: str,
+    v: str,
+    *rest: str,
+) -> Native | None:
+    *mask, out = rest
+    plan, kv_width = site.plan, op.kv_heads * op.head_dim
+    grows = plan.window.past is None and plan.buffers[k].kind == "cache"
+    keys = math.prod(site.shape(k)) // kv_width
+    queries = math.prod(site.shape(q)) // (op.num_heads * op.head_dim)
+    if mask or len(site.shape(q)) == 4:
+        return None
+    if grows and (site.shape(k)[-1] != kv_width or queries > plan.window.tokens):
+        return None
+    sizes = op.num_heads, op.kv_heads, op.head_dim
+    causal = op.causal if isinstance(op, ir.Sdpa) else True
+    window = op.window if isinstance(op, ir.SdpaSliding) else 0
+    appended = plan.window.tokens if grows else 0
+
+    def emit(a: Assembler, *_: str) -> None:
+        a.program.attention(a[q], a[k], a[v], a[out], *sizes, causal, window, appended)
+
+    return Native(emit, site.machine.attention_scratch(op.num_heads, op.head_dim, keys))
+
+
+_RULES: dict[type, Callable[..., Native | None]] = {
+    ir.Matmul: _matmul,
+    ir.RmsNorm: _rms_norm,
+    ir.Rope: _rope,
+    ir.KvCache: _cache,
+    **dict.fromkeys([ir.TokenEmbed, ir.PosEmbed], _embed),
+    **dict.fromkeys(_BINARY, _binary),
+    **dict.fromkeys(_ACTIVATIONS, _activation),
+    **dict.fromkeys([ir.Sdpa, ir.SdpaSliding, ir.FlashAttention], _attention),
+}
+# These go by the names of their values too, so each step has a form of its own.
+_BY_NAME = {_rope, _cache, _attention}

@@ -1,0 +1,60 @@
+"""A stored weight as an array that NumPy can compute with, and what that costs."""
+
+import math
+
+import numpy as np
+
+from opwire._ops.tiles import TILE, tile_size
+from opwire._tensors.dtypes import DTYPES
+from opwire._tensors.spec import Array, TensorSpec
+from opwire._tensors.tensor import (
+    STORED_DTYPES,
+    Tensor,
+    is_stored_as_read,
+    stored_rows,
+    take_rows,
+)
+
+_DEQUANTIZING_BYTES = 32  # for each value of a tile, by the most involved block type
+
+
+def stored_dtype(tensor: Tensor) -> str | None:
+    """None for a type that NumPy lacks."""
+    return STORED_DTYPES.get(tensor.type)
+
+
+def weight_spec(tensor: Tensor) -> TensorSpec:
+    """Stored floats are float32 to a graph, however they are quantized."""
+    dtype = stored_dtype(tensor) or "float32"
+    return TensorSpec(tensor.shape, dtype if dtype.startswith("int") else "float32")
+
+
+def _is_ready(tensor: Tensor, dtype: str) -> bool:
+    return (
+        stored_dtype(tensor) == dtype
+        and is_stored_as_read(tensor)
+        and stored_rows(tensor).view(dtype).flags.aligned
+    )
+
+
+def unpacking_bytes(tensor: Tensor, dtype: str) -> tuple[int, int]:
+    """What `unpack` allocates to keep, and in passing."""
+    if _is_ready(tensor, dtype):
+        return 0, 0
+    kept = math.prod(tensor.shape) * DTYPES[dtype].itemsize
+    return kept, _DEQUANTIZING_BYTES * tile_size(tensor.shape or (1,), whole=1)
+
+
+def unpack(tensor: Tensor, dtype: str) -> Array:
+    """Contiguous rows of `dtype`: the stored bytes themselves, where they will do."""
+    if _is_ready(tensor, dtype):
+        return stored_rows(tensor)
+    if not dtype.startswith("float"):
+        return np.require(tensor.to_numpy(), dtype, ["A", "C"])
+    *lead, length = tensor.shape or (1,)
+    rows = np.empty((math.prod(lead), length), dtype)
+    step = max(1, TILE // max(1, length))
+    for start in range(0, len(rows), step):
+        stop = min(start + step, len(rows))
+        rows[start:stop] = take_rows(tensor, np.arange(start, stop))
+    return rows

@@ -1,0 +1,1 @@
+"""Tensors: element types, specs, symbolic dimensions and quantized blocks."""

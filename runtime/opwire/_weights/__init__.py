@@ -1,1 +1,0 @@
-"""Weights: typed tensors, the files that hold them, and their names in a graph."""
