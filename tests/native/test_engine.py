@@ -23,56 +23,51 @@ def floats(count):
 
 
 IDS = np.zeros(2, np.int64)
+MISALIGNED = floats(9).view("u1")[1:-3]
 FAULTY = {
-    "no width": lambda p: p.rms_norm(floats(8), floats(4), floats(8), 0, 1.0),
-    "short gain": lambda p: p.rms_norm(floats(8), floats(3), floats(8), 4, 1.0),
-    "no gain": lambda p: p.rms_norm(floats(8), None, floats(8), 4, 1.0),
-    "short result": lambda p: p.binary(floats(8), floats(8), floats(4), 4, "add"),
-    "ragged": lambda p: p.binary(floats(8), floats(6), floats(8), 4, "add"),
-    "function": lambda p: p.binary(floats(8), floats(8), floats(8), 4, "pow"),
-    "strided": lambda p: p.activation(floats(16)[::2], None, floats(8), 4, "silu"),
-    "read-only": lambda p: p.activation(floats(8), None, bytes(32), 4, "silu"),
-    "misaligned": lambda p: p.activation(
-        floats(9).view("u1")[1:-3], None, floats(8), 4, "silu"
-    ),
-    "short strips": lambda p: p.matmul(
-        floats(32), 32, (("F32", floats(256), floats(3)),)
-    ),
-    "no matrix": lambda p: p.matmul(floats(32), 32, ()),
-    "part block": lambda p: p.matmul(
-        floats(16), 16, (("Q8_0", floats(136), floats(3)),)
-    ),
-    "type": lambda p: p.matmul(floats(32), 32, (("Q9", floats(512), floats(3)),)),
-    "short dots": lambda p: p.dots(floats(8), floats(12), floats(5), 4),
-    "pairs": lambda p: p.rope(floats(8), floats(6), floats(8), 4, 3),
-    "angles": lambda p: p.angles(IDS, np.ones(2), floats(4)),
-    "heads": lambda p: p.attention(*[floats(12)] * 4, 3, 2, 2, True, 0, 0),
-    "few keys": lambda p: p.attention(
-        floats(8), floats(4), floats(4), floats(8), 1, 1, 4, True, 0, 0
-    ),
-    "appended": lambda p: p.attention(*[floats(8)] * 4, 1, 1, 4, True, 0, -1),
-    "cache": lambda p: p.append(floats(8), floats(4), 16),
-    "ids": lambda p: p.embed(IDS, floats(8), floats(4), 4, "F32"),
+    "kind": ("softmax", floats(8)),
+    "no width": ("rms_norm", floats(8), floats(4), floats(8), 0, 1.0),
+    "short gain": ("rms_norm", floats(8), floats(3), floats(8), 4, 1.0),
+    "no gain": ("rms_norm", floats(8), None, floats(8), 4, 1.0),
+    "short result": ("binary", floats(8), floats(8), floats(4), 4, "add"),
+    "ragged": ("binary", floats(8), floats(6), floats(8), 4, "add"),
+    "function": ("binary", floats(8), floats(8), floats(8), 4, "pow"),
+    "strided": ("activation", floats(16)[::2], None, floats(8), 4, "silu"),
+    "read-only": ("activation", floats(8), None, bytes(32), 4, "silu"),
+    "misaligned": ("activation", MISALIGNED, None, floats(8), 4, "silu"),
+    "short strips": ("matmul", floats(32), 32, (("F32", floats(256), floats(3)),)),
+    "no matrix": ("matmul", floats(32), 32, ()),
+    "part block": ("matmul", floats(16), 16, (("Q8_0", floats(136), floats(3)),)),
+    "type": ("matmul", floats(32), 32, (("Q9", floats(512), floats(3)),)),
+    "short dots": ("dots", floats(8), floats(12), floats(5), 4),
+    "pairs": ("rope", floats(8), floats(6), floats(8), 4, 3),
+    "angles": ("angles", IDS, np.ones(2), floats(4)),
+    "heads": ("attention", *[floats(12)] * 4, 3, 2, 2, True, 0, 0),
+    "few keys": ("attention", *map(floats, (8, 4, 4, 8)), 1, 1, 4, True, 0, 0),
+    "appended": ("attention", *[floats(8)] * 4, 1, 1, 4, True, 0, -1),
+    "cache": ("append", floats(8), floats(4), 16),
+    "ids": ("embed", IDS, floats(8), floats(4), 4, "F32"),
 }
 
 
-@pytest.mark.parametrize("add", FAULTY.values(), ids=FAULTY)
-def test_a_step_that_does_not_fit_is_refused(engine, add):
-    with pytest.raises((ValueError, BufferError)):
-        add(engine.Program())
+@pytest.mark.parametrize("step", FAULTY.values(), ids=FAULTY)
+def test_a_step_that_does_not_fit_is_refused(engine, step):
+    with pytest.raises((ValueError, BufferError)) as caught:
+        engine.Program().add(step[0], step[1:])
+    assert ("unknown kind" in str(caught.value)) == (step[0] == "softmax")
 
 
 def test_a_run_is_checked_against_its_steps(engine):
     machine, program = engine.Engine("portable", 2), engine.Program()
     cache = floats(12)
-    program.attention(floats(4), cache, cache, floats(4), 1, 1, 4, True, 0, 1)
+    program.add("attention", (floats(4), cache, cache, floats(4), 1, 1, 4, True, 0, 1))
     scratch = allocate(machine.attention_scratch(1, 4, 3), "a test")
     assert program.run(machine, scratch, 2) == 1
     for room, past in (scratch, 3), (scratch, -1), (scratch[:-1], 0):
         with pytest.raises(ValueError, match="too small"):
             program.run(machine, room, past)
     with pytest.raises(ValueError, match="already run"):
-        program.append(floats(4), cache, 16)
+        program.add("append", (floats(4), cache, 16))
 
 
 def test_an_id_out_of_range_names_its_node():
@@ -129,8 +124,8 @@ def test_another_thread_can_interrupt_a_long_run(engine, request, kind):
         "activation": (strips, None, strips, 1024, "silu"),
     }
     for _ in range(2_000):  # seconds of work
-        getattr(program, kind)(*arguments[kind])
-    program.binary(done, np.ones(1, "f4"), done, 1, "add")
+        program.add(kind, arguments[kind])
+    program.add("binary", (done, np.ones(1, "f4"), done, 1, "add"))
     scratch = allocate(machine.matmul_scratch(256, 1024), "a test")
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()

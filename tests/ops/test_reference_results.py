@@ -28,7 +28,7 @@ def test_every_op_of_the_schema_has_a_rule_and_a_kernel():
             definition_of(object.__new__(kind))
         except opwire.Unsupported:
             missing.append(kind.__name__)
-    assert missing == ["KvCache"]  # which is the executor's own, as it has state
+    assert missing == []
 
 
 @pytest.mark.parametrize("backend", ["numpy", "auto"])

@@ -191,3 +191,18 @@ def _window(op: ir.SdpaWindow, q: Array, k: Array, v: Array, *, out: Array) -> N
     for start in range(0, arrays[0].shape[2], op.window_size):
         q, k, v, out = (x[:, :, start : start + op.window_size] for x in arrays)
         attention(op, q, k, v, out=out)
+
+
+def _cache_rule(
+    op: ir.KvCache, k: TensorSpec, v: TensorSpec, *, tokens: Dim, rows: Dim
+) -> tuple[TensorSpec, ...]:
+    for name, spec in ("k", k), ("v", v):
+        is_whole = tokens != 0 and divides(tokens, spec.size)
+        require(is_whole, name, spec, f"one row for each of {tokens} tokens")
+    return tuple(TensorSpec((rows, s.size // tokens), s.dtype) for s in (k, v))
+
+
+@define(ir.KvCache, rule=_cache_rule, stateful=True, strided=True, keeps_float16=True)
+def _append(op: ir.KvCache, *operands: Array, out: tuple[Array, Array]) -> None:
+    for new, cache in zip(operands, out, strict=True):
+        cache.reshape(-1)[cache.size - new.size :].reshape(new.shape)[...] = new

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from opwire._base.errors import Unsupported
 from opwire._tensors.spec import TensorSpec
@@ -17,7 +17,7 @@ _K = TypeVar("_K", bound=Kernel)
 
 @dataclass(frozen=True, slots=True)
 class Definition:
-    """All that the runtime knows of an op. `define_op` describes the fields."""
+    """All that the runtime knows of an op. `define_op` describes most fields."""
 
     rule: Rule
     kernel: Kernel | None  # None for a view: the result is the operand's own memory
@@ -27,27 +27,19 @@ class Definition:
     keeps_float16: bool = False
     random: bool = False
     direct: Callable[..., Call | None] | None = None
+    # The results are caches, which keep their rows between runs. The rule also gets
+    # the run's `tokens` and the caches' `rows`, and `out` ends with the run's rows.
+    stateful: bool = False
 
 
 _DEFINITIONS: dict[type, Definition] = {}
 
 
-def define(
-    *ops: type,
-    rule: Rule,
-    scratch: Scratch | None = None,
-    in_place: int = 0,
-    strided: bool = False,
-    keeps_float16: bool = False,
-    random: bool = False,
-    direct: Callable[..., Call | None] | None = None,
-) -> Callable[[_K], _K]:
-    """`define_op` without its checks, for the kernels of this package."""
+def define(*ops: type, rule: Rule, **options: Any) -> Callable[[_K], _K]:
+    """`define_op` without its checks. `options` are fields of a Definition."""
 
     def register(kernel: _K) -> _K:
-        definition = Definition(
-            rule, kernel, scratch, in_place, strided, keeps_float16, random, direct
-        )
+        definition = Definition(rule, kernel, **options)
         _DEFINITIONS.update(dict.fromkeys(ops, definition))
         return kernel
 
@@ -56,6 +48,12 @@ def define(
 
 def define_view(*ops: type, rule: Rule) -> None:
     _DEFINITIONS.update(dict.fromkeys(ops, Definition(rule, kernel=None)))
+
+
+def is_stateful(op: object) -> bool:
+    """False for an op with no definition, which is an error only if it has to run."""
+    definition = _DEFINITIONS.get(type(op))
+    return definition is not None and definition.stateful
 
 
 def definition_of(op: object) -> Definition:

@@ -50,7 +50,7 @@ def _argmax(op: ir.Argmax, x: Array, *, out: Array) -> None:
 def is_random(op: object) -> bool:
     if isinstance(op, ir.Sample):
         return not isinstance(op.method, ir.Greedy)
-    return not isinstance(op, ir.KvCache) and definition_of(op).random
+    return definition_of(op).random
 
 
 def _sample_rule(op: ir.Sample, logits: TensorSpec) -> TensorSpec:

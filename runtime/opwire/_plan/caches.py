@@ -1,4 +1,4 @@
-"""How KvCache, the one op with state, takes part in a plan.
+"""How caches, the results of stateful ops such as KvCache, take part in a plan.
 
 A cache's results grow with every run. Attention takes keys of any length, so where only
 attention reads them, one plan serves all positions: the results are given the shape of
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import opwire_graph as ir
 from opwire._base.errors import UnknownValue
-from opwire._ops.checks import divides, require
+from opwire._ops.registry import is_stateful
 from opwire._plan.wiring import Step
 from opwire._tensors.spec import TensorSpec
 from opwire._tensors.symbolic import Dim, Symbolic
@@ -30,7 +30,7 @@ class Window:
 
 
 def cached_names(steps: Iterable[Step]) -> list[str]:
-    return [n for s in steps if isinstance(s.op, ir.KvCache) for n in s.outputs]
+    return [n for s in steps if is_stateful(s.op) for n in s.outputs]
 
 
 def token_count(inputs: Mapping[str, TensorSpec]) -> Dim:
@@ -54,11 +54,3 @@ def depends_on_past(steps: Collection[Step], outputs: Iterable[str]) -> bool:
     return not cached.isdisjoint(outputs) or not all(
         cached.isdisjoint(step.inputs) or takes_any_length(step) for step in steps
     )
-
-
-def cache_rule(window: Window, k: TensorSpec, v: TensorSpec) -> tuple[TensorSpec, ...]:
-    rows = window.context if window.past is None else window.past + window.tokens
-    for name, spec in ("k", k), ("v", v):
-        is_whole = window.tokens != 0 and divides(window.tokens, spec.size)
-        require(is_whole, name, spec, f"one row for each of {window.tokens} tokens")
-    return tuple(TensorSpec((rows, s.size // window.tokens), s.dtype) for s in (k, v))

@@ -56,7 +56,7 @@ def share_buffers(
 
     for time, step in enumerate(steps, 1):
         for name in step.outputs:
-            if isinstance(step.op, ir.KvCache):
+            if definition_of(step.op).stateful:
                 buffer = Buffer(name, "cache", specs[name].nbytes, 0, end)
             else:
                 buffer = (

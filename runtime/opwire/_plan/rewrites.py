@@ -26,7 +26,8 @@ def fold(
 
 
 def _is_pure(op: ir.Op) -> bool:
-    return not (isinstance(op, ir.KvCache) or definition_of(op).random)
+    definition = definition_of(op)
+    return not (definition.stateful or definition.random)
 
 
 class _Draft:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import opwire_graph as ir
 from opwire._base.errors import InvalidGraph, OpwireError
 from opwire._ops import definition_of
-from opwire._plan.caches import Window, cache_rule
+from opwire._plan.caches import Window
 from opwire._plan.packages import op_key
 from opwire._plan.wiring import Step
 from opwire._tensors.spec import TensorSpec
@@ -14,9 +14,12 @@ from opwire._tensors.spec import TensorSpec
 def result_specs(
     op: ir.Op, operands: Sequence[TensorSpec], window: Window
 ) -> tuple[TensorSpec, ...]:
-    if isinstance(op, ir.KvCache):
-        return cache_rule(window, *operands)
-    results = definition_of(op).rule(op, *operands)
+    definition = definition_of(op)
+    if definition.stateful:
+        rows = window.context if window.past is None else window.past + window.tokens
+        results = definition.rule(op, *operands, tokens=window.tokens, rows=rows)
+    else:
+        results = definition.rule(op, *operands)
     return (results,) if isinstance(results, TensorSpec) else results
 
 

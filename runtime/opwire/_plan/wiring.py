@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import opwire_graph as ir
 from opwire._base.errors import InvalidGraph, UnknownValue, listing
+from opwire._ops.registry import is_stateful
 from opwire._plan.packages import runnable_ops
 
 
@@ -34,7 +35,7 @@ class Wiring:
         wanted = set(outputs)
         kept = []
         for step in reversed(self.steps):
-            if isinstance(step.op, ir.KvCache) or not wanted.isdisjoint(step.outputs):
+            if is_stateful(step.op) or not wanted.isdisjoint(step.outputs):
                 kept.append(step)
                 wanted.update(step.inputs)
         return tuple(reversed(kept))

@@ -20,6 +20,7 @@ from opwire._base.errors import (
 )
 from opwire._ops.checks import floats, ranked
 from opwire._ops.linear import product
+from opwire._ops.registry import is_stateful
 from opwire._ops.shapes import BORROWED, REST, reshaped
 from opwire._plan.caches import ANY_ROWS, Window, token_count
 from opwire._plan.contract import Contract
@@ -272,7 +273,7 @@ class Builder(OpMethods[Operand, Value]):
         key = op_key(op), *map(id, operands)
         if key not in self._known:
             check_count("operand", op.OPERANDS, len(operands))
-            tokens = token_count(self._inputs) if isinstance(op, ir.KvCache) else 0
+            tokens = token_count(self._inputs) if is_stateful(op) else 0
             specs = result_specs(op, operands, Window(tokens, ANY_ROWS))
             self._known[key] = [_as(spec, "temporary") for spec in specs]
         return self._known[key]

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-import opwire_graph as ir
 from opwire._base.errors import OpwireError
 from opwire._ops import definition_of
 from opwire._ops.registry import Call, Kernel
@@ -66,8 +65,6 @@ def numpy_bytes(
 
 
 def _scratch(plan: Plan, step: Step) -> int:
-    if isinstance(step.op, ir.KvCache):
-        return 0
     values = [(plan.specs[n], plan.orders.get(n)) for n in step.inputs + step.outputs]
     return scratch_bytes(definition_of(step.op), step.op, values, len(step.inputs))
 
@@ -81,9 +78,8 @@ def _has_work(plan: Plan, step: Step) -> bool:
 
 @dataclass(slots=True)
 class _Rows:
-    """The rows of the caches that the current run appends."""
+    """How many rows the caches hold once the current run has appended its own."""
 
-    start: int = 0
     end: int = 0
 
 
@@ -94,7 +90,7 @@ def numpy_stretch(plan: Plan, steps: Iterable[Step], memory: Memory) -> Task:
     calls, rows = [binder.bind(step) for step in working], binder.rows
 
     def run(past: int) -> None:
-        rows.start, rows.end = past, past + tokens
+        rows.end = past + tokens
         try:
             for call in calls:
                 call()
@@ -124,8 +120,6 @@ class _Binder:
         arrays = [self._array(name) for name in names]
         if (key := (op_key(step.op), *map(id, arrays))) in self._direct:
             return self._direct[key]
-        if isinstance(step.op, ir.KvCache):
-            return partial(_append, arrays[:count], arrays[count:], rows)
 
         definition = definition_of(step.op)
         assert definition.kernel, "a view has no work"
@@ -172,8 +166,3 @@ def _call_staged(
     for array, result in zip(arrays[count:], results, strict=True):
         if result is not array:
             array[...] = result
-
-
-def _append(new: Sequence[Array], caches: Sequence[Array], rows: _Rows) -> None:
-    for values, cache in zip(new, caches, strict=True):
-        cache[rows.start : rows.end].reshape(values.shape)[...] = values

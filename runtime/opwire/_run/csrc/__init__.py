@@ -2,8 +2,8 @@
 
 engine.c          the Python module: the Engine type, repacking and sizes
 program.c         the Program type, a list of steps that runs in one call
-checks.c          what a step's arguments must be, before it joins a program
-steps.h           what a step is; matmul.c, attention.c and rowwise.c run them
+steps.c           the table of the kinds of step, and each light kind's check and run
+matmul.c          the check and run of matrix products; attention.c has attention's
 pool.c            threads
 formats.c         GGUF's blocks, repacked into the strips of layout.h
 kernels.h         the inner loops, as one table for each instruction set

@@ -1,13 +1,18 @@
 /* Share out attention: many queries by head and strip, and a few by segment of keys. */
-#include <math.h>
-
 #include "steps.h"
+
+#include <math.h>
 
 enum {
     FEW_QUERIES = 6,    /* below this, most lanes of a strip would be idle */
     SHORT_SEGMENT = 16, /* the least that is worth a task */
     WANTED_SEGMENTS = 8,
 };
+
+typedef struct {
+    Attention attention;
+    bool grows; /* whether k and v are caches, which hold `past` more rows than `keys` */
+} AttentionStep;
 
 typedef struct {
     Attention attention;
@@ -71,12 +76,50 @@ static void join_segments(const Job *job, size_t segments) {
     }
 }
 
-void run_attention(const AttentionStep *step, const Context *context) {
-    Job job = {step->attention, context};
+/* (q, k, v, out, heads, kv_heads, head_dim, causal, window, appended). With `appended`,
+ * k and v are caches that hold so many rows after `past`. */
+bool check_attention(Program *self, PyObject *args, Step *step) {
+    AttentionStep *s = DATA_OF(AttentionStep, step);
+    PyObject *objects[4];
+    Attention *a = &s->attention;
+    Span q, k, v, out;
+    size_t capacity;
+    int causal;
+    Py_ssize_t window, appended;
+    if (!PyArg_ParseTuple(args, "OOOOO&O&O&pnn", &objects[0], &objects[1], &objects[2], &objects[3],
+                          to_count, &a->heads, to_count, &a->kv_heads, to_count, &a->head_dim,
+                          &causal, &window, &appended) ||
+        !hold_floats(self, objects[0], READ, &q) || !hold_floats(self, objects[1], READ, &k) ||
+        !hold_floats(self, objects[2], READ, &v) || !hold_floats(self, objects[3], WRITE, &out) ||
+        !require(a->heads % a->kv_heads == 0, "heads are not a multiple of kv_heads") ||
+        !count_rows(q, a->heads * a->head_dim, &a->queries) ||
+        !count_rows(k, a->kv_heads * a->head_dim, &capacity) || !has_size(v, k.count) ||
+        !has_size(out, q.count) ||
+        !require(window == 0 || (window > 0 && causal), "a window must be causal") ||
+        !require((size_t)appended <= capacity, "the cache is too small"))
+        return false;
+    a->q = q.data, a->k = k.data, a->v = v.data, a->out = out.data;
+    a->causal = causal;
+    a->window = (size_t)window;
+    s->grows = appended > 0;
+    a->keys = s->grows ? (size_t)appended : capacity;
+    if (!require(!causal || a->keys >= a->queries, "there are fewer keys than queries"))
+        return false;
+    if (s->grows) self->most_past = smaller(self->most_past, capacity - a->keys);
+    step->can_be_long = true;
+    step->need = attention_scratch(a->heads, a->head_dim, capacity);
+    return true;
+}
+
+bool run_attention(const Step *step, const Context *context) {
+    const AttentionStep *s = DATA_OF(AttentionStep, step);
+    Job job = {s->attention, context};
     Attention *a = &job.attention;
-    if (step->grows) a->keys += context->past;
-    if (a->queries >= FEW_QUERIES)
-        return pool_run(context->pool, strip_task, &job, a->heads * ceil_div(a->queries, STRIP));
+    if (s->grows) a->keys += context->past;
+    if (a->queries >= FEW_QUERIES) {
+        pool_run(context->pool, strip_task, &job, a->heads * ceil_div(a->queries, STRIP));
+        return true;
+    }
 
     for (job.query = 0; job.query < a->queries; job.query++) {
         job.first = first_key(a, job.query);
@@ -87,4 +130,5 @@ void run_attention(const AttentionStep *step, const Context *context) {
         pool_run(context->pool, segment_task, &job, segments);
         join_segments(&job, segments);
     }
+    return true;
 }

@@ -1,5 +1,5 @@
 /* The Python module: the Engine, which is an instruction set with a pool, and sizes. */
-#include "engine.h"
+#include "steps.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_SIZE_T__ < 8
 #error "the native backend needs a little-endian 64-bit machine"

@@ -4,7 +4,9 @@
 #define Py_LIMITED_API 0x030b0000
 #include <Python.h>
 
-#include "steps.h"
+#include "formats.h"
+#include "kernels.h"
+#include "pool.h"
 
 typedef struct {
     PyObject_HEAD

@@ -149,6 +149,4 @@ static void attend_segment(const Attention *a, size_t query, size_t first, size_
 }
 
 #define GENERIC_KERNELS                                                                            \
-    .rms_norm = rms_norm, .binary = binary, .activate = activate, .rotate = rotate,                \
-    .attend_strip = attend_strip, .attend_segment = attend_segment, .add_scaled = add_scaled,      \
-    .dots = dots
+    VECTOR_KERNELS, .attend_strip = attend_strip, .attend_segment = attend_segment

@@ -175,3 +175,7 @@ static void float_tile(const uint8_t *unpacked, const uint8_t *tokens, size_t ap
     accumulate(TILE, (const float *)unpacked, width, (const float *)tokens, apart / sizeof(float),
                1, out);
 }
+
+#define VECTOR_KERNELS                                                                             \
+    .rms_norm = rms_norm, .binary = binary, .activate = activate, .rotate = rotate,                \
+    .add_scaled = add_scaled, .dots = dots

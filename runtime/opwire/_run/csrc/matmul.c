@@ -9,6 +9,20 @@ enum {
 };
 
 typedef struct {
+    Layout layout;
+    const uint8_t *strips;
+    size_t rows;
+    float *out;
+} Matrix;
+
+/* The same tokens times each of several matrices, as one job. */
+typedef struct {
+    const float *x;
+    size_t tokens, width, count;
+    Matrix matrices[MAX_MATRICES];
+} MatmulStep;
+
+typedef struct {
     const MatmulStep *step;
     const Context *context;
     const uint8_t *tokens[FORM_COUNT]; /* NULL where no matrix takes that form */
@@ -131,13 +145,55 @@ static void prepare(Job *job) {
     pool_run(job->context->pool, prepare_task, job, tasks);
 }
 
-void run_matmul(const MatmulStep *step, const MatmulStep *next, const Context *context) {
-    Job job = cut_into_tasks(step, context);
+static bool read_matrix(Program *self, PyObject *item, const MatmulStep *step, Matrix *matrix) {
+    const Format *format;
+    PyObject *packed_object, *out_object;
+    Span packed, out;
+    if (!require(PyTuple_Check(item), "a matrix is not a tuple") ||
+        !PyArg_ParseTuple(item, "O&OO", to_format, &format, &packed_object, &out_object) ||
+        !require(step->width % format->values == 0, "rows are not whole blocks") ||
+        !program_hold(self, packed_object, READ, 32, &packed) ||
+        !hold_floats(self, out_object, WRITE, &out) ||
+        !count_rows(out, step->tokens, &matrix->rows) ||
+        !has_size(packed, packed_bytes(format, matrix->rows, step->width) / 32))
+        return false;
+    matrix->layout = format->layout;
+    matrix->strips = packed.data;
+    matrix->out = out.data;
+    return true;
+}
+
+/* (x, width, matrices), each matrix being (its type, its packed form, out) */
+bool check_matmul(Program *self, PyObject *args, Step *step) {
+    MatmulStep *s = DATA_OF(MatmulStep, step);
+    PyObject *x_object, *matrices;
+    Span x;
+    if (!PyArg_ParseTuple(args, "OO&O!", &x_object, to_count, &s->width, &PyTuple_Type,
+                          &matrices) ||
+        !hold_floats(self, x_object, READ, &x) || !count_rows(x, s->width, &s->tokens))
+        return false;
+    s->x = x.data;
+    s->count = (size_t)PyTuple_Size(matrices);
+    if (!require(s->count && s->count <= MAX_MATRICES, "no matrices, or too many")) return false;
+    for (size_t m = 0; m < s->count; m++)
+        if (!read_matrix(self, PyTuple_GetItem(matrices, (Py_ssize_t)m), s, &s->matrices[m]))
+            return false;
+    step->need = matmul_scratch(s->tokens, s->width);
+    step->can_be_long = true;
+    return true;
+}
+
+bool run_matmul(const Step *step, const Context *context) {
+    const MatmulStep *s = DATA_OF(MatmulStep, step);
+    Job job = cut_into_tasks(s, context);
     prepare(&job);
-    if (next && is_streamed(next)) {
-        Job later = cut_into_tasks(next, context);
+    const Step *next = step + 1; /* the next product, which idle threads prefetch */
+    while (next < context->end && next->kind != step->kind) next++;
+    if (next < context->end && is_streamed(DATA_OF(MatmulStep, next))) {
+        Job later = cut_into_tasks(DATA_OF(MatmulStep, next), context);
         pool_foresee(context->pool, forecast_streams, &later, later.tasks_in_all);
     }
-    pool_run(context->pool, is_streamed(step) ? stream_task : tile_task, &job,
-             ceil_div(step->tokens, BATCH) * job.tasks_in_all);
+    pool_run(context->pool, is_streamed(s) ? stream_task : tile_task, &job,
+             ceil_div(s->tokens, BATCH) * job.tasks_in_all);
+    return true;
 }

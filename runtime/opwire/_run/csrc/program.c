@@ -1,9 +1,9 @@
 /* Keep a Program's steps and their buffers, and run them without the GIL. */
-#include "program.h"
+#include "steps.h"
 
 #include "clock.h"
 
-enum { SIGNAL_CHECK_NS = 100000000, BRIEF_VALUES = 1 << 15 };
+enum { SIGNAL_CHECK_NS = 100000000 };
 
 bool program_hold(Program *self, PyObject *object, Access access, size_t size, Span *span) {
     Py_buffer buffer;
@@ -19,8 +19,16 @@ bool program_hold(Program *self, PyObject *object, Access access, size_t size, S
            require((uintptr_t)span->data % size == 0, "a buffer is not aligned");
 }
 
-PyObject *program_add(Program *self, Step step) {
-    if (!require(!self->sealed, "the program has already run")) return NULL;
+static PyObject *program_add(Program *self, PyObject *args) {
+    const char *name;
+    PyObject *arguments;
+    if (!PyArg_ParseTuple(args, "sO!", &name, &PyTuple_Type, &arguments)) return NULL;
+    Step step = {STEP_KINDS};
+    while (step.kind->name && strcmp(step.kind->name, name)) step.kind++;
+    if (!require(step.kind->name, "unknown kind of step") ||
+        !step.kind->check(self, arguments, &step) ||
+        !require(!self->sealed, "the program has already run"))
+        return NULL;
     if (self->count == self->room) {
         size_t room = larger(16, 2 * self->room);
         Step *steps = PyMem_Realloc(self->steps, room * sizeof(Step));
@@ -38,23 +46,6 @@ static bool has_room(const Program *self, size_t scratch, int threads) {
     return true;
 }
 
-static const MatmulStep *next_matmul(const Program *self, size_t index) {
-    while (++index < self->count)
-        if (self->steps[index].kind == STEP_MATMUL) return &self->steps[index].matmul;
-    return NULL;
-}
-
-/* Whether a step can take long enough to be worth a look at the clock. */
-static bool can_be_long(const Step *step) {
-    switch (step->kind) {
-    case STEP_MATMUL:
-    case STEP_ATTENTION: return true;
-    case STEP_ROWS: return step->rows.rows * step->rows.width > BRIEF_VALUES;
-    case STEP_EMBED: return step->embed.tokens * step->embed.width > BRIEF_VALUES;
-    default: return false;
-    }
-}
-
 /* Run steps from `*next` until they end or it is time to look for signals. Returns
  * false at an id that is out of range, with `*next` still at that step. */
 static bool run_some(const Program *self, Context *context, size_t *next) {
@@ -62,23 +53,14 @@ static bool run_some(const Program *self, Context *context, size_t *next) {
     while (*next < self->count) {
         const Step *step = &self->steps[*next];
         context->need = step->need;
-        switch (step->kind) {
-        case STEP_MATMUL: run_matmul(&step->matmul, next_matmul(self, *next), context); break;
-        case STEP_DOTS: run_dots(&step->dots, context); break;
-        case STEP_ATTENTION: run_attention(&step->attention, context); break;
-        case STEP_ROWS: run_rows(&step->rows, context); break;
-        case STEP_ANGLES: run_angles(&step->angles); break;
-        case STEP_APPEND: run_append(&step->append, context); break;
-        case STEP_EMBED:
-            if (!run_embed(&step->embed)) return false;
-        }
+        if (!step->kind->run(step, context)) return false;
         ++*next;
-        if (can_be_long(step) && now_ns() >= until) break;
+        if (step->can_be_long && now_ns() >= until) break;
     }
     return true;
 }
 
-PyObject *program_run(Program *self, PyObject *args) {
+static PyObject *program_run(Program *self, PyObject *args) {
     PyObject *engine_object;
     Py_buffer scratch;
     Py_ssize_t past;
@@ -91,7 +73,8 @@ PyObject *program_run(Program *self, PyObject *args) {
     self->sealed = true;
     size_t next = 0;
     for (bool in_range = true; ok && in_range && next < self->count;) {
-        Context context = {engine->kernels, engine->pool, scratch.buf, (size_t)past};
+        Context context = {engine->kernels, engine->pool, scratch.buf, (size_t)past,
+                           self->steps + self->count};
         Py_BEGIN_ALLOW_THREADS
         in_range = run_some(self, &context, &next);
         Py_END_ALLOW_THREADS
@@ -126,7 +109,12 @@ PyType_Spec PROGRAM_SPEC = {
         (PyType_Slot[]){
             {Py_tp_new, program_new},
             {Py_tp_dealloc, program_dealloc},
-            {Py_tp_methods, PROGRAM_METHODS},
+            {Py_tp_methods,
+             (PyMethodDef[]){
+                 {"add", (PyCFunction)program_add, METH_VARARGS, NULL},
+                 {"run", (PyCFunction)program_run, METH_VARARGS, NULL},
+                 {0},
+             }},
             {0},
         },
 };

@@ -45,17 +45,16 @@ class Assembler:
     def arrays(self, names: Iterable[str]) -> list[Array]:
         return [self[name] for name in names]
 
-    @property
-    def program(self) -> engine.Program:
-        """The program to add a step to, with all earlier steps in it."""
-        return self._flush_products()
+    def add(self, kind: str, *arguments: object) -> int:
+        """Add a step after all earlier ones. Its check in C lists the `arguments`."""
+        return self._flush_products().add(kind, arguments)
 
     def _flush_products(self) -> engine.Program:
         if self._program is None:
             self._program = engine.Program()
         if self._products:
             x = self[self._operand]
-            self._program.matmul(x, x.shape[-1], tuple(self._products))
+            self._program.add("matmul", (x, x.shape[-1], tuple(self._products)))
             self._products = []
         return self._program
 
@@ -73,7 +72,7 @@ class Assembler:
     def embed(self, ids: str, table: Tensor, out: str) -> None:
         rows, width = table.shape
         stored = self._tables[table]
-        index = self.program.embed(self[ids], stored, self[out], width, table.type)
+        index = self.add("embed", self[ids], stored, self[out], width, table.type)
         self._look_ups[index] = self.step, self[ids], rows
 
     def angles(self, op: ir.Rope, pos: str, *divisors: str) -> Array:
@@ -83,14 +82,14 @@ class Assembler:
             with np.errstate(all="ignore"):
                 frequencies = rope_frequencies(op, *map(self.__getitem__, divisors))
             self._angles[key] = np.empty(self[pos].size * op.rope_dim, np.float32)
-            self.program.angles(self[pos], frequencies, self._angles[key])
+            self.add("angles", self[pos], frequencies, self._angles[key])
         return self._angles[key]
 
     def finish(self) -> list[Task]:
         """The steps so far as one task, or as none if there are none."""
         if self._program is None:
             return []
-        program, look_ups, run = self.program, self._look_ups, self._run
+        program, look_ups, run = self._flush_products(), self._look_ups, self._run
         self._program, self._look_ups = None, {}
 
         def task(past: int) -> None:

@@ -127,7 +127,7 @@ def _dots(site: _Site, x: str, w: str, out: str) -> Native | None:
     rows, width = site.shape(w)
     if rows * math.prod(site.shape(x)) > _SLIGHT_WORK:
         return None
-    return Native(lambda a, *names: a.program.dots(*a.arrays(names), width))
+    return Native(lambda a, *names: a.add("dots", *a.arrays(names), width))
 
 
 def _embed(site: _Site, op: ir.Op, ids: str, table: str, out: str) -> Native | None:
@@ -138,7 +138,7 @@ def _embed(site: _Site, op: ir.Op, ids: str, table: str, out: str) -> Native | N
 
 def _rms_norm(site: _Site, op: ir.RmsNorm, x: str, gain: str, out: str) -> Native:
     width = site.shape(x)[-1]
-    return Native(lambda a, *names: a.program.rms_norm(*a.arrays(names), width, op.eps))
+    return Native(lambda a, *names: a.add("rms_norm", *a.arrays(names), width, op.eps))
 
 
 def _row_width(shape: tuple[int, ...]) -> int:
@@ -162,7 +162,7 @@ def _binary(site: _Site, op: ir.Op, x: str, y: str, out: str) -> Native | None:
 
     def emit(a: Assembler, x: str, y: str, out: str) -> None:
         first, second = (y, x) if is_swapped else (x, y)
-        a.program.binary(a[first], a[second], a[out], width, function)
+        a.add("binary", a[first], a[second], a[out], width, function)
 
     return Native(emit)
 
@@ -178,7 +178,7 @@ def _activation(site: _Site, op: ir.Op, x: str, *rest: str) -> Native | None:
 
     def emit(a: Assembler, x: str, *rest: str) -> None:
         *up, out = a.arrays(rest)
-        a.program.activation(a[x], up[0] if up else None, out, width, function)
+        a.add("activation", a[x], up[0] if up else None, out, width, function)
 
     return Native(emit)
 
@@ -192,7 +192,7 @@ def _rope(site: _Site, op: ir.Rope, x: str, pos: str, *rest: str) -> Native | No
 
     def emit(a: Assembler, *_: str) -> None:
         angles = a.angles(op, pos, *divisors)
-        a.program.rope(a[x], angles, a[out], op.head_dim, op.rope_dim // 2)
+        a.add("rope", a[x], angles, a[out], op.head_dim, op.rope_dim // 2)
 
     return Native(emit, angles=(key, table_bytes))
 
@@ -202,7 +202,7 @@ def _cache(
 ) -> Native:
     def emit(a: Assembler, *_: str) -> None:
         for rows, cache in (k, keys), (v, values):
-            a.program.append(a[rows], a[cache], a[cache][0].nbytes)
+            a.add("append", a[rows], a[cache], a[cache][0].nbytes)
 
     return Native(emit)
 
@@ -230,7 +230,7 @@ def _attention(
     appended = plan.window.tokens if grows else 0
 
     def emit(a: Assembler, *_: str) -> None:
-        a.program.attention(a[q], a[k], a[v], a[out], *sizes, causal, window, appended)
+        a.add("attention", a[q], a[k], a[v], a[out], *sizes, causal, window, appended)
 
     return Native(emit, site.machine.attention_scratch(op.num_heads, op.head_dim, keys))
 
