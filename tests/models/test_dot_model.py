@@ -54,7 +54,6 @@ def assemble(folder, tensors, **sections):
     ],
     ids=["as is", "no graph", "empty", "defaults", "own type", "Windows", "fence"],
 )
-@pytest.mark.parametrize("backend", ["numpy", "auto"])
 def test_the_sample(tmp_path, changes, backend):
     model = opwire.load_model(edit(tmp_path, *changes), backend=backend)
     assert_logits(model, *expected(DOT_MODEL))

@@ -24,17 +24,16 @@ from models.samples import (
 SAMPLES = sorted([*DATA.glob("gguf/*.gguf"), *DATA.glob("families/*.gguf")])
 
 
-def check(path, ids, logits):
-    model = opwire.load_model(path, backend="numpy")
+def check(path, ids, logits, backend="numpy"):
+    model = opwire.load_model(path, backend=backend)
     assert_logits(model, ids, logits)
     stepwise = one_token_at_a_time(model.graph)
-    assert_logits(opwire.load_model(path, graph=stepwise, backend="numpy"), ids, logits)
+    assert_logits(opwire.load_model(path, graph=stepwise, backend=backend), ids, logits)
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
-def test_as_one_prompt_and_token_by_token(path):
-    check(path, *expected(path))
-    assert_logits(opwire.load_model(path), *expected(path))
+def test_as_one_prompt_and_token_by_token(path, backend):
+    check(path, *expected(path), backend)
 
 
 @pytest.mark.parametrize("name", ["phi3-longrope", "phi3-longrope-partial"])

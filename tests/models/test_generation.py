@@ -97,7 +97,6 @@ def test_the_cache_is_reused_only_on_request(fed):
     assert fed == [1, 5, 9, 4, 7, 8, 8, 1, 5, 9]
 
 
-@pytest.mark.parametrize("backend", ["numpy", "auto"])
 @pytest.mark.parametrize("name", ["qwen2", "phi3-longrope-partial"])
 def test_a_reused_cache_changes_nothing(name, backend):
     rng = random.Random(0)
@@ -140,7 +139,6 @@ def test_a_stop_token_ends_the_text_and_is_not_yielded():
     assert list(stopped) == tokens[: tokens.index(tokens[3])]
 
 
-@pytest.mark.parametrize("backend", ["numpy", "auto"])
 def test_a_memory_limit_shrinks_batches_and_then_refuses(backend):
     ids, logits = expected(LLAMA)
     load = partial(opwire.load_model, LLAMA, backend=backend)

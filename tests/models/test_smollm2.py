@@ -13,7 +13,6 @@ pytestmark = pytest.mark.external
 TOLERANCE = {"numpy": 1e-3, "native": 1.2}  # native rounds activations to 8 bits
 
 
-@pytest.mark.parametrize("backend", TOLERANCE)
 @pytest.mark.parametrize(
     ("kind", "graph"),
     [

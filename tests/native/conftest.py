@@ -11,6 +11,22 @@ def engine():
     return pytest.importorskip("opwire._run.csrc.engine", reason=reason)
 
 
+@pytest.fixture(autouse=True)
+def on_numpy(engine, monkeypatch):
+    """The results that a test lets the native backend leave to NumPy: at first none."""
+    from opwire._run.native import backend
+
+    allowed, numpy_stretch = set(), backend.numpy_stretch
+
+    def checked(plan, steps, memory):
+        steps = list(steps)
+        assert [str(s) for s in steps if s.outputs[0] not in allowed] == [], "not in C"
+        return numpy_stretch(plan, steps, memory)
+
+    monkeypatch.setattr(backend, "numpy_stretch", checked)
+    return allowed
+
+
 @pytest.fixture(params=["avx2", "portable"])
 def isa(request, engine, monkeypatch):
     if request.param not in engine.instruction_sets():

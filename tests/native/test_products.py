@@ -56,7 +56,9 @@ def assert_close(found, x, w):
 
 @pytest.mark.parametrize("kind", TYPES)
 @pytest.mark.parametrize(("rows", "blocks"), [(1, 1), (16, 2), (49, 3), (133, 1)])
-def test_products_and_look_ups(tmp_path, isa, kind, rows, blocks):
+def test_products_and_look_ups(tmp_path, isa, on_numpy, kind, rows, blocks):
+    if kind == "Q2_K":  # which has no kernel
+        on_numpy.update(["y", "rows"])
     rng = np.random.default_rng(rows)
     stored, w = random_rows(rng, kind, rows, blocks)
     weights = as_tensors(tmp_path / "w.gguf", {"w": (kind, stored)})
@@ -99,7 +101,8 @@ def test_a_tall_matrix_is_repacked_in_pieces(tmp_path, kind):
     assert_close(session.run({"x": x})["y"], x, w)
 
 
-def test_one_operand_against_many_types(tmp_path, isa):
+def test_one_operand_against_many_types(tmp_path, isa, on_numpy):
+    on_numpy.add("yQ2_K")
     rng = np.random.default_rng(0)
     blocks = {
         "Q8_0": 8,

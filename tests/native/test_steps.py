@@ -1,4 +1,7 @@
-"""The other native steps against the NumPy backend, which defines their results."""
+"""The other native steps against the NumPy backend, which defines their results.
+
+The fixture `on_numpy` fails any test in which a step unexpectedly misses C.
+"""
 
 import itertools
 
@@ -33,22 +36,31 @@ def normal(seed, *shape):
 SHAPES = [(), (1,), (13,), (5, 1), (3, 5, 13), (1, 13), (5, 13), (3, 1, 13)]
 
 
+def repeats(whole, part):
+    """Whether broadcasting only lays copies of `part` end to end along `whole`."""
+    shape = np.broadcast_shapes(whole.shape, part.shape)
+    is_cyclic = np.array_equal(np.resize(part, shape), np.broadcast_to(part, shape))
+    return whole.size == np.prod(shape) and is_cyclic
+
+
 @pytest.mark.parametrize("op", [ir.Add(), ir.Sub(), ir.Mul(), ir.Div()], ids=repr)
-def test_arithmetic_with_any_broadcast(isa, op):
+def test_arithmetic_with_any_broadcast(isa, on_numpy, op):
     pairs = [*itertools.product(SHAPES, SHAPES), ((3, 9000), (9000,)), ((7, 3000), ())]
     runs = [{"a": normal(1, *a), "b": normal(2, *b)} for a, b in pairs]
-    agree([(op, "a b", "y")], runs)
+    commutes, others = op in (ir.Add(), ir.Mul()), []
+    for run in runs:
+        if repeats(run["a"], run["b"]) or (commutes and repeats(run["b"], run["a"])):
+            agree([(op, "a b", "y")], [run])
+        else:
+            others.append(run)
+    on_numpy.add("y")
+    agree([(op, "a b", "y")], others)
 
 
 def test_small_products_of_two_inputs(isa):
     shapes = [((1, 1), 1), ((64,), 64), ((3, 13), 6), ((2, 3, 8), 7), ((1, 300), 3)]
     runs = [{"x": normal(1, *x), "w": normal(2, rows, x[-1])} for x, rows in shapes]
-    nodes = [(ir.Matmul(), "x w", "y")]
-    agree(nodes, runs)
-    for inputs in runs:
-        specs = {name: opwire.TensorSpec(a.shape) for name, a in inputs.items()}
-        plan = opwire.plan(graph(*nodes), inputs=specs, backend="native")
-        assert [step.runs for step in plan.steps] == ["native"]
+    agree([(ir.Matmul(), "x w", "y")], runs)
 
 
 def test_activations_and_norms(isa):
@@ -108,7 +120,8 @@ def test_attention_over_a_growing_cache(isa, sizes, kind):
     agree(nodes, runs)
 
 
-def test_numpy_runs_between_native_stretches(isa):
+def test_numpy_runs_between_native_stretches(isa, on_numpy):
+    on_numpy.update("bde")  # Softmax, and the two that read a transposed view
     nodes = [
         (ir.Matmul(), "x w", "a"),
         (ir.Softmax(-1), "a", "b"),

@@ -42,6 +42,17 @@ def test_an_op_agrees_with_pytorch(node, backend):
         )
 
 
+def test_some_of_those_cases_run_in_c():
+    pytest.importorskip("opwire._run.csrc.engine")
+    native = set()
+    for node in NODES:
+        arrays = {name: ARRAYS[name] for name in node.inputs}
+        specs = {n: opwire.TensorSpec(a.shape, a.dtype) for n, a in arrays.items()}
+        steps = opwire.plan(ir.Graph([node]), inputs=specs).steps
+        native.update(step.op for step in steps if step.runs == "native")
+    assert native >= {"Gelu", "Matmul", "RmsNorm", "Rope", "Sdpa", "Silu", "SwiGlu"}
+
+
 @each_node
 def test_float16_differs_only_by_rounding(node):
     def narrowed(x):

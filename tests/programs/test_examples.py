@@ -8,8 +8,6 @@ import pytest
 import opwire
 from locations import ROOT
 
-BACKENDS = ["numpy", "auto"]
-
 
 @pytest.fixture
 def example(monkeypatch):
@@ -18,7 +16,7 @@ def example(monkeypatch):
 
 
 def assert_tight(program, **dims):
-    for backend in BACKENDS:
+    for backend in "numpy", "auto":
         plan = opwire.plan(program, dims, backend=backend)
         assert plan.arena_bytes <= 1.05 * plan.lower_bound_bytes
 
@@ -29,7 +27,6 @@ def test_minilms_arena_is_near_the_lower_bound(example, batch, seq):
 
 
 @pytest.mark.external
-@pytest.mark.parametrize("backend", BACKENDS)
 def test_resnet18(example, backend, tmp_path):
     import torch
 
@@ -45,7 +42,6 @@ def test_resnet18(example, backend, tmp_path):
 
 
 @pytest.mark.external
-@pytest.mark.parametrize("backend", BACKENDS)
 def test_minilm(example, backend, tmp_path):
     import torch
 

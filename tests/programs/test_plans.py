@@ -100,7 +100,6 @@ def block(b, x):
     return h * b.gelu(y, approximate=False)
 
 
-@pytest.mark.parametrize("backend", ["numpy", "auto"])
 def test_rewrites_drop_fold_and_fuse_and_keep_the_results(backend):
     b = opwire.Builder("block")
     b.output(block(b, b.input("x", SQUARE)), name="y")

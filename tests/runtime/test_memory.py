@@ -56,7 +56,6 @@ def _imported():
     run_op(ir.Quantize(ir.DType.Q8_0), np.ones(32, "f4"), seed=0)
 
 
-@pytest.mark.parametrize("backend", ["numpy", "auto"])
 @pytest.mark.parametrize("lengths", [(3, 4, 8), (16, 100, 200)], ids=["small", "large"])
 def test_random_graphs_keep_the_promise_and_give_plain_numpys_results(lengths, backend):
     for seed in range(100 if max(lengths) < 10 else 40):
@@ -82,7 +81,6 @@ def test_dequantizing_keeps_the_promise(dtype):
     check_promise(graph((ir.Dequantize(), "x", "y")), {"x": blocks})
 
 
-@pytest.mark.parametrize("backend", ["numpy", "auto"])
 @pytest.mark.parametrize("name", ["llama-tied-f16", "llama-gqa-f32"])
 def test_a_decoder_counts_its_caches_and_its_dequantized_weights(name, backend):
     model = open_subject(str(DATA / f"gguf/{name}.gguf"))
@@ -90,14 +88,13 @@ def test_a_decoder_counts_its_caches_and_its_dequantized_weights(name, backend):
     check_promise(model.graph, inputs, weights=model.weights, backend=backend)
 
 
-def test_a_long_chain_counts_its_bookkeeping():
+def test_a_long_chain_counts_its_bookkeeping(backend):
     b = opwire.Builder("chain")
     x = b.input("x", opwire.TensorSpec((2, 2)))
     for _ in range(200):
         x = b.relu(b.transpose(x @ x) + x)
     b.output(x)
-    for backend in "numpy", "auto":
-        check_promise(b.build(), {"x": np.zeros((2, 2), "f4")}, backend=backend)
+    check_promise(b.build(), {"x": np.zeros((2, 2), "f4")}, backend=backend)
 
 
 def test_a_limit_holds_over_runs_of_different_sizes():
@@ -116,12 +113,11 @@ def test_a_limit_holds_over_runs_of_different_sizes():
         session.run({"x": np.ones(200_000, "f4")})
 
 
-@pytest.mark.parametrize("backend", ["numpy", "auto"])
 @pytest.mark.parametrize("is_folded", [False, True])
 def test_a_limit_holds_over_runs_for_different_outputs(backend, is_folded):
     limit = (5 if is_folded else 3) << 19
     b = opwire.Builder("heads", opwire.Contract(max_memory_bytes=limit))
-    x = b.input("x", opwire.TensorSpec((512,)))
+    x = b.relu(b.input("x", opwire.TensorSpec((512,))))  # a step for C in any case
     for n in range(8):
         w = b.weight(f"w{n}", opwire.TensorSpec((256, 512)))
         b.output(b.matmul(x, b.relu(w) if is_folded else w), f"y{n}")

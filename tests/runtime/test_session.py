@@ -10,7 +10,6 @@ import opwire_graph as ir
 from graphs import graph
 
 
-@pytest.mark.parametrize("backend", ["numpy", "auto"])
 @pytest.mark.parametrize("seed", range(40))
 def test_the_arena_gives_the_results_of_plain_numpy(seed, backend):
     rng, data = random.Random(seed), np.random.default_rng(seed)
@@ -81,7 +80,6 @@ def test_a_faulty_graph_is_named_before_it_runs(nodes, message):
     assert message in str(caught.value)
 
 
-@pytest.mark.parametrize("backend", ["numpy", "auto"])
 def test_more_causal_queries_than_cached_keys(backend):
     nodes = graph(
         (ir.TokenEmbed(), "input_ids table", "x"),
