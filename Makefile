@@ -75,9 +75,9 @@ $(READY): pyproject.toml $(wildcard hatch_build.py) $(C_SOURCES)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@$(BIN)/python -c 'import opwire._run.csrc.engine' 2>/dev/null || echo \
-		'The native backend was not built (no C compiler?): models will run slower.'
+		'The native backend was not built (no C compiler, or free-threaded Python?): models will run slower.'
 	@$(BIN)/python -c 'import opwire_speedups' 2>/dev/null || echo \
-		'The codec engine was not built (no C compiler?): codecs will run slower.'
+		'The codec engine was not built (no C compiler, or free-threaded Python?): codecs will run slower.'
 	@touch $@
 
 $(PEERS) $(CODEC_PEERS) $(FUZZ): $(READY)

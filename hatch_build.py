@@ -40,7 +40,7 @@ BACKEND = Extension(
     "the native backend",
     "Models will run on NumPy",
 )
-# It fills strings, tuples and slots in place, which the stable ABI does not allow.
+# It fills strings and tuples in place, which the stable ABI does not allow.
 CODEC = Extension(
     f"opwire_speedups/_engine{sysconfig.get_config_var('EXT_SUFFIX')}",
     ["-DNDEBUG", "-fno-plt", "-fno-tree-vectorize"],
@@ -97,16 +97,20 @@ class Extensions(BuildHookInterface):  # type: ignore[type-arg]
             build_data.update(pure_python=False, tag=f"cp311-abi3-{system}")
 
     def attempt(self, extension: Extension, target: Path) -> bool:
-        try:
-            compile_library(extension, target)
-        except (OSError, subprocess.CalledProcessError) as error:
-            target.unlink(missing_ok=True)
-            self.app.display_warning(
-                f"opwire: {extension.name} was not built ({error}). {extension.without}"
-                ", several times slower; install a C compiler and reinstall."
-            )
-            return False
-        return True
+        if sysconfig.get_config_var("Py_GIL_DISABLED"):
+            reason, remedy = "this Python is free-threaded", "use a Python with the GIL"
+        else:
+            try:
+                compile_library(extension, target)
+                return True
+            except (OSError, subprocess.CalledProcessError) as error:
+                reason, remedy = str(error), "install a C compiler and reinstall"
+        target.unlink(missing_ok=True)
+        self.app.display_warning(
+            f"opwire: {extension.name} was not built ({reason}). {extension.without}"
+            f", several times slower; for speed, {remedy}."
+        )
+        return False
 
 
 if __name__ == "__main__":

@@ -44,3 +44,14 @@ def test_what_is_built_and_how_it_is_tagged(tmp_path, failing, tag, libraries):
         built = [name for name in archive.namelist() if name.endswith(".so")]
     assert sorted(name.split("/")[0] for name in built) == libraries
     assert result.stderr.count("was not built") == 2 - len(libraries)
+
+
+def test_free_threaded_python_gets_a_pure_wheel_and_true_advice(tmp_path):
+    script = "import sysconfig, hatchling.build as backend\n"
+    script += "sysconfig.get_config_vars()['Py_GIL_DISABLED'] = 1\n"
+    script += f"print(backend.build_wheel({str(tmp_path)!r}))"
+    command = [sys.executable, "-c", script]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.stdout.endswith("-py3-none-any.whl\n")
+    assert result.stderr.count("use a Python with the GIL") == 2
+    assert "compiler" not in result.stderr
