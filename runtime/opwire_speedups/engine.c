@@ -1,13 +1,5 @@
 /* The Python module, and its one class: a Codec is a loaded layout table. */
-#include "arenas.h"
-#include "make.h"
-#include "release.h"
-#include "singles.h"
 #include "wires.h"
-
-#define LARGE (256 << 10) /* bytes of input, which will fill an arena or more */
-
-PyObject *small_integers[SMALL_INTEGERS];
 
 typedef struct {
     PyObject_HEAD
@@ -47,12 +39,13 @@ static PyObject *codec_decode(PyObject *object, PyObject *const *args, Py_ssize_
     PyObject *view = PyMemoryView_GetContiguous(args[0], PyBUF_READ, 'C');
     if (!view) return or_declined(NULL);
     const Py_buffer *data = PyMemoryView_GET_BUFFER(view);
-    /* A collection would find nothing of ours to free, and could run code that alters the data. */
+    /* A collection in here (Python 3.11 starts them as it allocates) would free nothing of ours,
+     * run finalizers in mid-read, and age the caller's objects into the oldest generation, where
+     * their garbage would pile up. The pause cannot starve the collector: no Python code runs
+     * during it, and each allocation still counts toward the next collection. */
     int was_collecting = PyGC_Disable();
-    if (data->len >= LARGE) begin_filling_arenas();
     PyObject *value = (self->is_flat ? read_flat : read_packed)(
         &self->layout, data->len ? data->buf : "", data->len, lenient);
-    if (data->len >= LARGE) end_filling_arenas();
     if (was_collecting) PyGC_Enable();
     Py_DECREF(view);
     return or_declined(value);
@@ -98,8 +91,6 @@ static PyObject *new_codec(Layout layout, PyObject *rows, PyObject *magic, Py_ss
         Py_DECREF(self);
         return NULL;
     }
-    for (Type *type = self->layout.types; type < self->layout.types + self->layout.count; type++)
-        if (type->kind == RECORD) adopt_class((PyTypeObject *)type->value);
     return (PyObject *)self;
 }
 
@@ -136,7 +127,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "opwire_speedups._engine
                                  .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__engine(void) {
-    PyObject *module = import_struct() ? PyModule_Create(&definition) : NULL;
+    PyObject *module = PyModule_Create(&definition);
     if (module && PyModule_AddType(module, &codec_class) < 0) Py_CLEAR(module);
     return module;
 }

@@ -5,40 +5,20 @@
 #pragma once
 
 #include "layout.h"
-#include "singles.h"
 
 #include <float.h>
 
-/* Most integers have one digit, which can be read without a call. */
-INLINE bool is_small(PyObject *integer, int64_t *number) {
-    PyLongObject *digits = (PyLongObject *)integer;
-#if PY_VERSION_HEX < 0x030C0000
-    if (unlikely(Py_SIZE(digits) < -1 || Py_SIZE(digits) > 1)) return false;
-    *number = Py_SIZE(digits) ? Py_SIZE(digits) * (int64_t)digits->ob_digit[0] : 0;
-#else
-    if (unlikely(!PyUnstable_Long_IsCompact(digits))) return false;
-    *number = PyUnstable_Long_CompactValue(digits);
-#endif
-    return true;
-}
-
 INLINE bool fit_unsigned(const Type *type, PyObject *value, uint64_t *bits) {
-    int64_t number;
     if (unlikely(!PyLong_CheckExact(value))) return false;
-    if (is_small(value, &number) && number >= 0)
-        *bits = number;
-    else if ((*bits = PyLong_AsSize_t(value)) == UINT64_MAX && PyErr_Occurred())
-        return false;
-    return *bits <= type->mask;
+    *bits = PyLong_AsSize_t(value);
+    return *bits <= type->mask && (*bits != UINT64_MAX || !PyErr_Occurred());
 }
 
 INLINE bool fit_signed(const Type *type, PyObject *value, uint64_t *bits) {
-    int64_t number, most = type->mask >> 1;
     if (unlikely(!PyLong_CheckExact(value))) return false;
-    if (!is_small(value, &number) && (number = PyLong_AsSsize_t(value)) == -1 && PyErr_Occurred())
-        return false;
+    int64_t number = PyLong_AsSsize_t(value), most = type->mask >> 1;
     *bits = number & type->mask;
-    return number <= most && number >= -most - 1;
+    return number <= most && number >= -most - 1 && (number != -1 || !PyErr_Occurred());
 }
 
 INLINE bool fit_float(const Type *type, PyObject *value, uint64_t *bits) {
@@ -52,13 +32,12 @@ INLINE bool fit_float(const Type *type, PyObject *value, uint64_t *bits) {
         memcpy(bits, &number, 8);
         return true;
     }
-    uint32_t single;
-    if (likely(fabs(number) <= FLT_MAX))
-        memcpy(&single, &(float){(float)number}, 4);
-    else if (!pack_single(value, &single))
-        return false;
-    *bits = single;
-    return true;
+    *bits = 0;
+    if (likely(fabs(number) <= FLT_MAX)) return memcpy(bits, &(float){(float)number}, 4);
+    PyObject *packed = PyObject_CallOneArg(type->parts[PACK].value, value);
+    if (packed) memcpy(bits, PyBytes_AS_STRING(packed), 4);
+    Py_XDECREF(packed);
+    return packed;
 }
 
 INLINE bool fit_bool(PyObject *value, uint64_t *bits) {
@@ -91,23 +70,21 @@ INLINE bool fit_scalar(const Type *type, PyObject *value, uint64_t *bits) {
     }
 }
 
-INLINE bool is_ascii(PyObject *value) {
-    return PyUnicode_CheckExact(value) && PyUnicode_IS_COMPACT_ASCII(value);
-}
-
-/* A new reference to the bytes of a string or of `bytes`. */
-INLINE PyObject *fit_bytes(const Type *type, PyObject *value) {
-    if (type->kind == BYTES) return PyBytes_CheckExact(value) ? Py_NewRef(value) : NULL;
-    return PyUnicode_CheckExact(value) ? PyUnicode_AsUTF8String(value) : NULL;
+/* The bytes of a string or of `bytes`, which last as long as it does. */
+INLINE const char *fit_bytes(Kind kind, PyObject *value, Py_ssize_t *size) {
+    if (unlikely(!Py_IS_TYPE(value, kind == STRING ? &PyUnicode_Type : &PyBytes_Type))) return NULL;
+    if (kind == BYTES) {
+        *size = PyBytes_GET_SIZE(value);
+        return PyBytes_AS_STRING(value);
+    }
+    if (unlikely(!PyUnicode_IS_ASCII(value))) return PyUnicode_AsUTF8AndSize(value, size);
+    *size = PyUnicode_GET_LENGTH(value);
+    return PyUnicode_DATA(value);
 }
 
 INLINE bool fit_items(const Type *type, PyObject *value, PyObject ***items, Py_ssize_t *count) {
-    if (likely(PyTuple_CheckExact(value)))
-        *items = items_of(value);
-    else if (PyList_CheckExact(value))
-        *items = ((PyListObject *)value)->ob_item;
-    else
-        return false;
-    *count = Py_SIZE(value);
+    if (unlikely(!PyTuple_CheckExact(value) && !PyList_CheckExact(value))) return false;
+    *items = PySequence_Fast_ITEMS(value);
+    *count = PySequence_Fast_GET_SIZE(value);
     return type->length < 0 ? *count <= UINT32_MAX : *count == type->length;
 }

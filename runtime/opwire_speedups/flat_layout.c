@@ -26,6 +26,7 @@ bool complete_flat(Layout *layout) {
     for (Type *type = layout->types; type < layout->types + layout->count; type++) {
         if (!require(type->kind != OPTIONAL && type->kind != UNUSED &&
                          (type->kind != ITEMS || type->item->kind != ITEMS) &&
+                         (type->length < 0 || type == layout->types) &&
                          (type->kind != UNION || type->size == 1),
                      "a type that FlatBuffers lacks"))
             return false;

@@ -13,7 +13,7 @@ INLINE PyObject *read_scalar(const Reader *r, const Type *type, size_t at) {
     switch (type->kind) {
     case UNSIGNED: return make_unsigned(bits);
     case SIGNED: return make_signed(bits, type->size);
-    case FLOAT: return make_float(bits, type->size);
+    case FLOAT: return make_float(type, bits);
     case BOOL: return make_bool(bits, r->lenient);
     default: return make_member(type, bits, r->lenient);
     }
@@ -47,7 +47,7 @@ INLINE bool read_table(Reader *r, const Type *type, size_t reference, PyObject *
         seen = leaf_like(r->leaves, found);
         if (is_same_leaf(*seen, found, type)) return (*place = Py_NewRef(seen->value));
     }
-    if (!(*place = blank_record((PyTypeObject *)type->value)) ||
+    if (!(*place = make_record(type)) ||
         !enter(r, (Frame){type->parts, slots_of(*place), NULL, table.start, table.vtable + 4, place,
                           table.slots, table.size}))
         return false;
@@ -65,8 +65,8 @@ INLINE bool read_items(Reader *r, const Type *type, size_t at, size_t tags_at, P
     if (!(at = buy_vector(r, at, size, &count))) return false;
     if (item->kind == UNION && (!(tags_at = buy_vector(r, tags_at, 1, &tags)) || tags != count))
         return false;
-    if (!(*place = blank_tuple(count))) return false;
-    PyObject **items = items_of(*place);
+    if (!(*place = make_tuple(count))) return false;
+    PyObject **items = PySequence_Fast_ITEMS(*place);
     if (!is_scalar(item))
         return !count || enter(r, (Frame){type->parts, items, items + count, at, tags_at});
     for (size_t i = 0; i < count; i++)

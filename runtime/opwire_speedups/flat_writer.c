@@ -57,15 +57,10 @@ INLINE bool begin_vector(Writer *w, size_t reference, size_t count, size_t item_
 }
 
 static bool write_chunk(Writer *w, const Type *type, PyObject *value, size_t reference) {
-    bool is_ready = type->kind == STRING && is_ascii(value);
-    PyObject *owner = is_ready ? Py_NewRef(value) : fit_bytes(type, value);
-    if (!owner) return false;
-    const void *bytes = is_ready ? (char *)ascii_of(owner) : PyBytes_AS_STRING(owner);
-    size_t size = is_ready ? PyUnicode_GET_LENGTH(owner) : PyBytes_GET_SIZE(owner);
-    bool went_well = begin(w, reference, 1, size) && put_chunk(&w->out, bytes, size) &&
-                     put_number(&w->out, 0, type->kind == STRING);
-    Py_DECREF(owner);
-    return went_well;
+    Py_ssize_t size;
+    const char *bytes = fit_bytes(type->kind, value, &size);
+    return bytes && begin(w, reference, 1, size) && put_chunk(&w->out, bytes, size) &&
+           put_number(&w->out, 0, type->kind == STRING);
 }
 
 INLINE bool fit_tag(const Type *type, PyObject *value, uint64_t *bits) {

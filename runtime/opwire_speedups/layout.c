@@ -84,26 +84,31 @@ static bool is_simple(const Type *type) {
     return type->kind < OPTIONAL;
 }
 
+/* The index of the class's member of this name, or -1. */
+static Py_ssize_t find_member(const PyTypeObject *class, PyObject *name) {
+    const char *text = PyUnicode_AsUTF8(name);
+    for (const PyMemberDef *member = class->tp_members; text && member && member->name; member++)
+        if (member->type == T_OBJECT_EX && !strcmp(text, member->name))
+            return (member->offset - sizeof(PyObject)) / sizeof(PyObject *);
+    return -1;
+}
+
 static bool place_fields(Type *record) {
     if (!require(is_plain(record->value), "a class that is not all slots")) return false;
+    const PyTypeObject *class = (PyTypeObject *)record->value;
     Py_ssize_t placed = 0;
     record->is_shareable = true;
     for (Part *field = record->parts; field <= record->parts + record->count; field++) {
         field->place = -1;
         if (field->type->kind == UNUSED || field->type->kind == END) continue;
         record->is_shareable &= is_simple(field->type);
-        PyMemberDescrObject *slot = (PyMemberDescrObject *)field->value;
-        if (!require(Py_IS_TYPE(slot, &PyMemberDescr_Type) &&
-                         (PyObject *)PyDescr_TYPE(slot) == record->value &&
-                         slot->d_member->type == T_OBJECT_EX,
-                     "a field that is not a slot of its class"))
-            return false;
-        field->place = (slot->d_member->offset - sizeof(PyObject)) / sizeof(PyObject *);
+        field->place = find_member(class, field->value);
+        if (!require(field->place >= 0, "a field that its class lacks")) return false;
         for (Part *other = record->parts; other < field; other++)
             if (!require(other->place != field->place, "a repeated field")) return false;
         placed++;
     }
-    return require(placed == slot_count((PyTypeObject *)record->value), "too few fields");
+    return require(placed == slot_count(class), "too few fields");
 }
 
 static bool index_parts(Type *choice) {
@@ -136,7 +141,8 @@ static bool complete(Type *type) {
     case SIGNED:
     case UNUSED:
     case BOOL: return set_mask(type, 1);
-    case FLOAT: return set_mask(type, 4);
+    case FLOAT:
+        return set_mask(type, 4) && require(type->count == 2, "a float without its methods");
     case ENUM:
     case UNION: return set_mask(type, 1) && index_parts(type);
     case RECORD: return place_fields(type);

@@ -11,6 +11,11 @@
 #error "the codec engine needs a little-endian 64-bit machine"
 #endif
 
+/* The writers borrow references, which only the GIL keeps alive. */
+#ifdef Py_GIL_DISABLED
+#error "the codec engine needs the GIL"
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -31,6 +36,11 @@ typedef enum {
     UNION,
     END, /* follows the last part of a record, and the one part of ITEMS */
 } Kind;
+
+/* The parts of a FLOAT: methods of a `struct.Struct`, for the f32s that a cast does not settle.
+ * The generated Python uses `struct`, which in some releases treats a signalling NaN differently
+ * from the C API. */
+enum { PACK, UNPACK };
 
 typedef struct Type Type;
 
@@ -123,10 +133,6 @@ INLINE const Part *part_numbered(const Type *choice, uint64_t number, bool lenie
 INLINE const Part *part_valued(const Type *choice, const void *value) {
     return entry_of(&choice->by_value, (uintptr_t)value)->part;
 }
-
-INLINE uint8_t *ascii_of(PyObject *text) { return (uint8_t *)((PyASCIIObject *)text + 1); }
-
-INLINE PyObject **items_of(PyObject *tuple) { return ((PyTupleObject *)tuple)->ob_item; }
 
 /* A generated class adds nothing to `object` but a row of slots. */
 INLINE PyObject **slots_of(PyObject *record) { return (PyObject **)(record + 1); }

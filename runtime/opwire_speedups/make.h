@@ -1,8 +1,12 @@
-/* Make numbers, strings and members from what a wire holds. NULL is a refusal, or an exception. */
+/* Make Python objects from what a wire holds. NULL declines, with an exception set or not.
+ *
+ * Tuples and records are made empty, so that a value can be released half filled. They are not
+ * tracked by the collector, which would take longer to scan them than a reader takes to make them:
+ * they are immutable, and hold only the reader's other objects and the schema's constants.
+ */
 #pragma once
 
-#include "blank.h"
-#include "singles.h"
+#include "layout.h"
 
 #define SEEN_BITS 8
 
@@ -24,30 +28,42 @@ INLINE uint64_t load_number(const Type *type, const uint8_t *at, Py_ssize_t room
     return likely(room >= 8) ? load(at, 8) & type->mask : load(at, type->size);
 }
 
-/* Python keeps the integers to 256. Sizes and indices run somewhat further. */
-#define SMALL_INTEGERS 2048
-extern PyObject *small_integers[SMALL_INTEGERS];
-
-INLINE PyObject *make_unsigned(uint64_t number) {
-    if (number >= SMALL_INTEGERS) return PyLong_FromUnsignedLong(number);
-    PyObject **kept = &small_integers[number];
-    return Py_XNewRef(likely(*kept) ? *kept : (*kept = PyLong_FromUnsignedLong(number)));
+INLINE PyObject *make_tuple(Py_ssize_t count) {
+    PyObject *tuple = PyTuple_New(count);
+    if (likely(tuple && count)) PyObject_GC_UnTrack(tuple);
+    return tuple;
 }
+
+INLINE PyObject *make_record(const Type *type) {
+    PyTypeObject *class = (PyTypeObject *)type->value;
+    if (unlikely(class->tp_finalize)) return NULL; /* a `__del__` could see it half filled */
+    PyObject *record = PyObject_GC_New(PyObject, class);
+    if (unlikely(!record)) return NULL;
+    PyObject *volatile *fields = slots_of(record); /* or the loop becomes a slower call of memset */
+    for (Py_ssize_t i = slot_count(class); i--;) fields[i] = NULL;
+    return record;
+}
+
+INLINE PyObject *make_unsigned(uint64_t number) { return PyLong_FromUnsignedLong(number); }
 
 INLINE PyObject *make_signed(uint64_t bits, int size) {
     int spare = 64 - 8 * size;
-    int64_t number = (int64_t)(bits << spare) >> spare;
-    return number < 0 ? PyLong_FromLong(number) : make_unsigned(number);
+    return PyLong_FromLong((int64_t)(bits << spare) >> spare);
 }
 
-INLINE PyObject *make_float(uint64_t bits, int size) {
+INLINE PyObject *make_float(const Type *type, uint64_t bits) {
     union {
         uint64_t bits;
         double f64;
         float f32;
     } number = {bits};
-    if (size == 8) return PyFloat_FromDouble(number.f64);
-    return unlikely(isnan(number.f32)) ? unpack_single(bits) : PyFloat_FromDouble(number.f32);
+    if (type->size == 8) return PyFloat_FromDouble(number.f64);
+    if (likely(!isnan(number.f32))) return PyFloat_FromDouble(number.f32);
+    PyObject *found = PyObject_CallFunction(type->parts[UNPACK].value, "y#",
+                                            (char *)&(uint32_t){bits}, (Py_ssize_t)4);
+    PyObject *nan = found ? Py_XNewRef(PyTuple_GetItem(found, 0)) : NULL;
+    Py_XDECREF(found);
+    return nan;
 }
 
 INLINE PyObject *make_bool(uint64_t byte, bool lenient) {
@@ -96,10 +112,10 @@ INLINE PyObject *make_string(Strings *strings, const uint8_t *at, Py_ssize_t siz
         uint8_t mark = hash >> 48 | 1;
         PyObject *text = strings->seen[index];
         if (strings->marks[index] == mark && PyUnicode_GET_LENGTH(text) == size &&
-            same_bytes(ascii_of(text), at, size))
+            same_bytes(PyUnicode_1BYTE_DATA(text), at, size))
             return Py_NewRef(text);
-        if (!(text = blank_ascii(size))) return NULL;
-        if (likely(copy_ascii(ascii_of(text), at, size))) {
+        if (!(text = PyUnicode_New(size, 127))) return NULL;
+        if (likely(copy_ascii(PyUnicode_1BYTE_DATA(text), at, size))) {
             strings->marks[index] = mark;
             return strings->seen[index] = text;
         }

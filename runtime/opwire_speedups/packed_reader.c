@@ -74,8 +74,8 @@ INLINE bool read_items(Reader *r, const Type *type, PyObject **place) {
     if (unlikely(type->is_empty ? (r->empty_items -= count) < 0
                                 : (Py_ssize_t)count + r->owed > r->end - r->at))
         return false;
-    if (unlikely(!(*place = blank_tuple(count)))) return false;
-    PyObject **items = items_of(*place);
+    if (unlikely(!(*place = make_tuple(count)))) return false;
+    PyObject **items = PySequence_Fast_ITEMS(*place);
     if (type->item->kind != STRING && count) {
         r->owed += type->is_empty ? 0 : count - 1;
         return enter(r, type, items, items + count - 1);
@@ -97,7 +97,7 @@ INLINE bool read_record(Reader *r, const Type *type, PyObject **place) {
             return (*place = Py_NewRef(seen->value));
         }
     }
-    if (unlikely(!(*place = blank_record((PyTypeObject *)type->value)))) return false;
+    if (unlikely(!(*place = make_record(type)))) return false;
     if (seen) *(r->unfinished = seen) = (Seen){*place, r->at};
     return enter(r, type, slots_of(*place), slots_of(*place));
 }
@@ -135,7 +135,7 @@ INLINE bool read_all(Reader *r) {
             if (take_number(r, type, &bits)) *place = make_signed(bits, type->size);
             break;
         case FLOAT:
-            if (take_number(r, type, &bits)) *place = make_float(bits, type->size);
+            if (take_number(r, type, &bits)) *place = make_float(type, bits);
             break;
         case BOOL:
             if (take(r, 1, &bits)) *place = make_bool(bits, r->lenient);

@@ -27,16 +27,10 @@ INLINE bool enter(Writer *w, const Type *type, PyObject **first, PyObject **last
     return true;
 }
 
-INLINE bool write_chunk(Output *out, const Type *type, PyObject *value) {
-    PyObject *bytes = fit_bytes(type, value);
-    bool went_well = bytes && put_chunk(out, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes));
-    Py_XDECREF(bytes);
-    return went_well;
-}
-
-INLINE bool write_string(Output *out, const Type *type, PyObject *value) {
-    return likely(is_ascii(value)) ? put_chunk(out, ascii_of(value), PyUnicode_GET_LENGTH(value))
-                                   : write_chunk(out, type, value);
+INLINE bool write_chunk(Output *out, Kind kind, PyObject *value) {
+    Py_ssize_t size;
+    const char *bytes = fit_bytes(kind, value, &size);
+    return likely(bytes) && put_chunk(out, bytes, size);
 }
 
 INLINE bool write_items(Writer *w, const Type *type, PyObject *value) {
@@ -46,7 +40,7 @@ INLINE bool write_items(Writer *w, const Type *type, PyObject *value) {
     if (likely(type->length < 0) && !put_number(&w->out, count, 4)) return false;
     if (type->item->kind == STRING) { /* the commonest list is worth its own loop */
         for (; count; count--)
-            if (unlikely(!write_string(&w->out, type->item, *items++))) return false;
+            if (unlikely(!write_chunk(&w->out, STRING, *items++))) return false;
         return true;
     }
     if (type->is_empty && (w->empty_items -= count) < 0) return false;
@@ -93,10 +87,8 @@ INLINE bool write_all(Writer *w) {
             break;
         case UNUSED: bits = type->bits; break;
         case STRING:
-            if (unlikely(!write_string(out, type, value))) return false;
-            continue;
         case BYTES:
-            if (unlikely(!write_chunk(out, type, value))) return false;
+            if (unlikely(!write_chunk(out, type->kind, value))) return false;
             continue;
         case ITEMS:
             if (unlikely(!write_items(w, type, value))) return false;

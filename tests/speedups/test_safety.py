@@ -1,7 +1,6 @@
-"""The engine's memory: buffers, references, the stack, and tables that are wrong."""
+"""The engine's memory: buffers, references, the stack, and unknown tables."""
 
 import array
-import ctypes
 import gc
 import inspect
 import mmap
@@ -35,11 +34,10 @@ Tree:
 CHAIN = "Root: {fields: {next: list<Root>}}"
 
 
-@pytest.mark.parametrize("way", ["engine", "python"])
-def test_any_buffer(way, tmp_path):
+def test_any_buffer(tmp_path):
     ir = opwire_graph
     graph = ir.Graph([ir.Node(0, ir.Add(), ["abcdefg"], ["b"])])
-    data, codec = ir.serialize(graph), shortcut(ir, way)
+    data, codec = ir.serialize(graph), shortcut(ir, "engine")
     data_twice = bytes(byte for byte in data for _ in range(2))
     buffers = [
         bytearray(data),
@@ -145,20 +143,17 @@ def test_a_value_that_holds_itself_is_refused():
         ir.serialize(ring)
 
 
-def test_an_unset_slot_is_an_encode_error():
+def test_an_unset_field_is_an_encode_error():
     ir = opwire_graph
     with pytest.raises(ir.EncodeError) as caught:
         ir.serialize(ir.Graph([object.__new__(ir.Node)]))
     assert str(caught.value) == "nodes[0]: its field 'id' was never set"
 
 
-@pytest.mark.parametrize("way", ["python", "careful"])
-def test_a_list_that_grows_while_it_is_written_keeps_its_count(way):
+def test_a_list_that_grows_while_it_is_written_keeps_its_count():
     """A tracer stands in for another thread. The engine lets none run."""
     ir, items = build(schema_text("Root: {fields: {}}", root="list<bool>")), [True]
-    encode = (
-        shortcut(ir, way).encode if way == "python" else inspect.unwrap(ir.serialize)
-    )
+    encode = inspect.unwrap(ir.serialize)
     encode(items)
 
     def grow(*_):
@@ -175,11 +170,10 @@ def test_a_list_that_grows_while_it_is_written_keeps_its_count(way):
     assert count > 1 and data == struct.pack("<I", count) + b"\1" * count
 
 
-@pytest.mark.parametrize("way", ["engine", "python"])
-def test_a_value_that_is_changed_by_force_spoils_no_later_one(way):
+def test_a_value_that_is_changed_by_force_spoils_no_later_one():
     types = "Root: {union: u8, variants: {A: {tag: 0, fields: {x: u8}}}}"
     ir = build(schema_text(types))
-    codec = shortcut(ir, way)
+    codec = shortcut(ir, "engine")
     object.__setattr__(codec.decode(b"\0\1", False), "x", 9)
     assert codec.decode(b"\0\1", False) == ir.A(1)
 
@@ -194,49 +188,69 @@ def test_false_counts_claim_little_memory():
     assert result is NotImplemented and peak < 10 * len(data)
 
 
-@pytest.mark.parametrize("way", ["engine", "python"])
-def test_the_limit_on_items_of_no_bytes_holds(way):
+def test_the_limit_on_items_of_no_bytes_holds():
     ir = build(schema_text("Unit: {fields: {}}", root="list<list<Unit>>"))
-    codec, half = shortcut(ir, way), (ir.Unit(),) * 500_000
+    codec, half = shortcut(ir, "engine"), (ir.Unit(),) * 500_000
     assert (
         codec.decode(struct.pack("<3I", 2, 500_000, 500_001), False) is NotImplemented
     )
     assert codec.encode([half, (*half, ir.Unit())]) is NotImplemented
-    if way == "engine":
-        data = struct.pack("<3I", 2, 500_000, 500_000)
-        assert codec.encode(codec.decode(data, False)) == data
+    data = struct.pack("<3I", 2, 500_000, 500_000)
+    assert codec.encode(codec.decode(data, False)) == data
+
+
+class One:
+    __slots__ = ("x",)
 
 
 class Loose:
     x = 1
 
 
-@pytest.mark.parametrize(
-    ("cls", "fields", "problem"),
-    [
-        (Loose, {"x": "u8"}, "a class that is not all slots"),
-        (slice, {"start": "u8"}, "a class that is not all slots"),
-        (opwire_graph.Concat, {"TAG": "u8"}, "a field that is not a slot"),
-        (opwire_graph.Chunk, {"axis": "u8"}, "too few fields"),
-        (opwire_graph.Concat, {"axis": ("set", "u8")}, "no such type"),
-    ],
-)
-def test_a_table_that_does_not_match_its_classes_is_refused(cls, fields, problem):
-    types = {"Graph": {"record": cls, "fields": fields}}
-    with pytest.raises(ValueError, match=problem):
-        engine().bind(opwire_graph._tables.TABLE | {"types": types})
+def bind(wire, x="u8", cls=One, types=(), **changes):
+    """The codec of a record with one field, `x`."""
+    field = ("slot", 0, x, ...) if wire == "flatbuffers" else x
+    table = {"format": 1, "wire": wire, "magic": b"", "root": "One", "max_depth": 9}
+    table |= {"version": None, "max_empty_items": 9}
+    table |= {"checks_magic": False, "allowance": (99, 1, 1)}
+    table["types"] = {"One": {"record": cls, "fields": {"x": field}}, **dict(types)}
+    return engine().bind(table | changes)
 
 
-def test_a_large_read_gives_python_its_own_allocator_back():
-    def allocator():
-        words = (ctypes.c_void_p * 3)()
-        ctypes.pythonapi.PyObject_GetArenaAllocator(words)
-        return list(words)
+ENUM = {"enum": "u8", "values": {0: "A"}}
+UNKNOWN = [
+    *({"x": x} for x in ("u16be", "u24", "f16", "varint", "list<u8>", 7, None)),
+    {"x": ("list<u8>", "u8")},
+    {"x": ("list", "u8", "u16")},
+    {"x": ("list", "u16be")},
+    {"x": ("array", "u8", "rest")},
+    {"x": ("array", "u8", -1)},
+    {"x": ("optional", "u8", "u32")},
+    {"x": ("unused", "u16be", 0)},
+    {"x": ("slot", 0, "u8", ...)},
+    {"x": ENUM | {"enum": "u16be"}},
+    {"x": ENUM | {"enum": "f32"}},
+    {"x": ENUM | {"order": "big"}},
+    {"x": {"union": "varint", "variants": {}}},
+    {"x": {"struct": One}},
+    {"cls": Loose},
+    {"cls": slice},
+    {"cls": opwire_graph.Concat},
+    {"types": {"One": {"record": opwire_graph.Chunk, "fields": {"axis": "u8"}}}},
+    {"format": 2},
+]
 
-    ir = build(schema_text("Root: {fields: {numbers: list<u32>}}"))
-    codec, numbers = shortcut(ir, "engine"), range(2**20, 2**20 + 300_000)
-    data = struct.pack(f"<{len(numbers) + 1}I", len(numbers), *numbers)
-    before = allocator()
-    assert codec.decode(data, False).numbers == tuple(numbers)
-    assert codec.decode(data[:-1], False) is NotImplemented
-    assert allocator() == before and all(before[1:])
+
+@pytest.mark.parametrize("wire", ["packed", "flatbuffers"])
+def test_a_table_with_anything_unknown_is_declined(wire):
+    assert bind(wire) and bind(wire, ENUM) and bind(wire, ("list", "u16"))
+    assert [each for each in UNKNOWN if bind(wire, **each)] == []
+
+
+def test_so_is_one_with_what_its_wire_lacks():
+    assert bind("packed", version=("u16", 1, 1)) and bind("packed", ("array", "u8", 2))
+    assert bind("packed", version=("u16be", 1, 1)) is None
+    assert bind("flatbuffers", ("array", "u8", 2)) is None
+    unplaced = {"One": {"record": One, "fields": {"x": "u8"}}}
+    assert bind("flatbuffers", types=unplaced) is None
+    assert bind("protobuf") is None

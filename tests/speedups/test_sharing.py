@@ -99,9 +99,7 @@ def test_python_does_no_more_work_for_a_padded_bomb(name):
         BOMBS[name]().padded(16_000_000),
         iter(range(5_000_000)),
     )
-    sys.setprofile(
-        lambda *_: next(calls)
-    )  # the whole allowance would take 100 times more
+    sys.setprofile(lambda *_: next(calls))  # the whole budget would take 100 times more
     try:
         with pytest.raises(ir.DecodeError, match="shared so often") as caught:
             inspect.unwrap(ir.deserialize)(data)
@@ -120,8 +118,8 @@ def test_the_engine_builds_little_of_a_padded_bomb(name):
     assert result is NotImplemented and peak < 40_000_000
 
 
-@pytest.mark.parametrize("way", ["engine", "careful"])
-def test_a_survey_spends_just_what_the_reader_does(way):
+@pytest.mark.parametrize("way", ["engine", "python"])
+def test_the_dry_run_spends_just_what_the_reader_does(way):
     file = File().table(NEXT, 4).things(6, 2).kids(7).kids(8).table(BLOB, 4)
     file.raw(bytes(120_000))
     # By docs/flatbuffers.md: a table is 16, a vector its bytes, a string an eighth.
