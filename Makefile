@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+DEMO := .venv/demo
 PEERS := .venv/peers
 CODEC_PEERS := .venv/codec-peers
 C_SOURCES := $(wildcard runtime/opwire/_run/csrc/*.[ch] runtime/opwire_speedups/*.[ch])
@@ -11,7 +12,7 @@ REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
 .PHONY: demo test test-pure test-external sanitize fuzz generate drift review lint bench bench-codec
 
-demo: $(READY)
+demo: $(DEMO)
 	@$(BIN)/python examples/demo.py
 
 test: $(READY)
@@ -69,16 +70,20 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml $(wildcard hatch_build.py) $(C_SOURCES)
+# The demo needs opwire and the hub's client, but none of the development tools.
+$(DEMO): EXTRA := models
+$(READY): EXTRA := dev
+$(DEMO) $(READY): pyproject.toml $(wildcard hatch_build.py) $(C_SOURCES)
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(\
 		"opwire needs Python 3.11 or later: name one with `make PYTHON=...`")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	@echo 'Installing opwire[$(EXTRA)] into .venv, and compiling its C extensions...'
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --editable '.[$(EXTRA)]'
 	@$(BIN)/python -c 'import opwire._run.csrc.engine' 2>/dev/null || echo \
 		'The native backend was not built (no C compiler, or free-threaded Python?): models will run slower.'
 	@$(BIN)/python -c 'import opwire_speedups' 2>/dev/null || echo \
 		'The codec engine was not built (no C compiler, or free-threaded Python?): codecs will run slower.'
-	@touch $@
+	@touch $(DEMO) $@
 
 $(PEERS) $(CODEC_PEERS) $(FUZZ): $(READY)
 	$(BIN)/pip install --quiet --editable '.[dev,$(@F)]'

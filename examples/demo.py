@@ -5,12 +5,13 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import review
 
 import opwire
 import opwire_graph as ir
-from opwire._convert import HubUnreachable, convert
 
 ROOT = Path(__file__).resolve().parent.parent
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -51,14 +52,24 @@ def add_an_op(scratch: Path) -> None:
     except ir.DecodeError as error:
         print("  old codec:", error)
 
+    @opwire.define_op(mine.SoftCap, rule=lambda op, x: x)
+    def soft_cap(op: Any, x: np.ndarray, *, out: np.ndarray) -> None:
+        out[...] = op.limit * np.tanh(x / op.limit)
+
+    x = [-100.0, 0.0, 10.0, 100.0]
+    y = opwire.Session(mine.deserialize(data)).run({"x": x})["y"]
+    np.testing.assert_allclose(y, [-29.9237, 0, 9.6454, 29.9237], atol=1e-4)
+    print("\nGave SoftCap a NumPy kernel, and ran the graph from those bytes.")
+    print("  x:", x, "\n  y:", [round(value, 2) for value in y.tolist()])
+
 
 def run_a_model(scratch: Path) -> None:
     if not MODEL_FILE.exists():
-        print(f"Converting {MODEL} (a 270 MB download, once).")
+        print(f"Converting {MODEL} (a 270 MB download, once).", flush=True)
         MODEL_FILE.parent.mkdir(exist_ok=True)
         try:
-            convert(MODEL, MODEL_FILE, "q8_0")
-        except HubUnreachable as error:
+            opwire.convert(MODEL, MODEL_FILE, type="q8_0")
+        except opwire.HubUnreachable as error:
             print(f"The model step was skipped, since it needs the network: {error}")
             return
 

@@ -16,7 +16,7 @@ from codecs_for_tests import command, commit, git, schema_text
 from convert.hf_models import edit_json, read, write_model
 from locations import DATA
 from models.samples import DOT_MODEL, LLAMA, assert_logits, expected
-from opwire._convert import convert
+from opwire import convert
 from opwire._models.graphs import read_graph
 from opwire._models.model import Model
 from opwire_command import invoke

@@ -14,6 +14,7 @@ from opwire._base.errors import (
     ContractViolation,
     DTypeMismatch,
     FileError,
+    HubUnreachable,
     InvalidGraph,
     InvalidInput,
     InvalidRope,
@@ -35,6 +36,7 @@ _HOMES = {
     "Session": "_program.session",
     "TensorSpec": "_tensors.spec",
     "Value": "_program.builder",
+    "convert": "_convert.writer",
     "define_op": "_ops",
     "embed_graph": "_models.graphs",
     "extract_graph": "_models.graphs",
@@ -57,6 +59,7 @@ _MOVED = {
     "_symbolic": "_tensors.symbolic",
     "_value": "_program.builder",
     "_weights": "_tensors",
+    "_weights.hub": "_formats.hub",
     "_weights.tensor": "_tensors.tensor",
 }
 
@@ -73,6 +76,7 @@ sys.modules.update({f"opwire.{old}": _Moved(f"opwire.{old}") for old in _MOVED})
 
 if TYPE_CHECKING:
     from opwire._base.trees import rewrite, walk
+    from opwire._convert.writer import convert
     from opwire._formats.dot_model import open_dot_model
     from opwire._formats.gguf import open_gguf
     from opwire._models.graphs import embed_graph, extract_graph
@@ -104,6 +108,7 @@ __all__ = [
     "ContractViolation",
     "DTypeMismatch",
     "FileError",
+    "HubUnreachable",
     "InvalidGraph",
     "InvalidInput",
     "InvalidRope",
@@ -119,6 +124,7 @@ __all__ = [
     "UnknownValue",
     "Unsupported",
     "Value",
+    "convert",
     "define_op",
     "embed_graph",
     "extract_graph",

@@ -4,6 +4,7 @@ import json
 import shutil
 import struct
 import subprocess
+from pathlib import Path
 
 import gguf
 import numpy as np
@@ -20,8 +21,8 @@ from convert.hf_models import (
     write_model,
 )
 from locations import DATA, PEERS
+from opwire import convert
 from opwire._base.errors import FileError, InvalidInput, Unsupported
-from opwire._convert import convert
 from opwire._formats.gguf import open_gguf
 from opwire._models.text.tokenizer import load_tokenizer
 
@@ -306,6 +307,14 @@ def test_a_failure_leaves_the_old_output(llama2, tmp_path, changes, error, messa
     with pytest.raises(error, match=message):
         converted(llama2, "f16")
     assert [p.read_text() for p in tmp_path.iterdir() if p.is_file()] == ["old"]
+
+
+def test_the_default_type_and_either_kind_of_path(llama2, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    convert(llama2, "m.gguf")
+    assert Path("m.gguf").read_bytes() == converted(llama2, "q8_0").read_bytes()
+    with pytest.raises(FileError, match="no such folder"):  # a Path is no hub name
+        convert(Path("owner/model"), "m.gguf")
 
 
 def test_arguments_are_checked_before_the_source(tmp_path):

@@ -21,7 +21,7 @@ COMMIT = "c" * 40
 PROGRAM = """
 import sys
 from pathlib import Path
-from opwire._convert import convert
+from opwire import convert
 from opwire._base.errors import OpwireError
 
 for source in sys.argv[1:]:

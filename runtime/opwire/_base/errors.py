@@ -55,6 +55,10 @@ class FileError(OpwireError):
     code = "bad_file"
 
 
+class HubUnreachable(FileError):
+    """The hub does not answer, and the model is not in its local cache."""
+
+
 class Unsupported(OpwireError):
     """The input is valid, but needs something that this version does not do."""
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+import opwire
 from _opwire_common.signals import tidy_if_terminated
 from opwire._cli.options import PATH
 
@@ -34,7 +35,5 @@ def convert(source: str, output: Path, tensor_type: str) -> None:
     \b
     opwire convert HuggingFaceTB/SmolLM2-135M-Instruct -o smol.gguf
     """
-    from opwire import _convert
-
-    _convert.convert(source, output, tensor_type)
+    opwire.convert(source, output, tensor_type)
     click.echo(f"wrote {output} ({output.stat().st_size / 1e6:,.1f} MB)", err=True)

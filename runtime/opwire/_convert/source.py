@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from opwire._base.errors import FileError
+from opwire._base.errors import FileError, HubUnreachable
 from opwire._base.extras import models_extra
 from opwire._base.files import as_path
 from opwire._convert.reading import TRY_OTHER_CONVERTER
-from opwire._formats.hub import HubUnreachable, NoSuchFile, talking_to_hub
+from opwire._formats.hub import NoSuchFile, talking_to_hub
 
 # Everything but the weights, so that a model can be refused before they are fetched.
 _DESCRIPTION = [
@@ -41,7 +41,7 @@ class Source:
         return [*described, *self.folder.glob("*.safetensors")]
 
 
-def open_source(source: str) -> Source:
+def open_source(source: str | os.PathLike[str]) -> Source:
     """A folder if there is one by this name, or else a model on the hub."""
     path = as_path(source)
     if path.is_dir():
@@ -49,7 +49,7 @@ def open_source(source: str) -> Source:
         return Source(name, path)
     if path.exists():
         raise FileError(f"{source}: is a file", remediation="name the model's folder")
-    if not _HUB_NAME.fullmatch(source):
+    if not (isinstance(source, str) and _HUB_NAME.fullmatch(source)):
         raise FileError(
             f"{source}: no such folder",
             remediation="give a folder, or a hub name such as OWNER/MODEL",

@@ -1,8 +1,8 @@
 """Write a Hugging Face model as a GGUF file, one tensor at a time."""
 
 import math
+import os
 from contextlib import closing
-from pathlib import Path
 
 import gguf
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from opwire._base.errors import InvalidInput
-from opwire._base.files import refuse_overwriting, replacing
+from opwire._base.files import as_path, refuse_overwriting, replacing
 from opwire._convert.config import Config, read_config
 from opwire._convert.source import open_source
 from opwire._convert.vocabulary import add_tokenizer
@@ -24,22 +24,28 @@ _FILE_TYPES = {
     "bf16": gguf.LlamaFileType.MOSTLY_BF16,
     "q8_0": gguf.LlamaFileType.MOSTLY_Q8_0,
 }
-TENSOR_TYPES = tuple(_FILE_TYPES)
 
 _LARGEST = {"F16": 65_504, "Q8_0": 65_504 * 127}  # Q8_0 scales an int8 by an F16
 _CHUNK_ROWS = 256  # held as float32 at a time
 
 
-def convert(source: str, output: Path, tensor_type: str, progress: bool = True) -> None:
+def convert(
+    source: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    type: str = "q8_0",
+    *,
+    progress: bool = True,
+) -> None:
     """Convert the model in a folder, or with this name on the hub, to a GGUF file.
 
-    Matrices are stored as `tensor_type`. Progress goes to standard error.
+    Matrices are stored as `type`. Progress goes to standard error.
     """
-    if tensor_type not in TENSOR_TYPES:
+    if not isinstance(type, str) or type not in _FILE_TYPES:
         raise InvalidInput(
-            f"tensor type {tensor_type!r} is not one of {', '.join(TENSOR_TYPES)}",
+            f"tensor type {type!r} is not one of {', '.join(_FILE_TYPES)}",
             remediation="for others, run llama.cpp's llama-quantize on an f16 file",
         )
+    output = as_path(output)
     with (
         replacing(output) as scratch,
         closing(gguf.GGUFWriter(scratch, "llama")) as writer,
@@ -49,12 +55,12 @@ def convert(source: str, output: Path, tensor_type: str, progress: bool = True) 
         config = read_config(model.folder)
         writer.add_type("model")
         writer.add_name(model.name)
-        writer.add_file_type(_FILE_TYPES[tensor_type])
+        writer.add_file_type(_FILE_TYPES[type])
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         _add_config(writer, config)
         add_tokenizer(writer, model.folder, config.vocab)
         weights = read_weights(model, config, progress)
-        _write(writer, weights, tensor_type.upper(), progress)
+        _write(writer, weights, type.upper(), progress)
 
 
 def _add_config(writer: gguf.GGUFWriter, config: Config) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from opwire._base.errors import FileError, OpwireError
+from opwire._base.errors import FileError, HubUnreachable, OpwireError
 from opwire._base.extras import models_extra
 from opwire._base.files import as_path
 from opwire._formats.gguf import SHARD_NAME, shard_paths
@@ -17,10 +17,6 @@ _FILE_ON_HUB = re.compile(
 )
 # With no ending such as .opw, which would make it a file's name.
 _REPO_ON_HUB = re.compile(r"(?!.*\.[a-z]+$)(?P<owner>\w[\w.-]*)/\w[\w.-]*")
-
-
-class HubUnreachable(FileError):
-    """The hub does not answer, and the model is not in its local cache."""
 
 
 class NoSuchFile(FileError):
