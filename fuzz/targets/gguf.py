@@ -94,8 +94,8 @@ def seeds() -> Iterator[bytes]:
         yield write(tree)
         if path.stem == "llama3":
             graph = opwire.extract_graph(as_file(write(tree) + WEIGHTS, "model.gguf"))
-            carried = {"opwire.graph": ir.hex_encode(ir.serialize(graph))}
-            yield write(tree | {"other": tree["other"] | carried})
+            embedded = {"opwire.graph": ir.hex_encode(ir.serialize(graph))}
+            yield write(tree | {"other": tree["other"] | embedded})
             yield _quantized(tree)
 
 

@@ -200,9 +200,6 @@ def test_programs(page):
 
 def test_planning(page):
     page.python()
-
-
-def test_inspecting(page):
     for name, dim in ("a", -1), ("b", 0):
         b = opwire.Builder("demo")
         h = b.input("h", opwire.TensorSpec(("batch", 4)))
@@ -234,11 +231,9 @@ def test_models(page, capsys):
     page.sh()
     assert opwire.open_gguf("new.gguf").metadata["opwire.graph"]
 
-
-def test_model_files(page):
-    shutil.copy(LLAMA, "smol.gguf")
+    shutil.copy(LLAMA, "new.gguf")
+    Path("new.gguf").replace("smol.gguf")  # by a rename, as the old one is mapped
     shutil.copy(DOT_MODEL, "tiny.model")
-    page.names["opwire"] = opwire
     for _ in range(3):
         page.python()
     assert page.names["block"].attn_q.shape[1] == page.names["tensor"].shape[1]

@@ -16,14 +16,14 @@ def on_numpy(engine, monkeypatch):
     """The results that a test lets the native backend leave to NumPy: at first none."""
     from opwire._run.native import backend
 
-    allowed, numpy_stretch = set(), backend.numpy_stretch
+    allowed, numpy_task = set(), backend.numpy_task
 
     def checked(plan, steps, memory):
         steps = list(steps)
         assert [str(s) for s in steps if s.outputs[0] not in allowed] == [], "not in C"
-        return numpy_stretch(plan, steps, memory)
+        return numpy_task(plan, steps, memory)
 
-    monkeypatch.setattr(backend, "numpy_stretch", checked)
+    monkeypatch.setattr(backend, "numpy_task", checked)
     return allowed
 
 

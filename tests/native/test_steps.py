@@ -120,7 +120,7 @@ def test_attention_over_a_growing_cache(isa, sizes, kind):
     agree(nodes, runs)
 
 
-def test_numpy_runs_between_native_stretches(isa, on_numpy):
+def test_numpy_runs_between_native_steps(isa, on_numpy):
     on_numpy.update("bde")  # Softmax, and the two that read a transposed view
     nodes = [
         (ir.Matmul(), "x w", "a"),

@@ -8,7 +8,7 @@ from opwire._base.errors import InvalidInput
 
 
 def is_whole(value: object) -> TypeGuard[SupportsInt]:
-    """NumPy's integers count, and bools do not."""
+    """Whether `value` is an integer, Python's or NumPy's, and not a bool."""
     return type(value) is not bool and isinstance(value, Integral)
 
 

@@ -90,13 +90,13 @@ class UnknownValue(OpwireError):
 
 
 class ShapeMismatch(OpwireError):
-    """Shapes do not fit an op, or one another."""
+    """Shapes are wrong for an op, or do not match one another."""
 
     code = "shape_mismatch"
 
 
 class DTypeMismatch(OpwireError):
-    """An element type does not fit an op."""
+    """An element type is wrong for an op."""
 
     code = "dtype_mismatch"
 
@@ -125,8 +125,8 @@ class BackendUnavailable(OpwireError):
     code = "backend_unavailable"
 
 
-class Blaming:
-    """A context whose errors name this graph and node, unless they name others."""
+class ErrorContext:
+    """Adds a graph and a node to errors raised inside it, if they have none."""
 
     def __init__(self, graph: str | None, node: str | None = None) -> None:
         self._graph, self._node = graph, node
@@ -141,13 +141,13 @@ class Blaming:
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:
-    """Names for a message."""
+    """Quote and join names for a message, showing at most `most`."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(repr, names[:most])) + more if names else "none"
 
 
 def plain(value: object) -> Any:
-    """`value` in JSON's types, with its text for anything that JSON lacks."""
+    """Convert `value` to JSON's types. Anything else becomes its string."""
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, Mapping):

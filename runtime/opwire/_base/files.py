@@ -56,7 +56,7 @@ def unreadable(path: Path, error: OSError) -> FileError:
 
 @contextmanager
 def parsing(path: Path) -> Iterator[None]:
-    """Blame `path` where the block finds that its data has the wrong structure."""
+    """Report a parsing failure inside the block as a FileError about `path`."""
     try:
         yield
     except OSError as error:

@@ -20,7 +20,7 @@ if sys.version_info < (3, 12) and not TYPE_CHECKING:
 
 
 class Guard:
-    """Whatever `lock` guards must be fit for use wherever its holder stops."""
+    """A lock for each process. The state it guards must stay valid at any point."""
 
     def __init__(self) -> None:
         self._locks: dict[int, threading.Lock] = {}  # by process

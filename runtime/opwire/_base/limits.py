@@ -1,4 +1,4 @@
-"""How much a file may ask of the runtime. docs/limits.md lists these."""
+"""The runtime's limits on its inputs. docs/limits.md lists these."""
 
 from _opwire_common import files
 from _opwire_common.files import MIB

@@ -1,4 +1,4 @@
-"""Text as shells pass it and as people write it, whatever the locale."""
+"""Helpers for text from shells and config files, in any locale."""
 
 import os
 import re
@@ -20,7 +20,7 @@ def not_text(
 
 
 def typed(text: str) -> str:
-    """An argument or a typed line. What the locale could not read is tried as UTF-8."""
+    """Read an argument or typed line as UTF-8, if the locale could not decode it."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -30,7 +30,7 @@ def typed(text: str) -> str:
 
 
 def unquoted(value: object) -> Any:
-    """Where numbers or flags belong, those that were written in quotes."""
+    """Convert quoted numbers and booleans, also inside a list, to their values."""
     if isinstance(value, list):
         return [item if isinstance(item, list) else unquoted(item) for item in value]
     if not isinstance(value, str):

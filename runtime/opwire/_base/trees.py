@@ -40,7 +40,7 @@ def walk(value: object, kind: Any = object) -> Iterator[Any]:
 
 
 def trails(value: object, start: Trail = None) -> Iterator[tuple[Any, Trail]]:
-    """As `walk`, with the way to each node."""
+    """As `walk`, with the path to each node."""
     pending = [(value, start)]
     while pending:
         part, trail = pending.pop()
@@ -50,7 +50,7 @@ def trails(value: object, start: Trail = None) -> Iterator[tuple[Any, Trail]]:
 
 
 def rewrite(value: T, change: Callable[[Any], Any]) -> T:
-    """A copy in which each node is what `change` returns for it, or stays on None.
+    """Copy a tree, replacing each node by `change(node)` unless that is None.
 
     Children come first, so `change` sees them changed, and never sees its own result.
     A part with no change in it is not copied.

@@ -56,7 +56,7 @@ def chat(source: str, system: str | None, **options: Any) -> None:
         elif line.strip():
             try:
                 asked = [*turns, _message("user", line)]
-                turns, ids = _fit(model, opening, asked, settings.max_tokens)
+                turns, ids = _trim_history(model, opening, asked, settings.max_tokens)
             except (InvalidInput, ResourceLimitExceeded) as error:
                 if not is_live:
                     raise
@@ -85,7 +85,7 @@ def _typed_lines() -> Iterator[str]:
             raise
 
 
-def _fit(
+def _trim_history(
     model: "Model", opening: _Messages, turns: _Messages, max_tokens: int
 ) -> tuple[_Messages, list[int]]:
     """The latest turns that leave room for a reply, and their ids."""

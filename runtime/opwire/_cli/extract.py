@@ -24,7 +24,7 @@ from opwire._cli.terminal import show
 def extract(source: str, output: Path | None, as_hex: bool) -> None:
     """Take the graph out of a model.
 
-    MODEL is a GGUF or .model file. Where it carries no graph, its family's is built.
+    MODEL is a GGUF or .model file. Where it embeds no graph, its family's is built.
     """
     import opwire_graph as ir
     from opwire._base.files import refuse_overwriting

@@ -54,7 +54,7 @@ def _read(read: Callable[[int], bytes]) -> bytes:
 
 
 def _decode(data: bytes) -> str:
-    """Without what an editor does not show: the last line ending, trailing spaces."""
+    """Decode, and drop trailing spaces and the last line ending."""
     try:
         lines = decode_text(data).removesuffix("\n").split("\n")
     except UnicodeDecodeError as error:

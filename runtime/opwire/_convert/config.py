@@ -17,7 +17,7 @@ from opwire._formats.sizes import Sizes
 
 _ARCHITECTURES = ("LlamaForCausalLM", "LLaMAForCausalLM", "MistralForCausalLM")
 
-# Settings that change the arithmetic, with the one value that is carried over.
+# Settings that change the arithmetic, with the one value that is supported.
 _FIXED = {
     "attention_bias": False,
     "hidden_act": "silu",

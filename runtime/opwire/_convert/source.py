@@ -28,7 +28,7 @@ _PATIENCE_SECONDS = 10
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """A folder that holds a model's description, if not yet its weights."""
+    """A folder with a model's config and tokenizer. Weights may be fetched later."""
 
     name: str
     folder: Path

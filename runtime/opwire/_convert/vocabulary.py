@@ -1,4 +1,4 @@
-"""Carry a Hugging Face tokenizer over to GGUF's `tokenizer.` keys."""
+"""Convert a Hugging Face tokenizer to GGUF's `tokenizer.` keys."""
 
 import json
 import re

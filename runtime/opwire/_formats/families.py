@@ -1,4 +1,4 @@
-"""The model families, each as what sets it apart from a plain decoder.
+"""The model families, and how each differs from a plain decoder.
 
 A plain layer adds causal attention over the RMS-normed input, with RoPE on the halves
 of each head, and then `down(silu(gate) * up)` over the RMS-normed result.

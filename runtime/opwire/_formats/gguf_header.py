@@ -185,7 +185,7 @@ class _Reader:
                 end = stop
         except (struct.error, UnicodeDecodeError):
             pass
-        # If the loop stopped early, the careful reader meets the fault and explains it.
+        # If the loop stopped early, `string` meets the same fault and reports it.
         self.offset = end
         strings.extend(self.string() for _ in range(count - len(strings)))
         return strings

@@ -1,4 +1,4 @@
-"""Typed access to metadata, which a file is free to get wrong."""
+"""Typed access to a file's metadata, with every value checked."""
 
 import reprlib
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ class _Table(dict[str, _D]):
 
 
 def read_only(path: Path, kind: str, items: Mapping[str, _D]) -> Mapping[str, _D]:
-    """A file's keys, tensors or sections, which name the file where one is missing."""
+    """A read-only mapping whose error for a missing key names the file."""
     table = _Table(items)
     table.lack = f"{path}: has no {kind}"
     return MappingProxyType(table)
@@ -72,7 +72,7 @@ class Metadata:
         return value
 
     def check_limit(self, key: str, value: int, most: int) -> None:
-        """`value` is the key's, or what stands in for it."""
+        """Check the key's `value`, or its default, against a limit."""
         if value > most:
             raise self.error(key, f"is {value}; the limit is {most:,}")
 
@@ -103,7 +103,7 @@ class Metadata:
         return cast("list[str] | _D", self._array(key, default, "strings", str))
 
     def error(self, key: str, problem: str) -> FileError:
-        """An error about a key, whose `problem` reads on from the key's name."""
+        """An error about a key, whose text is its name followed by `problem`."""
         return FileError(
             f"{self.file.path}: key {self.prefix + key!r} {problem}",
             remediation="convert the model again, or use another copy",

@@ -1,4 +1,4 @@
-"""Open a model of either format, and get or set the graph that it carries, as hex."""
+"""Open a model of either format, and read or write its embedded graph, as hex."""
 
 import mmap
 import re
@@ -36,7 +36,7 @@ def is_model(data: mmap.mmap) -> bool:
 
 
 def open_model_file(path: Path) -> ModelFile:
-    """The contents tell the format, not the name."""
+    """Open a GGUF or `.model` file, detecting the format from its contents."""
     if path.is_dir() and any(path.glob("config.json")):
         raise FileError(
             f"{path}: is a Hugging Face model's folder, expected a file",
@@ -51,8 +51,8 @@ def files_of(file: ModelFile) -> list[Path]:
     return shard_paths(file.path, Metadata(file).integer("split.count", 1))
 
 
-def carried_graph(file: ModelFile) -> str:
-    """Empty where there is none."""
+def embedded_graph(file: ModelFile) -> str:
+    """The embedded graph's hex, or an empty string."""
     if isinstance(file, DotModel):
         return file.sections.get("graph", "").strip()
     return Metadata(file).string(GRAPH_KEY, "")

@@ -1,4 +1,4 @@
-"""How each layer of a decoder sees position: its rotary embedding and its window."""
+"""The rotary embedding and the attention window of each layer of a decoder."""
 
 import math
 from dataclasses import dataclass, replace

@@ -94,7 +94,7 @@ def layer_tensors(
 
 
 def stack_of(name: str) -> str:
-    """The tensor that holds the one of this name, in a file that stacks them."""
+    """The stacked tensor that contains the named one, where a file stacks them."""
     for stack, parts in _STACKS.items():
         for part in parts:
             name = name.replace(part, stack)

@@ -90,7 +90,7 @@ class _Parts:
                 table.setdefault(name_of(_content(part)), []).append(part)
 
     def reached_from(self, outputs: Sequence[str]) -> dict[Name, Any]:
-        """What is missing is left out, for validation to say where it is wanted."""
+        """Missing parts are skipped, for validation to report where they are used."""
         reached: dict[Name, Any] = {}
         pending = [Name("function", name) for name in outputs]
         pending += _wanted_by(tuple(self.requirements), ())

@@ -1,4 +1,4 @@
-"""Find what would crash Halide, or load without a word and fail later."""
+"""Find what would crash Halide, or load silently and fail later."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

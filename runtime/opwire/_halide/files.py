@@ -11,7 +11,7 @@ from opwire._halide.checks import validate
 
 
 def load(path: str | os.PathLike[str]) -> hl.Pipeline:
-    """Decode a file. Whether Halide could use it is for `validate` to say."""
+    """Decode a file without checking it. `validate` does that."""
     with map_file(as_path(path)) as data:
         content = data[:]
     try:

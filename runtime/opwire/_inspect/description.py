@@ -1,4 +1,4 @@
-"""What a graph, a program or a model has beside its nodes, in words."""
+"""Describe everything in a graph, a program or a model except its nodes."""
 
 from opwire._inspect.subject import Subject
 from opwire._program.program import constant_specs, tensor_sha256

@@ -52,7 +52,7 @@ class _Unmatched:
 
 
 def _compare_nodes(old: ir.Graph, new: ir.Graph) -> Iterator[Change]:
-    """A node is known by its results' names, or failing that by what it computes."""
+    """Match nodes by their results' names, or failing that by op and operands."""
     left = dict(enumerate(old.nodes))
     by_name = _Unmatched(left, lambda node: node.outputs)
     partners = [by_name.take(node.outputs) for node in new.nodes]

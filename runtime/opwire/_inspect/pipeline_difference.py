@@ -100,7 +100,7 @@ def _data_differences(
 
 
 def _unlike(old: object, new: object) -> tuple[list[Any], list[Any]]:
-    """Their children. Where an item came or went, not those that merely shifted."""
+    """Pair up the children that differ, ignoring items that only shifted."""
     before, after = children(old), children(new)
     if len(before) != len(after):
         while before and after and before[-1][1] == after[-1][1]:

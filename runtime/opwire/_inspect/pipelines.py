@@ -135,7 +135,7 @@ def _loop(dim: hl.Dim) -> str:
 
 
 def pipeline_to_dot(pipeline: hl.Pipeline) -> str:
-    """What reads what."""
+    """The graph of which function reads which, in DOT."""
     parts = describe_pipeline(pipeline)
     lines: list[str] = []
     ids: dict[tuple[str, str | None], str] = {}

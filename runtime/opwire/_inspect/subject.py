@@ -39,7 +39,7 @@ class Subject:
 
 
 def open_subject(source: str, graph: Path | None = None) -> Subject:
-    """The contents tell the kind, not the name. `graph` replaces a model's own."""
+    """Open a file, detecting its kind by content. `graph` replaces a model's own."""
     path = locate(source)
     data = map_file(path)
     if graph and not is_model(data):

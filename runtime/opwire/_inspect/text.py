@@ -1,4 +1,4 @@
-"""Text for people. Names come from files, so none may act on a terminal or a viewer."""
+"""Format nodes, sizes and tables. Tables escape names, which come from files."""
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest

@@ -43,7 +43,7 @@ def bind_weights(file: Contents, config: Config) -> dict[str, Tensor]:
 
 
 def _paired_order(heads: int, head_dim: int, turning: int) -> NDArray[np.intp]:
-    """Hugging Face pairs the halves of a head's turning part, `Rope` those of the head.
+    """Hugging Face pairs the halves of the rotated part, `Rope` those of the head.
 
     So each half of the result is half of the turning rows, then half of the others.
     Scores do not mind, as long as q and k agree.

@@ -87,7 +87,7 @@ def _refused_with_a_window(family: Family, sizes: Sizes, rope: Rope) -> Refusals
 
 
 def _check_sizes(keys: Metadata, sizes: Sizes) -> None:
-    """Sizes are trusted with memory only once the file is large enough for them."""
+    """Check sizes against the file's own size, before allocating by them."""
     tensors = keys.file.tensors.values()
     if sizes.layers > len(tensors):
         raise keys.error(

@@ -1,4 +1,4 @@
-"""Say a `.model` file's config in GGUF's terms, which the families read."""
+"""Translate a `.model` file's config to the GGUF keys that the families read."""
 
 from typing import Any
 

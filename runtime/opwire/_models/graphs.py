@@ -14,7 +14,7 @@ from opwire._base.limits import PARSED_BYTES, check_size
 from opwire._formats.hub import locate
 from opwire._formats.model_file import (
     ModelFile,
-    carried_graph,
+    embedded_graph,
     files_of,
     is_model,
     open_model_file,
@@ -30,7 +30,7 @@ _NO_DIGITS = re.compile(r"(?:#|//).*|\s+")  # comments and white space
 
 
 def extract_graph(model: Location) -> ir.Graph:
-    """The graph that a GGUF or `.model` file carries, or else its family's."""
+    """The graph embedded in a GGUF or `.model` file, or else its family's."""
     return graph_of(open_model_file(locate(model)))
 
 
@@ -41,9 +41,9 @@ def graph_of(file: ModelFile) -> ir.Graph:
 def embed_graph(
     model: Location, graph: ir.Graph | Location, output: Location
 ) -> list[Path]:
-    """Write a copy of `model` that carries `graph`, and is otherwise the same.
+    """Write a copy of `model` with `graph` embedded, and otherwise the same.
 
-    A graph that does not fit the weights is refused. `output` may be `model` itself.
+    A graph that does not match the weights is refused. `output` may be `model` itself.
     Returns the files written, which for shards are named after `output`.
     """
     file = open_model_file(locate(model))
@@ -62,10 +62,10 @@ def embed_graph(
 
 
 def chosen_graph(file: ModelFile, given: ir.Graph | Location | None) -> ir.Graph | None:
-    """The graph that is given, or else the one that the file carries."""
+    """The graph that is given, or else the one embedded in the file."""
     if given is not None:
         return read_graph(given)
-    text = carried_graph(file)
+    text = embedded_graph(file)
     return _decode(f"{file.path}: the embedded graph", text) if text else None
 
 

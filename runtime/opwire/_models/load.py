@@ -19,7 +19,7 @@ def load_model(
 ) -> Model:
     """Open a GGUF or `.model` file, by its path or as OWNER/REPO/FILE on the hub.
 
-    It runs `graph`, or else the graph that the file carries, or else its family's.
+    It runs `graph`, or else the graph embedded in the file, or else its family's.
     `context` is the most tokens that a prompt and its continuation may have together.
     It defaults to the model's own, or 8192 if that is less. A model whose plan needs
     more than `max_memory_bytes`, with its caches full, is refused.

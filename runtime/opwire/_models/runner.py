@@ -18,7 +18,7 @@ _BATCH = 256  # tokens of a prompt in one run, which bounds the arena
 
 
 class Runner:
-    """Trusts its ids. Calls may come from any thread, and for any text in turn."""
+    """Takes checked ids. Calls may come from any thread, and switch between texts."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class Runner:
         return results[LOGITS].reshape(len(ids), self.vocab)
 
     def _prepare(self, text: list[int], reuse_cache: bool) -> None:
-        """Leave nothing in the caches but a start of `text`, short of its end."""
+        """Rewind the caches to a proper prefix of `text`."""
         # Until this is through, no text may count on what the caches hold.
         served, self._serving = self._serving, None
         if (weights := self._weights_for(len(text))) is not self._weights:
@@ -96,7 +96,7 @@ class Runner:
         return size
 
     def _takes(self, tokens: int) -> bool:
-        """False past the memory limit, or where shapes only check for one token."""
+        """Whether a batch of this size passes the shape checks and the memory limit."""
         try:
             plan = self.plan(tokens)
             self.executor.check_limit(plan)

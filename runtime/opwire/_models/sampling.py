@@ -32,7 +32,7 @@ def make_sampler(
     generator = np.random.default_rng(seed)
 
     def weigh(logits: Array) -> Array:
-        """In proportion to their probabilities, with the likeliest at 1."""
+        """Weights in proportion to the probabilities, with the likeliest at 1."""
         with np.errstate(over="ignore", under="ignore"):
             return np.asarray(
                 np.exp((logits - logits[_likeliest(logits)]) / temperature)

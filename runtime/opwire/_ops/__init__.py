@@ -15,7 +15,7 @@ from opwire._ops import (  # noqa: F401
     sliding,
     spatial,
 )
-from opwire._ops.own import define_op
+from opwire._ops.custom import define_op
 from opwire._ops.registry import Definition, definition_of
 
 __all__ = ["Definition", "define_op", "definition_of"]

@@ -36,11 +36,11 @@ def _as_sdpa(op: _Attention) -> ir.Sdpa:
 
 def _sequence_length(name: str, spec: TensorSpec, heads: int, head_dim: int) -> Dim:
     if len(spec.shape) == 4:
-        fits = (spec.shape[1], spec.shape[3]) == (heads, head_dim)
-        require(fits, name, spec, f"[B, {heads}, S, {head_dim}]")
+        valid = (spec.shape[1], spec.shape[3]) == (heads, head_dim)
+        require(valid, name, spec, f"[B, {heads}, S, {head_dim}]")
         return spec.shape[2]
-    fits = 0 < len(spec.shape) < 4 and divides(heads * head_dim, spec.size)
-    require(fits, name, spec, f"whole tokens of {heads} heads of {head_dim}")
+    valid = 0 < len(spec.shape) < 4 and divides(heads * head_dim, spec.size)
+    require(valid, name, spec, f"whole tokens of {heads} heads of {head_dim}")
     return spec.size // (heads * head_dim)
 
 
@@ -77,13 +77,13 @@ def attention_rule(
 
 
 def _block(op: ir.Sdpa, queries: int, keys: int) -> tuple[int, int]:
-    """How many key heads, and how many queries, to serve at a time."""
+    """How many key heads and queries to compute at a time."""
     rows = max(1, _HELD_SCORES // max(1, op.num_heads // op.kv_heads * keys))
     return min(op.kv_heads, max(1, rows // max(1, queries))), min(queries, rows)
 
 
 def held_bytes(op: ir.Sdpa, queries: int, keys: int) -> int:
-    """A block's scores, sums and causal mask, also for fewer keys: caches fill up."""
+    """Bytes for a block's scores, sums and causal mask, with up to so many keys."""
     group, rows = op.num_heads // op.kv_heads, op.num_heads * queries
     scores = min(rows * keys, max(_HELD_SCORES, group * keys))
     sums = min(rows, _HELD_SCORES // max(1, min(queries, keys)) + group)

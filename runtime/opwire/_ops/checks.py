@@ -63,7 +63,7 @@ def require(holds: bool, name: str, spec: TensorSpec, wanted: str) -> None:
 
 
 def shaped(name: str, spec: TensorSpec | None, shape: Shape) -> None:
-    """An operand, if it is there, has just this shape."""
+    """Require an optional operand to have exactly this shape."""
     if spec and spec.shape != shape:
         raise mismatch(name, spec, shape_text(shape))
 
@@ -106,7 +106,7 @@ def divides(part: Dim, whole: Dim) -> bool:
 
 
 def broadcast(a: Shape, *others: Shape) -> Shape:
-    """NumPy's rule, where a symbol goes only with itself or 1."""
+    """Broadcast as NumPy does. A symbol broadcasts only with itself or 1."""
     for b in others:
         if a[len(a) - len(b) :] == b:
             continue
@@ -122,6 +122,6 @@ def broadcast(a: Shape, *others: Shape) -> Shape:
 
 
 def spreads(name: str, spec: TensorSpec, shape: Shape) -> None:
-    """An operand broadcasts to `shape` and no further."""
+    """Require an operand to broadcast to exactly `shape`."""
     if broadcast(shape, spec.shape) != shape:
         raise mismatch(name, spec, f"a shape that broadcasts to {shape_text(shape)}")

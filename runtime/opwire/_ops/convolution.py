@@ -77,8 +77,8 @@ def _positions(x: TensorSpec, axes: Sequence[_Axis]) -> Shape:
     """The result's lengths along the axes that the window moves on."""
     require(len(x.shape) == 2 + len(axes), "x", x, f"[B, C] and {len(axes)} more axes")
     for axis, length in zip(axes, x.shape[2:], strict=True):
-        fits = at_least(length, 1) and at_least(axis.padded(length), axis.span)
-        require(fits, "x", x, f"room for a window of {axis.span}, with its padding")
+        valid = at_least(length, 1) and at_least(axis.padded(length), axis.span)
+        require(valid, "x", x, f"room for a window of {axis.span}, with its padding")
     return tuple(map(_Axis.positions, axes, x.shape[2:]))
 
 
@@ -192,8 +192,8 @@ def _transposed_rule(
     positive(op, "kernel", "stride")
     dtype = floats(x, w, bias)
     require(len(x.shape) == 4 and 0 not in x.shape[1:], "x", x, "[B, C, H, W]")
-    fits = (w.shape[:1], w.shape[2:]) == (x.shape[1:2], op.kernel)
-    require(fits, "w", w, shape_text((x.shape[1], "filters", *op.kernel)))
+    valid = (w.shape[:1], w.shape[2:]) == (x.shape[1:2], op.kernel)
+    require(valid, "w", w, shape_text((x.shape[1], "filters", *op.kernel)))
     shaped("bias", bias, w.shape[1:2])
     lengths = [n - 2 * p for n, p in zip(_spread(op, x.shape), op.padding, strict=True)]
     require(all(at_least(n, 1) for n in lengths), "x", x, "more than the padding cuts")

@@ -63,7 +63,7 @@ def _leaky(x: Array, slope: Array | float) -> Array:
 
 
 def check_overflow(result: Array, estimate: Array) -> None:
-    """Refuse an integer `result` that has wrapped; `estimate` is float64, and spent.
+    """Refuse an integer `result` that has wrapped; overwrites `estimate`.
 
     Wrapping moves a result by the whole range of its type, and rounding by far less.
     """
@@ -104,7 +104,7 @@ def _binary_call(op: ir.Op, a: Array, b: Array, *, out: Array) -> Call | None:
 
 
 def arithmetic(ufunc: np.ufunc, a: Array, b: Array, out: Array) -> None:
-    """`ufunc(a, b, out)`, where an integer result must fit."""
+    """`ufunc(a, b, out)`, raising an error on integer overflow."""
 
     def checked(a: Array, b: Array) -> Array:
         result: Array = ufunc(a, b)
@@ -159,8 +159,8 @@ def _clamp_rule(op: ir.Clamp, x: TensorSpec) -> TensorSpec:
     if numbers(x) not in FLOATS:
         limits = np.iinfo(x.dtype)
         for name, bound in ("min", op.min), ("max", op.max):
-            fits = not bound or (bound % 1 == 0 and limits.min <= bound <= limits.max)
-            attribute(fits, name, bound, f"a whole number that fits {x.dtype}")
+            valid = not bound or (bound % 1 == 0 and limits.min <= bound <= limits.max)
+            attribute(valid, name, bound, f"a whole number that fits {x.dtype}")
     return x
 
 

@@ -29,7 +29,7 @@ _SINGULAR = 1e13  # a condition number far beyond what float32 data can determin
 
 
 def product(x: TensorSpec, w: TensorSpec, name: str = "w") -> TensorSpec:
-    """The spec of x @ wᵀ, where w goes by `name`."""
+    """The spec of x @ wᵀ, with w called `name` in errors."""
     if len(w.shape) < 2:
         raise mismatch(name, w, "[..., N, K]")
     if x.shape[-1:] != w.shape[-1:]:

@@ -1,4 +1,4 @@
-"""Ops that encode where a token is."""
+"""Position encodings."""
 
 import math
 
@@ -29,8 +29,8 @@ def _rope_rule(
 ) -> TensorSpec:
     positive(op, "head_dim", "base")
     attribute(op.head_dim % 2 == 0, "head_dim", op.head_dim, "an even number")
-    fits = op.rope_dim % 2 == 0 and op.rope_dim <= op.head_dim
-    attribute(fits, "rope_dim", op.rope_dim, f"an even number up to {op.head_dim}")
+    valid = op.rope_dim % 2 == 0 and op.rope_dim <= op.head_dim
+    attribute(valid, "rope_dim", op.rope_dim, f"an even number up to {op.head_dim}")
     floats(x)
     indices("pos", pos)
     require(x.shape[-1:] == (op.head_dim,), "x", x, f"a last axis of {op.head_dim}")
@@ -91,8 +91,8 @@ def _sinusoidal(op: ir.SinusoidalEmbed, t: Array, *, out: Array) -> None:
 def _relative_rule(
     op: ir.RelativePosEmbedding, scores: TensorSpec, table: TensorSpec
 ) -> TensorSpec:
-    fits = 4 <= op.num_buckets < 4 * _FARTHEST_BUCKET
-    attribute(fits, "num_buckets", op.num_buckets, f"4 to {4 * _FARTHEST_BUCKET - 1}")
+    valid = 4 <= op.num_buckets < 4 * _FARTHEST_BUCKET
+    attribute(valid, "num_buckets", op.num_buckets, f"4 to {4 * _FARTHEST_BUCKET - 1}")
     floats(scores, table)
     require(len(scores.shape) == 4, "scores", scores, "[B, H, Sq, Sk]")
     shaped("table", table, (op.num_buckets, scores.shape[1]))

@@ -33,8 +33,8 @@ def _quantize_rule(op: ir.Quantize, x: TensorSpec) -> TensorSpec:
     dtype = _PLAIN.get(op.dtype.name, op.dtype.name.lower())
     if (values := _block_values(dtype)) == 1:
         return TensorSpec(x.shape, dtype)
-    fits = bool(x.shape) and divides(values, x.shape[-1])
-    require(fits, "x", x, f"a last axis of whole blocks of {values}")
+    valid = bool(x.shape) and divides(values, x.shape[-1])
+    require(valid, "x", x, f"a last axis of whole blocks of {values}")
     return TensorSpec((*x.shape[:-1], x.shape[-1] // values), dtype)
 
 
@@ -90,8 +90,8 @@ def _code_bytes(op: ir.KvCompress | ir.KvDecompress) -> int:
 def _compress_rule(op: ir.KvCompress, x: TensorSpec) -> tuple[TensorSpec, TensorSpec]:
     size = _code_bytes(op)
     floats(x)
-    fits = bool(x.shape) and divides(op.head_dim, x.shape[-1])
-    require(fits, "x", x, f"a last axis of whole vectors of {op.head_dim}")
+    valid = bool(x.shape) and divides(op.head_dim, x.shape[-1])
+    require(valid, "x", x, f"a last axis of whole vectors of {op.head_dim}")
     lead, vectors = x.shape[:-1], x.shape[-1] // op.head_dim
     codes = TensorSpec((*lead, vectors * size), "uint8")
     return codes, TensorSpec((*lead, vectors), x.dtype)

@@ -29,10 +29,10 @@ _MOST_CHUNKS = 1 << 16  # an empty axis divides into any number
 
 
 def reshaped(x: TensorSpec, shape: Sequence[Dim]) -> TensorSpec:
-    is_valid = shape.count(REST) <= 1 and all(
+    valid = shape.count(REST) <= 1 and all(
         type(length) is not int or length >= REST for length in shape
     )
-    attribute(is_valid, "shape", shape_text(shape), "lengths, and at most one -1")
+    attribute(valid, "shape", shape_text(shape), "lengths, and at most one -1")
     known = math.prod(length for length in shape if length != REST)
     rest = x.size // known if REST in shape and known != 0 else 1
     if known * rest != x.size or (REST in shape and known == 0):

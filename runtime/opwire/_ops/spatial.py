@@ -26,7 +26,7 @@ def _interpolate_rule(op: ir.Interpolate, x: TensorSpec) -> TensorSpec:
 
 
 def _sources(op: ir.Interpolate, old: int, new: int) -> Iterator[tuple[Array, Array]]:
-    """Along one axis: for every new pixel, an old one and its weight; then the next."""
+    """Along one axis, the source pixels of each new pixel, with their weights."""
     at = np.arange(new)
     step = np.float32(1 / op.scale)  # PyTorch's precision, which decides some floors
     if op.mode is ir.InterpolateMode.Area:
@@ -95,8 +95,8 @@ def _shuffle(op: ir.PixelShuffle, x: Array, *, out: Array) -> None:
 def _unshuffle_rule(op: ir.PixelUnshuffle, x: TensorSpec) -> TensorSpec:
     positive(op, "downscale_factor")
     (batch, channels, height, width), by = _image("x", x), op.downscale_factor
-    fits = divides(by, height) and divides(by, width)
-    require(fits, "x", x, f"a height and a width that are multiples of {by}")
+    valid = divides(by, height) and divides(by, width)
+    require(valid, "x", x, f"a height and a width that are multiples of {by}")
     return TensorSpec((batch, channels * by * by, height // by, width // by), x.dtype)
 
 
@@ -119,8 +119,8 @@ def _unpatchify_rule(
     is_known = all(type(n) is int and n > 0 for n in (channels, patches.shape[2]))
     size = _patch_size(patches.shape, like.shape) if is_known else 0
     require(size > 0, "patches", patches, wanted)
-    fits = divides(size, height) and divides(size, width)
-    require(fits, "like", like, f"a height and a width that are multiples of {size}")
+    valid = divides(size, height) and divides(size, width)
+    require(valid, "like", like, f"a height and a width that are multiples of {size}")
     count = (height // size) * (width // size)
     shaped("patches", patches, (batch, count, channels * size * size))
     return TensorSpec(like.shape, patches.dtype)

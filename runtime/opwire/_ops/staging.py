@@ -1,4 +1,4 @@
-"""Kernels take contiguous float32 unless they say otherwise; copies bridge the gap."""
+"""Copy values to contiguous float32 for the kernels that need it."""
 
 from collections.abc import Sequence
 from typing import TypeAlias, TypeVar

@@ -44,7 +44,7 @@ def share_buffers(
     inputs: Collection[str],
     outputs: Collection[str],
 ) -> Sharing:
-    """The first `folded` steps run once, so what they leave must outlast every run."""
+    """Assign buffers. The first `folded` steps run once, so their results persist."""
     end, last_use = len(steps) + 1, last_uses(steps, outputs)
     sharing = Sharing()
     buffers = sharing.buffers

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, cast, get_args
 
 import opwire_graph as ir
-from opwire._base.errors import Blaming, InvalidGraph
+from opwire._base.errors import ErrorContext, InvalidGraph
 from opwire_graph.methods import OpMethods
 
 _PLAIN_OPS = frozenset(kind for kind in get_args(ir.Op) if not kind.__match_args__)
@@ -24,7 +24,7 @@ def package_of(value: object) -> ModuleType | None:
 
 
 def adopt(op: Any) -> ir.Op:
-    """`op` as our class for it, if we have one. Its attributes are checked to fit."""
+    """Validate `op`, and convert it to opwire_graph's class if there is one."""
     if type(op) in _PLAIN_OPS:
         return cast(ir.Op, op)
     package = package_of(op)
@@ -49,7 +49,7 @@ def adopt(op: Any) -> ir.Op:
 
 
 def graph_of(nodes: Sequence[ir.Node]) -> ir.Graph:
-    """In the classes of the package that has all their ops, so that it has bytes."""
+    """Make a Graph in the package that has all the ops, so that it can be encoded."""
     one_of_each = {type(node.op): node.op for node in nodes}.values()
     theirs: set[Any] = {*map(package_of, one_of_each)} - {ir}
     if len(theirs) == 1:
@@ -95,7 +95,7 @@ def runnable_ops(graph: ir.Graph) -> list[ir.Op]:
             problem = "expected a Node whose inputs and outputs are lists of names"
             raise InvalidGraph(problem, node=f"nodes[{index}]") from None
         if (key := op_key(node.op)) not in adopted:
-            with Blaming(graph=None, node=f"nodes[{index}].op"):
+            with ErrorContext(graph=None, node=f"nodes[{index}].op"):
                 adopted[key] = adopt(node.op)
         ops.append(adopted[key])
     return ops
@@ -110,5 +110,5 @@ def _advice_for(given: object) -> str | None:
 
 
 def op_key(op: object) -> object:
-    """Equal only for equal ops, while they live; and far quicker to hash."""
+    """A key that is quick to hash. While ops are alive, equal keys mean equal ops."""
     return id(op) if getattr(op, "__match_args__", True) else type(op)

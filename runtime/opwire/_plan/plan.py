@@ -92,7 +92,7 @@ class Plan:
         )
 
     def check_limit(self, limit: int | None) -> None:
-        """Refuse a plan that a memory limit does not certainly hold."""
+        """Raise if the plan exceeds the memory limit, or its peak is unknown."""
         if limit is None:
             return
         if self.usage is None:
@@ -117,8 +117,8 @@ class Plan:
     def is_view(self, step: Step) -> bool:
         return step.outputs[0] in self.views
 
-    def likeness(self, step: Step) -> object:
-        """Equal only for steps that do the same work, which most of a graph's are."""
+    def work_key(self, step: Step) -> object:
+        """A key that is equal only for steps with the same op, specs and strides."""
         names = step.inputs + step.outputs
         specs = map(id, map(self.specs.__getitem__, names))
         return op_key(step.op), *specs, *map(self.orders.get, names)

@@ -1,4 +1,4 @@
-"""What opwire can say of a plan and of a run, and how it knows."""
+"""Public reports of a plan and of a run, with the basis of each claim."""
 
 import hashlib
 import platform
@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from opwire._base.errors import Blaming, UnknownValue, listing, plain
+from opwire._base.errors import ErrorContext, UnknownValue, listing, plain
 from opwire._base.forks import cached_property
 from opwire._plan.arena import lower_bound
 from opwire._plan.contract import Contract
@@ -42,7 +42,7 @@ class Claim(NamedTuple):
     basis: Basis
 
 
-class _Claiming:
+class _HasClaims:
     claims: tuple[Claim, ...]
 
     def claim(self, name: str) -> Claim:
@@ -92,7 +92,7 @@ class PlannedStep(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Analysis(_Claiming):
+class Analysis(_HasClaims):
     """The plan for one binding of a graph's symbols. Sizes that need more are None."""
 
     graph_name: str | None
@@ -161,7 +161,7 @@ class Analysis(_Claiming):
 
     def check(self) -> None:
         """Raise if the contract's memory limit is exceeded, or cannot be checked."""
-        with Blaming(self.graph_name):
+        with ErrorContext(self.graph_name):
             self._plan.check_limit(self.claim("max_memory_bytes").value)
 
     def to_dict(self) -> dict[str, Any]:
@@ -170,8 +170,8 @@ class Analysis(_Claiming):
 
 
 @dataclass(frozen=True, eq=False)
-class Record(_Claiming):
-    """What one run was, and on what."""
+class Record(_HasClaims):
+    """The provenance of one run: its graph, backend, versions and digests."""
 
     graph_name: str | None
     graph_sha256: str

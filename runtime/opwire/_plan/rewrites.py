@@ -30,8 +30,8 @@ def _is_pure(op: ir.Op) -> bool:
     return not (definition.stateful or definition.random)
 
 
-class _Draft:
-    """Steps under rewriting, each in the place of a node of the graph."""
+class _Rewriter:
+    """The steps being rewritten, keyed by the index of their node."""
 
     def __init__(
         self,
@@ -63,63 +63,63 @@ class _Draft:
         self.makers.update(dict.fromkeys(new.outputs, new))
 
 
-def _gate(draft: _Draft, mul: Step, activation: ir.Op, fused: ir.Op) -> None:
+def _gate(graph: _Rewriter, mul: Step, activation: ir.Op, fused: ir.Op) -> None:
     for gate, up in mul.inputs, mul.inputs[::-1]:
-        source = draft.only_for(gate, type(activation))
-        if source and source.op == activation and draft.specs[gate] == draft.specs[up]:
+        source = graph.only_for(gate, type(activation))
+        if source and source.op == activation and graph.specs[gate] == graph.specs[up]:
             operands = source.inputs[0], up
-            draft.replace((source, mul), Step(mul.index, fused, operands, mul.outputs))
+            graph.replace((source, mul), Step(mul.index, fused, operands, mul.outputs))
             return
 
 
-def _swiglu(draft: _Draft, mul: Step) -> None:
-    _gate(draft, mul, ir.Silu(), ir.SwiGlu())
+def _swiglu(graph: _Rewriter, mul: Step) -> None:
+    _gate(graph, mul, ir.Silu(), ir.SwiGlu())
 
 
-def _geglu(draft: _Draft, mul: Step) -> None:
-    _gate(draft, mul, ir.Gelu(approximate=False), ir.GeGlu())
+def _geglu(graph: _Rewriter, mul: Step) -> None:
+    _gate(graph, mul, ir.Gelu(approximate=False), ir.GeGlu())
 
 
-def _projected_swiglu(draft: _Draft, swiglu: Step) -> None:
-    gate, up, *others = (draft.only_for(name, ir.Matmul) for name in swiglu.inputs)
+def _projected_swiglu(graph: _Rewriter, swiglu: Step) -> None:
+    gate, up, *others = (graph.only_for(name, ir.Matmul) for name in swiglu.inputs)
     if gate and up and not others and gate.inputs[0] == up.inputs[0]:
         x, w_gate, w_up = *gate.inputs, up.inputs[1]
-        if draft.specs[w_gate] == draft.specs[w_up]:
+        if graph.specs[w_gate] == graph.specs[w_up]:
             fused = Step(
                 swiglu.index, ir.FusedSwiGlu(), (x, w_gate, w_up), swiglu.outputs
             )
-            draft.replace((gate, up, swiglu), fused)
+            graph.replace((gate, up, swiglu), fused)
 
 
-def _skip_norm(draft: _Draft, norm: Step) -> None:
+def _skip_norm(graph: _Rewriter, norm: Step) -> None:
     assert isinstance(norm.op, ir.RmsNorm)
     total, gain = norm.inputs
-    add = draft.makers.get(total)
+    add = graph.makers.get(total)
     if not (add and isinstance(add.op, ir.Add)):
         return
     # Others may read the sum before the norm does, so the two take the sum's place.
-    is_gain_ready = gain not in draft.makers or draft.makers[gain].index < add.index
-    if is_gain_ready and draft.specs[add.inputs[0]] == draft.specs[add.inputs[1]]:
+    is_gain_ready = gain not in graph.makers or graph.makers[gain].index < add.index
+    if is_gain_ready and graph.specs[add.inputs[0]] == graph.specs[add.inputs[1]]:
         op = ir.FusedSkipNorm(norm.op.eps)
         fused = Step(add.index, op, (*add.inputs, gain), (*norm.outputs, total))
-        draft.replace((add, norm), fused)
+        graph.replace((add, norm), fused)
 
 
-def _norm_matmul(draft: _Draft, matmul: Step) -> None:
-    if norm := draft.only_for(matmul.inputs[0], ir.RmsNorm):
+def _norm_matmul(graph: _Rewriter, matmul: Step) -> None:
+    if norm := graph.only_for(matmul.inputs[0], ir.RmsNorm):
         assert isinstance(norm.op, ir.RmsNorm)
         op, operands = ir.FusedNormMatmul(norm.op.eps), (*norm.inputs, matmul.inputs[1])
-        draft.replace((norm, matmul), Step(matmul.index, op, operands, matmul.outputs))
+        graph.replace((norm, matmul), Step(matmul.index, op, operands, matmul.outputs))
 
 
-def _flash(draft: _Draft, sdpa: Step) -> None:
+def _flash(graph: _Rewriter, sdpa: Step) -> None:
     assert isinstance(sdpa.op, ir.Sdpa)
     if sdpa.op.causal and len(sdpa.inputs) == 3:
         op = ir.FlashAttention(sdpa.op.num_heads, sdpa.op.kv_heads, sdpa.op.head_dim)
-        draft.replace([sdpa], Step(sdpa.index, op, sdpa.inputs, sdpa.outputs))
+        graph.replace([sdpa], Step(sdpa.index, op, sdpa.inputs, sdpa.outputs))
 
 
-_Fusion: TypeAlias = Callable[[_Draft, Step], None]
+_Fusion: TypeAlias = Callable[[_Rewriter, Step], None]
 
 # For each fused op: the last op of its pattern, and the rewrite. Earlier ones go first.
 FUSIONS: dict[type, tuple[type, _Fusion]] = {
@@ -139,11 +139,11 @@ def fuse(
     allowed: Collection[type],
 ) -> tuple[Step, ...]:
     """Make the `allowed` fused ops. Values that remain keep their names and specs."""
-    draft = _Draft(steps, specs, outputs)
+    graph = _Rewriter(steps, specs, outputs)
     for fused, (last, rewrite) in FUSIONS.items():
         if fused in allowed:
-            for step in [s for s in draft.steps.values() if type(s.op) is last]:
+            for step in [s for s in graph.steps.values() if type(s.op) is last]:
                 # Fused, float16 would skip a rounding, which can overflow or cancel.
                 if specs[step.outputs[0]].dtype == "float32":
-                    rewrite(draft, step)
-    return tuple(draft.steps.values())
+                    rewrite(graph, step)
+    return tuple(graph.steps.values())

@@ -41,7 +41,7 @@ class Wiring:
         return tuple(reversed(kept))
 
     def check_given(self, given: Collection[str], wanted: Collection[str]) -> None:
-        """Refuse inputs that lack any of the `wanted`, naming a node that needs it."""
+        """Raise if a `wanted` input is missing, and name a node that reads it."""
         if missing := [name for name in wanted if name not in given]:
             readers = (str(step) for step in self.steps if missing[0] in step.inputs)
             raise UnknownValue(

@@ -35,7 +35,7 @@ _SAFETENSORS_TYPES = (*STORED_DTYPES, "BF16")
 def _by_name(
     source: Weights, wanted: Container[str] | None = None
 ) -> Mapping[str, Tensor | ArrayLike]:
-    """Those that are `wanted`, by default all, must be of a type that can be read."""
+    """The weights by name. The `wanted` ones, or all, must have a readable type."""
     if isinstance(source, GGUFFile):
         return source.tensors
     if isinstance(source, str | os.PathLike):
@@ -82,7 +82,7 @@ def bind_declared(
     """Those of the `declared` weights that `source` has. It may hold others too."""
     available = _by_name(source, declared)
     return {
-        name: _fitted(name, available[name], spec)
+        name: _checked_weight(name, available[name], spec)
         for name, spec in declared.items()
         if name in available
     }
@@ -97,7 +97,7 @@ def require_weights(declared: Iterable[str], bound: Mapping[str, Tensor]) -> Non
         )
 
 
-def _fitted(name: str, value: Tensor | ArrayLike, spec: TensorSpec) -> Tensor:
+def _checked_weight(name: str, value: Tensor | ArrayLike, spec: TensorSpec) -> Tensor:
     if not isinstance(value, Tensor):
         value = from_array(name, converted(name, value, spec.dtype))
     if value.shape != spec.shape:

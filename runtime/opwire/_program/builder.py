@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 import opwire_graph as ir
 from opwire._base.errors import (
-    Blaming,
     ContractViolation,
+    ErrorContext,
     ShapeMismatch,
     UnknownValue,
 )
@@ -57,29 +57,29 @@ class Value:
         return self.spec.dtype
 
     def __add__(self, other: "Value | float") -> "Value":
-        return self._builder.add(self, self._alike(other))
+        return self._builder.add(self, self._as_value(other))
 
     def __sub__(self, other: "Value | float") -> "Value":
-        return self._builder.sub(self, self._alike(other))
+        return self._builder.sub(self, self._as_value(other))
 
     def __mul__(self, other: "Value | float") -> "Value":
-        return self._builder.mul(self, self._alike(other))
+        return self._builder.mul(self, self._as_value(other))
 
     def __truediv__(self, other: "Value | float") -> "Value":
-        return self._builder.div(self, self._alike(other))
+        return self._builder.div(self, self._as_value(other))
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __rsub__(self, other: float) -> "Value":
-        return self._builder.sub(self._alike(other), self)
+        return self._builder.sub(self._as_value(other), self)
 
     def __rtruediv__(self, other: float) -> "Value":
-        return self._builder.div(self._alike(other), self)
+        return self._builder.div(self._as_value(other), self)
 
     def __matmul__(self, other: "Value") -> "Value":
         return self._builder._product(self, other)
 
-    def _alike(self, other: "Value | float") -> "Value":
+    def _as_value(self, other: "Value | float") -> "Value":
         if isinstance(other, _NUMBERS):
             return self._builder._number(other, self.dtype)
         return other
@@ -175,7 +175,7 @@ class Builder(OpMethods[Operand, Value]):
         if isinstance(factor, bool) or not isinstance(factor, _NUMBERS):
             problem = f"factor is {factor!r}, expected a number"
             raise ContractViolation(problem, graph=self.name, node=name, actual=factor)
-        with Blaming(self.name, name):
+        with ErrorContext(self.name, name):
             dtype = floats(self._value(x).spec)
         return self.mul(x, self._number(factor, dtype), name=name)
 
@@ -200,27 +200,27 @@ class Builder(OpMethods[Operand, Value]):
     ) -> Value:
         """`shape` has numbers, symbols, dimensions of values, and at most one -1."""
         x, name = self._value(x), name or "reshape"
-        with Blaming(self.name, name):
+        with ErrorContext(self.name, name):
             given = [n if n == REST else as_shape([n])[0] for n in _sequence(shape)]
             target = reshaped(x.spec, given).shape
             symbolic = [n for n in target if type(n) is not int]
             if not symbolic or (len(symbolic) == 1 and 0 not in target):
                 fixed = [n if type(n) is int else REST for n in target]
                 return super().reshape(x, fixed, name=name)
-            lenders = {n: found for n in symbolic if (found := self._lender(n, x))}
-            if sum(n not in lenders for n in symbolic) > 1:
+            sources = {n: found for n in symbolic if (found := self._find_axis(n, x))}
+            if sum(n not in sources for n in symbolic) > 1:
                 raise ShapeMismatch(
                     f"more than one dimension of {list(target)} is no value's own",
                     remediation="reshape in two steps",
                 )
-        likes, axes = zip(*[lenders[n] for n in symbolic if n in lenders], strict=True)
+        likes, axes = zip(*[sources[n] for n in symbolic if n in sources], strict=True)
         marked = [
-            n if type(n) is int else BORROWED if n in lenders else REST for n in target
+            n if type(n) is int else BORROWED if n in sources else REST for n in target
         ]
         return self.reshape_like(x, *likes, shape=marked, axes=axes, name=name)
 
-    def _lender(self, length: Dim, x: Value) -> tuple[Value, int] | None:
-        """A value with an axis of that length: best, one that is live anyway."""
+    def _find_axis(self, length: Dim, x: Value) -> tuple[Value, int] | None:
+        """Find a value with an axis of that length, preferably one that is live."""
         inputs = map(self._values.__getitem__, self._inputs)
         for values in inputs, [x], reversed(self._values.values()):
             for value in values:
@@ -231,7 +231,7 @@ class Builder(OpMethods[Operand, Value]):
     def _product(self, a: Value, b: Operand) -> Value:
         """The ordinary product: Matmul, with a view of b the other way round."""
         b = self._value(b)
-        with Blaming(self.name, "matmul"):
+        with ErrorContext(self.name, "matmul"):
             ranked("b", b.spec, 1)
             *stack, inner, width = b.shape if len(b.shape) > 1 else (*b.shape, 1)
             if a.shape[-1:] != (inner,):
@@ -248,7 +248,7 @@ class Builder(OpMethods[Operand, Value]):
         return self.matmul(a, self.transpose(b, (*range(rank), rank + 1, rank)))
 
     def _number(self, number: ArrayLike, dtype: str) -> Value:
-        with Blaming(self.name):
+        with ErrorContext(self.name):
             array = converted("the number", number, dtype)
         if (key := (dtype, array.tobytes())) not in self._numbers:
             self._numbers[key] = self.constant(self._fresh("number"), array)
@@ -258,7 +258,7 @@ class Builder(OpMethods[Operand, Value]):
         self, op: Any, operands: Sequence[Operand | None], name: str | None
     ) -> tuple[Value, ...]:
         base = _snake_case(type(op).__name__) if name is None else _checked_name(name)
-        with Blaming(self.name, base):
+        with ErrorContext(self.name, base):
             op = adopt(op)
             while operands and operands[-1] is None:
                 operands = operands[:-1]
@@ -332,7 +332,7 @@ def _renaming(step: Step, renamed: dict[str, str]) -> Step:
 
 
 def _as(spec: TensorSpec, role: str) -> TensorSpec:
-    """A rule may hand back an operand's spec, whose role is not the result's."""
+    """`spec` with another role, since a rule may return an operand's own spec."""
     return spec if spec.role == role else TensorSpec(spec.shape, spec.dtype, role=role)
 
 

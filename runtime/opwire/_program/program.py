@@ -72,7 +72,7 @@ def tensor_sha256(tensor: Tensor) -> bytes:
 
 
 def program_sha256(program: Program | ir.Graph) -> str:
-    """Of a graph's bytes; for a program, followed by its interface and constants."""
+    """The digest of a graph's bytes, and of a program's interface and constants."""
     graph = program.graph if isinstance(program, Program) else program
     package = package_of(graph) or ir
     try:
@@ -218,7 +218,7 @@ def _specs(
 def _check_graph(
     header: stored.Header, inputs: dict[str, TensorSpec], fixed: dict[str, TensorSpec]
 ) -> tuple[Wiring, dict[str, TensorSpec]]:
-    """As the builder does, since any writer can make a file. Gives the outputs too."""
+    """Check a stored graph as the builder would, and infer its outputs' specs."""
     given = inputs | fixed
     wiring = wire(header.graph, given)
     wiring.check_given(given, wiring.inputs)

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 import opwire_graph as ir
 from opwire._base.arguments import whole_number
 from opwire._base.errors import (
-    Blaming,
     ContractViolation,
+    ErrorContext,
     InvalidInput,
     UnknownValue,
     listing,
@@ -54,7 +54,7 @@ class Session:
         self._source = program
         self._program = program if isinstance(program, Program) else None
         self._name = self._program.name if self._program else None
-        with Blaming(self._name):
+        with ErrorContext(self._name):
             if isinstance(program, Program):
                 contract = contract or program.contract
                 bound = {**program._bound, **bind_declared(weights, program.weights)}
@@ -97,7 +97,7 @@ class Session:
         The arrays returned are the caller's own. After an error the caches are as they
         were.
         """
-        with Blaming(self._name):
+        with ErrorContext(self._name):
             return self._executor.run(self._bind(inputs)[0], self._wanted(outputs))
 
     def run_recorded(
@@ -110,7 +110,7 @@ class Session:
         """`run`, with a record of it. `digests` adds SHA-256 of inputs and outputs."""
         from importlib.metadata import version
 
-        with Blaming(self._name):
+        with ErrorContext(self._name):
             arrays, dims = self._bind(inputs)
             results, plan = self._executor.run_with_plan(arrays, self._wanted(outputs))
         backend, contract = self._executor.backend, self._executor.contract
@@ -148,7 +148,7 @@ class Session:
 
         A bare graph declares no specs, so it needs those of its `inputs`.
         """
-        with Blaming(self._name):
+        with ErrorContext(self._name):
             for what, given in ("dims", dims), ("inputs", inputs):
                 if not isinstance(given, Mapping | None):
                     raise _not_a_mapping(what, given)
@@ -260,7 +260,7 @@ def plan(
 
 
 def _with_stand_ins(program: Program | ir.Graph, weights: Weights) -> Weights:
-    """`weights`, or else untouched zeros for those that a program lacks."""
+    """`weights`, or else lazily mapped zeros in place of those that are unbound."""
     if weights is not None or not isinstance(program, Program):
         return weights
     return {

@@ -1,4 +1,4 @@
-"""The executor's backends, which turn a plan into something to call."""
+"""The interface that each backend implements, to turn a plan into calls."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
@@ -11,7 +11,7 @@ Task: TypeAlias = Callable[[int], object]
 
 
 class Lowered(NamedTuple):
-    """A backend's own steps, with their needs beside the arena. NumPy has the rest."""
+    """The steps that a backend runs, and their extra memory. NumPy runs the rest."""
 
     # Allocates that, and returns tasks that, called in order, run `plan.steps`.
     compile: Callable[[], Sequence[Task]]
@@ -29,10 +29,10 @@ class Backend(Protocol):
     fusions: Collection[type]  # the fused ops that rewrites may make
 
     def lower(self, plan: Plan) -> Lowered:
-        """How it would run `plan`. Nothing is allocated or read to find out."""
+        """Decide how to run `plan`, without allocating or reading anything."""
 
     def release_scratch(self) -> None:
         """Called only once no compiled plan is left, as is `release_weights`."""
 
     def release_weights(self) -> None:
-        """Let go of its copies of weights."""
+        """Free its copies of weights."""

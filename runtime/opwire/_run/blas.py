@@ -1,4 +1,4 @@
-"""Hold BLAS to one thread, since its sums follow the way that it splits the work."""
+"""Limit BLAS to one thread, since its rounding depends on the thread count."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,7 +9,7 @@ from opwire._base.forks import Guard
 
 
 class _BlasPin:
-    """The setting is the process's own, so the last holder to leave restores it."""
+    """The limit is process-wide, so only the last holder restores the old one."""
 
     def __init__(self) -> None:
         from threadpoolctl import ThreadpoolController

@@ -1,4 +1,4 @@
-"""Run a graph again and again, keeping its plans and its caches."""
+"""Run a graph repeatedly, keeping its plans and its caches."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ from opwire._run.backend import Lowered, Task
 from opwire._run.blas import blas_pin
 from opwire._run.choose import make_backend
 from opwire._run.memory import Memory
-from opwire._run.numpy import numpy_bytes, numpy_stretch
+from opwire._run.numpy import numpy_bytes, numpy_task
 from opwire._run.unpacking import weight_spec
 from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.tensor import Tensor
@@ -43,7 +43,7 @@ class _Compiled(NamedTuple):
 
 
 class Executor:
-    """The engine behind Session and Model, which check what their callers give.
+    """Runs graphs for Session and Model, which have checked the arguments.
 
     `specs` has the weights whose dtype is declared, and so not float32 by default.
     """
@@ -115,7 +115,7 @@ class Executor:
         self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int = 0
     ) -> Plan:
         """The plan of a run on such inputs, after `past` rows. Nothing is allocated."""
-        plan = self._draft(inputs, outputs, past)
+        plan = self._make_plan(inputs, outputs, past)
         return plan if plan.arena_bytes is None else self._lower(plan)[0]
 
     def analysis(self, plan: Plan, name: str | None, dims: dict[str, int]) -> Analysis:
@@ -136,7 +136,7 @@ class Executor:
     def check_limit(self, plan: Plan) -> None:
         plan.check_limit(self.contract.max_memory_bytes)
 
-    def _draft(
+    def _make_plan(
         self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int
     ) -> Plan:
         self.wiring.check_given(inputs, self.wiring.inputs)
@@ -225,7 +225,9 @@ class Executor:
             return compiled
 
         specs = {name: TensorSpec(a.shape, a.dtype) for name, a in inputs.items()}
-        plan, lowered, weights = self._lower(self._draft(specs, outputs, self._past))
+        plan, lowered, weights = self._lower(
+            self._make_plan(specs, outputs, self._past)
+        )
         self.check_limit(plan)
         self._make_room(plan, lowered.scratch_bytes, weights)
         self._fold(plan)
@@ -241,14 +243,14 @@ class Executor:
             # set aside, and stay forgotten if this fails or is interrupted.
             others, self._compiled = self._compiled, {}
             self._folded -= constants
-            numpy_stretch(plan, plan.folded, self._memory)(0)
+            numpy_task(plan, plan.folded, self._memory)(0)
             self._folded |= constants
             self._compiled = others
 
     def _make_room(
         self, plan: Plan, native_scratch: int, weights: dict[object, int]
     ) -> None:
-        """Fit the arena to `plan`, and keep what others left only within the limit."""
+        """Size the arena for `plan`, and drop other plans if they exceed the limit."""
         usage = plan.usage
         assert usage
         if sum(usage) > sys.maxsize:

@@ -70,7 +70,7 @@ class Memory:
         self.arena = allocate(nbytes, "the arena")
 
     def release_weights(self) -> None:
-        """Let go of the constants and the dequantized weights."""
+        """Free the constants and the dequantized weights."""
         self._constants.clear()
         self._unpacked.clear()
 

@@ -33,7 +33,7 @@ class NumPyBackend:
         self._memory = memory
 
     def lower(self, plan: Plan) -> Lowered:
-        return Lowered(lambda: [numpy_stretch(plan, plan.steps, self._memory)])
+        return Lowered(lambda: [numpy_task(plan, plan.steps, self._memory)])
 
     def release_scratch(self) -> None:
         """Kernels keep none."""
@@ -50,8 +50,8 @@ def numpy_bytes(
     steps = [step for step in steps if _has_work(plan, step)]
     read = {name for step in steps for name in step.inputs}
     read.update(plan.outputs, native.arrays)
-    unlike = {plan.likeness(step): step for step in steps}.values()
-    scratch = max((_scratch(plan, step) for step in unlike), default=0)
+    distinct = {plan.work_key(step): step for step in steps}.values()
+    scratch = max((_scratch(plan, step) for step in distinct), default=0)
     largest = max((plan.specs[name].size for name in plan.buffers), default=0)
     scratch += _BUFFER_BYTES * min(largest, np.getbufsize())
     unpacked = {
@@ -83,8 +83,8 @@ class _Rows:
     end: int = 0
 
 
-def numpy_stretch(plan: Plan, steps: Iterable[Step], memory: Memory) -> Task:
-    """Consecutive steps, as ready calls with nothing to decide between them."""
+def numpy_task(plan: Plan, steps: Iterable[Step], memory: Memory) -> Task:
+    """Bind consecutive steps to their arrays, as one task that calls each in turn."""
     binder, tokens = _Binder(plan, memory), plan.window.tokens
     working = [step for step in steps if _has_work(plan, step)]
     calls, rows = [binder.bind(step) for step in working], binder.rows

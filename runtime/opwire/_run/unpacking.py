@@ -1,4 +1,4 @@
-"""A stored weight as an array that NumPy can compute with, and what that costs."""
+"""Dequantize stored weights for NumPy, and predict the memory that takes."""
 
 import math
 
@@ -38,7 +38,7 @@ def _is_ready(tensor: Tensor, dtype: str) -> bool:
 
 
 def unpacking_bytes(tensor: Tensor, dtype: str) -> tuple[int, int]:
-    """What `unpack` allocates to keep, and in passing."""
+    """The bytes that `unpack` keeps, and those that it needs temporarily."""
     if _is_ready(tensor, dtype):
         return 0, 0
     kept = math.prod(tensor.shape) * DTYPES[dtype].itemsize

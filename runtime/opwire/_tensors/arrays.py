@@ -1,4 +1,4 @@
-"""Turn what a caller gives into arrays, and learn a run's symbols from their shapes."""
+"""Convert a caller's inputs to arrays, and bind symbols from their shapes."""
 
 import math
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ def as_array(name: str, value: ArrayLike) -> Array:
 
 
 def converted(name: str, value: ArrayLike, dtype: str) -> Array:
-    """`value` as `dtype`. Floats are rounded, but integers must come through whole."""
+    """`value` as `dtype`. Floats are rounded, but integers must convert exactly."""
     array, wanted = _read(name, value), DTYPES[dtype]
     if array.dtype == wanted:
         return array
@@ -83,12 +83,12 @@ def bind_inputs(
 def _bind_shape(
     name: str, spec: TensorSpec, shape: tuple[int, ...], dims: dict[str, int]
 ) -> None:
-    fits = len(shape) == len(spec.shape)
+    valid = len(shape) == len(spec.shape)
     for wanted, length in zip(spec.shape, shape, strict=False):
-        fits &= length == (
+        valid &= length == (
             dims.setdefault(str(wanted), length) if isinstance(wanted, str) else wanted
         )
-    if not fits:
+    if not valid:
         known = [
             f"{symbol} = {dims[symbol]}" for symbol in sorted(spec.symbols & {*dims})
         ]

@@ -37,7 +37,7 @@ def _pack(codes: Array, bits: int, run: int) -> Array:
 
 
 def _two_levels(steps: Array, most: int) -> tuple[Array, Array]:
-    """The steps of a block's parts, as multiples up to `most` of one float16."""
+    """Quantize sub-block scales to multiples, up to `most`, of one float16."""
     unit = np.abs(steps).max(1, keepdims=True) / most
     half = np.minimum(unit, np.finfo(np.float16).max).astype(np.float16)
     # Rounding up keeps a tiny unit from vanishing.

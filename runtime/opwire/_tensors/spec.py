@@ -23,7 +23,7 @@ from opwire._tensors.symbolic import Dim, Symbolic, bind
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[Dim, ...]
 
-_SURELY_FITS = 2**54 - 1  # elements, in the strides that NumPy works out
+_SAFE_ELEMENTS = 2**54 - 1  # elements, in the strides that NumPy works out
 _put = object.__setattr__
 
 
@@ -60,7 +60,7 @@ class TensorSpec:
         _put(self, "layout", layout)
         _put(self, "role", str(role))
         _put(self, "size", size := math.prod(self.shape))
-        if type(size) is not int or not 0 < size <= _SURELY_FITS:
+        if type(size) is not int or not 0 < size <= _SAFE_ELEMENTS:
             _check_extent(self.shape)
         itemsize = DTYPES[self.dtype].itemsize
         _put(self, "nbytes", size * itemsize if type(size) is int else None)
@@ -88,7 +88,7 @@ def _check_extent(shape: Shape) -> None:
         raise ResourceLimitExceeded(
             f"a shape has 2^{ELEMENT_BITS} elements or more, which no memory holds"
         )
-    if 0 in shape and extent > _SURELY_FITS:
+    if 0 in shape and extent > _SAFE_ELEMENTS:
         raise ShapeMismatch(f"the empty shape {shape_text(shape)} is too large")
 
 

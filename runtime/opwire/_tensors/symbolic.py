@@ -1,4 +1,4 @@
-"""Dimensions that are not numbers yet: names, and arithmetic on them.
+"""Symbolic dimensions: names, and arithmetic on them.
 
 A shape rule is written once, for integers. Given symbols, the same code works out
 "batch*seq" or "(h + 1)//2", and two dimensions are equal when their canonical texts
@@ -29,7 +29,7 @@ class _Quotient(NamedTuple):
 
 
 class Symbolic(str):
-    """A polynomial in named dimensions. It is its own text, so "n" equals the name."""
+    """A polynomial in named dimensions. It is a str, so it equals its text."""
 
     _terms: _Terms
     _quotient: _Quotient | None = None

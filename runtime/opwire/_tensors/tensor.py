@@ -1,4 +1,4 @@
-"""A stored tensor: its bytes where they lie, and how to read them as numbers.
+"""A stored tensor: a view of its bytes, and how to decode them.
 
 A tensor is a stack of rows along its last axis, so a vector is one row.
 """
@@ -205,7 +205,7 @@ def _select(tensor: Tensor, which: slice | NDArray[np.intp]) -> NDArray[np.uint8
 
 
 def _check_present(tensor: Tensor) -> None:
-    """Touching a mapped page that its file has lost would kill the process."""
+    """Check that the file has not shrunk: reading a lost page raises SIGBUS."""
     if tensor._mapped_at:
         mapped, offset = tensor._mapped_at
         if (size := mapped.size()) < (end := offset + tensor.nbytes):

@@ -1,1 +1,1 @@
-"""Text: the tokenizer and chat template that a GGUF file carries."""
+"""Text: the tokenizer and chat template stored in a GGUF file."""

@@ -121,7 +121,7 @@ class _Renderer:
                 process.kill()
 
     def disown(self) -> None:
-        """After a fork, the process and any hold on the lock are the parent's."""
+        """Forget the process and the lock after a fork: they belong to the parent."""
         self._lock = threading.Lock()
         if self._process:
             self._process.poll()  # finds that it is no child of ours, and so is done

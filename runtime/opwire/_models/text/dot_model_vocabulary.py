@@ -1,4 +1,4 @@
-"""Say a `.model` file's vocabulary in GGUF's terms, which the tokenizer reads."""
+"""Translate a `.model` file's vocabulary to the GGUF keys that the tokenizer reads."""
 
 import re
 from typing import Any

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 
 def until(pieces: Iterable[str], stops: Collection[str]) -> Iterator[str]:
-    """The text before the first stop. What may yet become one is held back."""
+    """The text before the first stop. A possible start of a stop is held back."""
     held = ""
     for piece in pieces:
         held += piece

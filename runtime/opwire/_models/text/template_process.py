@@ -24,7 +24,7 @@ _LONGEST_REASON = 1_000
 
 
 class _Refusal(Exception):
-    """The template's own objection to the messages."""
+    """An error that the template itself raises about the messages."""
 
 
 def _serve(seconds: int, memory_bytes: int) -> None:
@@ -43,7 +43,7 @@ def _serve(seconds: int, memory_bytes: int) -> None:
 
 
 def _answer(template: str, variables: dict[str, Any], room: int) -> tuple[str, str]:
-    """What came of it, and the text or the reason."""
+    """The outcome of a request, and the rendered text or the error."""
     try:
         pieces = []
         for piece in _compile(template).generate(variables):

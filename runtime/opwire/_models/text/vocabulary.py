@@ -41,7 +41,7 @@ class Vocabulary:
         return token
 
     def text_ids(self) -> dict[str, int]:
-        """The tokens that merging may produce, so that it never forges a control."""
+        """The tokens that merging may produce, which excludes control tokens."""
         barred = CONTROL | {TokenType.BYTE}
         types = self.types
         return {text: i for i, text in enumerate(self.tokens) if types[i] not in barred}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 import opwire_graph as ir
-from opwire._base.errors import Blaming
+from opwire._base.errors import ErrorContext
 from opwire._ops.linear import check_ids
 from opwire._ops.positions import rope_frequencies
 from opwire._plan.plan import Plan
@@ -95,7 +95,7 @@ class Assembler:
         def task(past: int) -> None:
             if stopped := look_ups.get(run(program, past)):
                 step, ids, rows = stopped
-                with Blaming(graph=None, node=str(step)):
+                with ErrorContext(graph=None, node=str(step)):
                     check_ids(ids, rows)
 
         return [task]

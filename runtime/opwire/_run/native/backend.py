@@ -17,7 +17,7 @@ from opwire._run.memory import Memory, allocate
 from opwire._run.native.assembler import Assembler
 from opwire._run.native.cores import usable_cores
 from opwire._run.native.lowering import Native, lower
-from opwire._run.numpy import NumPyBackend, numpy_stretch
+from opwire._run.numpy import NumPyBackend, numpy_task
 from opwire._tensors.spec import Array
 from opwire._tensors.tensor import Tensor, is_stored_as_read, release_pages, stored_rows
 
@@ -88,7 +88,7 @@ class NativeBackend:
         working = [step for step in plan.steps if not plan.is_view(step)]
         for is_native, steps in groupby(working, natives.__contains__):
             if not is_native:
-                tasks.append(numpy_stretch(plan, steps, self._memory))
+                tasks.append(numpy_task(plan, steps, self._memory))
                 continue
             for step in steps:
                 assembler.step = step

@@ -19,7 +19,7 @@ from opwire._tensors.tensor import Tensor
 _TENSOR_TYPES = frozenset(engine.tensor_types())
 _MOST_VALUES = 2**31 - 1  # in one buffer, for the C side's arithmetic
 _ROW_VALUES = 8192  # what an elementwise step is cut into, where its shape allows
-_SLIGHT_WORK = 4096  # sums or products
+_TINY_WORK = 4096  # sums or products
 
 _BINARY = {ir.Add: "add", ir.Sub: "sub", ir.Mul: "mul", ir.Div: "div"}
 _ACTIVATIONS = {
@@ -46,15 +46,15 @@ class Native:
 def lower(
     plan: Plan, weights: Mapping[str, Tensor], machine: engine.Engine
 ) -> dict[Step, Native]:
-    """One or two slight steps stay on NumPy if they lie between two that do."""
-    site = _Site(plan, weights, machine)
+    """Lower steps to C, except one or two tiny ones between NumPy steps."""
+    ctx = _Context(plan, weights, machine)
     steps = [step for step in plan.steps if not plan.is_view(step)]
-    forms = {step: site.native(step) for step in steps}
-    runs = [(k, [*run]) for k, run in groupby(steps, partial(_is_slight, plan))]
-    for (_, before), (is_slight, run), (_, after) in zip(
+    forms = {step: ctx.native(step) for step in steps}
+    runs = [(k, [*run]) for k, run in groupby(steps, partial(_is_tiny, plan))]
+    for (_, before), (is_tiny, run), (_, after) in zip(
         runs, runs[1:], runs[2:], strict=False
     ):
-        if is_slight and len(run) <= 2 and not (forms[before[-1]] or forms[after[0]]):
+        if is_tiny and len(run) <= 2 and not (forms[before[-1]] or forms[after[0]]):
             forms.update(dict.fromkeys(run))
     return {step: native for step, native in forms.items() if native}
 
@@ -69,35 +69,35 @@ def _are_dense(plan: Plan, names: Iterable[str]) -> bool:
     return True
 
 
-def _is_slight(plan: Plan, step: Step) -> bool:
+def _is_tiny(plan: Plan, step: Step) -> bool:
     """Whether NumPy does the step in less time than entering the engine takes."""
     work = plan.specs[step.outputs[0]].size
     if isinstance(step.op, ir.Matmul):
-        return work * plan.specs[step.inputs[0]].shape[-1] <= _SLIGHT_WORK
-    return type(step.op) in (*_BINARY, ir.Relu) and work <= _SLIGHT_WORK
+        return work * plan.specs[step.inputs[0]].shape[-1] <= _TINY_WORK
+    return type(step.op) in (*_BINARY, ir.Relu) and work <= _TINY_WORK
 
 
 @dataclass(frozen=True, slots=True)
-class _Site:
+class _Context:
     """What a rule may ask about the values of its step."""
 
     plan: Plan
     weights: Mapping[str, Tensor]
     machine: engine.Engine
-    _alike: dict[object, Native | None] = field(default_factory=dict)
+    _memo: dict[object, Native | None] = field(default_factory=dict)
 
     def native(self, step: Step) -> Native | None:
-        """Most steps of a large graph are like another, and share its native form."""
+        """Lower one step. Steps that do the same work share the result."""
         if (rule := _RULES.get(type(step.op))) is None:
             return None
         key: object = step
         if rule not in _BY_NAME:
-            key = self.plan.likeness(step), *map(self.weights.get, step.inputs)
-        if key not in self._alike:
+            key = self.plan.work_key(step), *map(self.weights.get, step.inputs)
+        if key not in self._memo:
             names = step.inputs + step.outputs
             is_dense = _are_dense(self.plan, names)
-            self._alike[key] = rule(self, step.op, *names) if is_dense else None
-        return self._alike[key]
+            self._memo[key] = rule(self, step.op, *names) if is_dense else None
+        return self._memo[key]
 
     def shape(self, name: str) -> tuple[int, ...]:
         return self.plan.specs[name].shape
@@ -112,32 +112,32 @@ class _Site:
         return tensor if is_usable else None
 
 
-def _matmul(site: _Site, op: ir.Matmul, x: str, w: str, out: str) -> Native | None:
-    if not (matrix := site.matrix(w)):
-        return _dots(site, x, w, out)
-    tokens = math.prod(site.shape(x)[:-1])
-    scratch = site.machine.matmul_scratch(tokens, matrix.shape[1])
+def _matmul(ctx: _Context, op: ir.Matmul, x: str, w: str, out: str) -> Native | None:
+    if not (matrix := ctx.matrix(w)):
+        return _dots(ctx, x, w, out)
+    tokens = math.prod(ctx.shape(x)[:-1])
+    scratch = ctx.machine.matmul_scratch(tokens, matrix.shape[1])
     return Native(lambda a, x, w, y: a.matmul(x, matrix, y), scratch, repacked=matrix)
 
 
-def _dots(site: _Site, x: str, w: str, out: str) -> Native | None:
+def _dots(ctx: _Context, x: str, w: str, out: str) -> Native | None:
     """A matrix that cannot be repacked is left to BLAS, unless the product is small."""
-    if len(site.shape(w)) != 2 or not site.is_float(out):
+    if len(ctx.shape(w)) != 2 or not ctx.is_float(out):
         return None
-    rows, width = site.shape(w)
-    if rows * math.prod(site.shape(x)) > _SLIGHT_WORK:
+    rows, width = ctx.shape(w)
+    if rows * math.prod(ctx.shape(x)) > _TINY_WORK:
         return None
     return Native(lambda a, *names: a.add("dots", *a.arrays(names), width))
 
 
-def _embed(site: _Site, op: ir.Op, ids: str, table: str, out: str) -> Native | None:
-    if not (matrix := site.matrix(table)):
+def _embed(ctx: _Context, op: ir.Op, ids: str, table: str, out: str) -> Native | None:
+    if not (matrix := ctx.matrix(table)):
         return None
     return Native(lambda a, ids, table, y: a.embed(ids, matrix, y), mapped=matrix)
 
 
-def _rms_norm(site: _Site, op: ir.RmsNorm, x: str, gain: str, out: str) -> Native:
-    width = site.shape(x)[-1]
+def _rms_norm(ctx: _Context, op: ir.RmsNorm, x: str, gain: str, out: str) -> Native:
+    width = ctx.shape(x)[-1]
     return Native(lambda a, *names: a.add("rms_norm", *a.arrays(names), width, op.eps))
 
 
@@ -147,16 +147,16 @@ def _row_width(shape: tuple[int, ...]) -> int:
     return next((width for width in widths if width <= _ROW_VALUES), widths[-1])
 
 
-def _binary(site: _Site, op: ir.Op, x: str, y: str, out: str) -> Native | None:
-    function, shape = _BINARY[type(op)], site.shape(out)
+def _binary(ctx: _Context, op: ir.Op, x: str, y: str, out: str) -> Native | None:
+    function, shape = _BINARY[type(op)], ctx.shape(out)
     size = math.prod(shape)
-    if is_swapped := function in ("add", "mul") and math.prod(site.shape(x)) != size:
+    if is_swapped := function in ("add", "mul") and math.prod(ctx.shape(x)) != size:
         x, y = y, x
-    repeated = site.shape(y)
+    repeated = ctx.shape(y)
     while repeated[:1] == (1,):
         repeated = repeated[1:]
     is_suffix = shape[len(shape) - len(repeated) :] == repeated
-    if not (site.is_float(out) and math.prod(site.shape(x)) == size and is_suffix):
+    if not (ctx.is_float(out) and math.prod(ctx.shape(x)) == size and is_suffix):
         return None
     width = _row_width(repeated or shape)
 
@@ -167,14 +167,14 @@ def _binary(site: _Site, op: ir.Op, x: str, y: str, out: str) -> Native | None:
     return Native(emit)
 
 
-def _activation(site: _Site, op: ir.Op, x: str, *rest: str) -> Native | None:
+def _activation(ctx: _Context, op: ir.Op, x: str, *rest: str) -> Native | None:
     *up, out = rest
-    if len(up) > 1 or any(site.shape(name) != site.shape(x) for name in rest):
+    if len(up) > 1 or any(ctx.shape(name) != ctx.shape(x) for name in rest):
         return None
-    if not site.is_float(out):
+    if not ctx.is_float(out):
         return None
     function = "gelu_tanh" if op == ir.Gelu(True) else _ACTIVATIONS[type(op)]
-    width = _row_width(site.shape(x))
+    width = _row_width(ctx.shape(x))
 
     def emit(a: Assembler, x: str, *rest: str) -> None:
         *up, out = a.arrays(rest)
@@ -183,12 +183,12 @@ def _activation(site: _Site, op: ir.Op, x: str, *rest: str) -> Native | None:
     return Native(emit)
 
 
-def _rope(site: _Site, op: ir.Rope, x: str, pos: str, *rest: str) -> Native | None:
+def _rope(ctx: _Context, op: ir.Rope, x: str, pos: str, *rest: str) -> Native | None:
     *divisors, out = rest
-    if not op.rope_dim or not all(name in site.weights for name in divisors):
+    if not op.rope_dim or not all(name in ctx.weights for name in divisors):
         return None
     key = op, pos, *divisors
-    table_bytes = 4 * op.rope_dim * math.prod(site.shape(pos))
+    table_bytes = 4 * op.rope_dim * math.prod(ctx.shape(pos))
 
     def emit(a: Assembler, *_: str) -> None:
         angles = a.angles(op, pos, *divisors)
@@ -198,7 +198,7 @@ def _rope(site: _Site, op: ir.Rope, x: str, pos: str, *rest: str) -> Native | No
 
 
 def _cache(
-    site: _Site, op: ir.KvCache, k: str, v: str, keys: str, values: str
+    ctx: _Context, op: ir.KvCache, k: str, v: str, keys: str, values: str
 ) -> Native:
     def emit(a: Assembler, *_: str) -> None:
         for rows, cache in (k, keys), (v, values):
@@ -208,7 +208,7 @@ def _cache(
 
 
 def _attention(
-    site: _Site,
+    ctx: _Context,
     op: ir.Sdpa | ir.SdpaSliding | ir.FlashAttention,
     q: str,
     k: str,
@@ -216,13 +216,13 @@ def _attention(
     *rest: str,
 ) -> Native | None:
     *mask, out = rest
-    plan, kv_width = site.plan, op.kv_heads * op.head_dim
+    plan, kv_width = ctx.plan, op.kv_heads * op.head_dim
     grows = plan.window.past is None and plan.buffers[k].kind == "cache"
-    keys = math.prod(site.shape(k)) // kv_width
-    queries = math.prod(site.shape(q)) // (op.num_heads * op.head_dim)
-    if mask or len(site.shape(q)) == 4:
+    keys = math.prod(ctx.shape(k)) // kv_width
+    queries = math.prod(ctx.shape(q)) // (op.num_heads * op.head_dim)
+    if mask or len(ctx.shape(q)) == 4:
         return None
-    if grows and (site.shape(k)[-1] != kv_width or queries > plan.window.tokens):
+    if grows and (ctx.shape(k)[-1] != kv_width or queries > plan.window.tokens):
         return None
     sizes = op.num_heads, op.kv_heads, op.head_dim
     causal = op.causal if isinstance(op, ir.Sdpa) else True
@@ -232,7 +232,7 @@ def _attention(
     def emit(a: Assembler, *_: str) -> None:
         a.add("attention", a[q], a[k], a[v], a[out], *sizes, causal, window, appended)
 
-    return Native(emit, site.machine.attention_scratch(op.num_heads, op.head_dim, keys))
+    return Native(emit, ctx.machine.attention_scratch(op.num_heads, op.head_dim, keys))
 
 
 _RULES: dict[type, Callable[..., Native | None]] = {
@@ -245,5 +245,5 @@ _RULES: dict[type, Callable[..., Native | None]] = {
     **dict.fromkeys(_ACTIVATIONS, _activation),
     **dict.fromkeys([ir.Sdpa, ir.SdpaSliding, ir.FlashAttention], _attention),
 }
-# These go by the names of their values too, so each step has a form of its own.
+# These rules also depend on the values' names, so their results are not shared.
 _BY_NAME = {_rope, _cache, _attention}

@@ -1,4 +1,4 @@
-"""`define_op`: register a user's op, and catch the slips that would pass silently."""
+"""`define_op`: register a user's op, and check its rule and kernel for mistakes."""
 
 import inspect
 from collections.abc import Callable
