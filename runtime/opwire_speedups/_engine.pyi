@@ -20,6 +20,6 @@ def flatbuffers(
     magic: bytes,
     max_depth: int,
     checks_magic: bool,
-    allowance: tuple[int, int, int],  # at least, per byte, and what a table costs
+    budget: tuple[int, int, int],  # the base, per byte, and the cost of a table
     /,
 ) -> Codec: ...

@@ -17,12 +17,14 @@ class Part(NamedTuple):
 
     row: int = 0
     value: object = None  # the field's name, the member, or the class
-    number: int = 0  # the bits of the value or of the tag; a field's slot
+    number: int = 0  # the bits of the value or of the tag; a field's vtable slot
     absent: object = ...  # what an absent slot reads as, unless that is an error
 
 
 _F32 = struct.Struct("<f")
 _F32_METHODS = Part(value=_F32.pack), Part(value=_F32.unpack)
+# Python keeps the integers to 256. Sizes and indices run somewhat further.
+_SMALL_INTEGERS = tuple(range(2048))
 
 
 class Row(NamedTuple):
@@ -82,7 +84,8 @@ class _Rows:
             case "f32" | "f64":
                 return Row("float", size_of(type_), parts=_F32_METHODS)
             case str() if type_ in _CODES:
-                return Row("signed" if type_[0] == "i" else "unsigned", size_of(type_))
+                kind = "signed" if type_[0] == "i" else "unsigned"
+                return Row(kind, size_of(type_), value=_SMALL_INTEGERS)
             case str():
                 return self.row(self.declared[type_])
             case "unused", kind, filler:
@@ -110,7 +113,7 @@ class _Rows:
         raise ValueError(f"the layout table has no such type as {type_!r}")
 
     def record(self, cls: type, fields: Mapping[str, Any]) -> Row:
-        if not fields:  # values are frozen, so one of these can stand for them all
+        if not fields:  # values are frozen, so all can share one instance
             return Row("unit", value=cls())
         parts = (self.field(name, t) for name, t in fields.items())
         return Row("record", value=cls, parts=(*parts,))

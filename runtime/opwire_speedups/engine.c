@@ -6,7 +6,7 @@ typedef struct {
     PyObject *rows, *magic; /* own what the layout borrows */
     Layout layout;
     bool is_flat;
-    Py_ssize_t last_size; /* of what was written: growing to it again would cost page faults */
+    Py_ssize_t last_size; /* of the last output: the next starts that large, to save regrowth */
 } Codec;
 
 static int codec_traverse(PyObject *self, visitproc visit, void *arg) {
@@ -23,8 +23,8 @@ static void codec_dealloc(PyObject *object) {
     Py_TYPE(self)->tp_free(self);
 }
 
-/* What is wrong with the input is for the package's Python to say. */
-static PyObject *or_declined(PyObject *result) {
+/* Errors are left to the generated Python, which converts the input again. */
+static PyObject *or_not_implemented(PyObject *result) {
     if (result || PyErr_ExceptionMatches(PyExc_MemoryError)) return result;
     PyErr_Clear();
     Py_RETURN_NOTIMPLEMENTED;
@@ -37,7 +37,7 @@ static PyObject *codec_decode(PyObject *object, PyObject *const *args, Py_ssize_
     if (lenient < 0) return NULL;
     /* This copies only a buffer that has gaps. */
     PyObject *view = PyMemoryView_GetContiguous(args[0], PyBUF_READ, 'C');
-    if (!view) return or_declined(NULL);
+    if (!view) return or_not_implemented(NULL);
     const Py_buffer *data = PyMemoryView_GET_BUFFER(view);
     /* A collection in here (Python 3.11 starts them as it allocates) would free nothing of ours,
      * run finalizers in mid-read, and age the caller's objects into the oldest generation, where
@@ -48,7 +48,7 @@ static PyObject *codec_decode(PyObject *object, PyObject *const *args, Py_ssize_
         &self->layout, data->len ? data->buf : "", data->len, lenient);
     if (was_collecting) PyGC_Enable();
     Py_DECREF(view);
-    return or_declined(value);
+    return or_not_implemented(value);
 }
 
 static PyObject *codec_encode(PyObject *object, PyObject *value) {
@@ -56,7 +56,7 @@ static PyObject *codec_encode(PyObject *object, PyObject *value) {
     PyObject *data =
         (self->is_flat ? write_flat : write_packed)(&self->layout, value, self->last_size);
     self->last_size = data ? PyBytes_GET_SIZE(data) : 0;
-    return or_declined(data);
+    return or_not_implemented(data);
 }
 
 static PyMethodDef codec_methods[] = {
@@ -101,7 +101,7 @@ static PyObject *packed(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!Snn(iKK)", &PyTuple_Type, &rows, &magic, &max_depth,
                           &layout.max_empty_items, &layout.version_size, &layout.oldest,
                           &layout.newest) ||
-        !require(layout.version_size >= 0 && layout.version_size <= 8, "an odd size"))
+        !require(layout.version_size >= 0 && layout.version_size <= 8, "an invalid size"))
         return NULL;
     return new_codec(layout, rows, magic, max_depth, false);
 }
@@ -111,7 +111,7 @@ static PyObject *flatbuffers(PyObject *module, PyObject *args) {
     Py_ssize_t max_depth;
     Layout layout = {0};
     if (!PyArg_ParseTuple(args, "O!Snp(nnn)", &PyTuple_Type, &rows, &magic, &max_depth,
-                          &layout.checks_magic, &layout.allowance, &layout.allowance_per_byte,
+                          &layout.checks_magic, &layout.budget, &layout.budget_per_byte,
                           &layout.table_cost))
         return NULL;
     return new_codec(layout, rows, magic, max_depth, true);

@@ -1,5 +1,5 @@
 /* What the FlatBuffers reader and writer need of a layout, beyond what both wires do. */
-#include "fit.h"
+#include "unbox.h"
 #include "wires.h"
 
 #define MAX_SLOT 8000 /* so that a table of f64s fits the u16 offsets of its vtable */
@@ -17,7 +17,8 @@ static bool complete_field(Type *record, Part *field) {
     record->slots = Py_MAX(record->slots, field->number + 1);
     field->has_absent_bits = is_scalar(field->type) && field->absent && field->absent != Py_None;
     return !field->has_absent_bits ||
-           require(fit_scalar(field->type, field->absent, &field->absent_bits), "an odd default");
+           require(unbox_scalar(field->type, field->absent, &field->absent_bits),
+                   "an invalid default");
 }
 
 bool complete_flat(Layout *layout) {

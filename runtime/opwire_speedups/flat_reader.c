@@ -1,33 +1,33 @@
-/* Read a FlatBuffer, with every check of a package's `_flat_reader.py`.
+/* Read a FlatBuffer, with every check of the generated Python.
  *
  * As on the packed wire, the root owns all that has been made.
  */
-#include "flat_places.h"
+#include "flat_cursor.h"
 #include "wires.h"
 
-#define TRUST 4 /* fixed allowances that may be spent before a survey: some megabytes of tables */
+#define UNCHECKED 4 /* base budgets that may be spent before a dry run: a few MB of tables */
 
 INLINE PyObject *read_scalar(const Reader *r, const Type *type, size_t at) {
-    if (!holds(r, at, type->size)) return NULL;
+    if (!is_readable(r, at, type->size)) return NULL;
     uint64_t bits = load_number(type, r->data + at, r->size - at);
     switch (type->kind) {
-    case UNSIGNED: return make_unsigned(bits);
-    case SIGNED: return make_signed(bits, type->size);
+    case UNSIGNED: return make_unsigned(type, bits);
+    case SIGNED: return make_signed(type, bits);
     case FLOAT: return make_float(type, bits);
     case BOOL: return make_bool(bits, r->lenient);
     default: return make_member(type, bits, r->lenient);
     }
 }
 
-INLINE PyObject *read_chunk(Reader *r, Kind kind, size_t reference) {
+INLINE PyObject *read_bytes(Reader *r, Kind kind, size_t reference) {
     size_t size, first = find_vector(r, reference, 1, &size);
-    if (!first || !spend(r, size / 8)) return NULL;
+    if (!first || !charge(r, size / 8)) return NULL;
     if (kind == BYTES) return PyBytes_FromStringAndSize((const char *)r->data + first, size);
     if (first + size == r->size || r->data[first + size]) return NULL;
     return make_string(r->strings, r->data + first, size);
 }
 
-/* Whether the frame's table refers to nothing, so that its own bytes say all there is. */
+/* Whether the frame's table refers to nothing, so that its own bytes determine its value. */
 INLINE bool is_leaf(const Reader *r, const Type *type) {
     for (const Part *field = type->parts; field < type->parts + type->count; field++) {
         size_t at, end = r->frame->at + r->frame->size;
@@ -37,36 +37,36 @@ INLINE bool is_leaf(const Reader *r, const Type *type) {
     return true;
 }
 
-INLINE bool read_table(Reader *r, const Type *type, size_t reference, PyObject **place) {
+INLINE bool read_table(Reader *r, const Type *type, size_t reference, PyObject **target) {
     Table table;
-    if (!buy_table(r, reference, &table)) return false;
-    if (type->kind == UNIT) return (*place = Py_NewRef(type->value));
+    if (!open_table(r, reference, &table)) return false;
+    if (type->kind == UNIT) return (*target = Py_NewRef(type->value));
 
     Leaf *seen = NULL, found = {NULL, r->data + table.start, r->data + table.vtable, table.size};
     if (type->may_be_leaf) {
-        seen = leaf_like(r->leaves, found);
-        if (is_same_leaf(*seen, found, type)) return (*place = Py_NewRef(seen->value));
+        seen = leaf_entry(r->leaves, found);
+        if (is_same_leaf(*seen, found, type)) return (*target = Py_NewRef(seen->value));
     }
-    if (!(*place = make_record(type)) ||
-        !enter(r, (Frame){type->parts, slots_of(*place), NULL, table.start, table.vtable + 4, place,
-                          table.slots, table.size}))
+    if (!(*target = make_record(type)) ||
+        !enter(r, (Frame){type->parts, fields_of(*target), NULL, table.start, table.vtable + 4,
+                          target, table.slots, table.size}))
         return false;
     if (seen && is_leaf(r, type)) {
-        found.value = *place;
+        found.value = *target;
         *seen = found;
-        r->frame->place = NULL;
+        r->frame->target = NULL;
     }
     return true;
 }
 
-INLINE bool read_items(Reader *r, const Type *type, size_t at, size_t tags_at, PyObject **place) {
+INLINE bool read_items(Reader *r, const Type *type, size_t at, size_t tags_at, PyObject **target) {
     const Type *item = type->item;
     size_t count, tags, size = is_scalar(item) ? item->size : 4;
-    if (!(at = buy_vector(r, at, size, &count))) return false;
-    if (item->kind == UNION && (!(tags_at = buy_vector(r, tags_at, 1, &tags)) || tags != count))
+    if (!(at = open_vector(r, at, size, &count))) return false;
+    if (item->kind == UNION && (!(tags_at = open_vector(r, tags_at, 1, &tags)) || tags != count))
         return false;
-    if (!(*place = make_tuple(count))) return false;
-    PyObject **items = PySequence_Fast_ITEMS(*place);
+    if (!(*target = make_tuple(count))) return false;
+    PyObject **items = PySequence_Fast_ITEMS(*target);
     if (!is_scalar(item))
         return !count || enter(r, (Frame){type->parts, items, items + count, at, tags_at});
     for (size_t i = 0; i < count; i++)
@@ -75,16 +75,16 @@ INLINE bool read_items(Reader *r, const Type *type, size_t at, size_t tags_at, P
 }
 
 /* Only a union, or a list of them, has a use for `tag_at`. */
-INLINE bool read_value(Reader *r, const Type *type, size_t at, size_t tag_at, PyObject **place) {
-    if (is_scalar(type)) return (*place = read_scalar(r, type, at));
-    if (is_chunk(type)) return (*place = read_chunk(r, type->kind, at));
-    if (type->kind == ITEMS) return read_items(r, type, at, tag_at, place);
+INLINE bool read_value(Reader *r, const Type *type, size_t at, size_t tag_at, PyObject **target) {
+    if (is_scalar(type)) return (*target = read_scalar(r, type, at));
+    if (is_string_or_bytes(type)) return (*target = read_bytes(r, type->kind, at));
+    if (type->kind == ITEMS) return read_items(r, type, at, tag_at, target);
     if (type->kind == UNION) {
         const Part *variant = part_numbered(type, r->data[tag_at], r->lenient);
         if (unlikely(!variant)) return false;
         type = variant->type;
     }
-    return read_table(r, type, at, place);
+    return read_table(r, type, at, target);
 }
 
 INLINE bool read_all(Reader *r) {
@@ -92,27 +92,27 @@ INLINE bool read_all(Reader *r) {
         Frame *frame = r->frame;
         const Part *next = frame->next;
         const Type *type = next->type;
-        PyObject **place;
+        PyObject **target;
         size_t at, tag_at = 0;
         if (frame->end ? frame->parts == frame->end : type->kind == END) {
-            if (frame->place) share_record(r->records, frame->place);
+            if (frame->target) share_record(r->records, frame->target);
             if (pop(&r->stack, sizeof(Frame)) == r->stack.bottom) return true;
             r->frame--;
             continue;
         }
         if (frame->end) {
-            place = frame->parts++;
+            target = frame->parts++;
             at = (frame->at += 4) - 4;
-            tag_at = frame->guide++;
+            tag_at = frame->lookup++;
         } else {
-            place = frame->parts + frame->next++->place;
+            target = frame->parts + frame->next++->index;
             if (unlikely(!find_field(r, next, &at, &tag_at))) return false;
             if (!at) {
-                if (unlikely(!(*place = Py_XNewRef(next->absent)))) return false;
+                if (unlikely(!(*target = Py_XNewRef(next->absent)))) return false;
                 continue;
             }
         }
-        if (unlikely(!read_value(r, type, at, tag_at, place))) return false;
+        if (unlikely(!read_value(r, type, at, tag_at, target))) return false;
     }
 }
 
@@ -123,15 +123,15 @@ PyObject *read_flat(const Layout *layout, const uint8_t *data, size_t size, bool
     Records records = {0};
     Leaves leaves = {0};
     Strings strings = {0};
-    Py_ssize_t allowance = allowance_for(layout, size);
-    Py_ssize_t trusted = Py_MIN(allowance, TRUST * layout->allowance);
+    Py_ssize_t budget = budget_for(layout, size);
+    Py_ssize_t unchecked = Py_MIN(budget, UNCHECKED * layout->budget);
     Reader r = {
         .layout = layout,
         .data = data,
         .size = size,
         .lenient = lenient,
-        .allowance = trusted,
-        .held_back = allowance - trusted,
+        .budget = unchecked,
+        .withheld = budget - unchecked,
         .strings = &strings,
         .records = &records,
         .leaves = &leaves,

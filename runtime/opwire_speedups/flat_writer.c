@@ -1,11 +1,11 @@
-/* Write a FlatBuffer, with the very bytes of a package's `_flat_writer.py`.
+/* Write a FlatBuffer, with the same bytes as the generated Python.
  *
  * Each table comes before what its fields refer to, and a reference is zero until then.
  */
-#include "fit.h"
+#include "flat_vtables.h"
 #include "output.h"
 #include "stack.h"
-#include "vtables.h"
+#include "unbox.h"
 #include "wires.h"
 
 /* A table or a vector whose references are being given their targets. */
@@ -42,7 +42,7 @@ INLINE bool enter(Writer *w, Frame inner) {
     return w->frame;
 }
 
-/* Point `reference` at the next place whose fifth byte has this alignment. Returns that place,
+/* Point `reference` at the next position whose fifth byte has this alignment. Returns it,
  * with room for four bytes and `size` more, or 0. */
 INLINE size_t begin(Writer *w, size_t reference, size_t alignment, size_t size) {
     if (!put_number(&w->out, 0, -(written(w) + 4) & (Py_MAX(alignment, 4) - 1))) return 0;
@@ -56,14 +56,14 @@ INLINE bool begin_vector(Writer *w, size_t reference, size_t count, size_t item_
     return begin(w, reference, item_size, count * item_size) && put_number(&w->out, count, 4);
 }
 
-static bool write_chunk(Writer *w, const Type *type, PyObject *value, size_t reference) {
+static bool write_bytes(Writer *w, const Type *type, PyObject *value, size_t reference) {
     Py_ssize_t size;
-    const char *bytes = fit_bytes(type->kind, value, &size);
-    return bytes && begin(w, reference, 1, size) && put_chunk(&w->out, bytes, size) &&
+    const char *bytes = unbox_bytes(type->kind, value, &size);
+    return bytes && begin(w, reference, 1, size) && put_with_length(&w->out, bytes, size) &&
            put_number(&w->out, 0, type->kind == STRING);
 }
 
-INLINE bool fit_tag(const Type *type, PyObject *value, uint64_t *bits) {
+INLINE bool unbox_tag(const Type *type, PyObject *value, uint64_t *bits) {
     const Part *variant = part_valued(type, Py_TYPE(value));
     if (variant) *bits = variant->number;
     return variant;
@@ -75,14 +75,14 @@ INLINE bool fill_cells(Cell *cells, const Part *field, PyObject *value) {
     if (unlikely(!value)) return false;
     if (value == Py_None && field->absent == Py_None) return true;
     if (is_scalar(type)) {
-        if (!fit_scalar(type, value, &cell->bits)) return false;
+        if (!unbox_scalar(type, value, &cell->bits)) return false;
         bool is_default = field->has_absent_bits && cell->bits == field->absent_bits;
         cell->size = is_default ? 0 : type->size;
         return true;
     }
     cell->size = 4;
     if (has_tags(type)) cell[-1].size = type->kind == ITEMS ? 4 : 1;
-    return type->kind != UNION || fit_tag(type, value, &cell[-1].bits);
+    return type->kind != UNION || unbox_tag(type, value, &cell[-1].bits);
 }
 
 /* Put the first `count` cells in order, widest first, and their offsets in `vtable`. */
@@ -110,7 +110,7 @@ static bool write_table(Writer *w, const Type *type, PyObject *value, size_t ref
         return false;
     Cell *cells = memset(w->cells, 0, type->slots * sizeof(Cell));
     for (const Part *field = type->parts; field < type->parts + type->count; field++)
-        if (!fill_cells(cells, field, slots_of(value)[field->place])) return false;
+        if (!fill_cells(cells, field, fields_of(value)[field->index])) return false;
     size_t count = 0, sizes = 0; /* a bit for each size that occurs */
     for (size_t slot = 0; slot < type->slots; slot++) {
         if (cells[slot].size) count = slot + 1;
@@ -120,7 +120,7 @@ static bool write_table(Writer *w, const Type *type, PyObject *value, size_t ref
     const uint16_t *offsets = w->vtable + 2, size = w->vtable[1];
 
     size_t odd = written(w) % 2, next = written(w) + odd;
-    size_t vtable = place_vtable(&w->vtables, file_of(w), w->vtable, next);
+    size_t vtable = intern_vtable(&w->vtables, file_of(w), w->vtable, next);
     if (!vtable) return false;
     if (vtable == next && !(put_number(&w->out, 0, odd) && put_raw(&w->out, w->vtable, *w->vtable)))
         return false;
@@ -132,12 +132,12 @@ static bool write_table(Writer *w, const Type *type, PyObject *value, size_t ref
     for (size_t slot = 0; slot < count; slot++) store(table + offsets[slot], cells[slot]);
     w->out.at += size;
     return type->kind == UNIT ||
-           enter(w, (Frame){type->parts, slots_of(value), NULL, start, vtable});
+           enter(w, (Frame){type->parts, fields_of(value), NULL, start, vtable});
 }
 
 /* Anything but a scalar or a list. */
 INLINE bool write_target(Writer *w, const Type *type, PyObject *value, size_t reference) {
-    if (is_chunk(type)) return write_chunk(w, type, value, reference);
+    if (is_string_or_bytes(type)) return write_bytes(w, type, value, reference);
     if (type->kind != UNION) return write_table(w, type, value, reference);
     const Part *variant = part_valued(type, Py_TYPE(value));
     return variant && write_table(w, variant->type, value, reference);
@@ -154,14 +154,14 @@ static bool write_items(Writer *w, const Part *field, PyObject *value) {
     const Type *item = field->type->item;
     PyObject **items;
     Py_ssize_t count;
-    if (!fit_items(field->type, value, &items, &count)) return false;
+    if (!unbox_items(field->type, value, &items, &count)) return false;
     if (is_scalar(item) || item->kind == UNION) {
         if (!begin_vector(w, slot_at(w, field->number - !is_scalar(item)), count, item->size))
             return false;
         for (Py_ssize_t i = 0; i < count; i++) {
             uint64_t bits;
-            if (!(is_scalar(item) ? fit_scalar(item, items[i], &bits)
-                                  : fit_tag(item, items[i], &bits)) ||
+            if (!(is_scalar(item) ? unbox_scalar(item, items[i], &bits)
+                                  : unbox_tag(item, items[i], &bits)) ||
                 !put_number(&w->out, bits, item->size))
                 return false;
         }
@@ -174,7 +174,7 @@ static bool write_items(Writer *w, const Part *field, PyObject *value) {
 }
 
 INLINE bool write_field(Writer *w, const Part *field) {
-    PyObject *value = w->frame->parts[field->place];
+    PyObject *value = w->frame->parts[field->index];
     if (is_scalar(field->type) || (value == Py_None && field->absent == Py_None)) return true;
     if (field->type->kind == ITEMS) return write_items(w, field, value);
     return write_target(w, field->type, value, slot_at(w, field->number));
@@ -195,19 +195,19 @@ static bool write_all(Writer *w) {
     }
 }
 
-PyObject *write_flat(const Layout *layout, PyObject *value, Py_ssize_t likely_size) {
+PyObject *write_flat(const Layout *layout, PyObject *value, Py_ssize_t size_hint) {
     Writer w = {
         .layout = layout,
-        .out = grown((Output){0}, likely_size),
+        .out = grow_output((Output){0}, size_hint),
         .cells = PyMem_New(Cell, layout->most_slots),
         .vtable = PyMem_New(uint16_t, 2 + layout->most_slots),
     };
-    bool went_well = w.out.bytes && w.cells && w.vtable && put_number(&w.out, 0, 4) &&
-                     put_raw(&w.out, layout->magic, layout->magic_size) &&
-                     enter(&w, (Frame){layout->types->parts, &value, &value + 1}) && write_all(&w);
+    bool ok = w.out.bytes && w.cells && w.vtable && put_number(&w.out, 0, 4) &&
+              put_raw(&w.out, layout->magic, layout->magic_size) &&
+              enter(&w, (Frame){layout->types->parts, &value, &value + 1}) && write_all(&w);
     PyMem_Free(w.cells);
     PyMem_Free(w.vtable);
     PyMem_Free(w.vtables.entries);
     PyMem_Free(w.stack.bottom);
-    return finish(w.out, went_well);
+    return finish(w.out, ok);
 }

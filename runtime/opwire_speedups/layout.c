@@ -69,8 +69,8 @@ static bool load_row(const Layout *layout, Type *type, PyObject *row) {
     return true;
 }
 
-/* Whether the class's instances are a row of slots, so that they can be made by hand. */
-static bool is_plain(PyObject *object) {
+/* Whether instances hold only the class's own `__slots__`, and need no special constructor. */
+static bool is_slotted_class(PyObject *object) {
     if (!PyType_Check(object)) return false;
     PyTypeObject *class = (PyTypeObject *)object;
     if (!PyType_IS_GC(class) || class->tp_dictoffset || class->tp_weaklistoffset) return false;
@@ -79,7 +79,7 @@ static bool is_plain(PyObject *object) {
 }
 
 /* A number, a string or the like, or a plain list of those. */
-static bool is_simple(const Type *type) {
+static bool holds_no_record(const Type *type) {
     if (type->kind == ITEMS && !type->is_empty) type = type->item;
     return type->kind < OPTIONAL;
 }
@@ -93,22 +93,22 @@ static Py_ssize_t find_member(const PyTypeObject *class, PyObject *name) {
     return -1;
 }
 
-static bool place_fields(Type *record) {
-    if (!require(is_plain(record->value), "a class that is not all slots")) return false;
+static bool index_fields(Type *record) {
+    if (!require(is_slotted_class(record->value), "a class with more than fields")) return false;
     const PyTypeObject *class = (PyTypeObject *)record->value;
-    Py_ssize_t placed = 0;
+    Py_ssize_t count = 0;
     record->is_shareable = true;
     for (Part *field = record->parts; field <= record->parts + record->count; field++) {
-        field->place = -1;
+        field->index = -1;
         if (field->type->kind == UNUSED || field->type->kind == END) continue;
-        record->is_shareable &= is_simple(field->type);
-        field->place = find_member(class, field->value);
-        if (!require(field->place >= 0, "a field that its class lacks")) return false;
+        record->is_shareable &= holds_no_record(field->type);
+        field->index = find_member(class, field->value);
+        if (!require(field->index >= 0, "a field that its class lacks")) return false;
         for (Part *other = record->parts; other < field; other++)
-            if (!require(other->place != field->place, "a repeated field")) return false;
-        placed++;
+            if (!require(other->index != field->index, "a repeated field")) return false;
+        count++;
     }
-    return require(placed == slot_count(class), "too few fields");
+    return require(count == field_count(class), "too few fields");
 }
 
 static bool index_parts(Type *choice) {
@@ -122,7 +122,7 @@ static bool index_parts(Type *choice) {
         *entry_of(&choice->by_number, part->number) = (struct Entry){part->number, part};
         *entry_of(&choice->by_value, address) = (struct Entry){address, part};
         Kind kind = part->type->kind;
-        if (choice->kind == UNION && !require(kind == RECORD || kind == UNIT, "an odd variant"))
+        if (choice->kind == UNION && !require(kind == RECORD || kind == UNIT, "an invalid variant"))
             return false;
     }
     return true;
@@ -130,7 +130,8 @@ static bool index_parts(Type *choice) {
 
 static bool set_mask(Type *type, int least) {
     int size = type->size;
-    if (!require(size >= least && size <= 8 && !(size & (size - 1)), "an odd size")) return false;
+    if (!require(size >= least && size <= 8 && !(size & (size - 1)), "an invalid size"))
+        return false;
     type->mask = UINT64_MAX >> (64 - 8 * size);
     return true;
 }
@@ -138,14 +139,14 @@ static bool set_mask(Type *type, int least) {
 static bool complete(Type *type) {
     switch (type->kind) {
     case UNSIGNED:
-    case SIGNED:
+    case SIGNED: return set_mask(type, 1) && require(PyTuple_Check(type->value), "no integers");
     case UNUSED:
     case BOOL: return set_mask(type, 1);
     case FLOAT:
         return set_mask(type, 4) && require(type->count == 2, "a float without its methods");
     case ENUM:
     case UNION: return set_mask(type, 1) && index_parts(type);
-    case RECORD: return place_fields(type);
+    case RECORD: return index_fields(type);
     case ITEMS:
         return require(type->count == 1 && type->parts->type == type->item,
                        "a list without its item");

@@ -29,7 +29,7 @@ typedef enum {
     STRING,
     BYTES,
     UNIT,   /* a record without fields */
-    UNUSED, /* a union's slot that this variant has no field for */
+    UNUSED, /* filler: a union's shared field that this variant does not use */
     OPTIONAL,
     ITEMS, /* a list or an array */
     RECORD,
@@ -37,7 +37,7 @@ typedef enum {
     END, /* follows the last part of a record, and the one part of ITEMS */
 } Kind;
 
-/* The parts of a FLOAT: methods of a `struct.Struct`, for the f32s that a cast does not settle.
+/* The parts of a FLOAT: methods of a `struct.Struct`, for f32s that are NaN or out of range.
  * The generated Python uses `struct`, which in some releases treats a signalling NaN differently
  * from the C API. */
 enum { PACK, UNPACK };
@@ -47,9 +47,9 @@ typedef struct Type Type;
 /* A record's field, a list's item, an enum's member or a union's variant. */
 typedef struct {
     const Type *type;
-    PyObject *value;  /* the member, or the variant's class */
+    PyObject *value;  /* the field's name, the member, or the variant's class */
     uint64_t number;  /* the bits of its value or tag; a field's FlatBuffers slot */
-    Py_ssize_t place; /* among a record's slots; where it has none, -1, which is still readable */
+    Py_ssize_t index; /* in `fields_of` a record; -1 for its UNUSED and END */
     /* In FlatBuffers: what an absent slot reads as, or NULL, and the bits of such a scalar. */
     PyObject *absent;
     uint64_t absent_bits;
@@ -74,9 +74,11 @@ struct Type {
     Py_ssize_t length; /* ITEMS: an array's, or -1 */
     bool is_empty;     /* ITEMS: they take no bytes */
     uint64_t bits;     /* UNUSED: what it holds */
-    PyObject *value;   /* RECORD: the class. UNIT: the instance. OPTIONAL, ENUM: "none" */
-    size_t slots;      /* RECORD: of its FlatBuffers table */
-    bool may_be_leaf;  /* RECORD: that table need not refer to anything */
+    /* RECORD: the class. UNIT: the instance. OPTIONAL, ENUM: what "absent" decodes to.
+     * UNSIGNED, SIGNED: a tuple of the first integers. */
+    PyObject *value;
+    size_t slots;     /* RECORD: of its FlatBuffers table */
+    bool may_be_leaf; /* RECORD: that table can be without references */
     Part *parts;
     Py_ssize_t count;          /* of parts, without the END */
     const Part *fallback;      /* what lenient reading makes of an unknown number */
@@ -98,7 +100,7 @@ typedef struct {
 
     /* FlatBuffers. */
     int checks_magic;
-    Py_ssize_t allowance, allowance_per_byte, table_cost;
+    Py_ssize_t budget, budget_per_byte, table_cost;
     size_t most_slots;
 } Layout;
 
@@ -109,7 +111,9 @@ bool require(bool holds, const char *problem);
 
 INLINE bool is_scalar(const Type *type) { return type->kind <= ENUM; }
 
-INLINE bool is_chunk(const Type *type) { return type->kind == STRING || type->kind == BYTES; }
+INLINE bool is_string_or_bytes(const Type *type) {
+    return type->kind == STRING || type->kind == BYTES;
+}
 
 /* A union or a list of them, which FlatBuffers gives a second slot. */
 INLINE bool has_tags(const Type *type) {
@@ -134,9 +138,10 @@ INLINE const Part *part_valued(const Type *choice, const void *value) {
     return entry_of(&choice->by_value, (uintptr_t)value)->part;
 }
 
-/* A generated class adds nothing to `object` but a row of slots. */
-INLINE PyObject **slots_of(PyObject *record) { return (PyObject **)(record + 1); }
+/* A generated class adds nothing to `object` but a pointer for each field, which `layout.c` checks.
+ */
+INLINE PyObject **fields_of(PyObject *record) { return (PyObject **)(record + 1); }
 
-INLINE Py_ssize_t slot_count(const PyTypeObject *class) {
+INLINE Py_ssize_t field_count(const PyTypeObject *class) {
     return (class->tp_basicsize - sizeof(PyObject)) / sizeof(PyObject *);
 }

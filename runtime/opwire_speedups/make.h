@@ -8,13 +8,13 @@
 
 #include "layout.h"
 
-#define SEEN_BITS 8
+#define STRING_BITS 8
 
 /* Recent strings by their hash. Most names come again soon, and sharing one is quicker than making
  * and freeing another. The value that is being read owns them. */
 typedef struct {
-    PyObject *seen[1 << SEEN_BITS];
-    uint8_t marks[1 << SEEN_BITS]; /* more of each one's hash, which rules most others out */
+    PyObject *seen[1 << STRING_BITS];
+    uint8_t marks[1 << STRING_BITS]; /* more of each one's hash, which rules most others out */
 } Strings;
 
 INLINE uint64_t load(const uint8_t *at, size_t size) {
@@ -23,7 +23,7 @@ INLINE uint64_t load(const uint8_t *at, size_t size) {
     return bits;
 }
 
-/* The number of `type` at a place that has `room` bytes after it, which is enough. */
+/* Load a number of `type`. The `room` bytes at `at` are readable, and at least its size. */
 INLINE uint64_t load_number(const Type *type, const uint8_t *at, Py_ssize_t room) {
     return likely(room >= 8) ? load(at, 8) & type->mask : load(at, type->size);
 }
@@ -39,16 +39,21 @@ INLINE PyObject *make_record(const Type *type) {
     if (unlikely(class->tp_finalize)) return NULL; /* a `__del__` could see it half filled */
     PyObject *record = PyObject_GC_New(PyObject, class);
     if (unlikely(!record)) return NULL;
-    PyObject *volatile *fields = slots_of(record); /* or the loop becomes a slower call of memset */
-    for (Py_ssize_t i = slot_count(class); i--;) fields[i] = NULL;
+    PyObject *volatile *fields =
+        fields_of(record); /* or the loop becomes a slower call of memset */
+    for (Py_ssize_t i = field_count(class); i--;) fields[i] = NULL;
     return record;
 }
 
-INLINE PyObject *make_unsigned(uint64_t number) { return PyLong_FromUnsignedLong(number); }
+INLINE PyObject *make_unsigned(const Type *type, uint64_t number) {
+    if (number >= (size_t)PyTuple_GET_SIZE(type->value)) return PyLong_FromUnsignedLong(number);
+    return Py_NewRef(PyTuple_GET_ITEM(type->value, number));
+}
 
-INLINE PyObject *make_signed(uint64_t bits, int size) {
-    int spare = 64 - 8 * size;
-    return PyLong_FromLong((int64_t)(bits << spare) >> spare);
+INLINE PyObject *make_signed(const Type *type, uint64_t bits) {
+    int spare = 64 - 8 * type->size;
+    int64_t number = (int64_t)(bits << spare) >> spare;
+    return number < 0 ? PyLong_FromLong(number) : make_unsigned(type, number);
 }
 
 INLINE PyObject *make_float(const Type *type, uint64_t bits) {
@@ -107,8 +112,8 @@ INLINE uint64_t hash_text(const uint8_t *at, size_t size) {
 }
 
 INLINE PyObject *make_string(Strings *strings, const uint8_t *at, Py_ssize_t size) {
-    if (likely(size > 1)) { /* Python keeps the shorter ones ready made */
-        uint64_t hash = hash_text(at, size), index = hash >> (64 - SEEN_BITS);
+    if (likely(size > 1)) { /* Python caches the shorter ones */
+        uint64_t hash = hash_text(at, size), index = hash >> (64 - STRING_BITS);
         uint8_t mark = hash >> 48 | 1;
         PyObject *text = strings->seen[index];
         if (strings->marks[index] == mark && PyUnicode_GET_LENGTH(text) == size &&
@@ -121,6 +126,5 @@ INLINE PyObject *make_string(Strings *strings, const uint8_t *at, Py_ssize_t siz
         }
         Py_DECREF(text);
     }
-    if (!size) return PyUnicode_New(0, 0);
-    return PyUnicode_DecodeUTF8((const char *)at, size, NULL);
+    return size ? PyUnicode_DecodeUTF8((const char *)at, size, NULL) : PyUnicode_New(0, 0);
 }

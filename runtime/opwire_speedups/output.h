@@ -9,7 +9,7 @@ typedef struct {
 } Output;
 
 /* Taken and returned by value, so that a caller's can stay in registers. */
-static __attribute__((noinline, unused)) Output grown(Output out, Py_ssize_t more) {
+static __attribute__((noinline, unused)) Output grow_output(Output out, Py_ssize_t more) {
     Py_ssize_t used = out.bytes ? out.at - PyBytes_AS_STRING(out.bytes) : 0;
     Py_ssize_t size = 2 * used + more + 256;
     if (out.bytes)
@@ -22,7 +22,7 @@ static __attribute__((noinline, unused)) Output grown(Output out, Py_ssize_t mor
 }
 
 INLINE bool reserve(Output *out, Py_ssize_t size) {
-    return !unlikely(out->end - out->at < size) || (*out = grown(*out, size)).bytes;
+    return !unlikely(out->end - out->at < size) || (*out = grow_output(*out, size)).bytes;
 }
 
 INLINE bool put_number(Output *out, uint64_t bits, int size) {
@@ -56,7 +56,7 @@ INLINE bool put_raw(Output *out, const void *from, size_t size) {
 }
 
 /* A u32 count of bytes, and the bytes. */
-INLINE bool put_chunk(Output *out, const void *from, size_t size) {
+INLINE bool put_with_length(Output *out, const void *from, size_t size) {
     if (unlikely(size > UINT32_MAX) || !reserve(out, 4 + size)) return false;
     memcpy(out->at, &(uint32_t){size}, 4);
     copy(out->at + 4, from, size);
@@ -64,9 +64,9 @@ INLINE bool put_chunk(Output *out, const void *from, size_t size) {
     return true;
 }
 
-/* Give up the bytes if all went well, and otherwise release them. */
-INLINE PyObject *finish(Output out, bool went_well) {
-    if (went_well)
+/* Return the bytes, cut to what was written, or on failure release them. */
+INLINE PyObject *finish(Output out, bool ok) {
+    if (ok)
         _PyBytes_Resize(&out.bytes, out.at - PyBytes_AS_STRING(out.bytes));
     else
         Py_CLEAR(out.bytes);

@@ -4,8 +4,8 @@
 #include "layout.h"
 
 PyObject *read_packed(const Layout *layout, const uint8_t *data, size_t size, bool lenient);
-PyObject *write_packed(const Layout *layout, PyObject *value, Py_ssize_t likely_size);
+PyObject *write_packed(const Layout *layout, PyObject *value, Py_ssize_t size_hint);
 
 bool complete_flat(Layout *layout);
 PyObject *read_flat(const Layout *layout, const uint8_t *data, size_t size, bool lenient);
-PyObject *write_flat(const Layout *layout, PyObject *value, Py_ssize_t likely_size);
+PyObject *write_flat(const Layout *layout, PyObject *value, Py_ssize_t size_hint);

@@ -1,24 +1,26 @@
-/* Spend on a FlatBuffer as its reader would, but make nothing.
+/* Charge a FlatBuffer to the budget as its reader would, but allocate no values.
  *
- * Padding raises the allowance. Without this, a file that shares without end would take gigabytes
- * to use it up. Here a vector's frame has a `size` of 0, and `slots` counts the items to come.
+ * The budget grows with the file, padding included. Without a dry run, a padded file that refers to
+ * the same parts many times would take gigabytes before it is refused.
+ *
+ * Here a vector's frame has a `size` of 0, and `slots` counts the items to come.
  */
-#include "flat_places.h"
+#include "flat_cursor.h"
 
 static bool visit_items(Reader *r, const Type *type, size_t at, size_t tags_at) {
     const Type *item = type->item;
     size_t count, tags;
-    if (!(at = buy_vector(r, at, is_scalar(item) ? item->size : 4, &count))) return false;
-    if (item->kind == UNION && (!(tags_at = buy_vector(r, tags_at, 1, &tags)) || tags != count))
+    if (!(at = open_vector(r, at, is_scalar(item) ? item->size : 4, &count))) return false;
+    if (item->kind == UNION && (!(tags_at = open_vector(r, tags_at, 1, &tags)) || tags != count))
         return false;
     return is_scalar(item) || !count ||
-           enter(r, (Frame){type->parts, .at = at, .guide = tags_at, .slots = count});
+           enter(r, (Frame){type->parts, .at = at, .lookup = tags_at, .slots = count});
 }
 
 static bool visit(Reader *r, const Type *type, size_t at, size_t tag_at) {
     size_t size;
     if (is_scalar(type)) return true;
-    if (is_chunk(type)) return find_vector(r, at, 1, &size) && spend(r, size / 8);
+    if (is_string_or_bytes(type)) return find_vector(r, at, 1, &size) && charge(r, size / 8);
     if (type->kind == ITEMS) return visit_items(r, type, at, tag_at);
     if (type->kind == UNION) {
         const Part *variant = part_numbered(type, r->data[tag_at], r->lenient);
@@ -26,9 +28,9 @@ static bool visit(Reader *r, const Type *type, size_t at, size_t tag_at) {
         type = variant->type;
     }
     Table table;
-    if (!buy_table(r, at, &table)) return false;
+    if (!open_table(r, at, &table)) return false;
     return type->kind == UNIT ||
-           enter(r, (Frame){type->parts, .at = table.start, .guide = table.vtable + 4,
+           enter(r, (Frame){type->parts, .at = table.start, .lookup = table.vtable + 4,
                             .slots = table.slots, .size = table.size});
 }
 
@@ -46,14 +48,14 @@ static bool visit_all(Reader *r) {
         } else {
             frame->slots--;
             frame->at += 4;
-            if (!visit(r, next->type, frame->at - 4, frame->guide++)) return false;
+            if (!visit(r, next->type, frame->at - 4, frame->lookup++)) return false;
         }
     }
 }
 
-bool survey(const Layout *layout, const uint8_t *data, size_t size, bool lenient) {
-    Reader r = {layout, data, size, lenient, allowance_for(layout, size)};
-    bool is_covered = enter(&r, (Frame){layout->types->parts, .slots = 1}) && visit_all(&r);
+bool dry_run(const Layout *layout, const uint8_t *data, size_t size, bool lenient) {
+    Reader r = {layout, data, size, lenient, budget_for(layout, size)};
+    bool ok = enter(&r, (Frame){layout->types->parts, .slots = 1}) && visit_all(&r);
     PyMem_Free(r.stack.bottom);
-    return is_covered;
+    return ok;
 }

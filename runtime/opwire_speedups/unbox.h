@@ -1,6 +1,7 @@
-/* Check that a Python object fits its type, as a package's `_fit.py` does.
+/* Check a Python object against its type, as the generated Python does, and get its C value.
  *
- * Only exact types fit, so none of the user's code runs, and borrowed references stay good.
+ * Only exact types are accepted, so none of the user's code runs, and borrowed references stay
+ * valid.
  */
 #pragma once
 
@@ -8,20 +9,20 @@
 
 #include <float.h>
 
-INLINE bool fit_unsigned(const Type *type, PyObject *value, uint64_t *bits) {
+INLINE bool unbox_unsigned(const Type *type, PyObject *value, uint64_t *bits) {
     if (unlikely(!PyLong_CheckExact(value))) return false;
     *bits = PyLong_AsSize_t(value);
     return *bits <= type->mask && (*bits != UINT64_MAX || !PyErr_Occurred());
 }
 
-INLINE bool fit_signed(const Type *type, PyObject *value, uint64_t *bits) {
+INLINE bool unbox_signed(const Type *type, PyObject *value, uint64_t *bits) {
     if (unlikely(!PyLong_CheckExact(value))) return false;
     int64_t number = PyLong_AsSsize_t(value), most = type->mask >> 1;
     *bits = number & type->mask;
     return number <= most && number >= -most - 1 && (number != -1 || !PyErr_Occurred());
 }
 
-INLINE bool fit_float(const Type *type, PyObject *value, uint64_t *bits) {
+INLINE bool unbox_float(const Type *type, PyObject *value, uint64_t *bits) {
     double number;
     if (likely(PyFloat_CheckExact(value)))
         number = PyFloat_AS_DOUBLE(value);
@@ -40,38 +41,38 @@ INLINE bool fit_float(const Type *type, PyObject *value, uint64_t *bits) {
     return packed;
 }
 
-INLINE bool fit_bool(PyObject *value, uint64_t *bits) {
+INLINE bool unbox_bool(PyObject *value, uint64_t *bits) {
     *bits = value == Py_True;
     return PyBool_Check(value);
 }
 
-/* Whether this is the type's "none": None, or inside other optionals a NestedNone. */
+/* Whether the value is absent: None, or inside other optionals a NestedNone. */
 INLINE bool is_none(const Type *type, PyObject *value) {
     PyObject *none = type->value;
     if (value == none) return true;
-    if (!Py_IS_TYPE(value, Py_TYPE(none)) || slot_count(Py_TYPE(none)) != 1) return false;
-    return slots_of(value)[0] == slots_of(none)[0]; /* depths are small, so shared, integers */
+    if (!Py_IS_TYPE(value, Py_TYPE(none)) || field_count(Py_TYPE(none)) != 1) return false;
+    return fields_of(value)[0] == fields_of(none)[0]; /* small integers, so identical if equal */
 }
 
-INLINE bool fit_member(const Type *type, PyObject *value, uint64_t *bits) {
+INLINE bool unbox_member(const Type *type, PyObject *value, uint64_t *bits) {
     const Part *member = part_valued(type, value);
     if (unlikely(!member) && is_none(type, value)) member = part_valued(type, type->value);
     if (member) *bits = member->number;
     return member;
 }
 
-INLINE bool fit_scalar(const Type *type, PyObject *value, uint64_t *bits) {
+INLINE bool unbox_scalar(const Type *type, PyObject *value, uint64_t *bits) {
     switch (type->kind) {
-    case UNSIGNED: return fit_unsigned(type, value, bits);
-    case SIGNED: return fit_signed(type, value, bits);
-    case FLOAT: return fit_float(type, value, bits);
-    case BOOL: return fit_bool(value, bits);
-    default: return fit_member(type, value, bits);
+    case UNSIGNED: return unbox_unsigned(type, value, bits);
+    case SIGNED: return unbox_signed(type, value, bits);
+    case FLOAT: return unbox_float(type, value, bits);
+    case BOOL: return unbox_bool(value, bits);
+    default: return unbox_member(type, value, bits);
     }
 }
 
 /* The bytes of a string or of `bytes`, which last as long as it does. */
-INLINE const char *fit_bytes(Kind kind, PyObject *value, Py_ssize_t *size) {
+INLINE const char *unbox_bytes(Kind kind, PyObject *value, Py_ssize_t *size) {
     if (unlikely(!Py_IS_TYPE(value, kind == STRING ? &PyUnicode_Type : &PyBytes_Type))) return NULL;
     if (kind == BYTES) {
         *size = PyBytes_GET_SIZE(value);
@@ -82,7 +83,7 @@ INLINE const char *fit_bytes(Kind kind, PyObject *value, Py_ssize_t *size) {
     return PyUnicode_DATA(value);
 }
 
-INLINE bool fit_items(const Type *type, PyObject *value, PyObject ***items, Py_ssize_t *count) {
+INLINE bool unbox_items(const Type *type, PyObject *value, PyObject ***items, Py_ssize_t *count) {
     if (unlikely(!PyTuple_CheckExact(value) && !PyList_CheckExact(value))) return false;
     *items = PySequence_Fast_ITEMS(value);
     *count = PySequence_Fast_GET_SIZE(value);

@@ -1,13 +1,14 @@
 /* Share equal records within one FlatBuffer. A tree of expressions repeats its types and leaves,
  * and making and freeing them all would take longer than the rest of reading it.
  *
- * Each cache is a row of recent records by a hash. The value that is being read owns them.
+ * Each cache is an array of recent records, indexed by a hash. The value that is being read owns
+ * them.
  */
 #pragma once
 
 #include "make.h"
 
-/* A table that refers to nothing. It is known again by its bytes, before it is read. */
+/* A table that refers to nothing. It is recognized by its bytes, before it is read. */
 typedef struct {
     PyObject *value;
     const uint8_t *table, *vtable;
@@ -18,12 +19,12 @@ typedef struct {
     Leaf seen[1 << 6];
 } Leaves;
 
-/* Any other is known by its parts, after it is read. */
+/* Any other is recognized by its fields, after it is read. */
 typedef struct {
     PyObject *seen[1 << 8];
 } Records;
 
-INLINE Leaf *leaf_like(Leaves *leaves, Leaf leaf) {
+INLINE Leaf *leaf_entry(Leaves *leaves, Leaf leaf) {
     size_t size = leaf.size;
     uint64_t body = size >= 12 ? load(leaf.table + 4, 8) : size >= 8 ? load(leaf.table + 4, 4) : 0;
     uint64_t hash = scramble(scramble(body) + (uintptr_t)leaf.vtable + (uintptr_t)leaf.table % 8);
@@ -38,18 +39,18 @@ INLINE bool is_same_leaf(Leaf seen, Leaf found, const Type *type) {
 }
 
 /* Swap a record that has just been filled for a recent one with the very same parts. */
-INLINE void share_record(Records *records, PyObject **place) {
-    PyObject *record = *place, **parts = slots_of(record);
-    Py_ssize_t count = slot_count(Py_TYPE(record));
+INLINE void share_record(Records *records, PyObject **target) {
+    PyObject *record = *target, **parts = fields_of(record);
+    Py_ssize_t count = field_count(Py_TYPE(record));
     uint64_t hash = (uintptr_t)Py_TYPE(record);
     for (Py_ssize_t i = 0; i < count; i++) hash = 31 * hash + (uintptr_t)parts[i];
     PyObject **seen = &records->seen[scramble(hash) >> (64 - 8)];
     bool is_same = *seen && Py_IS_TYPE(*seen, Py_TYPE(record));
-    for (Py_ssize_t i = 0; is_same && i < count; i++) is_same = slots_of(*seen)[i] == parts[i];
+    for (Py_ssize_t i = 0; is_same && i < count; i++) is_same = fields_of(*seen)[i] == parts[i];
     if (!is_same) {
         *seen = record;
         return;
     }
-    *place = Py_NewRef(*seen);
-    Py_DECREF(record); /* which frees no part, so all that is "recent" stays alive */
+    *target = Py_NewRef(*seen);
+    Py_DECREF(record); /* which frees no field, so everything in the caches stays alive */
 }

@@ -1,11 +1,10 @@
-/* Find the parts of a FlatBuffer, and pay for them.
+/* Locate the tables and vectors of a FlatBuffer, check their bounds, and charge them to a budget.
  *
- * Places count from the start of the data. No value lies at 0, which stands for "absent" or for a
- * refusal.
+ * Positions count from the start of the data. No value lies at 0, which means absent or invalid.
  */
 #pragma once
 
-#include "sharing.h"
+#include "flat_sharing.h"
 #include "stack.h"
 
 /* A record or a tuple that is being filled. */
@@ -13,8 +12,8 @@ typedef struct {
     const Part *next;        /* in a tuple, always the item */
     PyObject **parts, **end; /* `end` is NULL in a record */
     size_t at;               /* the table, or the next item's reference */
-    size_t guide;            /* the vtable's first slot, or the next item's tag */
-    PyObject **place;        /* where the record was put, if it is to be shared */
+    size_t lookup;           /* the vtable's first slot, or the next item's tag */
+    PyObject **target;       /* where the record was put, if it is to be shared */
     uint32_t slots, size;    /* of the table */
 } Frame;
 
@@ -23,8 +22,8 @@ typedef struct {
     const uint8_t *data;
     size_t size;
     bool lenient;
-    Py_ssize_t allowance; /* against parts that are shared without end */
-    Py_ssize_t held_back; /* the rest of it, until a survey has shown that it will do */
+    Py_ssize_t budget;   /* limits the work on a file that refers to the same parts many times */
+    Py_ssize_t withheld; /* the rest of it, until a dry run has shown that it suffices */
     Stack stack;
     Frame *frame; /* its top */
     Strings *strings;
@@ -32,29 +31,29 @@ typedef struct {
     Leaves *leaves;
 } Reader;
 
-INLINE bool holds(const Reader *r, size_t at, size_t size) {
+INLINE bool is_readable(const Reader *r, size_t at, size_t size) {
     return likely(at + size <= r->size && !(at & (size - 1)));
 }
 
-INLINE Py_ssize_t allowance_for(const Layout *layout, size_t size) {
-    return layout->allowance + layout->allowance_per_byte * size;
+INLINE Py_ssize_t budget_for(const Layout *layout, size_t size) {
+    return layout->budget + layout->budget_per_byte * size;
 }
 
-/* Whether the whole allowance covers a file. False also for some other faults. */
-bool survey(const Layout *layout, const uint8_t *data, size_t size, bool lenient);
+/* Whether the whole budget covers a file. False also for some other faults. */
+bool dry_run(const Layout *layout, const uint8_t *data, size_t size, bool lenient);
 
-INLINE bool spend(Reader *r, size_t cost) {
-    if (likely((r->allowance -= cost) >= 0)) return true;
-    if (!r->held_back || !survey(r->layout, r->data, r->size, r->lenient)) return false;
-    r->allowance += r->held_back;
-    r->held_back = 0;
-    return r->allowance >= 0;
+INLINE bool charge(Reader *r, size_t cost) {
+    if (likely((r->budget -= cost) >= 0)) return true;
+    if (!r->withheld || !dry_run(r->layout, r->data, r->size, r->lenient)) return false;
+    r->budget += r->withheld;
+    r->withheld = 0;
+    return r->budget >= 0;
 }
 
 INLINE size_t follow(const Reader *r, size_t reference) {
-    if (!holds(r, reference, 4)) return 0;
+    if (!is_readable(r, reference, 4)) return 0;
     size_t target = reference + load(r->data + reference, 4);
-    return target != reference && holds(r, target, 4) ? target : 0;
+    return target != reference && is_readable(r, target, 4) ? target : 0;
 }
 
 /* Where the first of a vector's items lies. */
@@ -65,9 +64,9 @@ INLINE size_t find_vector(const Reader *r, size_t reference, size_t item_size, s
     return likely(start + 4 + *count * item_size <= r->size) ? start + 4 : 0;
 }
 
-INLINE size_t buy_vector(Reader *r, size_t reference, size_t item_size, size_t *count) {
+INLINE size_t open_vector(Reader *r, size_t reference, size_t item_size, size_t *count) {
     size_t first = find_vector(r, reference, item_size, count);
-    return first && spend(r, *count * item_size) ? first : 0;
+    return first && charge(r, *count * item_size) ? first : 0;
 }
 
 INLINE bool enter(Reader *r, Frame inner) {
@@ -78,7 +77,7 @@ INLINE bool enter(Reader *r, Frame inner) {
 
 /* Find a slot of the frame's table. */
 INLINE bool find_slot(const Reader *r, size_t slot, size_t *at) {
-    size_t offset = slot < r->frame->slots ? load(r->data + r->frame->guide + 2 * slot, 2) : 0;
+    size_t offset = slot < r->frame->slots ? load(r->data + r->frame->lookup + 2 * slot, 2) : 0;
     *at = offset ? r->frame->at + offset : 0;
     return likely(!offset || (offset >= 4 && offset < r->frame->size));
 }
@@ -95,9 +94,9 @@ typedef struct {
     size_t start, size, vtable, slots;
 } Table;
 
-INLINE bool buy_table(Reader *r, size_t reference, Table *table) {
+INLINE bool open_table(Reader *r, size_t reference, Table *table) {
     size_t start = follow(r, reference);
-    if (!start || !spend(r, r->layout->table_cost)) return false;
+    if (!start || !charge(r, r->layout->table_cost)) return false;
     Py_ssize_t vtable = (Py_ssize_t)start - (int32_t)load(r->data + start, 4);
     if (vtable < 0 || vtable % 2 || (size_t)vtable + 4 > r->size) return false;
     size_t size = load(r->data + vtable, 2), table_size = load(r->data + vtable + 2, 2);
