@@ -35,11 +35,12 @@ def load_twice(name: str) -> tuple[Any, Any]:
     """A package on the engine, and a second copy of it in pure Python."""
     importlib.import_module("opwire_speedups")  # fail here if it was not built
     engine = importlib.import_module(name)
-    if sys.modules[f"{name}._shortcuts"].ENGINE is None:
+    if not engine.uses_engine():
         sys.exit("unset OPWIRE_PURE: both ways are measured")
     first = {n: sys.modules.pop(n) for n in [*sys.modules] if n.startswith(name)}
     os.environ["OPWIRE_PURE"] = "1"
     pure = importlib.import_module(name)
+    assert not pure.uses_engine()
     del os.environ["OPWIRE_PURE"]
     sys.modules |= first
     return engine, pure

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from opwire_schema._cli import main
 from opwire_schema._language import parse_schema
-from opwire_schema._python import import_package
+from opwire_schema._targets.python import import_package
 
 _serial = itertools.count()
 

@@ -14,9 +14,9 @@ import yaml
 
 import flat_schemas
 import random_schemas
+from opwire_schema._base.problems import UserError
 from opwire_schema._language import load_schema
-from opwire_schema._model import Schema
-from opwire_schema._problems import UserError
+from opwire_schema._model.schema import Schema
 
 from ._common import FOLDER, words_in
 

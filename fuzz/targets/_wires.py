@@ -1,13 +1,11 @@
 """What the targets of the two wires share.
 
-The first byte of an input chooses a schema. Its package has three codecs, which must
-agree on every value and every error: the careful one, its shortcut in Python, and the
-C engine.
+The first byte of an input chooses a schema. Its package's Python codec and the C engine
+must agree on every value and every error.
 """
 
 import dataclasses
 import importlib
-import inspect
 import os
 import pickle
 import sys
@@ -22,18 +20,32 @@ from locations import ROOT
 from opwire_schema._data.codec import Codec
 from opwire_schema._data.listing import list_bytes, listing_as_text
 from opwire_schema._language import load_schema
-from opwire_schema._model import Schema
-from opwire_schema._python import render_package
+from opwire_schema._model.schema import Schema
+from opwire_schema._targets.python import render_package
 
 from . import _schemas
 from ._common import FOLDER, no_refusal, pick
 
 # So that the fuzzer gets past each limit, and spends no time just below it.
 _LOW_LIMITS = {
-    "_cursor.py": "MAX_DEPTH = 64\nMAX_EMPTY_ITEMS = 500\n",
-    "_flat_reader.py": "ALLOWANCE = 2000\n",
+    "_support/cursor.py": "MAX_DEPTH = 64\nMAX_EMPTY_ITEMS = 500\n",
+    "_support/flat_reader.py": "BUDGET = 2000\n",
 }
-_MISFITS = [None, True, -1, 256, 2**32, 2**64, 0.5, 1e300, "", "\ud800", b"x", (), [1]]
+_STRANGERS = [
+    None,
+    True,
+    -1,
+    256,
+    2**32,
+    2**64,
+    0.5,
+    1e300,
+    "",
+    "\ud800",
+    b"x",
+    (),
+    [1],
+]
 
 
 class Format:
@@ -83,22 +95,25 @@ def _outcome(package: Any, call: Callable[[], Any]) -> tuple[Any, object]:
 
 def _codecs(format_: Format) -> Iterator[tuple[Any, Any, Any]]:
     pure, fast = format_.codec.package, format_.with_engine
-    yield pure, inspect.unwrap(pure.deserialize), inspect.unwrap(pure.serialize)
     yield pure, pure.deserialize, pure.serialize
     yield fast, fast.deserialize, fast.serialize
 
 
 def _spoiled(value: Any, rng: Random) -> Any:
-    """With something else in one field, which may or may not fit there."""
+    """With something else in one field, which may or may not be valid there."""
     nodes = [node for node in opwire.walk(value) if dataclasses.fields(node)]
     if not nodes:
-        return rng.choice(_MISFITS)
+        return rng.choice(_STRANGERS)
     chosen = rng.choice(nodes)
-    misfit = rng.choice(rng.choice([_MISFITS, _MISFITS, nodes]))
+    stranger = rng.choice(rng.choice([_STRANGERS, _STRANGERS, nodes]))
     field = rng.choice(dataclasses.fields(chosen)).name
-    if misfit == chosen:  # not `is`, here or below: only some codecs share equal parts
+    if (
+        stranger == chosen
+    ):  # not `is`, here or below: only some codecs share equal parts
         return value
-    changed = dataclasses.replace(chosen, **{field: rng.choice([misfit, (misfit,)])})
+    changed = dataclasses.replace(
+        chosen, **{field: rng.choice([stranger, (stranger,)])}
+    )
     return opwire.rewrite(value, lambda node: changed if node == chosen else None)
 
 

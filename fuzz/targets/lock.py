@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from opwire_schema._model import Schema
-from opwire_schema._problems import UserError
+from opwire_schema._base.problems import UserError
+from opwire_schema._model.schema import Schema
 from opwire_schema._review.lock import update_lock
 from opwire_schema._review.lock_file import BANNER, Acceptance, write_lock
 from opwire_schema._review.reports import as_text

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from opwire_schema._problems import UserError
-from opwire_schema._python import format_package, import_package, render_package
-from opwire_schema._reference import render_reference
+from opwire_schema._base.problems import UserError
 from opwire_schema._review.lock import Lock
 from opwire_schema._review.lock_file import write_lock
+from opwire_schema._review.reference import render_reference
+from opwire_schema._targets.python import generate, import_package
 
 from . import _schemas
 from ._common import no_refusal, pick
@@ -39,5 +39,5 @@ def check(data: bytes) -> None:
         lock = Lock.of(write_lock(schema, (), ()).encode(), "demo.lock")
         assert not [c for c in lock.compared_with(schema).changes if c.is_break]
         if pick(data, range(32)) == 0:  # black takes longer than all the rest
-            for text in format_package(render_package(schema)).values():
+            for text in generate(schema).values():
                 compile(text.encode(), "<formatted>", "exec")

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 import opwire_graph as ir
 from locations import DATA, ROOT
+from opwire_schema._base.problems import UserError
+from opwire_schema._base.text import decode_text
 from opwire_schema._data.codec import Codec
 from opwire_schema._data.notation import to_json, to_yaml
 from opwire_schema._data.stored import read_stored
 from opwire_schema._data.written import from_text
 from opwire_schema._language import load_schema
-from opwire_schema._problems import UserError
-from opwire_schema._text import decode_text
 
 from . import _schemas
 from ._common import no_refusal, pick

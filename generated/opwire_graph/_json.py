@@ -3,14 +3,14 @@
 
 from typing import Any, TypeVar, overload
 
-from . import _forms as form
 from . import _types as t
+from ._support import forms as form
 
 T = TypeVar("T")
 
 
 def to_dict(value: object) -> Any:
-    """The JSON form of any value of this package. A misfit is an EncodeError."""
+    """The JSON form of any value of this package. A bad value is an EncodeError."""
     return _TABLE.dump(value)
 
 
@@ -21,349 +21,598 @@ def from_dict(data: object, kind: type[T]) -> T: ...
 @overload
 def from_dict(data: object, kind: object) -> Any: ...
 def from_dict(data: object, kind: object = None) -> Any:
-    """Build the root, or another `kind` of value. A misfit is an EncodeError."""
+    """Build the root, or another `kind` of value. A bad value is an EncodeError."""
     return _TABLE.load(data, kind)
 
 
+form_of_BackendHint = form.Enum(
+    "BackendHint",
+    t.BackendHint,
+)
+
+form_of_DType = form.Enum(
+    "DType",
+    t.DType,
+)
+
+form_of_Graph = form.Record(
+    "Graph",
+    t.Graph,
+    form.Field("nodes", form.Items(form.Named("Node"))),
+)
+
+form_of_InterpolateMode = form.Enum(
+    "InterpolateMode",
+    t.InterpolateMode,
+)
+
+form_of_Node = form.Record(
+    "Node",
+    t.Node,
+    form.Field("id", form.u32),
+    form.Field("op", form.Named("Op")),
+    form.Field("inputs", form.Items(form.string)),
+    form.Field("outputs", form.Items(form.string)),
+    form.Field(
+        "backend_hint", form.Optional(form.Named("BackendHint")), has_default=True
+    ),
+)
+
+form_of_Matmul = form.Record(
+    "Matmul",
+    t.Matmul,
+)
+
+form_of_Add = form.Record(
+    "Add",
+    t.Add,
+)
+
+form_of_Mul = form.Record(
+    "Mul",
+    t.Mul,
+)
+
+form_of_Sub = form.Record(
+    "Sub",
+    t.Sub,
+)
+
+form_of_Div = form.Record(
+    "Div",
+    t.Div,
+)
+
+form_of_Transpose = form.Record(
+    "Transpose",
+    t.Transpose,
+    form.Field("perm", form.Items(form.u32)),
+)
+
+form_of_Reshape = form.Record(
+    "Reshape",
+    t.Reshape,
+    form.Field("shape", form.Items(form.i64)),
+)
+
+form_of_Permute = form.Record(
+    "Permute",
+    t.Permute,
+    form.Field("dims", form.Items(form.u32)),
+)
+
+form_of_Concat = form.Record(
+    "Concat",
+    t.Concat,
+    form.Field("axis", form.u32),
+)
+
+form_of_Split = form.Record(
+    "Split",
+    t.Split,
+    form.Field("axis", form.u32),
+    form.Field("sizes", form.Items(form.u32)),
+)
+
+form_of_Chunk = form.Record(
+    "Chunk",
+    t.Chunk,
+    form.Field("axis", form.u32),
+    form.Field("chunks", form.u32),
+)
+
+form_of_Clamp = form.Record(
+    "Clamp",
+    t.Clamp,
+    form.Field("min", form.Optional(form.f32), has_default=True),
+    form.Field("max", form.Optional(form.f32), has_default=True),
+)
+
+form_of_NanToNum = form.Record(
+    "NanToNum",
+    t.NanToNum,
+    form.Field("nan", form.f32),
+    form.Field("posinf", form.f32),
+    form.Field("neginf", form.f32),
+)
+
+form_of_Sdpa = form.Record(
+    "Sdpa",
+    t.Sdpa,
+    form.Field("num_heads", form.u32),
+    form.Field("kv_heads", form.u32),
+    form.Field("head_dim", form.u32),
+    form.Field("causal", form.boolean),
+)
+
+form_of_SdpaCross = form.Record(
+    "SdpaCross",
+    t.SdpaCross,
+    form.Field("num_heads", form.u32),
+    form.Field("head_dim", form.u32),
+)
+
+form_of_SdpaWindow = form.Record(
+    "SdpaWindow",
+    t.SdpaWindow,
+    form.Field("num_heads", form.u32),
+    form.Field("head_dim", form.u32),
+    form.Field("window_size", form.u32),
+)
+
+form_of_KvCache = form.Record(
+    "KvCache",
+    t.KvCache,
+)
+
+form_of_KvCompress = form.Record(
+    "KvCompress",
+    t.KvCompress,
+    form.Field("head_dim", form.u32),
+    form.Field("bits", form.u32),
+)
+
+form_of_KvDecompress = form.Record(
+    "KvDecompress",
+    t.KvDecompress,
+    form.Field("head_dim", form.u32),
+    form.Field("bits", form.u32),
+)
+
+form_of_Rope = form.Record(
+    "Rope",
+    t.Rope,
+    form.Field("head_dim", form.u32),
+    form.Field("rope_dim", form.u32),
+    form.Field("base", form.f32),
+)
+
+form_of_SinusoidalEmbed = form.Record(
+    "SinusoidalEmbed",
+    t.SinusoidalEmbed,
+    form.Field("dim", form.u32),
+)
+
+form_of_RelativePosEmbedding = form.Record(
+    "RelativePosEmbedding",
+    t.RelativePosEmbedding,
+    form.Field("num_buckets", form.u32),
+)
+
+form_of_RmsNorm = form.Record(
+    "RmsNorm",
+    t.RmsNorm,
+    form.Field("eps", form.f32),
+)
+
+form_of_LayerNorm = form.Record(
+    "LayerNorm",
+    t.LayerNorm,
+    form.Field("eps", form.f32, has_default=True),
+)
+
+form_of_BatchNorm = form.Record(
+    "BatchNorm",
+    t.BatchNorm,
+    form.Field("eps", form.f32),
+    form.Field("momentum", form.f32),
+)
+
+form_of_GroupNorm = form.Record(
+    "GroupNorm",
+    t.GroupNorm,
+    form.Field("num_groups", form.u32),
+    form.Field("eps", form.f32),
+)
+
+form_of_InstanceNorm = form.Record(
+    "InstanceNorm",
+    t.InstanceNorm,
+    form.Field("eps", form.f32),
+)
+
+form_of_AdaLN = form.Record(
+    "AdaLN",
+    t.AdaLN,
+)
+
+form_of_Silu = form.Record(
+    "Silu",
+    t.Silu,
+)
+
+form_of_Gelu = form.Record(
+    "Gelu",
+    t.Gelu,
+    form.Field("approximate", form.boolean),
+)
+
+form_of_GeGlu = form.Record(
+    "GeGlu",
+    t.GeGlu,
+)
+
+form_of_SwiGlu = form.Record(
+    "SwiGlu",
+    t.SwiGlu,
+)
+
+form_of_Glu = form.Record(
+    "Glu",
+    t.Glu,
+)
+
+form_of_Relu = form.Record(
+    "Relu",
+    t.Relu,
+)
+
+form_of_LeakyRelu = form.Record(
+    "LeakyRelu",
+    t.LeakyRelu,
+    form.Field("slope", form.f32),
+)
+
+form_of_PRelu = form.Record(
+    "PRelu",
+    t.PRelu,
+)
+
+form_of_Sigmoid = form.Record(
+    "Sigmoid",
+    t.Sigmoid,
+)
+
+form_of_Tanh = form.Record(
+    "Tanh",
+    t.Tanh,
+)
+
+form_of_Softmax = form.Record(
+    "Softmax",
+    t.Softmax,
+    form.Field("dim", form.i32, has_default=True),
+)
+
+form_of_Conv1d = form.Record(
+    "Conv1d",
+    t.Conv1d,
+    form.Field("kernel", form.u32),
+    form.Field("stride", form.u32),
+    form.Field("padding", form.u32),
+    form.Field("dilation", form.u32),
+    form.Field("groups", form.u32),
+)
+
+form_of_Conv2d = form.Record(
+    "Conv2d",
+    t.Conv2d,
+    form.Field("kernel", form.Items(form.u32, length=2)),
+    form.Field("stride", form.Items(form.u32, length=2)),
+    form.Field("padding", form.Items(form.u32, length=2)),
+    form.Field("dilation", form.Items(form.u32, length=2)),
+    form.Field("groups", form.u32),
+)
+
+form_of_Conv3d = form.Record(
+    "Conv3d",
+    t.Conv3d,
+    form.Field("kernel", form.Items(form.u32, length=3)),
+    form.Field("stride", form.Items(form.u32, length=3)),
+    form.Field("padding", form.Items(form.u32, length=3)),
+    form.Field("dilation", form.Items(form.u32, length=3)),
+    form.Field("groups", form.u32),
+)
+
+form_of_ConvTranspose2d = form.Record(
+    "ConvTranspose2d",
+    t.ConvTranspose2d,
+    form.Field("kernel", form.Items(form.u32, length=2)),
+    form.Field("stride", form.Items(form.u32, length=2)),
+    form.Field("padding", form.Items(form.u32, length=2)),
+)
+
+form_of_CausalConv1d = form.Record(
+    "CausalConv1d",
+    t.CausalConv1d,
+    form.Field("kernel", form.u32),
+)
+
+form_of_DepthwiseConv = form.Record(
+    "DepthwiseConv",
+    t.DepthwiseConv,
+    form.Field("kernel", form.u32),
+    form.Field("stride", form.u32),
+)
+
+form_of_Pool = form.Record(
+    "Pool",
+    t.Pool,
+    form.Field("mode", form.Named("PoolMode")),
+    form.Field("kernel", form.Items(form.u32, length=2)),
+    form.Field("stride", form.Items(form.u32, length=2)),
+    form.Field("padding", form.Items(form.u32, length=2)),
+)
+
+form_of_Interpolate = form.Record(
+    "Interpolate",
+    t.Interpolate,
+    form.Field("mode", form.Named("InterpolateMode")),
+    form.Field("scale", form.f32),
+)
+
+form_of_PixelShuffle = form.Record(
+    "PixelShuffle",
+    t.PixelShuffle,
+    form.Field("upscale_factor", form.u32),
+)
+
+form_of_PixelUnshuffle = form.Record(
+    "PixelUnshuffle",
+    t.PixelUnshuffle,
+    form.Field("downscale_factor", form.u32),
+)
+
+form_of_PatchEmbed = form.Record(
+    "PatchEmbed",
+    t.PatchEmbed,
+    form.Field("patch_size", form.u32),
+)
+
+form_of_Unpatchify = form.Record(
+    "Unpatchify",
+    t.Unpatchify,
+)
+
+form_of_TokenEmbed = form.Record(
+    "TokenEmbed",
+    t.TokenEmbed,
+)
+
+form_of_PosEmbed = form.Record(
+    "PosEmbed",
+    t.PosEmbed,
+)
+
+form_of_NoiseSchedule = form.Record(
+    "NoiseSchedule",
+    t.NoiseSchedule,
+)
+
+form_of_FlowStep = form.Record(
+    "FlowStep",
+    t.FlowStep,
+)
+
+form_of_Quantize = form.Record(
+    "Quantize",
+    t.Quantize,
+    form.Field("dtype", form.Named("DType")),
+)
+
+form_of_Dequantize = form.Record(
+    "Dequantize",
+    t.Dequantize,
+)
+
+form_of_Sample = form.Record(
+    "Sample",
+    t.Sample,
+    form.Field("method", form.Named("SampleMethod")),
+)
+
+form_of_LoraApply = form.Record(
+    "LoraApply",
+    t.LoraApply,
+    form.Field("rank", form.u32),
+    form.Field("alpha", form.f32),
+)
+
+form_of_Kron = form.Record(
+    "Kron",
+    t.Kron,
+)
+
+form_of_MatrixInverse = form.Record(
+    "MatrixInverse",
+    t.MatrixInverse,
+)
+
+form_of_FusedNormMatmul = form.Record(
+    "FusedNormMatmul",
+    t.FusedNormMatmul,
+    form.Field("eps", form.f32),
+)
+
+form_of_FusedSkipNorm = form.Record(
+    "FusedSkipNorm",
+    t.FusedSkipNorm,
+    form.Field("eps", form.f32),
+)
+
+form_of_FusedSwiGlu = form.Record(
+    "FusedSwiGlu",
+    t.FusedSwiGlu,
+)
+
+form_of_FlashAttention = form.Record(
+    "FlashAttention",
+    t.FlashAttention,
+    form.Field("num_heads", form.u32),
+    form.Field("kv_heads", form.u32),
+    form.Field("head_dim", form.u32),
+)
+
+form_of_Argmax = form.Record(
+    "Argmax",
+    t.Argmax,
+    form.Field("dim", form.i32),
+)
+
+form_of_SdpaSliding = form.Record(
+    "SdpaSliding",
+    t.SdpaSliding,
+    form.Field("num_heads", form.u32),
+    form.Field("kv_heads", form.u32),
+    form.Field("head_dim", form.u32),
+    form.Field("window", form.u32),
+)
+
+form_of_ReshapeLike = form.Record(
+    "ReshapeLike",
+    t.ReshapeLike,
+    form.Field("shape", form.Items(form.i64)),
+    form.Field("axes", form.Items(form.u32)),
+)
+
+form_of_Op = form.Union(
+    "Op",
+    t.Op,
+    form_of_Matmul,
+    form_of_Add,
+    form_of_Mul,
+    form_of_Sub,
+    form_of_Div,
+    form_of_Transpose,
+    form_of_Reshape,
+    form_of_Permute,
+    form_of_Concat,
+    form_of_Split,
+    form_of_Chunk,
+    form_of_Clamp,
+    form_of_NanToNum,
+    form_of_Sdpa,
+    form_of_SdpaCross,
+    form_of_SdpaWindow,
+    form_of_KvCache,
+    form_of_KvCompress,
+    form_of_KvDecompress,
+    form_of_Rope,
+    form_of_SinusoidalEmbed,
+    form_of_RelativePosEmbedding,
+    form_of_RmsNorm,
+    form_of_LayerNorm,
+    form_of_BatchNorm,
+    form_of_GroupNorm,
+    form_of_InstanceNorm,
+    form_of_AdaLN,
+    form_of_Silu,
+    form_of_Gelu,
+    form_of_GeGlu,
+    form_of_SwiGlu,
+    form_of_Glu,
+    form_of_Relu,
+    form_of_LeakyRelu,
+    form_of_PRelu,
+    form_of_Sigmoid,
+    form_of_Tanh,
+    form_of_Softmax,
+    form_of_Conv1d,
+    form_of_Conv2d,
+    form_of_Conv3d,
+    form_of_ConvTranspose2d,
+    form_of_CausalConv1d,
+    form_of_DepthwiseConv,
+    form_of_Pool,
+    form_of_Interpolate,
+    form_of_PixelShuffle,
+    form_of_PixelUnshuffle,
+    form_of_PatchEmbed,
+    form_of_Unpatchify,
+    form_of_TokenEmbed,
+    form_of_PosEmbed,
+    form_of_NoiseSchedule,
+    form_of_FlowStep,
+    form_of_Quantize,
+    form_of_Dequantize,
+    form_of_Sample,
+    form_of_LoraApply,
+    form_of_Kron,
+    form_of_MatrixInverse,
+    form_of_FusedNormMatmul,
+    form_of_FusedSkipNorm,
+    form_of_FusedSwiGlu,
+    form_of_FlashAttention,
+    form_of_Argmax,
+    form_of_SdpaSliding,
+    form_of_ReshapeLike,
+)
+
+form_of_PoolMode = form.Enum(
+    "PoolMode",
+    t.PoolMode,
+)
+
+form_of_Greedy = form.Record(
+    "Greedy",
+    t.Greedy,
+)
+
+form_of_Temperature = form.Record(
+    "Temperature",
+    t.Temperature,
+    form.Field("temp", form.f32),
+)
+
+form_of_TopK = form.Record(
+    "TopK",
+    t.TopK,
+    form.Field("k", form.u32),
+    form.Field("temp", form.f32),
+)
+
+form_of_TopP = form.Record(
+    "TopP",
+    t.TopP,
+    form.Field("p", form.f32),
+    form.Field("temp", form.f32),
+)
+
+form_of_MinP = form.Record(
+    "MinP",
+    t.MinP,
+    form.Field("p", form.f32),
+    form.Field("temp", form.f32),
+)
+
+form_of_SampleMethod = form.Union(
+    "SampleMethod",
+    t.SampleMethod,
+    form_of_Greedy,
+    form_of_Temperature,
+    form_of_TopK,
+    form_of_TopP,
+    form_of_MinP,
+)
+
 _TABLE = form.Table(
     form.Named("Graph"),
-    form.Enum("BackendHint", t.BackendHint),
-    form.Enum("DType", t.DType),
-    form.Record(
-        "Graph",
-        t.Graph,
-        form.Field("nodes", form.Items(form.Named("Node"))),
-    ),
-    form.Enum("InterpolateMode", t.InterpolateMode),
-    form.Record(
-        "Node",
-        t.Node,
-        form.Field("id", form.u32),
-        form.Field("op", form.Named("Op")),
-        form.Field("inputs", form.Items(form.string)),
-        form.Field("outputs", form.Items(form.string)),
-        form.Field(
-            "backend_hint", form.Optional(form.Named("BackendHint")), has_default=True
-        ),
-    ),
-    form.Union(
-        "Op",
-        t.Op,
-        form.Record("Matmul", t.Matmul),
-        form.Record("Add", t.Add),
-        form.Record("Mul", t.Mul),
-        form.Record("Sub", t.Sub),
-        form.Record("Div", t.Div),
-        form.Record(
-            "Transpose",
-            t.Transpose,
-            form.Field("perm", form.Items(form.u32)),
-        ),
-        form.Record(
-            "Reshape",
-            t.Reshape,
-            form.Field("shape", form.Items(form.i64)),
-        ),
-        form.Record(
-            "Permute",
-            t.Permute,
-            form.Field("dims", form.Items(form.u32)),
-        ),
-        form.Record(
-            "Concat",
-            t.Concat,
-            form.Field("axis", form.u32),
-        ),
-        form.Record(
-            "Split",
-            t.Split,
-            form.Field("axis", form.u32),
-            form.Field("sizes", form.Items(form.u32)),
-        ),
-        form.Record(
-            "Chunk",
-            t.Chunk,
-            form.Field("axis", form.u32),
-            form.Field("chunks", form.u32),
-        ),
-        form.Record(
-            "Clamp",
-            t.Clamp,
-            form.Field("min", form.Optional(form.f32), has_default=True),
-            form.Field("max", form.Optional(form.f32), has_default=True),
-        ),
-        form.Record(
-            "NanToNum",
-            t.NanToNum,
-            form.Field("nan", form.f32),
-            form.Field("posinf", form.f32),
-            form.Field("neginf", form.f32),
-        ),
-        form.Record(
-            "Sdpa",
-            t.Sdpa,
-            form.Field("num_heads", form.u32),
-            form.Field("kv_heads", form.u32),
-            form.Field("head_dim", form.u32),
-            form.Field("causal", form.boolean),
-        ),
-        form.Record(
-            "SdpaCross",
-            t.SdpaCross,
-            form.Field("num_heads", form.u32),
-            form.Field("head_dim", form.u32),
-        ),
-        form.Record(
-            "SdpaWindow",
-            t.SdpaWindow,
-            form.Field("num_heads", form.u32),
-            form.Field("head_dim", form.u32),
-            form.Field("window_size", form.u32),
-        ),
-        form.Record("KvCache", t.KvCache),
-        form.Record(
-            "KvCompress",
-            t.KvCompress,
-            form.Field("head_dim", form.u32),
-            form.Field("bits", form.u32),
-        ),
-        form.Record(
-            "KvDecompress",
-            t.KvDecompress,
-            form.Field("head_dim", form.u32),
-            form.Field("bits", form.u32),
-        ),
-        form.Record(
-            "Rope",
-            t.Rope,
-            form.Field("head_dim", form.u32),
-            form.Field("rope_dim", form.u32),
-            form.Field("base", form.f32),
-        ),
-        form.Record(
-            "SinusoidalEmbed",
-            t.SinusoidalEmbed,
-            form.Field("dim", form.u32),
-        ),
-        form.Record(
-            "RelativePosEmbedding",
-            t.RelativePosEmbedding,
-            form.Field("num_buckets", form.u32),
-        ),
-        form.Record(
-            "RmsNorm",
-            t.RmsNorm,
-            form.Field("eps", form.f32),
-        ),
-        form.Record(
-            "LayerNorm",
-            t.LayerNorm,
-            form.Field("eps", form.f32, has_default=True),
-        ),
-        form.Record(
-            "BatchNorm",
-            t.BatchNorm,
-            form.Field("eps", form.f32),
-            form.Field("momentum", form.f32),
-        ),
-        form.Record(
-            "GroupNorm",
-            t.GroupNorm,
-            form.Field("num_groups", form.u32),
-            form.Field("eps", form.f32),
-        ),
-        form.Record(
-            "InstanceNorm",
-            t.InstanceNorm,
-            form.Field("eps", form.f32),
-        ),
-        form.Record("AdaLN", t.AdaLN),
-        form.Record("Silu", t.Silu),
-        form.Record(
-            "Gelu",
-            t.Gelu,
-            form.Field("approximate", form.boolean),
-        ),
-        form.Record("GeGlu", t.GeGlu),
-        form.Record("SwiGlu", t.SwiGlu),
-        form.Record("Glu", t.Glu),
-        form.Record("Relu", t.Relu),
-        form.Record(
-            "LeakyRelu",
-            t.LeakyRelu,
-            form.Field("slope", form.f32),
-        ),
-        form.Record("PRelu", t.PRelu),
-        form.Record("Sigmoid", t.Sigmoid),
-        form.Record("Tanh", t.Tanh),
-        form.Record(
-            "Softmax",
-            t.Softmax,
-            form.Field("dim", form.i32, has_default=True),
-        ),
-        form.Record(
-            "Conv1d",
-            t.Conv1d,
-            form.Field("kernel", form.u32),
-            form.Field("stride", form.u32),
-            form.Field("padding", form.u32),
-            form.Field("dilation", form.u32),
-            form.Field("groups", form.u32),
-        ),
-        form.Record(
-            "Conv2d",
-            t.Conv2d,
-            form.Field("kernel", form.Items(form.u32, length=2)),
-            form.Field("stride", form.Items(form.u32, length=2)),
-            form.Field("padding", form.Items(form.u32, length=2)),
-            form.Field("dilation", form.Items(form.u32, length=2)),
-            form.Field("groups", form.u32),
-        ),
-        form.Record(
-            "Conv3d",
-            t.Conv3d,
-            form.Field("kernel", form.Items(form.u32, length=3)),
-            form.Field("stride", form.Items(form.u32, length=3)),
-            form.Field("padding", form.Items(form.u32, length=3)),
-            form.Field("dilation", form.Items(form.u32, length=3)),
-            form.Field("groups", form.u32),
-        ),
-        form.Record(
-            "ConvTranspose2d",
-            t.ConvTranspose2d,
-            form.Field("kernel", form.Items(form.u32, length=2)),
-            form.Field("stride", form.Items(form.u32, length=2)),
-            form.Field("padding", form.Items(form.u32, length=2)),
-        ),
-        form.Record(
-            "CausalConv1d",
-            t.CausalConv1d,
-            form.Field("kernel", form.u32),
-        ),
-        form.Record(
-            "DepthwiseConv",
-            t.DepthwiseConv,
-            form.Field("kernel", form.u32),
-            form.Field("stride", form.u32),
-        ),
-        form.Record(
-            "Pool",
-            t.Pool,
-            form.Field("mode", form.Named("PoolMode")),
-            form.Field("kernel", form.Items(form.u32, length=2)),
-            form.Field("stride", form.Items(form.u32, length=2)),
-            form.Field("padding", form.Items(form.u32, length=2)),
-        ),
-        form.Record(
-            "Interpolate",
-            t.Interpolate,
-            form.Field("mode", form.Named("InterpolateMode")),
-            form.Field("scale", form.f32),
-        ),
-        form.Record(
-            "PixelShuffle",
-            t.PixelShuffle,
-            form.Field("upscale_factor", form.u32),
-        ),
-        form.Record(
-            "PixelUnshuffle",
-            t.PixelUnshuffle,
-            form.Field("downscale_factor", form.u32),
-        ),
-        form.Record(
-            "PatchEmbed",
-            t.PatchEmbed,
-            form.Field("patch_size", form.u32),
-        ),
-        form.Record("Unpatchify", t.Unpatchify),
-        form.Record("TokenEmbed", t.TokenEmbed),
-        form.Record("PosEmbed", t.PosEmbed),
-        form.Record("NoiseSchedule", t.NoiseSchedule),
-        form.Record("FlowStep", t.FlowStep),
-        form.Record(
-            "Quantize",
-            t.Quantize,
-            form.Field("dtype", form.Named("DType")),
-        ),
-        form.Record("Dequantize", t.Dequantize),
-        form.Record(
-            "Sample",
-            t.Sample,
-            form.Field("method", form.Named("SampleMethod")),
-        ),
-        form.Record(
-            "LoraApply",
-            t.LoraApply,
-            form.Field("rank", form.u32),
-            form.Field("alpha", form.f32),
-        ),
-        form.Record("Kron", t.Kron),
-        form.Record("MatrixInverse", t.MatrixInverse),
-        form.Record(
-            "FusedNormMatmul",
-            t.FusedNormMatmul,
-            form.Field("eps", form.f32),
-        ),
-        form.Record(
-            "FusedSkipNorm",
-            t.FusedSkipNorm,
-            form.Field("eps", form.f32),
-        ),
-        form.Record("FusedSwiGlu", t.FusedSwiGlu),
-        form.Record(
-            "FlashAttention",
-            t.FlashAttention,
-            form.Field("num_heads", form.u32),
-            form.Field("kv_heads", form.u32),
-            form.Field("head_dim", form.u32),
-        ),
-        form.Record(
-            "Argmax",
-            t.Argmax,
-            form.Field("dim", form.i32),
-        ),
-        form.Record(
-            "SdpaSliding",
-            t.SdpaSliding,
-            form.Field("num_heads", form.u32),
-            form.Field("kv_heads", form.u32),
-            form.Field("head_dim", form.u32),
-            form.Field("window", form.u32),
-        ),
-        form.Record(
-            "ReshapeLike",
-            t.ReshapeLike,
-            form.Field("shape", form.Items(form.i64)),
-            form.Field("axes", form.Items(form.u32)),
-        ),
-    ),
-    form.Enum("PoolMode", t.PoolMode),
-    form.Union(
-        "SampleMethod",
-        t.SampleMethod,
-        form.Record("Greedy", t.Greedy),
-        form.Record(
-            "Temperature",
-            t.Temperature,
-            form.Field("temp", form.f32),
-        ),
-        form.Record(
-            "TopK",
-            t.TopK,
-            form.Field("k", form.u32),
-            form.Field("temp", form.f32),
-        ),
-        form.Record(
-            "TopP",
-            t.TopP,
-            form.Field("p", form.f32),
-            form.Field("temp", form.f32),
-        ),
-        form.Record(
-            "MinP",
-            t.MinP,
-            form.Field("p", form.f32),
-            form.Field("temp", form.f32),
-        ),
-    ),
+    form_of_BackendHint,
+    form_of_DType,
+    form_of_Graph,
+    form_of_InterpolateMode,
+    form_of_Node,
+    form_of_Op,
+    form_of_PoolMode,
+    form_of_SampleMethod,
 )

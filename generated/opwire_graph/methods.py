@@ -6,7 +6,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Generic, TypeVar, overload
 
-from . import _accept, _types
+from . import _types
+from ._support import accept as _accept
 
 _Operand = TypeVar("_Operand")
 _Result = TypeVar("_Result")
@@ -21,57 +22,110 @@ class OpMethods(Generic[_Operand, _Result]):
         """Add a node, and give its results. An operand that is left out is None."""
         raise NotImplementedError
 
-    def matmul(self, x: _Operand, w: _Operand, *, name: str | None = None) -> _Result:
+    def matmul(
+        self,
+        x: _Operand,
+        w: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """x times the transpose of w, which is [N, K] or [..., N, K]."""
         op = _types.Matmul()
         return self._node(op, (x, w), name)[0]
 
-    def add(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
+    def add(
+        self,
+        a: _Operand,
+        b: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """Elementwise sum, with broadcasting."""
         op = _types.Add()
         return self._node(op, (a, b), name)[0]
 
-    def mul(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
+    def mul(
+        self,
+        a: _Operand,
+        b: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """Elementwise product, with broadcasting."""
         op = _types.Mul()
         return self._node(op, (a, b), name)[0]
 
-    def sub(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
+    def sub(
+        self,
+        a: _Operand,
+        b: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """Elementwise difference, with broadcasting."""
         op = _types.Sub()
         return self._node(op, (a, b), name)[0]
 
-    def div(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
+    def div(
+        self,
+        a: _Operand,
+        b: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """Elementwise quotient of floats, with broadcasting."""
         op = _types.Div()
         return self._node(op, (a, b), name)[0]
 
     def transpose(
-        self, x: _Operand, perm: Iterable[_accept.Int], *, name: str | None = None
+        self,
+        x: _Operand,
+        perm: Iterable[_accept.Int],
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Reorders axes, so that axis i of the result is axis perm[i] of x."""
-        op = _types.Transpose(perm=perm)
+        op = _types.Transpose(
+            perm=perm,
+        )
         return self._node(op, (x,), name)[0]
 
     def reshape(
-        self, x: _Operand, shape: Iterable[_accept.Int], *, name: str | None = None
+        self,
+        x: _Operand,
+        shape: Iterable[_accept.Int],
+        *,
+        name: str | None = None,
     ) -> _Result:
         """The same elements in another shape, where one -1 stands for the rest."""
-        op = _types.Reshape(shape=shape)
+        op = _types.Reshape(
+            shape=shape,
+        )
         return self._node(op, (x,), name)[0]
 
     def permute(
-        self, x: _Operand, dims: Iterable[_accept.Int], *, name: str | None = None
+        self,
+        x: _Operand,
+        dims: Iterable[_accept.Int],
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Reorders axes, as Transpose does."""
-        op = _types.Permute(dims=dims)
+        op = _types.Permute(
+            dims=dims,
+        )
         return self._node(op, (x,), name)[0]
 
     def concat(
-        self, *x: _Operand, axis: _accept.Int, name: str | None = None
+        self,
+        *x: _Operand,
+        axis: _accept.Int,
+        name: str | None = None,
     ) -> _Result:
         """Joins its operands along an axis."""
-        op = _types.Concat(axis=axis)
+        op = _types.Concat(
+            axis=axis,
+        )
         return self._node(op, (*x,), name)[0]
 
     def split(
@@ -83,7 +137,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> tuple[_Result, ...]:
         """Cuts an axis into parts of the given sizes."""
-        op = _types.Split(axis=axis, sizes=sizes)
+        op = _types.Split(
+            axis=axis,
+            sizes=sizes,
+        )
         return self._node(op, (x,), name)
 
     def chunk(
@@ -95,7 +152,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> tuple[_Result, ...]:
         """Cuts an axis into equal parts; its length must divide."""
-        op = _types.Chunk(axis=axis, chunks=chunks)
+        op = _types.Chunk(
+            axis=axis,
+            chunks=chunks,
+        )
         return self._node(op, (x,), name)
 
     def clamp(
@@ -107,7 +167,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Limits values to a range. An absent bound does not clamp."""
-        op = _types.Clamp(min=min, max=max)
+        op = _types.Clamp(
+            min=min,
+            max=max,
+        )
         return self._node(op, (x,), name)[0]
 
     def nan_to_num(
@@ -120,7 +183,11 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Replaces NaN and the two infinities with the given numbers."""
-        op = _types.NanToNum(nan=nan, posinf=posinf, neginf=neginf)
+        op = _types.NanToNum(
+            nan=nan,
+            posinf=posinf,
+            neginf=neginf,
+        )
         return self._node(op, (x,), name)[0]
 
     def sdpa(
@@ -138,7 +205,10 @@ class OpMethods(Generic[_Operand, _Result]):
     ) -> _Result:
         """Scaled dot-product attention, where query heads may share a key head."""
         op = _types.Sdpa(
-            num_heads=num_heads, kv_heads=kv_heads, head_dim=head_dim, causal=causal
+            num_heads=num_heads,
+            kv_heads=kv_heads,
+            head_dim=head_dim,
+            causal=causal,
         )
         return self._node(op, (q, k, v, mask), name)[0]
 
@@ -153,7 +223,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Non-causal attention with as many key heads as query heads."""
-        op = _types.SdpaCross(num_heads=num_heads, head_dim=head_dim)
+        op = _types.SdpaCross(
+            num_heads=num_heads,
+            head_dim=head_dim,
+        )
         return self._node(op, (q, k, v), name)[0]
 
     def sdpa_window(
@@ -169,12 +242,18 @@ class OpMethods(Generic[_Operand, _Result]):
     ) -> _Result:
         """Non-causal attention inside consecutive blocks; the last may be short."""
         op = _types.SdpaWindow(
-            num_heads=num_heads, head_dim=head_dim, window_size=window_size
+            num_heads=num_heads,
+            head_dim=head_dim,
+            window_size=window_size,
         )
         return self._node(op, (q, k, v), name)[0]
 
     def kv_cache(
-        self, k: _Operand, v: _Operand, *, name: str | None = None
+        self,
+        k: _Operand,
+        v: _Operand,
+        *,
+        name: str | None = None,
     ) -> tuple[_Result, ...]:
         """Appends this step's keys and values, and gives all rows so far."""
         op = _types.KvCache()
@@ -189,7 +268,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> tuple[_Result, ...]:
         """Packs each head's vector into signed codes of 2 to 8 bits and a scale."""
-        op = _types.KvCompress(head_dim=head_dim, bits=bits)
+        op = _types.KvCompress(
+            head_dim=head_dim,
+            bits=bits,
+        )
         return self._node(op, (x,), name)
 
     def kv_decompress(
@@ -202,7 +284,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Undoes KvCompress."""
-        op = _types.KvDecompress(head_dim=head_dim, bits=bits)
+        op = _types.KvDecompress(
+            head_dim=head_dim,
+            bits=bits,
+        )
         return self._node(op, (codes, scales), name)[0]
 
     def rope(
@@ -217,14 +302,24 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Rotary position embedding, which pairs value j with j + head_dim / 2."""
-        op = _types.Rope(head_dim=head_dim, rope_dim=rope_dim, base=base)
+        op = _types.Rope(
+            head_dim=head_dim,
+            rope_dim=rope_dim,
+            base=base,
+        )
         return self._node(op, (x, pos, divisors), name)[0]
 
     def sinusoidal_embed(
-        self, t: _Operand, dim: _accept.Int, *, name: str | None = None
+        self,
+        t: _Operand,
+        dim: _accept.Int,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Interleaved sines and cosines of t, at dim / 2 falling frequencies."""
-        op = _types.SinusoidalEmbed(dim=dim)
+        op = _types.SinusoidalEmbed(
+            dim=dim,
+        )
         return self._node(op, (t,), name)[0]
 
     def relative_pos_embedding(
@@ -236,7 +331,9 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Adds a learned bias to each score, by T5's buckets of key minus query."""
-        op = _types.RelativePosEmbedding(num_buckets=num_buckets)
+        op = _types.RelativePosEmbedding(
+            num_buckets=num_buckets,
+        )
         return self._node(op, (scores, table), name)[0]
 
     def rms_norm(
@@ -248,7 +345,9 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Divides by the root mean square of the last axis, eps inside the root."""
-        op = _types.RmsNorm(eps=eps)
+        op = _types.RmsNorm(
+            eps=eps,
+        )
         return self._node(op, (x, gain), name)[0]
 
     def layer_norm(
@@ -261,7 +360,9 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Gives the last axis zero mean and unit variance."""
-        op = _types.LayerNorm(eps=eps)
+        op = _types.LayerNorm(
+            eps=eps,
+        )
         return self._node(op, (x, gain, bias), name)[0]
 
     def batch_norm(
@@ -277,7 +378,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Normalizes each channel by stored statistics, as at inference."""
-        op = _types.BatchNorm(eps=eps, momentum=momentum)
+        op = _types.BatchNorm(
+            eps=eps,
+            momentum=momentum,
+        )
         return self._node(op, (x, gain, bias, mean, variance), name)[0]
 
     def group_norm(
@@ -291,7 +395,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Normalizes each group of channels of each sample."""
-        op = _types.GroupNorm(num_groups=num_groups, eps=eps)
+        op = _types.GroupNorm(
+            num_groups=num_groups,
+            eps=eps,
+        )
         return self._node(op, (x, gain, bias), name)[0]
 
     def instance_norm(
@@ -304,31 +411,54 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Normalizes each channel of each sample."""
-        op = _types.InstanceNorm(eps=eps)
+        op = _types.InstanceNorm(
+            eps=eps,
+        )
         return self._node(op, (x, gain, bias), name)[0]
 
     def ada_ln(
-        self, x: _Operand, scale: _Operand, shift: _Operand, *, name: str | None = None
+        self,
+        x: _Operand,
+        scale: _Operand,
+        shift: _Operand,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """layer_norm(x) * (1 + scale) + shift, with an eps of 1e-6."""
         op = _types.AdaLN()
         return self._node(op, (x, scale, shift), name)[0]
 
-    def silu(self, x: _Operand, *, name: str | None = None) -> _Result:
+    def silu(
+        self,
+        x: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """x * sigmoid(x)."""
         op = _types.Silu()
         return self._node(op, (x,), name)[0]
 
     def gelu(
-        self, x: _Operand, approximate: _accept.Bool, *, name: str | None = None
+        self,
+        x: _Operand,
+        approximate: _accept.Bool,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Gaussian error linear unit."""
-        op = _types.Gelu(approximate=approximate)
+        op = _types.Gelu(
+            approximate=approximate,
+        )
         return self._node(op, (x,), name)[0]
 
     @overload
     def ge_glu(
-        self, gate: _Operand, up: _Operand, /, *, name: str | None = None
+        self,
+        gate: _Operand,
+        up: _Operand,
+        /,
+        *,
+        name: str | None = None,
     ) -> _Result: ...
 
     @overload
@@ -343,14 +473,23 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result: ...
 
-    def ge_glu(self, *operands: _Operand, name: str | None = None) -> _Result:
+    def ge_glu(
+        self,
+        *operands: _Operand,
+        name: str | None = None,
+    ) -> _Result:
         """gelu(gate) * up in the erf form, or a whole feed-forward block of it."""
         op = _types.GeGlu()
         return self._node(op, (*operands,), name)[0]
 
     @overload
     def swi_glu(
-        self, gate: _Operand, up: _Operand, /, *, name: str | None = None
+        self,
+        gate: _Operand,
+        up: _Operand,
+        /,
+        *,
+        name: str | None = None,
     ) -> _Result: ...
 
     @overload
@@ -365,50 +504,90 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result: ...
 
-    def swi_glu(self, *operands: _Operand, name: str | None = None) -> _Result:
+    def swi_glu(
+        self,
+        *operands: _Operand,
+        name: str | None = None,
+    ) -> _Result:
         """silu(gate) * up, or a whole feed-forward block of it."""
         op = _types.SwiGlu()
         return self._node(op, (*operands,), name)[0]
 
-    def glu(self, x: _Operand, *, name: str | None = None) -> _Result:
+    def glu(
+        self,
+        x: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """a * sigmoid(b), where a and b are the halves of the last axis."""
         op = _types.Glu()
         return self._node(op, (x,), name)[0]
 
-    def relu(self, x: _Operand, *, name: str | None = None) -> _Result:
+    def relu(
+        self,
+        x: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """max(x, 0)."""
         op = _types.Relu()
         return self._node(op, (x,), name)[0]
 
     def leaky_relu(
-        self, x: _Operand, slope: _accept.Float, *, name: str | None = None
+        self,
+        x: _Operand,
+        slope: _accept.Float,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """x where it is positive, else slope * x."""
-        op = _types.LeakyRelu(slope=slope)
+        op = _types.LeakyRelu(
+            slope=slope,
+        )
         return self._node(op, (x,), name)[0]
 
     def p_relu(
-        self, x: _Operand, slope: _Operand, *, name: str | None = None
+        self,
+        x: _Operand,
+        slope: _Operand,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """LeakyRelu with one learned slope for each channel."""
         op = _types.PRelu()
         return self._node(op, (x, slope), name)[0]
 
-    def sigmoid(self, x: _Operand, *, name: str | None = None) -> _Result:
+    def sigmoid(
+        self,
+        x: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """1 / (1 + exp(-x))."""
         op = _types.Sigmoid()
         return self._node(op, (x,), name)[0]
 
-    def tanh(self, x: _Operand, *, name: str | None = None) -> _Result:
+    def tanh(
+        self,
+        x: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """Hyperbolic tangent."""
         op = _types.Tanh()
         return self._node(op, (x,), name)[0]
 
     def softmax(
-        self, x: _Operand, dim: _accept.Int = -1, *, name: str | None = None
+        self,
+        x: _Operand,
+        dim: _accept.Int = -1,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Exponentials, scaled to sum to one along an axis."""
-        op = _types.Softmax(dim=dim)
+        op = _types.Softmax(
+            dim=dim,
+        )
         return self._node(op, (x,), name)[0]
 
     def conv1d(
@@ -492,7 +671,11 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Transposed convolution over two axes."""
-        op = _types.ConvTranspose2d(kernel=kernel, stride=stride, padding=padding)
+        op = _types.ConvTranspose2d(
+            kernel=kernel,
+            stride=stride,
+            padding=padding,
+        )
         return self._node(op, (x, w, bias), name)[0]
 
     def causal_conv1d(
@@ -505,7 +688,9 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Conv1d, padded on the left with kernel - 1 copies of the first value."""
-        op = _types.CausalConv1d(kernel=kernel)
+        op = _types.CausalConv1d(
+            kernel=kernel,
+        )
         return self._node(op, (x, w, bias), name)[0]
 
     def depthwise_conv(
@@ -519,7 +704,10 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """One filter for each channel, unpadded, in 1-D or 2-D by the rank of x."""
-        op = _types.DepthwiseConv(kernel=kernel, stride=stride)
+        op = _types.DepthwiseConv(
+            kernel=kernel,
+            stride=stride,
+        )
         return self._node(op, (x, w, bias), name)[0]
 
     def pool(
@@ -533,7 +721,12 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """The maximum or mean of each window. Padding counts as -inf or as 0."""
-        op = _types.Pool(mode=mode, kernel=kernel, stride=stride, padding=padding)
+        op = _types.Pool(
+            mode=mode,
+            kernel=kernel,
+            stride=stride,
+            padding=padding,
+        )
         return self._node(op, (x,), name)[0]
 
     def interpolate(
@@ -545,21 +738,36 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Resizes an image by a factor."""
-        op = _types.Interpolate(mode=mode, scale=scale)
+        op = _types.Interpolate(
+            mode=mode,
+            scale=scale,
+        )
         return self._node(op, (x,), name)[0]
 
     def pixel_shuffle(
-        self, x: _Operand, upscale_factor: _accept.Int, *, name: str | None = None
+        self,
+        x: _Operand,
+        upscale_factor: _accept.Int,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Trades channels for height and width."""
-        op = _types.PixelShuffle(upscale_factor=upscale_factor)
+        op = _types.PixelShuffle(
+            upscale_factor=upscale_factor,
+        )
         return self._node(op, (x,), name)[0]
 
     def pixel_unshuffle(
-        self, x: _Operand, downscale_factor: _accept.Int, *, name: str | None = None
+        self,
+        x: _Operand,
+        downscale_factor: _accept.Int,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Trades height and width for channels."""
-        op = _types.PixelUnshuffle(downscale_factor=downscale_factor)
+        op = _types.PixelUnshuffle(
+            downscale_factor=downscale_factor,
+        )
         return self._node(op, (x,), name)[0]
 
     def patch_embed(
@@ -572,25 +780,39 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Projects each square patch of an image, giving [B, patches, D]."""
-        op = _types.PatchEmbed(patch_size=patch_size)
+        op = _types.PatchEmbed(
+            patch_size=patch_size,
+        )
         return self._node(op, (x, w, bias), name)[0]
 
     def unpatchify(
-        self, patches: _Operand, like: _Operand, *, name: str | None = None
+        self,
+        patches: _Operand,
+        like: _Operand,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Lays patches, each ordered (C, p, p), into an image shaped as `like`."""
         op = _types.Unpatchify()
         return self._node(op, (patches, like), name)[0]
 
     def token_embed(
-        self, ids: _Operand, table: _Operand, *, name: str | None = None
+        self,
+        ids: _Operand,
+        table: _Operand,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """The table's row for each token id. An id out of range is an error."""
         op = _types.TokenEmbed()
         return self._node(op, (ids, table), name)[0]
 
     def pos_embed(
-        self, ids: _Operand, table: _Operand, *, name: str | None = None
+        self,
+        ids: _Operand,
+        table: _Operand,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """The table's row for each position. One out of range is an error."""
         op = _types.PosEmbed()
@@ -621,22 +843,39 @@ class OpMethods(Generic[_Operand, _Result]):
         return self._node(op, (x, log_scale, shift), name)[0]
 
     def quantize(
-        self, x: _Operand, dtype: _types.DType, *, name: str | None = None
+        self,
+        x: _Operand,
+        dtype: _types.DType,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Converts to another element type, in that type's block layout."""
-        op = _types.Quantize(dtype=dtype)
+        op = _types.Quantize(
+            dtype=dtype,
+        )
         return self._node(op, (x,), name)[0]
 
-    def dequantize(self, x: _Operand, *, name: str | None = None) -> _Result:
+    def dequantize(
+        self,
+        x: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """Converts back to float32."""
         op = _types.Dequantize()
         return self._node(op, (x,), name)[0]
 
     def sample(
-        self, logits: _Operand, method: _types.SampleMethod, *, name: str | None = None
+        self,
+        logits: _Operand,
+        method: _types.SampleMethod,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """Draws an index along the last axis, from the session's generator."""
-        op = _types.Sample(method=method)
+        op = _types.Sample(
+            method=method,
+        )
         return self._node(op, (logits,), name)[0]
 
     def lora_apply(
@@ -651,15 +890,29 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Adds a low-rank update, base + alpha / rank * x @ a.T @ b.T."""
-        op = _types.LoraApply(rank=rank, alpha=alpha)
+        op = _types.LoraApply(
+            rank=rank,
+            alpha=alpha,
+        )
         return self._node(op, (x, base, a, b), name)[0]
 
-    def kron(self, a: _Operand, b: _Operand, *, name: str | None = None) -> _Result:
+    def kron(
+        self,
+        a: _Operand,
+        b: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """Kronecker product."""
         op = _types.Kron()
         return self._node(op, (a, b), name)[0]
 
-    def matrix_inverse(self, x: _Operand, *, name: str | None = None) -> _Result:
+    def matrix_inverse(
+        self,
+        x: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
         """The inverse of a square matrix. A singular one is an error."""
         op = _types.MatrixInverse()
         return self._node(op, (x,), name)[0]
@@ -674,7 +927,9 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Matmul(RmsNorm(x, gain), w)."""
-        op = _types.FusedNormMatmul(eps=eps)
+        op = _types.FusedNormMatmul(
+            eps=eps,
+        )
         return self._node(op, (x, gain, w), name)[0]
 
     def fused_skip_norm(
@@ -687,11 +942,18 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> tuple[_Result, ...]:
         """RmsNorm(x + skip, gain), and then x + skip itself."""
-        op = _types.FusedSkipNorm(eps=eps)
+        op = _types.FusedSkipNorm(
+            eps=eps,
+        )
         return self._node(op, (x, skip, gain), name)
 
     def fused_swi_glu(
-        self, x: _Operand, w_gate: _Operand, w_up: _Operand, *, name: str | None = None
+        self,
+        x: _Operand,
+        w_gate: _Operand,
+        w_up: _Operand,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """silu(Matmul(x, w_gate)) * Matmul(x, w_up)."""
         op = _types.FusedSwiGlu()
@@ -710,15 +972,23 @@ class OpMethods(Generic[_Operand, _Result]):
     ) -> _Result:
         """Causal Sdpa that never holds the whole score matrix."""
         op = _types.FlashAttention(
-            num_heads=num_heads, kv_heads=kv_heads, head_dim=head_dim
+            num_heads=num_heads,
+            kv_heads=kv_heads,
+            head_dim=head_dim,
         )
         return self._node(op, (q, k, v), name)[0]
 
     def argmax(
-        self, x: _Operand, dim: _accept.Int, *, name: str | None = None
+        self,
+        x: _Operand,
+        dim: _accept.Int,
+        *,
+        name: str | None = None,
     ) -> _Result:
         """The index of the first maximum along an axis, which is dropped."""
-        op = _types.Argmax(dim=dim)
+        op = _types.Argmax(
+            dim=dim,
+        )
         return self._node(op, (x,), name)[0]
 
     def sdpa_sliding(
@@ -735,7 +1005,10 @@ class OpMethods(Generic[_Operand, _Result]):
     ) -> _Result:
         """Causal Sdpa in which a query sees only the latest positions."""
         op = _types.SdpaSliding(
-            num_heads=num_heads, kv_heads=kv_heads, head_dim=head_dim, window=window
+            num_heads=num_heads,
+            kv_heads=kv_heads,
+            head_dim=head_dim,
+            window=window,
         )
         return self._node(op, (q, k, v), name)[0]
 
@@ -748,5 +1021,8 @@ class OpMethods(Generic[_Operand, _Result]):
         name: str | None = None,
     ) -> _Result:
         """Reshape, with some lengths taken from other values."""
-        op = _types.ReshapeLike(shape=shape, axes=axes)
+        op = _types.ReshapeLike(
+            shape=shape,
+            axes=axes,
+        )
         return self._node(op, (x, *like), name)[0]

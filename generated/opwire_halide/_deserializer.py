@@ -2,13 +2,12 @@
 """Bytes to values, by the layouts in `_tables`."""
 
 from . import _types as t
-from ._flat_reader import Reader
-from ._flat_shortcut import fastest
-from ._shortcuts import Buffer, Shortcut
-from ._tables import FORMAT
+from ._support.engine import Buffer
+from ._support.flat_reader import Reader
+from ._tables import ENGINE, FORMAT
 
 
-@Shortcut(fastest, FORMAT).decoding
+@ENGINE.decoding
 def deserialize(data: Buffer, *, lenient: bool = False) -> t.Pipeline:
     """Decode `data`, but for slots that the schema lacks. Bad bytes are a DecodeError.
 

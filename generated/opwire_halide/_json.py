@@ -3,14 +3,14 @@
 
 from typing import Any, TypeVar, overload
 
-from . import _forms as form
 from . import _types as t
+from ._support import forms as form
 
 T = TypeVar("T")
 
 
 def to_dict(value: object) -> Any:
-    """The JSON form of any value of this package. A misfit is an EncodeError."""
+    """The JSON form of any value of this package. A bad value is an EncodeError."""
     return _TABLE.dump(value)
 
 
@@ -21,652 +21,894 @@ def from_dict(data: object, kind: type[T]) -> T: ...
 @overload
 def from_dict(data: object, kind: object) -> Any: ...
 def from_dict(data: object, kind: object = None) -> Any:
-    """Build the root, or another `kind` of value. A misfit is an EncodeError."""
+    """Build the root, or another `kind` of value. A bad value is an EncodeError."""
     return _TABLE.load(data, kind)
 
 
+form_of_Bound = form.Record(
+    "Bound",
+    t.Bound,
+    form.Field("var", form.string),
+    form.Field("min", form.Named("Expr")),
+    form.Field("extent", form.Named("Expr")),
+    form.Field("modulus", form.Named("Expr")),
+    form.Field("remainder", form.Named("Expr")),
+)
+
+form_of_Buffer = form.Record(
+    "Buffer",
+    t.Buffer,
+    form.Field("defined", form.boolean, has_default=True),
+    form.Field("name", form.string),
+    form.Field("type", form.Named("Type")),
+    form.Field("dimensions", form.i32, has_default=True),
+    form.Field("dims", form.Items(form.Named("BufferDimension"))),
+    form.Field("data", form.blob),
+)
+
+form_of_BufferConstraint = form.Record(
+    "BufferConstraint",
+    t.BufferConstraint,
+    form.Field("min", form.Named("Expr")),
+    form.Field("extent", form.Named("Expr")),
+    form.Field("stride", form.Named("Expr")),
+    form.Field("min_estimate", form.Named("Expr")),
+    form.Field("extent_estimate", form.Named("Expr")),
+)
+
+form_of_BufferDimension = form.Record(
+    "BufferDimension",
+    t.BufferDimension,
+    form.Field("min", form.i32, has_default=True),
+    form.Field("extent", form.i32, has_default=True),
+    form.Field("stride", form.i32, has_default=True),
+)
+
+form_of_CallType = form.Enum(
+    "CallType",
+    t.CallType,
+)
+
+form_of_Definition = form.Record(
+    "Definition",
+    t.Definition,
+    form.Field("is_init", form.boolean, has_default=True),
+    form.Field("predicate", form.Named("Expr")),
+    form.Field("values", form.Items(form.Named("Expr"))),
+    form.Field("args", form.Items(form.Named("Expr"))),
+    form.Field("stage_schedule", form.Named("StageSchedule")),
+    form.Field("specializations", form.Items(form.Named("Specialization"))),
+    form.Field("source_location", form.string),
+)
+
+form_of_DeviceAPI = form.Enum(
+    "DeviceAPI",
+    t.DeviceAPI,
+    renamed={"None_": "None"},
+)
+
+form_of_Dim = form.Record(
+    "Dim",
+    t.Dim,
+    form.Field("var", form.string),
+    form.Field("for_type", form.Named("ForType"), has_default=True),
+    form.Field("device_api", form.Named("DeviceAPI"), has_default=True),
+    form.Field("dim_type", form.Named("DimType"), has_default=True),
+    form.Field("partition_policy", form.Named("Partition"), has_default=True),
+)
+
+form_of_DimType = form.Enum(
+    "DimType",
+    t.DimType,
+)
+
+form_of_IntImm = form.Record(
+    "IntImm",
+    t.IntImm,
+    form.Field("value", form.i64),
+    form.Field("type", form.Named("Type")),
+)
+
+form_of_UIntImm = form.Record(
+    "UIntImm",
+    t.UIntImm,
+    form.Field("value", form.u64),
+    form.Field("type", form.Named("Type")),
+)
+
+form_of_FloatImm = form.Record(
+    "FloatImm",
+    t.FloatImm,
+    form.Field("value", form.f64),
+    form.Field("type", form.Named("Type")),
+)
+
+form_of_StringImm = form.Record(
+    "StringImm",
+    t.StringImm,
+    form.Field("value", form.string),
+)
+
+form_of_Cast = form.Record(
+    "Cast",
+    t.Cast,
+    form.Field("value", form.Named("Expr")),
+    form.Field("type", form.Named("Type")),
+)
+
+form_of_Reinterpret = form.Record(
+    "Reinterpret",
+    t.Reinterpret,
+    form.Field("value", form.Named("Expr")),
+    form.Field("type", form.Named("Type")),
+)
+
+form_of_Add = form.Record(
+    "Add",
+    t.Add,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_Sub = form.Record(
+    "Sub",
+    t.Sub,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_Mul = form.Record(
+    "Mul",
+    t.Mul,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_Div = form.Record(
+    "Div",
+    t.Div,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_Mod = form.Record(
+    "Mod",
+    t.Mod,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_Min = form.Record(
+    "Min",
+    t.Min,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_Max = form.Record(
+    "Max",
+    t.Max,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_EQ = form.Record(
+    "EQ",
+    t.EQ,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_NE = form.Record(
+    "NE",
+    t.NE,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_LT = form.Record(
+    "LT",
+    t.LT,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_LE = form.Record(
+    "LE",
+    t.LE,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_GT = form.Record(
+    "GT",
+    t.GT,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_GE = form.Record(
+    "GE",
+    t.GE,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_And = form.Record(
+    "And",
+    t.And,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_Or = form.Record(
+    "Or",
+    t.Or,
+    form.Field("a", form.Named("Expr")),
+    form.Field("b", form.Named("Expr")),
+)
+
+form_of_Not = form.Record(
+    "Not",
+    t.Not,
+    form.Field("a", form.Named("Expr")),
+)
+
+form_of_Select = form.Record(
+    "Select",
+    t.Select,
+    form.Field("condition", form.Named("Expr")),
+    form.Field("true_value", form.Named("Expr")),
+    form.Field("false_value", form.Named("Expr")),
+)
+
+form_of_Load = form.Record(
+    "Load",
+    t.Load,
+    form.Field("name", form.string),
+    form.Field("predicate", form.Named("Expr")),
+    form.Field("index", form.Named("Expr")),
+    form.Field("image_name", form.string),
+    form.Field("param_name", form.string),
+    form.Field("alignment", form.Named("ModulusRemainder")),
+    form.Field("type", form.Named("Type")),
+)
+
+form_of_Ramp = form.Record(
+    "Ramp",
+    t.Ramp,
+    form.Field("base", form.Named("Expr")),
+    form.Field("stride", form.Named("Expr")),
+    form.Field("lanes", form.i32),
+)
+
+form_of_Broadcast = form.Record(
+    "Broadcast",
+    t.Broadcast,
+    form.Field("value", form.Named("Expr")),
+    form.Field("lanes", form.i32),
+)
+
+form_of_Let = form.Record(
+    "Let",
+    t.Let,
+    form.Field("name", form.string),
+    form.Field("value", form.Named("Expr")),
+    form.Field("body", form.Named("Expr")),
+)
+
+form_of_Call = form.Record(
+    "Call",
+    t.Call,
+    form.Field("name", form.string),
+    form.Field("args", form.Items(form.Named("Expr"))),
+    form.Field("call_type", form.Named("CallType")),
+    form.Field("func_index", form.i32),
+    form.Field("value_index", form.i32, has_default=True),
+    form.Field("image_name", form.string),
+    form.Field("param_name", form.string),
+    form.Field("type", form.Named("Type")),
+)
+
+form_of_Variable = form.Record(
+    "Variable",
+    t.Variable,
+    form.Field("name", form.string),
+    form.Field("type", form.Named("Type")),
+    form.Field("param_name", form.string),
+    form.Field("image_name", form.string),
+    form.Field("reduction_domain", form.Named("ReductionDomain")),
+)
+
+form_of_Shuffle = form.Record(
+    "Shuffle",
+    t.Shuffle,
+    form.Field("vectors", form.Items(form.Named("Expr"))),
+    form.Field("indices", form.Items(form.i32)),
+)
+
+form_of_VectorReduce = form.Record(
+    "VectorReduce",
+    t.VectorReduce,
+    form.Field("value", form.Named("Expr")),
+    form.Field("reduction_op", form.Named("VectorReduceOp"), has_default=True),
+    form.Field("lanes", form.i32),
+)
+
+form_of_UndefinedExpr = form.Record(
+    "UndefinedExpr",
+    t.UndefinedExpr,
+)
+
+form_of_Expr = form.Union(
+    "Expr",
+    t.Expr,
+    form_of_IntImm,
+    form_of_UIntImm,
+    form_of_FloatImm,
+    form_of_StringImm,
+    form_of_Cast,
+    form_of_Reinterpret,
+    form_of_Add,
+    form_of_Sub,
+    form_of_Mul,
+    form_of_Div,
+    form_of_Mod,
+    form_of_Min,
+    form_of_Max,
+    form_of_EQ,
+    form_of_NE,
+    form_of_LT,
+    form_of_LE,
+    form_of_GT,
+    form_of_GE,
+    form_of_And,
+    form_of_Or,
+    form_of_Not,
+    form_of_Select,
+    form_of_Load,
+    form_of_Ramp,
+    form_of_Broadcast,
+    form_of_Let,
+    form_of_Call,
+    form_of_Variable,
+    form_of_Shuffle,
+    form_of_VectorReduce,
+    form_of_UndefinedExpr,
+)
+
+form_of_ExternFuncArgument = form.Record(
+    "ExternFuncArgument",
+    t.ExternFuncArgument,
+    form.Field("arg_type", form.Named("ExternFuncArgumentType"), has_default=True),
+    form.Field("func_index", form.i32),
+    form.Field("buffer_name", form.Optional(form.string), has_default=True),
+    form.Field("expr", form.Optional(form.Named("Expr")), has_default=True),
+    form.Field("image_param_name", form.Optional(form.string), has_default=True),
+)
+
+form_of_ExternFuncArgumentType = form.Enum(
+    "ExternFuncArgumentType",
+    t.ExternFuncArgumentType,
+)
+
+form_of_ExternalParameter = form.Record(
+    "ExternalParameter",
+    t.ExternalParameter,
+    form.Field("is_buffer", form.boolean, has_default=True),
+    form.Field("type", form.Named("Type")),
+    form.Field("dimensions", form.i32, has_default=True),
+    form.Field("name", form.string),
+)
+
+form_of_ForType = form.Enum(
+    "ForType",
+    t.ForType,
+)
+
+form_of_Func = form.Record(
+    "Func",
+    t.Func,
+    form.Field("name", form.string),
+    form.Field("origin_name", form.string),
+    form.Field("output_types", form.Items(form.Named("Type"))),
+    form.Field("required_types", form.Items(form.Named("Type"))),
+    form.Field("required_dims", form.i32),
+    form.Field("args", form.Items(form.string)),
+    form.Field("func_schedule", form.Named("FuncSchedule")),
+    form.Field("init_def", form.Named("Definition")),
+    form.Field("updates", form.Items(form.Named("Definition"))),
+    form.Field("debug_file", form.string),
+    form.Field("output_buffers_names", form.Items(form.string)),
+    form.Field("extern_arguments", form.Items(form.Named("ExternFuncArgument"))),
+    form.Field("extern_function_name", form.string),
+    form.Field("extern_mangling", form.Named("NameMangling"), has_default=True),
+    form.Field("extern_function_device_api", form.Named("DeviceAPI"), has_default=True),
+    form.Field("extern_proxy_expr", form.Named("Expr")),
+    form.Field("trace_loads", form.boolean, has_default=True),
+    form.Field("trace_stores", form.boolean, has_default=True),
+    form.Field("trace_realizations", form.boolean, has_default=True),
+    form.Field("trace_tags", form.Items(form.string)),
+    form.Field("no_profiling", form.boolean, has_default=True),
+    form.Field("frozen", form.boolean, has_default=True),
+)
+
+form_of_FuncMapping = form.Record(
+    "FuncMapping",
+    t.FuncMapping,
+    form.Field("name", form.string),
+    form.Field("index", form.i32, has_default=True),
+)
+
+form_of_FuncSchedule = form.Record(
+    "FuncSchedule",
+    t.FuncSchedule,
+    form.Field("store_level", form.Named("LoopLevel")),
+    form.Field("compute_level", form.Named("LoopLevel")),
+    form.Field("hoist_storage_level", form.Named("LoopLevel")),
+    form.Field("storage_dims", form.Items(form.Named("StorageDim"))),
+    form.Field("bounds", form.Items(form.Named("Bound"))),
+    form.Field("estimates", form.Items(form.Named("Bound"))),
+    form.Field("wrappers", form.Items(form.Named("WrapperRef"))),
+    form.Field("memory_type", form.Named("MemoryType"), has_default=True),
+    form.Field("memoized", form.boolean, has_default=True),
+    form.Field("async", form.boolean, has_default=True, attribute="async_"),
+    form.Field("ring_buffer", form.Named("Expr")),
+    form.Field("memoize_eviction_key", form.Named("Expr")),
+)
+
+form_of_FuseLoopLevel = form.Record(
+    "FuseLoopLevel",
+    t.FuseLoopLevel,
+    form.Field("fuse_level", form.Named("LoopLevel")),
+    form.Field("align_dimension_names", form.Items(form.string)),
+    form.Field("align_strategies", form.Items(form.Named("LoopAlignStrategy"))),
+)
+
+form_of_FusedPair = form.Record(
+    "FusedPair",
+    t.FusedPair,
+    form.Field("func_1", form.string),
+    form.Field("func_2", form.string),
+    form.Field("stage_1", form.i32, has_default=True),
+    form.Field("stage_2", form.i32, has_default=True),
+    form.Field("var_name", form.string),
+)
+
+form_of_LoopAlignStrategy = form.Enum(
+    "LoopAlignStrategy",
+    t.LoopAlignStrategy,
+)
+
+form_of_LoopLevel = form.Record(
+    "LoopLevel",
+    t.LoopLevel,
+    form.Field("func_name", form.string),
+    form.Field("stage_index", form.i32),
+    form.Field("var_name", form.string),
+    form.Field("is_rvar", form.boolean, has_default=True),
+    form.Field("locked", form.boolean, has_default=True),
+)
+
+form_of_MemoryType = form.Enum(
+    "MemoryType",
+    t.MemoryType,
+)
+
+form_of_ModulusRemainder = form.Record(
+    "ModulusRemainder",
+    t.ModulusRemainder,
+    form.Field("modulus", form.i64, has_default=True),
+    form.Field("remainder", form.i64, has_default=True),
+)
+
+form_of_NameMangling = form.Enum(
+    "NameMangling",
+    t.NameMangling,
+)
+
+form_of_Parameter = form.Record(
+    "Parameter",
+    t.Parameter,
+    form.Field("defined", form.boolean, has_default=True),
+    form.Field("is_buffer", form.boolean, has_default=True),
+    form.Field("type", form.Named("Type")),
+    form.Field("dimensions", form.i32, has_default=True),
+    form.Field("name", form.string),
+    form.Field("host_alignment", form.i32, has_default=True),
+    form.Field(
+        "buffer_constraints",
+        form.Optional(form.Items(form.Named("BufferConstraint"))),
+        has_default=True,
+    ),
+    form.Field("memory_type", form.Named("MemoryType"), has_default=True),
+    form.Field("scalar_data", form.Optional(form.u64), has_default=True),
+    form.Field("scalar_default", form.Optional(form.Named("Expr")), has_default=True),
+    form.Field("scalar_min", form.Optional(form.Named("Expr")), has_default=True),
+    form.Field("scalar_max", form.Optional(form.Named("Expr")), has_default=True),
+    form.Field("scalar_estimate", form.Optional(form.Named("Expr")), has_default=True),
+)
+
+form_of_Partition = form.Enum(
+    "Partition",
+    t.Partition,
+)
+
+form_of_Pipeline = form.Record(
+    "Pipeline",
+    t.Pipeline,
+    form.Field("funcs", form.Items(form.Named("Func"))),
+    form.Field("output_names", form.Items(form.string)),
+    form.Field("requirements", form.Items(form.Named("Stmt"))),
+    form.Field("func_names_in_order", form.Items(form.string)),
+    form.Field("parameters", form.Items(form.Named("Parameter"))),
+    form.Field("external_parameters", form.Items(form.Named("ExternalParameter"))),
+    form.Field("buffers", form.Items(form.Named("Buffer"))),
+    form.Field("halide_version", form.string),
+    form.Field("serialization_version", form.string),
+)
+
+form_of_PrefetchBoundStrategy = form.Enum(
+    "PrefetchBoundStrategy",
+    t.PrefetchBoundStrategy,
+)
+
+form_of_PrefetchDirective = form.Record(
+    "PrefetchDirective",
+    t.PrefetchDirective,
+    form.Field("name", form.string),
+    form.Field("at", form.string),
+    form.Field("from", form.string, attribute="from_"),
+    form.Field("offset", form.Named("Expr")),
+    form.Field("strategy", form.Named("PrefetchBoundStrategy"), has_default=True),
+    form.Field("param_name", form.string),
+)
+
+form_of_Range = form.Record(
+    "Range",
+    t.Range,
+    form.Field("min", form.Named("Expr")),
+    form.Field("extent", form.Named("Expr")),
+)
+
+form_of_ReductionDomain = form.Record(
+    "ReductionDomain",
+    t.ReductionDomain,
+    form.Field("defined", form.boolean, has_default=True),
+    form.Field(
+        "domain",
+        form.Optional(form.Items(form.Named("ReductionVariable"))),
+        has_default=True,
+    ),
+    form.Field("predicate", form.Optional(form.Named("Expr")), has_default=True),
+    form.Field("frozen", form.boolean, has_default=True),
+)
+
+form_of_ReductionVariable = form.Record(
+    "ReductionVariable",
+    t.ReductionVariable,
+    form.Field("var", form.string),
+    form.Field("min", form.Named("Expr")),
+    form.Field("extent", form.Named("Expr")),
+)
+
+form_of_SerializationVersionMajor = form.Enum(
+    "SerializationVersionMajor",
+    t.SerializationVersionMajor,
+)
+
+form_of_SerializationVersionMinor = form.Enum(
+    "SerializationVersionMinor",
+    t.SerializationVersionMinor,
+)
+
+form_of_SerializationVersionPatch = form.Enum(
+    "SerializationVersionPatch",
+    t.SerializationVersionPatch,
+)
+
+form_of_Specialization = form.Record(
+    "Specialization",
+    t.Specialization,
+    form.Field("condition", form.Named("Expr")),
+    form.Field("definition", form.Named("Definition")),
+    form.Field("failure_message", form.string),
+)
+
+form_of_Split = form.Record(
+    "Split",
+    t.Split,
+    form.Field("old_var", form.string),
+    form.Field("outer", form.string),
+    form.Field("inner", form.string),
+    form.Field("factor", form.Named("Expr")),
+    form.Field("exact", form.boolean, has_default=True),
+    form.Field("tail", form.Named("TailStrategy"), has_default=True),
+    form.Field("split_type", form.Named("SplitType"), has_default=True),
+)
+
+form_of_SplitType = form.Enum(
+    "SplitType",
+    t.SplitType,
+)
+
+form_of_StageSchedule = form.Record(
+    "StageSchedule",
+    t.StageSchedule,
+    form.Field("rvars", form.Items(form.Named("ReductionVariable"))),
+    form.Field("splits", form.Items(form.Named("Split"))),
+    form.Field("dims", form.Items(form.Named("Dim"))),
+    form.Field("prefetches", form.Items(form.Named("PrefetchDirective"))),
+    form.Field("fuse_level", form.Named("FuseLoopLevel")),
+    form.Field("fused_pairs", form.Items(form.Named("FusedPair"))),
+    form.Field("touched", form.boolean, has_default=True),
+    form.Field("allow_race_conditions", form.boolean, has_default=True),
+    form.Field("atomic", form.boolean, has_default=True),
+    form.Field("override_atomic_associativity_test", form.boolean, has_default=True),
+)
+
+form_of_LetStmt = form.Record(
+    "LetStmt",
+    t.LetStmt,
+    form.Field("name", form.string),
+    form.Field("value", form.Named("Expr")),
+    form.Field("body", form.Named("Stmt")),
+)
+
+form_of_AssertStmt = form.Record(
+    "AssertStmt",
+    t.AssertStmt,
+    form.Field("condition", form.Named("Expr")),
+    form.Field("message", form.Named("Expr")),
+)
+
+form_of_ProducerConsumer = form.Record(
+    "ProducerConsumer",
+    t.ProducerConsumer,
+    form.Field("name", form.string),
+    form.Field("is_producer", form.boolean, has_default=True),
+    form.Field("body", form.Named("Stmt")),
+)
+
+form_of_For = form.Record(
+    "For",
+    t.For,
+    form.Field("name", form.string),
+    form.Field("min", form.Named("Expr")),
+    form.Field("extent", form.Named("Expr")),
+    form.Field("for_type", form.Named("ForType"), has_default=True),
+    form.Field("partition_policy", form.Named("Partition"), has_default=True),
+    form.Field("device_api", form.Named("DeviceAPI"), has_default=True),
+    form.Field("body", form.Named("Stmt")),
+)
+
+form_of_Store = form.Record(
+    "Store",
+    t.Store,
+    form.Field("name", form.string),
+    form.Field("predicate", form.Named("Expr")),
+    form.Field("value", form.Named("Expr")),
+    form.Field("index", form.Named("Expr")),
+    form.Field("param_name", form.string),
+    form.Field("alignment", form.Named("ModulusRemainder")),
+)
+
+form_of_Provide = form.Record(
+    "Provide",
+    t.Provide,
+    form.Field("name", form.string),
+    form.Field("values", form.Items(form.Named("Expr"))),
+    form.Field("args", form.Items(form.Named("Expr"))),
+    form.Field("predicate", form.Named("Expr")),
+)
+
+form_of_Allocate = form.Record(
+    "Allocate",
+    t.Allocate,
+    form.Field("name", form.string),
+    form.Field("type", form.Named("Type")),
+    form.Field("memory_type", form.Named("MemoryType"), has_default=True),
+    form.Field("extents", form.Items(form.Named("Expr"))),
+    form.Field("condition", form.Named("Expr")),
+    form.Field("new_expr", form.Named("Expr")),
+    form.Field("free_function", form.string),
+    form.Field("padding", form.i32, has_default=True),
+    form.Field("body", form.Named("Stmt")),
+)
+
+form_of_Free = form.Record(
+    "Free",
+    t.Free,
+    form.Field("name", form.string),
+)
+
+form_of_Realize = form.Record(
+    "Realize",
+    t.Realize,
+    form.Field("name", form.string),
+    form.Field("types", form.Items(form.Named("Type"))),
+    form.Field("memory_type", form.Named("MemoryType"), has_default=True),
+    form.Field("bounds", form.Items(form.Named("Range"))),
+    form.Field("condition", form.Named("Expr")),
+    form.Field("body", form.Named("Stmt")),
+)
+
+form_of_Block = form.Record(
+    "Block",
+    t.Block,
+    form.Field("first", form.Named("Stmt")),
+    form.Field("rest", form.Named("Stmt")),
+)
+
+form_of_IfThenElse = form.Record(
+    "IfThenElse",
+    t.IfThenElse,
+    form.Field("condition", form.Named("Expr")),
+    form.Field("then_case", form.Named("Stmt")),
+    form.Field("else_case", form.Named("Stmt")),
+)
+
+form_of_Evaluate = form.Record(
+    "Evaluate",
+    t.Evaluate,
+    form.Field("value", form.Named("Expr")),
+)
+
+form_of_Prefetch = form.Record(
+    "Prefetch",
+    t.Prefetch,
+    form.Field("name", form.string),
+    form.Field("types", form.Items(form.Named("Type"))),
+    form.Field("bounds", form.Items(form.Named("Range"))),
+    form.Field("prefetch", form.Named("PrefetchDirective")),
+    form.Field("condition", form.Named("Expr")),
+    form.Field("body", form.Named("Stmt")),
+)
+
+form_of_Acquire = form.Record(
+    "Acquire",
+    t.Acquire,
+    form.Field("semaphore", form.Named("Expr")),
+    form.Field("count", form.Named("Expr")),
+    form.Field("body", form.Named("Stmt")),
+)
+
+form_of_Fork = form.Record(
+    "Fork",
+    t.Fork,
+    form.Field("first", form.Named("Stmt")),
+    form.Field("rest", form.Named("Stmt")),
+)
+
+form_of_Atomic = form.Record(
+    "Atomic",
+    t.Atomic,
+    form.Field("producer_name", form.string),
+    form.Field("mutex_name", form.string),
+    form.Field("body", form.Named("Stmt")),
+)
+
+form_of_HoistedStorage = form.Record(
+    "HoistedStorage",
+    t.HoistedStorage,
+    form.Field("name", form.string),
+    form.Field("body", form.Named("Stmt")),
+)
+
+form_of_UndefinedStmt = form.Record(
+    "UndefinedStmt",
+    t.UndefinedStmt,
+)
+
+form_of_Stmt = form.Union(
+    "Stmt",
+    t.Stmt,
+    form_of_LetStmt,
+    form_of_AssertStmt,
+    form_of_ProducerConsumer,
+    form_of_For,
+    form_of_Store,
+    form_of_Provide,
+    form_of_Allocate,
+    form_of_Free,
+    form_of_Realize,
+    form_of_Block,
+    form_of_IfThenElse,
+    form_of_Evaluate,
+    form_of_Prefetch,
+    form_of_Acquire,
+    form_of_Fork,
+    form_of_Atomic,
+    form_of_HoistedStorage,
+    form_of_UndefinedStmt,
+)
+
+form_of_StorageDim = form.Record(
+    "StorageDim",
+    t.StorageDim,
+    form.Field("var", form.string),
+    form.Field("alignment", form.Named("Expr")),
+    form.Field("bound", form.Named("Expr")),
+    form.Field("fold_factor", form.Named("Expr")),
+    form.Field("fold_forward", form.boolean, has_default=True),
+)
+
+form_of_TailStrategy = form.Enum(
+    "TailStrategy",
+    t.TailStrategy,
+)
+
+form_of_Type = form.Record(
+    "Type",
+    t.Type,
+    form.Field("code", form.Named("TypeCode")),
+    form.Field("bits", form.u8),
+    form.Field("lanes", form.i32),
+)
+
+form_of_TypeCode = form.Enum(
+    "TypeCode",
+    t.TypeCode,
+)
+
+form_of_VectorReduceOp = form.Enum(
+    "VectorReduceOp",
+    t.VectorReduceOp,
+)
+
+form_of_WrapperRef = form.Record(
+    "WrapperRef",
+    t.WrapperRef,
+    form.Field("func_name", form.string),
+    form.Field("func_index", form.i32),
+)
+
 _TABLE = form.Table(
     form.Named("Pipeline"),
-    form.Record(
-        "Bound",
-        t.Bound,
-        form.Field("var", form.string),
-        form.Field("min", form.Named("Expr")),
-        form.Field("extent", form.Named("Expr")),
-        form.Field("modulus", form.Named("Expr")),
-        form.Field("remainder", form.Named("Expr")),
-    ),
-    form.Record(
-        "Buffer",
-        t.Buffer,
-        form.Field("defined", form.boolean, has_default=True),
-        form.Field("name", form.string),
-        form.Field("type", form.Named("Type")),
-        form.Field("dimensions", form.i32, has_default=True),
-        form.Field("dims", form.Items(form.Named("BufferDimension"))),
-        form.Field("data", form.blob),
-    ),
-    form.Record(
-        "BufferConstraint",
-        t.BufferConstraint,
-        form.Field("min", form.Named("Expr")),
-        form.Field("extent", form.Named("Expr")),
-        form.Field("stride", form.Named("Expr")),
-        form.Field("min_estimate", form.Named("Expr")),
-        form.Field("extent_estimate", form.Named("Expr")),
-    ),
-    form.Record(
-        "BufferDimension",
-        t.BufferDimension,
-        form.Field("min", form.i32, has_default=True),
-        form.Field("extent", form.i32, has_default=True),
-        form.Field("stride", form.i32, has_default=True),
-    ),
-    form.Enum("CallType", t.CallType),
-    form.Record(
-        "Definition",
-        t.Definition,
-        form.Field("is_init", form.boolean, has_default=True),
-        form.Field("predicate", form.Named("Expr")),
-        form.Field("values", form.Items(form.Named("Expr"))),
-        form.Field("args", form.Items(form.Named("Expr"))),
-        form.Field("stage_schedule", form.Named("StageSchedule")),
-        form.Field("specializations", form.Items(form.Named("Specialization"))),
-        form.Field("source_location", form.string),
-    ),
-    form.Enum("DeviceAPI", t.DeviceAPI, renamed={"None_": "None"}),
-    form.Record(
-        "Dim",
-        t.Dim,
-        form.Field("var", form.string),
-        form.Field("for_type", form.Named("ForType"), has_default=True),
-        form.Field("device_api", form.Named("DeviceAPI"), has_default=True),
-        form.Field("dim_type", form.Named("DimType"), has_default=True),
-        form.Field("partition_policy", form.Named("Partition"), has_default=True),
-    ),
-    form.Enum("DimType", t.DimType),
-    form.Union(
-        "Expr",
-        t.Expr,
-        form.Record(
-            "IntImm",
-            t.IntImm,
-            form.Field("value", form.i64),
-            form.Field("type", form.Named("Type")),
-        ),
-        form.Record(
-            "UIntImm",
-            t.UIntImm,
-            form.Field("value", form.u64),
-            form.Field("type", form.Named("Type")),
-        ),
-        form.Record(
-            "FloatImm",
-            t.FloatImm,
-            form.Field("value", form.f64),
-            form.Field("type", form.Named("Type")),
-        ),
-        form.Record(
-            "StringImm",
-            t.StringImm,
-            form.Field("value", form.string),
-        ),
-        form.Record(
-            "Cast",
-            t.Cast,
-            form.Field("value", form.Named("Expr")),
-            form.Field("type", form.Named("Type")),
-        ),
-        form.Record(
-            "Reinterpret",
-            t.Reinterpret,
-            form.Field("value", form.Named("Expr")),
-            form.Field("type", form.Named("Type")),
-        ),
-        form.Record(
-            "Add",
-            t.Add,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "Sub",
-            t.Sub,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "Mul",
-            t.Mul,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "Div",
-            t.Div,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "Mod",
-            t.Mod,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "Min",
-            t.Min,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "Max",
-            t.Max,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "EQ",
-            t.EQ,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "NE",
-            t.NE,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "LT",
-            t.LT,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "LE",
-            t.LE,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "GT",
-            t.GT,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "GE",
-            t.GE,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "And",
-            t.And,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "Or",
-            t.Or,
-            form.Field("a", form.Named("Expr")),
-            form.Field("b", form.Named("Expr")),
-        ),
-        form.Record(
-            "Not",
-            t.Not,
-            form.Field("a", form.Named("Expr")),
-        ),
-        form.Record(
-            "Select",
-            t.Select,
-            form.Field("condition", form.Named("Expr")),
-            form.Field("true_value", form.Named("Expr")),
-            form.Field("false_value", form.Named("Expr")),
-        ),
-        form.Record(
-            "Load",
-            t.Load,
-            form.Field("name", form.string),
-            form.Field("predicate", form.Named("Expr")),
-            form.Field("index", form.Named("Expr")),
-            form.Field("image_name", form.string),
-            form.Field("param_name", form.string),
-            form.Field("alignment", form.Named("ModulusRemainder")),
-            form.Field("type", form.Named("Type")),
-        ),
-        form.Record(
-            "Ramp",
-            t.Ramp,
-            form.Field("base", form.Named("Expr")),
-            form.Field("stride", form.Named("Expr")),
-            form.Field("lanes", form.i32),
-        ),
-        form.Record(
-            "Broadcast",
-            t.Broadcast,
-            form.Field("value", form.Named("Expr")),
-            form.Field("lanes", form.i32),
-        ),
-        form.Record(
-            "Let",
-            t.Let,
-            form.Field("name", form.string),
-            form.Field("value", form.Named("Expr")),
-            form.Field("body", form.Named("Expr")),
-        ),
-        form.Record(
-            "Call",
-            t.Call,
-            form.Field("name", form.string),
-            form.Field("args", form.Items(form.Named("Expr"))),
-            form.Field("call_type", form.Named("CallType")),
-            form.Field("func_index", form.i32),
-            form.Field("value_index", form.i32, has_default=True),
-            form.Field("image_name", form.string),
-            form.Field("param_name", form.string),
-            form.Field("type", form.Named("Type")),
-        ),
-        form.Record(
-            "Variable",
-            t.Variable,
-            form.Field("name", form.string),
-            form.Field("type", form.Named("Type")),
-            form.Field("param_name", form.string),
-            form.Field("image_name", form.string),
-            form.Field("reduction_domain", form.Named("ReductionDomain")),
-        ),
-        form.Record(
-            "Shuffle",
-            t.Shuffle,
-            form.Field("vectors", form.Items(form.Named("Expr"))),
-            form.Field("indices", form.Items(form.i32)),
-        ),
-        form.Record(
-            "VectorReduce",
-            t.VectorReduce,
-            form.Field("value", form.Named("Expr")),
-            form.Field("reduction_op", form.Named("VectorReduceOp"), has_default=True),
-            form.Field("lanes", form.i32),
-        ),
-        form.Record("UndefinedExpr", t.UndefinedExpr),
-    ),
-    form.Record(
-        "ExternFuncArgument",
-        t.ExternFuncArgument,
-        form.Field("arg_type", form.Named("ExternFuncArgumentType"), has_default=True),
-        form.Field("func_index", form.i32),
-        form.Field("buffer_name", form.Optional(form.string), has_default=True),
-        form.Field("expr", form.Optional(form.Named("Expr")), has_default=True),
-        form.Field("image_param_name", form.Optional(form.string), has_default=True),
-    ),
-    form.Enum("ExternFuncArgumentType", t.ExternFuncArgumentType),
-    form.Record(
-        "ExternalParameter",
-        t.ExternalParameter,
-        form.Field("is_buffer", form.boolean, has_default=True),
-        form.Field("type", form.Named("Type")),
-        form.Field("dimensions", form.i32, has_default=True),
-        form.Field("name", form.string),
-    ),
-    form.Enum("ForType", t.ForType),
-    form.Record(
-        "Func",
-        t.Func,
-        form.Field("name", form.string),
-        form.Field("origin_name", form.string),
-        form.Field("output_types", form.Items(form.Named("Type"))),
-        form.Field("required_types", form.Items(form.Named("Type"))),
-        form.Field("required_dims", form.i32),
-        form.Field("args", form.Items(form.string)),
-        form.Field("func_schedule", form.Named("FuncSchedule")),
-        form.Field("init_def", form.Named("Definition")),
-        form.Field("updates", form.Items(form.Named("Definition"))),
-        form.Field("debug_file", form.string),
-        form.Field("output_buffers_names", form.Items(form.string)),
-        form.Field("extern_arguments", form.Items(form.Named("ExternFuncArgument"))),
-        form.Field("extern_function_name", form.string),
-        form.Field("extern_mangling", form.Named("NameMangling"), has_default=True),
-        form.Field(
-            "extern_function_device_api", form.Named("DeviceAPI"), has_default=True
-        ),
-        form.Field("extern_proxy_expr", form.Named("Expr")),
-        form.Field("trace_loads", form.boolean, has_default=True),
-        form.Field("trace_stores", form.boolean, has_default=True),
-        form.Field("trace_realizations", form.boolean, has_default=True),
-        form.Field("trace_tags", form.Items(form.string)),
-        form.Field("no_profiling", form.boolean, has_default=True),
-        form.Field("frozen", form.boolean, has_default=True),
-    ),
-    form.Record(
-        "FuncMapping",
-        t.FuncMapping,
-        form.Field("name", form.string),
-        form.Field("index", form.i32, has_default=True),
-    ),
-    form.Record(
-        "FuncSchedule",
-        t.FuncSchedule,
-        form.Field("store_level", form.Named("LoopLevel")),
-        form.Field("compute_level", form.Named("LoopLevel")),
-        form.Field("hoist_storage_level", form.Named("LoopLevel")),
-        form.Field("storage_dims", form.Items(form.Named("StorageDim"))),
-        form.Field("bounds", form.Items(form.Named("Bound"))),
-        form.Field("estimates", form.Items(form.Named("Bound"))),
-        form.Field("wrappers", form.Items(form.Named("WrapperRef"))),
-        form.Field("memory_type", form.Named("MemoryType"), has_default=True),
-        form.Field("memoized", form.boolean, has_default=True),
-        form.Field("async", form.boolean, has_default=True, attribute="async_"),
-        form.Field("ring_buffer", form.Named("Expr")),
-        form.Field("memoize_eviction_key", form.Named("Expr")),
-    ),
-    form.Record(
-        "FuseLoopLevel",
-        t.FuseLoopLevel,
-        form.Field("fuse_level", form.Named("LoopLevel")),
-        form.Field("align_dimension_names", form.Items(form.string)),
-        form.Field("align_strategies", form.Items(form.Named("LoopAlignStrategy"))),
-    ),
-    form.Record(
-        "FusedPair",
-        t.FusedPair,
-        form.Field("func_1", form.string),
-        form.Field("func_2", form.string),
-        form.Field("stage_1", form.i32, has_default=True),
-        form.Field("stage_2", form.i32, has_default=True),
-        form.Field("var_name", form.string),
-    ),
-    form.Enum("LoopAlignStrategy", t.LoopAlignStrategy),
-    form.Record(
-        "LoopLevel",
-        t.LoopLevel,
-        form.Field("func_name", form.string),
-        form.Field("stage_index", form.i32),
-        form.Field("var_name", form.string),
-        form.Field("is_rvar", form.boolean, has_default=True),
-        form.Field("locked", form.boolean, has_default=True),
-    ),
-    form.Enum("MemoryType", t.MemoryType),
-    form.Record(
-        "ModulusRemainder",
-        t.ModulusRemainder,
-        form.Field("modulus", form.i64, has_default=True),
-        form.Field("remainder", form.i64, has_default=True),
-    ),
-    form.Enum("NameMangling", t.NameMangling),
-    form.Record(
-        "Parameter",
-        t.Parameter,
-        form.Field("defined", form.boolean, has_default=True),
-        form.Field("is_buffer", form.boolean, has_default=True),
-        form.Field("type", form.Named("Type")),
-        form.Field("dimensions", form.i32, has_default=True),
-        form.Field("name", form.string),
-        form.Field("host_alignment", form.i32, has_default=True),
-        form.Field(
-            "buffer_constraints",
-            form.Optional(form.Items(form.Named("BufferConstraint"))),
-            has_default=True,
-        ),
-        form.Field("memory_type", form.Named("MemoryType"), has_default=True),
-        form.Field("scalar_data", form.Optional(form.u64), has_default=True),
-        form.Field(
-            "scalar_default", form.Optional(form.Named("Expr")), has_default=True
-        ),
-        form.Field("scalar_min", form.Optional(form.Named("Expr")), has_default=True),
-        form.Field("scalar_max", form.Optional(form.Named("Expr")), has_default=True),
-        form.Field(
-            "scalar_estimate", form.Optional(form.Named("Expr")), has_default=True
-        ),
-    ),
-    form.Enum("Partition", t.Partition),
-    form.Record(
-        "Pipeline",
-        t.Pipeline,
-        form.Field("funcs", form.Items(form.Named("Func"))),
-        form.Field("output_names", form.Items(form.string)),
-        form.Field("requirements", form.Items(form.Named("Stmt"))),
-        form.Field("func_names_in_order", form.Items(form.string)),
-        form.Field("parameters", form.Items(form.Named("Parameter"))),
-        form.Field("external_parameters", form.Items(form.Named("ExternalParameter"))),
-        form.Field("buffers", form.Items(form.Named("Buffer"))),
-        form.Field("halide_version", form.string),
-        form.Field("serialization_version", form.string),
-    ),
-    form.Enum("PrefetchBoundStrategy", t.PrefetchBoundStrategy),
-    form.Record(
-        "PrefetchDirective",
-        t.PrefetchDirective,
-        form.Field("name", form.string),
-        form.Field("at", form.string),
-        form.Field("from", form.string, attribute="from_"),
-        form.Field("offset", form.Named("Expr")),
-        form.Field("strategy", form.Named("PrefetchBoundStrategy"), has_default=True),
-        form.Field("param_name", form.string),
-    ),
-    form.Record(
-        "Range",
-        t.Range,
-        form.Field("min", form.Named("Expr")),
-        form.Field("extent", form.Named("Expr")),
-    ),
-    form.Record(
-        "ReductionDomain",
-        t.ReductionDomain,
-        form.Field("defined", form.boolean, has_default=True),
-        form.Field(
-            "domain",
-            form.Optional(form.Items(form.Named("ReductionVariable"))),
-            has_default=True,
-        ),
-        form.Field("predicate", form.Optional(form.Named("Expr")), has_default=True),
-        form.Field("frozen", form.boolean, has_default=True),
-    ),
-    form.Record(
-        "ReductionVariable",
-        t.ReductionVariable,
-        form.Field("var", form.string),
-        form.Field("min", form.Named("Expr")),
-        form.Field("extent", form.Named("Expr")),
-    ),
-    form.Enum("SerializationVersionMajor", t.SerializationVersionMajor),
-    form.Enum("SerializationVersionMinor", t.SerializationVersionMinor),
-    form.Enum("SerializationVersionPatch", t.SerializationVersionPatch),
-    form.Record(
-        "Specialization",
-        t.Specialization,
-        form.Field("condition", form.Named("Expr")),
-        form.Field("definition", form.Named("Definition")),
-        form.Field("failure_message", form.string),
-    ),
-    form.Record(
-        "Split",
-        t.Split,
-        form.Field("old_var", form.string),
-        form.Field("outer", form.string),
-        form.Field("inner", form.string),
-        form.Field("factor", form.Named("Expr")),
-        form.Field("exact", form.boolean, has_default=True),
-        form.Field("tail", form.Named("TailStrategy"), has_default=True),
-        form.Field("split_type", form.Named("SplitType"), has_default=True),
-    ),
-    form.Enum("SplitType", t.SplitType),
-    form.Record(
-        "StageSchedule",
-        t.StageSchedule,
-        form.Field("rvars", form.Items(form.Named("ReductionVariable"))),
-        form.Field("splits", form.Items(form.Named("Split"))),
-        form.Field("dims", form.Items(form.Named("Dim"))),
-        form.Field("prefetches", form.Items(form.Named("PrefetchDirective"))),
-        form.Field("fuse_level", form.Named("FuseLoopLevel")),
-        form.Field("fused_pairs", form.Items(form.Named("FusedPair"))),
-        form.Field("touched", form.boolean, has_default=True),
-        form.Field("allow_race_conditions", form.boolean, has_default=True),
-        form.Field("atomic", form.boolean, has_default=True),
-        form.Field(
-            "override_atomic_associativity_test", form.boolean, has_default=True
-        ),
-    ),
-    form.Union(
-        "Stmt",
-        t.Stmt,
-        form.Record(
-            "LetStmt",
-            t.LetStmt,
-            form.Field("name", form.string),
-            form.Field("value", form.Named("Expr")),
-            form.Field("body", form.Named("Stmt")),
-        ),
-        form.Record(
-            "AssertStmt",
-            t.AssertStmt,
-            form.Field("condition", form.Named("Expr")),
-            form.Field("message", form.Named("Expr")),
-        ),
-        form.Record(
-            "ProducerConsumer",
-            t.ProducerConsumer,
-            form.Field("name", form.string),
-            form.Field("is_producer", form.boolean, has_default=True),
-            form.Field("body", form.Named("Stmt")),
-        ),
-        form.Record(
-            "For",
-            t.For,
-            form.Field("name", form.string),
-            form.Field("min", form.Named("Expr")),
-            form.Field("extent", form.Named("Expr")),
-            form.Field("for_type", form.Named("ForType"), has_default=True),
-            form.Field("partition_policy", form.Named("Partition"), has_default=True),
-            form.Field("device_api", form.Named("DeviceAPI"), has_default=True),
-            form.Field("body", form.Named("Stmt")),
-        ),
-        form.Record(
-            "Store",
-            t.Store,
-            form.Field("name", form.string),
-            form.Field("predicate", form.Named("Expr")),
-            form.Field("value", form.Named("Expr")),
-            form.Field("index", form.Named("Expr")),
-            form.Field("param_name", form.string),
-            form.Field("alignment", form.Named("ModulusRemainder")),
-        ),
-        form.Record(
-            "Provide",
-            t.Provide,
-            form.Field("name", form.string),
-            form.Field("values", form.Items(form.Named("Expr"))),
-            form.Field("args", form.Items(form.Named("Expr"))),
-            form.Field("predicate", form.Named("Expr")),
-        ),
-        form.Record(
-            "Allocate",
-            t.Allocate,
-            form.Field("name", form.string),
-            form.Field("type", form.Named("Type")),
-            form.Field("memory_type", form.Named("MemoryType"), has_default=True),
-            form.Field("extents", form.Items(form.Named("Expr"))),
-            form.Field("condition", form.Named("Expr")),
-            form.Field("new_expr", form.Named("Expr")),
-            form.Field("free_function", form.string),
-            form.Field("padding", form.i32, has_default=True),
-            form.Field("body", form.Named("Stmt")),
-        ),
-        form.Record(
-            "Free",
-            t.Free,
-            form.Field("name", form.string),
-        ),
-        form.Record(
-            "Realize",
-            t.Realize,
-            form.Field("name", form.string),
-            form.Field("types", form.Items(form.Named("Type"))),
-            form.Field("memory_type", form.Named("MemoryType"), has_default=True),
-            form.Field("bounds", form.Items(form.Named("Range"))),
-            form.Field("condition", form.Named("Expr")),
-            form.Field("body", form.Named("Stmt")),
-        ),
-        form.Record(
-            "Block",
-            t.Block,
-            form.Field("first", form.Named("Stmt")),
-            form.Field("rest", form.Named("Stmt")),
-        ),
-        form.Record(
-            "IfThenElse",
-            t.IfThenElse,
-            form.Field("condition", form.Named("Expr")),
-            form.Field("then_case", form.Named("Stmt")),
-            form.Field("else_case", form.Named("Stmt")),
-        ),
-        form.Record(
-            "Evaluate",
-            t.Evaluate,
-            form.Field("value", form.Named("Expr")),
-        ),
-        form.Record(
-            "Prefetch",
-            t.Prefetch,
-            form.Field("name", form.string),
-            form.Field("types", form.Items(form.Named("Type"))),
-            form.Field("bounds", form.Items(form.Named("Range"))),
-            form.Field("prefetch", form.Named("PrefetchDirective")),
-            form.Field("condition", form.Named("Expr")),
-            form.Field("body", form.Named("Stmt")),
-        ),
-        form.Record(
-            "Acquire",
-            t.Acquire,
-            form.Field("semaphore", form.Named("Expr")),
-            form.Field("count", form.Named("Expr")),
-            form.Field("body", form.Named("Stmt")),
-        ),
-        form.Record(
-            "Fork",
-            t.Fork,
-            form.Field("first", form.Named("Stmt")),
-            form.Field("rest", form.Named("Stmt")),
-        ),
-        form.Record(
-            "Atomic",
-            t.Atomic,
-            form.Field("producer_name", form.string),
-            form.Field("mutex_name", form.string),
-            form.Field("body", form.Named("Stmt")),
-        ),
-        form.Record(
-            "HoistedStorage",
-            t.HoistedStorage,
-            form.Field("name", form.string),
-            form.Field("body", form.Named("Stmt")),
-        ),
-        form.Record("UndefinedStmt", t.UndefinedStmt),
-    ),
-    form.Record(
-        "StorageDim",
-        t.StorageDim,
-        form.Field("var", form.string),
-        form.Field("alignment", form.Named("Expr")),
-        form.Field("bound", form.Named("Expr")),
-        form.Field("fold_factor", form.Named("Expr")),
-        form.Field("fold_forward", form.boolean, has_default=True),
-    ),
-    form.Enum("TailStrategy", t.TailStrategy),
-    form.Record(
-        "Type",
-        t.Type,
-        form.Field("code", form.Named("TypeCode")),
-        form.Field("bits", form.u8),
-        form.Field("lanes", form.i32),
-    ),
-    form.Enum("TypeCode", t.TypeCode),
-    form.Enum("VectorReduceOp", t.VectorReduceOp),
-    form.Record(
-        "WrapperRef",
-        t.WrapperRef,
-        form.Field("func_name", form.string),
-        form.Field("func_index", form.i32),
-    ),
+    form_of_Bound,
+    form_of_Buffer,
+    form_of_BufferConstraint,
+    form_of_BufferDimension,
+    form_of_CallType,
+    form_of_Definition,
+    form_of_DeviceAPI,
+    form_of_Dim,
+    form_of_DimType,
+    form_of_Expr,
+    form_of_ExternFuncArgument,
+    form_of_ExternFuncArgumentType,
+    form_of_ExternalParameter,
+    form_of_ForType,
+    form_of_Func,
+    form_of_FuncMapping,
+    form_of_FuncSchedule,
+    form_of_FuseLoopLevel,
+    form_of_FusedPair,
+    form_of_LoopAlignStrategy,
+    form_of_LoopLevel,
+    form_of_MemoryType,
+    form_of_ModulusRemainder,
+    form_of_NameMangling,
+    form_of_Parameter,
+    form_of_Partition,
+    form_of_Pipeline,
+    form_of_PrefetchBoundStrategy,
+    form_of_PrefetchDirective,
+    form_of_Range,
+    form_of_ReductionDomain,
+    form_of_ReductionVariable,
+    form_of_SerializationVersionMajor,
+    form_of_SerializationVersionMinor,
+    form_of_SerializationVersionPatch,
+    form_of_Specialization,
+    form_of_Split,
+    form_of_SplitType,
+    form_of_StageSchedule,
+    form_of_Stmt,
+    form_of_StorageDim,
+    form_of_TailStrategy,
+    form_of_Type,
+    form_of_TypeCode,
+    form_of_VectorReduceOp,
+    form_of_WrapperRef,
 )

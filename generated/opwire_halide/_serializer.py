@@ -2,16 +2,13 @@
 """Values to bytes, by the layouts in `_tables`."""
 
 from . import _types as t
-from ._flat_shortcut import fastest
-from ._flat_writer import Writer
-from ._shortcuts import Shortcut
-from ._tables import FORMAT
+from ._support.flat_writer import Writer
+from ._tables import ENGINE, FORMAT
 
-_shortcut = Shortcut(fastest, FORMAT)
-uses_engine = _shortcut.uses_engine
+uses_engine = ENGINE.is_used
 
 
-@_shortcut.encoding
+@ENGINE.encoding
 def serialize(value: t.Pipeline) -> bytes:
     """Encode `value`. A part that does not fit its type is an EncodeError."""
     return Writer(FORMAT).whole(value)

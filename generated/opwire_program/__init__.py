@@ -3,10 +3,10 @@
 """The header of a saved program."""
 
 from ._deserializer import deserialize
-from ._errors import DecodeError, EncodeError
-from ._hex import hex_decode, hex_encode
 from ._json import from_dict, to_dict
 from ._serializer import serialize, uses_engine
+from ._support.errors import DecodeError, EncodeError
+from ._support.hex import hex_decode, hex_encode
 from ._types import (
     Blob,
     Constant,

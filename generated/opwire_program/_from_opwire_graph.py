@@ -6,7 +6,7 @@
 from importlib.util import find_spec
 from typing import Any as _Any
 
-# Its functions are handed this package's reader and writer, so raise our errors.
+# Its functions are handed our reader and writer, so they raise our errors.
 _deserializer: _Any
 _json: _Any
 _serializer: _Any
@@ -19,5 +19,7 @@ else:
     from opwire_graph import *
     from opwire_graph import _deserializer, _json, _serializer
 
-# Its packed layout table. An earlier generator wrote none.
-_TABLE: _Any = getattr(_deserializer, "TABLE", None)
+if hasattr(_serializer, "TABLE"):  # a packed codec that takes another kind of reader
+    raise ImportError(
+        "opwire_graph comes from an earlier opwire-schema; generate it again"
+    )

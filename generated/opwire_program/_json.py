@@ -3,15 +3,15 @@
 
 from typing import Any, TypeVar, overload
 
-from . import _forms as form
 from . import _from_opwire_graph
 from . import _types as t
+from ._support import forms as form
 
 T = TypeVar("T")
 
 
 def to_dict(value: object) -> Any:
-    """The JSON form of any value of this package. A misfit is an EncodeError."""
+    """The JSON form of any value of this package. A bad value is an EncodeError."""
     return _TABLE.dump(value)
 
 
@@ -22,61 +22,75 @@ def from_dict(data: object, kind: type[T]) -> T: ...
 @overload
 def from_dict(data: object, kind: object) -> Any: ...
 def from_dict(data: object, kind: object = None) -> Any:
-    """Build the root, or another `kind` of value. A misfit is an EncodeError."""
+    """Build the root, or another `kind` of value. A bad value is an EncodeError."""
     return _TABLE.load(data, kind)
 
 
+form_of_Blob = form.Record(
+    "Blob",
+    t.Blob,
+    form.Field("length", form.u64),
+    form.Field("sha256", form.Items(form.u8, length=32)),
+)
+
+form_of_Constant = form.Record(
+    "Constant",
+    t.Constant,
+    form.Field("declaration", form.Named("Declaration")),
+    form.Field("blob", form.u32),
+)
+
+form_of_Declaration = form.Record(
+    "Declaration",
+    t.Declaration,
+    form.Field("name", form.string),
+    form.Field("dtype", form.string),
+    form.Field("shape", form.Items(form.Named("Dimension"))),
+    form.Field("role", form.string),
+)
+
+form_of_Fixed = form.Record(
+    "Fixed",
+    t.Fixed,
+    form.Field("length", form.u64),
+)
+
+form_of_Symbol = form.Record(
+    "Symbol",
+    t.Symbol,
+    form.Field("name", form.string),
+)
+
+form_of_Dimension = form.Union(
+    "Dimension",
+    t.Dimension,
+    form_of_Fixed,
+    form_of_Symbol,
+)
+
+form_of_Header = form.Record(
+    "Header",
+    t.Header,
+    form.Field("length", form.u64),
+    form.Field("sha256", form.Items(form.u8, length=32)),
+    form.Field("name", form.string),
+    form.Field("max_memory_bytes", form.Optional(form.u64)),
+    form.Field("deterministic", form.boolean),
+    form.Field("inputs", form.Items(form.Named("Declaration"))),
+    form.Field("outputs", form.Items(form.string)),
+    form.Field("weights", form.Items(form.Named("Declaration"))),
+    form.Field("constants", form.Items(form.Named("Constant"))),
+    form.Field("blobs", form.Items(form.Named("Blob"))),
+    form.Field("graph", form.Named("Graph")),
+)
+
 _TABLE = form.Table(
     form.Named("Header"),
-    form.Record(
-        "Blob",
-        t.Blob,
-        form.Field("length", form.u64),
-        form.Field("sha256", form.Items(form.u8, length=32)),
-    ),
-    form.Record(
-        "Constant",
-        t.Constant,
-        form.Field("declaration", form.Named("Declaration")),
-        form.Field("blob", form.u32),
-    ),
-    form.Record(
-        "Declaration",
-        t.Declaration,
-        form.Field("name", form.string),
-        form.Field("dtype", form.string),
-        form.Field("shape", form.Items(form.Named("Dimension"))),
-        form.Field("role", form.string),
-    ),
-    form.Union(
-        "Dimension",
-        t.Dimension,
-        form.Record(
-            "Fixed",
-            t.Fixed,
-            form.Field("length", form.u64),
-        ),
-        form.Record(
-            "Symbol",
-            t.Symbol,
-            form.Field("name", form.string),
-        ),
-    ),
-    form.Record(
-        "Header",
-        t.Header,
-        form.Field("length", form.u64),
-        form.Field("sha256", form.Items(form.u8, length=32)),
-        form.Field("name", form.string),
-        form.Field("max_memory_bytes", form.Optional(form.u64)),
-        form.Field("deterministic", form.boolean),
-        form.Field("inputs", form.Items(form.Named("Declaration"))),
-        form.Field("outputs", form.Items(form.string)),
-        form.Field("weights", form.Items(form.Named("Declaration"))),
-        form.Field("constants", form.Items(form.Named("Constant"))),
-        form.Field("blobs", form.Items(form.Named("Blob"))),
-        form.Field("graph", form.Named("Graph")),
-    ),
+    form_of_Blob,
+    form_of_Constant,
+    form_of_Declaration,
+    form_of_Dimension,
+    form_of_Header,
     imported=[
         _from_opwire_graph._json._TABLE,
     ],

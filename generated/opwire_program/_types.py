@@ -7,8 +7,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import ClassVar, TypeAlias, Union, final
 
-from . import _accept, _from_opwire_graph, _values
-from ._values import put as _put
+from . import _from_opwire_graph
+from ._support import accept as _accept
+from ._support import values as _values
+from ._support.values import put as _put
 
 
 @final

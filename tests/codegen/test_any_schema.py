@@ -107,8 +107,8 @@ def test_items_of_no_bytes_cannot_exhaust_memory():
 
 def test_items_of_no_bytes_count_inside_one_another():
     ir = build(schema_text("Unit: {fields: {}}", root="list<array<Unit; 999>>"))
-    careful = inspect.unwrap(ir.deserialize)
-    for decode in ir.deserialize, careful:
+    in_python = inspect.unwrap(ir.deserialize)
+    for decode in ir.deserialize, in_python:
         rows = decode(struct.pack("<I", 1000))
         assert [*map(len, rows)] == [999] * 1000 and rows[-1] == (ir.Unit(),) * 999
         with pytest.raises(ir.DecodeError) as caught:

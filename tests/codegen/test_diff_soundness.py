@@ -7,8 +7,8 @@ import re
 import pytest
 
 from codecs_for_tests import build, changes
+from opwire_schema._base.problems import SourceError
 from opwire_schema._language import parse_schema
-from opwire_schema._problems import SourceError
 from opwire_schema._review.comparison import Comparison
 from random_schemas import (
     RENAMED,

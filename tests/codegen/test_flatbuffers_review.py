@@ -8,8 +8,8 @@ import pytest
 
 from codecs_for_tests import build, changes, command, commit, git, schema_text
 from flat_schemas import as_flat_yaml, decode, encode, random_types, tables_of
+from opwire_schema._base.problems import SourceError
 from opwire_schema._language import parse_schema
-from opwire_schema._problems import SourceError
 from opwire_schema._review.comparison import Comparison
 from random_schemas import PRIMITIVES, random_edit, random_value
 

@@ -13,8 +13,12 @@ from locations import ROOT
 SMALL = schema_text("Root: {fields: {x: u8, mode: M}}\nM: {enum: u8, values: {A: 0}}")
 
 
+def files(folder):
+    return [p for p in folder.rglob("*.*") if "__pycache__" not in p.parts]
+
+
 def contents(folder):
-    return {p.name: p.read_text("utf-8") for p in folder.iterdir() if p.is_file()}
+    return {str(p.relative_to(folder)): p.read_text("utf-8") for p in files(folder)}
 
 
 @pytest.fixture
@@ -64,17 +68,17 @@ def test_the_order_of_declarations_changes_nothing(tmp_path, generate):
 def test_unchanged_files_are_not_touched(tmp_path, generate):
     generate()
     folder = tmp_path / "demo_ir"
-    for file in folder.iterdir():
+    for file in files(folder):
         os.utime(file, ns=(0, 0))
     (tmp_path / "s.yaml").write_text(SMALL.replace("Root: {", "Root: {doc: New., "))
     assert generate().exit_code == 0
-    assert [p.name for p in folder.iterdir() if p.stat().st_mtime_ns] == ["_types.py"]
+    assert [p.name for p in files(folder) if p.stat().st_mtime_ns] == ["_types.py"]
 
 
 def test_stale_files_go_and_foreign_files_stay(tmp_path, generate):
     generate()
     folder = tmp_path / "demo_ir"
-    (folder / "_older.py").write_bytes((folder / "_hex.py").read_bytes())
+    (folder / "_older.py").write_bytes((folder / "_json.py").read_bytes())
     (folder / "mine.py").write_text("x = 1\n")
     assert generate("--check").exit_code == 1
     assert generate().exit_code == 0
@@ -97,13 +101,10 @@ def test_check_shows_drift_and_writes_nothing(tmp_path, generate):
     assert not (tmp_path / "demo_ir").exists()
     generate()
     file = tmp_path / "demo_ir/_serializer.py"
-    file.write_text(edited := file.read_text().replace("wire.u8", "wire.u16"))
+    file.write_text(edited := file.read_text().replace("n.U8, value", "n.U16, value"))
     result = generate("--check")
     assert result.exit_code == 1
-    assert (
-        '-    w.field("x", wire.u16, value.x)\n+    w.field("x", wire.u8'
-        in result.stdout
-    )
+    assert '-    w.number(n.U16, value.x, "x")\n+    w.number(n.U8' in result.stdout
     assert file.read_text() == edited
 
 

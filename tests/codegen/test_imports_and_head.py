@@ -10,7 +10,7 @@ import pytest
 
 from codecs_for_tests import build, command, schema_text, type_check
 from opwire_schema._language import load_schema
-from opwire_schema._python import import_package
+from opwire_schema._targets.python import import_package
 
 INNER = """
 Expr:

@@ -5,8 +5,8 @@ import codecs
 import pytest
 
 from codecs_for_tests import build, command, schema_text
+from opwire_schema._base.problems import SourceError
 from opwire_schema._language import load_schema, parse_schema
-from opwire_schema._problems import SourceError
 
 
 def problems(text):

@@ -14,7 +14,8 @@ import opwire_halide as hl
 from halide_files import INDEX, SMALL, halide_same, read
 from locations import ROOT
 from opwire_schema._language import load_schema
-from opwire_schema._model import Enum, Optional, Union, cases_of
+from opwire_schema._model.schema import Enum, Union, cases_of
+from opwire_schema._model.types import Optional
 
 LAYOUT = json.loads(read("layout.json"))
 EVERY_FILE = [*SMALL, pytest.param("large.hlpipe", marks=pytest.mark.external)]

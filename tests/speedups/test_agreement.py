@@ -1,6 +1,6 @@
-"""The engine and the Python shortcut take just what the careful code takes, alike.
+"""The engine takes just what the Python codec takes, and gives the same result.
 
-Errors need no comparing: a shortcut has none, and only declines.
+Errors need no comparing: the engine has none, and only declines.
 """
 
 import json
@@ -13,18 +13,16 @@ import pytest
 import opwire_graph
 import opwire_program
 from codecs_for_tests import build, schema_text
-from locations import DATA
-from random_schemas import as_yaml, random_types, random_value
-from shortcuts import (
+from engine_checks import (
     all_parts,
     check_decoding,
     check_encoding,
     damaged,
-    shortcut,
+    engine_of,
     spoiled,
 )
-
-pytestmark = pytest.mark.parametrize("way", ["engine", "python"])
+from locations import DATA
+from random_schemas import as_yaml, random_types, random_value
 
 HINT = ("optional", "Hint")
 # What `random_types` leaves out. The keys for the schema alone are added below.
@@ -72,29 +70,26 @@ def random_package(seed):
 
 
 @pytest.mark.parametrize("seed", range(50))
-def test_random_schemas_values_and_damage(way, seed):
+def test_random_schemas_values_and_damage(seed):
     ir, types, root = random_package(seed)
-    rng, codec = random.Random(seed), shortcut(ir, way)
-    # In Python, items of no bytes are left to the careful code, which limits them.
-    has_empty_items = way == "python" and "'empty'" in repr(ir._tables.TABLE)
-    excuse = {"excuse": lambda _: has_empty_items}
-    nones = [ir._values.NestedNone(depth) for depth in (0, 1, 2, 3, 4, True)]
+    rng, codec = random.Random(seed), engine_of(ir)
+    nones = [ir._support.values.NestedNone(depth) for depth in (0, 1, 2, 3, 4, True)]
     for _ in range(12):
         value = ir.from_dict(random_value(rng, types, root))
-        data = check_encoding(ir, codec, value, **excuse)
+        data = check_encoding(ir, codec, value)
         for lenient in False, True:
-            assert check_decoding(ir, codec, data, lenient, **excuse) == value
+            assert check_decoding(ir, codec, data, lenient) == value
         for _ in range(12):
             bad = damaged(rng, data)
             for lenient in False, True:
-                check_decoding(ir, codec, bad, lenient, **excuse)
+                check_decoding(ir, codec, bad, lenient)
             strangers = all_parts(value) + nones
-            check_encoding(ir, codec, spoiled(rng, value, strangers), **excuse)
+            check_encoding(ir, codec, spoiled(rng, value, strangers))
 
 
-def test_every_op_of_the_graph_format(way):
+def test_every_op_of_the_graph_format():
     ir, rng = opwire_graph, random.Random(0)
-    codec = shortcut(ir, way)
+    codec = engine_of(ir)
     seen = set()
     for line in (DATA / "graph/valid.jsonl").read_text("utf-8").splitlines():
         data = bytes.fromhex(json.loads(line)["hex"])
@@ -107,12 +102,12 @@ def test_every_op_of_the_graph_format(way):
     assert seen == {op for op in ir.Op.__args__ if op.TAG < 32768}
 
 
-def test_imported_types(way):
+def test_imported_types():
     ir, inner, rng = opwire_program, opwire_graph, random.Random(0)
     graph = inner.Graph([inner.Node(7, inner.Sample(inner.TopK(3, 0.5)), ["x"], ["y"])])
     x = ir.Declaration("x", "float32", [ir.Symbol("T"), ir.Fixed(4)], "input")
     header = ir.Header(9, range(32), "p", None, True, [x], ["y"], [], [], [], graph)
-    codec = shortcut(ir, way)
+    codec = engine_of(ir)
     data = check_encoding(ir, codec, header)
     assert check_decoding(ir, codec, data, False) == header
     for _ in range(300):
@@ -120,7 +115,7 @@ def test_imported_types(way):
         check_encoding(ir, codec, spoiled(rng, header, all_parts(header)))
 
 
-def test_strings_of_every_length_that_differ_in_one_place(way):
+def test_strings_of_every_length_that_differ_in_one_place():
     """The engine copies and compares by words, and shares strings that it has seen."""
     ir = build(schema_text("Root: {fields: {names: list<string>}}"))
     names = [
@@ -132,14 +127,14 @@ def test_strings_of_every_length_that_differ_in_one_place(way):
     raw = [name.encode() for name in names]
     data = b"".join(struct.pack("<I", len(each)) + each for each in raw)
     data = struct.pack("<I", len(names)) + data
-    codec = shortcut(ir, way)
+    codec = engine_of(ir)
     found = codec.decode(data, False).names
     assert found == tuple(names) and set(found) == set(names)
     assert [name.encode() for name in found] == raw
     assert codec.encode(ir.Root(names)) == data
 
 
-def test_records_that_start_alike_are_kept_apart(way):
+def test_records_that_start_alike_are_kept_apart():
     """The engine shares a record whose bytes it has seen, finding it by their start."""
     types = """
     Root: {fields: {ops: list<Op>}}
@@ -157,8 +152,8 @@ def test_records_that_start_alike_are_kept_apart(way):
     tails = [], [0], [1], [0, 0], [0] * 9, [0] * 8 + [1]
     ops = [rng.choice([ir.A, ir.B])([0, 0], rng.choice(tails)) for _ in range(300)]
     ops += [getattr(ir, f"V{n}")([0, 0]) for n in range(2, 100)]
-    root, codec = ir.Root([*ops, ir.A([0, 0], [0] * 9), ir.A([0, 0], [])]), shortcut(
-        ir, way
+    root, codec = ir.Root([*ops, ir.A([0, 0], [0] * 9), ir.A([0, 0], [])]), engine_of(
+        ir
     )
     data = check_encoding(ir, codec, root)
     assert check_decoding(ir, codec, data, False) == root

@@ -1,18 +1,20 @@
 """Which codec a generated package runs."""
 
 import gc
+import inspect
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
 import opwire_graph
-from codecs_for_tests import build, command, schema_text
-from shortcuts import engine, shortcut
+from codecs_for_tests import command, schema_text
+from engine_checks import engine, engine_of
 
 SMALL = schema_text("Root: {fields: {x: u8}}")
-# Says whether the careful reader or writer ran, and whether the engine is loaded.
+# Says whether the Python reader or writer ran.
 WATCH = """
 import sys, {0} as ir
 ran = set()
@@ -20,8 +22,8 @@ value = ir.from_dict({{"x": 7}} if hasattr(ir, "Root") else {{"root": {{"x": 7}}
 sys.setprofile(lambda frame, *_: ran.add(frame.f_code.co_name))
 assert ir.deserialize(ir.serialize(value)) == value
 sys.setprofile(None)
-assert ir.uses_engine() == ran.isdisjoint({{"whole", "function"}})
-print("careful" if "whole" in ran else "python" if "function" in ran else "engine")
+assert ir.uses_engine() == ("whole" not in ran)
+print("python" if "whole" in ran else "engine")
 """
 
 
@@ -55,9 +57,9 @@ def test_so_does_a_new_package_of_the_flatbuffers_wire(folder):
     (folder / "flat.yaml").write_text(flat)
     assert command("generate", folder / "flat.yaml", "-o", folder).exit_code == 0
     assert way_taken(folder, "flat") == "engine"
-    assert way_taken(folder, "flat", OPWIRE_PURE="1") == "careful"
-    replace(folder / "flat/_flat_shortcut.py", '"format": 1', '"format": 2')
-    assert way_taken(folder, "flat") == "careful"
+    assert way_taken(folder, "flat", OPWIRE_PURE="1") == "python"
+    replace(folder / "flat/_support/flat_table.py", '"format": 1', '"format": 2')
+    assert way_taken(folder, "flat") == "python"
 
 
 def test_an_engine_that_was_removed_or_not_compiled_is_passed_over(folder):
@@ -72,28 +74,13 @@ def test_a_table_of_another_format_is_left_to_python(folder):
     assert way_taken(folder) == "python"
 
 
-def test_an_import_with_another_table_or_none_is_left_to_the_careful_code(folder):
+def test_an_import_with_a_table_of_another_format_is_left_to_python(folder):
     outer = schema_text("Outer: {fields: {root: Root}}", "Outer", "outer")
     (folder / "outer.yaml").write_text(f"{outer}imports: [s.yaml]\n")
     assert command("generate", folder / "outer.yaml", "-o", folder).exit_code == 0
     assert way_taken(folder, "outer") == "engine"
     replace(folder / "demo_ir/_tables.py", '"format": 1', '"format": 2')
-    assert way_taken(folder, "outer") == "careful"
-    with (folder / "demo_ir/_deserializer.py").open("a") as file:
-        file.write("del TABLE\n")
-    assert way_taken(folder, "outer") == "careful"
-
-
-def test_the_python_shortcut_keeps_the_depth_limit_under_any_recursion_limit():
-    ir = build(schema_text("Root: {fields: {next: optional<Root>}}"))
-    codec, before = shortcut(ir, "python"), sys.getrecursionlimit()
-    assert codec.decode(b"\1\0", False) == ir.Root(ir.Root(None))
-    assert codec.decode(b"\1" * 10_000 + b"\0", False) is NotImplemented
-    sys.setrecursionlimit(1_000_000)
-    try:
-        assert codec.decode(b"\1" * 100_000 + b"\0", False) is NotImplemented
-    finally:
-        sys.setrecursionlimit(before)
+    assert way_taken(folder, "outer") == "python"
 
 
 @pytest.mark.parametrize("way", ["engine", "python"])
@@ -101,10 +88,13 @@ def test_the_python_shortcut_keeps_the_depth_limit_under_any_recursion_limit():
 def test_the_collector_is_left_as_it_was(way, was_enabled):
     ir = opwire_graph
     data = ir.serialize(ir.Graph([ir.Node(0, ir.Add(), ["a"], ["b"])] * 1000))
+    in_python = inspect.unwrap(ir.deserialize)
+    decode = in_python if way == "python" else lambda d: engine_of(ir).decode(d, False)
     (gc.enable if was_enabled else gc.disable)()
     try:
         for each in data, data[:-1]:
-            shortcut(ir, way).decode(each, False)
+            with suppress(ir.DecodeError):
+                decode(each)
             assert gc.isenabled() == was_enabled
     finally:
         gc.enable()

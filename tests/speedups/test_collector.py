@@ -9,8 +9,8 @@ import pytest
 import opwire_graph
 import opwire_halide
 from codecs_for_tests import build, schema_text
+from engine_checks import engine_of
 from locations import DATA
-from shortcuts import shortcut
 
 GRAPH = (DATA / "graph/smollm2-135m.graph").read_bytes()
 TEN_GRAPHS = opwire_graph.Graph(opwire_graph.deserialize(GRAPH).nodes * 10)
@@ -43,7 +43,7 @@ def threshold():
 @pytest.mark.parametrize("action", ["decode", "decline", "encode"])
 def test_garbage_made_between_calls_is_collected(threshold, name, action):
     ir, data = FILES[name]
-    codec, alive = shortcut(ir, "engine"), weakref.WeakSet()
+    codec, alive = engine_of(ir), weakref.WeakSet()
     value, cut = codec.decode(data, False), data[: len(data) * 3 // 4]
     work = {
         "decode": lambda: codec.decode(data, False) is not NotImplemented,
@@ -59,7 +59,7 @@ def test_garbage_made_between_calls_is_collected(threshold, name, action):
 @pytest.mark.parametrize("name", FILES)
 def test_decoded_objects_count_toward_the_next_collection(threshold, name):
     ir, data = FILES[name]
-    codec = shortcut(ir, "engine")
+    codec = engine_of(ir)
     gc.set_threshold(0)
     gc.collect()
     value = codec.decode(data, False)
@@ -68,7 +68,7 @@ def test_decoded_objects_count_toward_the_next_collection(threshold, name):
 
 def test_a_cycle_that_holds_a_decoded_value_frees_it():
     ir = build(schema_text("Root: {fields: {next: list<Root>}}"))
-    value, freed = shortcut(ir, "engine").decode(b"\1\0\0\0" + bytes(4), False), []
+    value, freed = engine_of(ir).decode(b"\1\0\0\0" + bytes(4), False), []
     ir.Root.__del__ = lambda self: freed.append(len(self.next))
     Cycle(value)
     del value
@@ -78,6 +78,6 @@ def test_a_cycle_that_holds_a_decoded_value_frees_it():
 
 def test_a_finalizer_never_sees_a_half_filled_record():
     ir, seen = build(schema_text("Root: {fields: {x: u8, y: u8}}")), []
-    codec = shortcut(ir, "engine")
+    codec = engine_of(ir)
     ir.Root.__del__ = lambda self: seen.append(hasattr(self, "y"))
     assert codec.decode(b"\1", False) is NotImplemented and not seen

@@ -1,4 +1,4 @@
-"""On the FlatBuffers wire too, the engine takes just what the careful code takes."""
+"""On the FlatBuffers wire too, the engine takes just what the Python codec takes."""
 
 import json
 import random
@@ -9,9 +9,9 @@ import pytest
 import halide_files
 import opwire_halide
 from codecs_for_tests import build, schema_text
+from engine_checks import all_parts, check_decoding, check_encoding, engine_of, spoiled
 from flat_schemas import as_flat_yaml, encode, random_types
 from random_schemas import random_value
-from shortcuts import all_parts, check_decoding, check_encoding, shortcut, spoiled
 
 
 def flat(types):
@@ -41,9 +41,9 @@ def test_random_schemas_values_and_damage(seed):
     if has_magic := rng.random() < 0.3:
         schema["magic"] = {"text": "OPWR", "optional": rng.random() < 0.5}
     ir = build(json.dumps(schema, ensure_ascii=False))
-    if seed % 3 == 0:  # then both readers survey every file first
-        ir._flat_reader.ALLOWANCE = ir._flat_shortcut.ALLOWANCE = 0
-    codec = shortcut(ir, "engine")
+    if seed % 3 == 0:  # then both readers begin each file with a dry run
+        ir._support.flat_reader.BUDGET = ir._support.flat_table.BUDGET = 0
+    codec = engine_of(ir)
     for _ in range(6):
         form = random_value(rng, types, room=4)
         value = ir.from_dict(form)
@@ -59,7 +59,7 @@ def test_random_schemas_values_and_damage(seed):
 
 @pytest.mark.parametrize("name", halide_files.SMALL)
 def test_halides_files(name):
-    ir, codec = opwire_halide, shortcut(opwire_halide, "engine")
+    ir, codec = opwire_halide, engine_of(opwire_halide)
     pipeline = check_decoding(ir, codec, halide_files.read(name), False)
     assert codec.decode(check_encoding(ir, codec, pipeline), False) == pipeline
 
@@ -76,7 +76,7 @@ def test_every_small_change_to_one_file():
         last: string
     U: {union: u8, variants: {A: 1, B: {tag: 2, fields: {x: u64}}}, fallback: A}
     """)
-    codec = shortcut(ir, "engine")
+    codec = engine_of(ir)
     value = ir.Root([1.5], ir.B(7), many=[ir.A(), ir.B(0)], on=True, last="abc")
     data = check_encoding(ir, codec, value)
     for at, byte in enumerate(data):
@@ -94,13 +94,13 @@ def test_many_vtables_and_the_last_slot():
         f"Root: {{fields: {{all: list<T>}}}}\nT: {{fields: {{{fields}, {last}}}}}"
     )
     items = [ir.T(*map(int, f"{n:09b}"), z=float(n == 5)) for n in range(512)]
-    data = check_encoding(ir, shortcut(ir, "engine"), ir.Root(items * 2))
+    data = check_encoding(ir, engine_of(ir), ir.Root(items * 2))
     assert ir.deserialize(data) == ir.Root(items * 2)
 
 
-def test_the_allowance_for_sharing_ends_at_the_same_byte():
+def test_the_budget_for_sharing_ends_at_the_same_byte():
     ir = flat("Root: {fields: {words: list<string>}}")
-    codec, count, length = shortcut(ir, "engine"), 210, 50_000
+    codec, count, length = engine_of(ir), 210, 50_000
     head = struct.pack("<I3H2xiII", 12, 6, 8, 4, 8, 4, count)
     references = struct.pack(f"<{count}I", *range(4 * count, 0, -4))
     data = head + references + struct.pack("<I", length) + b"x" * length + b"\0"
@@ -122,6 +122,6 @@ def test_tables_with_the_same_bytes_may_still_differ(table_size, gap):
     data = struct.pack("<I12s8xiII256I", 24, vtables, 20, 4, 256, *references)
     for n, start in enumerate(starts):
         data = data.ljust(start, b"\0") + struct.pack("<iQ", start - 10, (n % 2) << 56)
-    found = check_decoding(ir, shortcut(ir, "engine"), data, False)
+    found = check_decoding(ir, engine_of(ir), data, False)
     expected = ir.Root([ir.T(0), ir.T(1 << 56)] * 128)
     assert found is NotImplemented if gap else found == expected

@@ -13,7 +13,14 @@ import pytest
 
 import opwire_graph
 from codecs_for_tests import build, schema_text
-from shortcuts import all_parts, damaged, engine, on_a_small_stack, shortcut, spoiled
+from engine_checks import (
+    all_parts,
+    damaged,
+    engine,
+    engine_of,
+    on_a_small_stack,
+    spoiled,
+)
 
 EVERYTHING = """
 Root:
@@ -37,7 +44,7 @@ CHAIN = "Root: {fields: {next: list<Root>}}"
 def test_any_buffer(tmp_path):
     ir = opwire_graph
     graph = ir.Graph([ir.Node(0, ir.Add(), ["abcdefg"], ["b"])])
-    data, codec = ir.serialize(graph), shortcut(ir, "engine")
+    data, codec = ir.serialize(graph), engine_of(ir)
     data_twice = bytes(byte for byte in data for _ in range(2))
     buffers = [
         bytearray(data),
@@ -65,7 +72,7 @@ def test_any_buffer(tmp_path):
 
 
 def check_for_leaks(ir, value):
-    codec, rng = shortcut(ir, "engine"), random.Random(0)
+    codec, rng = engine_of(ir), random.Random(0)
     data, parts = codec.encode(value), all_parts(value)
     files = [data, *(data[:cut] for cut in range(len(data)))]
     files += [damaged(rng, data) for _ in range(200)]
@@ -78,7 +85,7 @@ def check_for_leaks(ir, value):
             codec.decode(each, False), codec.decode(each, True)
         for each in values:
             codec.encode(each)
-        shortcut(ir, "engine")
+        engine_of(ir)
 
     def measure(rounds):
         for _ in range(rounds):
@@ -116,7 +123,7 @@ def test_nothing_leaks_on_success_or_on_failure(wire):
 
 def test_deep_values_do_not_use_the_c_stack():
     ir = build(schema_text(CHAIN))
-    codec, one, none = shortcut(ir, "engine"), struct.pack("<I", 1), bytes(4)
+    codec, one, none = engine_of(ir), struct.pack("<I", 1), bytes(4)
     deep = one * 49_999 + none  # 100,000 levels, of records and lists
     assert on_a_small_stack(lambda: codec.encode(codec.decode(deep, False))) == deep
     for beyond in one + deep, one * 1_000_000, deep[:-1]:
@@ -126,13 +133,13 @@ def test_deep_values_do_not_use_the_c_stack():
 
 def test_nor_do_deep_flatbuffers():
     ir = build(f"wire: flatbuffers\n{schema_text(CHAIN)}")
-    codec, deep = shortcut(ir, "engine"), ir.Root([])
+    codec, deep = engine_of(ir), ir.Root([])
     for _ in range(49_999):
         deep = ir.Root([deep])
     data = on_a_small_stack(codec.encode, deep)
     assert on_a_small_stack(lambda: codec.encode(codec.decode(data, False))) == data
     assert codec.encode(ir.Root([deep])) is NotImplemented
-    table = ir._flat_shortcut.table_of(ir._tables.FORMAT) | {"max_depth": 99_999}
+    table = ir._tables.ENGINE.table() | {"max_depth": 99_999}
     assert engine().bind(table).decode(data, False) is NotImplemented
 
 
@@ -173,13 +180,13 @@ def test_a_list_that_grows_while_it_is_written_keeps_its_count():
 def test_a_value_that_is_changed_by_force_spoils_no_later_one():
     types = "Root: {union: u8, variants: {A: {tag: 0, fields: {x: u8}}}}"
     ir = build(schema_text(types))
-    codec = shortcut(ir, "engine")
+    codec = engine_of(ir)
     object.__setattr__(codec.decode(b"\0\1", False), "x", 9)
     assert codec.decode(b"\0\1", False) == ir.A(1)
 
 
 def test_false_counts_claim_little_memory():
-    codec = shortcut(build(schema_text(CHAIN)), "engine")
+    codec = engine_of(build(schema_text(CHAIN)))
     data = struct.pack("<I", 10_000) * 10_000  # each count alone would fit
     tracemalloc.start()
     result = codec.decode(data, False)
@@ -190,7 +197,7 @@ def test_false_counts_claim_little_memory():
 
 def test_the_limit_on_items_of_no_bytes_holds():
     ir = build(schema_text("Unit: {fields: {}}", root="list<list<Unit>>"))
-    codec, half = shortcut(ir, "engine"), (ir.Unit(),) * 500_000
+    codec, half = engine_of(ir), (ir.Unit(),) * 500_000
     assert (
         codec.decode(struct.pack("<3I", 2, 500_000, 500_001), False) is NotImplemented
     )

@@ -9,7 +9,7 @@ from functools import cache
 import pytest
 
 from codecs_for_tests import build, schema_text
-from shortcuts import shortcut
+from engine_checks import engine_of
 
 TYPES = """
 Root:
@@ -110,7 +110,7 @@ def test_python_does_no_more_work_for_a_padded_bomb(name):
 
 @pytest.mark.parametrize("name", ["tables", "variants", "bytes", "numbers"])
 def test_the_engine_builds_little_of_a_padded_bomb(name):
-    codec, data = shortcut(package(), "engine"), BOMBS[name]().padded(16_000_000)
+    codec, data = engine_of(package()), BOMBS[name]().padded(16_000_000)
     tracemalloc.start()
     result = codec.decode(data, False)
     _, peak = tracemalloc.get_traced_memory()
@@ -129,7 +129,7 @@ def test_the_dry_run_spends_just_what_the_reader_does(way):
     value = ir.Root(kids=[ir.Root(blob=bytes(120_000))] * 8)
     value = ir.Root(next=ir.Root(things=[ir.Box([value] * 7)] * 6))
     if way == "engine":
-        codec = shortcut(ir, way)
+        codec = engine_of(ir)
         assert codec.decode(file.padded(enough), False) == value
         assert codec.decode(file.padded(enough - 1), False) is NotImplemented
     else:

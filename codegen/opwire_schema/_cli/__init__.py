@@ -4,7 +4,7 @@ import click
 
 from _opwire_common.commands import Commands
 
-from .._problems import UserError
+from .._base.problems import UserError
 from .files import decode, encode, explain, migrate
 from .generating import generate, json_schema, lock, reference, shipped
 from .reviewing import diff

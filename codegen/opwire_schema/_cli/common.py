@@ -10,9 +10,9 @@ import click
 
 from _opwire_common.text import printable
 
-from .._files import write_files
-from .._problems import UserError
-from .._text import read_bytes, read_stream
+from .._base.files import write_files
+from .._base.problems import UserError
+from .._base.text import read_bytes, read_stream
 
 PATH = click.Path(path_type=Path)
 STANDARD = Path("-")  # input or output

@@ -14,9 +14,9 @@ import click
 from _opwire_common.signals import uninterrupted
 from _opwire_common.text import is_binary
 
-from .._files import write_files
-from .._problems import UserError
-from .._text import decode_text
+from .._base.files import write_files
+from .._base.problems import UserError
+from .._base.text import decode_text
 from .common import (
     PATH,
     SHIPPED,
@@ -82,7 +82,7 @@ def decode(
     data = read_stored(read_input(file), str(file), codec, is_hex).data
     with _blaming(file, "; `opwire-schema explain` shows the bytes"):
         value = codec.decode(data, lenient=lenient)
-    if unknown := codec.first_passed_over(data):
+    if unknown := codec.first_unread(data):
         tell(f"{file}: {unknown}, so it is left out, with any others like it")
     if not codec.is_all_of(data, value):
         tell(
@@ -245,8 +245,8 @@ def _targets(files: list[Path], given: str | None) -> dict[Path, Path]:
 
 
 def _codec(schema_file: Path, ref: str | None = None) -> Codec:
+    from .._base.git import commit_at
     from .._data.codec import Codec
-    from .._git import commit_at
     from .._language import load_schema
 
     if (name := str(schema_file)) in SHIPPED and not schema_file.exists():

@@ -14,8 +14,8 @@ import click
 from .common import PATH, SHIPPED, schema_argument, tell, write_output
 
 if TYPE_CHECKING:
-    from .._model import Schema
-    from .._output import Update
+    from .._base.updates import Update
+    from .._model.schema import Schema
     from .._review.lock import Outcome
 
 _check = click.option(
@@ -55,21 +55,22 @@ def generate(
     \b
     opwire-schema generate demo.yaml -o generated
     """
+    from .._base.updates import plan_updates
     from .._language import load_schema
-    from .._output import plan_updates
-    from .._python import format_package, render_package
+    from .._targets import TARGETS
 
     schema = load_schema(schema_file)
-    folder = output / schema.package
+    target = TARGETS["python"]
+    folder = output / target.folder_name(schema)
     [locked] = _consult_locks([schema], accept, reason, seal=False)
-    updates = plan_updates(folder, format_package(render_package(schema)))
+    updates = plan_updates(folder, target.generate(schema), target.BANNER)
     # Outside git, a lock that nobody has asked for yet is not missed.
     updates += [u for u in locked.updates if u.old or locked.is_in_git or not check]
     _carry_out(updates, folder, check)
     if check and updates:
         sys.exit(1)
     for other in schema.imports:
-        if not (output / other.package).is_dir():
+        if not (output / target.folder_name(other)).is_dir():
             tell(f"{folder} needs {other.package}, which comes from {other.file}")
 
 
@@ -115,9 +116,9 @@ def lock(
 @_check
 def reference(schema_file: Path, output: Path | None, check: bool) -> None:
     """Describe the ops and bytes of SCHEMA in Markdown."""
+    from .._base.updates import plan_file
     from .._language import load_schema
-    from .._output import plan_file
-    from .._reference import BANNER, render_reference
+    from .._review.reference import BANNER, render_reference
 
     if check and not output:
         raise click.UsageError("--check needs the file to check: give -o FILE")
@@ -176,7 +177,7 @@ def _consult_locks(
 
 
 def _carry_out(updates: Sequence[Update], target: Path, check: bool) -> None:
-    from .._output import apply_updates
+    from .._base.updates import apply_updates
 
     if not updates:
         tell(f"{target} is up to date")

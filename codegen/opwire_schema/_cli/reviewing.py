@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from .._problems import UserError
+from .._base.problems import UserError
 from .._review.changes import Severity
 from .common import PATH, tell, write_output
 

@@ -3,12 +3,13 @@
 from functools import cached_property
 from typing import Any
 
-from .._model import Schema
-from .._python import import_package
-from .._wires import WIRES
+from .._model.schema import Schema
+from .._targets.python import import_package
+from .._wires import layout_of, wire_of
+from .._wires.layout import Layout
 
 
-def complaint(error: ValueError) -> str:
+def complaint(error: object) -> str:
     """A package's error, with its advice in the words of the command line."""
     return str(error).replace("; lenient=True", "; --lenient")
 
@@ -22,6 +23,10 @@ class Codec:
     @cached_property
     def package(self) -> Any:
         return import_package(self.schema)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self.schema)
 
     def decode(self, data: bytes, *, lenient: bool = False) -> Any:
         return self.package.to_dict(self.package.deserialize(data, lenient=lenient))
@@ -37,13 +42,13 @@ class Codec:
 
     def is_all_of(self, data: bytes, value: object) -> bool:
         """Whether the `value` that was decoded from `data` would give it back."""
-        if not WIRES[self.schema.wire].has_one_form:
+        if not wire_of(self.schema).HAS_ONE_ENCODING:
             data = self.package.serialize(self.package.deserialize(data, lenient=True))
         return self.encode(value) == data
 
-    def first_passed_over(self, data: bytes) -> str | None:
+    def first_unread(self, data: bytes) -> str | None:
         """Where a file that decodes holds something that the schema does not know."""
-        return next(iter(WIRES[self.schema.wire].passed_over(self.package, data)), None)
+        return next(iter(wire_of(self.schema).unread(self.layout, data)), None)
 
     def accepts(self, data: bytes) -> bool:
         try:

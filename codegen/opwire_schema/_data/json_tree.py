@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import cast
 
+from .._base.limits import JSON_VALUE_NESTING
+from .._base.problems import Location, Problem, SourceError
 from .._language.tree import Items, Node, Pairs, Scalar
-from .._limits import JSON_VALUE_NESTING
-from .._problems import Location, Problem, SourceError
 
 _TOKEN = re.compile(
     r"""(?:\s++ | (?://|\#)[^\n]*+ | /\*(?s:.*?)\*/)*+

@@ -2,11 +2,11 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
 
 from _opwire_common.text import printable
 
-from .._wires import WIRES, Row
+from .._wires import wire_of
+from .._wires.rows import Fault, Row
 from .codec import Codec, complaint
 
 _WIDTH = 8  # bytes to a line
@@ -17,16 +17,18 @@ _LINES = 4  # to a value
 class Listing:
     data: bytes
     rows: list[Row]
-    error: Any  # the package's DecodeError, or None
+    error: Fault | None
 
 
 def list_bytes(codec: Codec, data: bytes, lenient: bool) -> Listing:
-    rows: list[Row] = []
+    fault = None
     try:
-        WIRES[codec.schema.wire].trace(codec.package, data, lenient, rows)
+        codec.package.deserialize(data, lenient=lenient)
     except codec.package.DecodeError as error:
-        return Listing(data, rows, error)
-    return Listing(data, rows, None)
+        fault = error
+    return Listing(
+        data, wire_of(codec.schema).explain(codec.layout, data, fault), fault
+    )
 
 
 def listing_as_text(listing: Listing) -> str:
@@ -55,8 +57,11 @@ def listing_as_text(listing: Listing) -> str:
 
     text = [line("offset", "bytes", "path", "value")]
     text += [each for row in rows for each in lines(row)]
-    if error:
-        if (read := rows[-1].end if rows else 0) < error.offset:
+    read = rows[-1].end if rows else 0
+    if any(row.fault for row in rows):
+        text += lines(Row(read, len(listing.data), "", "(not read)"))
+    elif error:
+        if read < error.offset:
             text += lines(Row(read, error.offset, error.path, ""))
         # What is not listed yet, or else just the place.
         end = error.offset + 4 if read > error.offset else len(listing.data)
@@ -78,7 +83,7 @@ def listing_as_json(listing: Listing) -> str:
     return json.dumps({"rows": rows, "error": _error_form(listing.error)}, indent=2)
 
 
-def _error_form(error: Any) -> object:
+def _error_form(error: Fault | None) -> object:
     return error and {
         "kind": error.kind,
         "offset": error.offset,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from .._problems import UserError
+from .._base.problems import UserError
 from .codec import Codec, complaint
 from .translation import Translation
 
@@ -27,15 +27,15 @@ def migrate(
         raise UserError(f"{file}: {problem}") from None
 
     translation = Translation(old.schema, new.schema, value)
-    problems = [str(misfit) for misfit in translation.misfits[:_MOST_SHOWN]]
-    if (more := len(translation.misfits) - _MOST_SHOWN) > 0:
+    problems = [str(mismatch) for mismatch in translation.mismatches[:_MOST_SHOWN]]
+    if (more := len(translation.mismatches) - _MOST_SHOWN) > 0:
         problems.append(f"and {more:,} more values that do not fit")
     problems += [
         f"{loss}; declare its new name with `was`, or allow it with --drop {path}"
         for path, loss in translation.dropped.items()
         if path not in drop
     ]
-    if not lenient and (unknown := old.first_passed_over(data)):
+    if not lenient and (unknown := old.first_unread(data)):
         problems.append(f"{unknown}, and would be lost; --lenient lets it go")
     if not problems:
         if translation.has_single_nan and not old.is_all_of(data, value):

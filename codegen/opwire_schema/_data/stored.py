@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
-from .._problems import SourceError, UserError
-from .._text import decode_text
+from .._base.problems import SourceError, UserError
+from .._base.text import decode_text
 from .codec import Codec
 
 _COMMENT = re.compile(r"(?:#|//).*")

@@ -4,38 +4,44 @@ This is what `migrate` writes, and so also the meaning that a review holds bytes
 """
 
 import math
-import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .._matching import case_successors, successors
-from .._model import (
+from .._model.matching import case_successors, successors
+from .._model.schema import (
     PRESENT,
-    Array,
     Case,
     Choice,
-    List,
     Member,
-    Named,
-    Optional,
-    Primitive,
     Record,
     Schema,
-    Type,
     cases_of,
     fields_of,
     is_absent,
     is_none,
 )
+from .._model.types import (
+    F64,
+    Array,
+    Bool,
+    Bytes,
+    Float,
+    Integer,
+    List,
+    Named,
+    Number,
+    Optional,
+    String,
+    Type,
+    is_f32,
+)
 from .notation import to_line
 from .paths import Key, Trail, keys_of, spell
 
-_NUMBERS = ("integer", "float")
-
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Misfit:
+class Mismatch:
     """Stands in a translated value for a part that the new schema cannot hold."""
 
     trail: Trail
@@ -64,8 +70,8 @@ class Translation:
         types: tuple[Type, Type] | None = None,
     ) -> None:
         self.old, self.new = old, new
-        self.misfits: list[Misfit] = []
-        self.dropped: dict[str, Misfit] = {}
+        self.mismatches: list[Mismatch] = []
+        self.dropped: dict[str, Mismatch] = {}
         self.has_single_nan = False  # in an f32, and given as a float
         self._cases: dict[tuple[str, str], dict[str, tuple[Case, Case | None]]] = {}
         # Each entry: a container, a key whose value is still the old one, its types.
@@ -78,9 +84,9 @@ class Translation:
             container[key] = self._part(container[key], before, after, trail)
         self.value = holder[0]
 
-    def _misfit(self, trail: Trail, problem: str) -> Misfit:
-        self.misfits.append(Misfit(trail, problem))
-        return self.misfits[-1]
+    def _mismatch(self, trail: Trail, problem: str) -> Mismatch:
+        self.mismatches.append(Mismatch(trail, problem))
+        return self.mismatches[-1]
 
     def _part(self, value: Any, old: Type, new: Type, trail: Trail) -> object:
         match old, new:
@@ -100,19 +106,20 @@ class Translation:
                     for index in reversed(range(len(items)))
                 ]
                 return items
-            case Primitive(), Primitive() if old == new:
-                self.has_single_nan |= old.size == 4 and value != value
+            case (Bool(), Bool()) | (String(), String()) | (Bytes(), Bytes()):
                 return value
-            case Primitive(), Primitive() if {old.kind, new.kind} <= {*_NUMBERS}:
-                self.has_single_nan |= old.size == 4 and value != value
+            case Integer() | Float(), Integer() | Float():
+                self.has_single_nan |= is_f32(old) and value != value
+                if old == new:
+                    return value
                 if (number := _exactly(value, new)) is not None:
                     return number
             case Named(), Named():
                 return self._declared(value, old, new, trail)
         return self._does_not_fit(value, new, trail)
 
-    def _does_not_fit(self, value: object, new: Type, trail: Trail) -> Misfit:
-        return self._misfit(trail, f"{_brief(value)} does not fit {new}")
+    def _does_not_fit(self, value: object, new: Type, trail: Trail) -> Mismatch:
+        return self._mismatch(trail, f"{_brief(value)} does not fit {new}")
 
     def _declared(self, value: Any, old: Named, new: Named, trail: Trail) -> object:
         before, after = self.old.types[old.name], self.new.types[new.name]
@@ -129,7 +136,7 @@ class Translation:
         case, successor = self._cases[pair][name]
         if successor is None or is_absent(after, successor):
             problem = f"{new} has no {name}; if it has a new name, add `was: {name}`"
-            return self._misfit(trail, problem)
+            return self._mismatch(trail, problem)
         fields = self._fields(payload, case, successor, (trail, name))
         return case_form(after, successor, fields)
 
@@ -147,13 +154,13 @@ class Translation:
                 )
             elif (path := f"{old.name}.{field.name}") not in self.dropped:
                 problem = f"{_brief(value[field.name])} would be lost"
-                self.dropped[path] = Misfit(place, problem)
+                self.dropped[path] = Mismatch(place, problem)
         for field in fields_of(new):
             if field.name in fields:
                 continue
             problem = f"{new.name}.{field.name} is new; give it a `default` or a `was`"
             fields[field.name] = (
-                field.default.value if field.default else self._misfit(trail, problem)
+                field.default.value if field.default else self._mismatch(trail, problem)
             )
         return fields
 
@@ -163,19 +170,18 @@ def _brief(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def _exactly(value: int | float | str, new: Primitive) -> object:
+def _exactly(value: int | float | str, new: Number) -> object:
     """The same number as another type, or None where that has no such number."""
     if isinstance(value, str):  # not finite
-        return value if new.kind == "float" else None
-    if new.kind == "integer":
+        return value if isinstance(new, Float) else None
+    if isinstance(new, Integer):
         if math.isnan(value):
             return None
         return int(value) if value == int(value) and int(value) in new.bounds else None
-    layout = "<f" if new.size == 4 else "<d"
     with suppress(OverflowError):
-        [stored] = struct.unpack(layout, struct.pack(layout, value))
+        stored = new.unpack(new.pack(value))
         if stored == value:
             return stored
-        if math.isnan(value) and struct.pack("<d", stored) == struct.pack("<d", value):
+        if math.isnan(value) and F64.pack(stored) == F64.pack(value):
             return stored  # its payload fits
     return None

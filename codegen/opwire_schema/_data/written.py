@@ -8,22 +8,21 @@ import math
 from contextlib import suppress
 from typing import Any
 
+from .._base.limits import YAML_VALUE_NESTING
+from .._base.problems import Problem, SourceError, UserError
 from .._language.tree import Items, Node, Pairs, Scalar, join_surrogates, parse_tree
-from .._limits import YAML_VALUE_NESTING
-from .._model import (
-    PRESENT,
+from .._model.schema import PRESENT, Enum, Record, Schema, Union
+from .._model.types import (
     Array,
-    Enum,
+    Bool,
+    Integer,
     List,
     Named,
+    Number,
     Optional,
     Primitive,
-    Record,
-    Schema,
     Type,
-    Union,
 )
-from .._problems import Problem, SourceError, UserError
 from .json_tree import parse_json
 from .notation import plain_meaning
 
@@ -133,7 +132,7 @@ class _Shapes:
     def scalar(self, part: Scalar | str, wanted: _Wanted) -> object:
         text = part if isinstance(part, str) else join_surrogates(part.text)
         inner = _present(wanted)
-        if isinstance(inner, Primitive) and inner.kind in ("integer", "float", "bool"):
+        if isinstance(inner, Number | Bool):
             is_bare = isinstance(part, Scalar) and part.plain
             meaning = plain_meaning(text.strip())
             return text if meaning is None and not is_bare else meaning
@@ -149,5 +148,4 @@ class _Shapes:
 def _whole(number: float, wanted: _Wanted) -> float:
     """Tools that know only doubles write 64 as 64.0. Past 2**53 they lose digits."""
     is_exact = number.is_integer() and abs(number) < 2**53
-    is_integer = isinstance(wanted, Primitive) and wanted.kind == "integer"
-    return int(number) if is_exact and is_integer else number
+    return int(number) if is_exact and isinstance(wanted, Integer) else number

@@ -2,22 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
-from .._limits import EMPTY_PARTS
-from .._model import (
-    Array,
-    Declared,
-    Enum,
-    Field,
-    List,
-    Optional,
-    Record,
-    Schema,
-    Type,
-    Union,
-    mandatory,
-    records_of,
-)
-from .._problems import Location, suggest
+from .._base.limits import EMPTY_PARTS
+from .._base.problems import Location, suggest
+from .._model.schema import Declared, Enum, Field, Record, Schema, Union, records_of
+from .._model.types import Array, List, Optional, Type, mandatory
 from .reading import Reading
 
 

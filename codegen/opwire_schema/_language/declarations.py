@@ -4,26 +4,24 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import TypedDict
 
-from .._limits import CASES, FIELDS
-from .._model import (
-    PRIMITIVES,
+from .._base.limits import CASES, FIELDS
+from .._base.problems import Location
+from .._model.schema import (
     Declaration,
     Enum,
     Field,
     Member,
-    Primitive,
     Record,
     Slot,
     Union,
     Variant,
 )
-from .._problems import Location
+from .._model.types import INTEGERS, NUMBERS, U16
+from .._wires.interface import Wire
 from .expressions import read_signature, read_type
 from .reading import Reading
 from .tree import Items, Node, Pairs, Scalar
 
-_INTEGERS = [name for name, p in PRIMITIVES.items() if p.kind == "integer"]
-_NUMBERS = [*_INTEGERS, "f32", "f64"]
 _COMMON = ("doc", "was")
 
 
@@ -37,7 +35,7 @@ class _Common(TypedDict):
 class Declarations:
     """Reads the entries under `types`, keeping as much of a faulty one as it can."""
 
-    def __init__(self, reading: Reading, declared: Collection[str], wire: str) -> None:
+    def __init__(self, reading: Reading, declared: Collection[str], wire: Wire) -> None:
         self.reading = reading
         self.wire = wire
         self.declared = declared
@@ -91,7 +89,7 @@ class Declarations:
             common = self.common(key, keys, owner)
             slot = None
             if "slot" in keys:
-                slot = reading.integer(keys["slot"], owner, "slot", PRIMITIVES["u16"])
+                slot = reading.integer(keys["slot"], owner, "slot", U16)
             is_explicit = reading.flag(keys.get("explicit"), owner, "'explicit'")
             if "type" in keys and (
                 type_ := read_type(reading, keys["type"], owner, self.declared)
@@ -156,20 +154,9 @@ class Declarations:
             slots=slots,
             fallback=reading.choice(keys.get("fallback"), name, "fallback", names),
         )
-        if union.fallback and (fault := self.fallback_fault(union)):
+        if union.fallback and (fault := self.wire.check_fallback(union)):
             reading.report(keys["fallback"].at, name, fault)
         return union
-
-    def fallback_fault(self, union: Union) -> str | None:
-        with_fields = {variant.name for variant in union.variants if variant.fields}
-        if self.wire == "flatbuffers" and union.fallback in with_fields:
-            return "a fallback can have no fields: it would read another table's slots"
-        if self.wire == "packed" and with_fields and not union.slots:
-            return (
-                "a fallback needs 'slots': without them, nothing says how many bytes "
-                "follow an unknown tag"
-            )
-        return None
 
     def variant(self, key: Scalar, node: Node, tags: "_Numbering") -> Variant:
         reading, name = self.reading, key.text
@@ -193,8 +180,8 @@ class Declarations:
             owner = f"{union}.{key.text}"
             keys = reading.keys(value, owner, ["type", "unused"], _COMMON)
             common = self.common(key, keys, owner)
-            if name := reading.choice(keys.get("type"), owner, "slot type", _NUMBERS):
-                type_, unused = PRIMITIVES[name], None
+            if name := reading.choice(keys.get("type"), owner, "slot type", NUMBERS):
+                type_, unused = NUMBERS[name], None
                 if "unused" in keys:
                     unused = reading.number(keys["unused"], owner, "value", type_)
                 unused = 0 if unused is None else unused
@@ -226,8 +213,8 @@ class _Numbering:
         if width and not isinstance(width, Scalar):
             reading.expected(width, owner, f"the type of its {noun}s, such as u8")
             width = None
-        name = reading.choice(width, owner, "integer type", _INTEGERS)
-        self.width: Primitive = PRIMITIVES[name or "i64"]
+        name = reading.choice(width, owner, "integer type", INTEGERS)
+        self.width = INTEGERS[name or "i64"]
         numbers = (
             reading.integer(item, owner, f"reserved {noun}", self.width)
             for item in reading.items(keys.get("reserved"), owner)

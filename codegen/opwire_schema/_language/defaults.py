@@ -3,24 +3,29 @@
 import math
 from dataclasses import replace
 from itertools import chain, islice
-from typing import TypeVar, assert_never
+from typing import TypeVar
 
-from .._limits import DEFAULT_NESTING, DEFAULT_PARTS
-from .._model import (
+from .._base.limits import DEFAULT_NESTING, DEFAULT_PARTS
+from .._model.schema import (
     PRESENT,
-    Array,
     Declaration,
     Default,
     Enum,
     Field,
-    List,
-    Named,
-    Optional,
-    Primitive,
     Record,
     Schema,
-    Type,
     is_none,
+)
+from .._model.types import (
+    Array,
+    Bool,
+    Bytes,
+    List,
+    Named,
+    Number,
+    Optional,
+    Primitive,
+    Type,
 )
 from .declarations import Declarations
 from .tree import Items, Node, Pairs, Scalar
@@ -94,8 +99,6 @@ class _Defaults:
 
     def of_type(self, node: Node, owner: str, type_: Type) -> object:
         match type_:
-            case Primitive():
-                return self.primitive(node, owner, type_)
             case Optional(item):
                 if isinstance(node, Scalar) and node.is_null:
                     return None
@@ -118,24 +121,24 @@ class _Defaults:
                 if name in self.incomplete:
                     return None
                 return self.declared(node, owner, self.schema.types[name])
-            case _:
-                assert_never(type_)
+        return self.primitive(node, owner, type_)
 
     def primitive(self, node: Node, owner: str, type_: Primitive) -> object:
-        if type_.kind in ("integer", "float"):
+        if isinstance(type_, Number):
             number = self.reading.number(node, owner, "default", type_)
             return number if number is None or math.isfinite(number) else str(number)
-        if type_.kind == "bool":
+        if isinstance(type_, Bool):
             return self.reading.flag(node, owner, "the default")
         text = self.reading.text(node, owner, f"a default of type {type_}")
         if text is None:
             return None
+        is_hex = isinstance(type_, Bytes)
         try:
-            if type_.kind == "bytes":
+            if is_hex:
                 return bytes.fromhex(text).hex()
             return text.encode().decode()
         except ValueError:
-            wanted = "pairs of hex digits" if type_.kind == "bytes" else "valid Unicode"
+            wanted = "pairs of hex digits" if is_hex else "valid Unicode"
             self.reading.expected(node, owner, f"{wanted} as the default")
             return None
 

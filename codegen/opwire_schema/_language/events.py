@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import yaml
 
-from .._problems import Location, Problem, SourceError
-from .._text import location_after
+from .._base.problems import Location, Problem, SourceError
+from .._base.text import location_after
 
 _T = TypeVar("_T")
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from .._limits import OPERAND_CHARACTERS, TYPE_NESTING
-from .._model import PRIMITIVES, Array, List, Named, Optional, Signature, Type
-from .._problems import suggest
+from .._base.limits import OPERAND_CHARACTERS, TYPE_NESTING
+from .._base.problems import suggest
+from .._model.schema import Signature
+from .._model.types import PRIMITIVES, U32, Array, List, Named, Optional, Type
 from .reading import Reading, is_name
 from .tree import Items, Node, Scalar
 
@@ -83,7 +84,7 @@ def read_type(
         return None
     item = read_type(reading, part(inner, start), owner, declared)
     count = part(digits, start + len(inner) + 1)
-    length = reading.integer(count, owner, "array length", PRIMITIVES["u32"])
+    length = reading.integer(count, owner, "array length", U32)
     return None if item is None or length is None else Array(item, length)
 
 

@@ -1,6 +1,7 @@
 """Read `magic` and `version`, which stand at the head of a file."""
 
-from .._model import PRIMITIVES, Magic, Version
+from .._model.schema import Magic, Version
+from .._model.types import INTEGERS
 from .reading import Reading
 from .tree import Node, Pairs
 
@@ -34,7 +35,7 @@ def read_version(reading: Reading, node: Node | None) -> Version | None:
     if node is None:
         return None
     keys = reading.short_or_long(node, "version", "value", ["type", "oldest"])
-    width = PRIMITIVES[
+    width = INTEGERS[
         reading.choice(keys.get("type"), "version", "type", _WIDTHS) or "u32"
     ]
     value, oldest = (

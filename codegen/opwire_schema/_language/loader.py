@@ -9,16 +9,16 @@ from typing import TypeAlias
 
 from _opwire_common.text import is_binary
 
-from .._limits import SCHEMA_BYTES, SCHEMA_FILES, TYPES, check_size
-from .._model import PRIMITIVES, Declaration, Schema
-from .._problems import SourceError, UserError
-from .._text import decode_text, read_bytes
-from .._wires import WIRES
+from .._base.limits import SCHEMA_BYTES, SCHEMA_FILES, TYPES, check_size
+from .._base.problems import SourceError, UserError
+from .._base.text import decode_text, read_bytes
+from .._model.schema import Declaration, Schema
+from .._model.types import PRIMITIVES, U8
+from .._wires import DEFAULT_WIRE, WIRES
 from .checks import check
 from .declarations import Declarations
 from .defaults import with_defaults
 from .expressions import read_type
-from .flatbuffers import check_flatbuffers, check_without_slots, with_slots
 from .head import read_magic, read_version
 from .reading import Reading
 from .tree import Items, Node, Pairs, parse_tree
@@ -66,7 +66,7 @@ class _Loader:
         optional = ["wire", "doc", "imports", "magic", "version"]
         keys = reading.keys(tree, "", ["package", "root", "types"], optional)
         package = _package(reading, keys.get("package"))
-        wire = reading.choice(keys.get("wire"), "", "wire", WIRES) or "packed"
+        wire = reading.choice(keys.get("wire"), "", "wire", WIRES) or DEFAULT_WIRE
         imports = self.imports(reading, keys.get("imports"), package, wire)
         types: dict[str, Declaration] = {
             name: declaration
@@ -78,7 +78,7 @@ class _Loader:
         if len(declared) > TYPES:
             message = f"there are more than {TYPES:,}, which is the limit"
             reading.stop(keys.get("types", tree).at, "types", message)
-        declarations = Declarations(reading, declared, wire)
+        declarations = Declarations(reading, declared, WIRES[wire])
         for key, node in entries:
             if reading.name(key, "types") in PRIMITIVES:
                 message = "a built-in type has this name; rename it"
@@ -96,17 +96,14 @@ class _Loader:
             wire=wire,
             magic=read_magic(reading, keys.get("magic")),
             version=read_version(reading, keys.get("version")),
-            root=root_type or PRIMITIVES["u8"],
+            root=root_type or U8,
             root_at=(root or tree).at,
             types=dict(sorted(types.items())),
             imports=imports,
         )
-        if wire == "flatbuffers":
-            schema = with_defaults(with_slots(schema), declarations)
-            check_flatbuffers(schema, reading)
-        else:
-            schema = with_defaults(schema, declarations)
-            check_without_slots(schema, reading)
+        schema = with_defaults(WIRES[wire].complete(schema), declarations)
+        for finding in WIRES[wire].check(schema):
+            reading.report(*finding)
         check(schema, reading, declarations.incomplete)
         if reading.problems:
             raise SourceError(reading.problems)

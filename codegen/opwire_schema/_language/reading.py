@@ -2,14 +2,13 @@
 
 import math
 import re
-import struct
 import unicodedata
 from collections.abc import Collection
 from typing import NoReturn
 
-from .._limits import SCHEMA_PROBLEMS
-from .._model import Primitive
-from .._problems import Location, Problem, SourceError, suggest
+from .._base.limits import SCHEMA_PROBLEMS
+from .._base.problems import Location, Problem, SourceError, suggest
+from .._model.types import Float, Integer, Number
 from .tree import Items, Node, Pairs, Scalar
 
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-f_]+|0o[0-7_]+|0b[01_]+|[0-9][0-9_]*)", re.I)
@@ -161,7 +160,7 @@ class Reading:
         return text == "true"
 
     def integer(
-        self, node: Node, owner: str, noun: str, of: Primitive, whose: str = ""
+        self, node: Node, owner: str, noun: str, of: Integer, whose: str = ""
     ) -> int | None:
         if not isinstance(node, Scalar) or not _INTEGER.fullmatch(node.text):
             self.expected(node, owner, f"a whole number as the {noun}")
@@ -180,7 +179,7 @@ class Reading:
             return None
         return value
 
-    def real(self, node: Node, owner: str, noun: str, of: Primitive) -> float | None:
+    def real(self, node: Node, owner: str, noun: str, of: Float) -> float | None:
         text = node.text if isinstance(node, Scalar) else ""
         if special := _NON_FINITE.fullmatch(text):
             return float("".join(special.groups()))
@@ -188,8 +187,7 @@ class Reading:
             return None
         try:
             value = float(text if _FLOAT.fullmatch(text) else int(text, 0))
-            if of.size == 4:
-                struct.pack("<f", value)
+            of.pack(value)
         except ValueError:
             self.expected(node, owner, f"a number as the {noun}")
             return None
@@ -200,11 +198,10 @@ class Reading:
             return None
         return value
 
-    def number(
-        self, node: Node, owner: str, noun: str, of: Primitive
-    ) -> int | float | None:
-        read = self.integer if of.kind == "integer" else self.real
-        return read(node, owner, noun, of)
+    def number(self, node: Node, owner: str, noun: str, of: Number) -> float | None:
+        if isinstance(of, Integer):
+            return self.integer(node, owner, noun, of)
+        return self.real(node, owner, noun, of)
 
     def looks_octal(self, node: Scalar, owner: str) -> bool:
         """Report `010`, which is 8 to YAML 1.1 and 10 to YAML 1.2."""

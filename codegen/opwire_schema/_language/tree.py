@@ -12,8 +12,8 @@ from typing import NoReturn, TypeAlias
 
 import yaml
 
-from .. import _limits as limits
-from .._problems import Location, Problem, SourceError
+from .._base import limits
+from .._base.problems import Location, Problem, SourceError
 from .events import location_of, read_events
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .._matching import case_successors
-from .._model import Case, Choice, Union, Variant, cases_of, is_absent
+from .._model.matching import case_successors
+from .._model.schema import Case, Choice, Union, Variant, cases_of, is_absent
 from .changes import ARRIVE, Change, Route, Severity, Site
 
 
@@ -12,7 +12,7 @@ def choice_changes(old: Choice, new: Choice, route: Route) -> Iterator[Change]:
     noun = "tag" if isinstance(new, Union) else "value"
     if old.width != new.width:
         # With only the sign changed, it is each case's bits that count.
-        severity = Severity.safe if old.width.size == new.width.size else None
+        severity = Severity.safe if old.width.encoding == new.width.encoding else None
         what = f"changed its {noun} from {old.width} to {new.width}"
         yield site.change(f"{noun}-type-changed", what, severity)
 
@@ -33,24 +33,24 @@ def choice_changes(old: Choice, new: Choice, route: Route) -> Iterator[Change]:
 def _numbering_changes(
     old: Choice, new: Choice, found: dict[str, Case], noun: str, route: Route
 ) -> Iterator[Change]:
-    def bits(number: int) -> int:
-        is_same_size = old.width.size == new.width.size
-        return number % (1 << 8 * (old.width.size or 0)) if is_same_size else number
+    def stored(choice: Choice, number: int) -> object:
+        is_same_encoding = old.width.encoding == new.width.encoding
+        return choice.width.pack(number) if is_same_encoding else number
 
-    holders = {bits(number): case for number, case in cases_of(new).items()}
-    old_holders = {bits(number): case for number, case in cases_of(old).items()}
+    holders = {stored(new, number): case for number, case in cases_of(new).items()}
+    old_holders = {stored(old, number): case for number, case in cases_of(old).items()}
     numbers = {case.name: number for number, case in cases_of(new).items()}
     explained = {case.name for case in found.values()}
 
     for number, before in cases_of(old).items():
-        after, holder = found.get(before.name), holders.get(bits(number))
+        after, holder = found.get(before.name), holders.get(stored(old, number))
         shown = after or holder
         path = f"{new.name}.{(shown or before).name}"
         site = Site(path, (shown or new).at, (*route, before.name))
         if after and after is holder:
             yield from _kept_case_changes(old, before, new, after, noun, site)
         elif after:
-            displaced = old_holders.get(bits(numbers[after.name]))
+            displaced = old_holders.get(stored(new, numbers[after.name]))
             is_swap = holder and displaced and found.get(displaced.name) is holder
             fate = f"read as {holder.name}" if holder else "be refused"
             yield site.change(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
-from .._problems import Location
+from .._base.problems import Location
 
 
 class Severity(IntEnum):

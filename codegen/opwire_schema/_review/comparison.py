@@ -8,23 +8,11 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._layout import Layout
-from .._matching import case_successors, successors
-from .._model import (
-    Array,
-    Declaration,
-    Field,
-    List,
-    Member,
-    Named,
-    Optional,
-    Primitive,
-    Record,
-    Schema,
-    Type,
-    cases_of,
-)
-from .._wires import WIRES
+from .._model.matching import case_successors, successors
+from .._model.schema import Declaration, Member, Record, Schema, cases_of
+from .._model.types import Float, Integer, Named
+from .._wires import layout_of, wire_of
+from .._wires.layout import Items, Maybe, Part, Sentinel, Stored, Unused
 from .case_rules import choice_changes
 from .changes import ARRIVE, Change, Route, Severity, Site
 from .field_rules import field_changes, is_reordered, site_of
@@ -39,13 +27,14 @@ class Comparison:
 
     def __init__(self, old: Schema, new: Schema) -> None:
         self.old, self.new = old, new
-        self._layouts = Layout(old), Layout(new)
+        self.layouts = layout_of(old), layout_of(new)
+        self._wire = wire_of(new)
         found = successors(old.types.values(), new.types.values())
         self.called = {name: declaration.name for name, declaration in found.items()}
         self.stand_ins: list[tuple[str, str]] = []
 
         walk = _Walk()
-        changes = list(head_changes(old, new))
+        changes = list(head_changes(*self.layouts))
         if old.wire == new.wire:  # or else no two layouts compare
             changes += [*self._root(walk), *self._drain(walk)]
             for name in sorted(self.called):
@@ -60,7 +49,9 @@ class Comparison:
 
     def _root(self, walk: "_Walk") -> Iterator[Change]:
         site = Site("root", self.new.root_at, ())
-        for change in self._types(walk, self.old.root, self.new.root, site):
+        before, after = (layout.root for layout in self.layouts)
+        what = f"changed from {self.old.root} to {self.new.root}"
+        for change in self._types(walk, before, after, site, what):
             yield replace(change, rule="root-changed")
 
     def _names(self) -> Iterator[Change]:
@@ -93,78 +84,76 @@ class Comparison:
         site = Site(new.name, new.at, (*route, ARRIVE))
         kinds = f"changed from {_kind(old)} to {_kind(new)}"
         if isinstance(old, Record) and isinstance(new, Record):
-            yield from self._records(walk, (old, new), old, new, route)
+            yield from self._records(walk, old, new, route)
         elif isinstance(old, Record) or isinstance(new, Record):
             yield site.change("kind-changed", kinds)
         else:
             if type(old) is not type(new):
-                # Packed, both are a number. In a table, a union has a second slot.
-                severity = Severity.source if self.new.wire == "packed" else None
+                severity = (
+                    Severity.source if self._wire.may_change_kind(old, new) else None
+                )
                 yield site.change("kind-changed", kinds, severity)
             yield from choice_changes(old, new, route)
             found = case_successors(old, new)
             for case in cases_of(old).values():
                 if after := found.get(case.name):
                     inside = (*route, case.name)
-                    yield from self._records(walk, (old, new), case, after, inside)
+                    yield from self._records(walk, case, after, inside)
 
     def _records(
-        self,
-        walk: "_Walk",
-        owners: tuple[Declaration, Declaration],
-        old: Record | Member,
-        new: Record | Member,
-        route: Route,
+        self, walk: "_Walk", old: Record | Member, new: Record | Member, route: Route
     ) -> Iterator[Change]:
-        wire = WIRES[self.new.wire]
-        was = wire.parts(self._layouts[0], owners[0], old)
-        pairings = wire.align(was, wire.parts(self._layouts[1], owners[1], new))
+        was = self.layouts[0].parts_of(old)
+        pairings = self._wire.align(was, self.layouts[1].parts_of(new))
         for pairing in pairings:
             site = site_of(pairing, new, route)
             yield from field_changes(self.old, self.new, pairing, was, site)
             if (before := pairing.old) and (after := pairing.new):
-                where = f" at {before.place}"
-                if after.place != before.place:
-                    where += f" (now {after.place})"
-                yield from self._fields(walk, before.field, after.field, site, where)
+                yield from self._parts(walk, before, after, site)
         if is_reordered(old, new) and not any(p.has_moved for p in pairings):
             site = Site(new.name, new.at, route)
             yield site.change("fields-reordered", "takes its fields in another order")
 
-    def _fields(
-        self, walk: "_Walk", old: Field, new: Field, site: Site, where: str
+    def _parts(
+        self, walk: "_Walk", old: Part, new: Part, site: Site
     ) -> Iterator[Change]:
-        type_ = new.type
-        is_in_every_file = WIRES[self.old.wire].has_absent_fields and not old.default
-        if is_in_every_file and isinstance(type_, Optional):
+        where = f" at {old.place}" + f" (now {new.place})" * (new.place != old.place)
+        before: Stored
+        after: Stored
+        before, after = (
+            part.stored.type if isinstance(part.stored, Unused) else part.stored
+            for part in (old, new)
+        )
+        if isinstance(after, Maybe) and self._wire.may_become_optional(old):
             what = f"became optional{where}, which reads the same"
             yield site.change("container-changed", what, Severity.source)
-            type_ = type_.item
-        yield from self._types(walk, old.type, type_, site, where)
+            after = after.item
+        what = f"changed from {old.field.type} to {new.field.type}{where}"
+        yield from self._types(walk, before, after, site, what)
 
     def _types(
-        self, walk: "_Walk", old: Type, new: Type, site: Site, where: str = ""
+        self, walk: "_Walk", before: Stored, after: Stored, site: Site, what: str
     ) -> Iterator[Change]:
-        what = f"changed from {old} to {new}{where}"
         harmless = site.change(
             "type-changed", f"{what}, which reads the same", Severity.source
         )
-        before, after = _stored(self.old, old), _stored(self.new, new)
-        while isinstance(before, List | Array | Optional) and _is_alike(before, after):
-            assert isinstance(after, List | Array | Optional)
-            if isinstance(before, Array) and not before.length:
-                yield from [harmless] * (old != new)
+        while isinstance(before, Items | Maybe) and _is_alike(before, after):
+            assert isinstance(after, Items | Maybe)
+            if isinstance(before, Items) and before.count == 0:
+                yield from [harmless] * (before != after)
                 return
-            before = _stored(self.old, before.item)
-            after = _stored(self.new, after.item)
+            before, after = before.item, after.item
 
-        if not isinstance(before, Named) or not isinstance(after, Named):
+        if not isinstance(before, Named | Sentinel) or not isinstance(
+            after, Named | Sentinel
+        ):
             if before != after:
-                what += ", since an `absent` value has no flag" * (old == new)
+                has_lost_flag = {type(before), type(after)} == {Maybe, Sentinel}
+                what += ", since an `absent` value has no flag" * has_lost_flag
                 yield site.change(_rule_for(before, after), what)
         elif walk.takes_any_pair or self._continues(before.name, after.name):
             walk.visit(before.name, after.name, site.route)
-            if str(old).count("<") != str(new).count("<"):  # an optional with no flag
+            if type(before) is not type(after):  # an optional with no flag
                 yield harmless
         elif cause := self._first_break(before.name, after.name, site.route):
             change = site.change("type-changed", f"{what}: {cause.message}")
@@ -219,26 +208,21 @@ def _kind(declaration: Declaration) -> str:
     return type(declaration).__name__.lower()
 
 
-def _stored(schema: Schema, type_: Type) -> Type:
-    """An optional around an enum with an `absent` value adds no bytes."""
-    if isinstance(type_, Optional) and schema.absent_enum(type_.item):
-        return type_.item
-    return type_
-
-
-def _is_alike(old: List | Array | Optional, new: Type) -> bool:
+def _is_alike(old: Items | Maybe, new: Stored) -> bool:
     """Whether two containers differ in their items at most."""
-    return (
-        isinstance(new, List | Array | Optional) and replace(new, item=old.item) == old
-    )
+    if isinstance(old, Items):
+        return isinstance(new, Items) and old.count == new.count
+    return isinstance(new, Maybe)
 
 
-def _rule_for(old: Type, new: Type) -> str:
+def _rule_for(old: Stored, new: Stored) -> str:
     match old, new:
-        case Primitive(), Primitive() if old.kind == new.kind:
-            return "sign-changed" if old.size == new.size else "width-changed"
-        case Array(), Array():
+        case (Integer(a), Integer(b)) | (Float(a), Float(b)) if a != b:
+            return "width-changed"
+        case Integer(), Integer() if old.is_signed != new.is_signed:
+            return "sign-changed"
+        case Items(count=int()), Items(count=int()):
             return "length-changed"
-        case Primitive() | Named(), Primitive() | Named():
-            return "type-changed"
-    return "container-changed"
+        case (Items() | Maybe(), _) | (_, Items() | Maybe()):
+            return "container-changed"
+    return "type-changed"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from .._base.problems import UserError
+from .._base.text import read_bytes
 from .._data.codec import Codec
 from .._data.paths import keys_of, spell
 from .._data.stored import read_stored
-from .._problems import UserError
-from .._text import read_bytes
 from .witnesses import read_both_ways
 
 

@@ -1,23 +1,16 @@
 """Changes to the fields of a record or variant, other than to their types."""
 
-import struct
 from collections.abc import Iterator, Sequence
 
 from .._data.notation import to_line
 from .._data.paths import differences
 from .._data.translation import Translation
-from .._matching import successors
-from .._model import (
-    PRIMITIVES,
-    Field,
-    Member,
-    Optional,
-    Record,
-    Schema,
-    fields_of,
-    innermost,
-)
-from .._wires import WIRES, Pairing, Part
+from .._model.matching import successors
+from .._model.schema import Field, Member, Record, Schema, fields_of
+from .._model.types import F32, Optional, innermost, is_f32
+from .._wires import wire_of
+from .._wires.interface import Pairing
+from .._wires.layout import Part
 from .changes import ARRIVE, Change, Route, Severity, Site
 
 
@@ -45,33 +38,22 @@ def field_changes(
         yield from _paired_changes(old, new, before, after, pairing.by_name, site)
         if pairing.has_moved:
             there = next((p for p in was if _is_same_place(p, after)), before)
-            effect = f"; stored files would read {there.field.name} into it"
+            fate = f"; stored files would read {there.field.name} into it"
             what = f"moved from {before.place} to {after.place}"
             if before.place == after.place:
                 what = f"changed places with other fields, around {after.place}"
-            yield site.change("field-moved", what + effect * (there is not before))
+            yield site.change("field-moved", what + fate * (there is not before))
     elif after:
-        yield _addition(new, after, site)
+        effect = wire_of(new).adding(after)
+        harmless = Severity.safe if after.field.may_be_left_out else Severity.source
+        what = f"({after.field.type}) was added at {after.place}{effect.note}"
+        rule = effect.rule or "field-added"
+        yield site.change(rule, what, None if effect.is_break else harmless)
     elif before:
-        what = f"({before.field.type}) was removed from {before.place}"
-        if before.size == 0 or WIRES[new.wire].has_absent_fields:
-            yield site.change("field-removed", what, Severity.source)
-        else:
-            yield site.change("field-removed", f"{what}; stored files still hold it")
-
-
-def _addition(new: Schema, after: Part, site: Site) -> Change:
-    what = f"({after.field.type}) was added at {after.place}"
-    harmless = Severity.safe if after.field.may_be_left_out else Severity.source
-    if not WIRES[new.wire].has_absent_fields:
-        if after.size == 0:
-            return site.change("field-added", what, harmless)
-        return site.change("field-added", f"{what}; stored files have no bytes for it")
-    if not after.field.default:
-        return site.change("field-required", f"{what}; stored files do not have it")
-    return site.change(
-        "field-added", f"{what}; old readers will pass over it", harmless
-    )
+        effect = wire_of(new).removing(before)
+        what = f"({before.field.type}) was removed from {before.place}{effect.note}"
+        rule = effect.rule or "field-removed"
+        yield site.change(rule, what, None if effect.is_break else Severity.source)
 
 
 def is_reordered(old: Record | Member, new: Record | Member) -> bool:
@@ -97,7 +79,7 @@ def _paired_changes(
     else:
         if name != after.field.name:
             yield site.change("field-renamed", f"was renamed from {name}")
-        yield from _default_changes(old, new, before.field, after.field, site)
+        yield from _default_changes(old, new, before, after.field, site)
 
 
 def _slot_changes(before: Part, after: Part, site: Site) -> Iterator[Change]:
@@ -115,8 +97,9 @@ def _slot_changes(before: Part, after: Part, site: Site) -> Iterator[Change]:
 
 
 def _default_changes(
-    old: Schema, new: Schema, before: Field, after: Field, site: Site
+    old: Schema, new: Schema, stored: Part, after: Field, site: Site
 ) -> Iterator[Change]:
+    before = stored.field
     was, now = (
         to_line(f.default.value) if f.default else "none" for f in (before, after)
     )
@@ -127,12 +110,12 @@ def _default_changes(
     types = before.type, after.type
     meant = Translation(old, new, before.default.value, types)
     # The same words can mean something else, as where two members have swapped names.
-    may_differ = was != now or not meant.misfits
+    may_differ = was != now or not meant.mismatches
     if not after.default or (
         may_differ and not _is_same(after, meant.value, after.default.value)
     ):
         what = f"changed its default from {was} to {now}"
-        if not WIRES[new.wire].has_absent_fields:
+        if not stored.if_absent:
             yield site.change("default-changed", what, Severity.source)
         elif isinstance(before.type, Optional) == isinstance(after.type, Optional):
             yield site.change(
@@ -148,7 +131,6 @@ def _is_same(field: Field, one: object, other: object) -> bool:
     def are_one_f32(a: object, b: object) -> bool:
         if not isinstance(a, float) or not isinstance(b, float):
             return False
-        is_single = innermost(field.type) == PRIMITIVES["f32"]
-        return is_single and struct.pack("<f", a) == struct.pack("<f", b)
+        return is_f32(innermost(field.type)) and F32.pack(a) == F32.pack(b)
 
     return all(are_one_f32(a, b) for _, a, b in differences(one, other))

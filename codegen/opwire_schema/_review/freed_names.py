@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TypeVar
 
-from .._matching import case_successors, successors
-from .._model import Declared, Record, Schema, Union, cases_of
+from .._model.matching import case_successors, successors
+from .._model.schema import Declared, Record, Schema, Union, cases_of
 from .comparison import Comparison
 from .retirement import tables_read_as, unique
 

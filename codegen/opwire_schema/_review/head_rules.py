@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
-from .._model import Schema
+from .._model.schema import Schema
+from .._wires import wire_of
+from .._wires.layout import Layout
 from .changes import Change, Severity, Site
 
 
-def head_changes(old: Schema, new: Schema) -> Iterator[Change]:
+def head_changes(before: Layout, after: Layout) -> Iterator[Change]:
+    old, new = before.schema, after.schema
     if old.package != new.package:
         site = Site("package", new.package_at, ())
         what = f"was renamed from {old.package} to {new.package}"
@@ -16,28 +19,26 @@ def head_changes(old: Schema, new: Schema) -> Iterator[Change]:
         what = f"changed from {old.wire} to {new.wire}"
         yield Site("wire", new.root_at, ()).change("wire-changed", what)
     else:
-        yield from _magic_changes(old, new)
-        yield from _version_changes(old, new)
+        yield from _magic_changes(old, new, after.magic_offset)
+        yield from _version_changes(
+            old, new, before.version_offset, after.version_offset
+        )
 
 
-def _magic_changes(old: Schema, new: Schema) -> Iterator[Change]:
+def _magic_changes(old: Schema, new: Schema, offset: int) -> Iterator[Change]:
     before, after = (
         f"{s.magic.value!r}{' (optional)' * s.magic.is_optional}" if s.magic else "none"
         for s in (old, new)
     )
     if before == after:
         return
-    # A FlatBuffer's identifier moves nothing else, so it counts only where demanded.
-    is_flat = new.wire == "flatbuffers"
-    is_harmless = is_flat and (not new.magic or new.magic.is_optional)
-    offset = 4 * is_flat
+    is_harmless = wire_of(new).may_change_magic(new)
     site = Site("magic", new.magic.at if new.magic else new.root_at, (), offset, offset)
     what = f"changed from {before} to {after}"
     yield site.change("magic-changed", what, Severity.safe if is_harmless else None)
 
 
-def _version_changes(old: Schema, new: Schema) -> Iterator[Change]:
-    offsets = (len(s.magic.value) if s.magic else 0 for s in (old, new))
+def _version_changes(old: Schema, new: Schema, *offsets: int) -> Iterator[Change]:
     before, after = old.version, new.version
     site = Site("version", after.at if after else new.root_at, (), *offsets)
     if not before or not after:

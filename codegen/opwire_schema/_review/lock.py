@@ -11,13 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .._base.git import Commit, head_for, merging_into
+from .._base.problems import SourceError, UserError, suggest
+from .._base.text import decode_text, read_bytes
+from .._base.updates import Update
 from .._data.codec import Codec
-from .._git import Commit, head_for, merging_into
 from .._language import load_schema
-from .._model import Schema
-from .._output import Update
-from .._problems import SourceError, UserError, suggest
-from .._text import decode_text, read_bytes
+from .._model.schema import Schema
 from .changes import Change
 from .comparison import Comparison
 from .freed_names import with_names_freed

@@ -9,11 +9,12 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 
+from .._base.problems import SourceError
 from .._data.notation import to_line
 from .._language import read_schema
 from .._language.reading import Reading
 from .._language.tree import Node, Pairs, Scalar, join_surrogates, parse_tree
-from .._model import (
+from .._model.schema import (
     Declaration,
     Enum,
     Field,
@@ -25,8 +26,7 @@ from .._model import (
     cases_of,
     fields_of,
 )
-from .._problems import SourceError
-from .._slots import implied_default
+from .._wires import wire_of
 
 BANNER = """\
 # Every tag that this schema has given out, and its layout. Commit this file.
@@ -103,7 +103,10 @@ def _field_entries(
     for slot, field in sorted(numbered.items()):
         default, implied = (
             each and _default(each.value)
-            for each in (field.default, implied_default(schema, field.type))
+            for each in (
+                field.default,
+                wire_of(schema).implied_default(schema, field.type),
+            )
         )
         given = None if default == implied else default
         entry = _flow(slot=slot, type=field.type, default=given, was=field.was)

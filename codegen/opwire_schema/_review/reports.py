@@ -10,9 +10,9 @@ import click
 
 from _opwire_common.text import printable
 
+from .._base.escapes import markdown
 from .._data.notation import to_json, to_line
 from .._data.paths import differences, keys_of, spell
-from .._escapes import markdown
 from .changes import Change, Severity, Witness
 from .review import Review
 

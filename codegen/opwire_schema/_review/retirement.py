@@ -4,25 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from .._model import (
-    Array,
+from .._model.schema import (
     Declaration,
     Declared,
     Default,
     Enum,
     Field,
-    List,
-    Named,
-    Optional,
     Record,
-    Type,
     Union,
     cases_of,
-    innermost,
     records_of,
 )
-from .._slots import slots_of
-from .._wires import WIRES
+from .._model.types import Array, List, Named, Optional, Type, innermost
 from .comparison import Comparison
 
 _D = TypeVar("_D", bound=Declared)
@@ -131,18 +124,16 @@ def _keeps_members(old: Declaration, new: Declaration) -> bool:
 
 def _lost_fields(comparison: Comparison) -> dict[str, list[Field]]:
     """By each new table's name, the old fields whose slots it leaves empty."""
-    old, new = comparison.old, comparison.new
-    if not WIRES[old.wire].has_absent_fields:
-        return {}
+    old, new = comparison.layouts
     lost: dict[str, list[Field]] = {}
     taken: dict[str, set[int]] = {}
     for was, now in tables_read_as(comparison):
-        living = {slot for field in now.fields for slot in slots_of(new, field)}
+        living = {slot for part in new.parts_of(now) for slot in part.slots}
         slots = taken.setdefault(now.name, living)
-        for field in was.fields:
-            if slots.isdisjoint(slots_of(old, field)):
-                slots.update(slots_of(old, field))
-                lost.setdefault(now.name, []).append(field)
+        for part in old.parts_of(was):
+            if part.slots and slots.isdisjoint(part.slots):
+                slots.update(part.slots)
+                lost.setdefault(now.name, []).append(part.field)
     return lost
 
 

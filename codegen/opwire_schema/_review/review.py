@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from .._base.git import commit_at
+from .._base.problems import SourceError, UserError
 from .._data.codec import Codec
-from .._git import commit_at
 from .._language import load_schema
-from .._model import Schema
-from .._problems import SourceError, UserError
+from .._model.schema import Schema
 from .changes import Change, Severity
 from .comparison import Comparison
 from .corpus import Verdict, judge_corpus

@@ -9,24 +9,31 @@ from typing import Any, TypeAlias, TypeVar, assert_never
 
 from .._data.paths import Key, Trail, keys_of
 from .._data.translation import case_form
-from .._model import (
+from .._model.schema import (
     PRESENT,
-    Array,
     Case,
     Choice,
-    List,
     Member,
+    Record,
+    Schema,
+    cases_of,
+    fields_of,
+    is_absent,
+    is_none,
+)
+from .._model.types import (
+    Array,
+    Bool,
+    Bytes,
+    Float,
+    Integer,
+    List,
     Named,
     Optional,
     Primitive,
-    Record,
-    Schema,
+    String,
     Type,
-    cases_of,
-    fields_of,
     innermost,
-    is_absent,
-    is_none,
 )
 from .changes import ARRIVE, Route
 
@@ -42,7 +49,7 @@ _DEEPEST = 500  # levels, since comparing two trails recurses
 # Misread bytes get past a reader when they look like small counts, flags and tags.
 _COUNTS = (0, 1, 2, 3, 4, 5, 8)
 _TEXTS = ("", "\0", "\0" * 2, "\0" * 4, "\1\0\0\0", "\0" * 8, "\u00e9", "abcd")
-_TINY = {4: 2.0**-149, 8: 2.0**-1074}  # the floats with the bits of the integer 1
+_TINY = {32: 2.0**-149, 64: 2.0**-1074}  # the floats with the bits of the integer 1
 
 
 class TooLarge(Exception):
@@ -118,8 +125,6 @@ class Sample:
 
     def _part(self, type_: Type, route: Route, trail: Trail) -> object:
         match type_:
-            case Primitive():
-                return self._pick(trail, type_, _options(type_, next(self._serial)))
             case Optional(item) if self._schema.absent_enum(item):
                 return self._part(item, route, trail)
             case Optional(item):
@@ -146,8 +151,7 @@ class Sample:
                 if isinstance(declaration, Record):
                     return self._fields(declaration, route, trail)
                 return self._case(declaration, route, trail)
-            case _:
-                assert_never(type_)
+        return self._pick(trail, type_, _options(type_, next(self._serial)))
 
     def _case(self, choice: Choice, route: Route, trail: Trail) -> object:
         cases: list[Case] = self._cases[choice.name]
@@ -179,18 +183,18 @@ class Sample:
 def _options(type_: Primitive, serial: int) -> Sequence[object]:
     plain = 1 + (serial - 1) % 100
     word = chr(ord("a") + (serial - 1) % 26)
-    match type_.kind:
-        case "integer":
+    match type_:
+        case Integer():
             low, high = type_.bounds.start, type_.bounds.stop - 1
             edges = (-1, high // 2 + 1, 256, high, low)
             return [plain, *_COUNTS, *(n for n in edges if n in type_.bounds)]
-        case "float":
-            return plain + 0.5, 0.0, 1.0, -1.0, _TINY[type_.size or 0]
-        case "bool":
+        case Float():
+            return plain + 0.5, 0.0, 1.0, -1.0, _TINY[type_.bits]
+        case Bool():
             return (True, False) if serial % 2 else (False, True)
-        case "string":
+        case String():
             return word, *_TEXTS
-        case "bytes":
+        case Bytes():
             return [*(text.encode().hex() for text in (word, *_TEXTS)), "ff"]
         case _:
-            assert_never(type_.kind)
+            assert_never(type_)

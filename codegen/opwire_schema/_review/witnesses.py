@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 from .._data.codec import Codec
 from .._data.paths import Trail, differences, keys_of
 from .._data.translation import Translation
-from .._model import Schema
-from .._wires import WIRES, Grow
+from .._wires import wire_of
+from .._wires.interface import Search
 from .changes import ARRIVE, Change, Route, Severity, Witness
 from .samples import Choose, Point, Sample, Sampler, TooLarge
 from .writers import other_writer
@@ -59,9 +59,9 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
     if not any(change.is_break for change in changes):
         return list(changes)
     sampler = Sampler(old.schema)
-    overlap, grow = WIRES[old.schema.wire].overlap, None
-    if overlap and old.schema.wire == new.schema.wire:
-        grow = overlap(old.package, new.package, _head(old.schema))
+    grow = None
+    if old.schema.wire == new.schema.wire:
+        grow = wire_of(old.schema).overlap(old.layout, new.layout)
     return [
         _proven(change, sampler, old, new, grow) if change.is_break else change
         for change in changes
@@ -69,12 +69,12 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
 
 
 def _proven(
-    change: Change, sampler: Sampler, old: Codec, new: Codec, grow: Grow | None
+    change: Change, sampler: Sampler, old: Codec, new: Codec, grow: Search | None
 ) -> Change:
     can_be_silent = change.severity == Severity.silent
     goal = _Proof.MISREAD if can_be_silent else _Proof.REFUSED
     best = None
-    if other := other_writer(change, old.schema):
+    if other := other_writer(change, old.layout):
         schema, route = other
         best = _Search(Codec(schema), Sampler(schema), route, old, new).best(goal)
     if not best or best.proof < goal:
@@ -95,20 +95,13 @@ def _proven(
     return replace(change, severity=severity, message=message, witness=witness)
 
 
-def _first_misread(files: Iterator[bytes], old: Codec, new: Codec) -> Witness | None:
+def _first_misread(files: Iterable[bytes], old: Codec, new: Codec) -> Witness | None:
     for data in itertools.islice(files, _GROWN):
         with suppress(ValueError):
             witness, misread = read_both_ways(data, old, new)
             if misread:
                 return witness
     return None
-
-
-def _head(schema: Schema) -> bytes:
-    head = schema.magic.value if schema.magic else b""
-    if version := schema.version:
-        head += version.value.to_bytes(version.width.size or 0, "little")
-    return head
 
 
 class _Search:

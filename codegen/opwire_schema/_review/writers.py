@@ -3,23 +3,26 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from .._model import Enum, Record, Schema, Union, cases_of, innermost
-from .._wires import WIRES
+from .._model.schema import Enum, Record, Schema, Union, cases_of
+from .._model.types import innermost
+from .._wires.layout import Layout
 from .changes import ARRIVE, Change, Route
 
 _R = TypeVar("_R", bound=Record)
 
 
-def other_writer(change: Change, old: Schema) -> tuple[Schema, Route] | None:
+def other_writer(change: Change, layout: Layout) -> tuple[Schema, Route] | None:
     """The one that `change` calls for, if any, with its route to the changed place."""
+    old = layout.schema
     if change.rule == "version-retired" and (version := old.version):
         return replace(old, version=replace(version, value=version.oldest)), ()
     if change.rule == "magic-changed" and old.magic and old.magic.is_optional:
         return replace(old, magic=None), ()
-    if WIRES[old.wire].has_absent_fields and change.route:
+    if change.route:
         *way, name = change.route
         holder = _record_at(old, way)
-        if holder and any(f.name == name and f.default for f in holder.fields):
+        parts = layout.parts_of(holder) if holder else ()
+        if holder and any(p.field.name == name and p.if_absent for p in parts):
             return _without(old, holder.name, name), (*way, ARRIVE)
     return None
 

@@ -1,26 +1,17 @@
-"""All that review, the lock, `explain` and the reference need to know about a wire."""
+"""The wires: for each, what it can store, its layout, and its rules of review."""
 
-from . import flatbuffers, flatbuffers_trace, packed, packed_overlap, packed_trace
-from .wire import Grow, Pairing, Part, Row, Wire
+from .._model.schema import Schema
+from . import flatbuffers, packed
+from .interface import Wire
+from .layout import Layout
 
-WIRES = {
-    "packed": Wire(
-        summary=packed.SUMMARY,
-        has_absent_fields=False,
-        parts=packed.parts,
-        align=packed.align,
-        trace=packed_trace.trace,
-        overlap=packed_overlap.Overlap,
-    ),
-    "flatbuffers": Wire(
-        summary=flatbuffers.SUMMARY,
-        has_absent_fields=True,
-        parts=flatbuffers.parts,
-        align=flatbuffers.align,
-        trace=flatbuffers_trace.trace,
-        passed_over=flatbuffers_trace.unknown_slots,
-        has_one_form=False,
-    ),
-}
+WIRES: dict[str, Wire] = {"packed": packed, "flatbuffers": flatbuffers}
+DEFAULT_WIRE = "packed"
 
-__all__ = ["WIRES", "Grow", "Pairing", "Part", "Row"]
+
+def wire_of(schema: Schema) -> Wire:
+    return WIRES[schema.wire]
+
+
+def layout_of(schema: Schema) -> Layout:
+    return wire_of(schema).lower(schema)

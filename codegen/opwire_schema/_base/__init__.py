@@ -1,0 +1,1 @@
+"""Problems, limits, files and git: what knows nothing of schemas."""

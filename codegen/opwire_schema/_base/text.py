@@ -1,0 +1,51 @@
+"""Read text files as editors save them."""
+
+import os
+from pathlib import Path, PurePath
+from typing import BinaryIO
+
+from _opwire_common import text
+from _opwire_common.files import MIB
+
+from .limits import FILE_BYTES, check_size
+from .problems import Location, Problem, SourceError, UserError
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return read_stream(file, str(path))
+    except OSError as error:
+        raise UserError(f"{path}: cannot read it: {error.strerror}") from None
+    except ValueError:
+        raise UserError(f"{path}: no file can have this name") from None
+
+
+def read_stream(stream: BinaryIO, file: str) -> bytes:
+    """It may have no end, as /dev/zero has none."""
+    chunks, size = [], 0
+    while chunk := stream.read(MIB):
+        chunks.append(chunk)
+        check_size(size := size + len(chunk), FILE_BYTES, file, "input")
+    return b"".join(chunks)
+
+
+def decode_text(data: bytes, file: str) -> str:
+    """Decode a file's text, or report the line and column of the first bad byte."""
+    try:
+        return text.decode_text(data)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(error.encoding, "replace")
+        found = error.object[error.start]
+        message = f"byte {found:#04x} is not valid text here; save the file as UTF-8"
+        raise SourceError([Problem(location_after(before, file), message)]) from None
+
+
+def portable_name(file: str) -> str:
+    """A file's name as UTF-8 reads it, so that what we write is alike in any locale."""
+    return os.fsencode(PurePath(file).name).decode(errors="replace")
+
+
+def location_after(start: str, file: str) -> Location:
+    """Where the character stands that follows the `start` of a file."""
+    return Location(file, start.count("\n") + 1, len(start) - start.rfind("\n"))

@@ -1,0 +1,1 @@
+"""A checked schema: what its values are, and the encoding of each."""

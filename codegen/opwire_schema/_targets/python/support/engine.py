@@ -1,0 +1,76 @@
+"""Try the C engine, where it is installed, before the package's own Python.
+
+The engine converts only what is valid. For anything else it returns NotImplemented and
+the Python runs, so every error comes from the one place that defines it.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import cache, wraps
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+    Buffer: TypeAlias = ReadableBuffer  # also an mmap, for one
+else:
+    Buffer = bytes | bytearray | memoryview
+
+F = TypeVar("F", bound=Callable[..., Any])
+Table: TypeAlias = Mapping[str, Any]
+
+_IS_OFF = os.environ.get("OPWIRE_PURE", "") not in ("", "0")
+
+
+class Engine:
+    """Bound on first use. Its decorators leave the Python codec as `__wrapped__`."""
+
+    def __init__(self, table: Callable[[], Table | None]) -> None:
+        self.table = table
+        # Not a cached_property: in Python 3.11 a forked child could wait on its lock.
+        self.codec = cache(self._bind)
+
+    def _bind(self) -> Any:
+        try:
+            bind = None if _IS_OFF else import_module("opwire_speedups").bind
+        except (ImportError, AttributeError):  # any leftover folder imports
+            return None
+        return bind(table) if bind and (table := self.table()) else None
+
+    def is_used(self) -> bool:
+        """Whether `serialize` and `deserialize` run on the C engine."""
+        return self.codec() is not None
+
+    def decoding(self, in_python: F) -> F:
+        @wraps(in_python)
+        def deserialize(data: object, *, lenient: bool = False) -> Any:
+            codec = self.codec()
+            value = codec.decode(data, lenient) if codec else NotImplemented
+            return (
+                in_python(data, lenient=lenient) if value is NotImplemented else value
+            )
+
+        return cast(F, deserialize)
+
+    def encoding(self, in_python: F) -> F:
+        @wraps(in_python)
+        def serialize(value: object) -> Any:
+            codec = self.codec()
+            data = codec.encode(value) if codec else NotImplemented
+            return in_python(value) if data is NotImplemented else data
+
+        return cast(F, serialize)
+
+
+def with_imports(table: Table) -> Table | None:
+    """The table with the types of its imports, if their tables have its format."""
+    types: dict[str, Any] = {}
+    tables = [table]
+    for each in tables:
+        if each["format"] != table["format"]:
+            return None
+        tables += each["imports"]
+        if any(types.setdefault(n, t) is not t for n, t in each["types"].items()):
+            return None
+    return {**table, "types": types}

@@ -1,0 +1,332 @@
+"""Read a FlatBuffer, checking every reference, length and vtable on the way."""
+
+import struct
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from . import numbers
+from .cursor import MAX_DEPTH, Cursor, Steps
+from .engine import Buffer
+from .errors import DecodeError
+from .flat_layout import (
+    REQUIRED,
+    Blob,
+    Enum,
+    Field,
+    Format,
+    Scalar,
+    Table,
+    Type,
+    Union,
+    is_scalar,
+)
+
+# Many references may lead to one table, so a small file can stand for a vast value.
+# Each part is charged whenever it is reached: a table with TABLE_COST, a vector with
+# its bytes, a string with an eighth of them. Without sharing, a byte costs 2 at most.
+BUDGET = 1 << 20
+BUDGET_PER_BYTE = 4
+TABLE_COST = 16
+
+_BLOCK = 128  # references whose cost the dry run remembers as one
+_DAMAGED = "the data is damaged, or another kind of file"
+
+
+class Vtable(NamedTuple):
+    table: int  # where the table starts
+    table_size: int
+    entries: range  # where each slot has its offset into the table
+
+
+class Reader(Cursor):
+    __slots__ = ("at", "budget", "data", "format", "lenient", "reached", "slack")
+
+    def __init__(self, format: Format, data: Buffer, lenient: bool) -> None:
+        if isinstance(data, str):
+            raise TypeError("expected bytes, found str; for hex, call hex_decode first")
+        super().__init__()
+        self.format = format
+        self.data = data if type(data) is bytes else memoryview(data).tobytes()
+        self.lenient = lenient
+        self.budget = BUDGET + BUDGET_PER_BYTE * len(self.data)
+        self.at = 0  # the last table or vector that was reached
+        # What may go on one part, or on bytes that were read before, without a dry run.
+        self.slack = BUDGET // 8
+        self.reached = bytearray(len(self.data) // 4)  # 1 for each word that was read
+
+    def whole(self) -> Any:
+        if self.format.checks_identifier:
+            self.identifier()
+        return self.run(type(self).table, self.format.root, 0, limit=MAX_DEPTH)
+
+    def identifier(self) -> None:
+        self.need(4, 4, "the file identifier")
+        found, wanted = self.data[4:8], self.format.identifier
+        if found != wanted:
+            problem = f"the file identifier is {found!r}, not {wanted!r}"
+            cause = "it is another kind of file"
+            if self.data[8:12] == wanted:
+                cause = "it seems to have a size prefix, so leave out its first 4 bytes"
+            elif b"\0" in found:
+                cause += ", or was written without one: then make `magic` optional"
+            raise self.fault(f"{problem}; {cause}", "wrong_magic", 4)
+
+    def table(self, table: Table, reference: int) -> Steps[Any]:
+        start = self.follow(reference, "table")
+        self.charge(TABLE_COST, start)
+        vtable = self.vtable(start)
+        values = {}
+        for field in table.fields:
+            values[field.attribute] = yield field.name, type(self).field, field, vtable
+        return table.cls(**values)
+
+    def vtable(self, start: int) -> Vtable:
+        at = start - self.number(numbers.I32, start)
+        if at < 0 or at % 2:
+            problem = f"the table's vtable would be at byte {at}; {_DAMAGED}"
+            raise self.fault(problem, "invalid_vtable", start)
+        self.need(at, 4, "the vtable", blame=start)
+        size, table_size = struct.unpack_from("<HH", self.data, at)
+        if size < 4 or size % 2 or table_size < 4:
+            problem = f"a vtable of {size} bytes cannot be for a table of {table_size}"
+            raise self.fault(f"{problem}; {_DAMAGED}", "invalid_vtable", at)
+        self.need(at, size, "the vtable")
+        self.need(start, table_size, "the table")
+        return Vtable(start, table_size, range(at + 4, at + size, 2))
+
+    def field(self, field: Field, vtable: Vtable) -> Any:
+        type_ = self.format.types[field.type]
+        at = self.place(vtable, field.slot)
+        if type_.kind == "union":
+            tag_at = self.place(vtable, field.slot - 1)
+            if self.has_union(field, tag_at, at, vtable.table):
+                read = self.variants if field.is_list else self.variant
+                return read(type_, tag_at, at)
+        elif at:
+            return self.items(type_, at) if field.is_list else self.value(type_, at)
+        if field.default is REQUIRED:
+            problem = f"slot {field.slot} is absent, and the field has no default"
+            raise self.fault(problem, "missing_field", vtable.table)
+        return field.default
+
+    def place(self, vtable: Vtable, slot: int) -> int:
+        """Where a slot's value lies, or 0 if it is absent."""
+        if slot >= len(vtable.entries):
+            return 0
+        entry, size = vtable.entries[slot], vtable.table_size
+        offset = self.data[entry] | self.data[entry + 1] << 8
+        # Only where it starts: some writers share a vtable among tables of two sizes.
+        if offset and not 4 <= offset < size:
+            problem = f"slot {slot} cannot be at byte {offset} of a table of {size}"
+            raise self.fault(f"{problem}; {_DAMAGED}", "invalid_vtable", entry)
+        return offset and vtable.table + offset
+
+    def value(self, type_: Type, at: int) -> Any:
+        if type_.kind == "table":
+            return self.table(type_, at)
+        if type_.kind == "string" or type_.kind == "bytes":
+            return self.blob(type_, at)
+        assert type_.kind != "union"
+        return self.scalar(type_, at)
+
+    def scalar(self, type_: Scalar, at: int) -> Any:
+        number = self.number(type_.number, at)
+        if type_.kind == "enum":
+            if number not in type_.members:
+                problem = f"{type_.name} has no value {number}"
+                number = self.fall_back(type_, problem, "unknown_value", at)
+            return type_.members[number]
+        if type_.kind == "bool" and number > 1 and not self.lenient:
+            problem = (
+                f"bool byte {number} is neither 0 nor 1; lenient=True reads it as 1"
+            )
+            raise self.fault(problem, "invalid_bool", at)
+        return number != 0 if type_.kind == "bool" else number
+
+    def blob(self, type_: Blob, reference: int) -> str | bytes:
+        places = self.vector(reference, 1, type_.kind)
+        self.charge(len(places) // 8, places.start - 4, places.stop)
+        raw = self.data[places.start : places.stop]
+        if type_.kind == "bytes":
+            return raw
+        self.need(places.stop, 1, "the string's closing NUL")
+        if self.data[places.stop]:
+            problem = f"the string does not end in a NUL; {_DAMAGED}"
+            raise self.fault(problem, "invalid_string", places.stop)
+        try:
+            return raw.decode()
+        except UnicodeDecodeError as error:
+            problem = (
+                f"the string is not UTF-8 from byte value {raw[error.start]:#04x} on"
+            )
+            at = places.start + error.start
+            raise self.fault(problem, "invalid_utf8", at) from None
+
+    def items(self, type_: Type, reference: int) -> Steps[tuple[Any, ...]]:
+        values = []
+        size = type_.number.size if is_scalar(type_) else 4
+        for index, at in enumerate(self.charged_vector(reference, size)):
+            values.append((yield index, type(self).value, type_, at))
+        return tuple(values)
+
+    def has_union(self, field: Field, tag_at: int, at: int, start: int) -> bool:
+        """Whether both of a union's slots are filled. One alone is a fault."""
+        has_tag = tag_at != 0 and (
+            field.is_list or self.number(numbers.U8, tag_at) != 0
+        )
+        if has_tag != (at != 0):
+            has = "a tag but no value" if has_tag else "a value but no tag"
+            raise self.fault(f"the union has {has}; {_DAMAGED}", "invalid_union", start)
+        return has_tag
+
+    def variant(self, union: Union, tag_at: int, reference: int) -> Steps[Any]:
+        tag = self.number(numbers.U8, tag_at)
+        if tag not in union.variants:
+            problem = f"{union.name} has no tag {tag}"
+            tag = self.fall_back(union, problem, "unknown_tag", tag_at)
+        self.enter_variant(union.variants[tag].name)
+        return self.table(union.variants[tag], reference)
+
+    def variants(
+        self, union: Union, tags_at: int, reference: int
+    ) -> Steps[tuple[Any, ...]]:
+        tags, references = self.paired_vectors(tags_at, reference)
+        values = []
+        for index, places in enumerate(zip(tags, references, strict=True)):
+            values.append((yield index, type(self).variant, union, *places))
+        return tuple(values)
+
+    def paired_vectors(self, tags_at: int, reference: int) -> tuple[range, range]:
+        tags, references = self.charged_vector(tags_at, 1), self.charged_vector(
+            reference, 4
+        )
+        if len(tags) != len(references):
+            problem = f"there are {len(tags):,} tags for {len(references):,} values"
+            raise self.fault(f"{problem}; {_DAMAGED}", "invalid_union", tags.start - 4)
+        return tags, references
+
+    def fall_back(self, choice: Enum | Union, problem: str, kind: str, at: int) -> int:
+        if choice.fallback is None:
+            advice = "the data is damaged, or from a newer schema"
+        elif self.lenient:
+            return choice.fallback
+        elif choice.kind == "enum":
+            advice = f"lenient=True reads it as {choice.members[choice.fallback]!r}"
+        else:
+            advice = f"lenient=True reads it as {choice.variants[choice.fallback].name}"
+        raise self.fault(f"{problem}; {advice}", kind, at)
+
+    def charged_vector(self, reference: int, size: int) -> range:
+        places = self.vector(reference, size, "vector")
+        self.charge(size * len(places), places.start - 4, places.stop)
+        return places
+
+    def vector(self, reference: int, size: int, noun: str) -> range:
+        """Where the items lie, each of `size` bytes."""
+        start = self.follow(reference, noun)
+        count = self.number(numbers.U32, start)
+        self.need(start + 4, count * size, f"a length of {count:,}", blame=start)
+        return range(start + 4, start + 4 + count * size, size)
+
+    def follow(self, reference: int, noun: str) -> int:
+        """Where a reference leads: always forward, to four aligned bytes or more."""
+        target: int = reference + self.number(numbers.U32, reference)
+        if target == reference or target % 4:
+            problem = f"the {noun} cannot be at byte {target}; {_DAMAGED}"
+            raise self.fault(problem, "invalid_offset", reference)
+        self.need(target, 4, f"the {noun}", blame=reference)
+        return target
+
+    def number(self, kind: numbers.Number, at: int) -> Any:
+        size = kind.size
+        self.need(at, size, f"the {kind.name}")
+        if at % size:
+            problem = f"the {kind.name} is not at a multiple of {size}; {_DAMAGED}"
+            raise self.fault(problem, "invalid_offset", at)
+        return kind.layout.unpack_from(self.data, at)[0]
+
+    def need(self, at: int, size: int, what: str, blame: int | None = None) -> None:
+        """`blame` is the place that says where to look, if that may be far off."""
+        end = len(self.data)
+        if at + size > end:
+            problem = f"{what} needs {at + size:,} bytes of data, and there are {end:,}"
+            raise self.fault(
+                problem, "truncated", min(at, end) if blame is None else blame
+            )
+
+    def charge(self, cost: int, at: int, end: int = 0) -> None:
+        """Charge for the table at `at`, or for the vector from there to `end`."""
+        self.at = at
+        self.budget -= cost
+        if self.budget < 0:
+            problem = (
+                f"its parts are shared so often that {len(self.data):,} bytes would "
+                "expand beyond all proportion"
+            )
+            raise self.fault(problem, "too_many_items", at)
+        if self.slack >= 0:
+            first, stop = at // 4, (end or at + 4) // 4
+            if cost > self.slack or self.reached.find(1, first, stop) >= 0:
+                self.slack -= cost
+            self.reached[first:stop] = b"\1" * (stop - first)
+            if self.slack < 0:
+                _DryRun(self.format, self.data, self.lenient).whole()
+
+    def too_deep(self, problem: str) -> DecodeError:
+        return self.fault(problem, "too_deep", self.at)
+
+    def fault(self, problem: str, kind: str, offset: int) -> DecodeError:
+        return DecodeError(problem, kind, offset, *self.where())
+
+
+class _DryRun(Reader):
+    """Charge as the reader would, but go through each part once, and keep no value.
+
+    Padding raises the budget. Without this, a file that shares without end would
+    take minutes and gigabytes to use it up.
+    """
+
+    __slots__ = ("costs",)
+
+    def __init__(self, format: Format, data: bytes, lenient: bool) -> None:
+        super().__init__(format, data, lenient)
+        self.slack = -1
+        self.costs: dict[Hashable, int] = {}
+
+    def once(self, steps: Steps[Any], at: int, *kind: Hashable) -> Steps[Any]:
+        if (key := (at, *kind)) in self.costs:
+            self.charge(self.costs[key], at)
+        else:
+            before = self.budget
+            yield from steps
+            self.costs[key] = before - self.budget
+
+    def table(self, table: Table, reference: int) -> Steps[Any]:
+        at = self.follow(reference, "table")
+        return self.once(super().table(table, reference), at, table)
+
+    def blob(self, type_: Blob, reference: int) -> bytes:
+        places = self.vector(reference, 1, type_.kind)
+        self.charge(len(places) // 8, places.start - 4)
+        return b""
+
+    def items(self, type_: Type, reference: int) -> Steps[Any]:
+        if is_scalar(type_):
+            self.charged_vector(reference, type_.number.size)
+        else:
+            yield from self.blocks(type_, self.charged_vector(reference, 4))
+
+    def variants(self, union: Union, tags_at: int, reference: int) -> Steps[Any]:
+        tags, references = self.paired_vectors(tags_at, reference)
+        yield from self.blocks(union, references, tags)
+
+    def blocks(self, type_: Type, places: range, tags: range = range(0)) -> Steps[None]:
+        """Cut at fixed places of the data, since vectors may overlap one another."""
+        for first in range(-(places.start // 4 % _BLOCK), len(places), _BLOCK):
+            cut = slice(max(first, 0), first + _BLOCK)
+            block, its_tags = places[cut], tags[cut]
+            read = type(self).variant if tags else type(self).value
+            rows = zip(its_tags, block, strict=True) if tags else zip(block)
+            steps = ((i, read, type_, *row) for i, row in enumerate(rows, cut.start))
+            variants = self.data[its_tags.start : its_tags.stop]
+            yield from self.once(steps, block.start, type_, len(block), variants)

@@ -1,0 +1,268 @@
+"""Convert values to and from the JSON form, guided by a table of the schema's types."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from enum import Enum as PythonEnum
+from reprlib import repr as brief
+from typing import Any, NamedTuple, Protocol
+
+from . import accept, checks, numbers
+from .cursor import MAX_DEPTH, Cursor, Steps
+from .errors import EncodeError
+from .values import NestedNone
+
+_NON_FINITE = ("nan", "inf", "-inf")
+_PRESENT = "?"  # {"?": null} is NestedNone(1). No name in a schema can look like it.
+
+
+class Form(Protocol):
+    """How one type converts. Either method may return Steps in place of its result."""
+
+    def dump(self, at: "Walk", value: Any, /) -> Any: ...
+
+    def load(self, at: "Walk", data: Any, /) -> Any: ...
+
+
+class Walk(Cursor):
+    __slots__ = ("keeps_nan", "named")
+
+    def __init__(self, named: Mapping[str, Form], keeps_nan: bool = False) -> None:
+        super().__init__()
+        self.named = named
+        self.keeps_nan = keeps_nan  # as a float, since "nan" has no sign or payload
+
+    def unknown(self, noun: str, word: object, known: Collection[str]) -> EncodeError:
+        import difflib  # slow to import
+
+        near = difflib.get_close_matches(word, known, 1) if type(word) is str else []
+        advice = f"; did you mean {near[0]!r}?" if near else ""
+        return self.misfit(f"{noun} {brief(word)}{advice}")
+
+
+class _Number(NamedTuple):
+    kind: numbers.Number
+    settle: Callable[[Any], Any]
+
+    def dump(self, at: Walk, value: Any) -> Any:
+        value = self.kind.check(at, self.settle(value))
+        is_kept = math.isfinite(value) or (at.keeps_nan and math.isnan(value))
+        return value if is_kept else str(value)
+
+    def load(self, at: Walk, data: Any) -> Any:
+        if self.kind.bounds is None and type(data) is str and data in _NON_FINITE:
+            return float(data)
+        return self.kind.check(at, self.settle(data))
+
+
+class _Boolean:
+    def dump(self, at: Walk, value: Any) -> bool:
+        return checks.instance(at, bool, accept.boolean(value))
+
+    load = dump
+
+
+class _String:
+    def dump(self, at: Walk, value: Any) -> str:
+        return checks.utf8(at, accept.string(value)).decode()
+
+    load = dump
+
+
+class _Blob:
+    def dump(self, at: Walk, value: Any) -> str:
+        return checks.instance(at, bytes, value).hex()
+
+    def load(self, at: Walk, data: Any) -> bytes:
+        try:
+            return bytes.fromhex(data)
+        except (TypeError, ValueError):
+            raise checks.wrong_type(at, "pairs of hex digits", data) from None
+
+
+u8 = _Number(numbers.U8, accept.integer)
+u16 = _Number(numbers.U16, accept.integer)
+u32 = _Number(numbers.U32, accept.integer)
+u64 = _Number(numbers.U64, accept.integer)
+i8 = _Number(numbers.I8, accept.integer)
+i16 = _Number(numbers.I16, accept.integer)
+i32 = _Number(numbers.I32, accept.integer)
+i64 = _Number(numbers.I64, accept.integer)
+f32 = _Number(numbers.F32, accept.f32)
+f64 = _Number(numbers.F64, accept.f64)
+boolean = _Boolean()
+string = _String()
+blob = _Blob()
+
+
+class Named(NamedTuple):
+    name: str
+
+    def dump(self, at: Walk, value: Any) -> Any:
+        return at.named[self.name].dump(at, value)
+
+    def load(self, at: Walk, data: Any) -> Any:
+        return at.named[self.name].load(at, data)
+
+
+class Optional(NamedTuple):
+    item: Form
+
+    def dump(self, at: Walk, value: Any) -> Any:
+        if isinstance(value, NestedNone) and isinstance(self.item, Optional):
+            return {_PRESENT: self.item.dump(at, checks.unwrap(at, value))}
+        return None if value is None else self.item.dump(at, value)
+
+    def load(self, at: Walk, data: Any) -> Any:
+        if isinstance(self.item, Optional) and _is_single(data) and _PRESENT in data:
+            inner = self.item.load(at, data[_PRESENT])
+            if isinstance(inner, NestedNone):
+                return NestedNone(inner.depth + 1)
+            return NestedNone(1) if inner is None else inner
+        return None if data is None else self.item.load(at, data)
+
+
+class Items(NamedTuple):
+    item: Form
+    length: int | None = None
+
+    def dump(self, at: Walk, value: Any) -> Steps[list[Any]]:
+        return self._each(at, self.item.dump, value)
+
+    def load(self, at: Walk, data: Any) -> Steps[tuple[Any, ...]]:
+        return tuple((yield from self._each(at, self.item.load, data)))
+
+    def _each(self, at: Walk, convert: object, values: Any) -> Steps[list[Any]]:
+        converted = []
+        for index, value in enumerate(checks.sequence(at, values, self.length)):
+            converted.append((yield index, convert, value))
+        return converted
+
+
+class Field(NamedTuple):
+    name: str
+    form: Form
+    has_default: bool = False
+    attribute: str = ""  # its name in Python, where that differs
+
+
+class Record:
+    def __init__(self, name: str, cls: type, *fields: Field) -> None:
+        self.name = name
+        self.cls = cls
+        self.fields = {field.name: field for field in fields}
+
+    def dump(self, at: Walk, value: Any) -> Steps[Any]:
+        checks.instance(at, self.cls, value)
+        data = {}
+        for name, field in self.fields.items():
+            data[name] = (
+                yield name,
+                field.form.dump,
+                getattr(value, field.attribute or name),
+            )
+        return data
+
+    def load(self, at: Walk, data: Any) -> Steps[Any]:
+        if not isinstance(data, Mapping):
+            raise checks.wrong_type(
+                at, f"an object with the fields of {self.name}", data
+            )
+        for key in data:
+            if key not in self.fields:
+                raise at.unknown(f"{self.name} has no field", key, self.fields)
+        values = {}
+        for name, field in self.fields.items():
+            if name in data:
+                values[field.attribute or name] = (
+                    yield name,
+                    field.form.load,
+                    data[name],
+                )
+            elif not field.has_default:
+                at.path.append(name)
+                raise at.misfit("the field is missing, and has no default")
+        return self.cls(**values)
+
+
+class Union:
+    def __init__(self, name: str, cls: object, *variants: Record) -> None:
+        self.name = name
+        self.cls = cls
+        self.by_name = {variant.name: variant for variant in variants}
+        self.by_class = {variant.cls: variant for variant in variants}
+
+    def dump(self, at: Walk, value: Any) -> Steps[Any]:
+        if not (variant := self.by_class.get(type(value))):
+            raise checks.wrong_type(at, f"a variant of {self.name}", value)
+        at.enter_variant(variant.name)
+        fields = yield from variant.dump(at, value)
+        return {variant.name: fields} if fields else variant.name
+
+    def load(self, at: Walk, data: Any) -> Steps[Any]:
+        if isinstance(data, str):
+            data = {data: {}}
+        if not _is_single(data):
+            wanted = f'a variant of {self.name}, as "Name" or {{"Name": {{...}}}}'
+            raise checks.wrong_type(at, wanted, data)
+        [(name, fields)] = data.items()
+        if name not in self.by_name:
+            raise at.unknown(f"{self.name} has no variant", name, self.by_name)
+        at.enter_variant(name)
+        return self.by_name[name].load(at, fields)
+
+
+class Enum:
+    def __init__(
+        self, name: str, cls: type[PythonEnum], renamed: Mapping[str, str] = {}
+    ) -> None:
+        """`renamed` has the schema's name for members that Python spells otherwise."""
+        self.name = name
+        self.cls = cls
+        self.names = {m: renamed.get(m._name_, m._name_) for m in cls}
+        self.members = {name: member for member, name in self.names.items()}
+
+    def dump(self, at: Walk, value: Any) -> str:
+        return self.names[checks.instance(at, self.cls, value)]
+
+    def load(self, at: Walk, data: Any) -> PythonEnum:
+        if not isinstance(data, str):
+            raise checks.wrong_type(at, f"the name of a {self.name}", data)
+        if data not in self.members:
+            raise at.unknown(f"{self.name} has no value", data, self.members)
+        return self.members[data]
+
+
+def _is_single(data: object) -> bool:
+    return isinstance(data, Mapping) and len(data) == 1
+
+
+class Table:
+    """The forms of all the types of a schema."""
+
+    # Every record counts as a level here, and on a wire only those of recursive types.
+    _LIMIT = 2 * MAX_DEPTH
+
+    def __init__(
+        self, root: Form, *declared: Record | Union | Enum, imported: Iterable[Any] = ()
+    ) -> None:
+        """`imported` has the tables of the packages whose types this one uses."""
+        self.root = root
+        self.named: dict[str, Form] = {form.name: form for form in declared}
+        self.by_class: dict[object, Form] = {form.cls: form for form in declared}
+        for union in declared:
+            if isinstance(union, Union):
+                for cls, variant in union.by_class.items():
+                    self.by_class[cls] = Union(union.name, cls, variant)
+        for table in imported:
+            self.named |= table.named
+            self.by_class |= table.by_class
+
+    def dump(self, value: object, keeps_nan: bool = False) -> Any:
+        form = self.by_class.get(type(value), self.root)
+        return Walk(self.named, keeps_nan).run(form.dump, value, limit=self._LIMIT)
+
+    def load(self, data: object, kind: object) -> Any:
+        if kind is not None and kind not in self.by_class:
+            raise TypeError(f"{kind!r} is not a type of this package")
+        form = self.root if kind is None else self.by_class[kind]
+        return Walk(self.named).run(form.load, data, limit=self._LIMIT)

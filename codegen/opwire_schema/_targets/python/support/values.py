@@ -1,0 +1,156 @@
+"""What all generated classes share: frozen fields, equality, hash, repr and pickling.
+
+Nothing here recurses, so a value may be nested to any depth.
+"""
+
+import enum
+import math
+import struct
+from dataclasses import FrozenInstanceError, dataclass
+from typing import Any, ClassVar, NoReturn, TypeAlias, TypeVar, dataclass_transform
+
+T = TypeVar("T")
+
+# Each way to name an op's operands or results. A last "..." repeats the name before it.
+Forms: TypeAlias = tuple[tuple[str, ...], ...]
+
+put = object.__setattr__
+
+
+class Enum(enum.Enum):
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}.{self._name_}"
+
+
+class Value:
+    __slots__ = ()
+    __match_args__: ClassVar[tuple[str, ...]]
+    _F32_FIELDS: ClassVar[tuple[str, ...]] = ()
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self):
+            return NotImplemented
+        return self is other or _identity(self) == _identity(other)
+
+    def __hash__(self) -> int:
+        return hash(_identity(self))
+
+    def __repr__(self) -> str:
+        return _show(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _assemble, _flatten(self)
+
+
+@dataclass_transform(eq_default=False, frozen_default=True)
+def frozen(cls: type[T]) -> type[T]:
+    """Make a frozen, slotted dataclass, keeping its `__init__` and Value's methods."""
+    # With `frozen=True`, dataclass compiles two methods for each class, which doubles
+    # the time to import it. They also fail with a TypeError on a misspelt name.
+    cls = dataclass(slots=True, init=False, eq=False, repr=False)(cls)
+    vars(cls)["__dataclass_params__"].frozen = True
+    for method in ("__setattr__", "__delattr__"):
+        setattr(cls, method, _refuse_change)
+    return cls
+
+
+def _refuse_change(self: Value, name: str, *_: object) -> NoReturn:
+    raise FrozenInstanceError(
+        f"cannot change {name!r}: {type(self).__name__} is frozen; "
+        "dataclasses.replace makes a changed copy"
+    )
+
+
+@frozen
+class NestedNone(Value):
+    """In `optional<optional<T>>`: a None inside `depth` optionals that are present."""
+
+    depth: int
+
+    def __init__(self, depth: int = 1) -> None:
+        put(self, "depth", depth)
+
+
+def _flatten(value: object) -> tuple[list[Any], list[Any]]:
+    """Each part, parents first: its class and child count, or None and itself."""
+    kinds: list[Any] = []
+    details: list[Any] = []
+    pending = [value]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Value):
+            kinds.append(type(part))
+            details.append(len(part.__match_args__))
+            pending += [getattr(part, name) for name in part.__match_args__]
+        elif type(part) is tuple:
+            kinds.append(tuple)
+            details.append(len(part))
+            pending += part
+        else:
+            kinds.append(None)
+            details.append(part)
+    return kinds, details
+
+
+def _assemble(kinds: list[Any], details: list[Any]) -> Any:
+    """Undo `_flatten`. Pickles name this function."""
+    built: list[Any] = []
+    for kind, detail in zip(reversed(kinds), reversed(details), strict=True):
+        if kind is None:
+            built.append(detail)
+            continue
+        start = len(built) - detail
+        children = built[start:]
+        if kind is tuple:
+            built[start:] = [tuple(children)]
+        else:
+            built[start:] = [
+                kind(**dict(zip(kind.__match_args__, children, strict=True)))
+            ]
+    return built[0]
+
+
+def _identity(value: object) -> tuple[Any, ...]:
+    kinds, details = _flatten(value)
+    # `hex` tells -0.0 from 0.0, and spells every NaN alike.
+    return *kinds, *[(d.hex(),) if type(d) is float else d for d in details]
+
+
+def _show(value: object) -> str:
+    text: list[str] = []
+    # Each entry is text to write, or a part and whether its floats are f32.
+    pending: list[str | tuple[object, bool]] = [(value, False)]
+    while pending:
+        entry = pending.pop()
+        if isinstance(entry, str):
+            text.append(entry)
+            continue
+        part, single = entry
+        if isinstance(part, Value):
+            text.append(f"{type(part).__name__}(")
+            pending.append(")")
+            for index, name in reversed(list(enumerate(part.__match_args__))):
+                pending.append((getattr(part, name), name in part._F32_FIELDS))
+                pending.append(f", {name}=" if index else f"{name}=")
+        elif type(part) is tuple:
+            text.append("(")
+            pending.append(",)" if len(part) == 1 else ")")
+            for index in reversed(range(len(part))):
+                pending += (part[index], single), ", " if index else ""
+        elif single and type(part) is float:
+            text.append(repr(shortest_f32(part)))
+        else:
+            text.append(repr(part))
+    return "".join(text)
+
+
+def shortest_f32(value: float) -> float:
+    """The number with the fewest digits that is stored as the same f32."""
+    for digits in range(1, 10) if math.isfinite(value) else ():
+        candidate = float(f"{value:.{digits}g}")
+        try:
+            if struct.pack("<f", candidate) == struct.pack("<f", value):
+                return candidate
+        except OverflowError:
+            continue
+    return value

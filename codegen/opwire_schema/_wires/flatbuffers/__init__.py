@@ -1,0 +1,14 @@
+"""The FlatBuffers wire: each field in a numbered slot, which a file may leave empty."""
+
+from .checks import check, check_fallback
+from .explaining import explain, unread
+from .lowering import HAS_ONE_ENCODING, complete, describe, implied_default, lower
+from .rules import (
+    adding,
+    align,
+    may_become_optional,
+    may_change_kind,
+    may_change_magic,
+    overlap,
+    removing,
+)

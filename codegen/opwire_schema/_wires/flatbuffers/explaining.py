@@ -1,0 +1,184 @@
+"""Annotate the bytes of a FlatBuffer, and find what its schema does not reach.
+
+This follows whatever leads somewhere and judges nothing: the generated codec defines
+validity. A shared part is named by its first use.
+"""
+
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..._model.schema import Enum, Union, cases_of
+from ..._model.types import I32, U8, U16, U32, Bool, Bytes, Named, Number, String
+from ..layout import Items, Layout, Maybe, Stored
+from ..rows import Fault, Row, counted, extended, quoted, shown_cases, shown_number
+from .lowering import MAGIC_OFFSET, MAGIC_SIZE
+
+# Vectors may overlap, so the work is bounded. No file that a codec accepts needs more.
+_BUDGET, _BUDGET_PER_BYTE = 1 << 20, 4
+
+
+def explain(layout: Layout, data: bytes, fault: Fault | None) -> list[Row]:
+    """Every byte in some row. An unknown slot reaches up to the next known thing."""
+    walk = _Walk(layout, data)
+    known = {
+        at: row for at, row in (walk.unknown | walk.rows).items() if at < len(data)
+    }
+    starts = sorted({0, *known}) if data else []
+    rows = []
+    for start, end in zip(starts, [*starts[1:], len(data)], strict=False):
+        row = known.get(start) or Row(start, start, "", "")
+        if row.value:
+            rows.append(row)
+            row.end = min(row.end, len(data)) if start in walk.rows else end
+        if row.end < end:
+            what = "(not read)" if any(data[row.end : end]) else "(padding)"
+            rows.append(Row(row.end, end, "", what))
+    return rows
+
+
+def unread(layout: Layout, data: bytes) -> Iterator[str]:
+    for row in _Walk(layout, data).unknown.values():
+        yield f"{row.path} at byte {row.start}: {row.value}".lstrip()
+
+
+class _Cell(NamedTuple):
+    """A place that holds a scalar, or a reference to anything else."""
+
+    stored: Stored
+    at: int
+    path: str
+    tag_at: int = 0  # of a union, or of the reference to the tags of a list of them
+
+
+class _Walk:
+    """`rows` and `unknown` slots, each by where it starts."""
+
+    def __init__(self, layout: Layout, data: bytes) -> None:
+        self.rows: dict[int, Row] = {}
+        self.unknown: dict[int, Row] = {}
+        self._layout, self._data, self._types = layout, data, layout.schema.types
+        choices = [t for t in self._types.values() if isinstance(t, Enum | Union)]
+        self._cases = {each.name: cases_of(each) for each in choices}
+        self._shown = {each.name: shown_cases(each) for each in choices}
+        self._tables: set[tuple[int, str]] = set()
+        self._vtables: set[tuple[int, str]] = set()
+        self._budget = _BUDGET + _BUDGET_PER_BYTE * len(data)
+
+        if (magic := layout.schema.magic) and not magic.is_optional:
+            found = data[MAGIC_OFFSET : MAGIC_OFFSET + MAGIC_SIZE]
+            self._note(MAGIC_OFFSET, MAGIC_SIZE, "", f"identifier {quoted(found)}")
+        pending = [_Cell(layout.root, 0, "")]
+        while pending and self._budget >= 0:
+            with suppress(EOFError):
+                pending += reversed(self._visit(pending.pop()))
+
+    def _visit(self, cell: _Cell) -> list[_Cell]:
+        """Note a cell's rows, and return the cells that it leads to."""
+        stored, at, path, tag_at = cell
+        if number := self._scalar(stored):
+            value = self._read(number, at)
+            shown = shown_number(number, value)
+            if isinstance(stored, Named):
+                shown = self._shown[stored.name].get(int(value), f"unknown ({value})")
+            elif isinstance(stored, Bool):
+                shown = "true" if value else "false"
+            self._note(at, number.encoding.size, path, shown)
+            return []
+        match stored:
+            case Maybe(item):
+                return [cell._replace(stored=item)]
+            case Items(item):
+                size = number.encoding.size if (number := self._scalar(item)) else 4
+                tags = self._vector(tag_at, 1, path, "vector") if tag_at else ()
+                places = self._vector(at, size, path, "vector")
+                return [
+                    _Cell(item, place, extended(path, i), tags[i] if tags else 0)
+                    for i, place in enumerate(places[: len(tags)] if tag_at else places)
+                ]
+            case String() | Bytes():
+                places = self._vector(at, 1, path, str(stored))
+                if size := len(places) + isinstance(stored, String):  # with its NUL
+                    content = self._data[places.start : places.stop]
+                    self._note(places.start, size, path, quoted(content))
+            case Named(name) if name not in self._cases:
+                return self._table(name, at, path)
+            case Named(name) if tag_at:
+                tag = int(self._read(U8, tag_at))
+                self._note(tag_at, 1, path, self._shown[name].get(tag, f"tag {tag}"))
+                if variant := self._cases[name].get(tag):
+                    return self._table(variant.name, at, path)
+        return []
+
+    def _table(self, name: str, reference: int, path: str) -> list[_Cell]:
+        start = self._follow(reference, path, "table")
+        if (start, name) in self._tables:
+            return []
+        self._tables.add((start, name))
+        vtable = start - int(self._read(I32, start))
+        self._note(start, 4, path, f"{name}, with the vtable at {vtable}")
+        count = int(self._read(U16, vtable)) // 2 - 2
+        self._need(vtable + 4, 2 * count)
+        parts = self._layout.parts[name]
+        # Only for a vtable's first table: it may have 32,000 slots, and serve as many.
+        if (vtable, name) not in self._vtables:
+            self._vtables.add((vtable, name))
+            offsets = struct.unpack_from(f"<{count}H", self._data, vtable + 4)
+            shown = " ".join(str(offset or "-") for offset in offsets) or "no slots"
+            self._note(vtable, 4 + 2 * count, path, f"vtable: {shown}")
+            known = {slot for part in parts for slot in part.slots}
+            for slot, offset in enumerate(offsets):
+                if offset and slot not in known:
+                    at, what = (
+                        start + offset,
+                        f"slot {slot} of {name} is not in the schema",
+                    )
+                    self.unknown.setdefault(at, Row(at, at, path, what))
+
+        def place(slot: int) -> int:
+            offset = int(self._read(U16, vtable + 4 + 2 * slot)) if slot < count else 0
+            return offset and start + offset
+
+        cells = []
+        for part in parts:
+            *tag_at, at = map(place, part.slots)
+            if at:
+                cells.append(
+                    _Cell(part.stored, at, extended(path, part.field.name), *tag_at)
+                )
+        return cells
+
+    def _vector(self, reference: int, size: int, path: str, noun: str) -> range:
+        """Where the items lie, each of `size` bytes."""
+        start = self._follow(reference, path, noun)
+        count = int(self._read(U32, start))
+        self._need(start + 4, count * size)
+        self._budget -= count if noun == "vector" else count // 8
+        unit = "item" if noun == "vector" else "byte"
+        self._note(start, 4, path, counted(count, unit))
+        return range(start + 4, start + 4 + count * size, size)
+
+    def _follow(self, reference: int, path: str, noun: str) -> int:
+        target = reference + int(self._read(U32, reference))
+        self._need(target, 4)
+        self._note(reference, 4, path, f"-> {noun} at {target}")
+        return target
+
+    def _scalar(self, stored: Stored) -> Number | None:
+        """The number that holds a value, unless that lies behind a reference."""
+        held = self._types[stored.name] if isinstance(stored, Named) else stored
+        if isinstance(held, Enum | Bool):
+            return held.width if isinstance(held, Enum) else U8
+        return held if isinstance(held, Number) else None
+
+    def _read(self, number: Number, at: int) -> float:
+        self._need(at, number.encoding.size)
+        return number.unpack(self._data[at : at + number.encoding.size])
+
+    def _need(self, at: int, size: int) -> None:
+        if not 0 <= at <= at + size <= len(self._data):
+            raise EOFError
+
+    def _note(self, start: int, size: int, path: str, value: str) -> None:
+        self.rows.setdefault(start, Row(start, start + size, path, value))

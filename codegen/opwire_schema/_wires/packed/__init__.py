@@ -1,0 +1,14 @@
+"""The packed wire: fields one after another, known only by their position."""
+
+from .checks import check, check_fallback
+from .explaining import explain, unread
+from .lowering import HAS_ONE_ENCODING, complete, describe, implied_default, lower
+from .overlap import overlap
+from .rules import (
+    adding,
+    align,
+    may_become_optional,
+    may_change_kind,
+    may_change_magic,
+    removing,
+)
