@@ -82,7 +82,12 @@ def decode(
     data = read_stored(read_input(file), str(file), codec, is_hex).data
     with _blaming(file, "; `opwire-schema explain` shows the bytes"):
         value = codec.decode(data, lenient=lenient)
-    if unknown := codec.first_unread(data):
+    unknown, outside = codec.unread(data)
+    for message in outside:
+        tell(
+            f"{file}: {message}; the text lacks them, and so will what `encode` writes"
+        )
+    if unknown:
         tell(f"{file}: {unknown}, so it is left out, with any others like it")
     if not codec.is_all_of(data, value):
         tell(

@@ -46,9 +46,11 @@ class Codec:
             data = self.package.serialize(self.package.deserialize(data, lenient=True))
         return self.encode(value) == data
 
-    def first_unread(self, data: bytes) -> str | None:
-        """Where a file that decodes holds something that the schema does not know."""
-        return next(iter(wire_of(self.schema).unread(self.layout, data)), None)
+    def unread(self, data: bytes) -> tuple[str | None, list[str]]:
+        """In a file that decodes: the first unknown part, and all that lies outside."""
+        found = list(wire_of(self.schema).unread(self.layout, data))
+        unknown = (each.message for each in found if not each.is_outside)
+        return next(unknown, None), [each.message for each in found if each.is_outside]
 
     def accepts(self, data: bytes) -> bool:
         try:

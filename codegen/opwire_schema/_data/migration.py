@@ -35,7 +35,14 @@ def migrate(
         for path, loss in translation.dropped.items()
         if path not in drop
     ]
-    if not lenient and (unknown := old.first_unread(data)):
+    unknown, outside = old.unread(data)
+    if outside and "outside" not in drop:
+        problems += outside
+        problems.append(
+            "a rewrite would lose those bytes, which may be a header or weights; if "
+            "nothing needs them, give --drop outside"
+        )
+    if unknown and not lenient:
         problems.append(f"{unknown}, and would be lost; --lenient lets it go")
     if not problems:
         if translation.has_single_nan and not old.is_all_of(data, value):

@@ -1,16 +1,23 @@
 """Try a user's own stored files under both schemas."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from .._base.problems import UserError
 from .._base.text import read_bytes
 from .._data.codec import Codec
 from .._data.paths import keys_of, spell
 from .._data.stored import read_stored
+from .._model.matching import successors
+from .._model.schema import Record, Schema
+from .comparison import Comparison
+from .retirement import tables_read_as
 from .witnesses import read_both_ways
+
+_R = TypeVar("_R", bound=Record)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +28,27 @@ class Verdict:
 
 
 def judge_corpus(paths: Iterable[Path], old: Codec, new: Codec) -> list[Verdict]:
-    return [_judge(file, old, new) for file in _files(paths)]
+    without_appended = cache(lambda: Codec(_without_appended(old, new)))
+    return [_judge(file, old, new, without_appended) for file in _files(paths)]
+
+
+def _without_appended(old: Codec, new: Codec) -> Schema:
+    """The new schema, but for the fields in slots past the end of their old table."""
+    appended = set()
+    for was, now in tables_read_as(Comparison(old.schema, new.schema)):
+        end = max((part.slots.stop for part in old.layout.parts_of(was)), default=0)
+        kept = {field.name for field in successors(was.fields, now.fields).values()}
+        appended |= {
+            (now.name, part.field.name)
+            for part in new.layout.parts_of(now)
+            if part.slots and part.slots[0] >= end and part.field.name not in kept
+        }
+
+    def cut(record: _R) -> _R:
+        fields = (f for f in record.fields if (record.name, f.name) not in appended)
+        return replace(record, fields=tuple(fields))
+
+    return new.schema.with_records(cut, imported=True)
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
@@ -34,7 +61,9 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
             raise UserError(f"{path}: this folder holds no files to try")
 
 
-def _judge(path: Path, old: Codec, new: Codec) -> Verdict:
+def _judge(
+    path: Path, old: Codec, new: Codec, without_appended: Callable[[], Codec]
+) -> Verdict:
     file, content = str(path), read_bytes(path)
     try:
         data = read_stored(content, file, old, None).data
@@ -45,5 +74,9 @@ def _judge(path: Path, old: Codec, new: Codec) -> Verdict:
         return Verdict(file, "wire", witness.error)
     if not misread:
         return Verdict(file, "safe", "reads the same")
+    if unknown := old.unread(data)[0]:
+        _, misread = read_both_ways(data, old, without_appended())
+        if not misread:
+            return Verdict(file, "safe", f"is newer than the old schema ({unknown})")
     more = f", and {len(misread) - 1:,} more" * (len(misread) > 1)
     return Verdict(file, "silent", f"misread at {spell(keys_of(misread[0]))}{more}")

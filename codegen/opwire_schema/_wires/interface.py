@@ -33,6 +33,13 @@ class Effect(NamedTuple):
     rule: str | None = None  # in place of the edit's usual one
 
 
+class Unread(NamedTuple):
+    """Something that a file holds beyond its value."""
+
+    message: str
+    is_outside: bool = False  # a header or a trailer, which no schema could describe
+
+
 class Wire(Protocol):
     # Whether a value has only one encoding, but for its version number.
     HAS_ONE_ENCODING: bool
@@ -57,7 +64,7 @@ class Wire(Protocol):
     def explain(self, layout: Layout, data: bytes, fault: Fault | None) -> list[Row]:
         """Annotate a file's bytes. `fault` is the codec's verdict on them."""
 
-    def unread(self, layout: Layout, data: bytes) -> Iterable[str]:
+    def unread(self, layout: Layout, data: bytes) -> Iterable[Unread]:
         """What a valid file holds beyond its value, which a rewrite would lose."""
 
     def align(self, old: Sequence[Part], new: Sequence[Part]) -> list[Pairing]:

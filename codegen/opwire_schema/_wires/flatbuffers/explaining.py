@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from ..._model.schema import Enum, Union, cases_of
 from ..._model.types import I32, U8, U16, U32, Bool, Bytes, Named, Number, String
+from ..interface import Unread
 from ..layout import Items, Layout, Maybe, Stored
 from ..rows import Fault, Row, counted, extended, quoted, shown_cases, shown_number
+from .leftovers import are_leftovers
 from .lowering import MAGIC_OFFSET, MAGIC_SIZE
 
 # Vectors may overlap, so the work is bounded. No file that a codec accepts needs more.
@@ -38,9 +40,23 @@ def explain(layout: Layout, data: bytes, fault: Fault | None) -> list[Row]:
     return rows
 
 
-def unread(layout: Layout, data: bytes) -> Iterator[str]:
-    for row in _Walk(layout, data).unknown.values():
-        yield f"{row.path} at byte {row.start}: {row.value}".lstrip()
+def unread(layout: Layout, data: bytes) -> Iterator[Unread]:
+    walk = _Walk(layout, data)
+    for row in walk.unknown.values():
+        yield Unread(f"{row.path} at byte {row.start}: {row.value}".lstrip())
+    first = min(walk.vtable, *(at for at in walk.rows if at > MAGIC_OFFSET))
+    head = min(first, MAGIC_OFFSET + MAGIC_SIZE * bool(layout.schema.magic))
+    last = max(walk.end, *(row.end for row in walk.rows.values()))
+    if first >= head + MAGIC_SIZE and not layout.schema.magic:
+        found, head = bytes(data[head : head + MAGIC_SIZE]), head + MAGIC_SIZE
+        if any(found) and not are_leftovers(data, MAGIC_OFFSET, first, False):
+            what = f"the file identifier {found!r} is not in the schema"
+            yield Unread(f"at byte {MAGIC_OFFSET}: {what}")
+    for start, end, where in (head, first, "before"), (last, len(data), "after"):
+        if not are_leftovers(data, start, end, bool(walk.unknown)):
+            what = f"{end - start:,} bytes lie {where} the FlatBuffer's tables"
+            message = f"at byte {start}: {what}, and no slot refers to them"
+            yield Unread(message, is_outside=True)
 
 
 class _Cell(NamedTuple):
@@ -58,6 +74,8 @@ class _Walk:
     def __init__(self, layout: Layout, data: bytes) -> None:
         self.rows: dict[int, Row] = {}
         self.unknown: dict[int, Row] = {}
+        self.vtable = len(data)  # where the first lies
+        self.end = 0  # of the last table, with its unknown slots and its padding
         self._layout, self._data, self._types = layout, data, layout.schema.types
         choices = [t for t in self._types.values() if isinstance(t, Enum | Union)]
         self._cases = {each.name: cases_of(each) for each in choices}
@@ -120,6 +138,8 @@ class _Walk:
         self._note(start, 4, path, f"{name}, with the vtable at {vtable}")
         count = int(self._read(U16, vtable)) // 2 - 2
         self._need(vtable + 4, 2 * count)
+        self.vtable = min(self.vtable, vtable)
+        self.end = max(self.end, start + int(self._read(U16, vtable + 2)))
         parts = self._layout.parts[name]
         # Only for a vtable's first table: it may have 32,000 slots, and serve as many.
         if (vtable, name) not in self._vtables:

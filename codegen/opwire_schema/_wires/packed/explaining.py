@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from ..._model.schema import Variant
 from ..._model.types import Bool, Bytes, Integer, Named, String
+from ..interface import Unread
 from ..layout import Items, Layout, Maybe, Sentinel
 from ..rows import Fault, Row, counted, extended, quoted, shown_cases, shown_number
 from .walk import Content, Walk
 
 
-def unread(layout: Layout, data: bytes) -> Iterable[str]:
+def unread(layout: Layout, data: bytes) -> Iterable[Unread]:
     return ()  # a reader refuses trailing bytes
 
 
