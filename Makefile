@@ -7,10 +7,11 @@ PEERS := .venv/peers
 CODEC_PEERS := .venv/codec-peers
 C_SOURCES := $(wildcard runtime/opwire/_run/csrc/*.[ch] runtime/opwire_speedups/*.[ch])
 FUZZ := .venv/fuzz
+OLDEST := .venv/oldest
 SCHEMAS := $(wildcard schema/*.yaml)
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
-.PHONY: demo test test-pure test-external sanitize fuzz generate drift review lint bench bench-codec
+.PHONY: demo test test-pure test-oldest test-external sanitize fuzz generate drift review lint bench bench-codec
 
 demo: $(DEMO)
 	@$(BIN)/python examples/demo.py
@@ -23,6 +24,18 @@ CODEC_TESTS := any_schema flatbuffers imports_and_head names_and_text stored_fil
 test-pure: $(READY)
 	OPWIRE_PURE=1 $(BIN)/pytest -q tests/graph tests/pipelines tests/programs/test_files.py \
 		$(addprefix tests/codegen/test_,$(addsuffix .py,$(CODEC_TESTS)))
+
+# The tests that lean most on other packages, with the oldest releases that we allow.
+test-oldest: $(OLDEST)/ready
+	PYTHONPATH=$(abspath $(OLDEST)) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest -q \
+		tests/convert tests/ops tests/text/test_chat.py \
+		tests/models/test_commands.py tests/codegen/test_generate.py
+
+$(OLDEST)/ready: pyproject.toml | $(READY)
+	rm -rf $(OLDEST)
+	$(BIN)/pip install --quiet --no-compile --no-warn-conflicts --target $(OLDEST) \
+		$$($(BIN)/python tests/lower_bounds.py)
+	@touch $@
 
 # Needs the reference data, llama.cpp and the model hub: see docs/development.md.
 test-external: $(PEERS)

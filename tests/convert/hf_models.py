@@ -43,6 +43,18 @@ LLAMA3_RULE = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+TEKKEN_RULE = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+GPT4O_RULE = (TEKKEN_RULE.replace("]+|[", "]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[")).replace(
+    r"]*|\p{N}", r"]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}"
+)
+PREPEND_AND_REPLACE = [
+    {"type": "Prepend", "prepend": "▁"},
+    {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+]
 NORMAL, CONTROL = 1, 3
 
 
@@ -117,10 +129,24 @@ def llama3_tokenizer(metadata):
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
         "model": {
             "type": "BPE",
+            "ignore_merges": True,
             "vocab": {text: i for i, text in enumerate(tokens) if types[i] == NORMAL},
             "merges": [pair.split(" ") for pair in metadata["tokenizer.ggml.merges"]],
         },
     }
+
+
+def scored_bpe(metadata):
+    """A SentencePiece vocabulary as the BPE model of a `tokenizer.json`."""
+    vocab = {text: i for i, text in enumerate(metadata["tokenizer.ggml.tokens"])}
+    scores = metadata["tokenizer.ggml.scores"]
+    merges = [
+        [text[:cut], text[cut:]]
+        for text in sorted(vocab, key=lambda text: -scores[vocab[text]])
+        for cut in range(len(text))
+        if text[:cut] in vocab and text[cut:] in vocab
+    ]
+    return {"type": "BPE", "byte_fallback": True, "vocab": vocab, "merges": merges}
 
 
 def sentencepiece_model(metadata, algorithm=2, collapses_spaces=0):

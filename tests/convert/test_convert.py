@@ -14,9 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from convert.hf_models import (
     LLAMA3_ROPE,
+    PREPEND_AND_REPLACE,
     edit_json,
     read,
     sample,
+    scored_bpe,
     sentencepiece_model,
     write_model,
 )
@@ -24,7 +26,7 @@ from locations import DATA, PEERS
 from opwire import convert
 from opwire._base.errors import FileError, InvalidInput, Unsupported
 from opwire._formats.gguf import open_gguf
-from opwire._models.text.tokenizer import load_tokenizer
+from opwire._models.text.tokenizer import end_ids, load_tokenizer
 
 LLAMA2, LLAMA3, TIED = "llama-gqa-f32", "llama3-ropefreqs-f32", "llama-tied-f16"
 UP = "model.layers.1.mlp.up_proj.weight"
@@ -136,6 +138,15 @@ def test_shards_and_bf16(llama2):
             {"rope.scaling.type": "linear", "rope.scaling.factor": 4},
         ),
         (
+            {"rope_scaling": {"type": "yarn", "factor": 4, "beta_fast": 8}},
+            {
+                "rope.scaling.type": "yarn",
+                "rope.scaling.factor": 4,
+                "rope.scaling.original_context_length": 256,
+                "rope.scaling.yarn_beta_fast": 8,
+            },
+        ),
+        (
             {"rope_theta": None, "rope_parameters": {"rope_theta": 5e5}},
             {"rope.freq_base": 5e5},
         ),
@@ -166,6 +177,28 @@ def test_chat_template_and_added_tokens(llama2):
     assert metadata["tokenizer.ggml.token_type"][510:] == [4, 3]
 
 
+@pytest.mark.parametrize(
+    "settings", [None, {"chat_template": None}, {"chat_template": "x"}]
+)
+def test_the_templates_own_file_wins(llama2, settings):
+    (llama2 / "chat_template.jinja").write_text("{{ messages }}")
+    (llama2 / "tokenizer_config.json").unlink()
+    if settings:
+        edit_json(llama2 / "tokenizer_config.json", **settings)
+    metadata = open_gguf(converted(llama2)).metadata
+    assert metadata["tokenizer.chat_template"] == "{{ messages }}"
+
+
+@pytest.mark.parametrize("file", ["config.json", "generation_config.json"])
+def test_every_end_token_is_kept(llama3, file):
+    edit_json(llama3 / file, eos_token_id=[506, 507, 40, 41], suppress_tokens=[7])
+    model = open_gguf(converted(llama3))
+    assert end_ids(model) == {506, 507, 509, 40, 41}  # 509 is <|eot_id|>
+    for_llama_cpp = [f"tokenizer.ggml.{k}_token_id" for k in ("eos", "eot", "eom")]
+    assert {model.metadata[key] for key in for_llama_cpp} >= {506, 507}
+    assert model.metadata["tokenizer.ggml.suppress_tokens"] == [7]
+
+
 def test_a_short_vocabulary_is_padded(llama3):
     edit_json(llama3 / "tokenizer.json", added_tokens=[])
     metadata = open_gguf(converted(llama3)).metadata
@@ -175,23 +208,15 @@ def test_a_short_vocabulary_is_padded(llama3):
 
 def test_sentencepiece_from_tokenizer_json_keeps_its_merge_order(llama2):
     metadata = read(sample(LLAMA2))[0]
-    vocab = {text: i for i, text in enumerate(metadata["tokenizer.ggml.tokens"])}
-    merges = [
-        [text[:cut], text[cut:]]
-        for text in sorted(
-            vocab, key=lambda t: -metadata["tokenizer.ggml.scores"][vocab[t]]
-        )
-        for cut in range(len(text))
-        if text[:cut] in vocab and text[cut:] in vocab
-    ]
+    model = scored_bpe(metadata)
     (llama2 / "tokenizer.model").unlink()
     edit_json(
         llama2 / "tokenizer.json",
-        model={"type": "BPE", "byte_fallback": True, "vocab": vocab, "merges": merges},
-        pre_tokenizer={"type": "Metaspace", "replacement": "▁", "split": False},
+        model=model,
+        normalizer={"type": "Sequence", "normalizers": PREPEND_AND_REPLACE},
         added_tokens=[
             {"id": i, "content": text, "special": True}
-            for text, i in [*vocab.items()][:4]
+            for text, i in [*model["vocab"].items()][:4]
         ],
     )
     tokenizer = load_tokenizer(open_gguf(converted(llama2)))
@@ -216,7 +241,8 @@ def test_progress_goes_to_standard_error(llama2, capsys):
         ("config", {"hidden_act": "gelu"}, "a model with hidden_act = 'gelu'"),
         ("config", {"attention_bias": True}, "a model with attention_bias = True"),
         ("config", {"quantization_config": {"bits": 4}}, "a model with quantization"),
-        ("config", {"rope_scaling": {"type": "yarn"}}, "RoPE scaling of type 'yarn'"),
+        ("config", {"rope_scaling": {"type": "su"}}, "RoPE scaling of type 'su'"),
+        ("config", {"rope_scaling": {"type": "yarn", "mscale": 1}}, "YaRN with mscale"),
         ("config", {"num_hidden_layers": 1}, "the extra tensor 'model.layers.1."),
         ("tokenizer", {"model": {"type": "Unigram"}}, "a Unigram tokenizer"),
         ("tokenizer", {"normalizer": {"type": "NFKC"}}, "a tokenizer whose steps are"),
@@ -261,6 +287,8 @@ def test_pytorch_checkpoints_are_refused(llama2):
             {"num_key_value_heads": 3},
             "expected an even size and equal groups",
         ),
+        ("config", {"pad_token_id": -1}, r"config\.json: pad_token_id is -1, .* null"),
+        ("generation_config", {"eos_token_id": [1, "x"]}, "json: eos_token_id is"),
         ("config", {"intermediate_size": 8}, r"but config.json implies \(8, 64\)"),
         ("config", {"vocab_size": 500}, "the id 500, but vocab_size in config.json is"),
         ("config", {"rope_scaling": LLAMA3_ROPE | {"low_freq_factor": 4}}, "less than"),

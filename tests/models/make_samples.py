@@ -4,7 +4,7 @@
 
 It needs torch and transformers, and uses nothing of opwire: the files are written by
 llama.cpp's converter, without a tokenizer. tests/data/families is its output for
-seed 0, less the largest model.
+seed 0, less llama-yarn and the largest model.
 """
 
 import json
@@ -32,6 +32,12 @@ COMMON = {
     "pad_token_id": 0,
     "bos_token_id": 1,
     "eos_token_id": 2,
+}
+YARN = {
+    "rope_type": "yarn",
+    "rope_theta": 100.0,
+    "factor": 4.0,
+    "original_max_position_embeddings": 24,
 }
 GEMMA = {
     "model_type": "gemma3_text",
@@ -81,7 +87,27 @@ MODELS = {
         "tie_word_embeddings": True,
         "rope_parameters": {"rope_type": "linear", "factor": 3.0, "rope_theta": 1e4},
     },
+    "llama-yarn": {
+        "model_type": "llama",
+        "num_hidden_layers": 1,
+        "tie_word_embeddings": True,
+        "rope_parameters": YARN
+        | {
+            "beta_fast": 3.0,
+            "beta_slow": 0.5,
+            "attention_factor": 1.3,
+            "truncate": False,
+        },
+    },
     "qwen2": {"model_type": "qwen2"},
+    "qwen2-yarn": {
+        "model_type": "qwen2",
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "tie_word_embeddings": True,
+        "rope_parameters": YARN,
+    },
     "qwen3": {"model_type": "qwen3", "head_dim": 12, "tie_word_embeddings": True},
     "phi3-window": {"model_type": "phi3", "sliding_window": 5},
     "phi3-partial": {"model_type": "phi3", "partial_rotary_factor": 0.5},

@@ -108,8 +108,14 @@ def test_encodings(tmp_path, encoding, data, values):
             'rope_scaling = {rope_type="llama3", factor=8, low_freq_factor=1, '
             "high_freq_factor=4, original_max_position_embeddings=32}",
         ),
+        (
+            sample("qwen2-yarn"),
+            "qwen2",
+            'rope_scaling = {type="yarn", factor=4, '
+            "original_max_position_embeddings=24}",
+        ),
     ],
-    ids=["qwen2", "qwen3", "window", "partial", "linear", "newer", "untyped", "llama3"],
+    ids=lambda value: getattr(value, "stem", ""),
 )
 def test_other_configs(tmp_path, path, model_type, settings):
     reader = gguf.GGUFReader(path)
@@ -204,7 +210,7 @@ def test_bad_files(tmp_path, pattern, new, message):
         ('"llama"', '"gemma3"', "model_type is 'gemma3'"),
         ("hidden_size = 64", "", "'architecture.hidden_size' is missing"),
         ("vocab_size", 'hidden_act = "gelu"\nvocab_size', "hidden_act' is 'gelu'"),
-        ("vocab_size", 'rope_scaling = {type = "yarn"}\nvocab_size', "is 'yarn'"),
+        ("vocab_size", 'rope_scaling = {type = "su"}\nvocab_size', "is 'su'"),
         ("vocab_size", "num_local_experts = 8\nvocab_size", "mixtures of experts"),
         ("vocab_size", "rope_interleaved = true\nvocab_size", "RoPE on neighbours"),
         ("vocab_size", "rope_scaling.long_factor = [2]\nvocab_size", "e' is missing"),

@@ -20,6 +20,7 @@ from models.samples import (
     rewrite,
     sample,
 )
+from weights.gguf_samples import write_gguf
 
 SAMPLES = sorted([*DATA.glob("gguf/*.gguf"), *DATA.glob("families/*.gguf")])
 
@@ -95,7 +96,9 @@ def test_the_default_context(tmp_path, declared, context):
 @pytest.mark.parametrize(
     ("name", "key", "value", "message"),
     [
-        ("llama-linear", "rope.scaling.type", "yarn", "is 'yarn', and opwire does not"),
+        ("gemma3", "rope.scaling.type", "yarn", "is 'yarn', and opwire does not"),
+        ("qwen2-yarn", "rope.scaling.yarn_log_multiplier", 0.1, "DeepSeek's YaRN"),
+        ("qwen2-yarn", "rope.freq_base", 1.0, "YaRN needs more than 1"),
         ("llama-linear", "rope.scaling.type", "longrope", "is 'longrope'"),
         ("phi3-longrope", "rope.scaling.type", "yarn", "is 'yarn'"),
         ("phi3-window", "rope.scaling.type", "longrope", "rope_factors_short.weight"),
@@ -163,6 +166,18 @@ def test_a_tensor_that_the_graph_would_not_read(tmp_path, name, tensor, shape):
 def test_a_missing_tensor(tmp_path, name, tensor):
     path = rewrite(sample(name), tmp_path / "m.gguf", tensors={tensor: None})
     with pytest.raises(opwire.UnknownValue, match=tensor):
+        opwire.load_model(path)
+
+
+def test_rotated_weights_are_refused(tmp_path):
+    file = opwire.open_gguf(sample("qwen3"))
+    keys = {k: v for k, v in file.metadata.items() if k.startswith("qwen3.")}
+    keys["prism.hadamard.version"] = 1
+    tensors = {name: np.array(tensor) for name, tensor in file.tensors.items()}
+    path = write_gguf(tmp_path / "m.gguf", keys, tensors, architecture="qwen3")
+    with pytest.raises(
+        opwire.Unsupported, match=r"hadamard\.version.* rotated weights"
+    ):
         opwire.load_model(path)
 
 

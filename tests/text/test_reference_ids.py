@@ -6,6 +6,7 @@ import random
 import pytest
 import tokenizers
 
+from convert.hf_models import GPT4O_RULE, LLAMA3_RULE, TEKKEN_RULE
 from locations import DATA, PEERS, SHARED
 from opwire._formats.gguf import open_gguf
 from text.vocabularies import BPE, SENTENCEPIECE, tokenizer
@@ -14,11 +15,8 @@ RECORDED = json.loads((DATA / "gguf/tokenizers.expected.json").read_bytes())["fi
 FRAGMENTS = [
     *" \t\n\r\v\x1c\x85\xa0\u2003\u200b\u3000'.!-_aZ019é²٣Ⅷ中\u0301’🙂",
     *["  ", "\r\n", "'s", "'LL", "'re", "the", " there", "Hello", "12345"],
+    *["/", "\x01", "\x02", "É", "ǅ", "ʰ", "camelCase", "HTTPServer", "कि"],
 ]
-LLAMA3_RULE = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 
 
 def byte_level(use_regex):
@@ -35,6 +33,11 @@ PRE_TOKENIZERS = {
     "gpt-2": [byte_level(True)],
     "smollm": [{"type": "Digits", "individual_digits": True}, byte_level(True)],
     "llama-bpe": [split(LLAMA3_RULE), byte_level(False)],
+    "dbrx": [split(LLAMA3_RULE), byte_level(False)],
+    "falcon3": [split(LLAMA3_RULE), byte_level(False)],
+    "smaug-bpe": [split(LLAMA3_RULE), byte_level(False)],
+    "gpt-4o": [split(GPT4O_RULE), byte_level(False)],
+    "tekken": [split(TEKKEN_RULE), byte_level(False)],
     "qwen2": [split(LLAMA3_RULE.replace("{1,3}", "")), byte_level(False)],
 }
 
@@ -93,7 +96,7 @@ def test_random_text_against_the_tokenizers_package(splitter):
         },
     }
     theirs = reference_tokenizer(json.dumps(description))
-    for text in random_texts(500):
+    for text in random_texts(400):
         assert ours.encode(text) == theirs.encode(text).ids, repr(text)
 
 

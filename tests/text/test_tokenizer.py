@@ -1,5 +1,7 @@
 """The tokenizer's options, decoding, stop tokens and errors."""
 
+import copy
+import pickle
 import random
 
 import numpy as np
@@ -63,6 +65,28 @@ def test_merging_never_forges_a_control_token():
     ours = tiny({"<": NORMAL, ">": NORMAL, "<>": CONTROL})
     assert ours.encode("<>") == [2]
     assert ours.encode("<>", special=False) == [0, 1]
+
+
+@pytest.mark.parametrize("kind", [NORMAL, USER_DEFINED])
+@pytest.mark.parametrize("marker", ["<|im_end|>", "<end_of_turn>", "<|fim_middle|>"])
+def test_a_marker_is_a_control_token_whatever_its_type(marker, kind):
+    ours = tiny({marker: kind, "<unk>": UNKNOWN})
+    assert ours.encode(marker) == [0]
+    assert 0 not in ours.encode(marker, special=False)
+
+
+def test_markup_is_a_marker_only_where_the_file_ends_on_it():
+    types = {"<unk>": UNKNOWN, "</s>": NORMAL}
+    assert tiny(types, {"tokenizer.ggml.eos_token_id": 1}).encode("</s>") == [1]
+    assert tiny(types, {"tokenizer.ggml.eos_token_id": 0}).encode("</s>") == [0] * 4
+
+
+@pytest.mark.parametrize("path", [SENTENCEPIECE, BPE], ids=lambda path: path.stem)
+def test_it_pickles_and_copies(path):
+    ours = tokenizer(path, {"opwire.tokenizer.rstrip_tokens": [2, 509]})
+    text = "Hello</s> wor<|eot_id|> ld"
+    for twin in pickle.loads(pickle.dumps(ours)), copy.deepcopy(ours):
+        assert twin.encode(text) == ours.encode(text) != tokenizer(path).encode(text)
 
 
 def test_phi3_special_tokens_swallow_whitespace():
@@ -135,7 +159,7 @@ def test_bos_where_there_is_none():
     [
         (BPE, {"tokens": None}, Unsupported, "the file has no tokenizer"),
         (BPE, {"model": "bert"}, Unsupported, "tokenizer model 'bert' is not 'gpt2'"),
-        (BPE, {"pre": "tekken"}, Unsupported, "splitter 'tekken' is not one of"),
+        (BPE, {"pre": "falcon"}, Unsupported, "splitter 'falcon' is not one of"),
         (BPE, {"pre": None}, FileError, "'tokenizer.ggml.pre' is missing"),
         (BPE, {"bos_token_id": 512}, FileError, "is 512, but there are 512 tokens"),
         (BPE, {"bos_token_id": None}, FileError, "bos_token_id' is missing"),

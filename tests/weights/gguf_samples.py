@@ -3,6 +3,7 @@
 import struct
 
 import gguf
+import numpy as np
 
 
 def write_gguf(
@@ -13,7 +14,10 @@ def write_gguf(
     if alignment:
         writer.add_custom_alignment(alignment)
     for key, value in (metadata or {}).items():
-        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+        if isinstance(value, np.uint32):  # as llama.cpp wants its counts
+            writer.add_uint32(key, value)
+        else:
+            writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     for name, tensor in (tensors or {}).items():
         if isinstance(tensor, tuple):
             rows, kind = tensor

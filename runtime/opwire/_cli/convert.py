@@ -1,11 +1,13 @@
 """`opwire convert`."""
 
+import warnings
 from pathlib import Path
 
 import click
 
 import opwire
 from _opwire_common.signals import tidy_if_terminated
+from _opwire_common.text import printable
 from opwire._cli.options import PATH
 
 
@@ -35,5 +37,8 @@ def convert(source: str, output: Path, tensor_type: str) -> None:
     \b
     opwire convert HuggingFaceTB/SmolLM2-135M-Instruct -o smol.gguf
     """
-    opwire.convert(source, output, tensor_type)
+    with warnings.catch_warnings(record=True) as caught:
+        opwire.convert(source, output, tensor_type)
+    for warning in caught:
+        click.echo(printable(f"opwire: warning: {warning.message}"), err=True)
     click.echo(f"wrote {output} ({output.stat().st_size / 1e6:,.1f} MB)", err=True)

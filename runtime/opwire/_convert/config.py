@@ -1,6 +1,6 @@
 """Read a llama-family `config.json`, refusing what GGUF's llama cannot express."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from opwire._base.files import parsing
 from opwire._base.limits import HEAD_SIZE
 from opwire._base.text import unquoted
 from opwire._convert.reading import read_json, refusal
-from opwire._formats.positions import llama3_divisors
+from opwire._formats.positions import YARN_NUMBERS, llama3_divisors
 from opwire._formats.sizes import Sizes
 
 _ARCHITECTURES = ("LlamaForCausalLM", "LLaMAForCausalLM", "MistralForCausalLM")
@@ -33,7 +33,7 @@ _MISTRAL_WINDOW = 4096  # where a Mistral config has no `sliding_window` key
 @dataclass(frozen=True, slots=True)
 class Rope:
     base: float
-    linear_factor: float | None = None
+    scaling: dict[str, Any] = field(default_factory=dict)  # keys under `rope.scaling.`
     divisors: NDArray[np.float32] | None = None  # of each pair's angle, for Llama 3
 
 
@@ -129,10 +129,26 @@ def _read_rope(settings: _Settings, scaling: object, head_dim: int) -> Rope:
         case None | "default":
             return Rope(base)
         case "linear":
-            return Rope(base, linear_factor=settings.number("factor"))
+            return Rope(base, {"type": "linear", "factor": settings.number("factor")})
+        case "yarn":
+            return Rope(base, _yarn_keys(settings))
         case "llama3":
             return Rope(base, divisors=_llama3_divisors(settings, base, head_dim))
     raise refusal(settings.path, f"RoPE scaling of type {scaling!r}")
+
+
+def _yarn_keys(settings: _Settings) -> dict[str, Any]:
+    given = {key for key, value in settings.values.items() if value is not None}
+    if "mscale" in given or "mscale_all_dim" in given:
+        raise refusal(settings.path, "YaRN with mscale")
+    context = settings.integer("max_position_embeddings")
+    trained = settings.integer("original_max_position_embeddings", context)
+    return {
+        "type": "yarn",
+        "factor": context / trained,
+        "original_context_length": trained,
+        "yarn_truncate": bool(unquoted(settings.values.get("truncate", True))),
+    } | {new: settings.number(key) for key, new in YARN_NUMBERS.items() if key in given}
 
 
 def _llama3_divisors(

@@ -14,9 +14,11 @@ from opwire._formats.hub import NoSuchFile, talking_to_hub
 # Everything but the weights, so that a model can be refused before they are fetched.
 _DESCRIPTION = [
     "added_tokens.json",
+    "additional_chat_templates/*.jinja",
     "chat_template.jinja",
     "chat_template.json",
     "config.json",
+    "generation_config.json",
     "model.safetensors.index.json",
     "tokenizer.json",
     "tokenizer.model",
@@ -37,8 +39,8 @@ class Source:
     @property
     def files(self) -> list[Path]:
         """Those that a conversion may read."""
-        described = (self.folder / name for name in _DESCRIPTION)
-        return [*described, *self.folder.glob("*.safetensors")]
+        patterns = *_DESCRIPTION, "*.safetensors"
+        return [path for pattern in patterns for path in self.folder.glob(pattern)]
 
 
 def open_source(source: str | os.PathLike[str]) -> Source:

@@ -79,9 +79,10 @@ def _add_config(writer: gguf.GGUFWriter, config: Config) -> None:
     writer.add_rope_freq_base(config.rope.base)
     if config.window is not None:
         writer.add_sliding_window(config.window)
-    if config.rope.linear_factor is not None:
-        writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
-        writer.add_rope_scaling_factor(config.rope.linear_factor)
+    for key, value in config.rope.scaling.items():
+        kinds = gguf.GGUFValueType
+        kind = kinds.UINT32 if type(value) is int else kinds.get_type(value)
+        writer.add_key_value(f"llama.rope.scaling.{key}", value, kind)
 
 
 def _write(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from opwire._base.errors import InvalidRope, UnknownValue
 from opwire._formats.families import Family
-from opwire._formats.metadata import Metadata
+from opwire._formats.metadata import Metadata, Refusals
 from opwire._formats.sizes import Sizes, check_shape
 
 _FREQS = "rope_freqs.weight"
@@ -17,6 +17,17 @@ _WINDOW, _PATTERN = "attention.sliding_window", "attention.sliding_window_patter
 _DEFAULT_BASE = 1e4
 # Of a base, factor or gain, so that a product of two is still a normal float32.
 _LEAST, _MOST = 1e-18, 1e18
+_REFUSED_WITH_YARN: Refusals = {
+    "rope.scaling.yarn_ext_factor": ("a blend with linear scaling", (-1, 1)),
+    "rope.scaling.yarn_log_multiplier": ("DeepSeek's YaRN", (0,)),
+}
+# What a Hugging Face config may say of YaRN, and GGUF's key under `rope.scaling.`.
+YARN_NUMBERS = {
+    "factor": "factor",
+    "attention_factor": "yarn_attn_factor",
+    "beta_fast": "yarn_beta_fast",
+    "beta_slow": "yarn_beta_slow",
+}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -94,12 +105,14 @@ def _scaled_rope(keys: Metadata, family: Family, dims: int) -> Rope:
     is_long = family.long_rope and (
         scaling == "longrope" or _SHORT in tensors or _LONG in tensors
     )
-    if scaling not in ("none", "linear") and not (is_long and scaling == "longrope"):
+    # YaRN's gain would have to pass over the layers that have a RoPE of their own.
+    other = "longrope" if is_long else None if family.global_every else "yarn"
+    if scaling not in ("none", "linear", other):
         raise keys.refusal("rope.scaling.type", "that scaling")
 
     factor = 1.0
     for key in "rope.scale_linear", "rope.scaling.factor":  # the older spelling first
-        if scaling == "linear" and keys.number(key, 0.0) != 0:
+        if scaling in ("linear", "yarn") and keys.number(key, 0.0) != 0:
             factor = _positive(keys, key, factor)
     rope = Rope(
         dims,
@@ -107,6 +120,8 @@ def _scaled_rope(keys: Metadata, family: Family, dims: int) -> Rope:
         divisors=np.full(dims // 2, factor),
         gain=_positive(keys, "rope.scaling.attn_factor", 1.0),
     )
+    if scaling == "yarn":
+        rope = _yarn(keys, rope, factor)
     if is_long:
         return replace(
             _divided(keys, rope, _SHORT),
@@ -117,6 +132,33 @@ def _scaled_rope(keys: Metadata, family: Family, dims: int) -> Rope:
     if family.rope_freqs and _FREQS in tensors:
         return _divided(keys, rope, _FREQS)
     return rope
+
+
+def _yarn(keys: Metadata, rope: Rope, factor: float) -> Rope:
+    """Pairs that turned often in training keep their speed; slow ones are scaled."""
+    keys.refuse(_REFUSED_WITH_YARN)
+    if rope.base <= 1:
+        raise keys.error(
+            "rope.freq_base", f"is {rope.base}, and YaRN needs more than 1"
+        )
+    key = "rope.scaling.original_context_length"
+    trained = keys.count(key if key in keys else "context_length")
+
+    def pair_that_turns(key: str, default: float) -> float:
+        turns = _positive(keys, f"rope.scaling.{key}", default)
+        return rope.dims / 2 * math.log(trained / (turns * math.tau), rope.base)
+
+    first = pair_that_turns("yarn_beta_fast", 32)
+    last = pair_that_turns("yarn_beta_slow", 1)
+    if keys.flag("rope.scaling.yarn_truncate", True):
+        first, last = math.floor(first), math.ceil(last)
+    first, last = max(first, 0), min(last, rope.dims - 1)
+    scaled = ((np.arange(rope.dims // 2) - first) / (last - first or 1e-3)).clip(0, 1)
+    usual = 1 + 0.1 * math.log(max(factor, 1))
+    gain = rope.gain * _positive(keys, "rope.scaling.yarn_attn_factor", usual)
+    if not _LEAST <= gain <= _MOST:
+        raise keys.error("rope.scaling.attn_factor", f"makes a gain of {gain}")
+    return replace(rope, divisors=1 / (1 - scaled + scaled / factor), gain=gain)
 
 
 def _divided(keys: Metadata, rope: Rope, name: str) -> Rope:

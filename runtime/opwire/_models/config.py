@@ -56,6 +56,8 @@ def read_config(file: Contents) -> Config:
         )
     family, keys = FAMILIES[name], Metadata(file, f"{name}.")
     keys.refuse(_REFUSED)
+    if rotated := [key for key in file.metadata if key.startswith("prism.hadamard.")]:
+        raise Metadata(file).refusal(rotated[0], "rotated weights")
 
     sizes = read_sizes(keys)
     _check_sizes(keys, sizes)

@@ -7,7 +7,7 @@ from opwire._base.limits import HEAD_SIZE
 from opwire._formats.dot_model import DotModel
 from opwire._formats.metadata import Contents, Metadata, Refusals
 from opwire._formats.names import EMBEDDING, HEAD, gguf_name
-from opwire._formats.positions import llama3_divisors
+from opwire._formats.positions import YARN_NUMBERS, llama3_divisors
 from opwire._tensors.tensor import Tensor, from_array
 
 # Gemma is absent: the format does not say whether its stored gains include the +1.
@@ -103,6 +103,21 @@ def _add_rope(
             pass
         case "linear":
             keys["rope.scaling.factor"] = rope.number("factor")
+        case "yarn" if "mscale" not in rope and "mscale_all_dim" not in rope:
+            trained = "original_max_position_embeddings"
+            scaling = {
+                new: rope.number(k) for k, new in YARN_NUMBERS.items() if k in rope
+            } | {
+                "type": "yarn",
+                "factor": rope.number("factor"),
+                "yarn_truncate": rope.flag("truncate", True),
+                "original_context_length": (
+                    rope.count(trained)
+                    if trained in rope
+                    else config.count("max_position_embeddings")
+                ),
+            }
+            keys |= {f"rope.scaling.{key}": value for key, value in scaling.items()}
         case "llama3":
             divisors = llama3_divisors(
                 base,

@@ -1,9 +1,10 @@
 """Byte-level BPE, which GGUF calls the `gpt2` tokenizer model."""
 
 from opwire._base.errors import Unsupported
+from opwire._formats.metadata import Metadata
 from opwire._models.text.merging import merge_pairs
 from opwire._models.text.splitters import SPLITTERS, split_words
-from opwire._models.text.vocabulary import USE_IDS, Vocabulary
+from opwire._models.text.vocabulary import OWN_KEYS, USE_IDS, Vocabulary
 
 # Tokens spell bytes with visible characters. A byte that is visible in Latin-1 stands
 # for itself, and the others take the code points from U+0100, in order.
@@ -14,8 +15,6 @@ _BYTE_OF = {chr(_SPELLING.get(byte, byte)): bytes([byte]) for byte in range(256)
 
 class BytePairs:
     """Cuts text into words, then merges each word's bytes in the file's order."""
-
-    adds_space = False
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         keys = vocabulary.keys
@@ -29,11 +28,16 @@ class BytePairs:
             )
         self._splitter = SPLITTERS[name]
         self.adds_bos = self._splitter.adds_bos
+        own = Metadata(keys.file, OWN_KEYS)
+        self._whole_words = own.flag("ignore_merges", self._splitter.whole_words)
         self._tokens = vocabulary.tokens
         self._ids = vocabulary.text_ids()
         self._ranks = {pair: i for i, pair in enumerate(keys.strings("merges"))}
 
-    def encode(self, text: str) -> list[int]:
+    def adds_space(self, is_first: bool) -> bool:
+        return False
+
+    def encode(self, text: str, is_first: bool) -> list[int]:
         words = split_words(text, self._splitter)
         encoded = {word: self._encode_word(word) for word in set(words)}
         return [token for word in words for token in encoded[word]]
@@ -44,7 +48,7 @@ class BytePairs:
     def _encode_word(self, word: str) -> list[int]:
         ids = self._ids
         spelled = word.encode().decode("latin-1").translate(_SPELLING)
-        if self._splitter.whole_words and spelled in ids:
+        if self._whole_words and spelled in ids:
             return [ids[spelled]]
         pieces = merge_pairs(spelled, lambda a, b: self._ranks.get(f"{a} {b}"))
         # A piece that is no token falls back to its bytes. A byte that is no token

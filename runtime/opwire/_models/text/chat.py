@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -31,28 +31,34 @@ _PROBLEMS = {
 }
 
 
+def as_json(value: object) -> Any:
+    """`value` as the template will see it."""
+    try:
+        return json.loads(json.dumps(value, default=_plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"the messages have no form in JSON: {error}") from None
+
+
 def render_chat(
     path: Path,
     template: str,
-    messages: Sequence[Mapping[str, Any]],
+    messages: object,
     special_tokens: Mapping[str, str],
+    tools: object = None,
+    asks_for_reply: bool = True,
 ) -> str:
-    """The prompt that asks for the next reply. `path` is where the template is from."""
-    _check(messages)
+    """`path` is where the template is from."""
     variables = {
-        "messages": list(messages),
-        "add_generation_prompt": True,
-        "tools": None,
+        "messages": messages,
+        "add_generation_prompt": asks_for_reply,
+        "tools": tools,
         "documents": None,
         **special_tokens,
     }
-    try:
-        # Twice, since a template may quote a message as JSON, or repeat it.
-        room = TEMPLATE_CHARACTERS + 2 * len(json.dumps(variables, default=_plain))
-        request = [template.removeprefix("\N{BOM}"), variables, room]
-        line = json.dumps(request, default=_plain)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidInput(f"the messages have no form in JSON: {error}") from None
+    variables = as_json(variables)
+    # Twice, since a template may quote a message as JSON, or repeat it.
+    room = TEMPLATE_CHARACTERS + 2 * len(json.dumps(variables))
+    line = json.dumps([template.removeprefix("\N{BOM}"), variables, room])
     is_too_big = len(template) > TEMPLATE_CHARACTERS
     outcome, text = ("too big", "") if is_too_big else _RENDERER.ask(line)
     if outcome == "refused":
@@ -67,22 +73,6 @@ def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
     return getattr(value, "__dict__", None) or str(value)
-
-
-def _check(messages: object) -> None:
-    example = "such as {'role': 'user', 'content': 'Hello'}"
-    if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
-        raise InvalidInput(f"messages must be a list of one or more dicts, {example}")
-    for i, message in enumerate(messages):
-        if not (
-            isinstance(message, Mapping)
-            and isinstance(message.get("role"), str)
-            and (
-                isinstance(message.get("content"), str | list)
-                or "tool_calls" in message
-            )
-        ):
-            raise InvalidInput(f"messages[{i}] needs a role and content, {example}")
 
 
 class _Renderer:

@@ -15,7 +15,11 @@ class SentencePieces:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         keys = vocabulary.keys
-        self.adds_space = keys.flag("add_space_prefix", default=True)
+        self._has_prefix = keys.flag("add_space_prefix", default=True)
+        # Hugging Face's Metaspace, which adds no space to one that is there.
+        self._scheme = keys.string("metaspace.prepend_scheme", default=None)
+        if self._scheme not in (None, "always", "first", "never"):
+            raise keys.refusal("metaspace.prepend_scheme", "that scheme")
         self._tokens = vocabulary.tokens
         self._ids = vocabulary.text_ids()
         self._scores = keys.numbers("scores")
@@ -30,8 +34,15 @@ class SentencePieces:
         unknown = TokenType.UNKNOWN
         self._unknown = types.index(unknown) if unknown in types else None
 
-    def encode(self, text: str) -> list[int]:
-        spelled = (" " + text if self.adds_space else text).replace(" ", SPACE)
+    def adds_space(self, is_first: bool) -> bool:
+        if self._scheme is None:
+            return self._has_prefix
+        return self._scheme == "always" or (self._scheme == "first" and is_first)
+
+    def encode(self, text: str, is_first: bool) -> list[int]:
+        spelled = text.replace(" ", SPACE)
+        if self.adds_space(is_first) and not (self._scheme and spelled[0] == SPACE):
+            spelled = SPACE + spelled
         pieces = merge_pairs(spelled, self._rank)
         return [token for piece in pieces for token in self._encode_piece(piece)]
 

@@ -15,39 +15,60 @@ class Splitter(NamedTuple):
     adds_bos: bool = False  # where the file does not say
 
 
-_CONTRACTION = r"'(?:[stmd]|re|ve|ll)"
-_LETTERS = r"[A-Za-z]+"
-_SYMBOLS = r"[^\sA-Za-z\d]+"
-_SPACES = r"\s+(?!\S)|\s+"  # the last space of a run goes with the next word
+# Stand-ins for the classes that ASCII lacks. Real ones, which are control characters,
+# stand as symbols themselves.
+_CASELESS, _MARK = "\x01", "\x02"
+_STAND_INS = {"Lu": "X", "Lt": "X", "Ll": "x", "Lm": _CASELESS, "Lo": _CASELESS}
+_LETTER = f"A-Za-z{_CASELESS}"
 
-_GPT2_WORDS = rf"{_CONTRACTION}| ?{_LETTERS}| ?\d+| ?{_SYMBOLS}|{_SPACES}"
+_CONTRACTION = r"'(?:[stmd]|re|ve|ll)"
+_SYMBOLS = rf"[^\s{_LETTER}\d]+"
+_SPACES = r"\s+(?!\S)|\s+"  # the last space of a run goes with the next word
+_LEAD = rf"[^\r\n{_LETTER}\d]?"
+
+_GPT2_WORDS = rf"{_CONTRACTION}| ?[{_LETTER}]+| ?\d+| ?{_SYMBOLS}|{_SPACES}"
 
 
 def _llama3_words(number: str) -> str:
     return (
-        rf"(?i:{_CONTRACTION})|[^\r\nA-Za-z\d]?{_LETTERS}|{number}"
+        rf"(?i:{_CONTRACTION})|{_LEAD}[{_LETTER}]+|{number}"
         rf"| ?{_SYMBOLS}[\r\n]*|\s*[\r\n]+|{_SPACES}"
     )
 
 
-_GPT2 = Splitter((_GPT2_WORDS,))
-_LLAMA3 = Splitter((_llama3_words(r"\d{1,3}"),), whole_words=True, adds_bos=True)
+def _cased_words(end: str, number: str) -> str:
+    """A word ends where lower case turns to upper, and takes combining marks."""
+    upper, lower = (f"[{case}{_CASELESS}{_MARK}]" for case in ("A-Z", "a-z"))
+    return (
+        rf"{_LEAD}{upper}*{lower}+{end}|{_LEAD}{upper}+{lower}*{end}|{number}"
+        rf"| ?{_SYMBOLS}[\r\n/]*|\s*[\r\n]+|{_SPACES}"
+    )
+
+
+_DBRX = Splitter((_llama3_words(r"\d{1,3}"),))
+_LLAMA3 = _DBRX._replace(whole_words=True, adds_bos=True)
 _QWEN2 = Splitter((_llama3_words(r"\d"),))
 
 SPLITTERS = {
+    "dbrx": _DBRX,
     "deepseek-r1-qwen": _QWEN2,
-    "gpt-2": _GPT2,
+    "falcon3": _LLAMA3,
+    "gpt-2": Splitter((_GPT2_WORDS,)),
+    "gpt-4o": Splitter((_cased_words(f"(?i:{_CONTRACTION})?", r"\d{1,3}"),)),
     "llama-bpe": _LLAMA3,
     "llama-v3": _LLAMA3,
     "llama3": _LLAMA3,
     "qwen2": _QWEN2,
+    "smaug-bpe": _DBRX,
     "smollm": Splitter((r"\d|\D+", _GPT2_WORDS)),
+    "tekken": Splitter((_cased_words("", r"\d"),), whole_words=True, adds_bos=True),
 }
 
 
 def split_words(text: str, splitter: Splitter) -> list[str]:
     """The words of `text`, which join to give it back."""
-    plain = text.translate({ord(c): _stand_in(c) for c in set(text) if not c.isascii()})
+    others = {ord(c): _stand_in(c) for c in set(text) if not c.isascii()}
+    plain = text.translate(others | {ord(_CASELESS): "!", ord(_MARK): "!"})
     spans = [(0, len(text))]
     for rule in splitter.passes:
         pattern = re.compile(rule, re.ASCII)
@@ -59,4 +80,5 @@ def _stand_in(character: str) -> str:
     """An ASCII character of the same class, which no rule mentions by itself."""
     if character.isspace():
         return "\t"
-    return {"L": "x", "N": "0"}.get(unicodedata.category(character)[0], "!")
+    category = unicodedata.category(character)
+    return _STAND_INS.get(category) or {"N": "0", "M": _MARK}.get(category[0], "!")

@@ -6,6 +6,31 @@ from enum import IntEnum
 from opwire._formats.metadata import Metadata
 
 USE_IDS = "encode the text elsewhere and pass token ids"
+KEYS = "tokenizer.ggml."
+OWN_KEYS = "opwire.tokenizer."  # for what GGUF has no key for
+
+# Many files name only one of the tokens that end a reply, and some give markers the
+# type of ordinary text. So these are known by their text, as they are in llama.cpp.
+_ENDS = frozenset(
+    {
+        *("<EOT>", "<end_of_turn>", "<end_of_utterance>", "<turn|>", "[EOS]", "[EOT]"),
+        *("<|end_of_text|>", "<|endoftext|>", "<|end|>", "<|im_end|>"),
+        *("<|eom_id|>", "<|eot_id|>", "<|eot|>"),
+        "<\uff5cend\u2581of\u2581sentence\uff5c>",
+    }
+)
+_ENDS_OR_MARKUP = frozenset({"</s>", "<eos>"})  # the file has to say which
+END_MARKERS = _ENDS | _ENDS_OR_MARKUP
+_INFILL_MARKERS = frozenset(
+    {
+        *("<|file_sep|>", "<|repo_name|>", "<|fim_repo|>"),
+        *(
+            form.format(part)
+            for form in ("<|fim_{}|>", "<fim_{}>", "<fim-{}>")
+            for part in ("prefix", "middle", "suffix", "pad")
+        ),
+    }
+)
 
 
 class TokenType(IntEnum):
@@ -57,6 +82,13 @@ class Vocabulary:
 def read_vocabulary(keys: Metadata) -> Vocabulary:
     tokens = keys.strings("tokens")
     types = keys.integers("token_type", default=[TokenType.NORMAL.value] * len(tokens))
-    vocabulary = Vocabulary(keys, tokens, types)
+    vocabulary = Vocabulary(keys, tokens, list(types))
     vocabulary.check_length("token_type", len(types))
+
+    ends = {keys.integer("eos_token_id", None), *keys.integers("eos_token_ids", ())}
+    markers = END_MARKERS | _INFILL_MARKERS
+    for token in [i for i, text in enumerate(tokens) if text in markers]:
+        is_markup = tokens[token] in _ENDS_OR_MARKUP and token not in ends
+        if not is_markup and types[token] not in CONTROL:
+            vocabulary.types[token] = TokenType.CONTROL
     return vocabulary

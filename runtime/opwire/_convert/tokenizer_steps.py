@@ -1,0 +1,90 @@
+"""Recognise the steps that a `tokenizer.json` puts text through before it merges."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from opwire._models.text.sentence_pieces import SPACE
+
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+
+
+def _rule(words: str, number: str, after_symbols: str = "") -> tuple[str, str]:
+    symbols = rf" ?[^\s\p{{L}}\p{{N}}]+[\r\n{after_symbols}]*"
+    return rf"{words}|\p{{N}}{number}|{symbols}|\s*[\r\n]+|\s+(?!\S)|\s+", "bytes"
+
+
+def _cased(end: str) -> str:
+    return f"{_LEAD}{_UPPER}*{_LOWER}+{end}|{_LEAD}{_UPPER}+{_LOWER}*{end}"
+
+
+_WORDS = rf"{_CONTRACTION}|{_LEAD}\p{{L}}+"
+
+# GGUF's name for the splitter that each sequence of steps amounts to.
+SPLITTER_NAMES: dict[tuple[str, ...], str] = {
+    ("words", "bytes"): "gpt-2",
+    ("digits", "words", "bytes"): "smollm",
+    _rule(_WORDS, "{1,3}"): "llama-bpe",
+    _rule(_WORDS, ""): "qwen2",
+    _rule(_cased(f"{_CONTRACTION}?"), "{1,3}", "/"): "gpt-4o",
+    _rule(_cased(""), "", "/"): "tekken",
+}
+# For SentencePiece: where a space is put in front of the text. `Prepend` always puts
+# one; Metaspace's schemes do so only where there is none.
+SPACE_RULES: dict[tuple[str, ...], str] = {
+    ("spaces",): "never",
+    ("prefix", "spaces"): "prefix",
+    ("spaces", "prefix"): "prefix",
+    ("spaces", "always"): "always",
+    ("spaces", "first"): "first",
+}
+
+
+def steps_of(tokenizer: Mapping[str, Any]) -> tuple[str, ...]:
+    stages = tokenizer.get("normalizer"), tokenizer.get("pre_tokenizer")
+    return tuple(effect for stage in stages for effect in _describe(stage))
+
+
+def _describe(step: dict[str, Any] | None) -> Iterator[str]:
+    """What a normalizer or pre-tokenizer does to text, in a word for each effect."""
+    match step:
+        case None:
+            pass
+        case {"normalizers": steps} | {"pretokenizers": steps}:
+            for inner in steps:
+                yield from _describe(inner)
+        case {"type": "Digits", "individual_digits": True}:
+            yield "digits"
+        case {"type": "ByteLevel", "add_prefix_space": False}:
+            yield from ("words", "bytes") if step.get("use_regex", True) else ("bytes",)
+        case {"pattern": {"Regex": rule}, "behavior": "Isolated", "invert": False}:
+            yield rule
+        case {"pattern": {"Regex": rule}, "behavior": "Removed", "invert": True}:
+            yield rule  # the same, for rules that match all text
+        case {"type": "Prepend", "prepend": text} if text == SPACE:
+            yield "prefix"
+        case {"pattern": {"String": " "}, "content": text} if text == SPACE:
+            yield "spaces"
+        case {"type": "Metaspace", "replacement": text, "split": False} if (
+            text == SPACE
+        ):
+            yield "spaces"
+            scheme = step.get("prepend_scheme", "always")
+            if scheme != "never" and step.get("add_prefix_space", True):
+                yield scheme
+        case _:
+            yield step["type"]
+
+
+def adds_bos(tokenizer: Mapping[str, Any]) -> bool | None:
+    """Whether the post-processor puts a token first. None where there is none."""
+    if not (processor := tokenizer.get("post_processor")):
+        return None
+    return any(
+        step["type"] == "RobertaProcessing"
+        or (
+            step["type"] == "TemplateProcessing" and "SpecialToken" in step["single"][0]
+        )
+        for step in processor.get("processors", [processor])
+    )
