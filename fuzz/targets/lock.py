@@ -8,8 +8,8 @@ from typing import Any
 
 from opwire_schema._base.problems import UserError
 from opwire_schema._model.schema import Schema
-from opwire_schema._review.lock import update_lock
 from opwire_schema._review.lock_file import BANNER, Acceptance, write_lock
+from opwire_schema._review.locking import update_lock
 from opwire_schema._review.reports import as_text
 from opwire_schema._review.review import Review
 
@@ -51,7 +51,7 @@ def write(tree: Any) -> bytes:
 def seeds() -> Iterator[bytes]:
     accepted = [Acceptance("Rope.base", "it was f64", "no files yet")]
     for schema in map(_schema, (False, True)):
-        yield (text := write_lock(schema, (), accepted)).encode()
+        yield (text := write_lock(schema, accepted)).encode()
         gone = "Shape.Gone" if schema.wire == "flatbuffers" else "Op.Gone"
         retired = f"{gone}: {json.dumps({'tag': 9})}  # retired"
         yield f"{text}<<<<<<< ours\n{retired}\n=======\n>>>>>>> theirs\n".encode()

@@ -36,8 +36,8 @@ def check(data: bytes) -> None:
     with no_refusal(), forgetting_packages():
         _use(import_package(schema))
         render_reference(schema).encode()
-        lock = Lock.of(write_lock(schema, (), ()).encode(), "demo.lock")
-        assert not [c for c in lock.compared_with(schema).changes if c.is_break]
+        lock = Lock.of(write_lock(schema, ()).encode(), "demo.lock")
+        assert not lock.breaks_in(lock.compared_with(schema))
         if pick(data, range(32)) == 0:  # black takes longer than all the rest
             for text in generate(schema).values():
                 compile(text.encode(), "<formatted>", "exec")

@@ -1,6 +1,7 @@
 """The lock through a project's life: drafts, commits, branches and accepted breaks."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -328,3 +329,198 @@ def test_two_schemas_cannot_write_one_lock(folder):
     result = lock("s.yml")
     assert result.exit_code == 2 and "share a lock" in result.stderr
     assert not LOCK.exists()
+
+
+def store(types, root="list<E>", head="", flags=()):
+    """Commit a schema with its lock, or return the refusal."""
+    Path("s.yaml").write_text(schema_text(types, root=root) + head)
+    result = lock(*flags)
+    if result.exit_code == 0:
+        commit()
+        assert lock("--check").exit_code == 0
+    return result.exit_code and result.stderr
+
+
+@pytest.fixture
+def empty(folder):
+    git("init", "--quiet", "--initial-branch", "main")
+
+
+ENUM = "E: {enum: u8, values: {A: 0%s}}"
+UNION = "E: {union: u8, variants: {A: 0%s}}"
+SIGNED = ENUM.replace("u8", "i8")
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "after", "new"),
+    [
+        (ENUM, "2", UNION, "2"),
+        (UNION, "2", ENUM, "2"),
+        (UNION, "{tag: 2, fields: {x: u8}}", ENUM, "2"),
+        (ENUM, "255", SIGNED, "-1"),
+        (SIGNED, "-1", UNION, "255"),
+    ],
+)
+def test_retired_bytes_outlast_a_change_of_type(empty, before, old, after, new):
+    assert not store(before % f", Old: {old}")
+    assert not store(before % "")
+    assert not store(after % "")
+    assert "would read as New" in store(after % f", New: {new}")
+    # Old may return, but not without the fields that it had.
+    assert bool(store(after % f", Old: {new}")) == ("fields" in old)
+
+
+def test_a_field_may_get_its_own_copy_of_a_type(empty):
+    def record(held, copy=""):
+        types = f"R: {{fields: {{a: E, b: {held}}}}}\n{ENUM % ''}\n"
+        return types + (ENUM % copy).replace("E", held) * (held != "E")
+
+    assert not store(record("E").replace("A: 0", "A: 0, Old: 2"), "R")
+    assert not store(record("E"), "R")
+    assert "would read as New" in store(record("F", ", New: 2"), "R")
+    assert not store(record("F"), "R")
+    assert against("HEAD~")[1] == 0
+    assert "F.New takes value 2, which was Old's" in store(record("F", ", New: 2"), "R")
+
+
+@pytest.mark.parametrize("version", ["3", "{value: 2, oldest: 1}"])
+def test_a_version_that_guards_a_break_stays_retired(empty, version):
+    old, new = "E: {fields: {x: u32}}", "E: {fields: {x: f32}}"
+    flags = ["--accept=E.x", "--accept=version", "--reason=Migrated."]
+    assert not store(old, head="version: 1")
+    assert not store(new, head="version: {value: 2, oldest: 2}", flags=flags)
+    assert "silent [version-revived]" in store(new, head=f"version: {version}")
+    assert against("HEAD")[1] == 1
+    assert not store(new, head="version: {value: 3, oldest: 2}")
+
+
+def test_a_magic_that_guards_a_break_stays_demanded(empty):
+    old, new = "E: {fields: {x: u32}}", "E: {fields: {x: f32}}"
+    head, flags = "wire: flatbuffers\n", [
+        "--accept=E.x",
+        "--accept=magic",
+        "--reason=v",
+    ]
+    assert not store(old, "E", head + "magic: AAA1")
+    assert not store(new, "E", head + "magic: AAA2", flags)
+    for magic in "", "magic: {text: AAA2, optional: true}":
+        assert "silent [magic-revived]" in store(new, "E", head + magic)
+        assert against("HEAD")[1] == 1
+
+
+TAGS = "E: {union: u8, variants: {A: 0, %s}}"
+SLOTS = "E: {fields: {a: u8, %s}}"
+
+
+@pytest.mark.parametrize("merge", ["open", "committed", "squashed"])
+@pytest.mark.parametrize("loser", ["Mine", "Theirs"])
+@pytest.mark.parametrize(
+    ("types", "entry", "head"),
+    [(TAGS, "%s: %d", ""), (SLOTS, "%s: {type: u8, slot: %d}", "wire: flatbuffers")],
+    ids=["tags", "slots"],
+)
+def test_both_sides_of_a_merge_bind(empty, types, entry, head, loser, merge):
+    Path(".gitattributes").write_text("s.* merge=union\n")
+    assert not store(types % "", "E", head)
+    git("branch", "topic")
+    assert not store(types % (entry % ("Theirs", 1)), "E", head)
+    git("switch", "--quiet", "topic")
+    assert not store(types % (entry % ("Mine", 1)), "E", head)
+    git(
+        "merge", "--quiet", "--squash" if merge == "squashed" else "--no-commit", "main"
+    )
+    if merge != "open":
+        commit()
+
+    both = ", ".join(entry % (name, 1 + (name == loser)) for name in ("Mine", "Theirs"))
+    refusal = store(types % both, "E", head)
+    assert f"E.{loser} moved from" in refusal
+    if merge != "squashed":
+        assert "main clashes with topic" in refusal
+        assert "E.Theirs takes" in refusal and "Mine" in refusal
+    assert not store(types % both, "E", head, [f"--accept={loser}", "--reason=Unused."])
+    assert LOCK.read_text().count("accepted:") == 1
+
+
+def test_what_one_side_has_settled_needs_no_second_acceptance(repository):
+    git("branch", "topic")
+    settle(RELU, WIDE, flags=["--accept=Rope", "--reason=Room."])
+    signed = ROPE.replace("u32", "i64")
+    settle(RELU, signed, flags=["--accept=Rope", "--reason=Sign."])
+    git("switch", "--quiet", "topic")
+    settle(RELU, ROPE, "Tanh: {tag: 2}")
+    git("merge", "--quiet", "--no-commit", "--strategy=ours", "main")
+    settle(RELU, signed, "Tanh: {tag: 2}")
+    assert LOCK.read_text().count("accepted:") == 2
+    write(RELU, signed.replace("Rope: {", "Turn: {was: Rope, "), "Tanh: {tag: 2}")
+    assert lock().exit_code == 0
+
+
+def test_a_number_that_had_two_meanings_cannot_return(repository):
+    git("branch", "topic")
+    settle(RELU, ROPE, "Abs: {tag: 2}")
+    settle(RELU, ROPE)
+    git("switch", "--quiet", "topic")
+    settle(RELU, ROPE, "Neg: {tag: 2}")
+    settle(RELU, ROPE)
+    git("merge", "--quiet", "--no-commit", "--strategy=ours", "main")
+    settle(RELU, ROPE)
+    for name in "Abs", "Neg":
+        write(RELU, ROPE, f"{name}: {{tag: 2}}")
+        assert f"Op.{name} takes tag 2" in lock().stderr
+
+
+@pytest.mark.parametrize("was", ["padding", "[pad, padding]", "[padding, pad]"])
+def test_two_renames_are_followed_from_the_first_release(empty, was):
+    assert not store("E: {fields: {pad: u8}}", "E")
+    Path("first.yaml").write_text(Path("s.yaml").read_text())
+    assert not store("E: {fields: {padding: {type: u8, was: pad}}}", "E")
+    assert not store(f"E: {{fields: {{pad_width: {{type: u8, was: {was}}}}}}}", "E")
+    if was == "padding":
+        assert not store("E: {fields: {pad_width: u8}}", "E")
+        assert "was: [pad, padding]" in LOCK.read_text()
+    else:
+        LOCK.unlink()
+    [change], status = against(git("rev-list", "--max-parents=0", "HEAD").strip())
+    assert (change["message"], status) == ("E.pad_width was renamed from pad", 0)
+    assert command("diff", "first.yaml", "s.yaml").exit_code == 0
+    migrated = command("migrate", "first.yaml", "s.yaml", "-", "-o-", input=b"\7")
+    assert migrated.stdout_bytes == b"\7"
+
+
+def test_a_mistaken_was_can_be_taken_back(repository):
+    write(RELU, ROPE.replace("Rope: {", "Scale: {was: Rope, "))
+    assert lock().exit_code == 0
+    write(RELU, ROPE.replace("Rope", "Scale"))
+    assert "Op.Scale takes tag 1" in lock().stderr
+
+
+@pytest.mark.parametrize("schema", ["s.yaml", "parts/inner.yaml"])
+def test_a_submodule_is_read_at_the_commit_that_is_pinned(empty, monkeypatch, schema):
+    def in_submodule(type_):
+        with monkeypatch.context() as patch:
+            patch.chdir("parts")
+            text = schema_text(f"Size: {{fields: {{w: {type_}}}}}", "Size", "inner")
+            Path("inner.yaml").write_text(text)
+            commit()
+
+    git("init", "--quiet", "--initial-branch", "other", "parts")
+    in_submodule("u8")
+    git("submodule", "--quiet", "add", "./parts", "parts")
+    git("submodule", "--quiet", "absorbgitdirs")
+    text = schema_text("Root: {fields: {size: Size}}") + "imports: [parts/inner.yaml]\n"
+    Path("s.yaml").write_text(text)
+    commit()
+    in_submodule("u16")
+    in_submodule("i8")
+    monkeypatch.setenv("GIT_DIR", str(Path(".git").resolve()))  # as in a hook
+    for ref in "main", "HEAD":
+        result = command("diff", "--against", ref, schema)
+        assert result.exit_code == 1 and "Size.w changed from u8 to i8" in result.stdout
+
+    inner = Path("parts/inner.yaml").read_text()
+    git("submodule", "--quiet", "deinit", "--force", "parts")
+    Path("parts/inner.yaml").write_text(inner)
+    assert "from u8 to i8" in command("diff", "--against=main", schema).stdout
+    shutil.rmtree(".git/modules")
+    assert "git submodule update" in command("diff", "--against=main", schema).stderr

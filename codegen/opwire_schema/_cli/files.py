@@ -203,7 +203,7 @@ def migrate(
     if in_place == bool(output):
         raise click.UsageError("give either -o or --in-place")
     schema_file, *files = paths if against else paths[1:]
-    old, new = _codec(paths[0], against), _codec(schema_file)
+    old, new = _migration_codecs(paths[0], schema_file, against)
 
     targets = _targets(files, output)
     refuse_overwriting(targets, [*_sources(old), *_sources(new)])
@@ -249,21 +249,27 @@ def _targets(files: list[Path], given: str | None) -> dict[Path, Path]:
     return targets
 
 
-def _codec(schema_file: Path, ref: str | None = None) -> Codec:
-    from .._base.git import commit_at
+def _codec(schema_file: Path) -> Codec:
     from .._data.codec import Codec
     from .._language import load_schema
 
     if (name := str(schema_file)) in SHIPPED and not schema_file.exists():
         advice = f"for opwire's own, run `opwire-schema shipped {name} > {name}.yaml`"
         raise UserError(f"{name}: there is no such schema file; {advice}")
-    schema = load_schema(schema_file)
-    if ref:
-        from .._review.lock import former_path
+    return Codec(load_schema(schema_file))
 
-        commit = commit_at(ref, schema_file)
-        schema = load_schema(former_path(commit, schema), commit.read)
-    return Codec(schema)
+
+def _migration_codecs(old: Path, new: Path, ref: str | None) -> tuple[Codec, Codec]:
+    from .._base.git import commit_at
+    from .._data.codec import Codec
+    from .._language import load_schema
+    from .._review.lock import former_path, with_lock_names
+
+    before, commit = _codec(old).schema, commit_at(ref, old) if ref else None
+    if commit:
+        before = load_schema(former_path(commit, before), commit.read)
+    after = with_lock_names(_codec(new).schema)
+    return Codec(with_lock_names(before, commit)), Codec(after)
 
 
 def _sources(codec: Codec) -> list[Path]:

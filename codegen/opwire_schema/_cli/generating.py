@@ -16,7 +16,7 @@ from .common import PATH, SHIPPED, schema_argument, tell, write_output
 if TYPE_CHECKING:
     from .._base.updates import Update
     from .._model.schema import Schema
-    from .._review.lock import Outcome
+    from .._review.locking import Outcome
 
 _check = click.option(
     "--check", is_flag=True, help="Write nothing; show what is stale."
@@ -154,7 +154,8 @@ def shipped(name: str) -> None:
 def _consult_locks(
     schemas: Sequence[Schema], accept: Sequence[str], reason: str, seal: bool
 ) -> list[Outcome]:
-    from .._review.lock import lock_path, update_lock
+    from .._review.lock import lock_path
+    from .._review.locking import update_lock
     from .._review.reports import as_text
     from .._review.review import Review
 
@@ -166,6 +167,13 @@ def _consult_locks(
             continue
         how = f"lock {schema.file} alone, and add" if len(schemas) > 1 else "add"
         click.echo(as_text(Review(outcome.refused)), err=True)
+        for clash in outcome.clashes:
+            tell(clash)
+        if outcome.clashes:
+            tell(
+                "In a merge the locks of both sides bind, so one side's stored files "
+                "must break. Choose which: renumber that side, and accept the break."
+            )
         flags = dict.fromkeys(f"--accept {change.path}" for change in outcome.refused)
         tell(
             f"{lock_path(schema)} refuses this, and nothing was written. To break "

@@ -72,6 +72,7 @@ def diff(
     opwire-schema diff --against main... schema/*.yaml --format markdown
     """
     from .._language import load_schema
+    from .._review.lock import with_lock_names
     from .._review.reports import FORMATS
     from .._review.review import Review, review_pair, review_since
 
@@ -79,7 +80,8 @@ def diff(
         if not files[0].suffix and not files[0].exists():
             advice = f"to compare with a commit, give --against {files[0]}"
             raise UserError(f"{files[0]}: there is no such schema file; {advice}")
-        review = review_pair(load_schema(files[0]), load_schema(files[1]), corpus)
+        old, new = (with_lock_names(load_schema(file)) for file in files)
+        review = review_pair(old, new, corpus)
     elif against is not None and (len(files) == 1 or (files and not corpus)):
         review = sum((review_since(against, file, corpus) for file in files), Review())
     elif against is not None and files:

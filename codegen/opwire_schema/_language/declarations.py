@@ -29,7 +29,7 @@ class _Common(TypedDict):
     name: str
     at: Location
     doc: str
-    was: str | None
+    was: tuple[str, ...]
 
 
 class Declarations:
@@ -65,7 +65,9 @@ class Declarations:
 
     def common(self, key: Scalar, keys: dict[str, Node], owner: str) -> _Common:
         doc = self.reading.text(keys.get("doc"), owner) or ""
-        was = self.reading.name(keys.get("was"), owner)
+        node = keys.get("was")
+        names = node.items if isinstance(node, Items) else [node]
+        was = tuple(filter(None, (self.reading.name(each, owner) for each in names)))
         return {"name": key.text, "at": key.at, "doc": doc.strip(), "was": was}
 
     def named(
@@ -192,7 +194,7 @@ class Declarations:
 def _with_slot_renames(variant: Variant, slots: tuple[Slot, ...]) -> Variant:
     """A slot's `was` holds for every field that names the slot."""
     was = {slot.name: slot.was for slot in slots}
-    fields = (replace(f, was=f.was or was.get(f.name)) for f in variant.fields)
+    fields = (replace(f, was=f.was or was.get(f.name, ())) for f in variant.fields)
     return replace(variant, fields=tuple(fields))
 
 

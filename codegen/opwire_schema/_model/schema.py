@@ -17,7 +17,9 @@ class Declared:
     name: str
     at: Location
     doc: str = ""
-    was: str | None = None  # its name before a rename
+    was: tuple[str, ...] = ()  # the earlier names that it declares
+    remembered: tuple[str, ...] = ()  # those that its lock has, oldest first
+    is_retired: bool = False  # in a lock: the schema no longer has it
 
 
 PRESENT = "?"  # in the JSON form, {"?": null} is an optional that holds an absent one

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._model.matching import case_successors
+from .._model.matching import case_successors, read_as
 from .._model.schema import Case, Choice, Union, Variant, cases_of, is_absent
 from .changes import ARRIVE, Change, Route, Severity, Site
 
@@ -12,7 +12,11 @@ def choice_changes(old: Choice, new: Choice, route: Route) -> Iterator[Change]:
     noun = "tag" if isinstance(new, Union) else "value"
     if old.width != new.width:
         # With only the sign changed, it is each case's bits that count.
-        severity = Severity.safe if old.width.encoding == new.width.encoding else None
+        is_safe = old.width.encoding == new.width.encoding and all(
+            read_as(number, old.width, new.width) is not None
+            for number in cases_of(old)
+        )
+        severity = Severity.safe if is_safe else None
         what = f"changed its {noun} from {old.width} to {new.width}"
         yield site.change(f"{noun}-type-changed", what, severity)
 
@@ -68,7 +72,8 @@ def _numbering_changes(
             yield site.change(f"{noun}-reused", what)
         else:
             what = f"({noun} {number}) was removed; files that hold it would be refused"
-            yield site.change(f"{noun}-removed", what)
+            severity = Severity.safe if before.is_retired else None
+            yield site.change(f"{noun}-removed", what, severity)
 
     for number, case in cases_of(new).items():
         if case.name not in explained:

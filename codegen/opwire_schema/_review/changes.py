@@ -76,9 +76,13 @@ RULES = {
     "package-renamed": Rule(Severity.source, _CODE),
     "wire-changed": Rule(Severity.silent, _MIGRATE),
     "magic-changed": Rule(Severity.silent, _MIGRATE),
+    "magic-revived": Rule(Severity.silent, "keep demanding the magic"),
     "version-raised": Rule(Severity.safe, _READERS),
     "version-changed": Rule(Severity.silent, _MIGRATE),
     "version-retired": Rule(Severity.wire, _MIGRATE),
+    "version-revived": Rule(
+        Severity.silent, "keep `oldest`; a `version` without it reads from version 0"
+    ),
 }
 
 # The fields and cases, by name, that lead from the root to a place in the old schema.
@@ -121,6 +125,11 @@ class Change:
     def is_reuse(self) -> bool:
         """An undeclared new name in an old place: `silent`, whatever the witness."""
         return self.rule in ("tag-reused", "value-reused", "field-replaced")
+
+    @property
+    def is_revival(self) -> bool:
+        """Files that were refused are read again. Their layout is no longer known."""
+        return self.rule in ("version-revived", "magic-revived")
 
     @property
     def advice(self) -> str:

@@ -22,7 +22,8 @@ from .head_rules import head_changes
 class Comparison:
     """`changes` in the order of the schema, and what each old type is now `called`.
 
-    `stand_ins` pairs an old type with another that now reads it, in some field.
+    `stand_ins` pairs an old type with another that now reads it, in some field. Where
+    the other cannot read it, `causes` has the reasons, by the field's path.
     """
 
     def __init__(self, old: Schema, new: Schema) -> None:
@@ -32,6 +33,7 @@ class Comparison:
         found = successors(old.types.values(), new.types.values())
         self.called = {name: declaration.name for name, declaration in found.items()}
         self.stand_ins: list[tuple[str, str]] = []
+        self.causes: dict[str, list[Change]] = {}
 
         walk = _Walk()
         changes = list(head_changes(*self.layouts))
@@ -155,7 +157,9 @@ class Comparison:
             walk.visit(before.name, after.name, site.route)
             if type(before) is not type(after):  # an optional with no flag
                 yield harmless
-        elif cause := self._first_break(before.name, after.name, site.route):
+        elif causes := self._breaks_between(before.name, after.name, site.route):
+            self.causes[site.path] = causes
+            cause = max(causes, key=lambda change: change.severity)
             change = site.change("type-changed", f"{what}: {cause.message}")
             yield replace(change, route=cause.route)
         else:
@@ -167,14 +171,14 @@ class Comparison:
             self.called[old] = new
         return self.called.get(old) == new
 
-    def _first_break(self, old: str, new: str, route: Route) -> Change | None:
+    def _breaks_between(self, old: str, new: str, route: Route) -> list[Change]:
         """Why one type cannot stand in for another, if it cannot."""
         walk = _Walk(takes_any_pair=True)
         walk.visit(old, new, route)
         breaks = [change for change in self._drain(walk) if change.is_break]
         if not breaks:
             self.stand_ins += sorted(walk.seen)
-        return max(breaks, key=lambda change: change.severity, default=None)
+        return breaks
 
 
 class _Walk:

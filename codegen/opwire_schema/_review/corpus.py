@@ -14,7 +14,7 @@ from .._data.stored import read_stored
 from .._model.matching import successors
 from .._model.schema import Record, Schema
 from .comparison import Comparison
-from .retirement import tables_read_as
+from .names import record_pairs
 from .witnesses import read_both_ways
 
 _R = TypeVar("_R", bound=Record)
@@ -35,7 +35,7 @@ def judge_corpus(paths: Iterable[Path], old: Codec, new: Codec) -> list[Verdict]
 def _without_appended(old: Codec, new: Codec) -> Schema:
     """The new schema, but for the fields in slots past the end of their old table."""
     appended = set()
-    for was, now in tables_read_as(Comparison(old.schema, new.schema)):
+    for was, now in record_pairs(Comparison(old.schema, new.schema)):
         end = max((part.slots.stop for part in old.layout.parts_of(was)), default=0)
         kept = {field.name for field in successors(was.fields, now.fields).values()}
         appended |= {

@@ -61,3 +61,21 @@ def _version_changes(old: Schema, new: Schema, *offsets: int) -> Iterator[Change
         yield site.change("version-raised", what)
     if after.oldest > before.oldest:
         yield site.change("version-retired", f"below {after.oldest} is no longer read")
+    elif after.oldest < before.oldest:
+        what = (
+            f"is read from {after.oldest} on, no longer from {before.oldest}; older "
+            "files were refused, and would be read with a layout that they may not have"
+        )
+        yield site.change("version-revived", what)
+
+
+def magic_revivals(old: Schema, new: Schema) -> Iterator[Change]:
+    """For a format whose magic has changed before, and so keeps its old files out."""
+    was_demanded = old.magic and not old.magic.is_optional
+    if was_demanded and old.wire == new.wire and wire_of(new).may_change_magic(new):
+        site = Site("magic", new.magic.at if new.magic else new.root_at, ())
+        what = (
+            "is no longer demanded; files with an earlier magic were refused, and "
+            "would be read with a layout that they may not have"
+        )
+        yield site.change("magic-revived", what)

@@ -6,27 +6,32 @@ checked and proven by the code that compares any other two.
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import TypeAlias, TypeVar
 
-from .._base.problems import SourceError
+from .._base.problems import Location, SourceError
 from .._data.notation import to_line
 from .._language import read_schema
 from .._language.reading import Reading
 from .._language.tree import Node, Pairs, Scalar, join_surrogates, parse_tree
+from .._model.matching import earlier_names
 from .._model.schema import (
     Declaration,
+    Declared,
     Enum,
     Field,
     Member,
     Record,
     Schema,
+    Slot,
     Union,
     Variant,
     cases_of,
     fields_of,
 )
 from .._wires import wire_of
+from .names import with_each_changed
 
 BANNER = """\
 # Every tag that this schema has given out, and its layout. Commit this file.
@@ -41,6 +46,9 @@ _HEADINGS = {"union": "variants", "enum": "values", "tag": "fields", "fields": "
 _PAIR_OR_BACKSLASH = re.compile(r"\\ud[89ab]..\\u....|\\\\")
 _CONFLICT_MARK = re.compile(r"^([<=>|])\1{6}.*", re.M)
 
+_D = TypeVar("_D", bound=Declared)
+_Line: TypeAlias = tuple[str, Declared, str]  # a path, what it names, and the entry
+
 
 @dataclass(frozen=True, slots=True)
 class Acceptance:
@@ -49,10 +57,7 @@ class Acceptance:
     reason: str
 
 
-def write_lock(
-    schema: Schema, retired: Collection[str], accepted: Collection[Acceptance]
-) -> str:
-    """`retired` has the paths of the types, cases and fields that are gone."""
+def write_lock(schema: Schema, accepted: Collection[Acceptance]) -> str:
     head = {"root": str(schema.root), "wire": schema.wire}
     if schema.magic:
         optional = "true" if schema.magic.is_optional else None
@@ -65,8 +70,8 @@ def write_lock(
         blocks.append(
             "".join(
                 f"{_TYPE * ('.' not in path)}{path}: {entry}"
-                f"{_RETIRED * (path in retired)}\n"
-                for path, entry in _entries(schema, declaration)
+                f"{_RETIRED * declared.is_retired}\n"
+                for path, declared, entry in _entries(schema, declaration)
             )
         )
     if accepted:
@@ -75,29 +80,30 @@ def write_lock(
     return "\n".join([BANNER, *blocks])
 
 
-def _entries(schema: Schema, declaration: Declaration) -> Iterator[tuple[str, str]]:
-    name, was = declaration.name, declaration.was
+def _entries(schema: Schema, declaration: Declaration) -> Iterator[_Line]:
+    name, was = declaration.name, _was(declaration)
     if isinstance(declaration, Record):
-        yield name, _flow(fields=_fields(declaration.fields) or "{}", was=was)
+        yield name, declaration, _flow(
+            fields=_fields(declaration.fields) or "{}", was=was
+        )
         yield from _field_entries(schema, declaration)
         return
     if isinstance(declaration, Enum):
-        yield name, _flow(enum=declaration.width, absent=declaration.absent, was=was)
+        entry = _flow(enum=declaration.width, absent=declaration.absent, was=was)
     else:
-        yield name, _flow(union=declaration.width, slots=_slots(declaration), was=was)
+        entry = _flow(union=declaration.width, slots=_slots(declaration), was=was)
+    yield name, declaration, entry
     # By name: two branches' new tags are likely neighbours, and their names are not.
     for number, case in sorted(cases_of(declaration).items(), key=lambda c: c[1].name):
         if isinstance(case, Variant):
-            entry = _flow(tag=number, fields=_fields(case.fields), was=case.was)
+            entry = _flow(tag=number, fields=_fields(case.fields), was=_was(case))
         else:
-            entry = _flow(value=number, was=case.was)
-        yield f"{name}.{case.name}", entry
+            entry = _flow(value=number, was=_was(case))
+        yield f"{name}.{case.name}", case, entry
         yield from _field_entries(schema, case)
 
 
-def _field_entries(
-    schema: Schema, record: Record | Member
-) -> Iterator[tuple[str, str]]:
+def _field_entries(schema: Schema, record: Record | Member) -> Iterator[_Line]:
     """A field with a slot can come and go by itself, so it has a line to itself."""
     numbered = {f.slot: f for f in fields_of(record) if f.slot is not None}
     for slot, field in sorted(numbered.items()):
@@ -109,8 +115,13 @@ def _field_entries(
             )
         )
         given = None if default == implied else default
-        entry = _flow(slot=slot, type=field.type, default=given, was=field.was)
-        yield f"{record.name}.{field.name}", entry
+        entry = _flow(slot=slot, type=field.type, default=given, was=_was(field))
+        yield f"{record.name}.{field.name}", field, entry
+
+
+def _was(declared: Declared) -> str | None:
+    names = earlier_names(declared)
+    return f"[{', '.join(names)}]" if len(names) > 1 else next(iter(names), None)
 
 
 def _default(value: object) -> str:
@@ -131,7 +142,7 @@ def _flow(**entries: object) -> str:
 
 def _fields(fields: tuple[Field, ...]) -> str | None:
     entries = {
-        f.name: _flow(type=f.type, was=f.was) if f.was else f.type
+        f.name: _flow(type=f.type, was=_was(f)) if _was(f) else f.type
         for f in fields
         if f.slot is None
     }
@@ -140,14 +151,9 @@ def _fields(fields: tuple[Field, ...]) -> str | None:
 
 def _slots(union: Union) -> str | None:
     entries = {
-        s.name: _flow(type=s.type, unused=s.unused, was=s.was) for s in union.slots
+        s.name: _flow(type=s.type, unused=s.unused, was=_was(s)) for s in union.slots
     }
     return _flow(**entries) if entries else None
-
-
-def read_retired(text: str) -> set[str]:
-    """The paths of the cases and fields that only the lock still has."""
-    return set(re.findall(rf"^([^\s:]+): .*{_RETIRED}$", text, re.M))
 
 
 def read_acceptances(text: str, file: str) -> list[Acceptance]:
@@ -166,20 +172,45 @@ def read_acceptances(text: str, file: str) -> list[Acceptance]:
     return found
 
 
-def read_layouts(text: str, file: str, package: str) -> Schema:
-    """The schema in a lock. Of two lines that a merge left at odds, the first holds."""
-    reading = Reading()
+def read_layouts(text: str, file: str, package: str) -> list[Schema]:
+    """The schema in a lock. Lines that git's merge left in conflict make it two."""
     tree = parse_tree(_CONFLICT_MARK.sub("", text), file)
     if not isinstance(tree, Pairs):
+        reading = Reading()
         reading.expected(tree, "", "the entries of a lock")
         raise SourceError(reading.problems)
+    lines = enumerate(text.split("\n"), 1)
+    retired = {number for number, line in lines if line.endswith(_RETIRED)}
+    first, last = _agreeing(tree.pairs), _agreeing(tree.pairs[::-1])[::-1]
+    return [
+        _with_retired_marked(_read_entries(pairs, tree.at, package), retired)
+        for pairs in ([first] if first == last else [first, last])
+    ]
 
-    entries: dict[str, tuple[Scalar, Node]] = {}
-    for key, node in tree.pairs:
-        entries.setdefault(key.text, (key, node))
+
+def _agreeing(pairs: Sequence[tuple[Scalar, Node]]) -> list[tuple[Scalar, Node]]:
+    """Of the lines that have one path, or one owner and number, only the first."""
+    kept, taken = [], set[object]()
+    for key, node in pairs:
+        claims: set[object] = {key.text}
+        owner, _, part = key.text.partition(".")
+        first = node.pairs[0][1] if isinstance(node, Pairs) and node.pairs else node
+        if part and isinstance(first, Scalar):
+            claims.add((owner, first.text))
+        if key.text != _ACCEPTED and taken.isdisjoint(claims):
+            taken |= claims
+            kept.append((key, node))
+    return kept
+
+
+def _read_entries(
+    pairs: Sequence[tuple[Scalar, Node]], at: Location, package: str
+) -> Schema:
+    reading = Reading()
     head, types = [], []
     lines: dict[str, list[tuple[Scalar, Node]]] = {}  # `A.b` lines, by their `A`
-    for name, (key, node) in entries.items():
+    for key, node in pairs:
+        name = key.text
         owner, _, part = name.partition(".")
         if name.startswith(_TYPE):
             types.append((replace(key, text=name.removeprefix(_TYPE)), node))
@@ -187,27 +218,42 @@ def read_layouts(text: str, file: str, package: str) -> Schema:
             lines.setdefault(owner, []).append((replace(key, text=part), node))
         elif name in _HEAD:
             head.append((key, node))
-        elif name != _ACCEPTED:  # `imports`, for one, would have us read other files
+        else:  # `imports`, for one, would have us read other files
             reading.report(key.at, "", f"a lock has no key {name!r}")
     if reading.problems:
         raise SourceError(reading.problems)
     types = [(key, _with_parts(key, node, lines)) for key, node in types]
 
     def word(text: str) -> Scalar:
-        return Scalar(tree.at, text, plain=True)
+        return Scalar(at, text, plain=True)
 
-    head += (word("package"), word(package)), (word("types"), Pairs(tree.at, (*types,)))
-    schema = read_schema(Pairs(tree.at, tuple(head)))
-    return _without_retired_defaults(schema, read_retired(text))
+    head += (word("package"), word(package)), (word("types"), Pairs(at, (*types,)))
+    return read_schema(Pairs(at, tuple(head)))
 
 
-def _without_retired_defaults(schema: Schema, retired: Collection[str]) -> Schema:
-    """An enum's value 0 is implied as a default, but no longer once it is retired."""
+def _with_retired_marked(schema: Schema, lines: Collection[int]) -> Schema:
+    def mark(_: str, declared: _D) -> _D:
+        is_inline = isinstance(declared, Slot) or (
+            isinstance(declared, Field) and declared.slot is None
+        )
+        is_retired = declared.at.line in lines and not is_inline
+        return replace(declared, is_retired=True) if is_retired else declared
+
+    if not lines:
+        return schema
+    schema = with_each_changed(schema, mark)
+    # An enum's value 0 is implied as a default, but no longer once it is retired.
+    gone = {
+        (enum.name, member.name)
+        for enum in schema.types.values()
+        if isinstance(enum, Enum)
+        for member in enum.members
+        if member.is_retired
+    }
 
     def checked(field: Field) -> Field:
-        is_gone = field.default and f"{field.type}.{field.default.value}" in retired
-        is_enum = isinstance(schema.types.get(str(field.type)), Enum)
-        return replace(field, default=None) if is_enum and is_gone else field
+        is_gone = field.default and (str(field.type), str(field.default.value)) in gone
+        return replace(field, default=None) if is_gone else field
 
     return schema.with_records(lambda r: replace(r, fields=(*map(checked, r.fields),)))
 
@@ -222,13 +268,11 @@ def _with_parts(
     heading = next((_HEADINGS[word] for word in _HEADINGS if word in given), None)
     if not heading or (heading == "fields" and key.text not in lines):
         return node
-    by_number: dict[object, tuple[Scalar, Node]] = {}
-    for name, part in lines.get(key.text, ()):
-        first = part.pairs[0][1] if isinstance(part, Pairs) and part.pairs else part
-        number = first.text if isinstance(first, Scalar) else first
-        if heading == "variants":
-            part = _with_parts(name, part, lines)
-        by_number.setdefault(number, (name, part))
+    parts = tuple(
+        (name, _with_parts(name, part, lines) if heading == "variants" else part)
+        for name, part in lines.get(key.text, ())
+    )
     own = (pair for pair in node.pairs if pair[0].text != heading)
-    parts = Pairs(node.at, tuple(by_number.values()))
-    return replace(node, pairs=(*own, (replace(key, text=heading), parts)))
+    return replace(
+        node, pairs=(*own, (replace(key, text=heading), Pairs(node.at, parts)))
+    )

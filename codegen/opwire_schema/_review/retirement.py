@@ -1,40 +1,82 @@
-"""Add to a schema the tags, slots and types that an earlier one had and it has not."""
+"""Add to a schema the tags, slots and types that its locks have and it has not.
 
-from collections.abc import Iterator
+The result reads every file that was ever stored. A retired entry may return under its
+name and with its layout. Where the lock cannot hold that layout, or a number has had
+two meanings, the entry's name gets a suffix, so that whatever takes the number
+is refused.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from .._model.matching import read_as
 from .._model.schema import (
+    Case,
     Declaration,
     Declared,
     Default,
     Enum,
     Field,
+    Member,
     Record,
+    Schema,
     Union,
+    Variant,
     cases_of,
+    fields_of,
     records_of,
 )
-from .._model.types import Array, List, Named, Optional, Type, innermost
+from .._model.types import U8, Array, List, Named, Optional, Type, innermost
+from .._wires import wire_of
 from .comparison import Comparison
+from .names import (
+    RETIRED_SUFFIX,
+    everything,
+    record_pairs,
+    type_pairs,
+    unique,
+    with_each_changed,
+)
 
 _D = TypeVar("_D", bound=Declared)
 _R = TypeVar("_R", bound=Record)
 
 
-class Retirement:
-    """`schema` has all that was ever given out, and `retired` the additions' paths."""
+def with_retired(schema: Schema, comparisons: Sequence[Comparison]) -> Schema:
+    """Each comparison is of one lock with `schema`, and its breaks are accepted."""
+    whole = schema
+    for comparison in comparisons:
+        locked = comparison.old
+        if locked.wire == schema.wire:  # or else nothing carries over
+            accepted = _broken_paths(comparison)
+            if whole is not comparison.new:
+                comparison = Comparison(locked, whole)
+            whole = _Retirement(comparison).schema
+            if any(each.is_retired for each in everything(whole)):
+                disputed = _broken_paths(Comparison(locked, whole)) - accepted
+                whole = _with_entries_closed(whole, disputed) if disputed else whole
+    return whole
 
+
+class _Retirement:
     def __init__(self, comparison: Comparison) -> None:
-        if comparison.old.wire != comparison.new.wire:  # nothing carries over
-            comparison = Comparison(comparison.new, comparison.new)
         old, new, called = comparison.old, comparison.new, comparison.called
-        # A retired tag keeps its layout, with copies of types that changed.
-        copied = comparison.adrift & _held_by_retired(comparison)
         self._old, self._new = old, new
-        self.retired: set[str] = set()
+        self._lost_cases = _lost_cases(comparison)
+        self._lost_fields = _lost_fields(comparison)
         self._classes = {*new.types}
         self._classes |= {r.name for t in new.types.values() for r in records_of(t)}
+
+        # A retired entry keeps its layout, with copies of the types that have changed.
+        holders = [c for lost in self._lost_cases.values() for c in lost.values()]
+        for name in old.types.keys() - called:
+            if isinstance(union := old.types[name], Union):
+                holders += union.variants
+        held = [field for holder in holders for field in fields_of(holder)]
+        held += [field for lost in self._lost_fields.values() for field in lost]
+        copied = comparison.adrift & _types_held_by(held, old)
         gone = {
             name: unique(declaration, self._classes)
             for name, declaration in old.types.items()
@@ -42,51 +84,41 @@ class Retirement:
         }
         self._called = {**called, **{name: each.name for name, each in gone.items()}}
 
-        types = dict(new.types)
-        for before, after in called.items():
-            types[after] = self._with_lost_cases(old.types[before], types[after])
+        types = {name: self._with_lost_cases(each) for name, each in new.types.items()}
         for each in gone.values():
-            self.retired.add(each.name)
             if isinstance(each, Union):
                 variants = (unique(v, self._classes) for v in each.variants)
                 each = replace(each, variants=tuple(map(self._retyped, variants)))
-            types[each.name] = self._retyped(each) if isinstance(each, Record) else each
-        self._lost = _lost_fields(comparison)
+            each = self._retyped(each) if isinstance(each, Record) else each
+            types[each.name] = replace(each, is_retired=True)
         whole = replace(new, types=dict(sorted(types.items())))
         self.schema = whole.with_records(self._with_lost_fields, imported=True)
 
     def _with_lost_fields(self, record: _R) -> _R:
         names = {field.name for field in record.fields}
         fields = []
-        for field in self._lost.get(record.name, ()):
+        for field in self._lost_fields.get(record.name, ()):
             field = self._retyped_field(unique(field, names))
             if not field.default:  # files that are written from now on lack it
                 field = replace(field, type=Optional(field.type), default=Default(None))
-            fields.append(field)
-            self.retired.add(f"{record.name}.{field.name}")
+            fields.append(replace(field, is_retired=True))
         return replace(record, fields=(*record.fields, *fields))
 
-    def _with_lost_cases(self, old: Declaration, new: Declaration) -> Declaration:
-        if isinstance(old, Record) or isinstance(new, Record):
-            return new
-        lost = {
-            n for n in cases_of(old).keys() - cases_of(new) if n in new.width.bounds
-        }
-        if isinstance(old, Enum) and isinstance(new, Enum):
+    def _with_lost_cases(self, new: Declaration) -> Declaration:
+        lost = self._lost_cases.get(new.name, {})
+        if isinstance(new, Enum):
             names = {member.name for member in new.members}
-            members = [unique(m, names) for m in old.members if m.value in lost]
-            self.retired |= {f"{new.name}.{member.name}" for member in members}
+            members = (unique(_as_member(case, n), names) for n, case in lost.items())
             return replace(new, members=(*new.members, *members))
-        if isinstance(old, Union) and isinstance(new, Union):
+        if isinstance(new, Union):
             slots = {(slot.name, slot.type) for slot in new.slots}
             variants = []
-            for variant in (v for v in old.variants if v.tag in lost):
+            for tag, case in lost.items():
+                variant = unique(_as_variant(case, tag), self._classes)
                 kept = (
                     f for f in variant.fields if not slots or (f.name, f.type) in slots
                 )
-                variant = replace(unique(variant, self._classes), fields=tuple(kept))
-                variants.append(self._retyped(variant))
-                self.retired.add(f"{new.name}.{variant.name}")
+                variants.append(self._retyped(replace(variant, fields=tuple(kept))))
             return replace(new, variants=(*new.variants, *variants))
         return new
 
@@ -114,68 +146,119 @@ class Retirement:
         return Optional(named) if needs_optional else named
 
 
+def _as_member(case: Case, value: int) -> Member:
+    if isinstance(case, Variant):
+        case = Member(name=case.name, at=case.at, was=case.was, value=value)
+    return replace(case, value=value, is_retired=True)
+
+
+def _as_variant(case: Case, tag: int) -> Variant:
+    if isinstance(case, Member):
+        case = Variant(name=case.name, at=case.at, was=case.was, tag=tag, fields=())
+    return replace(case, tag=tag, is_retired=True)
+
+
 def _keeps_members(old: Declaration, new: Declaration) -> bool:
     if not isinstance(old, Enum) or not isinstance(new, Enum):
         return False
-    return {(m.name, m.value) for m in old.members} <= {
-        (m.name, m.value) for m in new.members
-    }
+    before, after = (
+        {(m.name, m.value) for m in enum.members if not m.is_retired}
+        for enum in (old, new)
+    )
+    return before <= after
 
 
-def _lost_fields(comparison: Comparison) -> dict[str, list[Field]]:
-    """By each new table's name, the old fields whose slots it leaves empty."""
-    old, new = comparison.layouts
-    lost: dict[str, list[Field]] = {}
-    taken: dict[str, set[int]] = {}
-    for was, now in tables_read_as(comparison):
-        living = {slot for part in new.parts_of(now) for slot in part.slots}
-        slots = taken.setdefault(now.name, living)
-        for part in old.parts_of(was):
-            if part.slots and slots.isdisjoint(part.slots):
-                slots.update(part.slots)
-                lost.setdefault(now.name, []).append(part.field)
+def _lost_cases(comparison: Comparison) -> dict[str, dict[int, Case]]:
+    """For each new union or enum, the old cases whose bytes it has no case for."""
+    lost: defaultdict[str, dict[int, Case]] = defaultdict(dict)
+    wire = wire_of(comparison.new)
+    for old, new in type_pairs(comparison):
+        if isinstance(old, Record) or isinstance(new, Record):
+            continue
+        if type(old) is not type(new) and not wire.may_change_kind(old, new):
+            continue
+        living = cases_of(new)
+        for number, case in cases_of(old).items():
+            # After an accepted change of width, files are migrated number by number.
+            read = read_as(number, old.width, new.width)
+            read = number if read is None else read
+            if read not in living and read in new.width.bounds:
+                lost[new.name].setdefault(read, case)
     return lost
 
 
-def tables_read_as(comparison: Comparison) -> Iterator[tuple[Record, Record]]:
-    """Each old table, with each new one that reads its bytes."""
-    for name, reader in (*comparison.called.items(), *comparison.stand_ins):
-        before, after = comparison.old.types[name], comparison.new.types[reader]
-        if isinstance(before, Record) and isinstance(after, Record):
-            yield before, after
-        elif isinstance(before, Union) and isinstance(after, Union):
-            holders = {variant.tag: variant for variant in after.variants}
-            yield from (
-                (v, holders[v.tag]) for v in before.variants if v.tag in holders
-            )
+def _lost_fields(comparison: Comparison) -> dict[str, list[Field]]:
+    """For each new table, the old fields whose slots it leaves empty."""
+    old, new = comparison.layouts
+    lost: defaultdict[str, list[Field]] = defaultdict(list)
+    taken: dict[str, set[int]] = {}
+    for was, now in record_pairs(comparison):
+        living = {slot for part in new.parts_of(now) for slot in part.slots}
+        slots = taken.setdefault(now.name, living)
+        for part in old.parts_of(was):
+            free = [slot for slot in part.slots if slot not in slots]
+            slots.update(free)
+            if len(free) < len(part.slots):  # a union, of whose two slots one is taken
+                name, at = part.field.name + RETIRED_SUFFIX, part.field.at
+                lost[now.name] += (
+                    Field(name=name, at=at, type=U8, default=Default(0), slot=slot)
+                    for slot in free
+                )
+            elif free:
+                lost[now.name].append(part.field)
+    return lost
 
 
-def _held_by_retired(comparison: Comparison) -> set[str]:
-    """The old types that the variants and fields without a successor lead to."""
-    old, new = comparison.old, comparison.new
-    pending = [
-        field for fields in _lost_fields(comparison).values() for field in fields
-    ]
-    for name, declaration in old.types.items():
-        after = new.types.get(comparison.called.get(name, ""))
-        tags = cases_of(after) if isinstance(after, Union) else {}
-        if isinstance(declaration, Union):
-            pending += [
-                f for v in declaration.variants if v.tag not in tags for f in v.fields
-            ]
-    held = set()
+def _types_held_by(fields: Iterable[Field], schema: Schema) -> set[str]:
+    """Directly or not."""
+    pending, held = list(fields), set()
     while pending:
         core = innermost(pending.pop().type)
         if isinstance(core, Named) and core.name not in held:
             held.add(core.name)
-            pending += [f for r in records_of(old.types[core.name]) for f in r.fields]
+            records = records_of(schema.types[core.name])
+            pending += [field for record in records for field in record.fields]
     return held
 
 
-def unique(declared: _D, taken: set[str]) -> _D:
-    """Under another name if a living thing has taken its own."""
-    name = declared.name
-    while name in taken:
-        name += "_retired"
-    taken.add(name)
-    return replace(declared, name=name)
+def _broken_paths(comparison: Comparison) -> set[str]:
+    return {
+        cause.path
+        for change in comparison.changes
+        if change.is_break
+        for cause in comparison.causes.get(change.path, [change])
+        if not cause.is_removal
+    }
+
+
+def _with_entries_closed(schema: Schema, disputed: set[str]) -> Schema:
+    """Add the suffix to each retired case or field that leads to a disputed path."""
+    entries: dict[str, Declared] = {}
+
+    def collect(path: str, declared: _D) -> _D:
+        if declared.is_retired and "." in path:
+            entries[path] = declared
+        return declared
+
+    with_each_changed(schema, collect)
+    owners = {path.partition(".")[0] for path in disputed - entries.keys()}
+    cases = {each.name for each in entries.values() if not isinstance(each, Field)}
+    types = {
+        name
+        for name, each in schema.types.items()
+        if (owners - cases) & {name, *(record.name for record in records_of(each))}
+    }
+    taken = {each.name for each in everything(schema)}
+
+    def close(path: str, declared: _D) -> _D:
+        if path not in entries or declared.name.endswith(RETIRED_SUFFIX):
+            return declared
+        fields: Sequence[Field] = ()
+        if isinstance(declared, Field | Variant):
+            fields = [declared] if isinstance(declared, Field) else declared.fields
+        is_disputed = path in disputed or declared.name in owners & cases
+        if is_disputed or types & _types_held_by(fields, schema):
+            return unique(declared, taken)
+        return declared
+
+    return with_each_changed(schema, close)

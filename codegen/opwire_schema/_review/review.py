@@ -12,7 +12,7 @@ from .._model.schema import Schema
 from .changes import Change, Severity
 from .comparison import Comparison
 from .corpus import Verdict, judge_corpus
-from .lock import Lock, former_path
+from .lock import Lock, former_path, with_lock_names
 from .witnesses import prove
 
 
@@ -39,14 +39,15 @@ class Review:
 
 
 def review_pair(old: Schema, new: Schema, corpus: Sequence[Path] = ()) -> Review:
+    """The schemas should have their locks' names: see `with_lock_names`."""
     codecs = Codec(old), Codec(new)
     changes = prove(Comparison(old, new).changes, *codecs)
     return Review(changes, judge_corpus(corpus, *codecs))
 
 
 def review_since(ref: str, path: Path, corpus: Sequence[Path] = ()) -> Review:
-    new = load_schema(path)
     commit = commit_at(ref, path)
+    new = with_lock_names(with_lock_names(load_schema(path)), commit)
     former = former_path(commit, new)
     if commit.find(former) is None:
         review = Review(notes=[f"{path} is not in {ref}, so all of it is new"])
@@ -55,10 +56,10 @@ def review_since(ref: str, path: Path, corpus: Sequence[Path] = ()) -> Review:
             old = load_schema(former, commit.read)
         except SourceError as error:
             raise UserError(f"{path} is not valid as {ref} has it:\n{error}") from None
-        review = review_pair(old, new, corpus)
+        review = review_pair(with_lock_names(old, commit), new, corpus)
 
     lock = Lock.at(commit, new)
-    changes = _with_older_breaks(review.changes, lock.compared_with(new))
+    changes = _with_older_breaks(review.changes, lock, new)
     accepted = _still_accepted(Lock.beside(new), lock, new)
     changes = [
         (
@@ -74,21 +75,29 @@ def review_since(ref: str, path: Path, corpus: Sequence[Path] = ()) -> Review:
 def _still_accepted(lock: Lock, earlier: Lock, schema: Schema) -> dict[str, str]:
     """The reasons by path, but not where the schema has broken again since."""
     reasons = {each.path: each.reason for each in lock.accepted_since(earlier)}
-    for change in lock.compared_with(schema).changes if reasons else ():
-        if change.is_break and not change.is_removal:
+    for change, _ in lock.breaks_in(lock.compared_with(schema)) if reasons else ():
+        if not change.is_removal:
             reasons.pop(change.path, None)
     return reasons
 
 
-def _with_older_breaks(changes: list[Change], lock: Comparison) -> list[Change]:
+def _with_older_breaks(
+    changes: list[Change], lock: Lock, schema: Schema
+) -> list[Change]:
     """Add what only the lock knows, such as a tag retired before the commit."""
     known = {change.path for change in changes if change.is_break}
-    older = [
-        replace(change, message=f"{change.message} (by the lock)")
-        for change in lock.changes
-        if change.is_break and not change.is_removal and change.path not in known
-    ]
+    comparisons = lock.compared_with(schema)
+    breaks = lock.breaks_in(comparisons)
+    older = []
+    for comparison in comparisons:
+        found = [
+            replace(change, message=f"{change.message} (by the lock)")
+            for change, source in breaks
+            if source is comparison
+            and not change.is_removal
+            and change.path not in known
+        ]
+        older += prove(found, Codec(comparison.old), Codec(schema))
     paths = {change.path for change in older}
     kept = [change for change in changes if change.path not in paths]
-    proven = prove(older, Codec(lock.old), Codec(lock.new))
-    return sorted([*kept, *proven], key=lambda change: change.at)
+    return sorted([*kept, *older], key=lambda change: change.at)

@@ -63,7 +63,11 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
     if old.schema.wire == new.schema.wire:
         grow = wire_of(old.schema).overlap(old.layout, new.layout)
     return [
-        _proven(change, sampler, old, new, grow) if change.is_break else change
+        (
+            _proven(change, sampler, old, new, grow)
+            if change.is_break and not change.is_revival
+            else change
+        )
         for change in changes
     ]
 

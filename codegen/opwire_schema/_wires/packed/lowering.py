@@ -1,9 +1,19 @@
 """Lower a schema to the packed wire's layout."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._model.nesting import inner_types_first
-from ..._model.schema import Declaration, Enum, Field, Record, Schema, Union, records_of
+from ..._model.schema import (
+    Declaration,
+    Enum,
+    Field,
+    Record,
+    Schema,
+    Slot,
+    Union,
+    records_of,
+)
 from ..._model.types import (
     Array,
     Bool,
@@ -52,6 +62,11 @@ def lower(schema: Schema) -> Layout:
     return Layout(schema, lowering.stored(schema.root), parts, 0, after_magic)
 
 
+def _field_for(slot: Slot) -> Field:
+    field = Field(name=slot.name, at=slot.at, type=slot.type)
+    return replace(field, was=slot.was, remembered=slot.remembered)
+
+
 class _Lowering:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
@@ -75,7 +90,7 @@ class _Lowering:
             fields = {
                 slot.name: fields.get(slot.name)
                 or (
-                    Field(name=slot.name, at=slot.at, was=slot.was, type=slot.type),
+                    _field_for(slot),
                     Unused(slot.type, slot.unused),
                 )
                 for slot in owner.slots
