@@ -4,6 +4,8 @@ import gc
 import subprocess
 import sys
 import tracemalloc
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ import opwire
 import opwire_graph as ir
 from graphs import graph, run_op
 from locations import DATA
+from odd_shapes import odd_cases
 from op_cases import op_cases
 from opwire._inspect.subject import open_subject
 from opwire._tensors.tensor import from_array
@@ -73,6 +76,43 @@ def test_every_op_keeps_the_promise(seed, dtype):
         }
         nodes = graph((op, " ".join(inputs), " ".join("yz"[:count])))
         check_promise(nodes, inputs, backend="numpy")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_op_keeps_the_promise_at_odd_shapes(seed):
+    for nodes, inputs in odd_cases(seed):
+        with suppress(opwire.InvalidInput):  # a matrix has become singular
+            check_promise(nodes, inputs, backend="numpy")
+
+
+def _attention(b, x):
+    return b.sdpa(x, x, x, num_heads=1, kv_heads=1, head_dim=8, causal=True)
+
+
+def _twenty_steps(b, x):
+    return reduce(lambda v, _: b.relu(v + x), range(20), x)
+
+
+@pytest.mark.parametrize(
+    ("build", "shapes"),
+    [
+        (_attention, [(128, 8)]),  # its scores outnumber every value
+        (lambda b, x, g, u: b.silu(x @ g) * (x @ u), [(64, 129, 1), (1, 64), (1, 64)]),
+        (_twenty_steps, [(4096, 256)]),
+    ],
+)
+def test_scratch_and_outputs_are_not_held_together(build, shapes, backend):
+    b = opwire.Builder("lopsided")
+    inputs = {f"x{n}": np.ones(shape, "f4") for n, shape in enumerate(shapes)}
+    values = [b.input(name, opwire.TensorSpec(x.shape)) for name, x in inputs.items()]
+    b.output(build(b, *values))
+    check_promise(b.build(), inputs, backend=backend)
+
+
+def test_a_long_weight_is_converted_with_no_temporary():
+    weights = {"w": from_array("w", np.ones(300_000, "f2"))}
+    nodes = graph((ir.Mul(), "x w", "y"))
+    check_promise(nodes, {"x": np.ones(1, "f4")}, weights=weights, backend="numpy")
 
 
 @pytest.mark.parametrize("dtype", list(ir.DType), ids=lambda dtype: dtype.name)

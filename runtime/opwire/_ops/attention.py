@@ -87,7 +87,8 @@ def held_bytes(op: ir.Sdpa, queries: int, keys: int) -> int:
     group, rows = op.num_heads // op.kv_heads, op.num_heads * queries
     scores = min(rows * keys, max(_HELD_SCORES, group * keys))
     sums = min(rows, _HELD_SCORES // max(1, min(queries, keys)) + group)
-    return 4 * (scores + sums) + op.causal * min(queries**2, _HELD_SCORES) + 8 * sums
+    mask = min(queries**2, _HELD_SCORES) + 8 * min(queries, sums)
+    return 4 * (scores + sums) + op.causal * mask
 
 
 def _scratch(

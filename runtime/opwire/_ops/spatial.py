@@ -11,6 +11,9 @@ from opwire._ops.registry import define
 from opwire._ops.tiles import tile_size, tiles
 from opwire._tensors.spec import Array, Shape, TensorSpec
 
+# What finding the sources and their weights takes, for each new pixel of an axis.
+_SOURCE_BYTES = {"Nearest": 30, "Bilinear": 48, "Area": 68}
+
 
 def _image(name: str, spec: TensorSpec) -> Shape:
     require(len(spec.shape) == 4, name, spec, "[B, C, H, W]")
@@ -60,7 +63,10 @@ def _extent(x: Shape, out: Shape) -> Shape:
 def _interpolate_scratch(op: ir.Interpolate, x: TensorSpec, *, out: TensorSpec) -> int:
     extent = _extent(x.shape, out.shape)
     rows = tile_size(extent, whole=2) // math.prod(extent[2:]) * out.shape[2]
-    return 4 * rows * (x.shape[3] + extent[3]) + 80 * max(out.shape[2:])
+    passes = (x.shape[3], out.shape[2]), (out.shape[3], out.shape[3])
+    return 4 * rows * x.shape[3] + max(
+        4 * rows * width + _SOURCE_BYTES[op.mode.name] * new for width, new in passes
+    )
 
 
 @define(ir.Interpolate, rule=_interpolate_rule, scratch=_interpolate_scratch)

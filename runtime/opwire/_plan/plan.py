@@ -25,7 +25,7 @@ class Usage(NamedTuple):
 
     inputs: int  # the caller's arrays
     arena: int
-    scratch: int
+    scratch: int  # beyond the room that the outputs take afterwards
     caches: int
     outputs: int  # the copies that are returned
     weights: int  # dequantized, repacked or folded
@@ -65,16 +65,20 @@ class Plan:
         return self.usage.bookkeeping if self.usage else None
 
     def on_backend(
-        self, native: Collection[Step], scratch: int, weights: int
+        self, native: Collection[Step], kept: int, passing: int, weights: int
     ) -> "Plan":
-        """With its usage: the backend's `scratch` and `weights`, and all the rest."""
+        """With its usage, given the backend's scratch and copies of weights.
+
+        `passing` scratch is freed before the outputs are copied, unlike that `kept`.
+        """
+        outputs = sum(self.specs[name].nbytes for name in self.outputs)
         rows = [self.specs[buffer.owner] for buffer in self.buffers_of("cache")]
         usage = Usage(
             inputs=sum(self.specs[name].nbytes for name in self.inputs),
             arena=self.arena_bytes or 0,
-            scratch=scratch,
+            scratch=kept + max(0, passing - outputs),
             caches=sum(s.nbytes // s.shape[0] for s in rows) * self.window.context,
-            outputs=sum(self.specs[name].nbytes for name in self.outputs),
+            outputs=outputs,
             weights=weights,
             bookkeeping=self._bookkeeping(len(native)),
         )

@@ -17,8 +17,9 @@ class Lowered(NamedTuple):
     compile: Callable[[], Sequence[Task]]
     steps: Collection[Step] = ()
     arrays: Collection[str] = ()  # the operands that they take from `Memory.array`
-    scratch_bytes: int = 0
+    scratch_bytes: int = 0  # kept from one run to the next
     weight_bytes: Mapping[object, int] = {}  # of each copy, which plans share
+    passing_bytes: int = 0  # needed only while `compile` runs
 
 
 class Backend(Protocol):

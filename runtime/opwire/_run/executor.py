@@ -152,13 +152,15 @@ class Executor:
     def _lower(self, plan: Plan) -> tuple[Plan, Lowered, dict[object, int]]:
         """The plan with its usage, the way to compile it, and each weight's bytes."""
         native = self.backend.lower(plan)
-        scratch, unpacked = numpy_bytes(plan, native, self._memory.weights)
-        scratch += native.scratch_bytes
+        passing, unpacked = numpy_bytes(plan, native, self._memory.weights)
+        passing = max(passing, native.passing_bytes)
         constants = {b.owner: b.nbytes for b in plan.buffers_of("constant")}
         weights = dict[object, int](
             [*unpacked.items(), *native.weight_bytes.items(), *constants.items()]
         )
-        plan = plan.on_backend(native.steps, scratch, sum(weights.values()))
+        plan = plan.on_backend(
+            native.steps, native.scratch_bytes, passing, sum(weights.values())
+        )
         return plan, native, weights
 
     def _run(

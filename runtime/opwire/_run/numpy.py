@@ -52,8 +52,6 @@ def numpy_bytes(
     read.update(plan.outputs, native.arrays)
     distinct = {plan.work_key(step): step for step in steps}.values()
     scratch = max((_scratch(plan, step) for step in distinct), default=0)
-    largest = max((plan.specs[name].size for name in plan.buffers), default=0)
-    scratch += _BUFFER_BYTES * min(largest, np.getbufsize())
     unpacked = {
         (weights[plan.buffers[name].owner], plan.specs[name].dtype)
         for name in read
@@ -66,7 +64,10 @@ def numpy_bytes(
 
 def _scratch(plan: Plan, step: Step) -> int:
     values = [(plan.specs[n], plan.orders.get(n)) for n in step.inputs + step.outputs]
-    return scratch_bytes(definition_of(step.op), step.op, values, len(step.inputs))
+    held = scratch_bytes(definition_of(step.op), step.op, values, len(step.inputs))
+    # A temporary, such as attention's scores, may have more elements than any value.
+    longest = max(held, *[spec.size for spec, _ in values])
+    return held + _BUFFER_BYTES * min(longest, np.getbufsize())
 
 
 def _has_work(plan: Plan, step: Step) -> bool:

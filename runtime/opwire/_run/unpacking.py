@@ -29,28 +29,27 @@ def weight_spec(tensor: Tensor) -> TensorSpec:
     return TensorSpec(tensor.shape, dtype if dtype.startswith("int") else "float32")
 
 
-def _is_ready(tensor: Tensor, dtype: str) -> bool:
-    return (
-        stored_dtype(tensor) == dtype
-        and is_stored_as_read(tensor)
-        and stored_rows(tensor).view(dtype).flags.aligned
-    )
+def _is_plain(tensor: Tensor) -> bool:
+    """Whether its stored bytes are a NumPy array, which converts with no temporary."""
+    return stored_dtype(tensor) is not None and is_stored_as_read(tensor)
 
 
 def unpacking_bytes(tensor: Tensor, dtype: str) -> tuple[int, int]:
     """The bytes that `unpack` keeps, and those that it needs temporarily."""
-    if _is_ready(tensor, dtype):
-        return 0, 0
     kept = math.prod(tensor.shape) * DTYPES[dtype].itemsize
+    if _is_plain(tensor):
+        stored = stored_rows(tensor).view(STORED_DTYPES[tensor.type])
+        return 0 if stored.dtype == dtype and stored.flags.aligned else kept, 0
+    if not dtype.startswith("float"):
+        return kept, 0
     return kept, _DEQUANTIZING_BYTES * tile_size(tensor.shape or (1,), whole=1)
 
 
 def unpack(tensor: Tensor, dtype: str) -> Array:
     """Contiguous rows of `dtype`: the stored bytes themselves, where they will do."""
-    if _is_ready(tensor, dtype):
-        return stored_rows(tensor)
-    if not dtype.startswith("float"):
-        return np.require(tensor.to_numpy(), dtype, ["A", "C"])
+    if _is_plain(tensor) or not dtype.startswith("float"):
+        stored = stored_rows(tensor).view(STORED_DTYPES[tensor.type])
+        return np.require(stored, dtype, ["A", "C"])
     *lead, length = tensor.shape or (1,)
     rows = np.empty((math.prod(lead), length), dtype)
     step = max(1, TILE // max(1, length))

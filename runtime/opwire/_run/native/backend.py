@@ -62,8 +62,9 @@ class NativeBackend:
             partial(self._compile, plan, natives),
             set(natives),
             arrays,
-            _scratch_bytes(natives.values()) + sum(angles.values()) + copy_to_pack,
+            _scratch_bytes(natives.values()) + sum(angles.values()),
             copies,
+            copy_to_pack,
         )
 
     def release_scratch(self) -> None:
