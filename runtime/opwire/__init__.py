@@ -29,11 +29,14 @@ from opwire._base.errors import (
 _HOMES = {
     "Analysis": "_plan.reports",
     "Builder": "_program.builder",
+    "Completion": "_models.completion",
     "Contract": "_plan.contract",
     "Model": "_models.model",
     "Program": "_program.program",
     "Record": "_plan.reports",
     "Session": "_program.session",
+    "State": "_models.state",
+    "Stream": "_models.completion",
     "TensorSpec": "_tensors.spec",
     "Value": "_program.builder",
     "convert": "_convert.writer",
@@ -79,9 +82,11 @@ if TYPE_CHECKING:
     from opwire._convert.writer import convert
     from opwire._formats.dot_model import open_dot_model
     from opwire._formats.gguf import open_gguf
+    from opwire._models.completion import Completion, Stream
     from opwire._models.graphs import embed_graph, extract_graph
     from opwire._models.load import load_model
     from opwire._models.model import Model
+    from opwire._models.state import State
     from opwire._ops import define_op
     from opwire._plan.contract import Contract
     from opwire._plan.reports import Analysis, Record
@@ -104,6 +109,7 @@ __all__ = [
     "Analysis",
     "BackendUnavailable",
     "Builder",
+    "Completion",
     "Contract",
     "ContractViolation",
     "DTypeMismatch",
@@ -120,6 +126,8 @@ __all__ = [
     "ResourceLimitExceeded",
     "Session",
     "ShapeMismatch",
+    "State",
+    "Stream",
     "TensorSpec",
     "UnknownValue",
     "Unsupported",

@@ -24,6 +24,7 @@ from opwire_graph.methods import OpMethods
 from opwire_schema._cli import main as schema_command
 
 RECORD = Path(__file__).with_name("public_names.txt")
+MADE_FOR_USERS = "Analysis", "Completion", "Model", "Record", "State", "Stream", "Value"
 RETURNED = (
     Tokenizer,
     Block,
@@ -69,7 +70,7 @@ def describe(path, thing, is_built_by_users=True):
 def of_modules(*modules):
     for module in modules:
         for name in sorted(module.__all__):
-            is_made_for_users = name in ("Analysis", "Model", "Record", "Value")
+            is_made_for_users = name in MADE_FOR_USERS
             path, thing = f"{module.__name__}.{name}", getattr(module, name)
             yield from describe(path, thing, not is_made_for_users)
 

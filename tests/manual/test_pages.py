@@ -226,6 +226,8 @@ def test_models(page, capsys):
     assert all(text.strip() for text in page.sh(input="Hello\n")[1:])
     page.python()
     assert capsys.readouterr().out
+    page.python()
+    assert page.names["state"].ids == tuple(page.names["ids"])
     assert json.loads(page.sh()[0])["decode"]["tokens_per_second"] > 0
     Path("edited.graph").write_bytes(ir.serialize(opwire.extract_graph("smol.gguf")))
     page.sh()

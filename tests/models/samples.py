@@ -58,3 +58,14 @@ def rewrite(source, path, keys=(), tensors=(), **options):
     arrays = {name: np.array(t) for name, t in file.tensors.items()} | dict(tensors)
     arrays = {name: array for name, array in arrays.items() if array is not None}
     return write_gguf(path, metadata, arrays, architecture=family, **options)
+
+
+def with_keys(source, path, keys):
+    """A copy of a llama, with its vocabulary. None removes a key."""
+    file = opwire.open_gguf(source)
+    metadata = {
+        key: np.uint32(value) if type(value) is int else value
+        for key, value in {**file.metadata, **keys}.items()
+        if value is not None and key != "general.architecture"
+    }
+    return write_gguf(path, metadata, {n: np.array(t) for n, t in file.tensors.items()})

@@ -9,8 +9,7 @@ import pytest
 
 import opwire
 from locations import PEERS
-from models.samples import LLAMA, LLAMA3
-from weights.gguf_samples import write_gguf
+from models.samples import LLAMA, LLAMA3, with_keys
 
 pytestmark = pytest.mark.external
 
@@ -34,17 +33,6 @@ def ask(tmp_path_factory):
     return ask
 
 
-def changed(source, path, keys):
-    file = opwire.open_gguf(source)
-    metadata = {**file.metadata, **keys, "general.architecture": None}
-    metadata = {
-        key: np.uint32(value) if type(value) is int else value
-        for key, value in metadata.items()
-        if value is not None
-    }
-    return write_gguf(path, metadata, {n: np.array(t) for n, t in file.tensors.items()})
-
-
 @pytest.mark.parametrize("name", ["falcon3", "dbrx", "smaug-bpe", "gpt-4o", "tekken"])
 def test_splitters(ask, tmp_path, name):
     metadata, rng = opwire.open_gguf(LLAMA3).metadata, random.Random(0)
@@ -62,7 +50,7 @@ def test_splitters(ask, tmp_path, name):
         "add_bos_token": None,
     }
     keys = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
-    path = changed(LLAMA3, tmp_path / "m.gguf", keys)
+    path = with_keys(LLAMA3, tmp_path / "m.gguf", keys)
     pieces = [*PIECES, "<|im_end|>"]
     texts = ["".join(rng.choices(pieces, k=rng.randrange(1, 12))) for _ in range(500)]
     ours = opwire.load_model(path).tokenizer
@@ -72,7 +60,7 @@ def test_splitters(ask, tmp_path, name):
 def test_yarn(ask, tmp_path):
     scaling = {"type": "yarn", "factor": 4.0, "original_context_length": 64}
     keys = {f"llama.rope.scaling.{key}": value for key, value in scaling.items()}
-    path, text = changed(LLAMA, tmp_path / "m.gguf", keys), "Hello there, world. " * 9
+    path, text = with_keys(LLAMA, tmp_path / "m.gguf", keys), "Hello there, world. " * 9
     model = opwire.load_model(path)
     ids, [theirs] = model.tokenizer.encode(text), ask("logits", path, [text])
     np.testing.assert_allclose(model.logits(ids)[-1], theirs, rtol=0, atol=1e-3)

@@ -138,14 +138,14 @@ def chat(tmp_path, monkeypatch):
     )
     tensors = {name: tensor.to_numpy() for name, tensor in file.tensors.items()}
     path = write_gguf(tmp_path / "chat.gguf", keys, tensors)
-    prompts, generate = [], Model.generate
+    prompts, generate = [], Model.stream
 
     def spy(self, ids, *args, **options):
         assert options["reuse_cache"]
         prompts.append(self.tokenizer.decode(ids))
         return generate(self, ids, *args, **options)
 
-    monkeypatch.setattr(Model, "generate", spy)
+    monkeypatch.setattr(Model, "stream", spy)
     return lambda stdin, *options, command="chat": (
         invoke(command, path, *options, stdin=stdin),
         prompts,

@@ -20,6 +20,7 @@ from models.samples import (
     rewrite,
     sample,
 )
+from opwire_command import invoke
 from weights.gguf_samples import write_gguf
 
 SAMPLES = sorted([*DATA.glob("gguf/*.gguf"), *DATA.glob("families/*.gguf")])
@@ -202,3 +203,16 @@ def test_damaged_keys_are_refused_or_run(tmp_path, name):
         except opwire.OpwireError:
             refused += 1
     assert 0 < refused < 50
+
+
+@pytest.mark.parametrize("kind", [9, 99])
+def test_an_unknown_tensor_type_is_shown_and_not_run(tmp_path, kind):
+    data, name = bytearray(LLAMA.read_bytes()), b"blk.1.ffn_up.weight"
+    data[data.index(name) + len(name) + 4 + 2 * 8] = kind  # after its rank and sizes
+    (path := tmp_path / "m.gguf").write_bytes(data)
+    shown = invoke("inspect", path)
+    assert shown.exit_code == 0
+    assert re.search(rf"layers.1.mlp.up_proj.weight +type {kind}\[", shown.stdout)
+    assert f"type {kind}" in invoke("diff", LLAMA, path).stdout
+    with pytest.raises(opwire.Unsupported, match=f"has the unknown type {kind}"):
+        opwire.load_model(path)

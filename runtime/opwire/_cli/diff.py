@@ -31,7 +31,7 @@ def diff(old: str, new: str, style: str) -> None:
 
         changes = compare_pipelines(*map(load_to_show, paths))
     else:
-        changes = compare(*(open_subject(str(path)) for path in paths))
+        changes = compare(*(open_subject(str(path), any_type=True) for path in paths))
     if style == "json":
         echo_json({"changes": [change._asdict() for change in changes]})
     else:

@@ -17,7 +17,6 @@ from opwire._cli.options import (
     threads_option,
 )
 from opwire._cli.terminal import note
-from opwire._models.text.stops import until
 
 if TYPE_CHECKING:
     from opwire._models.model import Model
@@ -49,6 +48,19 @@ _OPTIONS = [
         "--seed", type=click.IntRange(min=0), help="Makes sampling repeatable."
     ),
     click.option(
+        "--repetition-penalty",
+        default=1.0,
+        help="Divides the logits of the tokens in the text so far.",
+    ),
+    click.option(
+        "--presence-penalty",
+        default=0.0,
+        help="Is taken from the logits of the tokens in the reply.",
+    ),
+    click.option(
+        "--frequency-penalty", default=0.0, help="The same, for each time they occur."
+    ),
+    click.option(
         "--stop",
         "stops",
         metavar="TEXT",
@@ -66,6 +78,11 @@ _OPTIONS = [
     ),
     click.option(
         "--ignore-eos", is_flag=True, help="Go on past the model's end tokens."
+    ),
+    click.option(
+        "--speculate",
+        is_flag=True,
+        help="The same text, sooner where it repeats the prompt.",
     ),
     click.option(
         "--context",
@@ -99,9 +116,13 @@ class Settings:
     top_p: float
     min_p: float
     seed: int | None
+    repetition_penalty: float
+    presence_penalty: float
+    frequency_penalty: float
     stops: tuple[str, ...]
     stop_ids: tuple[int, ...]
     ignore_eos: bool
+    speculate: bool
     context: int | None
     max_memory: int | None
     graph: Path | None
@@ -133,27 +154,28 @@ class Settings:
 
     def continuation(self, model: "Model", ids: list[int]) -> Iterator[str]:
         """The text that follows `ids`, as it comes. A full context ends it."""
-        filters = self.top_k > 0 or self.top_p < 1 or self.min_p > 0
-        room = max(model.context - len(ids), 0)
-        tokens = model.generate(
+        stream = model.stream(
             ids,
-            min(self.max_tokens, room),
-            float(filters) if self.temperature is None else self.temperature,
+            self.max_tokens,
+            self.temperature,
             self.ignore_eos,
             top_k=self.top_k,
             top_p=self.top_p,
             min_p=self.min_p,
             seed=self.seed,
+            repetition_penalty=self.repetition_penalty,
+            presence_penalty=self.presence_penalty,
+            frequency_penalty=self.frequency_penalty,
+            stop=self.stops,
             stop_ids=self.stop_ids,
             reuse_cache=True,
+            speculate=self.speculate,
         )
 
-        def noting_the_end() -> Iterator[int]:
-            left = room
-            for token in tokens:
-                left -= 1
-                yield token
-            if left == 0 and room < self.max_tokens:
+        def noting_the_end() -> Iterator[str]:
+            yield from stream
+            reply = stream.result()
+            if reply.finish_reason == "length" and len(reply.ids) < self.max_tokens:
                 note(f"\nthe context of {model.context} tokens is full; see --context")
 
-        return until(model.tokenizer.stream(noting_the_end()), self.stops)
+        return noting_the_end()

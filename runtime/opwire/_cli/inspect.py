@@ -43,7 +43,7 @@ def _show_graph(path: Path, summary: bool, style: str) -> Callable[[], object]:
     from opwire._inspect.text import node_text
     from opwire._plan.wiring import wire
 
-    subject = open_subject(str(path))
+    subject = open_subject(str(path), any_type=True)
     nodes = subject.graph.nodes
     ops = dict(Counter(type(node.op).__name__ for node in nodes).most_common())
     parts = {"model": dict(subject.about)} if subject.about else {}

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from opwire._base.errors import DOWNLOAD_AGAIN, FileError
+from opwire._base.errors import DOWNLOAD_AGAIN, FileError, Unsupported
 from opwire._base.files import as_path, map_file
 from opwire._base.limits import GGUF_SHARDS
 from opwire._formats.block import Block, Overrides, read_block
 from opwire._formats.gguf_header import MAGIC, Header, read_header
 from opwire._formats.gguf_lookalikes import not_gguf
 from opwire._formats.metadata import Contents, Metadata, read_only
+from opwire._tensors.gguf_types import TYPE_BY_NAME
 from opwire._tensors.tensor import Tensor, from_map, stored_shape
 
 DEFAULT_ALIGNMENT = 32
@@ -33,7 +34,20 @@ class GGUFFile(Contents):
 
 def open_gguf(path: str | os.PathLike[str]) -> GGUFFile:
     """Map a GGUF file, or a whole set of shards given any one. No tensor is read."""
-    file = _open_one(as_path(path))
+    file = open_any_gguf(as_path(path))
+    for name, tensor in file.tensors.items():
+        if tensor.type not in TYPE_BY_NAME:
+            raise Unsupported(
+                f"{file.path}: tensor {name!r} has the unknown {tensor.type}",
+                actual=int(tensor.type.split()[1]),
+                remediation="use another quantization of the model",
+            )
+    return file
+
+
+def open_any_gguf(path: Path) -> GGUFFile:
+    """Also one with tensors of unknown types, which have a shape but no bytes."""
+    file = _open_one(path)
     count = Metadata(file).integer("split.count", default=1)
     return _join_shards(file, count) if count > 1 else file
 
@@ -84,7 +98,8 @@ def _place_tensors(path: Path, data: mmap.mmap, header: Header) -> dict[str, Ten
                 f"but the file ends at byte {len(data)}"
             )
     # Writers pad the end of the file fully or not at all.
-    if end < len(data) < (padded := _round_up(end, alignment)):
+    is_measured = all(entry.type in TYPE_BY_NAME for entry in header.tensors)
+    if is_measured and end < len(data) < (padded := _round_up(end, alignment)):
         raise damaged(f"the file ends at byte {len(data)}, expected {padded}")
 
     return {

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from _opwire_common.files import MIB
-from opwire._base.errors import DOWNLOAD_AGAIN, FileError, Unsupported
+from opwire._base.errors import DOWNLOAD_AGAIN, FileError
 from opwire._base.limits import (
     GGUF_ENTRIES,
     GGUF_ITEMS,
@@ -62,7 +62,7 @@ _BUDGETS = {
 class TensorEntry(NamedTuple):
     name: str
     shape: tuple[int, ...]  # in NumPy's order
-    type: str
+    type: str  # its name, or "type 9" for one that opwire lacks
     offset: int  # from the start of the data
 
 
@@ -226,11 +226,7 @@ class _Reader:
 
         type_id = self.scalar("I")
         if type_id not in TYPE_BY_ID:
-            raise Unsupported(
-                f"{self.path}: {self.subject} has the unknown type {type_id}",
-                actual=type_id,
-                remediation="use another quantization of the model",
-            )
+            return TensorEntry(name, shape, f"type {type_id}", self.scalar("Q"))
         kind = TYPE_BY_ID[type_id]
         if (length := shape[-1] if shape else 1) % kind.block_values:
             raise self.error(

@@ -16,6 +16,7 @@ from opwire._formats.dot_model_text import declared_sections, is_dot_model, read
 from opwire._formats.gguf import (
     DEFAULT_ALIGNMENT,
     GGUFFile,
+    open_any_gguf,
     open_gguf,
     shard_paths,
 )
@@ -35,14 +36,19 @@ def is_model(data: mmap.mmap) -> bool:
     return data[: len(MAGIC)] == MAGIC or is_dot_model(data)
 
 
-def open_model_file(path: Path) -> ModelFile:
-    """Open a GGUF or `.model` file, detecting the format from its contents."""
+def open_model_file(path: Path, *, any_type: bool = False) -> ModelFile:
+    """Open a GGUF or `.model` file, detecting the format from its contents.
+
+    `any_type` lets tensors of unknown types through, for a caller that reads none.
+    """
     if path.is_dir() and any(path.glob("config.json")):
         raise FileError(
             f"{path}: is a Hugging Face model's folder, expected a file",
             remediation="make a GGUF file from it with `opwire convert`",
         )
-    return open_dot_model(path) if is_dot_model(map_file(path)) else open_gguf(path)
+    if is_dot_model(map_file(path)):
+        return open_dot_model(path)
+    return open_any_gguf(path) if any_type else open_gguf(path)
 
 
 def files_of(file: ModelFile) -> list[Path]:

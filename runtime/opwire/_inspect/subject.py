@@ -38,7 +38,9 @@ class Subject:
         return own if limit is None else replace(own, max_memory_bytes=limit)
 
 
-def open_subject(source: str, graph: Path | None = None) -> Subject:
+def open_subject(
+    source: str, graph: Path | None = None, *, any_type: bool = False
+) -> Subject:
     """Open a file, detecting its kind by content. `graph` replaces a model's own."""
     path = locate(source)
     data = map_file(path)
@@ -53,7 +55,7 @@ def open_subject(source: str, graph: Path | None = None) -> Subject:
         program = load_program(path)
         return Subject("program", program.graph, program)
     if is_model(data):
-        file = open_model_file(path)
+        file = open_model_file(path, any_type=any_type)
         parts = assemble(file, chosen_graph(file, graph))
         context = min(parts.context, DEFAULT_CONTEXT)
         about = _about(file, parts.context)

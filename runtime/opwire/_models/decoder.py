@@ -5,16 +5,16 @@ names, and the result of one of its modules has that module's name.
 """
 
 import opwire_graph as ir
-from opwire._formats.names import HEAD
-from opwire._formats.positions import Positions
-from opwire._models.config import Config
-from opwire._models.constants import (
+from opwire._families.config import Config
+from opwire._families.constants import (
     EMBEDDING_SCALE,
     PAIRED,
     QUERY_SCALE,
     ROPE_DIVISORS,
     derive_constants,
 )
+from opwire._formats.names import HEAD
+from opwire._formats.positions import Positions
 from opwire._plan.caches import POSITIONS, TOKEN_IDS
 
 LOGITS = "logits"

@@ -1,7 +1,10 @@
-"""A decoder graph as a language model: ids in, logits or more ids out."""
+"""A decoder graph as a language model: ids or text in, logits, ids or text out."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,14 +12,28 @@ import opwire_graph as ir
 from opwire._base.arguments import whole_number
 from opwire._base.errors import InvalidInput, ResourceLimitExceeded
 from opwire._base.forks import cached_property
-from opwire._models.parts import Parts
+from opwire._formats.metadata import Metadata
+from opwire._models.completion import Stream, at_once, checked_stops
+from opwire._models.generation import decode
+from opwire._models.parts import Parts, assemble
+from opwire._models.penalties import (
+    LogitsHook,
+    checking,
+    penalizing,
+    suppressing,
+)
+from opwire._models.reopening import fingerprint, reopen
 from opwire._models.runner import Runner
-from opwire._models.sampling import make_sampler
+from opwire._models.sampling import filters_in_use, make_sampler
+from opwire._models.state import State
 from opwire._models.text.tokenizer import Tokenizer, end_ids, load_tokenizer
+from opwire._models.text.vocabulary import KEYS
 from opwire._plan.contract import Contract
 from opwire._plan.reports import Analysis
-from opwire._run.executor import DEFAULT_CONTEXT, Executor
+from opwire._run.executor import DEFAULT_CONTEXT, Executor, check_picklable
 from opwire._tensors.spec import Array
+
+Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | Sequence[int] | Array
 
 
 class Model:
@@ -40,7 +57,8 @@ class Model:
             context=context,
             contract=Contract(max_memory_bytes),
         )
-        self._parts = parts
+        self._parts, self._path = parts, parts.file.path.absolute()
+        self._settings = backend, threads, context, max_memory_bytes
         self._runner = Runner(parts.weights_for, make_executor)
 
     @property
@@ -76,10 +94,25 @@ class Model:
         """The logits after each id, float32 [len(ids), vocab], from an empty cache."""
         return self._runner.all_logits(self._checked(ids))
 
+    def values(
+        self, ids: Sequence[int] | Array, names: Iterable[str]
+    ) -> dict[str, Array]:
+        """Any of the graph's values by name, for `ids` from an empty cache."""
+        wanted = (
+            [names] if isinstance(names, str) or not np.iterable(names) else [*names]
+        )
+        if not all(isinstance(name, str) for name in wanted):
+            raise InvalidInput(f"names is {names!r:.80}, expected a list of strings")
+        return self._runner.values(self._prompt(ids), (*dict.fromkeys(wanted),))
+
+    def start(self) -> State:
+        """An empty text with a cache of its own, to `feed` ids to."""
+        return State(self.start, self._runner, self._checked)
+
     def generate(
         self,
         ids: Sequence[int] | Array,
-        max_tokens: int = 32,
+        max_tokens: int | None = 32,
         temperature: float = 0.0,
         ignore_eos: bool = False,
         *,
@@ -89,43 +122,127 @@ class Model:
         seed: int | None = None,
         stop_ids: Iterable[int] = (),
         reuse_cache: bool = False,
+        speculate: bool = False,
     ) -> Iterator[int]:
         """Continue `ids` up to `max_tokens`, an end token or one of `stop_ids`.
 
         The token that stops it is not yielded. With `reuse_cache`, whatever start `ids`
-        shares with the text that ran last is not computed again.
+        shares with the text that ran last is not computed again. `speculate` gives the
+        same tokens, and sooner where they repeat the text so far.
         """
-        history = self._checked(ids)
-        if not history:
-            raise InvalidInput(
-                "the prompt is empty, and there must be a token to continue"
-            )
-        return self._continue(
-            history,
-            whole_number("max_tokens", max_tokens, least=0),
+        text = self._prompt(ids)
+        count = self.context - len(text) if max_tokens is None else max_tokens
+        tokens = decode(
+            self._runner,
+            text,
+            whole_number("max_tokens", count, least=0),
             make_sampler(temperature, top_k, top_p, min_p, seed),
-            {*self._token_ids(stop_ids), *(() if ignore_eos else self._end_ids)},
+            self._suppression,
+            self._stops(stop_ids, ignore_eos),
             reuse_cache,
+            speculate,
+        )
+        if temperature == 0 and (unused := filters_in_use(top_k, top_p, min_p)):
+            warnings.warn(
+                f"{' and '.join(unused)}: unused at temperature 0, which always takes "
+                "the likeliest token; give a temperature to sample",
+                stacklevel=2,
+            )
+        return (token for token, _ in tokens)
+
+    def stream(
+        self,
+        prompt: Prompt,
+        max_tokens: int | None = 256,
+        temperature: float | None = None,
+        ignore_eos: bool = False,
+        *,
+        top_k: int = 0,
+        top_p: float = 1.0,
+        min_p: float = 0.0,
+        seed: int | None = None,
+        repetition_penalty: float = 1.0,
+        presence_penalty: float = 0.0,
+        frequency_penalty: float = 0.0,
+        logits_hook: LogitsHook | None = None,
+        stop: str | Sequence[str] | None = None,
+        stop_ids: Iterable[int] = (),
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        special: bool | None = None,
+        reuse_cache: bool = False,
+        speculate: bool = False,
+    ) -> Stream:
+        """Continue a text or ids, or reply to messages, a piece of text at a time.
+
+        A last message from the assistant is continued. A full context ends the reply.
+        The temperature defaults to 1 with a filter, and otherwise to 0.
+        """
+        text = self._prompt(self._encoded(prompt, tools, special))
+        count = self.context - len(text)
+        if max_tokens is not None:
+            count = min(count, whole_number("max_tokens", max_tokens, least=0))
+        if temperature is None:
+            temperature = float(bool(filters_in_use(top_k, top_p, min_p)))
+        penalties = repetition_penalty, presence_penalty, frequency_penalty
+        tokens = decode(
+            self._runner,
+            text,
+            count,
+            make_sampler(temperature, top_k, top_p, min_p, seed),
+            self._suppression
+            + penalizing(len(text), *penalties)
+            + checking(logits_hook),
+            self._stops(stop_ids, ignore_eos),
+            reuse_cache,
+            speculate,
+        )
+        return Stream(tokens, self.tokenizer, checked_stops(stop), count, len(text))
+
+    complete = at_once(stream)
+
+    def __copy__(self) -> "Model":
+        return Model(self._parts, *self._settings)
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle names the file, so that processes share its pages."""
+        check_picklable(self._runner.executor.wiring)
+        reopen(self._path, mark := fingerprint(self._parts.file))  # fail early
+        return _unpickle, (self._path, mark, self.graph, self._settings)
+
+    def _encoded(self, prompt: Any, tools: Any, special: bool | None) -> Any:
+        if isinstance(prompt, Mapping):
+            raise InvalidInput("the prompt is one message, expected a list of them")
+        is_chat = isinstance(prompt, list | tuple) and any(
+            isinstance(item, Mapping) for item in prompt
+        )
+        if not is_chat and tools:
+            raise InvalidInput("tools go with messages, and this prompt has none")
+        if isinstance(prompt, str):
+            return self.tokenizer.encode(prompt, special=special is None or special)
+        if not is_chat:
+            return prompt
+        last = prompt[-1] if isinstance(prompt[-1], Mapping) else {}
+        is_open = last.get("role") == "assistant" and not last.get("tool_calls")
+        return self.tokenizer.encode_chat(
+            prompt, tools=tools, continue_final_message=is_open, special=bool(special)
         )
 
-    def _continue(
-        self,
-        history: list[int],
-        count: int,
-        choose: Callable[[Array], int],
-        stops: set[int],
-        reuse_cache: bool,
-    ) -> Iterator[int]:
-        for _ in range(count):
-            token = choose(self._runner.next_logits(history, reuse_cache))
-            if token in stops:
-                return
-            history.append(token)
-            yield token
+    def _stops(self, stop_ids: Iterable[int], ignore_eos: bool) -> set[int]:
+        return {*self._token_ids(stop_ids), *(() if ignore_eos else self._end_ids)}
 
     @cached_property
     def _end_ids(self) -> frozenset[int]:
         return end_ids(self._parts.text_keys())
+
+    @cached_property
+    def _suppression(self) -> list[LogitsHook]:
+        keys, vocab = Metadata(self._parts.file, KEYS), range(self._runner.vocab)
+        return suppressing(
+            [i for i in keys.integers("suppress_tokens", ()) if i in vocab]
+        )
 
     def _token_ids(self, ids: Iterable[int]) -> list[int]:
         if isinstance(ids, str | bytes) or not np.iterable(ids):
@@ -138,13 +255,24 @@ class Model:
             raise InvalidInput(f"token id {largest} is not in 0 to {vocab - 1}")
         return tokens
 
-    def _checked(self, ids: Iterable[int]) -> list[int]:
+    def _prompt(self, ids: Iterable[int]) -> list[int]:
+        if not (tokens := self._checked(ids)):
+            raise InvalidInput(
+                "the prompt is empty, and there must be a token to continue"
+            )
+        return tokens
+
+    def _checked(self, ids: Iterable[int], after: int = 0) -> list[int]:
         tokens = self._token_ids(ids)
-        if len(tokens) > (context := self.context):
+        if (length := after + len(tokens)) > (context := self.context):
             raise ResourceLimitExceeded(
-                f"{len(tokens)} tokens do not fit a context of {context}",
+                f"{length} tokens do not fit a context of {context}",
                 expected=context,
-                actual=len(tokens),
+                actual=length,
                 remediation="shorten the prompt, or ask for a longer context",
             )
         return tokens
+
+
+def _unpickle(path: Path, mark: str, graph: ir.Graph, settings: Any) -> Model:
+    return Model(assemble(reopen(path, mark), graph), *settings)

@@ -1,24 +1,39 @@
 """Feed text to a decoder graph in batches, knowing what its caches already hold."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from opwire._base.errors import ResourceLimitExceeded, ShapeMismatch
-from opwire._base.forks import Guard, cached_property
+from opwire._base.forks import Guard
+from opwire._families.weights import WeightsFor
 from opwire._models.decoder import LOGITS
-from opwire._models.parts import WeightsFor
 from opwire._plan.caches import TOKEN_IDS
 from opwire._plan.plan import Plan
 from opwire._run.executor import Executor
+from opwire._run.memory import Caches
 from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.tensor import Tensor
 
 _BATCH = 256  # tokens of a prompt in one run, which bounds the arena
 
 
+@dataclass(slots=True, eq=False)
+class Cached:
+    """Caches, and what they hold."""
+
+    caches: Caches = field(default_factory=Caches)
+    ids: list[int] = field(default_factory=list)
+    weights: object = None  # that made the rows
+    serving: list[int] | None = None  # the text that ran last
+
+
 class Runner:
-    """Takes checked ids. Calls may come from any thread, and switch between texts."""
+    """Takes checked ids. Calls may come from any thread, and switch between texts.
+
+    A text is a list that its owner only appends to, and is known by its identity.
+    """
 
     def __init__(
         self,
@@ -28,83 +43,121 @@ class Runner:
         self._weights_for, self._make_executor = weights_for, make_executor
         self._weights = weights_for(1)
         self.executor = make_executor(self._weights)
-        self._guard = Guard()
-        self._cached: list[int] = []  # the tokens whose rows the caches hold
-        self._serving: list[int] | None = None  # the text that ran last
+        self.guard = Guard()
+        self._shared = Cached()  # by the calls that bring no caches of their own
+        self._taken: dict[object, bool] = {}
 
         step = self.plan(tokens=1)
         self.executor.check_limit(step)
         self.vocab = step.specs[LOGITS].size
 
-    def plan(self, tokens: int) -> Plan:
+    def plan(self, tokens: int, outputs: tuple[str, ...] = (LOGITS,)) -> Plan:
         spec = TensorSpec((tokens,), "int64")
         inputs = dict.fromkeys(self.executor.wiring.inputs, spec)
-        return self.executor.plan(inputs, (LOGITS,))
+        return self.executor.plan(inputs, outputs)
 
     def all_logits(self, text: list[int]) -> Array:
         logits = np.empty((len(text), self.vocab), np.float32)
-        with self._guard.lock:
-            self._prepare(text, reuse_cache=False)
+        with self.guard.lock:
+            self._prepare(self._shared, text, reuse_cache=False)
             for part in self._batches(0, len(text)):
-                logits[part] = self._run(text[part])
+                logits[part] = self._logits(self._shared, text[part])
         return logits
 
-    def next_logits(self, text: list[int], reuse_cache: bool) -> Array:
-        """Given the same list again, grown by a token, this runs only that one."""
-        with self._guard.lock:
-            self._prepare(text, reuse_cache)
+    def values(self, text: list[int], names: tuple[str, ...]) -> dict[str, Array]:
+        """In one run if possible, and otherwise joined along their first axis."""
+        with self.guard.lock:
+            self._prepare(self._shared, text, reuse_cache=False)
+            parts = [slice(None)]
+            if not self._takes(len(text), names):
+                parts = [*self._batches(0, len(text))]
+            buffers = self.plan(len(text[parts[0]]), names).buffers
+            runs = [self._run(self._shared, text[part], names) for part in parts]
+        return {
+            name: (
+                np.concatenate([np.atleast_1d(run[name]) for run in runs])
+                if len(runs) > 1 and buffers[name].kind in ("input", "result")
+                else runs[-1][name]
+            )
+            for name in names
+        }
+
+    def next_logits(
+        self,
+        text: list[int],
+        reuse_cache: bool,
+        own: Cached | None = None,
+        draft: Sequence[int] = (),
+    ) -> Array:
+        """A row of logits after `text`, and one after each token of `draft`.
+
+        Given the same list again, this runs only the tokens that it has gained.
+        """
+        cached = own or self._shared
+        with self.guard.lock:
+            self._prepare(cached, text, reuse_cache)
             if not self.executor.has_caches:
-                return self._run(text)[-1:].reshape(-1)
+                return self._logits(cached, text)[-1:]
             # With no output asked for, only what fills the caches is computed.
-            for part in self._batches(len(self._cached), len(text) - 1):
-                self.executor.run({TOKEN_IDS: np.array(text[part])}, outputs=())
-                self._cached += text[part]
-            return self._run(text[-1:]).reshape(-1)
+            for part in self._batches(len(cached.ids), len(text) - 1):
+                self._run(cached, text[part], outputs=())
+            return self._logits(cached, [text[-1], *draft])
 
-    def _run(self, ids: list[int]) -> Array:
-        results = self.executor.run({TOKEN_IDS: np.array(ids)}, (LOGITS,))
+    def can_check(self, length: int, draft: int) -> bool:
+        """Whether a draft's logits would be those of single steps, to the bit."""
+        return False
+
+    def _logits(self, cached: Cached, ids: list[int]) -> Array:
+        return self._run(cached, ids, (LOGITS,))[LOGITS].reshape(len(ids), self.vocab)
+
+    def _run(
+        self, cached: Cached, ids: list[int], outputs: tuple[str, ...]
+    ) -> dict[str, Array]:
+        results = self.executor.run({TOKEN_IDS: np.array(ids)}, outputs)
         if self.executor.has_caches:
-            self._cached += ids
-        return results[LOGITS].reshape(len(ids), self.vocab)
+            cached.ids += ids
+        return results
 
-    def _prepare(self, text: list[int], reuse_cache: bool) -> None:
-        """Rewind the caches to a proper prefix of `text`."""
+    def _prepare(self, cached: Cached, text: list[int], reuse_cache: bool) -> None:
+        """Switch to these caches, and rewind them to a proper prefix of `text`."""
         # Until this is through, no text may count on what the caches hold.
-        served, self._serving = self._serving, None
+        served, cached.serving = cached.serving, None
         if (weights := self._weights_for(len(text))) is not self._weights:
-            # LongRoPE has changed its frequencies, so every cached key is stale.
-            self._cached = []
             self.executor, self._weights = self._make_executor(weights), weights
-        if served is not text:  # a new prompt, or another call came between
-            shared = _shared_length(self._cached, text[:-1]) if reuse_cache else 0
-            del self._cached[shared:]
-            self.executor.rewind(shared)
-        self._serving = text
+        if cached.weights is not weights:  # LongRoPE has changed its frequencies
+            cached.ids, cached.weights = [], weights
+        if served is not text and not reuse_cache:
+            cached.ids.clear()
+        del cached.ids[_shared_length(cached.ids, text[:-1]) :]
+        self.executor.resume(cached.caches, len(cached.ids))
+        cached.serving = text
 
     def _batches(self, start: int, stop: int) -> Iterator[slice]:
-        if not self.executor.has_caches:
-            size = max(stop, 1)
-        else:
-            size = self._batch_size if stop - start > 1 else 1
+        size = stop - start
+        if self.executor.has_caches and size > 1:
+            size = min(size, self._batch_size())
+        size = max(size, 1)
         return (slice(at, min(at + size, stop)) for at in range(start, stop, size))
 
-    @cached_property
     def _batch_size(self) -> int:
         size = min(_BATCH, self.executor.context)
         while size > 1 and not self._takes(size):
             size //= 2
         return size
 
-    def _takes(self, tokens: int) -> bool:
+    def _takes(self, tokens: int, outputs: tuple[str, ...] = (LOGITS,)) -> bool:
         """Whether a batch of this size passes the shape checks and the memory limit."""
-        try:
-            plan = self.plan(tokens)
-            self.executor.check_limit(plan)
-        except (ShapeMismatch, ResourceLimitExceeded):
-            return False
-        return plan.specs[LOGITS].size == tokens * self.vocab
+        if (key := (tokens, outputs)) not in self._taken:
+            try:
+                plan = self.plan(tokens, (*dict.fromkeys((*outputs, LOGITS)),))
+                self.executor.check_limit(plan)
+                self._taken[key] = plan.specs[LOGITS].size == tokens * self.vocab
+            except (ShapeMismatch, ResourceLimitExceeded):
+                self._taken[key] = False
+        return self._taken[key]
 
 
 def _shared_length(a: list[int], b: list[int]) -> int:
-    differences = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differences, min(len(a), len(b)))
+    if a[: len(b)] == b[: len(a)]:
+        return min(len(a), len(b))
+    return next(i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)

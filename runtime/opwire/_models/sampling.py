@@ -52,6 +52,18 @@ def make_sampler(
     return sample
 
 
+def filters_in_use(top_k: object, top_p: object, min_p: object) -> list[str]:
+    filters = {"top_k": top_k != 0, "top_p": top_p != 1, "min_p": min_p != 0}
+    return [name for name, is_used in filters.items() if is_used]
+
+
+def log_probability(logits: Array, token: int) -> float:
+    top = logits.max()
+    with np.errstate(all="ignore"):
+        shifted = logits - top
+        return float(logits[token] - top - np.log(np.exp(shifted, out=shifted).sum()))
+
+
 def _likeliest(logits: Array) -> int:
     token = int(logits.argmax())  # NaN counts as the largest
     if not math.isfinite(logits[token]):

@@ -1,12 +1,13 @@
 """Take weights by name from a file or a mapping, and check them against their specs."""
 
 import os
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
 from numpy.typing import ArrayLike
 
+import opwire_graph as ir
 from opwire._base.errors import (
     DTypeMismatch,
     InvalidInput,
@@ -16,9 +17,12 @@ from opwire._base.errors import (
     listing,
 )
 from opwire._base.files import as_path, map_file
+from opwire._families.weights import tensors_for
+from opwire._formats.dot_model import DotModel
 from opwire._formats.gguf import GGUFFile
-from opwire._formats.model_file import is_model, open_model_file
+from opwire._formats.model_file import ModelFile, is_model, open_model_file
 from opwire._formats.safetensors import open_safetensors
+from opwire._plan.wiring import wire
 from opwire._run.unpacking import stored_dtype, weight_spec
 from opwire._tensors.arrays import as_array, converted
 from opwire._tensors.dtypes import FLOATS
@@ -26,18 +30,18 @@ from opwire._tensors.spec import TensorSpec, shape_text
 from opwire._tensors.tensor import STORED_DTYPES, Tensor, from_array
 
 Weights: TypeAlias = (
-    Mapping[str, Tensor | ArrayLike] | GGUFFile | str | os.PathLike[str] | None
+    Mapping[str, Tensor | ArrayLike] | ModelFile | str | os.PathLike[str] | None
 )
 
 _SAFETENSORS_TYPES = (*STORED_DTYPES, "BF16")
 
 
 def _by_name(
-    source: Weights, wanted: Container[str] | None = None
+    source: Weights, wanted: Collection[str]
 ) -> Mapping[str, Tensor | ArrayLike]:
-    """The weights by name. The `wanted` ones, or all, must have a readable type."""
-    if isinstance(source, GGUFFile):
-        return source.tensors
+    """The weights by name. The `wanted` ones must have a readable type."""
+    if isinstance(source, GGUFFile | DotModel):
+        return tensors_for(source, wanted)
     if isinstance(source, str | os.PathLike):
         return _from_file(as_path(source), wanted)
     if not isinstance(source, Mapping | None):
@@ -48,12 +52,12 @@ def _by_name(
     return source or {}
 
 
-def _from_file(path: Path, wanted: Container[str] | None) -> Mapping[str, Tensor]:
+def _from_file(path: Path, wanted: Collection[str]) -> Mapping[str, Tensor]:
     if is_model(map_file(path)):
-        return open_model_file(path).tensors
+        return tensors_for(open_model_file(path), wanted)
     tensors, others = open_safetensors(path, _SAFETENSORS_TYPES)
     for name, kind in others.items():
-        if wanted is None or name in wanted:
+        if name in wanted:
             raise Unsupported(
                 f"{path}: tensor {name!r} is {kind}, expected one of "
                 + ", ".join(_SAFETENSORS_TYPES),
@@ -63,10 +67,13 @@ def _from_file(path: Path, wanted: Container[str] | None) -> Mapping[str, Tensor
     return tensors
 
 
-def bind_all(source: Weights) -> tuple[dict[str, Tensor], dict[str, TensorSpec]]:
+def bind_all(
+    source: Weights, graph: ir.Graph
+) -> tuple[dict[str, Tensor], dict[str, TensorSpec]]:
     """For a bare graph: every weight, with its spec. An array keeps its dtype."""
     tensors, specs = {}, {}
-    for name, value in _by_name(source).items():
+    wanted = () if isinstance(source, Mapping | None) else wire(graph, ()).inputs
+    for name, value in _by_name(source, wanted).items():
         if isinstance(value, Tensor):
             tensors[name], specs[name] = value, weight_spec(value)
         else:

@@ -1,5 +1,6 @@
 """A program or a bare graph, with its weights: to plan, and to run on arrays."""
 
+import copy
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -25,7 +26,7 @@ from opwire._program.program import (
     constant_specs,
     program_sha256,
 )
-from opwire._run.executor import DEFAULT_CONTEXT, Executor
+from opwire._run.executor import DEFAULT_CONTEXT, Executor, check_picklable
 from opwire._run.memory import allocate
 from opwire._tensors.arrays import as_array, bind_inputs
 from opwire._tensors.dtypes import DTYPES
@@ -63,7 +64,7 @@ class Session:
                 specs = {**constant_specs(program), **program.weights}
             else:
                 contract = contract or Contract()
-                tensors, specs = bind_all(weights)
+                tensors, specs = bind_all(weights, program)
             if not isinstance(contract, Contract):
                 raise ContractViolation(f"expected a Contract, found {contract!r}")
             self._executor = executor = Executor(
@@ -84,6 +85,19 @@ class Session:
     def backend(self) -> str:
         """The name of the backend in use, also where "auto" was asked for."""
         return self._executor.backend.name
+
+    def __getstate__(self) -> object:
+        check_picklable(self._executor.wiring)
+        return vars(self)
+
+    def __copy__(self) -> "Session":
+        """Shares the graph and the weights, and goes on from the same rows."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _executor=copy.copy(self._executor))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> "Session":
+        return copy.copy(self)
 
     def reset(self) -> None:
         """Empty the caches, and start the seeded generator again."""

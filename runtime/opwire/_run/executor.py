@@ -1,9 +1,13 @@
 """Run a graph repeatedly, keeping its plans and its caches."""
 
+import copy
+import pickle
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,6 +17,7 @@ from opwire._base.errors import (
     ContractViolation,
     ResourceLimitExceeded,
     UnknownValue,
+    Unsupported,
     listing,
 )
 from opwire._base.forks import Guard
@@ -25,7 +30,7 @@ from opwire._plan.wiring import Step, Wiring, wire
 from opwire._run.backend import Lowered, Task
 from opwire._run.blas import blas_pin
 from opwire._run.choose import make_backend
-from opwire._run.memory import Memory
+from opwire._run.memory import Caches, Memory
 from opwire._run.numpy import numpy_bytes, numpy_task
 from opwire._run.unpacking import weight_spec
 from opwire._tensors.spec import Array, TensorSpec
@@ -36,10 +41,14 @@ _KEPT_PLANS = 8
 _NO_CONTRACT = Contract()
 
 
-class _Compiled(NamedTuple):
-    plan: Plan
+class _Bound(NamedTuple):
     tasks: Sequence[Task]
     arrays: Mapping[str, Array]  # of the inputs and outputs
+
+
+class _Compiled(NamedTuple):
+    plan: Plan
+    bound: WeakKeyDictionary[Caches, _Bound]  # for each sequence that has run it
 
 
 class Executor:
@@ -47,6 +56,13 @@ class Executor:
 
     `specs` has the weights whose dtype is declared, and so not float32 by default.
     """
+
+    _make_again: "partial[Self]"
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        self = super().__new__(cls)
+        self._make_again = partial(cls, *arguments, **options)
+        return self
 
     def __init__(
         self,
@@ -78,7 +94,6 @@ class Executor:
         if contract.deterministic and seed is None:
             _refuse_random(self.wiring.steps)
         self._pinned = blas_pin().held if contract.deterministic else nullcontext
-        self._past = 0
         self._guard = Guard()
         self._depends_on_past: dict[tuple[str, ...], bool] = {}
         self._compiled: dict[object, _Compiled] = {}  # the latest used comes last
@@ -91,8 +106,28 @@ class Executor:
     def rewind(self, rows: int = 0) -> None:
         """Keep only the first `rows` rows of the caches, and seed anew."""
         with self._guard.lock:
-            self._past = min(self._past, rows)
+            self._memory.caches.rows = min(self._past, rows)
             self._reseed()
+
+    def resume(self, caches: Caches, rows: int) -> None:
+        """Go on with another sequence, after the first `rows` that it holds."""
+        self._memory.caches = caches
+        self.rewind(rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy goes on from the same rows and random state, and plans for itself."""
+        with self._guard.lock:
+            state = self._memory.caches, vars(self._memory).get("generator")
+            return self._make_again, (), copy.deepcopy(state)
+
+    def __setstate__(self, state: tuple[Caches, "np.random.Generator | None"]) -> None:
+        self._memory.caches, generator = state
+        if generator and self._seed is not None:
+            self._memory.generator.bit_generator.state = generator.bit_generator.state
+
+    @property
+    def _past(self) -> int:
+        return self._memory.caches.rows
 
     def run(
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
@@ -166,7 +201,10 @@ class Executor:
     def _run(
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
     ) -> tuple[dict[str, Array], Plan]:
-        plan, tasks, arrays = self._compile(inputs, outputs)
+        plan, bound = self._compile(inputs, outputs)
+        if self._memory.caches not in bound:
+            bound[self._memory.caches] = self._bind(plan, self.backend.lower(plan))
+        tasks, arrays = bound[self._memory.caches]
         if self.contract.deterministic:
             self._reseed()
         for name, array in inputs.items():
@@ -174,7 +212,7 @@ class Executor:
         for task in tasks:
             task(self._past)
         results = {name: arrays[name].copy() for name in outputs}
-        self._past += plan.window.tokens
+        self._memory.caches.rows += plan.window.tokens
         return results, plan
 
     def _reseed(self) -> None:
@@ -233,10 +271,14 @@ class Executor:
         self.check_limit(plan)
         self._make_room(plan, lowered.scratch_bytes, weights)
         self._fold(plan)
-        arrays = {name: self._memory.array(plan, name) for name in (*inputs, *outputs)}
-        compiled = _Compiled(plan, lowered.compile(), arrays)
-        self._compiled[key] = compiled
+        bound = WeakKeyDictionary({self._memory.caches: self._bind(plan, lowered)})
+        compiled = self._compiled[key] = _Compiled(plan, bound)
         return compiled
+
+    def _bind(self, plan: Plan, lowered: Lowered) -> _Bound:
+        names = plan.inputs + plan.outputs
+        arrays = {name: self._memory.array(plan, name) for name in names}
+        return _Bound(lowered.compile(), arrays)
 
     def _fold(self, plan: Plan) -> None:
         constants = {buffer.owner for buffer in plan.buffers_of("constant")}
@@ -280,6 +322,18 @@ class Executor:
         self._memory.release_weights()
         self.backend.release_weights()
         self._held_weights.clear()
+
+
+def check_picklable(wiring: Wiring) -> None:
+    for kind, step in {type(step.op): step for step in wiring.steps}.items():
+        try:
+            pickle.dumps(kind)
+        except (pickle.PicklingError, AttributeError):
+            raise Unsupported(
+                f"cannot be pickled, since {kind.__module__} is no importable module",
+                node=str(step),
+                remediation="generate the op's package into a folder, and import it",
+            ) from None
 
 
 def _refuse_random(steps: Sequence[Step]) -> None:

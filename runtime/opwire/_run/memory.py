@@ -6,6 +6,7 @@ import tracemalloc
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -46,13 +47,43 @@ def _trace(block: mmap.mmap, array: Array) -> None:
     weakref.finalize(block, ctypes.pythonapi.PyTraceMalloc_Untrack, domain, address)
 
 
+class Caches:
+    """The rows that a graph keeps for one sequence. A copy takes only those in use."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.blocks: dict[str, tuple[TensorSpec, Array]] = {}
+
+    def __getstate__(self) -> object:
+        return self.rows, {
+            name: (spec, block[: spec.nbytes // spec.shape[0] * self.rows].tobytes())
+            for name, (spec, block) in self.blocks.items()
+        }
+
+    def __setstate__(self, state: tuple[int, dict[str, Any]]) -> None:
+        self.rows, self.blocks = state[0], {}
+        for name, (spec, data) in state[1].items():
+            self.block(name, spec)[: len(data)] = np.frombuffer(data, np.uint8)
+
+    def block(self, name: str, whole: TensorSpec) -> Array:
+        if name not in self.blocks:
+            self.blocks[name] = whole, allocate(whole.nbytes, f"the cache {name!r}")
+        held, block = self.blocks[name]
+        if held != whole:
+            raise ShapeMismatch(
+                f"the cache {name!r} is {held}, but this run needs {whole}",
+                remediation="use another session for rows of another width",
+            )
+        return block
+
+
 class Memory:
     """All the plans of a session share one arena, since only one runs at a time."""
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         self.weights = weights
         self.arena = allocate(0, "the arena")
-        self._caches: dict[str, tuple[TensorSpec, Array]] = {}
+        self.caches = Caches()
         self._constants: dict[str, Array] = {}
         self._unpacked: dict[tuple[Tensor, str], Array] = {}
 
@@ -105,12 +136,4 @@ class Memory:
     def _cache(self, plan: Plan, name: str) -> Array:
         spec = plan.specs[name]
         whole = TensorSpec((plan.window.context, spec.shape[1]), spec.dtype)
-        if name not in self._caches:
-            self._caches[name] = whole, allocate(whole.nbytes, f"the cache {name!r}")
-        held, block = self._caches[name]
-        if held != whole:
-            raise ShapeMismatch(
-                f"the cache {name!r} is {held}, but this run needs {whole}",
-                remediation="use another session for rows of another width",
-            )
-        return block
+        return self.caches.block(name, whole)

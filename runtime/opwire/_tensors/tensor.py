@@ -73,6 +73,12 @@ class Tensor:
                 actual=math.prod(self.shape),
             ) from None
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds the bytes, and so needs no file."""
+        _check_present(self)
+        stored = self._rows, self._big_endian, self._order
+        return Tensor, (self.name, self.shape, self.type, *stored)
+
     def __array__(
         self, dtype: DTypeLike | None = None, copy: bool | None = None
     ) -> NDArray[Any]:
@@ -112,8 +118,9 @@ def from_map(
 
 
 def stored_shape(shape: tuple[int, ...], kind: str) -> tuple[int, int]:
-    """The number of rows, and the bytes in each."""
-    layout = ENCODINGS.get(kind) or TYPE_BY_NAME[kind]
+    """The number of rows, and the bytes in each: none, for an unknown type."""
+    if not (layout := ENCODINGS.get(kind) or TYPE_BY_NAME.get(kind)):
+        return math.prod(shape[:-1]), 0
     blocks = _row_length(shape) // layout.block_values
     return math.prod(shape[:-1]), blocks * layout.block_bytes
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from opwire._models.config import Config
+from opwire._families.config import Config
 from opwire._tensors.spec import Array
 
 EMBEDDING_SCALE = "model.embed_tokens.scale"  # a scalar

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from opwire._families.config import Config
+from opwire._families.constants import PAIRED
 from opwire._formats.metadata import Contents
 from opwire._formats.names import EMBEDDING, HEAD, hf_name, hf_row_order
 from opwire._formats.sizes import check_shape, layer_tensors
-from opwire._models.config import Config
-from opwire._models.constants import PAIRED
 from opwire._tensors.tensor import Tensor, with_row_order
 
 

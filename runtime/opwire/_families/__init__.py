@@ -1,0 +1,1 @@
+"""What a model file means: its family, its sizes, and its weights by name."""
