@@ -129,10 +129,40 @@ def test_being_asked_to_end_leaves_nothing(writer, number):
 @pytest.mark.parametrize("number", [2, 15])
 def test_a_migration_is_not_stopped_between_two_files(number):
     done = python("-c", SIGNALLING, "replace", 2, number, *prepare("migrate"))
-    assert done.returncode in (-number, 128 + number)
+    assert done.returncode == 0  # or a script would migrate them again
     assert done.stderr == "wrote a.bin\nwrote b.bin\n"
     assert Path("a.bin").read_bytes() == struct.pack("<II", 1, 7)
     assert Path("b.bin").read_bytes() == struct.pack("<100I", 99, *[7] * 99)
+
+
+@pytest.mark.parametrize("fault", ["full", "closed pipe", "closed"])
+def test_the_status_of_a_migration_does_not_depend_on_standard_error(fault):
+    def migrate():
+        reader, writer = os.pipe()
+        os.close(reader)
+        words = [sys.executable, "-m", *prepare("migrate")]
+        with Path("/dev/full").open("w") as full, os.fdopen(writer, "w") as pipe:
+            close = (lambda: os.close(2)) if fault == "closed" else None
+            stderr = full if fault == "full" else pipe
+            return subprocess.run(words, stderr=stderr, preexec_fn=close).returncode
+
+    assert migrate() == 0
+    assert Path("a.bin").read_bytes() == struct.pack("<II", 1, 7)
+    before = files()
+    assert (migrate(), files()) == (2, before)
+
+
+def test_a_migration_that_fails_at_its_last_file_is_undone(monkeypatch):
+    def replace(source, target, real=os.replace):
+        if Path(target).name == "b.bin":
+            raise PermissionError(1, "Operation not permitted")
+        real(source, target)
+
+    before = files()
+    monkeypatch.setattr(Path, "replace", replace)
+    result = command(*prepare("migrate")[1:])
+    assert (result.exit_code, files()) == (2, before)
+    assert "no file was changed" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ class Commands(click.Group):
                 problem = f"standard output: cannot write: {error.strerror}"
                 with suppress(OSError):  # or Python would try again as it exits
                     sys.stdout.close()
-        _complain(self.prefix + problem)
+        report("\n".join(map(printable, (self.prefix + problem).split("\n"))))
         sys.exit(2)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
@@ -69,9 +69,10 @@ def _prepare_streams() -> None:
         out.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-def _complain(message: str) -> None:
+def report(text: str) -> None:
+    """Write to standard error. A failure there must not change the exit status."""
     try:
-        click.echo("\n".join(map(printable, message.split("\n"))), err=True)
-    except OSError:
-        with suppress(OSError):
+        click.echo(text, err=True)
+    except (OSError, ValueError):
+        with suppress(OSError):  # or Python would try again as it exits
             sys.stderr.close()

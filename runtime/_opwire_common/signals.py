@@ -1,5 +1,6 @@
 """Keep signals from leaving files half written."""
 
+import atexit
 import signal
 import sys
 from collections.abc import Iterator
@@ -40,3 +41,22 @@ def uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def to_completion() -> Iterator[None]:
+    """Ignore Ctrl-C and requests to end, for the last step of a command.
+
+    The exit status then says how that step went. Only the main thread can do this.
+    """
+    endings = [n for n in signal.Signals if n.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    before = {}
+    with suppress(ValueError):
+        for number in endings:
+            before[number] = signal.signal(number, signal.SIG_IGN)
+            atexit.register(signal.signal, number, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -7,6 +7,7 @@ import struct
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -54,8 +55,10 @@ def test_random_values_lose_nothing(seed):
     Path("s.yaml").write_text(as_yaml(types, root))
     value = [random_value(rng, types) for _ in range(8)]
     data = encode(types, value, root)
-    assert json.loads(round_trip("s.yaml", data, "json")) == value
-    assert yaml.safe_load(round_trip("s.yaml", data, "yaml")) == value
+    text = round_trip("s.yaml", data, "json")
+    # Every float here is an exact f32, which prints in as few digits as it can.
+    assert json.loads(text, parse_float=lambda each: float(np.float32(each))) == value
+    assert yaml.safe_load(round_trip("s.yaml", data, "yaml")) == json.loads(text)
     listing = command("explain", "s.yaml", "-", "--format=json", input=data).stdout
     assert "".join(row["hex"] for row in json.loads(listing)["rows"]) == data.hex()
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from _opwire_common.files import Draft
@@ -11,10 +11,15 @@ from _opwire_common.signals import uninterrupted
 from .problems import UserError
 
 
-def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Write every file beside its place, and only then move them all into place."""
+def write_files(
+    contents: Mapping[Path, bytes], undo: Mapping[Path, bytes] = {}
+) -> None:
+    """Write every file beside its place, and only then move them all into place.
+
+    Should a move fail, the files that were moved get back their content in `undo`.
+    """
     drafts: dict[Path, Draft] = {}
-    moved: list[str] = []
+    moved: list[Path] = []
     with uninterrupted(), ExitStack() as stack:
         try:
             for path, content in contents.items():
@@ -24,9 +29,12 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
                 draft.sync()
             for path, draft in drafts.items():
                 draft.commit()
-                moved.append(str(path))
+                moved.append(path)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", "no file can have this name here")
-            state = f"only {', '.join(moved)}" if moved else "no file was"
+            with suppress(UserError):
+                write_files({each: undo[each] for each in moved if each in undo})
+                moved = [each for each in moved if each not in undo]
+            state = f"only {', '.join(map(str, moved))}" if moved else "no file was"
             message = f"{path}: cannot write it: {reason}; {state} changed"
             raise UserError(message) from None

@@ -5,8 +5,9 @@ import click
 from _opwire_common.commands import Commands
 
 from .._base.problems import UserError
-from .files import decode, encode, explain, migrate
+from .files import decode, encode, explain
 from .generating import generate, json_schema, lock, reference, shipped
+from .migrating import migrate
 from .reviewing import diff
 
 

@@ -1,24 +1,58 @@
 """The options, input and output that several subcommands share."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from _opwire_common.commands import report
 from _opwire_common.text import printable
 
 from .._base.files import write_files
 from .._base.problems import UserError
 from .._base.text import read_bytes, read_stream
 
+if TYPE_CHECKING:
+    from .._data.codec import Codec
+
 PATH = click.Path(path_type=Path)
 STANDARD = Path("-")  # input or output
 SHIPPED = ("graph", "halide", "program")
 
 schema_argument = click.argument("schema_file", metavar="SCHEMA", type=PATH)
+lenient_option = click.option(
+    "--lenient",
+    is_flag=True,
+    help="Read an unknown number as its fallback; forgive odd flags and slots.",
+)
+hex_option = click.option(
+    "--hex/--binary",
+    "is_hex",
+    default=None,
+    help="What the stored file holds. By default, its content says.",
+)
+
+
+def codec_of(schema_file: Path) -> Codec:
+    from .._data.codec import Codec
+    from .._language import load_schema
+
+    if (name := str(schema_file)) in SHIPPED and not schema_file.exists():
+        advice = f"for opwire's own, run `opwire-schema shipped {name} > {name}.yaml`"
+        raise UserError(f"{name}: there is no such schema file; {advice}")
+    return Codec(load_schema(schema_file))
+
+
+def sources_of(codec: Codec) -> list[Path]:
+    """The files of a schema: its own, those that it imports, and their locks."""
+    files = [Path(each.file) for each in (codec.schema, *codec.schema.imports)]
+    return [*files, *(file.with_suffix(".lock") for file in files)]
 
 
 def read_input(path: Path) -> bytes:
@@ -67,4 +101,4 @@ def write_output(content: bytes | str, path: Path | None = None) -> None:
 
 
 def tell(message: str) -> None:
-    click.echo(printable(message), err=True)
+    report(printable(message))

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from _opwire_common.commands import report
+
 from .common import PATH, SHIPPED, schema_argument, tell, write_output
 
 if TYPE_CHECKING:
@@ -166,7 +168,7 @@ def _consult_locks(
         if not outcome.refused:
             continue
         how = f"lock {schema.file} alone, and add" if len(schemas) > 1 else "add"
-        click.echo(as_text(Review(outcome.refused)), err=True)
+        report(as_text(Review(outcome.refused)))
         for clash in outcome.clashes:
             tell(clash)
         if outcome.clashes:

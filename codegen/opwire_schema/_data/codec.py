@@ -7,6 +7,8 @@ from .._model.schema import Schema
 from .._targets.python import import_package
 from .._wires import layout_of, wire_of
 from .._wires.layout import Layout
+from .._wires.rows import Fault
+from .bulk_form import BulkForm
 
 
 def complaint(error: object) -> str:
@@ -40,6 +42,16 @@ class Codec:
         data: bytes = self.package.serialize(self.package.from_dict(value))
         return data
 
+    def decode_for_text(self, data: bytes, *, lenient: bool) -> tuple[Any, bool]:
+        """As `decode`, with short floats, and whether that encodes to `data` again."""
+        decoded = self.package.deserialize(data, lenient=lenient)
+        form = BulkForm(self.package, decoded)
+        is_exact = not form.has_odd_nan and (
+            not wire_of(self.schema).HAS_ONE_ENCODING
+            or self.package.serialize(decoded) == data
+        )
+        return form.value, is_exact
+
     def is_all_of(self, data: bytes, value: object) -> bool:
         """Whether the `value` that was decoded from `data` would give it back."""
         if not wire_of(self.schema).HAS_ONE_ENCODING:
@@ -51,6 +63,19 @@ class Codec:
         found = list(wire_of(self.schema).unread(self.layout, data))
         unknown = (each.message for each in found if not each.is_outside)
         return next(unknown, None), [each.message for each in found if each.is_outside]
+
+    def has_magic(self, data: bytes) -> bool:
+        magic = self.schema.magic
+        return bool(magic and data.startswith(magic.value, self.layout.magic_offset))
+
+    def fault_in(self, data: bytes) -> Fault | None:
+        """Why strict reading refuses a file, if it does."""
+        try:
+            self.package.deserialize(data)
+        except self.package.DecodeError as error:
+            fault: Fault = error
+            return fault
+        return None
 
     def accepts(self, data: bytes) -> bool:
         try:

@@ -1,54 +1,158 @@
 """Rewrite a stored file from one schema to another, or refuse."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
 
 from .._base.problems import UserError
+from .._model.matching import case_successors, successors
+from .._model.schema import (
+    Case,
+    Choice,
+    Enum,
+    Member,
+    Record,
+    Variant,
+    cases_of,
+    fields_of,
+    is_absent,
+    records_of,
+)
 from .codec import Codec, complaint
 from .translation import Translation
 
 _MOST_SHOWN = 10
 
 
-def migrate(
-    data: bytes,
-    file: str,
-    old: Codec,
-    new: Codec,
-    drop: Collection[str],
-    lenient: bool,
-    warn: Callable[[str], None],
-) -> bytes:
+class Migration:
     """`drop` names the removed fields whose values may go."""
-    try:
-        value = old.decode_exactly(data, lenient=lenient)
-    except ValueError as error:
-        advice = f" (it reads as {new.schema.file}; is it migrated already?)"
-        problem = complaint(error) + advice * new.accepts(data)
-        raise UserError(f"{file}: {problem}") from None
 
-    translation = Translation(old.schema, new.schema, value)
-    problems = [str(mismatch) for mismatch in translation.mismatches[:_MOST_SHOWN]]
-    if (more := len(translation.mismatches) - _MOST_SHOWN) > 0:
-        problems.append(f"and {more:,} more values that do not fit")
-    problems += [
-        f"{loss}; declare its new name with `was`, or allow it with --drop {path}"
-        for path, loss in translation.dropped.items()
-        if path not in drop
-    ]
-    unknown, outside = old.unread(data)
-    if outside and "outside" not in drop:
-        problems += outside
-        problems.append(
-            "a rewrite would lose those bytes, which may be a header or weights; if "
-            "nothing needs them, give --drop outside"
-        )
-    if unknown and not lenient:
-        problems.append(f"{unknown}, and would be lost; --lenient lets it go")
-    if not problems:
-        if translation.has_single_nan and not old.is_all_of(data, value):
-            warn(f"{file}: any signalling NaN in an f32 becomes a quiet one")
+    def __init__(
+        self, old: Codec, new: Codec, drop: Collection[str], lenient: bool
+    ) -> None:
+        self._old, self._new, self._drop, self._lenient = old, new, drop, lenient
+        # The stand-in names of the variants that a lenient reader cannot carry over.
+        self._unreadable: dict[str, str] = {}
+
+    def is_done(self, data: bytes) -> bool:
+        """Whether a file's version or magic shows that the new schema wrote it."""
+        old, new = self._old, self._new
+        before, after = old.schema.version, new.schema.version
+        if after and before and after.value > before.value:
+            fault = old.fault_in(data)
+            if fault and fault.kind == "newer_version":
+                return not new.fault_in(data)
+        has_new_magic = new.has_magic(data) and not old.has_magic(data)
+        return has_new_magic and not new.fault_in(data)
+
+    def rewrite(self, data: bytes, file: str) -> tuple[bytes, list[str]]:
+        """The new bytes, and a warning for each kind of thing that they lack."""
+        old, new, warnings = self._old, self._new, []
+        if self._lenient and old.fault_in(data):
+            old = self._widened
+            if fault := old.fault_in(data):
+                what = str(fault).partition("; lenient=True")[0]
+                warnings.append(
+                    f"{what}; --lenient replaces it, and any others like it"
+                )
+            else:
+                warnings.append("it has numbers that only the new schema defines; kept")
         try:
-            return new.encode(translation.value)
+            value = old.decode_exactly(data, lenient=self._lenient)
         except ValueError as error:
-            problems.append(str(error))
-    raise UserError("\n".join(f"{file}: {problem}" for problem in problems))
+            advice = f" (it reads as {new.schema.file}; is it migrated already?)"
+            problem = complaint(error) + advice * new.accepts(data)
+            raise UserError(f"{file}: {problem}") from None
+
+        translation = Translation(old.schema, new.schema, value)
+        problems = self._losses(translation)
+        unknown, outside = old.unread(data)
+        if outside and "outside" not in self._drop:
+            problems += outside
+            problems.append(
+                "a rewrite would lose those bytes, which may be a header or weights; "
+                "if nothing needs them, give --drop outside"
+            )
+        if unknown and self._lenient:
+            warnings.append(f"{unknown}; --lenient drops it, and any others like it")
+        elif unknown:
+            problems.append(f"{unknown}, and would be lost; --lenient lets it go")
+        if not problems:
+            if translation.has_single_nan and not old.is_all_of(data, value):
+                warnings.append("any signalling NaN in an f32 becomes a quiet one")
+            try:
+                return new.encode(translation.value), [f"{file}: {w}" for w in warnings]
+            except ValueError as error:
+                problems.append(str(error))
+        raise UserError("\n".join(f"{file}: {problem}" for problem in problems))
+
+    def _losses(self, translation: Translation) -> list[str]:
+        problems = [
+            str(replace(each, problem=self._unreadable.get(each.case, each.problem)))
+            for each in translation.mismatches[:_MOST_SHOWN]
+        ]
+        if (more := len(translation.mismatches) - _MOST_SHOWN) > 0:
+            problems.append(f"and {more:,} more values that do not fit")
+        return problems + [
+            f"{loss}; declare its new name with `was`, or allow it with --drop {path}"
+            for path, loss in translation.dropped.items()
+            if path not in self._drop
+        ]
+
+    @cached_property
+    def _widened(self) -> Codec:
+        """The old schema with the new one's added cases, so that none falls back."""
+        old, new = self._old.schema, self._new.schema
+        types = dict(old.types)
+        taken = {*types, *(r.name for each in types.values() for r in records_of(each))}
+        for name, after in successors(old.types.values(), new.types.values()).items():
+            before = types[name]
+            if isinstance(before, Record) or isinstance(after, Record):
+                continue
+            if not before.fallback:
+                continue
+            if isinstance(before, Enum):
+                names = {member.name for member in before.members}
+                members = (
+                    Member(name=self._name(case, names), at=before.at, value=number)
+                    for number, case in _added(before, after).items()
+                )
+                types[name] = replace(before, members=(*before.members, *members))
+            else:
+                variants = (
+                    Variant(
+                        name=self._name(case, taken), at=before.at, tag=n, fields=()
+                    )
+                    for n, case in _added(before, after).items()
+                )
+                types[name] = replace(before, variants=(*before.variants, *variants))
+
+        imports = tuple(
+            replace(each, types={name: types[name] for name in each.types})
+            for each in old.imports
+        )
+        return Codec(replace(old, types=types, imports=imports))
+
+    def _name(self, case: Case, taken: set[str]) -> str:
+        """Its own, if it can be carried over, or else one that the new schema lacks."""
+        name = case.name
+        if name in taken or fields_of(case):
+            name = f"{name}_unread_{len(self._unreadable)}"
+            self._unreadable[name] = (
+                f"this is the new schema's {case.name}, which --lenient would replace; "
+                "add it to the old schema"
+            )
+        taken.add(name)
+        return name
+
+
+def _added(old: Choice, new: Choice) -> dict[int, Case]:
+    """The new cases whose numbers the old type could hold, but does not know."""
+    known = cases_of(old)
+    continued = {case.name for case in case_successors(old, new).values()}
+    return {
+        number: case
+        for number, case in cases_of(new).items()
+        if number in old.width.bounds and number not in known
+        if case.name not in continued and not is_absent(new, case)
+    }

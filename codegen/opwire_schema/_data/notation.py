@@ -3,11 +3,28 @@
 import json
 import math
 import re
+from collections.abc import Iterable
+from itertools import chain
+from json.encoder import encode_basestring
+from operator import itemgetter
+from typing import Any
 
-import yaml
+from .columns import grouped, regrouped, ungrouped
 
 # What JSON leaves as it is, and a terminal would act on.
 _CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# The same, and what YAML does not allow as it is.
+_YAML_CONTROLS = re.compile(
+    "[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+# Text that needs no quotes in YAML 1.1 or 1.2, even inside [ ].
+_BARE = re.compile(
+    r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[^\W\d][\w./-]*+(?: [\w./-]++)*+"
+)
+_LONGEST_KEY = 160  # escaped, a longer one may pass the 1,024 that YAML allows
+_ROW = 16  # scalars of a YAML list on one line
+_INDENT = "  "
+_CONSTANTS = {None: "null", True: "true", False: "false"}
 
 # YAML 1.2's plain scalars. So `no` is text, and so is `010`, which no number accepts.
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -17,24 +34,126 @@ _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+
 
 
 def to_json(value: object) -> str:
-    try:
-        text = json.dumps(value, indent=2, ensure_ascii=False)
-    except RecursionError:
-        return to_line(value)
-    return _without_controls(text)
+    """As `json.dumps` with `indent=2`, which is several times slower."""
+    return _Json().text(value)
 
 
 def to_yaml(value: object) -> str:
-    try:
-        text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-    except RecursionError:
-        return to_line(value)  # JSON is YAML too
-    return _without_controls(text.removesuffix("\n...\n").removesuffix("\n"))
+    return _Yaml().text(value)
 
 
-def _without_controls(text: str) -> str:
-    """They stand only inside double quotes, where both notations have this escape."""
-    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+class _Json:
+    """Prints a column at a time: all the values that lie at one place of the shape."""
+
+    controls = _CONTROLS
+
+    def text(self, value: object) -> str:
+        try:
+            [text] = self.column([value], "\n")
+        except RecursionError:
+            return to_line(value)  # which is YAML too
+        if text.isascii() and "\x7f" not in text:
+            return text
+        # They stand only inside double quotes, where both notations have this escape.
+        return self.controls.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+    def column(self, values: list[Any], newline: str) -> list[str]:
+        """`newline` breaks a line and indents the next one."""
+        kinds, texts = list(map(type, values)), dict[type, Iterable[str]]()
+        for kind, group in grouped(values, kinds).items():
+            if kind is dict:
+                shapes = list(map(tuple, group))
+                alike = grouped(group, shapes).items()
+                found = {
+                    keys: self.objects(keys, each, newline) for keys, each in alike
+                }
+                texts[kind] = ungrouped(found, shapes)
+            elif kind is list:
+                texts[kind] = self.lists(group, newline)
+            elif kind is str:
+                texts[kind] = self.strings(group)
+            elif kind is float:
+                texts[kind] = self.floats(group)
+            else:
+                texts[kind] = map(
+                    repr if kind is int else _CONSTANTS.__getitem__, group
+                )
+        return ungrouped(texts, kinds)
+
+    def strings(self, values: Iterable[str]) -> Iterable[str]:
+        return map(encode_basestring, values)
+
+    def floats(self, values: list[float]) -> Iterable[str]:
+        return map(repr if all(map(math.isfinite, values)) else json.dumps, values)
+
+    def objects(
+        self, keys: tuple[str, ...], values: list[Any], newline: str
+    ) -> Iterable[str]:
+        if not keys:
+            return ["{}"] * len(values)
+        inner = newline + _INDENT
+        labels = (f"{inner}{key.replace('%', '%%')}: %s" for key in self.strings(keys))
+        columns = [self.column([*map(itemgetter(key), values)], inner) for key in keys]
+        template = f"{{{','.join(labels)}{newline}}}"
+        return map(template.__mod__, zip(*columns, strict=True))
+
+    def lists(self, values: list[Any], newline: str) -> Iterable[str]:
+        inner = newline + _INDENT
+        items = self.column(list(chain.from_iterable(values)), inner)
+        bodies = map(f",{inner}".join, regrouped(items, values))
+        return [f"[{inner}{body}{newline}]" if body else "[]" for body in bodies]
+
+
+class _Yaml(_Json):
+    """A block is printed with a line break first, which only a key leaves in place."""
+
+    controls = _YAML_CONTROLS
+
+    def text(self, value: object) -> str:
+        return super().text(value).lstrip()
+
+    def strings(self, values: Iterable[str]) -> Iterable[str]:
+        is_bare = _BARE.fullmatch
+        return [each if is_bare(each) else encode_basestring(each) for each in values]
+
+    def floats(self, values: list[float]) -> Iterable[str]:
+        """YAML 1.1 takes 1e-05 for text."""
+        texts = super().floats(values)
+        return [each if "." in each else each.replace("e", ".0e") for each in texts]
+
+    def objects(
+        self, keys: tuple[str, ...], values: list[Any], newline: str
+    ) -> Iterable[str]:
+        if not keys:
+            return ["{}"] * len(values)
+        template, columns = [], []
+        for key, label in zip(keys, self.strings(keys), strict=True):
+            column = list(map(itemgetter(key), values))
+            kinds = set(map(type, column))
+            # A list's dashes stand under its key.
+            texts, gap = self.column(column, newline + _INDENT * (dict in kinds)), " "
+            if list in kinds or dict in kinds:
+                texts, gap = [t if t[0] == "\n" else f" {t}" for t in texts], ""
+            label = f"? {label}{newline}" if len(label) > _LONGEST_KEY else label
+            template.append(f"{newline}{label.replace('%', '%%')}:{gap}%s")
+            columns.append(texts)
+        return map("".join(template).__mod__, zip(*columns, strict=True))
+
+    def lists(self, values: list[Any], newline: str) -> Iterable[str]:
+        inner, dash = newline + _INDENT, f"{newline}- "
+        parts = list(chain.from_iterable(values))
+        items = self.column(parts, inner)
+        if not {list, dict}.isdisjoint(map(type, parts)):
+            bodies = map(dash.join, regrouped(map(str.lstrip, items), values))
+            return [dash + body if body else "[]" for body in bodies]
+        if max(map(len, values)) <= _ROW:
+            return map("[%s]".__mod__, map(", ".join, regrouped(items, values)))
+        return [_in_rows(list(each), inner) for each in regrouped(items, values)]
+
+
+def _in_rows(items: list[str], newline: str) -> str:
+    rows = (", ".join(items[at : at + _ROW]) for at in range(0, len(items), _ROW))
+    return f"[{f',{newline}'.join(rows)}]"
 
 
 def to_line(value: object) -> str:
@@ -68,20 +187,3 @@ def plain_meaning(text: str) -> object:
     if _FLOAT.fullmatch(text) and math.isfinite(float(text)):
         return float(text)
     return _NON_FINITE.get(word, text)
-
-
-class _Dumper(yaml.SafeDumper):
-    """Quotes text that YAML 1.1 or 1.2 would take for anything else."""
-
-    def text(self, text: str) -> yaml.Node:
-        is_plain = text.isprintable() and plain_meaning(text) == text
-        style = None if is_plain else '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-    def items(self, items: list[object]) -> yaml.Node:
-        is_flat = not any(isinstance(item, list | dict) for item in items)
-        return self.represent_sequence("tag:yaml.org,2002:seq", items, is_flat)
-
-
-_Dumper.add_representer(str, _Dumper.text)
-_Dumper.add_representer(list, _Dumper.items)

@@ -23,10 +23,14 @@ class Stored:
         return f"{self.data.hex()}\n".encode() if self.is_hex else self.data
 
 
-def read_stored(content: bytes, file: str, codec: Codec, is_hex: bool | None) -> Stored:
+def read_stored(
+    content: bytes, file: str, codec: Codec, is_hex: bool | None, *others: Codec
+) -> Stored:
     """Where `is_hex` is None, the file's name or content has to settle it."""
     if is_hex is None:
-        is_hex = file.lower().endswith(".hex") or _is_hex(content, file, codec)
+        is_hex = file.lower().endswith(".hex") or all(
+            _is_hex(content, file, each) for each in (codec, *others)
+        )
     if not is_hex:
         return Stored(content, is_hex=False)
     try:

@@ -46,6 +46,7 @@ class Mismatch:
 
     trail: Trail
     problem: str
+    case: str = ""  # the variant or enum value that has no successor
 
     def __str__(self) -> str:
         place = f"{spell(keys_of(self.trail))}: " if self.trail else ""
@@ -84,8 +85,8 @@ class Translation:
             container[key] = self._part(container[key], before, after, trail)
         self.value = holder[0]
 
-    def _mismatch(self, trail: Trail, problem: str) -> Mismatch:
-        self.mismatches.append(Mismatch(trail, problem))
+    def _mismatch(self, trail: Trail, problem: str, case: str = "") -> Mismatch:
+        self.mismatches.append(Mismatch(trail, problem, case))
         return self.mismatches[-1]
 
     def _part(self, value: Any, old: Type, new: Type, trail: Trail) -> object:
@@ -136,7 +137,7 @@ class Translation:
         case, successor = self._cases[pair][name]
         if successor is None or is_absent(after, successor):
             problem = f"{new} has no {name}; if it has a new name, add `was: {name}`"
-            return self._mismatch(trail, problem)
+            return self._mismatch(trail, problem, name)
         fields = self._fields(payload, case, successor, (trail, name))
         return case_form(after, successor, fields)
 
@@ -175,7 +176,7 @@ def _exactly(value: int | float | str, new: Number) -> object:
     if isinstance(value, str):  # not finite
         return value if isinstance(new, Float) else None
     if isinstance(new, Integer):
-        if math.isnan(value):
+        if math.isnan(value) or (value == 0 and math.copysign(1, value) < 0):
             return None
         return int(value) if value == int(value) and int(value) in new.bounds else None
     with suppress(OverflowError):

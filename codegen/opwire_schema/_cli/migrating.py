@@ -1,0 +1,204 @@
+"""The `migrate` subcommand."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from _opwire_common.signals import to_completion
+
+from .._base.files import write_files
+from .._base.problems import UserError
+from .common import (
+    PATH,
+    STANDARD,
+    codec_of,
+    hex_option,
+    is_same,
+    lenient_option,
+    read_input,
+    refuse_overwriting,
+    sources_of,
+    tell,
+    write_output,
+)
+
+if TYPE_CHECKING:
+    from .._data.codec import Codec
+
+
+@click.command()
+@click.argument("paths", metavar="OLD NEW FILE...", nargs=-1, type=PATH)
+@click.option(
+    "--against",
+    metavar="GIT_REF",
+    help="In place of OLD: NEW as it was at that commit.",
+)
+@click.option(
+    "-o", "--output", metavar="PATH", help="The new file, or a folder for several."
+)
+@click.option("--in-place", is_flag=True, help="Replace each FILE.")
+@click.option(
+    "--match",
+    metavar="PATTERN",
+    multiple=True,
+    help="In folders, take only such files, as in '*.graph'. May be repeated.",
+)
+@click.option(
+    "--drop",
+    metavar="PATH",
+    multiple=True,
+    help="Let the values of a removed field go, such as Rope.base. May be repeated.",
+)
+@hex_option
+@lenient_option
+def migrate(
+    paths: tuple[Path, ...],
+    against: str | None,
+    output: str | None,
+    in_place: bool,
+    match: tuple[str, ...],
+    drop: tuple[str, ...],
+    is_hex: bool | None,
+    lenient: bool,
+) -> None:
+    """Rewrite stored files for a new schema.
+
+    Each FILE, or each file in a folder, is read by the schema OLD and written by NEW.
+    Values go by name, and by `was` for a rename. If any does not fit, no file is
+    written. A file that has NEW's version or magic already is passed over.
+
+    \b
+    opwire-schema migrate old.yaml graph.yaml a.graph -o new.graph
+    opwire-schema migrate --against main graph.yaml models --in-place
+    """
+    from tqdm import tqdm
+
+    from .._data.migration import Migration
+    from .._data.stored import Stored, read_stored
+
+    if len(paths) < (2 if against else 3):
+        raise click.UsageError("give OLD NEW FILE..., or --against GIT_REF NEW FILE...")
+    if in_place == bool(output):
+        raise click.UsageError("give either -o or --in-place")
+    schema_file, *given = paths if against else paths[1:]
+    old, new = _codecs(paths[0], schema_file, against)
+    migration = Migration(old, new, drop, lenient)
+
+    sources = [*sources_of(old), *sources_of(new)]
+    targets = _targets(given, output, match, sources)
+    refuse_overwriting(targets, sources)
+    # A file may take its own place, as with --in-place, but not that of another.
+    replaced = {target for target, file in targets.items() if is_same(target, file)}
+    refuse_overwriting((t for t in targets if t not in replaced), targets.values())
+
+    originals, contents, current, problems, warnings = {}, {}, set(), [], []
+    for target, file in tqdm(
+        targets.items(), "migrating", unit="file", leave=False, disable=None, delay=0.3
+    ):
+        try:
+            content = read_input(file)
+            stored = read_stored(content, str(file), old, is_hex, new)
+            if migration.is_done(stored.data):
+                current.add(target)
+                if target not in replaced or target == STANDARD:
+                    contents[target] = content
+                continue
+            if target in replaced:
+                if stored.has_comments:
+                    problem = "its comments would be lost; give another -o"
+                    raise UserError(f"{file}: {problem}")
+                originals[target] = content
+            data, said = migration.rewrite(stored.data, str(file))
+            contents[target] = Stored(data, stored.is_hex).content()
+            warnings += said
+        except UserError as error:
+            problems.append(str(error))
+    has_folder = any(path.is_dir() for path in given)
+    if problems:
+        advice = "; --match chooses among a folder's files" * (has_folder and not match)
+        raise UserError("\n".join([*problems, f"nothing was written{advice}"]))
+
+    for warning in warnings:
+        tell(warning)
+    if STANDARD in contents:
+        write_output(contents.pop(STANDARD))
+    # A retry would migrate twice, so from here on only a failure to write is a failure.
+    with to_completion():
+        write_files(contents, undo=originals)
+        for target, file in targets.items():
+            if target in current:
+                fate = f"copied to {target}" if target in contents else "passed over"
+                tell(f"{file} is migrated already: {fate}")
+            elif target in contents:
+                tell(f"wrote {target}")
+        if has_folder:
+            done = len(targets) - len(current)
+            tell(f"Files: {done:,} migrated, {len(current):,} migrated already.")
+
+
+def _codecs(old: Path, new: Path, ref: str | None) -> tuple[Codec, Codec]:
+    from .._base.git import commit_at
+    from .._data.codec import Codec
+    from .._language import load_schema
+    from .._review.lock import former_path, with_lock_names
+
+    before, commit = codec_of(old).schema, commit_at(ref, old) if ref else None
+    if commit:
+        before = load_schema(former_path(commit, before), commit.read)
+    after = with_lock_names(codec_of(new).schema)
+    return Codec(with_lock_names(before, commit)), Codec(after)
+
+
+def _targets(
+    given: Sequence[Path],
+    output: str | None,
+    patterns: Sequence[str],
+    sources: Sequence[Path],
+) -> dict[Path, Path]:
+    """Each file, by where its new form goes."""
+    is_single = len(given) == 1 and not given[0].is_dir()
+    if output and not Path(output).is_dir() and not output.endswith(("/", os.sep)):
+        if is_single:
+            return {Path(output): given[0]}
+        if Path(output) == STANDARD:
+            raise click.UsageError("standard output takes one FILE; give -o a folder")
+
+    left_out = {
+        path.resolve() for path in [*sources, *map(Path, filter(None, [output]))]
+    }
+    targets: dict[Path, Path] = {}
+    for path in given:
+        names = {path: Path(path.name)}
+        if path.is_dir():
+            # Among several arguments, a folder keeps its own name too, as with `cp -r`.
+            top = Path(path.resolve().name if len(given) > 1 else "")
+            files = _files_in(path, patterns or ["*"], left_out)
+            if not (names := {file: top / file.relative_to(path) for file in files}):
+                raise UserError(f"{path}: this folder holds no files to migrate")
+        for file, name in names.items():
+            target = Path(output, name) if output else file
+            if (other := targets.setdefault(target, file)) != file:
+                raise UserError(f"{other} and {file} would both become {target}")
+    return targets
+
+
+def _files_in(
+    folder: Path, patterns: Sequence[str], left_out: set[Path]
+) -> Iterator[Path]:
+    """At any depth, but for hidden files and folders."""
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.resolve() in left_out:
+            continue
+        if not path.is_dir():
+            if path.is_file() and any(fnmatch(path.name, each) for each in patterns):
+                yield path
+        elif path.is_symlink():
+            tell(f"{path}: a link to a folder is not followed; name it to migrate it")
+        else:
+            yield from _files_in(path, patterns, left_out)
