@@ -473,6 +473,18 @@ types:
         fields:
           shape: {type: list<i64>, doc: Each -2 is a length of the next `like`.}
           axes: {type: list<u32>, doc: The axis that each `like` lends.}
+      Custom:
+        tag: 32900
+        group: core
+        doc: An op from another schema, which runs where its definition is registered.
+        operands: x...
+        results: y...
+        fields:
+          op: {type: string, doc: Its package and name as in my_ops.SoftCap.}
+          declaration:
+            type: string
+            doc: Its tag, operands, results and field types, which must stay the same.
+          attributes: {type: string, doc: Its fields as a JSON object.}
 
   SampleMethod:
     doc: How Sample draws. The temperature applies first.

@@ -8,7 +8,7 @@ package: opwire_program
 doc: The header of a saved program.
 imports: [graph.yaml]
 magic: OPWP
-version: {value: 1, type: u32, oldest: 1}
+version: {value: 2, type: u32, oldest: 1} # 2 adds the op Custom, for ops of your own
 root: Header
 
 types:

@@ -515,6 +515,18 @@ def decode_ReshapeLike(r: Reader) -> t.ReshapeLike:
     return value
 
 
+blank_Custom = wire.blank(t.Custom)
+
+
+def decode_Custom(r: Reader) -> t.Custom:
+    value = blank_Custom()
+    value.op = r.string("op")
+    value.declaration = r.string("declaration")
+    value.attributes = r.string("attributes")
+    value.__class__ = t.Custom
+    return value
+
+
 decode_Op = wire.union(
     n.U16,
     "Op",
@@ -587,6 +599,7 @@ decode_Op = wire.union(
         199: ("Argmax", decode_Argmax),
         32768: ("SdpaSliding", decode_SdpaSliding),
         32800: ("ReshapeLike", decode_ReshapeLike),
+        32900: ("Custom", decode_Custom),
     },
 )
 

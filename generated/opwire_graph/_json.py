@@ -485,6 +485,14 @@ form_of_ReshapeLike = form.Record(
     form.Field("axes", form.Items(form.u32)),
 )
 
+form_of_Custom = form.Record(
+    "Custom",
+    t.Custom,
+    form.Field("op", form.string),
+    form.Field("declaration", form.string),
+    form.Field("attributes", form.string),
+)
+
 form_of_Op = form.Union(
     "Op",
     t.Op,
@@ -556,6 +564,7 @@ form_of_Op = form.Union(
     form_of_Argmax,
     form_of_SdpaSliding,
     form_of_ReshapeLike,
+    form_of_Custom,
 )
 
 form_of_PoolMode = form.Enum(

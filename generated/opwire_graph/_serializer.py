@@ -246,6 +246,12 @@ def encode_ReshapeLike(w: Writer, value: t.ReshapeLike) -> None:
     w.vector(n.U32, value.axes, "axes")
 
 
+def encode_Custom(w: Writer, value: t.Custom) -> None:
+    w.string(value.op, "op")
+    w.string(value.declaration, "declaration")
+    w.string(value.attributes, "attributes")
+
+
 encode_Op = wire.union(
     n.U16,
     "Op",
@@ -318,6 +324,7 @@ encode_Op = wire.union(
         t.Argmax: (199, encode_Argmax),
         t.SdpaSliding: (32768, encode_SdpaSliding),
         t.ReshapeLike: (32800, encode_ReshapeLike),
+        t.Custom: (32900, encode_Custom),
     },
 )
 

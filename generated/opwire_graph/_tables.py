@@ -326,6 +326,12 @@ fields_of_ReshapeLike = {
     "axes": ("list", "u32"),
 }
 
+fields_of_Custom = {
+    "op": "string",
+    "declaration": "string",
+    "attributes": "string",
+}
+
 fields_of_Greedy = {
     "(temp)": ("unused", "f32", 1.0),
     "(p)": ("unused", "f32", 0.0),
@@ -448,6 +454,7 @@ TYPES["Op"] = {
         199: (t.Argmax, fields_of_Argmax),
         32768: (t.SdpaSliding, fields_of_SdpaSliding),
         32800: (t.ReshapeLike, fields_of_ReshapeLike),
+        32900: (t.Custom, fields_of_Custom),
     },
 }
 

@@ -163,6 +163,7 @@ class Transpose(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<u32>",)
 
     perm: tuple[int, ...]  # list<u32>
 
@@ -182,6 +183,7 @@ class Reshape(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<i64>",)
 
     shape: tuple[int, ...]  # list<i64>
 
@@ -201,6 +203,7 @@ class Permute(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<u32>",)
 
     dims: tuple[int, ...]  # list<u32>
 
@@ -220,6 +223,7 @@ class Concat(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x", "..."),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32",)
 
     axis: int  # u32
 
@@ -239,6 +243,7 @@ class Split(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("part", "..."),)
+    _FIELD_TYPES = ("u32", "list<u32>")
 
     axis: int  # u32
     sizes: tuple[int, ...]  # list<u32>
@@ -261,6 +266,7 @@ class Chunk(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("part", "..."),)
+    _FIELD_TYPES = ("u32", "u32")
 
     axis: int  # u32
     chunks: int  # u32
@@ -283,6 +289,7 @@ class Clamp(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("optional<f32>", "optional<f32>")
     _F32_FIELDS = ("min", "max")
 
     min: float | None  # optional<f32>
@@ -306,6 +313,7 @@ class NanToNum(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("f32", "f32", "f32")
     _F32_FIELDS = ("nan", "posinf", "neginf")
 
     nan: float  # f32
@@ -332,6 +340,7 @@ class Sdpa(_values.Value):
     GROUP: ClassVar[str] = "attention"
     OPERANDS: ClassVar[_values.Forms] = (("q", "k", "v"), ("q", "k", "v", "mask"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "u32", "u32", "bool")
 
     num_heads: int  # u32
     kv_heads: int  # u32
@@ -361,6 +370,7 @@ class SdpaCross(_values.Value):
     GROUP: ClassVar[str] = "attention"
     OPERANDS: ClassVar[_values.Forms] = (("q", "k", "v"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "u32")
 
     num_heads: int  # u32
     head_dim: int  # u32
@@ -383,6 +393,7 @@ class SdpaWindow(_values.Value):
     GROUP: ClassVar[str] = "attention"
     OPERANDS: ClassVar[_values.Forms] = (("q", "k", "v"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "u32", "u32")
 
     num_heads: int  # u32
     head_dim: int  # u32
@@ -419,6 +430,7 @@ class KvCompress(_values.Value):
     GROUP: ClassVar[str] = "attention"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("codes", "scales"),)
+    _FIELD_TYPES = ("u32", "u32")
 
     head_dim: int  # u32
     bits: int  # u32
@@ -441,6 +453,7 @@ class KvDecompress(_values.Value):
     GROUP: ClassVar[str] = "attention"
     OPERANDS: ClassVar[_values.Forms] = (("codes", "scales"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "u32")
 
     head_dim: int  # u32
     bits: int  # u32
@@ -463,6 +476,7 @@ class Rope(_values.Value):
     GROUP: ClassVar[str] = "attention"
     OPERANDS: ClassVar[_values.Forms] = (("x", "pos"), ("x", "pos", "divisors"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "u32", "f32")
     _F32_FIELDS = ("base",)
 
     head_dim: int  # u32
@@ -491,6 +505,7 @@ class SinusoidalEmbed(_values.Value):
     GROUP: ClassVar[str] = "attention"
     OPERANDS: ClassVar[_values.Forms] = (("t",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32",)
 
     dim: int  # u32
 
@@ -510,6 +525,7 @@ class RelativePosEmbedding(_values.Value):
     GROUP: ClassVar[str] = "attention"
     OPERANDS: ClassVar[_values.Forms] = (("scores", "table"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32",)
 
     num_buckets: int  # u32
 
@@ -529,6 +545,7 @@ class RmsNorm(_values.Value):
     GROUP: ClassVar[str] = "normalization"
     OPERANDS: ClassVar[_values.Forms] = (("x", "gain"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("f32",)
     _F32_FIELDS = ("eps",)
 
     eps: float  # f32
@@ -549,6 +566,7 @@ class LayerNorm(_values.Value):
     GROUP: ClassVar[str] = "normalization"
     OPERANDS: ClassVar[_values.Forms] = (("x", "gain"), ("x", "gain", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("f32",)
     _F32_FIELDS = ("eps",)
 
     eps: float  # f32
@@ -569,6 +587,7 @@ class BatchNorm(_values.Value):
     GROUP: ClassVar[str] = "normalization"
     OPERANDS: ClassVar[_values.Forms] = (("x", "gain", "bias", "mean", "variance"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("f32", "f32")
     _F32_FIELDS = ("eps", "momentum")
 
     eps: float  # f32
@@ -593,6 +612,7 @@ class GroupNorm(_values.Value):
     GROUP: ClassVar[str] = "normalization"
     OPERANDS: ClassVar[_values.Forms] = (("x",), ("x", "gain"), ("x", "gain", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "f32")
     _F32_FIELDS = ("eps",)
 
     num_groups: int  # u32
@@ -616,6 +636,7 @@ class InstanceNorm(_values.Value):
     GROUP: ClassVar[str] = "normalization"
     OPERANDS: ClassVar[_values.Forms] = (("x",), ("x", "gain"), ("x", "gain", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("f32",)
     _F32_FIELDS = ("eps",)
 
     eps: float  # f32
@@ -658,6 +679,7 @@ class Gelu(_values.Value):
     GROUP: ClassVar[str] = "activation"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("bool",)
 
     approximate: bool  # bool
     """Use the tanh form in place of erf."""
@@ -728,6 +750,7 @@ class LeakyRelu(_values.Value):
     GROUP: ClassVar[str] = "activation"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("f32",)
     _F32_FIELDS = ("slope",)
 
     slope: float  # f32
@@ -781,6 +804,7 @@ class Softmax(_values.Value):
     GROUP: ClassVar[str] = "activation"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("i32",)
 
     dim: int  # i32
 
@@ -800,6 +824,7 @@ class Conv1d(_values.Value):
     GROUP: ClassVar[str] = "convolution"
     OPERANDS: ClassVar[_values.Forms] = (("x", "w"), ("x", "w", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "u32", "u32", "u32", "u32")
 
     kernel: int  # u32
     stride: int  # u32
@@ -831,6 +856,13 @@ class Conv2d(_values.Value):
     GROUP: ClassVar[str] = "convolution"
     OPERANDS: ClassVar[_values.Forms] = (("x", "w"), ("x", "w", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = (
+        "array<u32; 2>",
+        "array<u32; 2>",
+        "array<u32; 2>",
+        "array<u32; 2>",
+        "u32",
+    )
 
     kernel: tuple[int, int]  # array<u32; 2>
     stride: tuple[int, int]  # array<u32; 2>
@@ -862,6 +894,13 @@ class Conv3d(_values.Value):
     GROUP: ClassVar[str] = "convolution"
     OPERANDS: ClassVar[_values.Forms] = (("x", "w"), ("x", "w", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = (
+        "array<u32; 3>",
+        "array<u32; 3>",
+        "array<u32; 3>",
+        "array<u32; 3>",
+        "u32",
+    )
 
     kernel: tuple[int, int, int]  # array<u32; 3>
     stride: tuple[int, int, int]  # array<u32; 3>
@@ -893,6 +932,7 @@ class ConvTranspose2d(_values.Value):
     GROUP: ClassVar[str] = "convolution"
     OPERANDS: ClassVar[_values.Forms] = (("x", "w"), ("x", "w", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("array<u32; 2>", "array<u32; 2>", "array<u32; 2>")
 
     kernel: tuple[int, int]  # array<u32; 2>
     stride: tuple[int, int]  # array<u32; 2>
@@ -918,6 +958,7 @@ class CausalConv1d(_values.Value):
     GROUP: ClassVar[str] = "convolution"
     OPERANDS: ClassVar[_values.Forms] = (("x", "w"), ("x", "w", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32",)
 
     kernel: int  # u32
 
@@ -937,6 +978,7 @@ class DepthwiseConv(_values.Value):
     GROUP: ClassVar[str] = "convolution"
     OPERANDS: ClassVar[_values.Forms] = (("x", "w"), ("x", "w", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "u32")
 
     kernel: int  # u32
     stride: int  # u32
@@ -959,6 +1001,7 @@ class Pool(_values.Value):
     GROUP: ClassVar[str] = "convolution"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("PoolMode", "array<u32; 2>", "array<u32; 2>", "array<u32; 2>")
 
     mode: PoolMode  # PoolMode
     kernel: tuple[int, int]  # array<u32; 2>
@@ -987,6 +1030,7 @@ class Interpolate(_values.Value):
     GROUP: ClassVar[str] = "spatial"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("InterpolateMode", "f32")
     _F32_FIELDS = ("scale",)
 
     mode: InterpolateMode  # InterpolateMode
@@ -1010,6 +1054,7 @@ class PixelShuffle(_values.Value):
     GROUP: ClassVar[str] = "spatial"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32",)
 
     upscale_factor: int  # u32
 
@@ -1029,6 +1074,7 @@ class PixelUnshuffle(_values.Value):
     GROUP: ClassVar[str] = "spatial"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32",)
 
     downscale_factor: int  # u32
 
@@ -1048,6 +1094,7 @@ class PatchEmbed(_values.Value):
     GROUP: ClassVar[str] = "spatial"
     OPERANDS: ClassVar[_values.Forms] = (("x", "w"), ("x", "w", "bias"))
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32",)
 
     patch_size: int  # u32
 
@@ -1122,6 +1169,7 @@ class Quantize(_values.Value):
     GROUP: ClassVar[str] = "special"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("DType",)
 
     dtype: DType  # DType
 
@@ -1152,6 +1200,7 @@ class Sample(_values.Value):
     GROUP: ClassVar[str] = "special"
     OPERANDS: ClassVar[_values.Forms] = (("logits",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("SampleMethod",)
 
     method: SampleMethod  # SampleMethod
 
@@ -1171,6 +1220,7 @@ class LoraApply(_values.Value):
     GROUP: ClassVar[str] = "adapter"
     OPERANDS: ClassVar[_values.Forms] = (("x", "base", "a", "b"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "f32")
     _F32_FIELDS = ("alpha",)
 
     rank: int  # u32
@@ -1216,6 +1266,7 @@ class FusedNormMatmul(_values.Value):
     GROUP: ClassVar[str] = "fused"
     OPERANDS: ClassVar[_values.Forms] = (("x", "gain", "w"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("f32",)
     _F32_FIELDS = ("eps",)
 
     eps: float  # f32
@@ -1236,6 +1287,7 @@ class FusedSkipNorm(_values.Value):
     GROUP: ClassVar[str] = "fused"
     OPERANDS: ClassVar[_values.Forms] = (("x", "skip", "gain"),)
     RESULTS: ClassVar[_values.Forms] = (("normed", "sum"),)
+    _FIELD_TYPES = ("f32",)
     _F32_FIELDS = ("eps",)
 
     eps: float  # f32
@@ -1267,6 +1319,7 @@ class FlashAttention(_values.Value):
     GROUP: ClassVar[str] = "fused"
     OPERANDS: ClassVar[_values.Forms] = (("q", "k", "v"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "u32", "u32")
 
     num_heads: int  # u32
     kv_heads: int  # u32
@@ -1292,6 +1345,7 @@ class Argmax(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x",),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("i32",)
 
     dim: int  # i32
 
@@ -1311,6 +1365,7 @@ class SdpaSliding(_values.Value):
     GROUP: ClassVar[str] = "attention"
     OPERANDS: ClassVar[_values.Forms] = (("q", "k", "v"),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "u32", "u32", "u32")
 
     num_heads: int  # u32
     kv_heads: int  # u32
@@ -1340,6 +1395,7 @@ class ReshapeLike(_values.Value):
     GROUP: ClassVar[str] = "core"
     OPERANDS: ClassVar[_values.Forms] = (("x", "like", "..."),)
     RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<i64>", "list<u32>")
 
     shape: tuple[int, ...]  # list<i64>
     """Each -2 is a length of the next `like`."""
@@ -1353,6 +1409,35 @@ class ReshapeLike(_values.Value):
     ) -> None:
         _put(self, "shape", _accept.items(shape, _accept.integer))
         _put(self, "axes", _accept.items(axes, _accept.integer))
+
+
+@final
+@_values.frozen
+class Custom(_values.Value):
+    """An op from another schema, which runs where its definition is registered."""
+
+    TAG: ClassVar[int] = 32900
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "..."),)
+    RESULTS: ClassVar[_values.Forms] = (("y", "..."),)
+    _FIELD_TYPES = ("string", "string", "string")
+
+    op: str  # string
+    """Its package and name as in my_ops.SoftCap."""
+    declaration: str  # string
+    """Its tag, operands, results and field types, which must stay the same."""
+    attributes: str  # string
+    """Its fields as a JSON object."""
+
+    def __init__(
+        self,
+        op: str,
+        declaration: str,
+        attributes: str,
+    ) -> None:
+        _put(self, "op", _accept.string(op))
+        _put(self, "declaration", _accept.string(declaration))
+        _put(self, "attributes", _accept.string(attributes))
 
 
 Op: TypeAlias = Union[
@@ -1424,6 +1509,7 @@ Op: TypeAlias = Union[
     Argmax,
     SdpaSliding,
     ReshapeLike,
+    Custom,
 ]
 """What a node computes."""
 

@@ -1026,3 +1026,19 @@ class OpMethods(Generic[_Operand, _Result]):
             axes=axes,
         )
         return self._node(op, (x, *like), name)[0]
+
+    def custom(
+        self,
+        *x: _Operand,
+        op_: str,
+        declaration: str,
+        attributes: str,
+        name: str | None = None,
+    ) -> tuple[_Result, ...]:
+        """An op from another schema, which runs where its definition is registered."""
+        op = _types.Custom(
+            op=op_,
+            declaration=declaration,
+            attributes=attributes,
+        )
+        return self._node(op, (*x,), name)

@@ -23,7 +23,7 @@ def deserialize(data: Buffer, *, lenient: bool = False) -> t.Header:
     """
     r = Reader(data, lenient)
     r.magic(b"OPWP")
-    r.version(n.U32, oldest=1, newest=1)
+    r.version(n.U32, oldest=1, newest=2)
     return r.whole(decode_Header)
 
 

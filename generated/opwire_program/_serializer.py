@@ -17,7 +17,7 @@ def serialize(value: t.Header) -> bytes:
     """Encode `value`. A part that does not fit its type is an EncodeError."""
     w = Writer()
     w.raw(b"OPWP")
-    w.number(n.U32, 1)
+    w.number(n.U32, 2)
     return w.whole(encode_Header, value)
 
 

@@ -82,7 +82,7 @@ TABLE: dict[str, Any] = {
     "format": 1,
     "wire": "packed",
     "magic": b"OPWP",
-    "version": ("u32", 1, 1),
+    "version": ("u32", 1, 2),
     "root": "Header",
     "is_deep": False,
     "max_depth": MAX_DEPTH,

@@ -48,6 +48,7 @@ _HOMES = {
     "open_dot_model": "_formats.dot_model",
     "open_gguf": "_formats.gguf",
     "plan": "_program.session",
+    "portable_graph": "_plan.packages",
     "rewrite": "_base.trees",
     "walk": "_base.trees",
 }
@@ -89,6 +90,7 @@ if TYPE_CHECKING:
     from opwire._models.state import State
     from opwire._ops import define_op
     from opwire._plan.contract import Contract
+    from opwire._plan.packages import portable_graph
     from opwire._plan.reports import Analysis, Record
     from opwire._program.builder import Builder, Value
     from opwire._program.program import Program, load_program
@@ -141,6 +143,7 @@ __all__ = [
     "open_dot_model",
     "open_gguf",
     "plan",
+    "portable_graph",
     "rewrite",
     "walk",
 ]

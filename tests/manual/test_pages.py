@@ -252,21 +252,22 @@ def add_the_entry(entry, schema, package):
 
 
 def test_adding_ops(page):
-    entry, _ = page.take("yaml"), page.take(
-        "python"
-    )  # that one is run in a clone, below
+    Path("my_ops.yaml").write_text(page.take("yaml"))
     page.sh()
-    add_the_entry(entry, Path("my_graph.yaml"), "my_graph")
-    page.sh()
+    Path("kernels.py").write_text(page.take("python"))
     Path("use.py").write_text(page.take("python"))
     shell("python use.py")
-    nodes = yaml.safe_load(page.sh()[0])["nodes"]
-    assert [node["op"] for node in nodes] == ["Relu", {"SoftCap": {"cap": 3}}]
+    np.save("x.npy", np.float32([-99, 99]))
+    shown = page.sh()[-1]
+    assert np.load("y.npy").tolist() == [0, 3]
+    assert page.take("text") in shown
+    page.take("yaml"), page.take("python")  # these are run in a clone, below
 
 
 def test_adding_an_op_in_a_clone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     manual = Page("adding-ops")
+    manual.take("yaml"), manual.take("python"), manual.take("python")
     for folder in "schema", "generated", "runtime":
         shutil.copytree(ROOT / folder, folder)
     add_the_entry(manual.take("yaml"), Path("schema/graph.yaml"), "opwire_graph")

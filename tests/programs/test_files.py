@@ -64,7 +64,7 @@ def test_the_file_is_as_the_schema_describes(path):
     b.output(x * b.constant("c", np.array([0.5, 4], "f2")), name="y")
     b.build().save(path)
     assert path.read_bytes() == sealed(HEADER, HALVES)
-    assert path.read_bytes().startswith(b"OPWP\x01\0\0\0")
+    assert path.read_bytes().startswith(b"OPWP\x02\0\0\0")
     program = opwire.load_program(path)
     assert program.outputs == {"y": TensorSpec(("n", 2), "float16")}
     assert program.contract == b.contract
@@ -110,8 +110,8 @@ def test_any_changed_missing_or_extra_byte_is_refused(path):
     path.write_bytes(flipped[-1])
     with pytest.raises(opwire.FileError, match=r"constant 'c' at byte \d+ is damaged"):
         opwire.load_program(path)
-    path.write_bytes(b"OPWP\x02\0\0\0whatever comes next")
-    with pytest.raises(opwire.Unsupported, match=r"version 2 is newer.*update opwire"):
+    path.write_bytes(b"OPWP\x03\0\0\0whatever comes next")
+    with pytest.raises(opwire.Unsupported, match=r"version 3 is newer.*update opwire"):
         opwire.load_program(path)
 
 

@@ -98,8 +98,8 @@ def test_a_built_graph_is_saved_by_its_package(mine, tmp_path):
             mine.Node(1, mine.Twice(), ["relu"], ["y"]),
         ]
     )
-    with pytest.raises(opwire.Unsupported, match=r"Twice.*serialize\(program.graph\)"):
-        program.save(tmp_path / "own.opw")
+    program.save(tmp_path / "own.opw")
+    assert opwire.load_program(tmp_path / "own.opw").graph == program.graph
 
 
 @pytest.mark.parametrize(

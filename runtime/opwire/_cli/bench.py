@@ -1,18 +1,29 @@
 """`opwire bench`."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from statistics import median
 from time import perf_counter
+from typing import Any
 
 import click
 
-from opwire._cli.options import POSITIVE, backend_option, threads_option
-from opwire._cli.reporting import echo_json, format_option
+from opwire._base.files import as_path
+from opwire._cli.options import PATH, POSITIVE, backend_option, threads_option
+from opwire._cli.own_ops import ops_option
+from opwire._cli.reporting import asking_for, echo_json, format_option
+from opwire._cli.run_program import (
+    Files,
+    input_option,
+    is_for_arrays,
+    open_program,
+    refuse_text_options,
+    weights_option,
+)
 
 
 @click.command()
-@click.argument("source", metavar="MODEL")
+@click.argument("source", metavar="MODEL|PROGRAM")
 @click.option(
     "-p", "--prompt-tokens", type=POSITIVE, default=512, help="The prompt's length."
 )
@@ -20,27 +31,68 @@ from opwire._cli.reporting import echo_json, format_option
     "-n", "--max-tokens", type=POSITIVE, default=64, help="How many to decode."
 )
 @click.option("--rounds", type=POSITIVE, default=5, help="A figure is their median.")
+@click.option(
+    "--graph", metavar="FILE", type=PATH, help="Run this in place of the model's own."
+)
+@input_option
+@weights_option
+@ops_option
 @backend_option
 @threads_option
 @format_option()
 def bench(
     source: str,
-    prompt_tokens: int,
-    max_tokens: int,
+    inputs: tuple[str, ...],
+    weights: Path | None,
     rounds: int,
-    backend: str,
-    threads: int | None,
     style: str,
+    **options: Any,
 ) -> None:
-    """Measure a model's speed, in tokens a second.
+    """Measure the speed of a model or a program.
 
     MODEL is a GGUF or .model file. The prompt and the decoding each start from an empty
     cache, after a round to warm up. Sampling and Python are included.
+    PROGRAM is a saved program or a bare graph, which takes --input.
     """
+    as_path(source)  # refuses one that cannot be looked up
+    if is_for_arrays(source, files := Files(inputs, None, weights)):
+        _bench_program(source, files, rounds, style, options)
+    else:
+        _bench_model(source, rounds, style, **options)
+
+
+def _bench_program(
+    source: str, files: Files, rounds: int, style: str, options: Mapping[str, Any]
+) -> None:
+    refuse_text_options()
+    session, arrays = open_program(source, files, options)
+
+    def running() -> float:
+        session.reset()
+        start = perf_counter()
+        session.run(arrays)
+        return perf_counter() - start
+
+    with asking_for("FILE.npy"):
+        seconds = _median(running, rounds)
+    if style == "json":
+        echo_json({"backend": session.backend, "rounds": rounds, "seconds": seconds})
+    else:
+        click.echo(f"backend {session.backend}\nrun {1000 * seconds:.3f} ms")
+
+
+def _bench_model(
+    source: str,
+    rounds: int,
+    style: str,
+    prompt_tokens: int,
+    max_tokens: int,
+    **options: Any,
+) -> None:
     from opwire._models.load import load_model
 
     context = max(prompt_tokens, max_tokens + 1)
-    model = load_model(source, backend=backend, threads=threads, context=context)
+    model = load_model(source, context=context, **options)
     vocabulary = model.logits([0]).shape[1]
     prompt = [index % vocabulary for index in range(prompt_tokens)]
 
@@ -52,12 +104,15 @@ def bench(
         next(tokens)
         return max_tokens / _seconds(tokens)
 
-    def rate(measure: Callable[[], float]) -> float:
-        return median(islice((measure() for _ in range(rounds + 1)), 1, None))
-
     parts = {
-        "prompt": {"tokens": prompt_tokens, "tokens_per_second": rate(reading)},
-        "decode": {"tokens": max_tokens, "tokens_per_second": rate(decoding)},
+        "prompt": {
+            "tokens": prompt_tokens,
+            "tokens_per_second": _median(reading, rounds),
+        },
+        "decode": {
+            "tokens": max_tokens,
+            "tokens_per_second": _median(decoding, rounds),
+        },
     }
     if style == "json":
         echo_json({"backend": model.backend, "rounds": rounds, **parts})
@@ -66,6 +121,11 @@ def bench(
     for name, part in parts.items():
         count, speed = part.values()
         click.echo(f"{name:7} {count:5} tokens {speed:9.1f} a second")
+
+
+def _median(measure: Callable[[], float], rounds: int) -> float:
+    measure()  # to warm up
+    return median(measure() for _ in range(rounds))
 
 
 def _seconds(tokens: Iterator[int]) -> float:

@@ -6,6 +6,7 @@ import click
 
 from _opwire_common.signals import tidy_if_terminated
 from opwire._cli.options import PATH
+from opwire._cli.own_ops import ops_option
 
 
 @click.command()
@@ -19,6 +20,7 @@ from opwire._cli.options import PATH
     required=True,
     help="The file to write, which may be MODEL itself.",
 )
+@ops_option
 @tidy_if_terminated()
 def embed(source: str, graph: Path, output: Path) -> None:
     """Put a graph into a copy of a model.

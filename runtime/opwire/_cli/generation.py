@@ -16,6 +16,7 @@ from opwire._cli.options import (
     max_memory_option,
     threads_option,
 )
+from opwire._cli.own_ops import ops_option
 from opwire._cli.terminal import note
 
 if TYPE_CHECKING:
@@ -96,6 +97,7 @@ _OPTIONS = [
         type=PATH,
         help="Run this graph in place of the model's own.",
     ),
+    ops_option,
     backend_option,
     threads_option,
 ]

@@ -40,12 +40,12 @@ def _show_graph(path: Path, summary: bool, style: str) -> Callable[[], object]:
     from opwire._inspect.description import describe
     from opwire._inspect.dot import to_dot
     from opwire._inspect.subject import open_subject
-    from opwire._inspect.text import node_text
+    from opwire._inspect.text import node_text, op_name
     from opwire._plan.wiring import wire
 
     subject = open_subject(str(path), any_type=True)
     nodes = subject.graph.nodes
-    ops = dict(Counter(type(node.op).__name__ for node in nodes).most_common())
+    ops = dict(Counter(op_name(node.op) for node in nodes).most_common())
     parts = {"model": dict(subject.about)} if subject.about else {}
     parts |= {
         part: entries

@@ -10,6 +10,7 @@ import click
 from opwire._base.errors import ContractViolation, ResourceLimitExceeded
 from opwire._base.files import refuse_overwriting, replacing
 from opwire._cli.options import PATH, POSITIVE, backend_option, max_memory_option
+from opwire._cli.own_ops import ops_option
 from opwire._cli.reporting import asking_for, echo_json, format_option, named
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ _COLUMNS = ("step", "op", "runs", "value", "spec", "size", "live", "place")
 )
 @click.option("--weights", type=PATH, help="A GGUF or safetensors file to bind.")
 @click.option("--graph", type=PATH, help="Plan this graph on a model's weights.")
+@ops_option
 @click.option("--context", type=POSITIVE, help="The rows of each cache.")
 @max_memory_option
 @backend_option

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 from click.core import ParameterSource
@@ -13,7 +13,12 @@ from opwire._base.files import map_file, refuse_overwriting, replacing
 from opwire._cli.options import PATH
 from opwire._cli.reporting import asking_for, echo_json, named
 
+if TYPE_CHECKING:
+    from opwire._program.session import Session
+    from opwire._tensors.spec import Array
+
 _F = TypeVar("_F", bound=Callable[..., Any])
+_GENERAL_OPTIONS = ("source", "max_memory", "ops", "rounds", "style")
 _SESSION_OPTIONS = ("backend", "threads", "seed", "context")
 
 
@@ -22,26 +27,32 @@ class Files(NamedTuple):
     output: Path | None
     weights: Path | None
 
+    def input_paths(self) -> dict[str, Path]:
+        texts = named(self.inputs, "--input")
+        return {name: Path(text) for name, text in texts.items()}
+
+
+input_option = click.option(
+    "--input",
+    "inputs",
+    metavar="NAME=FILE",
+    multiple=True,
+    help="An input of a program, from a .npy file. Give one for each.",
+)
+weights_option = click.option(
+    "--weights", type=PATH, help="A program's weights: a GGUF or safetensors file."
+)
+
 
 def program_options(command: _F) -> _F:
     """Add an option for each field of `Files`."""
-    weights = click.option(
-        "--weights", type=PATH, help="A program's weights: a GGUF or safetensors file."
-    )
     output = click.option(
         "-o",
         "--output",
         type=PATH,
         help="The file for a program's results: .npz, or .npy if there is one.",
     )
-    inputs = click.option(
-        "--input",
-        "inputs",
-        metavar="NAME=FILE",
-        multiple=True,
-        help="An input of a program, from a .npy file. Give one for each.",
-    )
-    return inputs(output(weights(command)))
+    return input_option(output(weights_option(command)))
 
 
 def is_for_arrays(source: str, files: Files) -> bool:
@@ -52,31 +63,36 @@ def is_for_arrays(source: str, files: Files) -> bool:
     return Path(source).is_file() and is_program(map_file(Path(source)))
 
 
-def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
-    """The run's record goes to standard output."""
-    from opwire._formats.npy import load_array, save_array, save_arrays
+def open_program(
+    source: str, files: Files, options: Mapping[str, Any]
+) -> tuple["Session", dict[str, "Array"]]:
+    """A session with those of the `options` that are for one, and its inputs."""
+    from opwire._formats.npy import load_array
     from opwire._inspect.subject import open_subject
     from opwire._program.session import Session
-    from opwire._tensors.spec import TensorSpec
-
-    _refuse_text_options()
-    if (output := files.output) is None:
-        raise click.UsageError("name a file for the results, with -o FILE.npz")
-    paths = {name: Path(text) for name, text in named(files.inputs, "--input").items()}
-    read = filter(None, (Path(source), *paths.values(), files.weights))
-    refuse_overwriting(output, read, "a file that the run reads")
 
     subject = open_subject(source)
     settings: dict[str, Any] = {"context": subject.context}
-    settings |= {k: options[k] for k in _SESSION_OPTIONS if options[k] is not None}
-    settings["contract"] = subject.contract_within(options["max_memory"])
-    arrays = {name: load_array(path) for name, path in paths.items()}
+    settings |= {k: options[k] for k in _SESSION_OPTIONS if options.get(k) is not None}
+    settings["contract"] = subject.contract_within(options.get("max_memory"))
+    settings["weights"] = files.weights or subject.weights
+    arrays = {name: load_array(path) for name, path in files.input_paths().items()}
+    return Session(subject.program or subject.graph, **settings), arrays
+
+
+def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
+    """The run's record goes to standard output."""
+    from opwire._formats.npy import save_array, save_arrays
+    from opwire._tensors.spec import TensorSpec
+
+    refuse_text_options()
+    if (output := files.output) is None:
+        raise click.UsageError("name a file for the results, with -o FILE.npz")
+    read = filter(None, (Path(source), *files.input_paths().values(), files.weights))
+    refuse_overwriting(output, read, "a file that the run reads")
+
     with tidy_if_terminated(), replacing(output) as scratch, asking_for("FILE.npy"):
-        session = Session(
-            subject.program or subject.graph,
-            weights=files.weights or subject.weights,
-            **settings,
-        )
+        session, arrays = open_program(source, files, options)
         results, record = session.run_recorded(arrays, digests=True)
         if output.suffix.lower() != ".npy":
             save_arrays(scratch, results)
@@ -93,9 +109,9 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
     echo_json(record.to_dict())
 
 
-def _refuse_text_options() -> None:
+def refuse_text_options() -> None:
     context = click.get_current_context()
-    allowed = ("source", "max_memory", *Files._fields, *_SESSION_OPTIONS)
+    allowed = (*_GENERAL_OPTIONS, *Files._fields, *_SESSION_OPTIONS)
     for option in context.command.params:
         name = option.name or ""
         is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE

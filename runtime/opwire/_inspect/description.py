@@ -1,12 +1,22 @@
 """Describe everything in a graph, a program or a model except its nodes."""
 
+import opwire_graph as ir
 from opwire._inspect.subject import Subject
 from opwire._program.program import constant_specs, tensor_sha256
 from opwire._tensors.spec import shape_text
 
+OWN_OPS = "own_ops"
+UNKNOWN = "unknown"  # the spec of what follows from an op without its rule
+
 
 def describe(subject: Subject) -> dict[str, dict[str, str]]:
     """All but the nodes: for each part that the file has, a text for each name."""
+    ops = (node.op for node in subject.graph.nodes)
+    own = {op.op: op.declaration for op in ops if isinstance(op, ir.Custom)}
+    return _interface(subject) | ({OWN_OPS: own} if own else {})
+
+
+def _interface(subject: Subject) -> dict[str, dict[str, str]]:
     if program := subject.program:
         constants = program.constants
         return {
@@ -16,7 +26,10 @@ def describe(subject: Subject) -> dict[str, dict[str, str]]:
                 "deterministic": str(program.contract.deterministic),
             },
             "inputs": {name: str(spec) for name, spec in program.inputs.items()},
-            "outputs": {name: str(spec) for name, spec in program.outputs.items()},
+            "outputs": {
+                name: str(program.outputs.get(name, UNKNOWN))
+                for name in program._wiring.outputs
+            },
             "weights": {name: str(spec) for name, spec in program.weights.items()},
             "constants": {
                 name: f"{spec} sha256:{tensor_sha256(constants[name]).hex():.16}"

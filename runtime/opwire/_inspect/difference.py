@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Literal, NamedTuple
 
 import opwire_graph as ir
-from opwire._inspect.description import describe
+from opwire._inspect.description import OWN_OPS, UNKNOWN, describe
 from opwire._inspect.subject import Subject
 from opwire._inspect.text import node_text
 
@@ -19,15 +19,16 @@ class Change(NamedTuple):
 
 
 def compare(old: Subject, new: Subject) -> list[Change]:
-    """Files of different kinds have only their nodes in common."""
+    """Files of different kinds have only their nodes and own ops in common."""
     changes = list(_compare_nodes(old.graph, new.graph))
-    if old.kind == new.kind != "graph":
-        before, after = describe(old), describe(new)
-        for part in before:
-            for name in before[part] | after[part]:
-                texts = before[part].get(name), after[part].get(name)
-                if texts[0] != texts[1]:
-                    changes.append(change_of(part, name, *texts))
+    before, after = describe(old), describe(new)
+    for part in before | after if old.kind == new.kind != "graph" else [OWN_OPS]:
+        olds, news = before.get(part, {}), after.get(part, {})
+        for name in olds | news:
+            texts = olds.get(name), news.get(name)
+            is_unknown = part == "outputs" and UNKNOWN in texts and None not in texts
+            if texts[0] != texts[1] and not is_unknown:
+                changes.append(change_of(part, name, *texts))
     return changes
 
 

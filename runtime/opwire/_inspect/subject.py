@@ -15,8 +15,9 @@ from opwire._formats.model_file import ModelFile, is_model, open_model_file
 from opwire._models.graphs import chosen_graph, read_graph
 from opwire._models.parts import assemble
 from opwire._plan.contract import Contract
+from opwire._plan.packages import portable_graph
 from opwire._program.file import is_program
-from opwire._program.program import Program, load_program
+from opwire._program.program import Program, read_program
 from opwire._run.executor import DEFAULT_CONTEXT
 from opwire._tensors.tensor import Tensor
 
@@ -52,8 +53,8 @@ def open_subject(
             problem, remediation="`opwire inspect` shows it; Halide runs it"
         )
     if is_program(data):
-        program = load_program(path)
-        return Subject("program", program.graph, program)
+        program = read_program(path)
+        return Subject("program", portable_graph(program.graph), program)
     if is_model(data):
         file = open_model_file(path, any_type=any_type)
         parts = assemble(file, chosen_graph(file, graph))

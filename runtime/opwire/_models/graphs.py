@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import opwire_graph as ir
 from _opwire_common.text import decode_text, is_binary
-from opwire._base.errors import FileError, InvalidGraph
+from opwire._base.errors import FileError, InvalidGraph, Unsupported, listing
 from opwire._base.files import as_path, map_file, refuse_overwriting
 from opwire._base.limits import PARSED_BYTES, check_size
 from opwire._formats.hub import locate
@@ -22,7 +22,7 @@ from opwire._formats.model_file import (
 )
 from opwire._models.model import Model
 from opwire._models.parts import assemble
-from opwire._plan.packages import package_of, runnable_ops
+from opwire._plan.packages import graph_packages, is_graph, portable_graph, runnable_ops
 
 Location: TypeAlias = str | os.PathLike[str]
 
@@ -55,7 +55,7 @@ def embed_graph(
     ):
         refuse_overwriting(output, [as_path(graph)], "where the graph comes from")
     try:
-        data = ir.serialize(parts.graph)
+        data = ir.serialize(portable_graph(parts.graph))
     except ir.EncodeError as error:
         raise InvalidGraph(f"the graph does not fit the file format: {error}") from None
     return write_with_graph(file, ir.hex_encode(data), output)
@@ -72,7 +72,7 @@ def chosen_graph(file: ModelFile, given: ir.Graph | Location | None) -> ir.Graph
 def read_graph(source: ir.Graph | Location) -> ir.Graph:
     """A graph itself, a file of its bytes or their hex, or a model's file."""
     if not isinstance(source, str | os.PathLike):
-        if not package_of(source):
+        if not is_graph(source):
             found = type(source).__name__
             raise InvalidGraph(f"expected a Graph or a path, found {found}")
         runnable_ops(source)  # what follows trusts its nodes
@@ -95,10 +95,29 @@ def _decode(where: str, data: str | bytes) -> ir.Graph:
     try:
         if isinstance(data, str):
             data = ir.hex_decode(_NO_DIGITS.sub("", data))
-        return ir.deserialize(data)
+        return _deserialize(where, data)
     except ir.DecodeError as error:
         advice = "`opwire-schema explain SCHEMA FILE` reads files of any schema"
         raise FileError(
             f"{where}: not a valid graph: {error}",
             remediation=advice if isinstance(data, bytes) else None,
         ) from error
+
+
+def _deserialize(where: str, data: bytes) -> ir.Graph:
+    """With our schema, or with a copy of it whose ops are registered."""
+    readings = {}
+    for package in graph_packages()[1:]:
+        with suppress(package.DecodeError, InvalidGraph, Unsupported):
+            readings[package.__name__] = portable_graph(package.deserialize(data))
+    if not readings:
+        return ir.deserialize(data)
+    with suppress(ir.DecodeError):
+        readings[ir.__name__] = ir.deserialize(data)
+    graph, *others = set(readings.values())
+    if others:
+        raise FileError(
+            f"{where}: the packages {listing(list(readings))} read it differently",
+            remediation="save its opwire.portable_graph, which names its ops",
+        )
+    return graph

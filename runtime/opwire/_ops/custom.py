@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from opwire._base.errors import ContractViolation, InvalidInput
+from opwire._ops import own
 from opwire._ops.registry import Call, Kernel, Rule, Scratch, define
 from opwire._tensors.spec import Array, TensorSpec
 
@@ -70,6 +71,8 @@ def define_op(
                 f"the kernel of {ops[0].__name__} takes no `out`",
                 remediation="declare it as kernel(op, *operands, out), and fill `out`",
             ) from None
+        for op in ops:
+            own.register(op)
         register(_checked_kernel(kernel))
         return kernel
 

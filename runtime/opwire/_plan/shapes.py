@@ -46,3 +46,17 @@ def infer(
         known[key] = results
         specs.update(zip(step.outputs, results, strict=True))
     return specs
+
+
+def infer_known(
+    steps: Iterable[Step], given: Mapping[str, TensorSpec], window: Window
+) -> dict[str, TensorSpec]:
+    """`infer`, less all that follows from a user's op that is not registered."""
+    unknown: set[str] = set()
+    known = []
+    for step in steps:
+        if isinstance(step.op, ir.Custom) or not unknown.isdisjoint(step.inputs):
+            unknown.update(step.outputs)
+        else:
+            known.append(step)
+    return infer(known, given, window)

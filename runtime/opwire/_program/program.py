@@ -4,12 +4,15 @@ import hashlib
 import mmap
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import opwire_graph as ir
 import opwire_program as stored
 from opwire._base.errors import (
     ContractViolation,
+    ErrorContext,
     FileError,
     InvalidGraph,
     OpwireError,
@@ -20,10 +23,11 @@ from opwire._base.errors import (
 )
 from opwire._base.files import as_path
 from opwire._base.forks import cached_property
+from opwire._ops.own import from_custom
 from opwire._plan.caches import ANY_ROWS, Window, cached_names, token_count
 from opwire._plan.contract import Contract
-from opwire._plan.packages import graph_of, package_of
-from opwire._plan.shapes import infer
+from opwire._plan.packages import graph_of, graph_packages, portable_graph
+from opwire._plan.shapes import infer_known
 from opwire._plan.wiring import Wiring, wire
 from opwire._program.binding import Weights, bind_declared, require_weights
 from opwire._program.file import read_file, write_file
@@ -49,7 +53,7 @@ class Program:
 
     @cached_property
     def graph(self) -> ir.Graph:
-        """The bare graph. With ops of your own, it is in your package's classes."""
+        """The bare graph. Ops of your own are in your package's classes."""
         steps = self._wiring.steps
         return self._stored or graph_of(
             [ir.Node(step.index, step.op, step.inputs, step.outputs) for step in steps]
@@ -74,11 +78,7 @@ def tensor_sha256(tensor: Tensor) -> bytes:
 def program_sha256(program: Program | ir.Graph) -> str:
     """The digest of a graph's bytes, and of a program's interface and constants."""
     graph = program.graph if isinstance(program, Program) else program
-    package = package_of(graph) or ir
-    try:
-        digest = hashlib.sha256(package.serialize(graph))
-    except package.EncodeError:  # it has ops of two packages, and so no bytes
-        digest = hashlib.sha256(repr(graph).encode())
+    digest = hashlib.sha256(_graph_bytes(graph))
     if isinstance(program, Program):
         specs = {**program.inputs, **program.weights, **constant_specs(program)}
         lines = [f"{name!a} {spec}" for name, spec in specs.items()]
@@ -86,6 +86,15 @@ def program_sha256(program: Program | ir.Graph) -> str:
         for tensor in program.constants.values():
             digest.update(tensor_sha256(tensor))
     return digest.hexdigest()
+
+
+def _graph_bytes(graph: ir.Graph) -> bytes:
+    for package in graph_packages():
+        with suppress(package.EncodeError):
+            return bytes(package.serialize(graph))
+    with suppress(ir.EncodeError, Unsupported):
+        return ir.serialize(portable_graph(graph))
+    return repr(graph).encode()  # it has no bytes, for a node that never runs
 
 
 def check_declared(name: str, spec: TensorSpec, *, symbolic: bool) -> None:
@@ -123,22 +132,13 @@ def _encode(program: Program) -> tuple[bytes, list[Tensor]]:
         weights=[_declaration(*item) for item in program.weights.items()],
         constants=constants,
         blobs=blobs,
-        graph=program.graph,
+        graph=portable_graph(program.graph),
     )
     try:
         data = stored.serialize(header)
     except stored.EncodeError as error:
-        problem, advice = str(error), None
-        for step in reversed(program._wiring.steps):
-            if (package := package_of(step.op)) and package is not ir:
-                problem = f"{step} is an op of your own"
-                advice = (
-                    f"save its graph, as {package.__name__}.serialize(program.graph)"
-                )
         raise Unsupported(
-            f"the program does not fit the file format: {problem}",
-            graph=program.name,
-            remediation=advice,
+            f"the program does not fit the file format: {error}", graph=program.name
         ) from None
     return data, tensors
 
@@ -155,19 +155,28 @@ def load_program(path: str | os.PathLike[str], *, weights: Weights = None) -> Pr
     """Map a saved program, and check all of it.
 
     `weights` is a GGUF or safetensors file, or a mapping, that has all those which the
-    program declares. They may also be left for `Session`.
+    program declares. They may also be left for `Session`. Ops of your own must have
+    been given to `define_op`, and be declared as they were when it was saved.
     """
-    path = as_path(path)
-    header, data, offsets = read_file(path)
-    try:
-        program = _decode(header, data, offsets)
-    except OpwireError as error:
-        raise FileError(f"{path}: not a valid program: {error}") from error
+    program = read_program(path := as_path(path))
+    for step in program._wiring.steps:
+        if isinstance(step.op, ir.Custom):
+            with ErrorContext(program.name, f"{path}: {step}"):
+                from_custom(step.op)  # raises why it was not found
     if weights is None:
         return program
     bound = bind_declared(weights, program.weights)
     require_weights(program.weights, bound)
     return replace(program, _bound=bound)
+
+
+def read_program(path: Path) -> Program:
+    """`load_program`, but its ops may lack definitions, and so its outputs specs."""
+    header, data, offsets = read_file(path)
+    try:
+        return _decode(header, data, offsets)
+    except OpwireError as error:
+        raise FileError(f"{path}: not a valid program: {error}") from error
 
 
 def _decode(header: stored.Header, data: mmap.mmap, offsets: list[int]) -> Program:
@@ -190,6 +199,10 @@ def _decode(header: stored.Header, data: mmap.mmap, offsets: list[int]) -> Progr
     inputs = _specs(header.inputs, symbolic=True)
     weights = _specs(header.weights, symbolic=False)
     wiring, outputs = _check_graph(header, inputs, weights | specs)
+    nodes = [
+        replace(node, op=step.op) if isinstance(node.op, ir.Custom) else node
+        for node, step in zip(header.graph.nodes, wiring.steps, strict=True)
+    ]
     return Program(
         header.name,
         inputs,
@@ -197,8 +210,8 @@ def _decode(header: stored.Header, data: mmap.mmap, offsets: list[int]) -> Progr
         Contract(header.max_memory_bytes, header.deterministic),
         weights,
         constants,
-        Wiring(wiring.steps, tuple(inputs), tuple(outputs)),
-        header.graph,
+        Wiring(wiring.steps, tuple(inputs), tuple(dict.fromkeys(header.outputs))),
+        graph_of(nodes),
     )
 
 
@@ -223,7 +236,9 @@ def _check_graph(
     wiring = wire(header.graph, given)
     wiring.check_given(given, wiring.inputs)
     tokens = token_count(inputs) if cached_names(wiring.steps) else 0
-    specs = infer(wiring.steps, given, Window(tokens, ANY_ROWS))
-    if unknown := [name for name in header.outputs if name not in specs]:
+    specs = infer_known(wiring.steps, given, Window(tokens, ANY_ROWS))
+    defined = {*given, *(name for step in wiring.steps for name in step.outputs)}
+    if unknown := [name for name in header.outputs if name not in defined]:
         raise UnknownValue(f"no node produces the output {listing(unknown)}")
-    return wiring, {n: replace(specs[n], role="output") for n in header.outputs}
+    known = filter(specs.__contains__, header.outputs)
+    return wiring, {name: replace(specs[name], role="output") for name in known}

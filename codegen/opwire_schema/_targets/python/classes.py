@@ -204,6 +204,9 @@ def _constants(record: Record, scope: Scope) -> list[str]:
         for name, forms in (("OPERANDS", record.operands), ("RESULTS", record.results)):
             if forms is not None:
                 lines.append(f"{name}: {constant}[_values.Forms] = {_forms(forms)}")
+        if record.operands is not None and record.fields:
+            types = [literals.string(str(field.type)) for field in record.fields]
+            lines.append(f"_FIELD_TYPES = {literals.tuple_of(types)}")
     singles = [
         literals.string(scope.names.fields(record)[field.name])
         for field in record.fields

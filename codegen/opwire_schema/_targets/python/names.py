@@ -21,7 +21,7 @@ _PACKAGE_NAMES = frozenset(
     | {"serialize", "deserialize", "to_dict", "from_dict", "hex_encode", "hex_decode"}
 )
 _CLASS_NAMES = frozenset(
-    {"TAG", "GROUP", "OPERANDS", "RESULTS", "_F32_FIELDS"}
+    {"TAG", "GROUP", "OPERANDS", "RESULTS", "_F32_FIELDS", "_FIELD_TYPES"}
     | {"_accept", "_put", "_self", "_types", "_values"}
     | {f"_{name}" for name in BORROWED}
 )
