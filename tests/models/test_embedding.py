@@ -1,7 +1,10 @@
 """A model carries its graph: `opwire extract` and `opwire embed`."""
 
 import dataclasses
+import gc
 import re
+import shutil
+import sys
 import tomllib
 from pathlib import Path
 
@@ -10,6 +13,7 @@ import pytest
 
 import opwire
 import opwire_graph as ir
+from _opwire_common.files import Draft
 from codecs_for_tests import import_folder
 from locations import DATA
 from models.samples import (
@@ -152,3 +156,32 @@ def test_a_model_runs_a_graph_of_a_copied_package():
     mine = import_folder(Path(ir.__file__).parent)
     graph = mine.deserialize(ir.serialize(opwire.extract_graph(LLAMA)))
     assert_logits(opwire.load_model(LLAMA, graph=graph), *expected(LLAMA))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(
+    "source", [LLAMA, DOT_MODEL, "shards"], ids=["gguf", "model", "shards"]
+)
+def test_a_model_is_unmapped_before_it_is_replaced(tmp_path, monkeypatch, source):
+    """Windows would refuse the rename otherwise."""
+    if source == "shards":
+        rewrite(LLAMA, tmp_path / "m.gguf", split_max_tensors=11)
+        path = tmp_path / "m-00002-of-00002.gguf"
+    else:
+        path = Path(shutil.copy(source, tmp_path))
+    maps, commit = [], Draft.commit
+
+    def watched(draft):
+        maps.append(Path("/proc/self/maps").read_text().count(str(tmp_path)))
+        commit(draft)
+
+    monkeypatch.setattr(Draft, "commit", watched)
+    gc.collect()
+    gc.disable()
+    try:
+        assert invoke("embed", path, path, "-o", path).exit_code == 0
+        held = opwire.load_model(path)
+        opwire.embed_graph(path, held.graph, path)
+    finally:
+        gc.enable()
+    assert maps[0] == 0 < maps[1]

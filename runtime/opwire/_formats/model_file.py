@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -64,25 +65,28 @@ def embedded_graph(file: ModelFile) -> str:
     return Metadata(file).string(GRAPH_KEY, "")
 
 
-def write_with_graph(file: ModelFile, graph: str, output: Path) -> list[Path]:
-    """Copy `file` with every other byte as it was. Returns the files written."""
+def write_with_graph(sources: list[Path], graph: str, output: Path) -> list[Path]:
+    """Copy a model's files with every other byte as it was. Returns those written.
+
+    Windows replaces no file that is mapped, so the caller must have let go of them.
+    """
     if output.is_dir():  # shards would be named after it, and land beside it
         raise FileError(f"{output}: is a folder", remediation="name a file to write")
-    copies: dict[Path, _Pieces]
-    if isinstance(file, DotModel):
-        copies = {output: _with_section(file.path, graph.encode())}
-    else:
-        sources = files_of(file)
-        targets = shard_paths(output, len(sources))
-        copies = {targets[0]: _with_key(sources[0], graph.encode())}
-        for source, target in zip(sources[1:], targets[1:], strict=True):
-            if source.resolve() != target.resolve():
-                copies[target] = [memoryview(map_file(source))]
+    first, *others = shard_paths(output, len(sources))
+    with_graph = _with_section if is_dot_model(map_file(sources[0])) else _with_key
+    copies = {first: partial(with_graph, sources[0], graph.encode())}
+    for source, target in zip(sources[1:], others, strict=True):
+        if source.resolve() != target.resolve():
+            copies[target] = partial(_unchanged, source)
     with ExitStack() as stack:  # no shard is replaced until all are written
         for target, pieces in copies.items():
             with stack.enter_context(replacing(target)).open("wb") as out:
-                out.writelines(pieces)
+                out.writelines(pieces())
     return list(copies)
+
+
+def _unchanged(path: Path) -> _Pieces:
+    return [memoryview(map_file(path))]
 
 
 def _with_key(path: Path, graph: bytes) -> _Pieces:

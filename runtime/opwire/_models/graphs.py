@@ -46,19 +46,24 @@ def embed_graph(
     A graph that does not match the weights is refused. `output` may be `model` itself.
     Returns the files written, which for shards are named after `output`.
     """
-    file = open_model_file(locate(model))
-    parts = assemble(file, read_graph(graph))
-    Model(parts, backend="numpy")  # checks every shape, and reads no weight
+    sources, data = _checked_graph(locate(model), graph)
     output = as_path(output)
     if isinstance(graph, str | os.PathLike) and not any(
-        map(as_path(graph).samefile, files_of(file))
+        map(as_path(graph).samefile, sources)
     ):
         refuse_overwriting(output, [as_path(graph)], "where the graph comes from")
+    return write_with_graph(sources, ir.hex_encode(data), output)
+
+
+def _checked_graph(model: Path, graph: ir.Graph | Location) -> tuple[list[Path], bytes]:
+    """The model's files, which are no longer mapped, and the graph's bytes."""
+    file = open_model_file(model)
+    parts = assemble(file, read_graph(graph))
+    Model(parts, backend="numpy")  # checks every shape, and reads no weight
     try:
-        data = ir.serialize(portable_graph(parts.graph))
+        return files_of(file), ir.serialize(portable_graph(parts.graph))
     except ir.EncodeError as error:
         raise InvalidGraph(f"the graph does not fit the file format: {error}") from None
-    return write_with_graph(file, ir.hex_encode(data), output)
 
 
 def chosen_graph(file: ModelFile, given: ir.Graph | Location | None) -> ir.Graph | None:
