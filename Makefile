@@ -11,7 +11,7 @@ OLDEST := .venv/oldest
 SCHEMAS := $(wildcard schema/*.yaml)
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
-.PHONY: demo test test-pure test-oldest test-external sanitize fuzz generate drift review lint bench bench-codec
+.PHONY: demo test test-pure test-oldest test-external test-arm sanitize fuzz generate drift review lint bench bench-codec
 
 demo: $(DEMO)
 	@$(BIN)/python examples/demo.py
@@ -40,6 +40,10 @@ $(OLDEST)/ready: pyproject.toml | $(READY)
 # Needs the reference data, llama.cpp and the model hub: see docs/development.md.
 test-external: $(PEERS)
 	$(BIN)/pytest -q -m external
+
+# Needs a cross compiler and an emulator: see docs/development.md.
+test-arm:
+	tests/native/emulate_arm.sh
 
 sanitize: $(READY)
 	tests/native/sanitize.sh $(BIN)/python

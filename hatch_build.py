@@ -19,11 +19,15 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 RUNTIME = Path(__file__).parent / "runtime"
 
+STABLE_SUFFIX = ".pyd" if sys.platform == "win32" else ".abi3.so"
+
 FLAGS = ["-std=gnu11", "-O3", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing"]
 
-# Only these files may use more than the baseline. engine.c picks one at run time.
+# Only these files may use more than the baseline. kernels.c picks one at run time.
 INSTRUCTION_SETS = {
     "avx2": ({"x86_64", "amd64"}, ["-mavx2", "-mfma", "-mf16c"]),
+    "neon": ({"aarch64", "arm64"}, []),
+    "neon_dot": ({"aarch64", "arm64"}, ["-march=armv8.2-a+dotprod"]),
 }
 
 
@@ -35,7 +39,7 @@ class Extension(NamedTuple):
 
 
 BACKEND = Extension(
-    "opwire/_run/csrc/engine.abi3.so",
+    f"opwire/_run/csrc/engine{STABLE_SUFFIX}",
     ["-pthread", "-ffp-contract=fast", "-fno-math-errno"],
     "the native backend",
     "Models will run on NumPy",

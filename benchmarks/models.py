@@ -15,12 +15,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import click
 import numpy as np
 import random_llama
+from prompts import REQUESTS
 
 import opwire
 from opwire._run.memory import allocate
@@ -44,6 +48,17 @@ class Bench:
         quantize = self.llama_cpp / "llama-quantize"
         return random_llama.quantized(self.models, kind, quantize)
 
+    def load(self, kind: str, **options: Any) -> opwire.Model:
+        return opwire.load_model(self.smol(kind), threads=self.threads, **options)
+
+    def beside_our_own(
+        self, label: str, option: Callable[[], float], plain: Callable[[], float]
+    ) -> None:
+        rounds = [(option(), plain()) for _ in range(self.rounds)]
+        mine, base = map(median, zip(*rounds, strict=True))
+        ratio = median(first / second for first, second in rounds)
+        print(f"{label:<34}{mine:>8.1f}{base:>11.1f}{ratio:>7.2f} of ours", flush=True)
+
     def compare(
         self, label: str, path: Path, prompt: int = 0, decode: int = 0, depth: int = 0
     ) -> None:
@@ -56,9 +71,7 @@ class Bench:
                 return prompt / seconds(
                     lambda: next(model.generate(ids[1:], 1, 0, True))
                 )
-            tokens = model.generate(ids, decode + 1, ignore_eos=True)
-            next(tokens)
-            return decode / seconds(lambda: list(tokens))
+            return decode_rate(model, ids, decode)
 
         def theirs() -> float:
             options = {"-m": path, "-t": self.threads, "-p": prompt, "-n": decode}
@@ -114,6 +127,13 @@ def watch(command: list[str | Path]) -> tuple[float, int]:
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return waited, peak
+
+
+def decode_rate(model: opwire.Model, ids: Any, count: int, **options: bool) -> float:
+    """Of the tokens after the first, which comes with the prompt."""
+    tokens = model.generate(ids, count + 1, ignore_eos=True, **options)
+    next(tokens)
+    return count / seconds(lambda: list(tokens))
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -177,6 +197,29 @@ def busy(bench: Bench) -> None:
         bench.compare("135M q8_0, decode, one core busy", bench.smol("q8_0"), decode=64)
 
 
+def half_cache(bench: Bench) -> None:
+    """Against our own float32 cache."""
+    for depth in 2048, 6144:
+        ids = np.random.default_rng(0).integers(100, 40_000, depth)
+        models = [bench.load("q8_0", cache_type=t) for t in ("float16", "float32")]
+        rates = [partial(decode_rate, m, ids, 64, reuse_cache=True) for m in models]
+        bench.beside_our_own(f"float16 cache at depth {depth}", *rates)
+
+
+def speculation(bench: Bench) -> None:
+    """Against our own plain decoding, of the same text."""
+    for kind, (task, request) in product(("q8_0", "q4_0", "f16"), REQUESTS.items()):
+        model = bench.load(kind)
+        ids = model.tokenizer.encode_chat([{"role": "user", "content": request}])
+        reply, guessed = (
+            list(model.generate(ids, 200, speculate=on)) for on in (False, True)
+        )
+        assert reply == guessed
+        rate = partial(decode_rate, model, ids, len(reply) - 1, reuse_cache=True)
+        label = f"speculate {kind}, {task} ({len(reply)})"
+        bench.beside_our_own(label, partial(rate, speculate=True), rate)
+
+
 def large(bench: Bench) -> None:
     for kind in LARGE_KINDS:
         bench.compare(f"1B {kind}, decode 16", bench.large(kind), decode=16)
@@ -202,7 +245,8 @@ for token in model.generate(range(128), 16, ignore_eos=True):
         bench.launch(f"1B {kind}", path, ["-c", script, path], 128 + 16)
 
 
-CASES = {case.__name__: case for case in (small, deep, busy, start, large, large_start)}
+USUAL = small, deep, busy, start, half_cache, speculation
+CASES = {case.__name__: case for case in (*USUAL, large, large_start)}
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -226,8 +270,8 @@ def main(
     cases: tuple[str, ...], llama_cpp: Path, models: Path, threads: int, rounds: int
 ) -> None:
     print(f"{'tokens a second':<34}  opwire  llama.cpp  ratio   memory limit")
-    for name in cases or ("small", "deep", "busy", "start"):
-        CASES[name](Bench(llama_cpp, models, threads, rounds))
+    for case in [CASES[name] for name in cases] or USUAL:
+        case(Bench(llama_cpp, models, threads, rounds))
 
 
 if __name__ == "__main__":

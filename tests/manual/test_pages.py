@@ -229,6 +229,7 @@ def test_models(page, capsys):
     page.python()
     assert page.names["state"].ids == tuple(page.names["ids"])
     assert json.loads(page.sh()[0])["decode"]["tokens_per_second"] > 0
+    page.python()
     Path("edited.graph").write_bytes(ir.serialize(opwire.extract_graph("smol.gguf")))
     page.sh()
     assert opwire.open_gguf("new.gguf").metadata["opwire.graph"]

@@ -69,3 +69,18 @@ def with_keys(source, path, keys):
         if value is not None and key != "general.architecture"
     }
     return write_gguf(path, metadata, {n: np.array(t) for n, t in file.tensors.items()})
+
+
+def assemble(folder, tensors, **sections):
+    """Write a `.model`. `tensors` gives each name a shape, an encoding and bytes."""
+    table, weights = "", b""
+    for name, (shape, encoding, data) in tensors.items():
+        table += f'["{name}"]\nshape = {list(shape)}\nencoding = "{encoding}"\n'
+        table += f"offset = {len(weights)}\nsize = {len(data)}\n"
+        weights += data
+    text = '[cyb]\nformat_version = 2\n[[files]]\nname = "weights"\n'
+    text += f"size = {len(weights)}\n"
+    for name, section in (sections | {"tensors": table}).items():
+        text += f"~~~{name}\n{section}\n"
+    (folder / "m.model").write_bytes(text.encode() + b"~~~weights\n" + weights)
+    return folder / "m.model"

@@ -10,7 +10,7 @@ import pytest
 
 import opwire
 from locations import DATA
-from models.samples import DOT_MODEL, assert_logits, expected, sample
+from models.samples import DOT_MODEL, assemble, assert_logits, expected, sample
 from opwire._formats.names import hf_name, hf_row_order
 
 TEXT, MARKER, WEIGHTS = DOT_MODEL.read_bytes().partition(b"~~~weights\n")
@@ -23,21 +23,6 @@ def edit(folder, *changes, weights=WEIGHTS):
         text, count = re.subn(pattern, lambda _, new=new: new, text)
         assert count
     (folder / "m.model").write_bytes(text.encode() + weights)
-    return folder / "m.model"
-
-
-def assemble(folder, tensors, **sections):
-    """`tensors` gives each name a shape, an encoding and bytes."""
-    table, weights = "", b""
-    for name, (shape, encoding, data) in tensors.items():
-        table += f'["{name}"]\nshape = {list(shape)}\nencoding = "{encoding}"\n'
-        table += f"offset = {len(weights)}\nsize = {len(data)}\n"
-        weights += data
-    text = '[cyb]\nformat_version = 2\n[[files]]\nname = "weights"\n'
-    text += f"size = {len(weights)}\n"
-    for name, section in (sections | {"tensors": table}).items():
-        text += f"~~~{name}\n{section}\n"
-    (folder / "m.model").write_bytes(text.encode() + MARKER + weights)
     return folder / "m.model"
 
 

@@ -1,8 +1,11 @@
 import os
+import platform
 
 import pytest
 
 import guarded_memory
+
+ARM, IS_ARM = ["neon_dot", "neon"], platform.machine() in ("aarch64", "arm64")
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +30,7 @@ def on_numpy(engine, monkeypatch):
     return allowed
 
 
-@pytest.fixture(params=["avx2", "portable"])
+@pytest.fixture(params=[*(ARM if IS_ARM else ["avx2"]), "portable"])
 def isa(request, engine, monkeypatch):
     if request.param not in engine.instruction_sets():
         pytest.skip(f"this processor has no {request.param}")

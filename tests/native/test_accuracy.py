@@ -50,15 +50,19 @@ def test_perplexity_is_within_a_percent_of_llama_cpp(tmp_path, kind):
     report = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
     theirs = float(re.search(r"PPL = ([\d.]+)", report)[1])
 
-    model = opwire.load_model(path, backend="native")
-    losses = []
-    for ids in np.reshape(
-        model.tokenizer.encode(text)[: chunks * context], (chunks, -1)
-    ):
-        # llama.cpp scores the second half of each chunk.
-        logits = model.logits(ids)[context // 2 : -1]
-        chosen = logits[np.arange(len(logits)), ids[context // 2 + 1 :]]
+    for cache_type in "float32", "float16":
+        model = opwire.load_model(path, backend="native", cache_type=cache_type)
+        ids = model.tokenizer.encode(text)[: chunks * context]
+        ours = perplexity(model, np.reshape(ids, (chunks, context)))
+        print(f"{kind}, {cache_type} cache: {ours:.4f} against {theirs:.4f}")
+        assert ours == pytest.approx(theirs, rel=0.01)
+
+
+def perplexity(model, chunks):
+    """Of the second half of each chunk, which is what llama.cpp scores."""
+    losses, half = [], chunks.shape[1] // 2
+    for ids in chunks:
+        logits = model.logits(ids)[half:-1]
+        chosen = logits[np.arange(len(logits)), ids[half + 1 :]]
         losses += [*np.log(np.exp(logits - chosen[:, None]).sum(axis=1))]
-    ours = np.exp(np.mean(losses))
-    print(f"{kind}: {ours:.4f} against {theirs:.4f}")
-    assert ours == pytest.approx(theirs, rel=0.01)
+    return np.exp(np.mean(losses))

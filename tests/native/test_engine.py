@@ -1,8 +1,10 @@
 """The engine as a process sees it: checks on its steps, threads, forks and signals."""
 
+import ctypes
 import os
 import signal
 import threading
+import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -46,6 +48,20 @@ FAULTY = {
     "few keys": ("attention", *map(floats, (8, 4, 4, 8)), 1, 1, 4, True, 0, 0),
     "appended": ("attention", *[floats(8)] * 4, 1, 1, 4, True, 0, -1),
     "cache": ("append", floats(8), floats(4), 16),
+    "odd halves": ("append", floats(8), floats(9), 3, True),
+    "half keys": (
+        "attention",
+        *[floats(8)] * 2,
+        floats(4),
+        floats(8),
+        1,
+        1,
+        4,
+        1,
+        0,
+        0,
+        1,
+    ),
     "ids": ("embed", IDS, floats(8), floats(4), 4, "F32"),
 }
 
@@ -159,3 +175,29 @@ def test_default_threads_follow_affinity_and_quota(tmp_path, monkeypatch, files,
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert usable_cores(tmp_path) == cores
+
+
+@pytest.mark.parametrize(
+    ("known", "cores"),
+    [
+        ({b"hw.perflevel0.physicalcpu": 6, b"hw.physicalcpu": 10}, 6),
+        ({b"hw.physicalcpu": 4}, 4),
+    ],
+)
+def test_only_performance_cores_count_on_macos(monkeypatch, known, cores):
+    from opwire._run.native.cores import usable_cores
+
+    pointers = ctypes.POINTER(ctypes.c_int), ctypes.POINTER(ctypes.c_size_t)
+    arguments = ctypes.c_char_p, *pointers, ctypes.c_void_p, ctypes.c_size_t
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, *arguments)
+    def sysctlbyname(name, value, size, new, new_size):
+        if name not in known or (size[0], new, new_size) != (4, None, 0):
+            return -1
+        value[0] = known[name]
+        return 0
+
+    library = types.SimpleNamespace(sysctlbyname=sysctlbyname)
+    monkeypatch.setattr(ctypes, "CDLL", lambda _: library)
+    monkeypatch.setattr("sys.platform", "darwin")
+    assert usable_cores() == cores

@@ -7,6 +7,7 @@ import pytest
 import opwire
 import opwire_graph as ir
 from graphs import graph
+from models.samples import assemble
 
 # Where each type keeps its f16 factors. All its other bytes may be anything.
 FACTORS = {"Q8_0": [0], "Q4_0": [0], "Q5_0": [0], "Q6_K": [208], "Q2_K": [80, 82]}
@@ -64,7 +65,7 @@ def test_products_and_look_ups(tmp_path, isa, on_numpy, kind, rows, blocks):
     weights = as_tensors(tmp_path / "w.gguf", {"w": (kind, stored)})
     nodes = (ir.Matmul(), "x w", "y"), (ir.TokenEmbed(), "ids w", "rows")
     session = opwire.Session(graph(*nodes), weights=weights, backend="native")
-    for tokens in 1, 3, 4, 7, 133:
+    for tokens in 1, 3, 4, 7, 9, 133:
         x, ids = whole_numbers(rng, tokens, w.shape[1]), rng.integers(rows, size=tokens)
         results = session.run({"x": x, "ids": ids})
         assert_close(results["y"], x, w)
@@ -85,8 +86,10 @@ def test_the_largest_sums_do_not_overflow(tmp_path, isa, kind, fill):
     session = opwire.Session(
         graph((ir.Matmul(), "x w", "y")), weights=weights, backend="native"
     )
-    x = np.ones((5, w.shape[1]), "f4") * np.float32([[1], [-1], [1], [-1], [-1]])
-    np.testing.assert_allclose(session.run({"x": x})["y"], x @ w.T, rtol=1e-5)
+    for tokens in 1, 5, 13:
+        x = np.ones((tokens, w.shape[1]), "f4") * np.resize([1, -1], (tokens, 1))
+        found = session.run({"x": x.astype("f4")})["y"]
+        np.testing.assert_allclose(found, x @ w.T, rtol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["F16", "Q4_0"])
@@ -135,3 +138,66 @@ def test_rounding_does_not_hide_a_nan(tmp_path, isa, kind):
     x[0, 5] = np.nan
     first, second = session.run({"x": x})["y"]
     assert np.isnan(first).all() and not second.any()
+
+
+@pytest.mark.parametrize("kind", [kind for kind in TYPES if kind != "Q2_K"])
+def test_a_few_rows_have_the_bits_that_each_has_alone(tmp_path, isa, kind):
+    rng = np.random.default_rng(0)
+    stored, w = random_rows(rng, kind, 133, 3)
+    weights = as_tensors(tmp_path / "w.gguf", {"w": (kind, stored)})
+    session = opwire.Session(
+        graph((ir.Matmul(), "x w", "y")), weights=weights, backend="native"
+    )
+    x = rng.normal(size=(8, w.shape[1])).astype("f4")
+    alone = np.stack([session.run({"x": row})["y"] for row in x])
+    for count in range(2, 4 if isa == "portable" else 9):
+        assert session.run({"x": x[:count]})["y"].tobytes() == alone[:count].tobytes()
+
+
+def dot_model_rows(rng, encoding, rows, width):
+    """Stored bytes, and their values by the format's formulas."""
+    if encoding in ("u32", "u16"):
+        kind, unit = ("<i4", 65536) if encoding == "u32" else ("<i2", 256)
+        counts = rng.integers(-8 * unit, 8 * unit, (rows, width)).astype(kind)
+        return counts.tobytes(), counts / unit
+    if encoding == "ternary":
+        codes = rng.integers(4, size=(rows, width))
+        packed = (codes.reshape(-1, 4) @ [1, 4, 16, 64]).astype("u1")
+        return packed.tobytes(), np.array([0.0, 1, -1, 0])[codes]
+    scales = rng.integers(-2048, 2048, (rows * width // 32, 1)).astype("<i2")
+    if encoding == "q8":
+        codes = rng.integers(-128, 128, (len(scales), 32)).astype("i1")
+        packed, values = codes.view("u1"), codes / 127
+    else:
+        codes = rng.integers(16, size=(len(scales), 32)).astype("u1")
+        packed, values = codes[:, :16] | codes[:, 16:] << 4, codes / 8 - 1
+    stored = np.hstack([scales.view("u1"), packed])
+    return stored.tobytes(), (values * scales / 256).reshape(rows, width)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "bits"),
+    [("u32", 32), ("u16", 16), ("q8", 8.5), ("q4", 4.5), ("ternary", 4.5)],
+)
+def test_dot_model_weights_stay_small(tmp_path, isa, encoding, bits):
+    rng = np.random.default_rng(0)
+    stored, w = dot_model_rows(rng, encoding, 45, 96)
+    path = assemble(tmp_path, {"w": (w.shape, encoding, stored)})
+    nodes = (ir.Matmul(), "x w", "y"), (ir.TokenEmbed(), "ids w", "rows")
+    session = opwire.Session(graph(*nodes), weights=path, backend="native")
+    for tokens in 1, 7, 21:
+        x, ids = rng.normal(size=(tokens, 96)).astype("f4"), np.arange(tokens) * 2
+        results = session.run({"x": x, "ids": ids})
+        exact = x @ w.T
+        np.testing.assert_allclose(results["y"], exact, 0, 1e-4 * np.abs(exact).max())
+        np.testing.assert_allclose(results["rows"], w[ids], 1e-6)
+    specs = {"x": opwire.TensorSpec([1, 96]), "ids": opwire.TensorSpec([1], "int64")}
+    assert session.analyze(inputs=specs).usage["weights"] == 48 * 96 * bits / 8
+
+
+def test_ternary_rows_of_part_blocks_are_left_to_numpy(tmp_path, on_numpy):
+    on_numpy.add("y")
+    stored, w = dot_model_rows(np.random.default_rng(0), "ternary", 200, 36)
+    path = assemble(tmp_path, {"w": (w.shape, "ternary", stored)})
+    session = opwire.Session(graph((ir.Matmul(), "x w", "y")), weights=path)
+    assert np.array_equal(session.run({"x": np.ones(36, "f4")})["y"], w.sum(axis=1))

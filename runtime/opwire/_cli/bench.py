@@ -9,7 +9,13 @@ from typing import Any
 import click
 
 from opwire._base.files import as_path
-from opwire._cli.options import PATH, POSITIVE, backend_option, threads_option
+from opwire._cli.options import (
+    PATH,
+    POSITIVE,
+    backend_option,
+    cache_type_option,
+    threads_option,
+)
 from opwire._cli.own_ops import ops_option
 from opwire._cli.reporting import asking_for, echo_json, format_option
 from opwire._cli.run_program import (
@@ -34,6 +40,7 @@ from opwire._cli.run_program import (
 @click.option(
     "--graph", metavar="FILE", type=PATH, help="Run this in place of the model's own."
 )
+@cache_type_option
 @input_option
 @weights_option
 @ops_option

@@ -13,6 +13,7 @@ from opwire._cli.options import (
     PATH,
     POSITIVE,
     backend_option,
+    cache_type_option,
     max_memory_option,
     threads_option,
 )
@@ -90,6 +91,7 @@ _OPTIONS = [
         type=POSITIVE,
         help="Most tokens in all.  [default: the model's, up to 8192]",
     ),
+    cache_type_option,
     max_memory_option,
     click.option(
         "--graph",
@@ -126,6 +128,7 @@ class Settings:
     ignore_eos: bool
     speculate: bool
     context: int | None
+    cache_type: str
     max_memory: int | None
     graph: Path | None
     backend: str
@@ -145,6 +148,7 @@ class Settings:
             threads=self.threads,
             context=self.context,
             max_memory_bytes=self.max_memory,
+            cache_type=self.cache_type,
         )
         if (self.backend, model.backend) == ("auto", "numpy"):  # pip hides that warning
             note(

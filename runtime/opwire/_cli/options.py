@@ -26,6 +26,12 @@ backend_option = click.option(
     default="auto",
     help="auto is the native one, where that was built.",
 )
+cache_type_option = click.option(
+    "--cache-type",
+    type=click.Choice(["float32", "float16"]),
+    default="float32",
+    help="float16 halves the cache, and is faster in a long text.",
+)
 max_memory_option = click.option(
     "--max-memory",
     type=_size,

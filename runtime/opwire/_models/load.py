@@ -16,14 +16,16 @@ def load_model(
     threads: int | None = None,
     context: int | None = None,
     max_memory_bytes: int | None = None,
+    cache_type: str = "float32",
 ) -> Model:
     """Open a GGUF or `.model` file, by its path or as OWNER/REPO/FILE on the hub.
 
     It runs `graph`, or else the graph embedded in the file, or else its family's.
     `context` is the most tokens that a prompt and its continuation may have together.
     It defaults to the model's own, or 8192 if that is less. A model whose plan needs
-    more than `max_memory_bytes`, with its caches full, is refused.
+    more than `max_memory_bytes`, with its caches full, is refused. A `cache_type` of
+    "float16" halves the caches.
     """
     file = open_model_file(locate(path))
     parts = assemble(file, chosen_graph(file, graph))
-    return Model(parts, backend, threads, context, max_memory_bytes)
+    return Model(parts, backend, threads, context, max_memory_bytes, cache_type)

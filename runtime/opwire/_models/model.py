@@ -46,7 +46,12 @@ class Model:
         threads: int | None = None,
         context: int | None = None,
         max_memory_bytes: int | None = None,
+        cache_type: str = "float32",
     ) -> None:
+        if cache_type not in ("float32", "float16"):
+            raise InvalidInput(
+                f"cache_type is {cache_type!r}, expected 'float32' or 'float16'"
+            )
         if context is None:
             context = min(parts.context, DEFAULT_CONTEXT)
         make_executor = partial(
@@ -56,9 +61,10 @@ class Model:
             threads=threads,
             context=context,
             contract=Contract(max_memory_bytes),
+            half_caches=cache_type == "float16",
         )
         self._parts, self._path = parts, parts.file.path.absolute()
-        self._settings = backend, threads, context, max_memory_bytes
+        self._settings = backend, threads, context, max_memory_bytes, cache_type
         self._runner = Runner(parts.weights_for, make_executor)
 
     @property

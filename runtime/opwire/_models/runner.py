@@ -1,7 +1,9 @@
 """Feed text to a decoder graph in batches, knowing what its caches already hold."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.tensor import Tensor
 
 _BATCH = 256  # tokens of a prompt in one run, which bounds the arena
+
+_Fit: TypeAlias = Literal["native", "mixed", None]
 
 
 @dataclass(slots=True, eq=False)
@@ -45,7 +49,7 @@ class Runner:
         self.executor = make_executor(self._weights)
         self.guard = Guard()
         self._shared = Cached()  # by the calls that bring no caches of their own
-        self._taken: dict[object, bool] = {}
+        self._fits: dict[object, _Fit] = {}
 
         step = self.plan(tokens=1)
         self.executor.check_limit(step)
@@ -69,7 +73,7 @@ class Runner:
         with self.guard.lock:
             self._prepare(self._shared, text, reuse_cache=False)
             parts = [slice(None)]
-            if not self._takes(len(text), names):
+            if not self._fit(len(text), names):
                 parts = [*self._batches(0, len(text))]
             buffers = self.plan(len(text[parts[0]]), names).buffers
             runs = [self._run(self._shared, text[part], names) for part in parts]
@@ -105,7 +109,14 @@ class Runner:
 
     def can_check(self, length: int, draft: int) -> bool:
         """Whether a draft's logits would be those of single steps, to the bit."""
-        return False
+        end, executor = length + draft, self.executor
+        return (
+            executor.has_caches
+            and draft < executor.backend.exact_tokens
+            and end <= executor.context
+            and self._weights_for(end) is self._weights_for(length)
+            and self._fit(1 + draft) == "native"
+        )
 
     def _logits(self, cached: Cached, ids: list[int]) -> Array:
         return self._run(cached, ids, (LOGITS,))[LOGITS].reshape(len(ids), self.vocab)
@@ -141,20 +152,24 @@ class Runner:
 
     def _batch_size(self) -> int:
         size = min(_BATCH, self.executor.context)
-        while size > 1 and not self._takes(size):
+        while size > 1 and not self._fit(size):
             size //= 2
         return size
 
-    def _takes(self, tokens: int, outputs: tuple[str, ...] = (LOGITS,)) -> bool:
-        """Whether a batch of this size passes the shape checks and the memory limit."""
-        if (key := (tokens, outputs)) not in self._taken:
-            try:
+    def _fit(self, tokens: int, outputs: tuple[str, ...] = ()) -> _Fit:
+        """How such a batch runs: None if it fails a shape check or the limit."""
+        if (key := (tokens, outputs)) not in self._fits:
+            fit: _Fit = None
+            with suppress(ShapeMismatch, ResourceLimitExceeded):
                 plan = self.plan(tokens, (*dict.fromkeys((*outputs, LOGITS)),))
                 self.executor.check_limit(plan)
-                self._taken[key] = plan.specs[LOGITS].size == tokens * self.vocab
-            except (ShapeMismatch, ResourceLimitExceeded):
-                self._taken[key] = False
-        return self._taken[key]
+                if plan.specs[LOGITS].size == tokens * self.vocab:
+                    is_native = all(
+                        s in plan.native or plan.is_view(s) for s in plan.steps
+                    )
+                    fit = "native" if is_native else "mixed"
+            self._fits[key] = fit
+        return self._fits[key]
 
 
 def _shared_length(a: list[int], b: list[int]) -> int:

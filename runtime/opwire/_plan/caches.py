@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import opwire_graph as ir
-from opwire._base.errors import UnknownValue
+from opwire._base.errors import UnknownValue, Unsupported
 from opwire._ops.registry import is_stateful
 from opwire._plan.wiring import Step
 from opwire._tensors.spec import TensorSpec
@@ -27,10 +27,21 @@ class Window:
     tokens: Dim  # appended by one run
     context: Dim  # that there is room for
     past: int | None = None  # held before the run; None where the plan serves any
+    halved: Collection[str] = ()  # the caches that round float32 rows to float16
 
 
 def cached_names(steps: Iterable[Step]) -> list[str]:
     return [n for s in steps if is_stateful(s.op) for n in s.outputs]
+
+
+def halved_names(steps: Collection[Step]) -> frozenset[str]:
+    """The results of every KvCache, once it is known that they can be float16."""
+    if depends_on_past(steps, ()):
+        raise Unsupported(
+            "the graph reads its caches other than by attention, so they stay float32",
+            remediation="leave the cache's type at its default",
+        )
+    return frozenset(n for s in steps if type(s.op) is ir.KvCache for n in s.outputs)
 
 
 def token_count(inputs: Mapping[str, TensorSpec]) -> Dim:

@@ -118,6 +118,9 @@ class Plan:
                 remediation="raise it" + advice.get(part, ", or use smaller inputs"),
             )
 
+    def is_halved(self, name: str) -> bool:
+        return name in self.window.halved
+
     def is_view(self, step: Step) -> bool:
         return step.outputs[0] in self.views
 
@@ -142,6 +145,8 @@ def make_plan(
     """`fusions` are the fused ops to make. With None, nothing is rewritten at all."""
     steps = wiring.steps if fusions is None else wiring.needed_for(outputs)
     specs = infer(steps, {**weights, **inputs}, window)
+    # Rules see the rows as they were computed. Only their storage is narrower.
+    specs |= {n: TensorSpec(specs[n].shape, "float16") for n in window.halved}
     folded: tuple[Step, ...] = ()
     if fusions is not None:
         folded, steps = fold(steps, weights)

@@ -28,6 +28,8 @@ class Backend(Protocol):
     name: str
     version: str
     fusions: Collection[type]  # the fused ops that rewrites may make
+    # In a run of its own steps on so many tokens, each is computed as if alone.
+    exact_tokens: int
 
     def lower(self, plan: Plan) -> Lowered:
         """Decide how to run `plan`, without allocating or reading anything."""

@@ -76,6 +76,7 @@ class Executor:
         contract: Contract = _NO_CONTRACT,
         seed: int | None = None,
         rewrite: bool = True,
+        half_caches: bool = False,
     ) -> None:
         if threads is not None:
             threads = whole_number("threads", threads, least=1)
@@ -83,6 +84,7 @@ class Executor:
         self.context = whole_number("context", context, least=1)
         self.contract = contract
         self.has_caches = bool(caches.cached_names(self.wiring.steps))
+        self._halved = caches.halved_names(self.wiring.steps) if half_caches else ()
         self._weights = {
             name: (specs or {}).get(name) or weight_spec(tensor)
             for name, tensor in weights.items()
@@ -233,7 +235,8 @@ class Executor:
         tokens = caches.token_count(inputs)
         if type(tokens) is int:
             self._check_room(past + tokens)
-        return caches.Window(tokens, self.context, self._exact_past(outputs, past))
+        exact_past = self._exact_past(outputs, past)
+        return caches.Window(tokens, self.context, exact_past, self._halved)
 
     def _exact_past(self, outputs: tuple[str, ...], past: int) -> int | None:
         """`past`, or None where one plan serves every position."""

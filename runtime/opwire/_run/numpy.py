@@ -28,6 +28,7 @@ class NumPyBackend:
     name = "numpy"
     version = np.__version__
     fusions: Collection[type] = tuple(FUSIONS)
+    exact_tokens = 1
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory

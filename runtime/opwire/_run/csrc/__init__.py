@@ -5,9 +5,10 @@ program.c         the Program type, a list of steps that runs in one call
 steps.c           the table of the kinds of step, and each light kind's check and run
 matmul.c          the check and run of matrix products; attention.c has attention's
 pool.c            threads
-formats.c         GGUF's blocks, repacked into the strips of layout.h
+formats.c         stored blocks, repacked into the strips of layout.h
 kernels.h         the inner loops, as one table for each instruction set
-kernels_*.c       those tables; avx2_*.h has the integer products of one
+kernels_*.c       those tables, of which kernels.c finds the usable ones
+integer_*.h       products on rounded tokens, with blocks from avx2_*.h or neon_*.h
 generic_*.h       the loops that every instruction set compiles for its own vectors
 basics.h, clock.h macros, arithmetic and the time
 """

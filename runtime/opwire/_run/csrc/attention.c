@@ -1,10 +1,10 @@
-/* Share out attention: many queries by head and strip, and a few by segment of keys. */
+/* Share out attention: many queries by head and strip, and a few by segment of keys.
+ * Each of those few gets the result that it would get alone. */
 #include "steps.h"
 
 #include <math.h>
 
 enum {
-    FEW_QUERIES = 6,    /* below this, most lanes of a strip would be idle */
     SHORT_SEGMENT = 16, /* the least that is worth a task */
     WANTED_SEGMENTS = 8,
 };
@@ -27,8 +27,10 @@ static size_t partial_bytes(size_t heads, size_t head_dim) {
 
 Scratch attention_scratch(size_t heads, size_t head_dim, size_t capacity) {
     size_t segments = larger(WANTED_SEGMENTS, ceil_div(capacity, SEGMENT));
+    size_t for_strip = (2 * STRIP + KEY_BLOCK) * head_dim;
+    size_t for_segment = heads * (SEGMENT + ROW_RUN * head_dim);
     return (Scratch){segments * partial_bytes(heads, head_dim),
-                     larger(2 * head_dim * sizeof(Sums), heads * SEGMENT * sizeof(float))};
+                     larger(for_strip, for_segment) * sizeof(float)};
 }
 
 static Softmax *partial(const Job *job, size_t segment) {
@@ -76,21 +78,23 @@ static void join_segments(const Job *job, size_t segments) {
     }
 }
 
-/* (q, k, v, out, heads, kv_heads, head_dim, causal, window, appended). With `appended`,
- * k and v are caches that hold so many rows after `past`. */
+/* (q, k, v, out, heads, kv_heads, head_dim, causal, window, appended[, half]). With
+ * `appended`, k and v are caches that hold so many rows after `past`. */
 bool check_attention(Program *self, PyObject *args, Step *step) {
     AttentionStep *s = DATA_OF(AttentionStep, step);
     PyObject *objects[4];
     Attention *a = &s->attention;
     Span q, k, v, out;
     size_t capacity;
-    int causal;
+    int causal, half = false;
     Py_ssize_t window, appended;
-    if (!PyArg_ParseTuple(args, "OOOOO&O&O&pnn", &objects[0], &objects[1], &objects[2], &objects[3],
-                          to_count, &a->heads, to_count, &a->kv_heads, to_count, &a->head_dim,
-                          &causal, &window, &appended) ||
-        !hold_floats(self, objects[0], READ, &q) || !hold_floats(self, objects[1], READ, &k) ||
-        !hold_floats(self, objects[2], READ, &v) || !hold_floats(self, objects[3], WRITE, &out) ||
+    if (!PyArg_ParseTuple(args, "OOOOO&O&O&pnn|p", &objects[0], &objects[1], &objects[2],
+                          &objects[3], to_count, &a->heads, to_count, &a->kv_heads, to_count,
+                          &a->head_dim, &causal, &window, &appended, &half) ||
+        !hold_floats(self, objects[0], READ, &q) ||
+        !program_hold(self, objects[1], READ, half ? 2 : 4, &k) ||
+        !program_hold(self, objects[2], READ, half ? 2 : 4, &v) ||
+        !hold_floats(self, objects[3], WRITE, &out) ||
         !require(a->heads % a->kv_heads == 0, "heads are not a multiple of kv_heads") ||
         !count_rows(q, a->heads * a->head_dim, &a->queries) ||
         !count_rows(k, a->kv_heads * a->head_dim, &capacity) || !has_size(v, k.count) ||
@@ -99,7 +103,7 @@ bool check_attention(Program *self, PyObject *args, Step *step) {
         !require((size_t)appended <= capacity, "the cache is too small"))
         return false;
     a->q = q.data, a->k = k.data, a->v = v.data, a->out = out.data;
-    a->causal = causal;
+    a->causal = causal, a->half = half;
     a->window = (size_t)window;
     s->grows = appended > 0;
     a->keys = s->grows ? (size_t)appended : capacity;
@@ -116,7 +120,7 @@ bool run_attention(const Step *step, const Context *context) {
     Job job = {s->attention, context};
     Attention *a = &job.attention;
     if (s->grows) a->keys += context->past;
-    if (a->queries >= FEW_QUERIES) {
+    if (a->queries > FEW) {
         pool_run(context->pool, strip_task, &job, a->heads * ceil_div(a->queries, STRIP));
         return true;
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "avx2_tokens.h"
-#include "generic_products.h"
+#include "integer_products.h"
 
 /* Left alone, the compiler reorders a long integer sum until it runs out of registers. */
 #define PIN(vector) __asm__("" : "+x"(vector))
@@ -15,31 +15,8 @@ INLINE __m256i repeat_word(const void *at) {
     return _mm256_set1_epi32(word);
 }
 
-/* Vector `index` of an array of F32, F16 or BF16 values. */
-INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
-    if (layout == LAYOUT_F32) return _mm256_castsi256_ps(load_bytes(values + 32 * index));
-    __m128i halves = _mm_load_si128((const void *)(values + 16 * index));
-    if (layout == LAYOUT_F16) return _mm256_cvtph_ps(halves);
-    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
-}
-
-/* Unpacked, a block's header is F32 and each line is 64 whole bytes; or at 8 bits,
- * its even and then its odd columns, as signed 16-bit values. */
-typedef struct {
-    Layout layout;
-    bool unpacked;
-} Shape;
-
-INLINE size_t codes_offset(Shape shape) { return header_bytes(shape.layout) << shape.unpacked; }
-
-INLINE size_t block_size(Shape shape) {
-    if (!shape.unpacked) return block_bytes(shape.layout);
-    return codes_offset(shape) + (shape.layout == LAYOUT_Q8 ? 2 * LINES : LINES) * LINE_BYTES;
-}
-
-INLINE Vec header_vector(Shape shape, const uint8_t *block, size_t row, size_t side) {
-    return load_floats(shape.unpacked ? LAYOUT_F32 : LAYOUT_F16, block, VECS * row + side);
-}
+/* A wide line is its even and then its odd columns, as signed 16-bit values. */
+INLINE size_t unpacked_lines(Layout layout) { return TRAITS[layout].is_wide ? 2 * LINES : LINES; }
 
 /* One side of a line: 8 rows by 4 columns. */
 INLINE __m256i line_vector(Shape shape, const uint8_t *block, size_t line, size_t side) {
@@ -58,22 +35,33 @@ INLINE __m256i add_products(__m256i sum, __m256i a, __m256i b) {
 
 typedef __m256i Dots[VECS]; /* a token's integer product with each row of a block */
 
-/* An 8-bit block by one token. */
-INLINE void dot_wide(const uint8_t *block, const Int16Block *token, Dots dots) {
-    dots[0] = dots[1] = _mm256_set1_epi32(token->start);
+/* A packed wide block by `count` tokens. */
+INLINE void dot_wide(Layout layout, const uint8_t *block, size_t count, const uint8_t *tokens,
+                     size_t apart, Dots *dots) {
+    UNROLL for (size_t t = 0; t < count; t++) {
+        int32_t start = ((const Int16Block *)(tokens + t * apart))->start;
+        dots[t][0] = dots[t][1] = _mm256_set1_epi32(start / (128 / TRAITS[layout].zero));
+    }
     UNROLL for (size_t line = 0; line < LINES; line++) {
-        __m256i even = repeat_word(token->codes[2 * line]),
-                odd = repeat_word(token->codes[2 * line + 1]);
+        __m256i even[VECS], odd[VECS];
         UNROLL for (size_t side = 0; side < VECS; side++) {
-            __m256i weights = line_vector((Shape){LAYOUT_Q8, false}, block, line, side);
+            __m256i weights = line_vector((Shape){layout, false}, block, line, side);
             PIN(weights);
-            dots[side] = add_products(dots[side], even_columns(weights), even);
-            dots[side] = add_products(dots[side], odd_columns(weights), odd);
+            even[side] = even_columns(weights), odd[side] = odd_columns(weights);
+        }
+        UNROLL for (size_t t = 0; t < count; t++) {
+            const Int16Block *token = (const void *)(tokens + t * apart);
+            __m256i x = repeat_word(token->codes[2 * line]);
+            UNROLL for (size_t side = 0; side < VECS; side++)
+                dots[t][side] = add_products(dots[t][side], even[side], x);
+            x = repeat_word(token->codes[2 * line + 1]);
+            UNROLL for (size_t side = 0; side < VECS; side++)
+                dots[t][side] = add_products(dots[t][side], odd[side], x);
         }
     }
 }
 
-/* An unpacked 8-bit block by TILE tokens. */
+/* An unpacked wide block by TILE tokens. */
 INLINE void dot_wide_tile(const uint8_t *block, const uint8_t *tokens, size_t apart, Dots *dots) {
     const __m256i *pairs = (const void *)(block + codes_offset((Shape){LAYOUT_Q8, true}));
     UNROLL for (size_t pair = 0; pair < 2 * LINES; pair++, pairs += VECS) {
@@ -119,11 +107,10 @@ INLINE void dot_narrow(Shape shape, const uint8_t *block, size_t half, size_t co
             dots[t][side] = _mm256_madd_epi16(dots[t][side], _mm256_set1_epi16(1));
 }
 
-/* Add one block of a strip, times a block of each of `count` tokens, to their sums. */
 INLINE void add_block(Shape shape, const uint8_t *block, size_t count, const uint8_t *tokens,
                       size_t apart, Vec sums[][VECS]) {
     Traits traits = TRAITS[shape.layout];
-    bool wide = shape.layout == LAYOUT_Q8;
+    bool wide = traits.is_wide;
     UNROLL for (size_t half = 0; half < (size_t)traits.halves; half++) {
         Dots dots[TILE];
         if (!wide)
@@ -131,7 +118,7 @@ INLINE void add_block(Shape shape, const uint8_t *block, size_t count, const uin
         else if (shape.unpacked)
             dot_wide_tile(block, tokens, apart, dots);
         else
-            dot_wide(block, (const Int16Block *)tokens, dots[0]);
+            dot_wide(shape.layout, block, count, tokens, apart, dots);
 
         UNROLL for (size_t t = 0; t < count; t++) {
             const void *token = tokens + t * apart;
@@ -148,16 +135,14 @@ INLINE void add_block(Shape shape, const uint8_t *block, size_t count, const uin
     }
 }
 
-INLINE void unpack_block(Layout layout, const uint8_t *block, __m256i *out) {
+INLINE void unpack_codes(Layout layout, const uint8_t *block, uint8_t *lines) {
     Shape packed = {layout, false};
-    UNROLL for (size_t i = 0; i < header_rows(layout) * VECS; i++)
-        *out++ = _mm256_castps_si256(header_vector(packed, block, i / VECS, i % VECS));
-
+    __m256i *out = (void *)lines;
     __m256i zero = _mm256_set1_epi16((short)TRAITS[layout].zero);
     UNROLL for (size_t line = 0; line < LINES; line++) {
         UNROLL for (size_t side = 0; side < VECS; side++) {
             __m256i codes = line_vector(packed, block, line, side);
-            if (layout == LAYOUT_Q8) {
+            if (TRAITS[layout].is_wide) {
                 out[2 * line * VECS + side] = _mm256_sub_epi16(even_columns(codes), zero);
                 out[(2 * line + 1) * VECS + side] = _mm256_sub_epi16(odd_columns(codes), zero);
             } else {

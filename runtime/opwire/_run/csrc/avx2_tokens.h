@@ -6,10 +6,10 @@
 
 #include "kernels.h"
 
-/* For 8-bit weights, whose products need 16-bit lanes anyway. */
+/* For wide layouts. The products of 8-bit weights need 16-bit lanes anyway. */
 typedef struct {
     int16_t codes[2 * LINES][2]; /* of each line: columns 0 and 2, then 1 and 3 */
-    int32_t start;               /* minus the layout's zero times the sum of the codes */
+    int32_t start;               /* -128 times the sum of the codes */
     float scale;
 } Int16Block;
 
@@ -22,9 +22,6 @@ typedef struct {
     int16_t start[4][2]; /* for 4 bits, 5 bits, and each half at 6 bits */
     float scale, sum;
 } Int8Block;
-
-_Static_assert(sizeof(Int16Block) <= BLOCK * PREPARED_BYTES, "a block outgrew its room");
-_Static_assert(sizeof(Int8Block) <= BLOCK * PREPARED_BYTES, "a block outgrew its room");
 
 /* Round a block to integers of at most `limit` in size, and return their scale. */
 INLINE float round_block(const float *values, float limit, __m256i out[4]) {

@@ -1,6 +1,7 @@
 /* Macros and arithmetic on single numbers, which know nothing of tensors. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -42,4 +43,14 @@ INLINE float f16_at(const uint8_t *bytes) {
     uint32_t rebiased = bits_of_float(float_of_bits(magnitude) * 0x1p112f);
     uint32_t non_finite = magnitude >= 0x0f800000 ? 0x7f800000 : 0;
     return float_of_bits(rebiased | non_finite | (half & 0x8000) << 16);
+}
+
+/* Rounds to nearest even. */
+INLINE uint16_t to_f16(float value) {
+    uint32_t sign = bits_of_float(value) >> 16 & 0x8000;
+    float size = fabsf(value);
+    if (!(size < 65520.0f)) return (uint16_t)(sign | (isnan(size) ? 0x7e00 : 0x7c00));
+    if (size < 0x1p-14f) return (uint16_t)(sign | (uint32_t)lrintf(size * 0x1p24f));
+    uint32_t bits = bits_of_float(size) - (112u << 23);
+    return (uint16_t)(sign | (bits + 0xfff + (bits >> 13 & 1)) >> 13);
 }

@@ -5,21 +5,7 @@
 #error "the native backend needs a little-endian 64-bit machine"
 #endif
 
-enum { MAX_INSTRUCTION_SETS = 2 };
-
 static PyObject *engine_type;
-
-/* The instruction sets that this processor has, best first. Returns their number. */
-static int usable_kernels(const Kernels *found[static MAX_INSTRUCTION_SETS]) {
-    int count = 0;
-#ifdef WITH_AVX2
-    /* Every processor with these two has F16C, which some compilers cannot ask for. */
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        found[count++] = &KERNELS_AVX2;
-#endif
-    found[count++] = &KERNELS_PORTABLE;
-    return count;
-}
 
 bool require(bool holds, const char *problem) {
     if (!holds) PyErr_SetString(PyExc_ValueError, problem);
@@ -140,6 +126,10 @@ static PyObject *engine_attention_scratch(PyObject *object, PyObject *args) {
     return PyLong_FromSize_t(scratch_bytes(need, ((Engine *)object)->threads));
 }
 
+static PyObject *engine_exact_tokens(PyObject *object, PyObject *unused) {
+    return PyLong_FromSize_t(exact_tokens(((Engine *)object)->kernels));
+}
+
 static PyType_Spec ENGINE_SPEC = {
     .name = "opwire._run.csrc.engine.Engine",
     .basicsize = sizeof(Engine),
@@ -153,6 +143,7 @@ static PyType_Spec ENGINE_SPEC = {
                  {"pack", engine_pack, METH_VARARGS, NULL},
                  {"matmul_scratch", engine_matmul_scratch, METH_VARARGS, NULL},
                  {"attention_scratch", engine_attention_scratch, METH_VARARGS, NULL},
+                 {"exact_tokens", engine_exact_tokens, METH_NOARGS, NULL},
                  {0},
              }},
             {0},

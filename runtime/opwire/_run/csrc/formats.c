@@ -1,4 +1,4 @@
-/* Read GGUF's blocks, whose layouts are ggml's, and repack them as layout.h says. */
+/* Read the blocks of ggml's GGUF and of glia's `.model`, and repack them as layout.h says. */
 #include "formats.h"
 
 #include <math.h>
@@ -101,6 +101,37 @@ static void read_q6_k(const uint8_t *block, int group, Group *out) {
     out->offset = 0;
 }
 
+/* A `.model` block starts with what its largest code stands for, in 256ths. */
+static float fixed_scale(const uint8_t *block) { return (float)(int16_t)u16_at(block) / 256; }
+
+static void read_q8(const uint8_t *block, int group, Group *out) {
+    read_q8_0(block, group, out);
+    set_scale(out, fixed_scale(block));
+}
+
+static void read_q4(const uint8_t *block, int group, Group *out) {
+    set_scale(out, fixed_scale(block) / 8);
+    read_nibbles(block + 2, out);
+}
+
+/* Two bits each, for 0, 1, -1 and 0. */
+static void read_ternary(const uint8_t *block, int group, Group *out) {
+    set_scale(out, 1);
+    for (int i = 0; i < BLOCK; i++) {
+        int trit = block[i / 4] >> i % 4 * 2;
+        out->codes[i] = (uint8_t)(TRAITS[LAYOUT_Q4_WIDE].zero + (trit & 1) - (trit >> 1 & 1));
+    }
+}
+
+/* Element `index` of an array of F32, F16, BF16 or fixed-point values. */
+INLINE float value_at(const Format *format, const uint8_t *values, size_t index) {
+    if (!format->unit) return float_at(format->layout, values, index);
+    if (format->bytes == 2) return (float)(int16_t)u16_at(values + 2 * index) * format->unit;
+    int32_t count;
+    memcpy(&count, values + 4 * index, sizeof count);
+    return (float)count * format->unit;
+}
+
 const Format FORMATS[] = {
     {"F32", 1, 4, LAYOUT_F32, NULL},
     {"F16", 1, 2, LAYOUT_F16, NULL},
@@ -113,18 +144,13 @@ const Format FORMATS[] = {
     {"Q4_K", 256, 144, LAYOUT_Q4_OFFSET, read_q4_k},
     {"Q5_K", 256, 176, LAYOUT_Q5_OFFSET, read_q5_k},
     {"Q6_K", 256, 210, LAYOUT_Q6, read_q6_k},
+    {"u32", 1, 4, LAYOUT_F32, .unit = 0x1p-16f},
+    {"u16", 1, 2, LAYOUT_F16, .unit = 0x1p-8f},
+    {"q8", 32, 34, LAYOUT_Q8, read_q8, .divisor = 127},
+    {"q4", 32, 18, LAYOUT_Q4_WIDE, read_q4},
+    {"ternary", 32, 8, LAYOUT_Q4_WIDE, read_ternary},
     {NULL, 0, 0, LAYOUT_COUNT, NULL},
 };
-
-/* Rounds to nearest even. Only the products of the K types have anything to round. */
-static uint16_t to_f16(float value) {
-    uint32_t sign = bits_of_float(value) >> 16 & 0x8000;
-    float size = fabsf(value);
-    if (!(size < 65520.0f)) return (uint16_t)(sign | (isnan(size) ? 0x7e00 : 0x7c00));
-    if (size < 0x1p-14f) return (uint16_t)(sign | (uint32_t)lrintf(size * 0x1p24f));
-    uint32_t bits = bits_of_float(size) - (112u << 23);
-    return (uint16_t)(sign | (bits + 0xfff + (bits >> 13 & 1)) >> 13);
-}
 
 INLINE void fold_lines(int bits, const Group groups[STRIP], uint8_t *restrict stored) {
     memset(stored, 0, (size_t)bits * LINE_BYTES);
@@ -172,8 +198,15 @@ INLINE void transpose(size_t size, const uint8_t *rows, size_t count, size_t wid
 
 void pack_strip(const Format *format, const uint8_t *rows, size_t count, size_t width,
                 uint8_t *strip) {
-    if (format->bytes == 2) return transpose(2, rows, count, width, strip);
-    if (format->bytes == 4) return transpose(4, rows, count, width, strip);
+    if (format->bytes == 2) transpose(2, rows, count, width, strip);
+    if (format->bytes == 4) transpose(4, rows, count, width, strip);
+    for (size_t i = 0; format->unit && i < STRIP * width; i++) {
+        float value = value_at(format, strip, i);
+        uint16_t half = to_f16(value);
+        memcpy(strip + format->bytes * i, format->bytes == 2 ? (void *)&half : &value,
+               format->bytes);
+    }
+    if (is_float(format->layout)) return;
 
     Group groups[STRIP] = {0};
     size_t stride = row_bytes(format, width);
@@ -190,7 +223,7 @@ void pack_strip(const Format *format, const uint8_t *rows, size_t count, size_t 
 void dequantize_row(const Format *format, const uint8_t *row, size_t width, float *out) {
     Layout layout = format->layout;
     if (is_float(layout)) {
-        for (size_t i = 0; i < width; i++) out[i] = float_at(layout, row, i);
+        for (size_t i = 0; i < width; i++) out[i] = value_at(format, row, i);
         return;
     }
     for (size_t at = 0; at < width; at += BLOCK) {
@@ -199,7 +232,8 @@ void dequantize_row(const Format *format, const uint8_t *row, size_t width, floa
         format->read(row + row_bytes(format, at), index, &group);
         for (int i = 0; i < BLOCK; i++) {
             int code = group.codes[i] - TRAITS[layout].zero;
-            out[at + (size_t)i] = group.scale[i / 16] * (float)code + group.offset;
+            out[at + (size_t)i] =
+                (group.scale[i / 16] * (float)code + group.offset) * factor_of(format);
         }
     }
 }

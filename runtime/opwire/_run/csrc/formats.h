@@ -1,4 +1,4 @@
-/* GGUF's tensor types, as they are stored. */
+/* The tensor types of GGUF and `.model`, as they are stored. */
 #pragma once
 
 #include "layout.h"
@@ -14,7 +14,11 @@ typedef struct {
     size_t values, bytes; /* in one stored block */
     Layout layout;
     void (*read)(const uint8_t *block, int group, Group *out); /* NULL for floats */
+    float unit;    /* if not 0, the floats are stored as integers, which count these */
+    float divisor; /* if not 0, of all values: what float16 scales could not hold exactly */
 } Format;
+
+INLINE float factor_of(const Format *format) { return format->divisor ? 1 / format->divisor : 1; }
 
 extern const Format FORMATS[]; /* ends with a NULL name */
 

@@ -25,6 +25,10 @@ INLINE Vec load(const float *at) { return load_some(at, LANES); }
 INLINE void store_some(float *at, Vec v, size_t n) { memcpy(at, &v, n * sizeof(float)); }
 INLINE void store(float *at, Vec v) { store_some(at, v, LANES); }
 
+/* Vector `index` of an array of F32, F16 or BF16 values, which holds an even number of
+ * vectors. The including file defines it. */
+INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index);
+
 /* Run `body` over `n` floats, with `i` its position and `count` its lanes. */
 #define FOR_VECTORS(n, body)                                                                       \
     do {                                                                                           \

@@ -1,8 +1,8 @@
 /* The inner loops, as one table for each instruction set.
  *
- * To add one, write kernels_NAME.c after kernels_portable.c, give it its compiler flags
- * in hatch_build.py, declare its table below, and list and count it in engine.c. It can
- * start from the portable products, and gain integer products one layout at a time. */
+ * To add one, write kernels_NAME.c, give it its compiler flags in hatch_build.py, and list
+ * and count it in kernels.c. It can start from the products of kernels_portable.c, and
+ * then take those of integer_products.h. */
 #pragma once
 
 #include "layout.h"
@@ -10,6 +10,7 @@
 enum {
     STREAMS = 3, /* strips that one token reads side by side, for memory bandwidth */
     TILE = 4,    /* tokens that share one pass over a strip */
+    FEW = 8,     /* the most tokens that `few` takes, and that attend one by one */
     /* No kernel needs more than this for a column of a prepared token or a strip. */
     PREPARED_BYTES = 4,
     UNPACKED_BYTES = 4 * STRIP,
@@ -31,15 +32,21 @@ typedef struct {
                  Sums *out);
 } Product;
 
+/* As `stream` for each of 2 to FEW tokens, to the bit, but reading the strips once. Strip s
+ * has its sums at out[s * FEW]. */
+typedef void Few(const uint8_t *strip, size_t strips, size_t apart, const uint8_t *tokens,
+                 size_t count, size_t tokens_apart, size_t width, Sums *out);
+
 typedef enum { BINARY_ADD, BINARY_SUB, BINARY_MUL, BINARY_DIV, BINARY_COUNT } Binary;
 typedef enum { ACT_SILU, ACT_GELU_TANH, ACT_GELU_ERF, ACT_RELU, ACT_COUNT } Activation;
 
 /* Attention over token-major rows. Query i sees keys [first_key(i), end_key(i)). */
 typedef struct {
-    const float *q, *k, *v;
+    const float *q;
+    const uint8_t *k, *v; /* float32, or with `half` float16 */
     float *out;
     size_t heads, kv_heads, head_dim, queries, keys;
-    bool causal;
+    bool causal, half;
     size_t window; /* 0 for none; only with `causal` */
 } Attention;
 
@@ -52,7 +59,11 @@ INLINE size_t first_key(const Attention *a, size_t query) {
     return a->window && end > a->window ? end - a->window : 0;
 }
 
-enum { SEGMENT = 128 }; /* the most keys that `attend_segment` takes */
+enum {
+    SEGMENT = 128,  /* the most keys that `attend_segment` takes */
+    ROW_RUN = 16,   /* of those, how many it reads at a time */
+    KEY_BLOCK = 64, /* and `attend_strip` */
+};
 
 /* What one head makes of some keys: the values, weighted by exp(score - peak). */
 typedef struct {
@@ -62,6 +73,7 @@ typedef struct {
 typedef struct {
     const char *name;
     Product products[LAYOUT_COUNT];
+    Few *few[LAYOUT_COUNT]; /* all or none; without them, drafts are not checked */
     void (*prepare[FORM_COUNT])(const float *token, size_t width, uint8_t *prepared);
 
     void (*rms_norm)(const float *x, const float *gain, float eps, size_t n, float *out);
@@ -71,9 +83,11 @@ typedef struct {
     void (*activate)(Activation kind, const float *x, const float *up, size_t n, float *out);
     void (*rotate)(float *first, float *second, const float *cos, const float *sin, size_t n);
 
-    /* Up to STRIP queries of one head. `scratch` has 2 * head_dim rows of Sums. */
+    /* Up to STRIP queries of one head. `scratch` has 2 * head_dim rows of Sums, and then
+     * KEY_BLOCK * head_dim floats. */
     void (*attend_strip)(const Attention *a, size_t head, size_t query, Sums *scratch);
-    /* All heads of one query over some keys. `scores` has SEGMENT floats a head. */
+    /* All heads of one query over some keys. `scores` has SEGMENT floats a head, and then
+     * room for ROW_RUN rows of keys. */
     void (*attend_segment)(const Attention *a, size_t query, size_t first, size_t count,
                            float *scores, Softmax *softmax, float *weighted);
     /* One token against a row-major matrix. */
@@ -82,4 +96,10 @@ typedef struct {
     void (*add_scaled)(const float *x, float factor, size_t n, float *out);
 } Kernels;
 
-extern const Kernels KERNELS_PORTABLE, KERNELS_AVX2;
+/* The most tokens in a run for which each has the result that it would have alone. */
+INLINE size_t exact_tokens(const Kernels *kernels) { return kernels->few[0] ? FEW : 1; }
+
+enum { MAX_INSTRUCTION_SETS = 3 };
+
+/* The instruction sets that this processor has, best first. Returns their number. */
+int usable_kernels(const Kernels *found[static MAX_INSTRUCTION_SETS]);

@@ -1,5 +1,5 @@
-/* The kernels for any processor, in vectors of 128 bits, which compilers turn into NEON
- * or SSE2. Tokens stay as floats, and weights become floats in the registers. */
+/* The kernels for any processor, in vectors of 128 bits, which compilers map to its
+ * own. Tokens stay as floats, and weights become floats in the registers. */
 #define LANES 4
 #include "generic_attention.h"
 #include "generic_products.h"
@@ -15,7 +15,6 @@ static inline void sum_four(const Vec vectors[4], float *sums) {
     store(sums, total);
 }
 
-/* Vector `index` of an array of F32, F16 or BF16 values. */
 INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
     if (layout == LAYOUT_F32) return load((const float *)values + LANES * index);
     Halves halves;

@@ -21,11 +21,13 @@
 
 enum { STRIP = 16, BLOCK = 32, LINES = 8, LINE_BYTES = 64 };
 
+/* The floats, the wide layouts, and then the others. */
 typedef enum {
     LAYOUT_F32,
     LAYOUT_F16,
     LAYOUT_BF16,
     LAYOUT_Q8,
+    LAYOUT_Q4_WIDE,
     LAYOUT_Q4,
     LAYOUT_Q4_OFFSET,
     LAYOUT_Q5,
@@ -34,21 +36,23 @@ typedef enum {
     LAYOUT_COUNT
 } Layout;
 
-#define FOR_EACH_LAYOUT(X) X(F32) X(F16) X(BF16) X(Q8) X(Q4) X(Q4_OFFSET) X(Q5) X(Q5_OFFSET) X(Q6)
+#define FOR_EACH_LAYOUT(X)                                                                         \
+    X(F32) X(F16) X(BF16) X(Q8) X(Q4_WIDE) X(Q4) X(Q4_OFFSET) X(Q5) X(Q5_OFFSET) X(Q6)
 
 typedef struct {
     int bits;
     int halves; /* scales in a block; 0 for floats */
     int zero;
     bool has_offset;
+    bool is_wide; /* whether tokens must keep 16 bits or more against it */
 } Traits;
 
 static const Traits TRAITS[LAYOUT_COUNT] = {
     [LAYOUT_F32] = {32, 0, 0, false},  [LAYOUT_F16] = {16, 0, 0, false},
-    [LAYOUT_BF16] = {16, 0, 0, false}, [LAYOUT_Q8] = {8, 1, 128, false},
+    [LAYOUT_BF16] = {16, 0, 0, false}, [LAYOUT_Q8] = {8, 1, 128, false, true},
     [LAYOUT_Q4] = {4, 1, 8, false},    [LAYOUT_Q4_OFFSET] = {4, 1, 8, true},
     [LAYOUT_Q5] = {5, 1, 16, false},   [LAYOUT_Q5_OFFSET] = {5, 1, 16, true},
-    [LAYOUT_Q6] = {6, 2, 32, false},
+    [LAYOUT_Q6] = {6, 2, 32, false},   [LAYOUT_Q4_WIDE] = {4, 1, 8, false, true},
 };
 
 /* `width` bits of a line's codes, from bit `from`, are at bit `to` of a stored line. */

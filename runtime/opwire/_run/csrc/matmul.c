@@ -10,6 +10,7 @@ enum {
 
 typedef struct {
     Layout layout;
+    float factor; /* on every result */
     const uint8_t *strips;
     size_t rows;
     float *out;
@@ -64,6 +65,8 @@ static inline void write_sums(const Matrix *matrix, size_t token, size_t strip, 
         memcpy(out, sums, sizeof(Sums));
     else
         memcpy(out, sums, (matrix->rows - row) * sizeof(float));
+    if (matrix->factor != 1)
+        for (size_t i = 0; i < smaller(STRIP, matrix->rows - row); i++) out[i] *= matrix->factor;
 }
 
 /* Of a matrix's n tasks, number i reads strips i, i + n, i + 2n and so on, so that a run
@@ -75,11 +78,20 @@ static void stream_task(const void *argument, size_t index, int thread) {
     size_t width = job->step->width, bytes = strip_bytes(matrix->layout, width);
     size_t n = job->tasks[matrix - job->step->matrices];
     size_t count = ceil_div(ceil_div(matrix->rows, STRIP) - index, n);
+    const uint8_t *first = matrix->strips + index * bytes, *tokens = job->tokens[product->form];
+    size_t apart = job->apart[product->form], length = job->step->tokens;
+    Few *few = job->context->kernels->few[matrix->layout];
+    Sums sums[STREAMS * FEW];
 
-    for (size_t t = 0; t < job->step->tokens; t++) {
-        const uint8_t *token = job->tokens[product->form] + t * job->apart[product->form];
-        Sums sums[STREAMS];
-        product->stream(matrix->strips + index * bytes, count, n * bytes, token, width, sums);
+    if (few && length > 1) {
+        few(first, count, n * bytes, tokens, length, apart, width, sums);
+        for (size_t t = 0; t < length; t++)
+            for (size_t s = 0; s < count; s++)
+                write_sums(matrix, t, index + s * n, sums[s * FEW + t]);
+        return;
+    }
+    for (size_t t = 0; t < length; t++) {
+        product->stream(first, count, n * bytes, tokens + t * apart, width, sums);
         for (size_t s = 0; s < count; s++) write_sums(matrix, t, index + s * n, sums[s]);
     }
 }
@@ -117,13 +129,15 @@ static void tile_task(const void *argument, size_t index, int thread) {
     }
 }
 
-static bool is_streamed(const MatmulStep *step) { return step->tokens < TILE; }
+static bool is_streamed(const MatmulStep *step, const Context *context) {
+    return step->tokens < TILE || step->tokens <= exact_tokens(context->kernels);
+}
 
 static Job cut_into_tasks(const MatmulStep *step, const Context *context) {
     Job job = {step, context};
     for (size_t m = 0; m < step->count; m++) {
         size_t strips = ceil_div(step->matrices[m].rows, STRIP);
-        job.tasks[m] = is_streamed(step) ? ceil_div(strips, STREAMS) : strips;
+        job.tasks[m] = is_streamed(step, context) ? ceil_div(strips, STREAMS) : strips;
         job.tasks_in_all += job.tasks[m];
     }
     return job;
@@ -158,6 +172,7 @@ static bool read_matrix(Program *self, PyObject *item, const MatmulStep *step, M
         !has_size(packed, packed_bytes(format, matrix->rows, step->width) / 32))
         return false;
     matrix->layout = format->layout;
+    matrix->factor = factor_of(format);
     matrix->strips = packed.data;
     matrix->out = out.data;
     return true;
@@ -189,11 +204,11 @@ bool run_matmul(const Step *step, const Context *context) {
     prepare(&job);
     const Step *next = step + 1; /* the next product, which idle threads prefetch */
     while (next < context->end && next->kind != step->kind) next++;
-    if (next < context->end && is_streamed(DATA_OF(MatmulStep, next))) {
+    if (next < context->end && is_streamed(DATA_OF(MatmulStep, next), context)) {
         Job later = cut_into_tasks(DATA_OF(MatmulStep, next), context);
         pool_foresee(context->pool, forecast_streams, &later, later.tasks_in_all);
     }
-    pool_run(context->pool, is_streamed(s) ? stream_task : tile_task, &job,
+    pool_run(context->pool, is_streamed(s, context) ? stream_task : tile_task, &job,
              ceil_div(s->tokens, BATCH) * job.tasks_in_all);
     return true;
 }

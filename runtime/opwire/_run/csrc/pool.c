@@ -65,6 +65,8 @@ static void idle_briefly(Reading *ahead) {
     }
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb"); /* on most cores, `yield` takes no time */
 #endif
 }
 

@@ -213,18 +213,21 @@ typedef struct {
     const uint8_t *rows;
     uint8_t *cache;
     size_t row_bytes, tokens;
+    int narrows;
 } AppendStep;
 
-/* (rows, cache, row_bytes) */
+/* (rows, cache, the bytes in a row of the cache[, whether float32 becomes float16]) */
 static bool check_append(Program *self, PyObject *args, Step *step) {
     AppendStep *s = DATA_OF(AppendStep, step);
     PyObject *rows_object, *cache_object;
     Span rows, cache;
     size_t capacity;
-    if (!PyArg_ParseTuple(args, "OOO&", &rows_object, &cache_object, to_count, &s->row_bytes) ||
-        !program_hold(self, rows_object, READ, 1, &rows) ||
+    if (!PyArg_ParseTuple(args, "OOO&|p", &rows_object, &cache_object, to_count, &s->row_bytes,
+                          &s->narrows) ||
+        !program_hold(self, rows_object, READ, s->narrows ? 4 : 1, &rows) ||
         !program_hold(self, cache_object, WRITE, 1, &cache) ||
-        !count_rows(rows, s->row_bytes, &s->tokens) ||
+        !require(!s->narrows || s->row_bytes % 2 == 0, "a row is not whole halves") ||
+        !count_rows(rows, s->row_bytes >> s->narrows, &s->tokens) ||
         !count_rows(cache, s->row_bytes, &capacity) ||
         !require(s->tokens <= capacity, "the cache is too small"))
         return false;
@@ -236,7 +239,11 @@ static bool check_append(Program *self, PyObject *args, Step *step) {
 
 static bool run_append(const Step *step, const Context *context) {
     const AppendStep *s = DATA_OF(AppendStep, step);
-    memmove(s->cache + context->past * s->row_bytes, s->rows, s->tokens * s->row_bytes);
+    uint8_t *end = s->cache + context->past * s->row_bytes;
+    size_t bytes = s->tokens * s->row_bytes;
+    if (!s->narrows) memmove(end, s->rows, bytes);
+    for (size_t i = 0; s->narrows && i < bytes / 2; i++)
+        memcpy(end + 2 * i, &(uint16_t){to_f16(((const float *)s->rows)[i])}, 2);
     return true;
 }
 

@@ -38,6 +38,7 @@ class NativeBackend:
         instructions = _instruction_set()
         self.version = f"{instructions}, with NumPy {NumPyBackend.version}"
         self._machine = _Machine(instructions, threads)
+        self.exact_tokens = self._machine.engine.exact_tokens()
         self._packed: dict[Tensor, Array] = {}
         self._tables: dict[Tensor, Array] = {}  # for look-ups
 

@@ -1,7 +1,9 @@
 """How many threads are worth starting."""
 
+import ctypes
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
@@ -10,12 +12,24 @@ from pathlib import Path
 
 def usable_cores(root: Path = Path("/")) -> int:
     """The cores that this process may run on, within its control group's quota."""
+    if sys.platform == "darwin":  # an efficiency core would hold up every step
+        return _sysctl("hw.perflevel0.physicalcpu") or _sysctl("hw.physicalcpu") or 1
     if hasattr(os, "sched_getaffinity"):
         cpus = os.sched_getaffinity(0)
         count = len({_core_of(cpu, root) for cpu in cpus})
     else:
         count = os.cpu_count() or 1
     return max(1, math.floor(min([count, *_quotas(root)])))
+
+
+def _sysctl(name: str) -> int:
+    """One of macOS's integers, or 0 if this version lacks it."""
+    value = ctypes.c_int()
+    size = ctypes.c_size_t(ctypes.sizeof(value))
+    ctypes.CDLL(None).sysctlbyname(
+        name.encode(), ctypes.byref(value), ctypes.byref(size), None, ctypes.c_size_t()
+    )
+    return value.value
 
 
 def _read(path: Path) -> str:

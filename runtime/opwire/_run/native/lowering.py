@@ -63,7 +63,8 @@ def _are_dense(plan: Plan, names: Iterable[str]) -> bool:
     """Whether C can take each value as one run of elements."""
     for name in names:
         spec = plan.specs[name]
-        is_plain = spec.dtype in ("float32", "int64") and name not in plan.orders
+        is_plain = spec.dtype in ("float32", "int64") or plan.is_halved(name)
+        is_plain = is_plain and name not in plan.orders
         if not (is_plain and 0 < spec.size <= _MOST_VALUES):
             return False
     return True
@@ -109,6 +110,9 @@ class _Context:
         """The weight `name`, if it is a matrix of a type that has kernels."""
         tensor = self.weights.get(name)
         is_usable = tensor and len(tensor.shape) == 2 and tensor.type in _TENSOR_TYPES
+        # Ternary values are stored by fours, and repacked by blocks of 32.
+        if is_usable and tensor and tensor.type == "ternary" and tensor.shape[1] % 32:
+            return None
         return tensor if is_usable else None
 
 
@@ -202,7 +206,13 @@ def _cache(
 ) -> Native:
     def emit(a: Assembler, *_: str) -> None:
         for rows, cache in (k, keys), (v, values):
-            a.add("append", a[rows], a[cache], a[cache][0].nbytes)
+            a.add(
+                "append",
+                a[rows],
+                a[cache],
+                a[cache][0].nbytes,
+                ctx.plan.is_halved(cache),
+            )
 
     return Native(emit)
 
@@ -220,7 +230,7 @@ def _attention(
     grows = plan.window.past is None and plan.buffers[k].kind == "cache"
     keys = math.prod(ctx.shape(k)) // kv_width
     queries = math.prod(ctx.shape(q)) // (op.num_heads * op.head_dim)
-    if mask or len(ctx.shape(q)) == 4:
+    if mask or len(ctx.shape(q)) == 4 or plan.is_halved(k) != plan.is_halved(v):
         return None
     if grows and (ctx.shape(k)[-1] != kv_width or queries > plan.window.tokens):
         return None
@@ -230,7 +240,8 @@ def _attention(
     appended = plan.window.tokens if grows else 0
 
     def emit(a: Assembler, *_: str) -> None:
-        a.add("attention", a[q], a[k], a[v], a[out], *sizes, causal, window, appended)
+        options = causal, window, appended, plan.is_halved(k)
+        a.add("attention", a[q], a[k], a[v], a[out], *sizes, *options)
 
     return Native(emit, ctx.machine.attention_scratch(op.num_heads, op.head_dim, keys))
 

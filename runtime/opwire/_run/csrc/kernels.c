@@ -1,0 +1,27 @@
+/* Ask the processor which kernels it can run. This file is compiled for the baseline. */
+#include "kernels.h"
+
+#if defined(WITH_NEON_DOT) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+extern const Kernels KERNELS_AVX2, KERNELS_NEON_DOT, KERNELS_NEON, KERNELS_PORTABLE;
+
+int usable_kernels(const Kernels *found[static MAX_INSTRUCTION_SETS]) {
+    int count = 0;
+#ifdef WITH_AVX2
+    /* Every processor with these two has F16C, which some compilers cannot ask for. */
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        found[count++] = &KERNELS_AVX2;
+#endif
+#if defined(WITH_NEON_DOT) && defined(__ARM_FEATURE_DOTPROD) /* the baseline on macOS */
+    found[count++] = &KERNELS_NEON_DOT;
+#elif defined(WITH_NEON_DOT) && defined(HWCAP_ASIMDDP)
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) found[count++] = &KERNELS_NEON_DOT;
+#endif
+#ifdef WITH_NEON
+    found[count++] = &KERNELS_NEON;
+#endif
+    found[count++] = &KERNELS_PORTABLE;
+    return count;
+}
