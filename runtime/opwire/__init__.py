@@ -19,6 +19,7 @@ from opwire._base.errors import (
     InvalidInput,
     InvalidRope,
     MissingDependency,
+    NotFinite,
     OpwireError,
     ResourceLimitExceeded,
     ShapeMismatch,
@@ -32,6 +33,7 @@ _HOMES = {
     "Completion": "_models.completion",
     "Contract": "_plan.contract",
     "Model": "_models.model",
+    "Profile": "_run.profile",
     "Program": "_program.program",
     "Record": "_plan.reports",
     "Session": "_program.session",
@@ -95,6 +97,7 @@ if TYPE_CHECKING:
     from opwire._program.builder import Builder, Value
     from opwire._program.program import Program, load_program
     from opwire._program.session import Session, plan
+    from opwire._run.profile import Profile
     from opwire._tensors.spec import TensorSpec
 else:
 
@@ -122,7 +125,9 @@ __all__ = [
     "InvalidRope",
     "MissingDependency",
     "Model",
+    "NotFinite",
     "OpwireError",
+    "Profile",
     "Program",
     "Record",
     "ResourceLimitExceeded",

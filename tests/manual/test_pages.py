@@ -213,6 +213,14 @@ def test_planning(page):
     assert "<svg" in Path("arena.svg").read_text()
 
 
+def test_debugging(page, capsys):
+    page.python()
+    assert capsys.readouterr().out == page.take("text")
+    page.python()
+    np.save("x.npy", np.float32([1, 2]))
+    assert all(json.loads(text)["profile"]["ops"] for text in page.sh())
+
+
 def test_halide(page):
     page.python()
     page.python()

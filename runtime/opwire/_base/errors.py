@@ -101,6 +101,12 @@ class DTypeMismatch(OpwireError):
     code = "dtype_mismatch"
 
 
+class NotFinite(OpwireError):
+    """A node gave NaN or infinity, in a run with `check_finite`."""
+
+    code = "not_finite"
+
+
 class ResourceLimitExceeded(OpwireError):
     """A run needs more memory or more context than there is."""
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from statistics import median
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from opwire._base.files import as_path
+from opwire._cli.debugging import profile_option
 from opwire._cli.options import (
     PATH,
     POSITIVE,
@@ -26,6 +27,9 @@ from opwire._cli.run_program import (
     refuse_text_options,
     weights_option,
 )
+
+if TYPE_CHECKING:
+    from opwire import Model, Profile, Session
 
 
 @click.command()
@@ -46,6 +50,7 @@ from opwire._cli.run_program import (
 @ops_option
 @backend_option
 @threads_option
+@profile_option
 @format_option()
 def bench(
     source: str,
@@ -82,10 +87,13 @@ def _bench_program(
 
     with asking_for("FILE.npy"):
         seconds = _median(running, rounds)
+    times = _profiled(session, running, rounds) if options["profile"] else None
     if style == "json":
-        echo_json({"backend": session.backend, "rounds": rounds, "seconds": seconds})
+        report = {"backend": session.backend, "rounds": rounds, "seconds": seconds}
+        echo_json(report | ({"profile": times.to_dict()} if times else {}))
     else:
         click.echo(f"backend {session.backend}\nrun {1000 * seconds:.3f} ms")
+        click.echo(f"\n{times}\n" if times else "", nl=False)
 
 
 def _bench_model(
@@ -94,6 +102,7 @@ def _bench_model(
     style: str,
     prompt_tokens: int,
     max_tokens: int,
+    profile: bool,
     **options: Any,
 ) -> None:
     from opwire._models.load import load_model
@@ -111,23 +120,31 @@ def _bench_model(
         next(tokens)
         return max_tokens / _seconds(tokens)
 
-    parts = {
-        "prompt": {
-            "tokens": prompt_tokens,
-            "tokens_per_second": _median(reading, rounds),
-        },
-        "decode": {
-            "tokens": max_tokens,
-            "tokens_per_second": _median(decoding, rounds),
-        },
-    }
+    report: dict[str, Any] = {"backend": model.backend, "rounds": rounds}
+    lines = [f"backend {model.backend}"]
+    parts = ("prompt", prompt_tokens, reading), ("decode", max_tokens, decoding)
+    for name, count, measure in parts:
+        speed = _median(measure, rounds)
+        report[name] = {"tokens": count, "tokens_per_second": speed}
+        lines.append(f"{name:7} {count:5} tokens {speed:9.1f} a second")
+        if profile:
+            times = _profiled(model, measure, rounds)
+            report[name]["profile"] = times.to_dict()
+            lines.append(f"\n{times}\n")
     if style == "json":
-        echo_json({"backend": model.backend, "rounds": rounds, **parts})
-        return
-    click.echo(f"backend {model.backend}")
-    for name, part in parts.items():
-        count, speed = part.values()
-        click.echo(f"{name:7} {count:5} tokens {speed:9.1f} a second")
+        echo_json(report)
+    else:
+        click.echo("\n".join(lines))
+
+
+def _profiled(
+    subject: "Model | Session", measure: Callable[[], float], rounds: int
+) -> "Profile":
+    """In rounds of its own, which leaves the other figures as they would be."""
+    with subject.profile() as times:
+        for _ in range(rounds):
+            measure()
+    return times
 
 
 def _median(measure: Callable[[], float], rounds: int) -> float:

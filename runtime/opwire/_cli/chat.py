@@ -9,6 +9,7 @@ import click
 
 from opwire._base.errors import InvalidInput, ResourceLimitExceeded
 from opwire._base.text import typed
+from opwire._cli.debugging import debugging
 from opwire._cli.generation import Settings, generation_options
 from opwire._cli.terminal import is_typed, note, piped_lines, show
 
@@ -62,7 +63,8 @@ def chat(source: str, system: str | None, **options: Any) -> None:
                     raise
                 note(str(error))
             else:
-                reply = _reply(settings.continuation(model, ids), is_live)
+                with debugging(model, settings.profile):
+                    reply = _reply(settings.continuation(model, ids), is_live)
                 turns.append(_message("assistant", reply))
 
 

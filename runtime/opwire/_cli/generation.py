@@ -9,6 +9,7 @@ import click
 
 from opwire._base.errors import InvalidInput
 from opwire._base.text import typed
+from opwire._cli.debugging import debugging_options
 from opwire._cli.options import (
     PATH,
     POSITIVE,
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _SHARE = click.FloatRange(0, 1)
-_OPTIONS = [
+_OPTIONS: list[Callable[[Any], Any]] = [
     click.option(
         "--temperature",
         type=click.FloatRange(min=0),
@@ -102,6 +103,7 @@ _OPTIONS = [
     ops_option,
     backend_option,
     threads_option,
+    debugging_options,
 ]
 
 
@@ -133,6 +135,8 @@ class Settings:
     graph: Path | None
     backend: str
     threads: int | None
+    check_finite: bool
+    profile: bool
 
     def __post_init__(self) -> None:
         if "" in self.stops:
@@ -149,6 +153,7 @@ class Settings:
             context=self.context,
             max_memory_bytes=self.max_memory,
             cache_type=self.cache_type,
+            check_finite=self.check_finite,
         )
         if (self.backend, model.backend) == ("auto", "numpy"):  # pip hides that warning
             note(

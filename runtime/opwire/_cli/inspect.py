@@ -9,6 +9,7 @@ import click
 
 from _opwire_common.text import printable
 from opwire._base.errors import InvalidGraph
+from opwire._base.text import table
 from opwire._cli.reporting import echo_json, format_option
 
 
@@ -93,8 +94,6 @@ def _show_pipeline(path: Path, summary: bool, style: str) -> Callable[[], object
 
 
 def _echo_sections(sections: Mapping[str, Mapping[Any, object]]) -> None:
-    from opwire._inspect.text import table
-
     for part, entries in sections.items():
         if entries:
             click.echo(f"\n{part}\n{table(('', *row) for row in entries.items())}")

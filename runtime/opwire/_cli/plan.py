@@ -9,6 +9,7 @@ import click
 
 from opwire._base.errors import ContractViolation, ResourceLimitExceeded
 from opwire._base.files import refuse_overwriting, replacing
+from opwire._base.text import table
 from opwire._cli.options import PATH, POSITIVE, backend_option, max_memory_option
 from opwire._cli.own_ops import ops_option
 from opwire._cli.reporting import asking_for, echo_json, format_option, named
@@ -136,7 +137,7 @@ def _draw(analysis: "Analysis", source: str, path: Path) -> None:
 
 
 def _steps(analysis: "Analysis") -> str:
-    from opwire._inspect.text import size_text, table
+    from opwire._inspect.text import size_text
 
     def row(step: object, op: str, runs: str, name: str) -> list[object]:
         value = analysis.values[name]
@@ -156,7 +157,7 @@ def _steps(analysis: "Analysis") -> str:
 
 
 def _totals(analysis: "Analysis") -> str:
-    from opwire._inspect.text import size_text, table
+    from opwire._inspect.text import size_text
 
     def row(label: str, nbytes: int | None, note: str = "") -> list[str]:
         exact = "" if nbytes is None else f"{nbytes:,}"

@@ -7,6 +7,7 @@ import click
 from opwire._base.errors import InvalidInput
 from opwire._base.files import as_path
 from opwire._base.text import typed
+from opwire._cli.debugging import debugging
 from opwire._cli.generation import Settings, generation_options
 from opwire._cli.run_program import (
     Files,
@@ -80,8 +81,9 @@ def run(
     if prompt and not ids:
         raise InvalidInput("the model's vocabulary can spell no part of the prompt")
     pieces = settings.continuation(model, ids)
-    try:
-        for text in pieces:
-            show(text)
-    finally:
-        show("\n")
+    with debugging(model, settings.profile):
+        try:
+            for text in pieces:
+                show(text)
+        finally:
+            show("\n")

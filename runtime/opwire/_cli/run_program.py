@@ -10,6 +10,7 @@ from click.core import ParameterSource
 from _opwire_common.signals import tidy_if_terminated
 from _opwire_common.text import printable
 from opwire._base.files import map_file, refuse_overwriting, replacing
+from opwire._cli.debugging import debugging
 from opwire._cli.options import PATH
 from opwire._cli.reporting import asking_for, echo_json, named
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from opwire._tensors.spec import Array
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-_GENERAL_OPTIONS = ("source", "max_memory", "ops", "rounds", "style")
-_SESSION_OPTIONS = ("backend", "threads", "seed", "context")
+_GENERAL_OPTIONS = ("source", "max_memory", "ops", "profile", "rounds", "style")
+_SESSION_OPTIONS = ("backend", "threads", "seed", "context", "check_finite")
 
 
 class Files(NamedTuple):
@@ -93,7 +94,8 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
 
     with tidy_if_terminated(), replacing(output) as scratch, asking_for("FILE.npy"):
         session, arrays = open_program(source, files, options)
-        results, record = session.run_recorded(arrays, digests=True)
+        with debugging(session, options["profile"]) as times:
+            results, record = session.run_recorded(arrays, digests=True)
         if output.suffix.lower() != ".npy":
             save_arrays(scratch, results)
         elif len(results) == 1:
@@ -106,7 +108,7 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
     for name, array in results.items():
         spec = TensorSpec(array.shape, array.dtype)
         click.echo(printable(f"wrote {name}, {spec}, to {output}"), err=True)
-    echo_json(record.to_dict())
+    echo_json(record.to_dict() | ({"profile": times.to_dict()} if times else {}))
 
 
 def refuse_text_options() -> None:

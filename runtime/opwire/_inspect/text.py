@@ -1,18 +1,13 @@
-"""Format nodes, sizes and tables. Tables escape names, which come from files."""
+"""Format nodes and sizes."""
 
 import json
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import zip_longest
 
 import numpy as np
 
 import opwire_graph as ir
-from _opwire_common.text import printable
 from opwire._base.errors import InvalidGraph
 from opwire._ops.own import attributes_of
-
-_WIDEST_COLUMN = 48  # a longer cell pushes the rest of its own row, and no other
 
 
 def op_name(op: ir.Op) -> str:
@@ -50,13 +45,3 @@ def size_text(nbytes: int | None) -> str:
         if nbytes >> shift:
             return f"{nbytes / (1 << shift):.1f} {unit}"
     return f"{nbytes} B"
-
-
-def table(rows: Iterable[Sequence[object]]) -> str:
-    """Columns, lined up."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [
-        min(_WIDEST_COLUMN, max(map(len, column)))
-        for column in zip_longest(*cells, fillvalue="")
-    ]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -17,6 +17,7 @@ def load_model(
     context: int | None = None,
     max_memory_bytes: int | None = None,
     cache_type: str = "float32",
+    check_finite: bool = False,
 ) -> Model:
     """Open a GGUF or `.model` file, by its path or as OWNER/REPO/FILE on the hub.
 
@@ -24,8 +25,10 @@ def load_model(
     `context` is the most tokens that a prompt and its continuation may have together.
     It defaults to the model's own, or 8192 if that is less. A model whose plan needs
     more than `max_memory_bytes`, with its caches full, is refused. A `cache_type` of
-    "float16" halves the caches.
+    "float16" halves the caches. `check_finite` is as for a `Session`.
     """
     file = open_model_file(locate(path))
     parts = assemble(file, chosen_graph(file, graph))
-    return Model(parts, backend, threads, context, max_memory_bytes, cache_type)
+    return Model(
+        parts, backend, threads, context, max_memory_bytes, cache_type, check_finite
+    )

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -31,6 +32,7 @@ from opwire._models.text.vocabulary import KEYS
 from opwire._plan.contract import Contract
 from opwire._plan.reports import Analysis
 from opwire._run.executor import DEFAULT_CONTEXT, Executor, check_picklable
+from opwire._run.profile import Profile
 from opwire._tensors.spec import Array
 
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | Sequence[int] | Array
@@ -47,6 +49,7 @@ class Model:
         context: int | None = None,
         max_memory_bytes: int | None = None,
         cache_type: str = "float32",
+        check_finite: bool = False,
     ) -> None:
         if cache_type not in ("float32", "float16"):
             raise InvalidInput(
@@ -62,9 +65,11 @@ class Model:
             context=context,
             contract=Contract(max_memory_bytes),
             half_caches=cache_type == "float16",
+            check_finite=check_finite,
         )
         self._parts, self._path = parts, parts.file.path.absolute()
-        self._settings = backend, threads, context, max_memory_bytes, cache_type
+        self._settings: tuple[Any, ...] = backend, threads, context, max_memory_bytes
+        self._settings += cache_type, check_finite
         self._runner = Runner(parts.weights_for, make_executor)
 
     @property
@@ -95,6 +100,10 @@ class Model:
         tokens = whole_number("tokens", tokens, least=1)
         plan = self._runner.plan(tokens)
         return self._runner.executor.analysis(plan, None, {"tokens": tokens})
+
+    def profile(self) -> AbstractContextManager[Profile]:
+        """Time each node of whatever the model computes inside a `with` block."""
+        return self._runner.executor.watch.profiling()
 
     def logits(self, ids: Sequence[int] | Array) -> Array:
         """The logits after each id, float32 [len(ids), vocab], from an empty cache."""

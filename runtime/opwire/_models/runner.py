@@ -134,7 +134,9 @@ class Runner:
         # Until this is through, no text may count on what the caches hold.
         served, cached.serving = cached.serving, None
         if (weights := self._weights_for(len(text))) is not self._weights:
-            self.executor, self._weights = self._make_executor(weights), weights
+            executor = self._make_executor(weights)
+            executor.watch = self.executor.watch
+            self.executor, self._weights = executor, weights
         if cached.weights is not weights:  # LongRoPE has changed its frequencies
             cached.ids, cached.weights = [], weights
         if served is not text and not reuse_cache:
@@ -164,10 +166,7 @@ class Runner:
                 plan = self.plan(tokens, (*dict.fromkeys((*outputs, LOGITS)),))
                 self.executor.check_limit(plan)
                 if plan.specs[LOGITS].size == tokens * self.vocab:
-                    is_native = all(
-                        s in plan.native or plan.is_view(s) for s in plan.steps
-                    )
-                    fit = "native" if is_native else "mixed"
+                    fit = "native" if plan.is_all_native() else "mixed"
             self._fits[key] = fit
         return self._fits[key]
 

@@ -118,6 +118,9 @@ class Plan:
                 remediation="raise it" + advice.get(part, ", or use smaller inputs"),
             )
 
+    def is_all_native(self) -> bool:
+        return all(step in self.native or self.is_view(step) for step in self.steps)
+
     def is_halved(self, name: str) -> bool:
         return name in self.window.halved
 

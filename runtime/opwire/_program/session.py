@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +29,7 @@ from opwire._program.program import (
 )
 from opwire._run.executor import DEFAULT_CONTEXT, Executor, check_picklable
 from opwire._run.memory import allocate
+from opwire._run.profile import Profile
 from opwire._tensors.arrays import as_array, bind_inputs
 from opwire._tensors.dtypes import DTYPES
 from opwire._tensors.spec import Array, TensorSpec
@@ -38,6 +40,7 @@ class Session:
 
     Each KvCache keeps its rows, `context` of them at most, until `reset()`. A
     `contract` replaces the program's own. `rewrite=False` runs every node as written.
+    `check_finite` raises `NotFinite` at the first node that gives NaN or infinity.
     """
 
     def __init__(
@@ -51,6 +54,7 @@ class Session:
         context: int = DEFAULT_CONTEXT,
         contract: Contract | None = None,
         rewrite: bool = True,
+        check_finite: bool = False,
     ) -> None:
         self._source = program
         self._program = program if isinstance(program, Program) else None
@@ -77,6 +81,7 @@ class Session:
                 contract=contract,
                 seed=seed,
                 rewrite=rewrite,
+                check_finite=check_finite,
             )
         self._inputs = dict.fromkeys(executor.wiring.inputs)
         self._outputs = executor.wiring.outputs
@@ -102,6 +107,10 @@ class Session:
     def reset(self) -> None:
         """Empty the caches, and start the seeded generator again."""
         self._executor.rewind()
+
+    def profile(self) -> AbstractContextManager[Profile]:
+        """Time each node of the runs inside a `with` block."""
+        return self._executor.watch.profiling()
 
     def run(
         self, inputs: Mapping[str, ArrayLike], outputs: Iterable[str] | None = None

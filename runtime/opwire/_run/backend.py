@@ -14,7 +14,8 @@ class Lowered(NamedTuple):
     """The steps that a backend runs, and their extra memory. NumPy runs the rest."""
 
     # Allocates that, and returns tasks that, called in order, run `plan.steps`.
-    compile: Callable[[], Sequence[Task]]
+    # Given True, it returns one for each step that is no view.
+    compile: Callable[[bool], Sequence[Task]]
     steps: Collection[Step] = ()
     arrays: Collection[str] = ()  # the operands that they take from `Memory.array`
     scratch_bytes: int = 0  # kept from one run to the next

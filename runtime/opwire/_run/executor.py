@@ -4,7 +4,7 @@ import copy
 import pickle
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
@@ -28,11 +28,12 @@ from opwire._plan.plan import Plan, make_plan
 from opwire._plan.reports import Analysis, Claim, plan_claims
 from opwire._plan.wiring import Step, Wiring, wire
 from opwire._run.backend import Lowered, Task
-from opwire._run.blas import blas_pin
+from opwire._run.blas import blas_limit
 from opwire._run.choose import make_backend
 from opwire._run.memory import Caches, Memory
-from opwire._run.numpy import numpy_bytes, numpy_task
+from opwire._run.numpy import numpy_bytes, numpy_tasks
 from opwire._run.unpacking import weight_spec
+from opwire._run.watch import Watch
 from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.tensor import Tensor
 
@@ -44,6 +45,7 @@ _NO_CONTRACT = Contract()
 class _Bound(NamedTuple):
     tasks: Sequence[Task]
     arrays: Mapping[str, Array]  # of the inputs and outputs
+    uses_numpy: bool
 
 
 class _Compiled(NamedTuple):
@@ -77,6 +79,7 @@ class Executor:
         seed: int | None = None,
         rewrite: bool = True,
         half_caches: bool = False,
+        check_finite: bool = False,
     ) -> None:
         if threads is not None:
             threads = whole_number("threads", threads, least=1)
@@ -91,11 +94,13 @@ class Executor:
         }
         self._memory = Memory(weights)
         self.backend = make_backend(backend, self._memory, threads)
-        self._fusions = self.backend.fusions if rewrite else None
+        self.watch = Watch(check_finite)
+        fusions = () if check_finite else self.backend.fusions  # which hide nodes
+        self._fusions = fusions if rewrite else None
         self._seed = None if seed is None else whole_number("seed", seed, least=0)
         if contract.deterministic and seed is None:
             _refuse_random(self.wiring.steps)
-        self._pinned = blas_pin().held if contract.deterministic else nullcontext
+        self._blas_threads = 1 if contract.deterministic else threads
         self._guard = Guard()
         self._depends_on_past: dict[tuple[str, ...], bool] = {}
         self._compiled: dict[object, _Compiled] = {}  # the latest used comes last
@@ -139,7 +144,7 @@ class Executor:
     def run_with_plan(
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
     ) -> tuple[dict[str, Array], Plan]:
-        with self._guard.lock, self._pinned(), np.errstate(all="ignore"):
+        with self._guard.lock, np.errstate(all="ignore"):
             try:
                 return self._run(self._with_positions(inputs), outputs)
             except MemoryError as error:
@@ -203,19 +208,26 @@ class Executor:
     def _run(
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
     ) -> tuple[dict[str, Array], Plan]:
-        plan, bound = self._compile(inputs, outputs)
+        is_watched = self.watch.is_on
+        plan, bound = self._compile(inputs, outputs, is_watched)
         if self._memory.caches not in bound:
-            bound[self._memory.caches] = self._bind(plan, self.backend.lower(plan))
-        tasks, arrays = bound[self._memory.caches]
+            lowered = self.backend.lower(plan)
+            bound[self._memory.caches] = self._bind(plan, lowered, is_watched)
+        tasks, arrays, uses_numpy = bound[self._memory.caches]
         if self.contract.deterministic:
             self._reseed()
         for name, array in inputs.items():
             arrays[name][...] = array
-        for task in tasks:
-            task(self._past)
+        with self._blas_limit(uses_numpy):
+            for task in tasks:
+                task(self._past)
         results = {name: arrays[name].copy() for name in outputs}
         self._memory.caches.rows += plan.window.tokens
         return results, plan
+
+    def _blas_limit(self, uses_numpy: bool) -> AbstractContextManager[None]:
+        threads = uses_numpy and self._blas_threads
+        return blas_limit(threads) if threads else nullcontext()
 
     def _reseed(self) -> None:
         if self._seed is not None:
@@ -258,10 +270,10 @@ class Executor:
             )
 
     def _compile(
-        self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
+        self, inputs: Mapping[str, Array], outputs: tuple[str, ...], is_watched: bool
     ) -> _Compiled:
         types = frozenset([(name, a.shape, a.dtype) for name, a in inputs.items()])
-        key = types, outputs, self._exact_past(outputs, self._past)
+        key = types, outputs, self._exact_past(outputs, self._past), is_watched
         if compiled := self._compiled.pop(key, None):
             self._compiled[key] = compiled
             self._check_room(self._past + compiled.plan.window.tokens)
@@ -274,14 +286,17 @@ class Executor:
         self.check_limit(plan)
         self._make_room(plan, lowered.scratch_bytes, weights)
         self._fold(plan)
-        bound = WeakKeyDictionary({self._memory.caches: self._bind(plan, lowered)})
-        compiled = self._compiled[key] = _Compiled(plan, bound)
+        bound = {self._memory.caches: self._bind(plan, lowered, is_watched)}
+        compiled = self._compiled[key] = _Compiled(plan, WeakKeyDictionary(bound))
         return compiled
 
-    def _bind(self, plan: Plan, lowered: Lowered) -> _Bound:
+    def _bind(self, plan: Plan, lowered: Lowered, is_watched: bool) -> _Bound:
         names = plan.inputs + plan.outputs
         arrays = {name: self._memory.array(plan, name) for name in names}
-        return _Bound(lowered.compile(), arrays)
+        tasks = lowered.compile(is_watched)
+        if is_watched:
+            tasks = [self.watch.over(plan, plan.steps, tasks, self._memory)]
+        return _Bound(tasks, arrays, not plan.is_all_native())
 
     def _fold(self, plan: Plan) -> None:
         constants = {buffer.owner for buffer in plan.buffers_of("constant")}
@@ -290,7 +305,9 @@ class Executor:
             # set aside, and stay forgotten if this fails or is interrupted.
             others, self._compiled = self._compiled, {}
             self._folded -= constants
-            numpy_task(plan, plan.folded, self._memory)(0)
+            tasks = numpy_tasks(plan, plan.folded, self._memory, stepwise=True)
+            with self._blas_limit(uses_numpy=True):
+                self.watch.over(plan, plan.folded, tasks, self._memory)(0)
             self._folded |= constants
             self._compiled = others
 

@@ -34,7 +34,7 @@ class NumPyBackend:
         self._memory = memory
 
     def lower(self, plan: Plan) -> Lowered:
-        return Lowered(lambda: [numpy_task(plan, plan.steps, self._memory)])
+        return Lowered(partial(numpy_tasks, plan, plan.steps, self._memory))
 
     def release_scratch(self) -> None:
         """Kernels keep none."""
@@ -83,6 +83,14 @@ class _Rows:
     """How many rows the caches hold once the current run has appended its own."""
 
     end: int = 0
+
+
+def numpy_tasks(
+    plan: Plan, steps: Sequence[Step], memory: Memory, stepwise: bool
+) -> list[Task]:
+    """As `Lowered.compile`."""
+    runs = [[s] for s in steps if not plan.is_view(s)] if stepwise else [steps]
+    return [numpy_task(plan, run, memory) for run in runs]
 
 
 def numpy_task(plan: Plan, steps: Iterable[Step], memory: Memory) -> Task:

@@ -75,7 +75,9 @@ class NativeBackend:
         self._packed.clear()
         self._tables.clear()
 
-    def _compile(self, plan: Plan, natives: Mapping[Step, Native]) -> list[Task]:
+    def _compile(
+        self, plan: Plan, natives: Mapping[Step, Native], stepwise: bool
+    ) -> list[Task]:
         self._repack([t for t in _repacked(natives.values()) if t not in self._packed])
         for table in _mapped(natives.values()):
             # A copy is made once. A view is made anew, which checks its file's length.
@@ -88,7 +90,8 @@ class NativeBackend:
         )
         tasks: list[Task] = []
         working = [step for step in plan.steps if not plan.is_view(step)]
-        for is_native, steps in groupby(working, natives.__contains__):
+        runs = groupby(working, lambda step: (step in natives, stepwise and step))
+        for (is_native, _), steps in runs:
             if not is_native:
                 tasks.append(numpy_task(plan, steps, self._memory))
                 continue
