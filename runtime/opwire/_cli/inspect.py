@@ -16,8 +16,9 @@ from opwire._cli.reporting import echo_json, format_option
 @click.command()
 @click.argument("source", metavar="FILE")
 @click.option("--summary", is_flag=True, help="Leave out nodes, weights and functions.")
+@click.option("--no-fold", is_flag=True, help="In a picture, draw each repeated layer.")
 @format_option("dot")
-def inspect(source: str, summary: bool, style: str) -> None:
+def inspect(source: str, summary: bool, no_fold: bool, style: str) -> None:
     """Show what a file holds.
 
     FILE is a graph, a program, a model or a Halide pipeline.
@@ -27,8 +28,10 @@ def inspect(source: str, summary: bool, style: str) -> None:
     from opwire._inspect.subject import is_pipeline
 
     path = locate(source)
-    show = _show_pipeline if is_pipeline(path) else _show_graph
-    check = show(path, summary, style)
+    if is_pipeline(path):
+        check = _show_pipeline(path, summary, style)
+    else:
+        check = _show_graph(path, summary, style, fold=not no_fold)
     try:
         check()
     except InvalidGraph as error:
@@ -36,7 +39,9 @@ def inspect(source: str, summary: bool, style: str) -> None:
         raise SystemExit(1) from None
 
 
-def _show_graph(path: Path, summary: bool, style: str) -> Callable[[], object]:
+def _show_graph(
+    path: Path, summary: bool, style: str, fold: bool
+) -> Callable[[], object]:
     import opwire_graph as ir
     from opwire._inspect.description import describe
     from opwire._inspect.dot import to_dot
@@ -54,7 +59,7 @@ def _show_graph(path: Path, summary: bool, style: str) -> Callable[[], object]:
         if not (summary and part in ("weights", "constants"))
     }
     if style == "dot":
-        click.echo(to_dot(subject).encode(), nl=False)
+        click.echo(to_dot(subject, fold).encode(), nl=False)
     elif style == "json":
         listed = {} if summary else ir.to_dict(subject.graph)
         head = {"kind": subject.kind, "node_count": len(nodes), "ops": ops}
