@@ -101,7 +101,10 @@ def test_other_wiring_is_no_repeat():
         return [Work("a", (str(source(i)),), (str(i),)) for i in range(1, 40)]
 
     assert find_repeats(nodes(lambda i: i - 1)) == [(0, 1, 39)]
-    assert find_repeats(nodes(lambda i: i * 7 // 10)) == []
+    assert (
+        find_repeats(nodes(lambda i: random.Random(i).randrange(max(0, i - 4), i)))
+        == []
+    )
 
 
 def test_the_memory_picture_has_the_whole_peak_and_no_overlap(tmp_path):
