@@ -4,6 +4,7 @@ CC and CFLAGS are honoured. Run as a script, it builds in place, or in the copy 
 `runtime` that it is given, and stops at the first failure.
 """
 
+import compileall
 import os
 import platform
 import shlex
@@ -86,6 +87,10 @@ class Extensions(BuildHookInterface):  # type: ignore[type-arg]
         if version == "editable":
             for extension in BACKEND, CODEC:
                 self.attempt(extension, RUNTIME / extension.library)
+            for root in RUNTIME, RUNTIME.with_name(
+                "generated"
+            ):  # as pip does a wheel's
+                compileall.compile_dir(root, quiet=2)
             return
         self.folder = tempfile.TemporaryDirectory()  # kept until the wheel is written
         built = []

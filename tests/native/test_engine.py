@@ -201,3 +201,18 @@ def test_only_performance_cores_count_on_macos(monkeypatch, known, cores):
     monkeypatch.setattr(ctypes, "CDLL", lambda _: library)
     monkeypatch.setattr("sys.platform", "darwin")
     assert usable_cores() == cores
+
+
+def test_rows_become_the_nearest_halves(engine):
+    halves = np.arange(1 << 15, dtype="u2").view("f2")[:0x7C00].astype("f4")
+    ties = (halves + np.append(halves[1:], 65536)).astype("f4") / 2
+    near = [np.nextafter(ties, np.float32(side)) for side in (0, np.inf)]
+    rows = np.concatenate(
+        [halves, ties, *near, np.float32([1e-45, 3e38, np.inf, np.nan])]
+    )
+    rows = np.concatenate([rows, -rows])
+    program, cache = engine.Program(), np.empty(len(rows), "f2")
+    program.add("append", (rows, cache, cache.nbytes, True))
+    program.run(engine.Engine("portable", 1), floats(16), 0)
+    with np.errstate(over="ignore"):
+        assert cache.tobytes() == rows.astype("f2").tobytes()

@@ -1,5 +1,6 @@
 """Good GGUF files, read as the gguf package wrote them."""
 
+import random
 import struct
 import subprocess
 import sys
@@ -170,3 +171,32 @@ def test_shard_of_another_model(shards, old, new, message):
     shards[2].write_bytes(shards[2].read_bytes().replace(old, new))
     with pytest.raises(FileError, match=message):
         open_gguf(shards[0])
+
+
+@pytest.mark.parametrize("order", list(gguf.GGUFEndian))
+@pytest.mark.parametrize("odd", [0, 0.002, 0.3])
+def test_many_strings_with_odd_ones_among_them(tmp_path, order, odd):
+    rng = random.Random(0)
+    lookalikes = [
+        "a" + "\0" * 7 + "b",
+        "\0" * 7 + "\1b",
+        "\0",
+        "x" * 256,
+        "y" * 70_000,
+        "",
+    ]
+    texts = [
+        (
+            rng.choices(lookalikes, [50, 50, 50, 50, 1, 50])[0]
+            if rng.random() < odd
+            else "".join(rng.choices("a\1é世🙂", k=rng.choice([1, 2, 5, 63])))
+        )
+        for _ in range(5000)
+    ]
+    keys = {"texts": texts, "next": ["z"] * 200, "last": "end"}
+    path = write_gguf(tmp_path / "m.gguf", keys, {}, endianess=order)
+    assert {key: open_gguf(path).metadata[key] for key in keys} == keys
+
+    path.write_bytes(path.read_bytes().replace("é世🙂a".encode(), b"\xff" * 10, 1))
+    with pytest.raises(FileError, match=r"'texts'.* not UTF-8"):
+        open_gguf(path)

@@ -1,5 +1,8 @@
 """The `opwire` command. Each subcommand imports its work, so --help is quick."""
 
+import gc
+from functools import partial
+
 import click
 
 from _opwire_common.commands import Commands
@@ -33,3 +36,8 @@ def main() -> None:
 
     Exit status: 0 fine, 1 a check found something, 2 bad input or usage.
     """
+    # Starting makes many objects and little garbage, and the process is the command's.
+    click.get_current_context().call_on_close(
+        partial(gc.set_threshold, *gc.get_threshold())
+    )
+    gc.set_threshold(100_000)

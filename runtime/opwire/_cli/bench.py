@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from statistics import median
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -148,6 +147,8 @@ def _profiled(
 
 
 def _median(measure: Callable[[], float], rounds: int) -> float:
+    from statistics import median
+
     measure()  # to warm up
     return median(measure() for _ in range(rounds))
 

@@ -59,9 +59,13 @@ def program_options(command: _F) -> _F:
 def is_for_arrays(source: str, files: Files) -> bool:
     if any(files):
         return True
-    from opwire._program.file import is_program
+    from opwire._formats.model_file import is_model
 
-    return Path(source).is_file() and is_program(map_file(Path(source)))
+    if not Path(source).is_file() or is_model(data := map_file(Path(source))):
+        return False
+    from opwire._program.file import is_program  # which a model need not wait for
+
+    return is_program(data)
 
 
 def open_program(

@@ -5,6 +5,7 @@ import mmap
 import struct
 from collections import Counter
 from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +50,8 @@ _MIN_KEY_BYTES = 13
 _MIN_TENSOR_BYTES = 24
 _MIN_STRING_BYTES = 8
 _MIN_ARRAY_BYTES = 12
+
+_WINDOW_BYTES, _SLOW_RUN = 1 << 16, 100  # of strings, read at once and one by one
 
 # In a file of many gigabytes a damaged count may still fit, so each has a limit too.
 _BUDGETS = {
@@ -170,25 +173,34 @@ class _Reader:
             raise self.error("the text is not UTF-8") from None
 
     def strings(self, count: int) -> list[str]:
-        """`string`, many times: vocabularies make this loop the cost of opening."""
-        data, end, limit = self.data, self.offset, min(len(self.data), PARSED_BYTES)
-        length_at = struct.Struct(self.order + "Q").unpack_from
+        """`string`, many times: vocabularies make this the cost of opening."""
         strings: list[str] = []
-        try:
-            for _ in range(count):
-                (length,) = length_at(data, end)
-                start = end + 8
-                stop = start + length
-                if stop > limit:
-                    break
-                strings.append(data[start:stop].decode())
-                end = stop
-        except (struct.error, UnicodeDecodeError):
-            pass
-        # If the loop stopped early, `string` meets the same fault and reports it.
-        self.offset = end
-        strings.extend(self.string() for _ in range(count - len(strings)))
+        while left := count - len(strings):
+            one_by_one = (self.string() for _ in range(min(left, _SLOW_RUN)))
+            strings += (left >= _SLOW_RUN and self._short_strings(left)) or one_by_one
         return strings
+
+    def _short_strings(self, most: int) -> list[str]:
+        """The next strings at once, as far as they are of 1 to 255 bytes, none zero."""
+        end = min(self.offset + _WINDOW_BYTES, PARSED_BYTES)
+        window = bytearray(self.data[self.offset : end])
+        size = max(0, len(window) - 7)
+        words = np.ndarray(
+            size, self.order + "u8", window, strides=(1,)
+        )  # at each byte
+        starts = np.flatnonzero((words > 0) & (words < 256))[:most]
+        ends = starts + 8 + words[starts].astype(np.intp)
+        follows = (starts == np.append(0, ends)[:-1]) & (ends <= len(window))
+        if not (count := int(np.logical_and.accumulate(follows).sum())):
+            return []
+        words[starts[:count]] = 0
+        joined = window[: ends[count - 1]]
+        with suppress(UnicodeDecodeError):  # which `string` then reports
+            if joined.count(0) == 8 * count:
+                strings = joined.decode().split("\0" * 8)[1:]
+                self.offset += len(joined)
+                return strings
+        return []
 
     def value_type(self) -> int:
         kind: int = self.scalar("I")

@@ -31,6 +31,9 @@ class _Decoder:
         self.config, self.family, self.sizes = config, config.family, config.sizes
         self.constants = derive_constants(config).keys()
         self.nodes: list[ir.Node] = []
+        self.ops: dict[ir.Op, ir.Op] = (
+            {}
+        )  # one object of each, which is quicker to plan
 
     def graph(self) -> ir.Graph:
         x = self.module("model.embed_tokens", ir.TokenEmbed(), TOKEN_IDS)
@@ -110,5 +113,6 @@ class _Decoder:
         return self.node(module, op, x, f"{module}.weight{order}")
 
     def node(self, name: str, op: ir.Op, *inputs: str) -> str:
+        op = self.ops.setdefault(op, op)
         self.nodes.append(ir.Node(len(self.nodes), op, inputs, [name]))
         return name

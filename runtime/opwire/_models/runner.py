@@ -1,9 +1,7 @@
 """Feed text to a decoder graph in batches, knowing what its caches already hold."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -19,8 +17,6 @@ from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.tensor import Tensor
 
 _BATCH = 256  # tokens of a prompt in one run, which bounds the arena
-
-_Fit: TypeAlias = Literal["native", "mixed", None]
 
 
 @dataclass(slots=True, eq=False)
@@ -49,16 +45,12 @@ class Runner:
         self.executor = make_executor(self._weights)
         self.guard = Guard()
         self._shared = Cached()  # by the calls that bring no caches of their own
-        self._fits: dict[object, _Fit] = {}
-
-        step = self.plan(tokens=1)
-        self.executor.check_limit(step)
-        self.vocab = step.specs[LOGITS].size
+        self._taken: dict[object, bool] = {}
+        self._native: dict[int, bool] = {}
+        self.vocab = self._checked_size(1, (LOGITS,))
 
     def plan(self, tokens: int, outputs: tuple[str, ...] = (LOGITS,)) -> Plan:
-        spec = TensorSpec((tokens,), "int64")
-        inputs = dict.fromkeys(self.executor.wiring.inputs, spec)
-        return self.executor.plan(inputs, outputs)
+        return self.executor.plan(self._inputs(tokens), outputs)
 
     def all_logits(self, text: list[int]) -> Array:
         logits = np.empty((len(text), self.vocab), np.float32)
@@ -73,7 +65,7 @@ class Runner:
         with self.guard.lock:
             self._prepare(self._shared, text, reuse_cache=False)
             parts = [slice(None)]
-            if not self._fit(len(text), names):
+            if not self._takes(len(text), names):
                 parts = [*self._batches(0, len(text))]
             buffers = self.plan(len(text[parts[0]]), names).buffers
             runs = [self._run(self._shared, text[part], names) for part in parts]
@@ -115,7 +107,7 @@ class Runner:
             and draft < executor.backend.exact_tokens
             and end <= executor.context
             and self._weights_for(end) is self._weights_for(length)
-            and self._fit(1 + draft) == "native"
+            and self._is_native(1 + draft)
         )
 
     def _logits(self, cached: Cached, ids: list[int]) -> Array:
@@ -154,21 +146,36 @@ class Runner:
 
     def _batch_size(self) -> int:
         size = min(_BATCH, self.executor.context)
-        while size > 1 and not self._fit(size):
+        while size > 1 and not self._takes(size):
             size //= 2
         return size
 
-    def _fit(self, tokens: int, outputs: tuple[str, ...] = ()) -> _Fit:
-        """How such a batch runs: None if it fails a shape check or the limit."""
-        if (key := (tokens, outputs)) not in self._fits:
-            fit: _Fit = None
-            with suppress(ShapeMismatch, ResourceLimitExceeded):
-                plan = self.plan(tokens, (*dict.fromkeys((*outputs, LOGITS)),))
-                self.executor.check_limit(plan)
-                if plan.specs[LOGITS].size == tokens * self.vocab:
-                    fit = "native" if plan.is_all_native() else "mixed"
-            self._fits[key] = fit
-        return self._fits[key]
+    def _takes(self, tokens: int, outputs: tuple[str, ...] = ()) -> bool:
+        """Whether a batch of this size passes the shape checks and the memory limit."""
+        if (key := (tokens, outputs)) not in self._taken:
+            try:
+                size = self._checked_size(tokens, (*dict.fromkeys((*outputs, LOGITS)),))
+                self._taken[key] = size == tokens * self.vocab
+            except (ShapeMismatch, ResourceLimitExceeded):
+                self._taken[key] = False
+        return self._taken[key]
+
+    def _is_native(self, tokens: int) -> bool:
+        if tokens not in self._native:
+            self._native[tokens] = (
+                self._takes(tokens) and self.plan(tokens).is_all_native()
+            )
+        return self._native[tokens]
+
+    def _checked_size(self, tokens: int, outputs: tuple[str, ...]) -> int:
+        """The number of logits that such a batch gives."""
+        if self.executor.contract.max_memory_bytes is not None:
+            self.executor.check_limit(self.plan(tokens, outputs))
+        return self.executor.specs(self._inputs(tokens), outputs)[LOGITS].size
+
+    def _inputs(self, tokens: int) -> dict[str, TensorSpec]:
+        spec = TensorSpec((tokens,), "int64")
+        return dict.fromkeys(self.executor.wiring.inputs, spec)
 
 
 def _shared_length(a: list[int], b: list[int]) -> int:

@@ -3,7 +3,7 @@
 import copy
 import pickle
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -26,6 +26,7 @@ from opwire._plan import caches
 from opwire._plan.contract import Contract
 from opwire._plan.plan import Plan, make_plan
 from opwire._plan.reports import Analysis, Claim, plan_claims
+from opwire._plan.shapes import infer
 from opwire._plan.wiring import Step, Wiring, wire
 from opwire._run.backend import Lowered, Task
 from opwire._run.blas import blas_limit
@@ -88,8 +89,10 @@ class Executor:
         self.contract = contract
         self.has_caches = bool(caches.cached_names(self.wiring.steps))
         self._halved = caches.halved_names(self.wiring.steps) if half_caches else ()
+        alike: dict[object, TensorSpec] = {}  # the planner knows specs by identity
         self._weights = {
-            name: (specs or {}).get(name) or weight_spec(tensor)
+            name: (specs or {}).get(name)
+            or alike.setdefault((tensor.shape, tensor.type), weight_spec(tensor))
             for name, tensor in weights.items()
         }
         self._memory = Memory(weights)
@@ -160,6 +163,14 @@ class Executor:
         plan = self._make_plan(inputs, outputs, past)
         return plan if plan.arena_bytes is None else self._lower(plan)[0]
 
+    def specs(
+        self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...]
+    ) -> Mapping[str, TensorSpec]:
+        """Those that `plan` would have, for a fraction of its time."""
+        self._check_names(inputs, outputs)
+        given, window = {**self._weights, **inputs}, self._window(inputs, outputs, 0)
+        return infer(self.wiring.needed_for(outputs), given, window)
+
     def analysis(self, plan: Plan, name: str | None, dims: dict[str, int]) -> Analysis:
         """The public form of a plan."""
         claims = plan_claims(plan, self.contract)
@@ -181,15 +192,18 @@ class Executor:
     def _make_plan(
         self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int
     ) -> Plan:
+        self._check_names(inputs, outputs)
+        window = self._window(inputs, outputs, past)
+        return make_plan(
+            self.wiring, inputs, self._weights, outputs, window, self._fusions
+        )
+
+    def _check_names(self, inputs: Collection[str], outputs: tuple[str, ...]) -> None:
         self.wiring.check_given(inputs, self.wiring.inputs)
         known = {name for step in self.wiring.steps for name in step.outputs}
         known.update(inputs, self._weights)
         if unknown := [name for name in outputs if name not in known]:
             raise UnknownValue(f"no node produces {listing(unknown)}", actual=unknown)
-        window = self._window(inputs, outputs, past)
-        return make_plan(
-            self.wiring, inputs, self._weights, outputs, window, self._fusions
-        )
 
     def _lower(self, plan: Plan) -> tuple[Plan, Lowered, dict[object, int]]:
         """The plan with its usage, the way to compile it, and each weight's bytes."""

@@ -22,6 +22,7 @@ from opwire._models.text.vocabulary import (
     USE_IDS,
     TokenType,
     Vocabulary,
+    places,
     read_vocabulary,
 )
 
@@ -84,7 +85,7 @@ class Tokenizer:
 
         tokens, types = vocabulary.tokens, vocabulary.types
         self._specials = sorted(
-            (i for i, kind in enumerate(types) if kind in SPECIAL and tokens[i]),
+            (i for i in places(types, SPECIAL) if tokens[i]),
             key=lambda i: -len(tokens[i].encode()),
         )
         is_phi3 = _PHI3_NAME.search(self._keys.string("general.name", default=""))
@@ -316,8 +317,8 @@ def end_ids(file: Contents) -> frozenset[int]:
     vocabulary = read_vocabulary(keys)
     named = {vocabulary.id_of(role) for role in ("eos", "eot", "eom")}
     named.update(keys.integers("eos_token_ids", default=()))
-    tokens, types = enumerate(vocabulary.tokens), vocabulary.types
-    known = {i for i, text in tokens if text in END_MARKERS and types[i] in CONTROL}
+    marked = places(vocabulary.tokens, END_MARKERS)
+    known = {i for i in marked if vocabulary.types[i] in CONTROL}
     return frozenset(token for token in named | known if token is not None)
 
 

@@ -1,7 +1,9 @@
 """The tokens of a GGUF file, and what each is for."""
 
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import compress, count
 
 from opwire._formats.metadata import Metadata
 
@@ -79,6 +81,11 @@ class Vocabulary:
             )
 
 
+def places(items: Iterable[object], wanted: Set[object]) -> list[int]:
+    """The indices of the `wanted` items, with no Python step for the many others."""
+    return [*compress(count(), map(wanted.__contains__, items))]
+
+
 def read_vocabulary(keys: Metadata) -> Vocabulary:
     tokens = keys.strings("tokens")
     types = keys.integers("token_type", default=[TokenType.NORMAL.value] * len(tokens))
@@ -87,7 +94,7 @@ def read_vocabulary(keys: Metadata) -> Vocabulary:
 
     ends = {keys.integer("eos_token_id", None), *keys.integers("eos_token_ids", ())}
     markers = END_MARKERS | _INFILL_MARKERS
-    for token in [i for i, text in enumerate(tokens) if text in markers]:
+    for token in places(tokens, markers):
         is_markup = tokens[token] in _ENDS_OR_MARKUP and token not in ends
         if not is_markup and types[token] not in CONTROL:
             vocabulary.types[token] = TokenType.CONTROL

@@ -45,12 +45,14 @@ INLINE float f16_at(const uint8_t *bytes) {
     return float_of_bits(rebiased | non_finite | (half & 0x8000) << 16);
 }
 
-/* Rounds to nearest even. */
+/* Rounds to nearest even. It has no branch, so that loops over it are vectorised. */
 INLINE uint16_t to_f16(float value) {
-    uint32_t sign = bits_of_float(value) >> 16 & 0x8000;
-    float size = fabsf(value);
-    if (!(size < 65520.0f)) return (uint16_t)(sign | (isnan(size) ? 0x7e00 : 0x7c00));
-    if (size < 0x1p-14f) return (uint16_t)(sign | (uint32_t)lrintf(size * 0x1p24f));
-    uint32_t bits = bits_of_float(size) - (112u << 23);
-    return (uint16_t)(sign | (bits + 0xfff + (bits >> 13 & 1)) >> 13);
+    uint32_t sign = bits_of_float(value) >> 16 & 0x8000, size = bits_of_float(fabsf(value));
+    /* Floats just above a half are as far apart as float16's subnormals. */
+    uint32_t subnormal = bits_of_float(fabsf(value) + 0.5f) - bits_of_float(0.5f);
+    uint32_t normal = (size - (112u << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+    uint32_t is_small = -(uint32_t)(size < bits_of_float(0x1p-14f));
+    uint32_t finite = (subnormal & is_small) | (normal & ~is_small);
+    uint32_t beyond = size > bits_of_float(INFINITY) ? 0x7e00 : 0x7c00;
+    return (uint16_t)(sign | (finite < 0x7c00 ? finite : beyond));
 }

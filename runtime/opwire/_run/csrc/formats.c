@@ -153,11 +153,13 @@ const Format FORMATS[] = {
 };
 
 INLINE void fold_lines(int bits, const Group groups[STRIP], uint8_t *restrict stored) {
-    memset(stored, 0, (size_t)bits * LINE_BYTES);
+    uint32_t lines[LINES][STRIP];
+    for (int row = 0; row < STRIP; row++) UNROLL
+        for (int line = 0; line < LINES; line++)
+            memcpy(&lines[line][row], groups[row].codes + 4 * line, 4);
     UNROLL for (int line = 0; line < LINES; line++) {
-        uint8_t codes[LINE_BYTES];
-        for (int row = 0; row < STRIP; row++)
-            memcpy(codes + 4 * row, groups[row].codes + 4 * line, 4);
+        const uint8_t *codes = (const uint8_t *)lines[line];
+        if (line < bits) memset(stored + line * LINE_BYTES, 0, LINE_BYTES);
         UNROLL for (int n = 0; n < MAX_PIECES; n++) {
             Piece piece = piece_of(bits, line, n);
             int mask = (1 << piece.width) - 1;
@@ -170,13 +172,14 @@ INLINE void fold_lines(int bits, const Group groups[STRIP], uint8_t *restrict st
 
 static void write_block(Layout layout, const Group groups[STRIP], uint8_t *block) {
     Traits traits = TRAITS[layout];
-    uint16_t header[3][STRIP];
+    float header[2][STRIP];
     for (int row = 0; row < STRIP; row++) {
-        for (int half = 0; half < traits.halves; half++)
-            header[half][row] = to_f16(groups[row].scale[half]);
-        if (traits.has_offset) header[traits.halves][row] = to_f16(groups[row].offset);
+        header[0][row] = groups[row].scale[0];
+        header[1][row] = traits.has_offset ? groups[row].offset : groups[row].scale[1];
     }
-    memcpy(block, header, header_bytes(layout));
+    for (size_t i = 0; i < header_rows(layout); i++)
+        for (size_t row = 0; row < STRIP; row++)
+            memcpy(block + 2 * (i * STRIP + row), &(uint16_t){to_f16(header[i][row])}, 2);
 
     uint8_t *codes = block + header_bytes(layout);
     switch (traits.bits) {

@@ -242,8 +242,9 @@ static bool run_append(const Step *step, const Context *context) {
     uint8_t *end = s->cache + context->past * s->row_bytes;
     size_t bytes = s->tokens * s->row_bytes;
     if (!s->narrows) memmove(end, s->rows, bytes);
-    for (size_t i = 0; s->narrows && i < bytes / 2; i++)
-        memcpy(end + 2 * i, &(uint16_t){to_f16(((const float *)s->rows)[i])}, 2);
+    const float *rows = (const float *)s->rows;
+    for (size_t i = 0, count = s->narrows ? bytes / 2 : 0; i < count; i++)
+        memcpy(end + 2 * i, &(uint16_t){to_f16(rows[i])}, 2);
     return true;
 }
 
