@@ -486,6 +486,169 @@ types:
             doc: Its tag, operands, results and field types, which must stay the same.
           attributes: {type: string, doc: Its fields as a JSON object.}
 
+      Unary:
+        tag: 32832
+        group: core
+        doc: A function of each element.
+        operands: x
+        fields: {function: UnaryFunction}
+      Binary:
+        tag: 32833
+        group: core
+        doc: A function of each pair of elements, with broadcasting.
+        operands: a, b
+        fields: {function: BinaryFunction}
+      Where:
+        tag: 32834
+        group: core
+        doc: a where the condition holds and b elsewhere, with broadcasting.
+        operands: condition, a, b
+      Cast:
+        tag: 32835
+        group: core
+        doc: Converts each element. Integers wrap, and floats become integers toward 0.
+        operands: x
+        fields: {dtype: ScalarType}
+      Reduce:
+        tag: 32836
+        group: core
+        doc: Joins all the elements along some axes.
+        operands: x
+        fields:
+          function: Reduction
+          axes: list<i32>
+          keepdims: {type: bool, default: false}
+      Cumsum:
+        tag: 32837
+        group: core
+        doc: The running sums along an axis.
+        operands: x
+        fields: {axis: i32}
+      TopValues:
+        tag: 32838
+        group: core
+        doc: The k largest or smallest along an axis, in order. Ties keep theirs.
+        operands: x
+        results: values, indices
+        fields:
+          k: u32
+          axis: {type: i32, default: -1}
+          largest: {type: bool, default: true}
+
+      Lengths:
+        tag: 32848
+        group: indexing
+        doc: Numbers that follow from shapes, as a vector of int64.
+        operands: like...
+        fields: {values: list<Length>}
+      Iota:
+        tag: 32849
+        group: indexing
+        doc: 0, 1, 2 and so on, as int64.
+        operands: like...
+        fields: {length: Length}
+      Broadcast:
+        tag: 32850
+        group: indexing
+        doc: Repeats x to fill a shape.
+        operands: x | x, like...
+        fields: {shape: list<Length>}
+      StridedSlice:
+        tag: 32851
+        group: indexing
+        doc: Evenly spaced elements along each axis, all of which must exist.
+        operands: x | x, like...
+        fields: {starts: list<Length>, steps: list<i64>, shape: list<Length>}
+      Gather:
+        tag: 32852
+        group: indexing
+        doc: Picks along an axis, as np.take does. Negative indices count from the end.
+        operands: x, indices
+        fields:
+          axis: {type: i32, default: 0}
+      GatherElements:
+        tag: 32853
+        group: indexing
+        doc: An element for each index, which replaces its own position along the axis.
+        operands: x, indices
+        fields: {axis: i32}
+      GatherNd:
+        tag: 32854
+        group: indexing
+        doc: Each row of indices picks along the axes that follow the batch axes.
+        operands: x, indices
+        fields:
+          batch_axes: {type: u32, default: 0, doc: Leading axes that both share.}
+      ScatterNd:
+        tag: 32855
+        group: indexing
+        doc: x with an update at each row of indices, in its place or joined to it.
+        operands: x, indices, updates
+        fields:
+          function: {type: optional<Reduction>, default: null}
+      PadAxes:
+        tag: 32856
+        group: indexing
+        doc: Lengthens each axis at both ends. A constant is `value`, or else 0.
+        operands: x, value?
+        fields: {before: list<u32>, after: list<u32>, mode: PadMode}
+
+      Conv:
+        tag: 32864
+        group: convolution
+        doc: Convolution over any number of axes, whose two ends may differ in padding.
+        operands: x, w, bias?
+        fields:
+          stride: list<u32>
+          before: list<u32>
+          after: list<u32>
+          dilation: list<u32>
+          groups: u32
+      PoolNd:
+        tag: 32865
+        group: convolution
+        doc: Pool over any number of axes, whose two ends may differ in padding.
+        operands: x
+        fields:
+          mode: PoolMode
+          kernel: list<u32>
+          stride: list<u32>
+          before: list<u32>
+          after: list<u32>
+          dilation: list<u32>
+          ceil: {type: bool, doc: Whether a last window may reach past the padding.}
+          counts_padding: {type: bool, doc: In the divisor of a mean.}
+      Resize:
+        tag: 32866
+        group: spatial
+        doc: Resamples one axis to a new length.
+        operands: x | x, like...
+        fields:
+          axis: i32
+          length: Length
+          filter: ResizeFilter
+          grid: ResizeGrid
+          scale: {type: optional<f32>, default: null, doc: Or else the lengths' ratio.}
+          antialias: {type: bool, default: false, doc: Widen the filter to shrink.}
+          excludes_outside: {type: bool, default: false, doc: Or else the edges repeat.}
+          cubic_a: {type: f32, default: -0.75}
+          region: {type: array<f32; 2>, default: [0, 1], doc: The ends of a Crop grid.}
+          fill: {type: f32, default: 0, doc: For what that puts outside of x.}
+      LocalResponseNorm:
+        tag: 32867
+        group: normalization
+        doc: x / (bias + alpha * the mean square of `size` channels around it)^beta.
+        operands: x
+        fields: {size: u32, alpha: f32, beta: f32, bias: f32}
+      SdpaScaled:
+        tag: 32868
+        group: attention
+        doc: softmax(scale * q @ kᵀ + mask) @ v, each of them [B, heads, S, width].
+        operands: q, k, v, mask?
+        fields:
+          scale: f32
+          zeroes_nan: {type: bool, doc: Whether weights that are NaN count as 0.}
+
   SampleMethod:
     doc: How Sample draws. The temperature applies first.
     union: u8
@@ -558,3 +721,95 @@ types:
       Q4: 16
       Q8: 17
     fallback: F32
+
+  Length:
+    doc: An integer that may depend on the shapes of a node's `like` operands.
+    union: u8
+    variants:
+      FixedLength: {tag: 0, doc: A number., fields: {value: i64}}
+      AxisLength:
+        tag: 1
+        doc: The length of an axis of one `like`.
+        fields: {like: u32, axis: u32}
+      DerivedLength:
+        tag: 2
+        doc: A function of two others.
+        fields: {function: LengthFunction, a: Length, b: Length}
+
+  LengthFunction:
+    doc: How DerivedLength joins its two lengths.
+    enum: u8
+    values: {Add: 0, Mul: 1, FloorDiv: 2, Min: 3}
+
+  UnaryFunction:
+    doc: What Unary computes. Round takes a tie to the even side.
+    enum: u8
+    values:
+      Abs: 0
+      Neg: 1
+      Sign: 2
+      Sqrt: 3
+      Exp: 4
+      Expm1: 5
+      Log: 6
+      Log1p: 7
+      Erf: 8
+      Sin: 9
+      Cos: 10
+      Floor: 11
+      Ceil: 12
+      Round: 13
+      Softplus: 14
+      HardSigmoid: 15
+      HardSwish: 16
+      IsNan: 17
+      Not: 18
+
+  BinaryFunction:
+    doc: What Binary computes. Mod goes with FloorDiv, and Fmod with TruncDiv.
+    enum: u8
+    values:
+      Pow: 0
+      Min: 1
+      Max: 2
+      FloorDiv: 3
+      Mod: 4
+      TruncDiv: 5
+      Fmod: 6
+      Equal: 7
+      Less: 8
+      LessEqual: 9
+      And: 10
+      Or: 11
+      Xor: 12
+
+  Reduction:
+    doc: How Reduce and ScatterNd join elements. Mean is for Reduce alone.
+    enum: u8
+    values: {Sum: 0, Prod: 1, Max: 2, Min: 3, Mean: 4}
+
+  ScalarType:
+    doc: An element type that Cast converts to.
+    enum: u8
+    values: {Float32: 0, Float16: 1, Int64: 2, Int32: 3, Int8: 4, UInt8: 5, Bool: 6}
+
+  PadMode:
+    doc: What PadAxes fills in, by the names of np.pad.
+    enum: u8
+    values: {Constant: 0, Edge: 1, Reflect: 2, Wrap: 3}
+
+  ResizeFilter:
+    doc: How Resize samples. The first four take one element, by rounding its position.
+    enum: u8
+    values: {Floor: 0, Ceil: 1, HalfDown: 2, HalfUp: 3, Linear: 4, Cubic: 5}
+
+  ResizeGrid:
+    doc: Where Resize puts the new elements among the old, as ONNX defines it.
+    enum: u8
+    values:
+      HalfPixel: 0
+      HalfPixelSymmetric: 1
+      PytorchHalfPixel: 2
+      AlignCorners: 3
+      Asymmetric: 4
+      Crop: 5

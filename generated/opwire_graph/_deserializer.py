@@ -7,6 +7,7 @@ from . import _types as t
 from ._support import numbers as n
 from ._support import packed_legacy
 from ._support import packed_reader as wire
+from ._support.cursor import Steps
 from ._support.engine import Buffer
 from ._support.packed_reader import Reader
 
@@ -28,9 +29,9 @@ def deserialize(data: Buffer, *, lenient: bool = False) -> t.Graph:
 blank_Graph = wire.blank(t.Graph)
 
 
-def decode_Graph(r: Reader) -> t.Graph:
+def decode_Graph(r: Reader) -> Steps[t.Graph]:
     value = blank_Graph()
-    value.nodes = r.items(decode_Node, "nodes")
+    value.nodes = yield "nodes", lambda r: r.deep_items(decode_Node)
     value.__class__ = t.Graph
     return value
 
@@ -38,15 +39,59 @@ def decode_Graph(r: Reader) -> t.Graph:
 blank_Node = wire.blank(t.Node)
 
 
-def decode_Node(r: Reader) -> t.Node:
+def decode_Node(r: Reader) -> Steps[t.Node]:
     value = blank_Node()
     value.id = r.number(n.U32, "id")
-    value.op = decode_Op(r, "op")
+    value.op = yield "op", decode_Op
     value.inputs = r.strings("inputs")
     value.outputs = r.strings("outputs")
     value.backend_hint = decode_BackendHint(r, "backend_hint")
     value.__class__ = t.Node
     return value
+
+
+blank_FixedLength = wire.blank(t.FixedLength)
+
+
+def decode_FixedLength(r: Reader) -> t.FixedLength:
+    value = blank_FixedLength()
+    value.value = r.number(n.I64, "value")
+    value.__class__ = t.FixedLength
+    return value
+
+
+blank_AxisLength = wire.blank(t.AxisLength)
+
+
+def decode_AxisLength(r: Reader) -> t.AxisLength:
+    value = blank_AxisLength()
+    value.like, value.axis = r.numbers(_tables.run_of_AxisLength)
+    value.__class__ = t.AxisLength
+    return value
+
+
+blank_DerivedLength = wire.blank(t.DerivedLength)
+
+
+def decode_DerivedLength(r: Reader) -> Steps[t.DerivedLength]:
+    r.enter_variant("DerivedLength")
+    value = blank_DerivedLength()
+    value.function = decode_LengthFunction(r, "function")
+    value.a = yield "a", decode_Length
+    value.b = yield "b", decode_Length
+    value.__class__ = t.DerivedLength
+    return value
+
+
+decode_Length = wire.union(
+    n.U8,
+    "Length",
+    {
+        0: ("FixedLength", decode_FixedLength),
+        1: ("AxisLength", decode_AxisLength),
+        2: ("DerivedLength", decode_DerivedLength),
+    },
+)
 
 
 blank_Transpose = wire.blank(t.Transpose)
@@ -515,6 +560,241 @@ def decode_ReshapeLike(r: Reader) -> t.ReshapeLike:
     return value
 
 
+blank_Unary = wire.blank(t.Unary)
+
+
+def decode_Unary(r: Reader) -> t.Unary:
+    value = blank_Unary()
+    value.function = decode_UnaryFunction(r, "function")
+    value.__class__ = t.Unary
+    return value
+
+
+blank_Binary = wire.blank(t.Binary)
+
+
+def decode_Binary(r: Reader) -> t.Binary:
+    value = blank_Binary()
+    value.function = decode_BinaryFunction(r, "function")
+    value.__class__ = t.Binary
+    return value
+
+
+blank_Cast = wire.blank(t.Cast)
+
+
+def decode_Cast(r: Reader) -> t.Cast:
+    value = blank_Cast()
+    value.dtype = decode_ScalarType(r, "dtype")
+    value.__class__ = t.Cast
+    return value
+
+
+blank_Reduce = wire.blank(t.Reduce)
+
+
+def decode_Reduce(r: Reader) -> t.Reduce:
+    value = blank_Reduce()
+    value.function = decode_Reduction(r, "function")
+    value.axes = r.vector(n.I32, "axes")
+    value.keepdims = r.boolean("keepdims")
+    value.__class__ = t.Reduce
+    return value
+
+
+blank_Cumsum = wire.blank(t.Cumsum)
+
+
+def decode_Cumsum(r: Reader) -> t.Cumsum:
+    value = blank_Cumsum()
+    value.axis = r.number(n.I32, "axis")
+    value.__class__ = t.Cumsum
+    return value
+
+
+blank_TopValues = wire.blank(t.TopValues)
+
+
+def decode_TopValues(r: Reader) -> t.TopValues:
+    value = blank_TopValues()
+    value.k, value.axis = r.numbers(_tables.run_of_TopValues)
+    value.largest = r.boolean("largest")
+    value.__class__ = t.TopValues
+    return value
+
+
+blank_Lengths = wire.blank(t.Lengths)
+
+
+def decode_Lengths(r: Reader) -> Steps[t.Lengths]:
+    r.enter_variant("Lengths")
+    value = blank_Lengths()
+    value.values = yield "values", lambda r: r.deep_items(decode_Length)
+    value.__class__ = t.Lengths
+    return value
+
+
+blank_Iota = wire.blank(t.Iota)
+
+
+def decode_Iota(r: Reader) -> Steps[t.Iota]:
+    r.enter_variant("Iota")
+    value = blank_Iota()
+    value.length = yield "length", decode_Length
+    value.__class__ = t.Iota
+    return value
+
+
+blank_Broadcast = wire.blank(t.Broadcast)
+
+
+def decode_Broadcast(r: Reader) -> Steps[t.Broadcast]:
+    r.enter_variant("Broadcast")
+    value = blank_Broadcast()
+    value.shape = yield "shape", lambda r: r.deep_items(decode_Length)
+    value.__class__ = t.Broadcast
+    return value
+
+
+blank_StridedSlice = wire.blank(t.StridedSlice)
+
+
+def decode_StridedSlice(r: Reader) -> Steps[t.StridedSlice]:
+    r.enter_variant("StridedSlice")
+    value = blank_StridedSlice()
+    value.starts = yield "starts", lambda r: r.deep_items(decode_Length)
+    value.steps = r.vector(n.I64, "steps")
+    value.shape = yield "shape", lambda r: r.deep_items(decode_Length)
+    value.__class__ = t.StridedSlice
+    return value
+
+
+blank_Gather = wire.blank(t.Gather)
+
+
+def decode_Gather(r: Reader) -> t.Gather:
+    value = blank_Gather()
+    value.axis = r.number(n.I32, "axis")
+    value.__class__ = t.Gather
+    return value
+
+
+blank_GatherElements = wire.blank(t.GatherElements)
+
+
+def decode_GatherElements(r: Reader) -> t.GatherElements:
+    value = blank_GatherElements()
+    value.axis = r.number(n.I32, "axis")
+    value.__class__ = t.GatherElements
+    return value
+
+
+blank_GatherNd = wire.blank(t.GatherNd)
+
+
+def decode_GatherNd(r: Reader) -> t.GatherNd:
+    value = blank_GatherNd()
+    value.batch_axes = r.number(n.U32, "batch_axes")
+    value.__class__ = t.GatherNd
+    return value
+
+
+blank_ScatterNd = wire.blank(t.ScatterNd)
+
+
+def decode_ScatterNd(r: Reader) -> t.ScatterNd:
+    value = blank_ScatterNd()
+    value.function = r.optional(decode_Reduction, "function")
+    value.__class__ = t.ScatterNd
+    return value
+
+
+blank_PadAxes = wire.blank(t.PadAxes)
+
+
+def decode_PadAxes(r: Reader) -> t.PadAxes:
+    value = blank_PadAxes()
+    value.before = r.vector(n.U32, "before")
+    value.after = r.vector(n.U32, "after")
+    value.mode = decode_PadMode(r, "mode")
+    value.__class__ = t.PadAxes
+    return value
+
+
+blank_Conv = wire.blank(t.Conv)
+
+
+def decode_Conv(r: Reader) -> t.Conv:
+    value = blank_Conv()
+    value.stride = r.vector(n.U32, "stride")
+    value.before = r.vector(n.U32, "before")
+    value.after = r.vector(n.U32, "after")
+    value.dilation = r.vector(n.U32, "dilation")
+    value.groups = r.number(n.U32, "groups")
+    value.__class__ = t.Conv
+    return value
+
+
+blank_PoolNd = wire.blank(t.PoolNd)
+
+
+def decode_PoolNd(r: Reader) -> t.PoolNd:
+    value = blank_PoolNd()
+    value.mode = decode_PoolMode(r, "mode")
+    value.kernel = r.vector(n.U32, "kernel")
+    value.stride = r.vector(n.U32, "stride")
+    value.before = r.vector(n.U32, "before")
+    value.after = r.vector(n.U32, "after")
+    value.dilation = r.vector(n.U32, "dilation")
+    value.ceil = r.boolean("ceil")
+    value.counts_padding = r.boolean("counts_padding")
+    value.__class__ = t.PoolNd
+    return value
+
+
+blank_Resize = wire.blank(t.Resize)
+
+
+def decode_Resize(r: Reader) -> Steps[t.Resize]:
+    r.enter_variant("Resize")
+    value = blank_Resize()
+    value.axis = r.number(n.I32, "axis")
+    value.length = yield "length", decode_Length
+    value.filter = decode_ResizeFilter(r, "filter")
+    value.grid = decode_ResizeGrid(r, "grid")
+    value.scale = r.optional(lambda r: r.number(n.F32), "scale")
+    value.antialias = r.boolean("antialias")
+    value.excludes_outside = r.boolean("excludes_outside")
+    value.cubic_a = r.number(n.F32, "cubic_a")
+    value.region = r.vector(n.F32, "region", count=2)
+    value.fill = r.number(n.F32, "fill")
+    value.__class__ = t.Resize
+    return value
+
+
+blank_LocalResponseNorm = wire.blank(t.LocalResponseNorm)
+
+
+def decode_LocalResponseNorm(r: Reader) -> t.LocalResponseNorm:
+    value = blank_LocalResponseNorm()
+    value.size, value.alpha, value.beta, value.bias = r.numbers(
+        _tables.run_of_LocalResponseNorm
+    )
+    value.__class__ = t.LocalResponseNorm
+    return value
+
+
+blank_SdpaScaled = wire.blank(t.SdpaScaled)
+
+
+def decode_SdpaScaled(r: Reader) -> t.SdpaScaled:
+    value = blank_SdpaScaled()
+    value.scale = r.number(n.F32, "scale")
+    value.zeroes_nan = r.boolean("zeroes_nan")
+    value.__class__ = t.SdpaScaled
+    return value
+
+
 blank_Custom = wire.blank(t.Custom)
 
 
@@ -599,6 +879,27 @@ decode_Op = wire.union(
         199: ("Argmax", decode_Argmax),
         32768: ("SdpaSliding", decode_SdpaSliding),
         32800: ("ReshapeLike", decode_ReshapeLike),
+        32832: ("Unary", decode_Unary),
+        32833: ("Binary", decode_Binary),
+        32834: ("Where", t.Where()),
+        32835: ("Cast", decode_Cast),
+        32836: ("Reduce", decode_Reduce),
+        32837: ("Cumsum", decode_Cumsum),
+        32838: ("TopValues", decode_TopValues),
+        32848: ("Lengths", decode_Lengths),
+        32849: ("Iota", decode_Iota),
+        32850: ("Broadcast", decode_Broadcast),
+        32851: ("StridedSlice", decode_StridedSlice),
+        32852: ("Gather", decode_Gather),
+        32853: ("GatherElements", decode_GatherElements),
+        32854: ("GatherNd", decode_GatherNd),
+        32855: ("ScatterNd", decode_ScatterNd),
+        32856: ("PadAxes", decode_PadAxes),
+        32864: ("Conv", decode_Conv),
+        32865: ("PoolNd", decode_PoolNd),
+        32866: ("Resize", decode_Resize),
+        32867: ("LocalResponseNorm", decode_LocalResponseNorm),
+        32868: ("SdpaScaled", decode_SdpaScaled),
         32900: ("Custom", decode_Custom),
     },
 )
@@ -684,6 +985,13 @@ decode_BackendHint = wire.enum(
 )
 
 
+decode_BinaryFunction = wire.enum(
+    n.U8,
+    "BinaryFunction",
+    _tables.TYPES["BinaryFunction"]["values"],
+)
+
+
 decode_DType = wire.enum(
     n.U8,
     "DType",
@@ -700,9 +1008,58 @@ decode_InterpolateMode = wire.enum(
 )
 
 
+decode_LengthFunction = wire.enum(
+    n.U8,
+    "LengthFunction",
+    _tables.TYPES["LengthFunction"]["values"],
+)
+
+
+decode_PadMode = wire.enum(
+    n.U8,
+    "PadMode",
+    _tables.TYPES["PadMode"]["values"],
+)
+
+
 decode_PoolMode = wire.enum(
     n.U8,
     "PoolMode",
     _tables.TYPES["PoolMode"]["values"],
     fallback=0,
+)
+
+
+decode_Reduction = wire.enum(
+    n.U8,
+    "Reduction",
+    _tables.TYPES["Reduction"]["values"],
+)
+
+
+decode_ResizeFilter = wire.enum(
+    n.U8,
+    "ResizeFilter",
+    _tables.TYPES["ResizeFilter"]["values"],
+)
+
+
+decode_ResizeGrid = wire.enum(
+    n.U8,
+    "ResizeGrid",
+    _tables.TYPES["ResizeGrid"]["values"],
+)
+
+
+decode_ScalarType = wire.enum(
+    n.U8,
+    "ScalarType",
+    _tables.TYPES["ScalarType"]["values"],
+)
+
+
+decode_UnaryFunction = wire.enum(
+    n.U8,
+    "UnaryFunction",
+    _tables.TYPES["UnaryFunction"]["values"],
 )

@@ -30,6 +30,11 @@ form_of_BackendHint = form.Enum(
     t.BackendHint,
 )
 
+form_of_BinaryFunction = form.Enum(
+    "BinaryFunction",
+    t.BinaryFunction,
+)
+
 form_of_DType = form.Enum(
     "DType",
     t.DType,
@@ -44,6 +49,40 @@ form_of_Graph = form.Record(
 form_of_InterpolateMode = form.Enum(
     "InterpolateMode",
     t.InterpolateMode,
+)
+
+form_of_FixedLength = form.Record(
+    "FixedLength",
+    t.FixedLength,
+    form.Field("value", form.i64),
+)
+
+form_of_AxisLength = form.Record(
+    "AxisLength",
+    t.AxisLength,
+    form.Field("like", form.u32),
+    form.Field("axis", form.u32),
+)
+
+form_of_DerivedLength = form.Record(
+    "DerivedLength",
+    t.DerivedLength,
+    form.Field("function", form.Named("LengthFunction")),
+    form.Field("a", form.Named("Length")),
+    form.Field("b", form.Named("Length")),
+)
+
+form_of_Length = form.Union(
+    "Length",
+    t.Length,
+    form_of_FixedLength,
+    form_of_AxisLength,
+    form_of_DerivedLength,
+)
+
+form_of_LengthFunction = form.Enum(
+    "LengthFunction",
+    t.LengthFunction,
 )
 
 form_of_Node = form.Record(
@@ -485,6 +524,163 @@ form_of_ReshapeLike = form.Record(
     form.Field("axes", form.Items(form.u32)),
 )
 
+form_of_Unary = form.Record(
+    "Unary",
+    t.Unary,
+    form.Field("function", form.Named("UnaryFunction")),
+)
+
+form_of_Binary = form.Record(
+    "Binary",
+    t.Binary,
+    form.Field("function", form.Named("BinaryFunction")),
+)
+
+form_of_Where = form.Record(
+    "Where",
+    t.Where,
+)
+
+form_of_Cast = form.Record(
+    "Cast",
+    t.Cast,
+    form.Field("dtype", form.Named("ScalarType")),
+)
+
+form_of_Reduce = form.Record(
+    "Reduce",
+    t.Reduce,
+    form.Field("function", form.Named("Reduction")),
+    form.Field("axes", form.Items(form.i32)),
+    form.Field("keepdims", form.boolean, has_default=True),
+)
+
+form_of_Cumsum = form.Record(
+    "Cumsum",
+    t.Cumsum,
+    form.Field("axis", form.i32),
+)
+
+form_of_TopValues = form.Record(
+    "TopValues",
+    t.TopValues,
+    form.Field("k", form.u32),
+    form.Field("axis", form.i32, has_default=True),
+    form.Field("largest", form.boolean, has_default=True),
+)
+
+form_of_Lengths = form.Record(
+    "Lengths",
+    t.Lengths,
+    form.Field("values", form.Items(form.Named("Length"))),
+)
+
+form_of_Iota = form.Record(
+    "Iota",
+    t.Iota,
+    form.Field("length", form.Named("Length")),
+)
+
+form_of_Broadcast = form.Record(
+    "Broadcast",
+    t.Broadcast,
+    form.Field("shape", form.Items(form.Named("Length"))),
+)
+
+form_of_StridedSlice = form.Record(
+    "StridedSlice",
+    t.StridedSlice,
+    form.Field("starts", form.Items(form.Named("Length"))),
+    form.Field("steps", form.Items(form.i64)),
+    form.Field("shape", form.Items(form.Named("Length"))),
+)
+
+form_of_Gather = form.Record(
+    "Gather",
+    t.Gather,
+    form.Field("axis", form.i32, has_default=True),
+)
+
+form_of_GatherElements = form.Record(
+    "GatherElements",
+    t.GatherElements,
+    form.Field("axis", form.i32),
+)
+
+form_of_GatherNd = form.Record(
+    "GatherNd",
+    t.GatherNd,
+    form.Field("batch_axes", form.u32, has_default=True),
+)
+
+form_of_ScatterNd = form.Record(
+    "ScatterNd",
+    t.ScatterNd,
+    form.Field("function", form.Optional(form.Named("Reduction")), has_default=True),
+)
+
+form_of_PadAxes = form.Record(
+    "PadAxes",
+    t.PadAxes,
+    form.Field("before", form.Items(form.u32)),
+    form.Field("after", form.Items(form.u32)),
+    form.Field("mode", form.Named("PadMode")),
+)
+
+form_of_Conv = form.Record(
+    "Conv",
+    t.Conv,
+    form.Field("stride", form.Items(form.u32)),
+    form.Field("before", form.Items(form.u32)),
+    form.Field("after", form.Items(form.u32)),
+    form.Field("dilation", form.Items(form.u32)),
+    form.Field("groups", form.u32),
+)
+
+form_of_PoolNd = form.Record(
+    "PoolNd",
+    t.PoolNd,
+    form.Field("mode", form.Named("PoolMode")),
+    form.Field("kernel", form.Items(form.u32)),
+    form.Field("stride", form.Items(form.u32)),
+    form.Field("before", form.Items(form.u32)),
+    form.Field("after", form.Items(form.u32)),
+    form.Field("dilation", form.Items(form.u32)),
+    form.Field("ceil", form.boolean),
+    form.Field("counts_padding", form.boolean),
+)
+
+form_of_Resize = form.Record(
+    "Resize",
+    t.Resize,
+    form.Field("axis", form.i32),
+    form.Field("length", form.Named("Length")),
+    form.Field("filter", form.Named("ResizeFilter")),
+    form.Field("grid", form.Named("ResizeGrid")),
+    form.Field("scale", form.Optional(form.f32), has_default=True),
+    form.Field("antialias", form.boolean, has_default=True),
+    form.Field("excludes_outside", form.boolean, has_default=True),
+    form.Field("cubic_a", form.f32, has_default=True),
+    form.Field("region", form.Items(form.f32, length=2), has_default=True),
+    form.Field("fill", form.f32, has_default=True),
+)
+
+form_of_LocalResponseNorm = form.Record(
+    "LocalResponseNorm",
+    t.LocalResponseNorm,
+    form.Field("size", form.u32),
+    form.Field("alpha", form.f32),
+    form.Field("beta", form.f32),
+    form.Field("bias", form.f32),
+)
+
+form_of_SdpaScaled = form.Record(
+    "SdpaScaled",
+    t.SdpaScaled,
+    form.Field("scale", form.f32),
+    form.Field("zeroes_nan", form.boolean),
+)
+
 form_of_Custom = form.Record(
     "Custom",
     t.Custom,
@@ -564,12 +760,53 @@ form_of_Op = form.Union(
     form_of_Argmax,
     form_of_SdpaSliding,
     form_of_ReshapeLike,
+    form_of_Unary,
+    form_of_Binary,
+    form_of_Where,
+    form_of_Cast,
+    form_of_Reduce,
+    form_of_Cumsum,
+    form_of_TopValues,
+    form_of_Lengths,
+    form_of_Iota,
+    form_of_Broadcast,
+    form_of_StridedSlice,
+    form_of_Gather,
+    form_of_GatherElements,
+    form_of_GatherNd,
+    form_of_ScatterNd,
+    form_of_PadAxes,
+    form_of_Conv,
+    form_of_PoolNd,
+    form_of_Resize,
+    form_of_LocalResponseNorm,
+    form_of_SdpaScaled,
     form_of_Custom,
+)
+
+form_of_PadMode = form.Enum(
+    "PadMode",
+    t.PadMode,
 )
 
 form_of_PoolMode = form.Enum(
     "PoolMode",
     t.PoolMode,
+)
+
+form_of_Reduction = form.Enum(
+    "Reduction",
+    t.Reduction,
+)
+
+form_of_ResizeFilter = form.Enum(
+    "ResizeFilter",
+    t.ResizeFilter,
+)
+
+form_of_ResizeGrid = form.Enum(
+    "ResizeGrid",
+    t.ResizeGrid,
 )
 
 form_of_Greedy = form.Record(
@@ -614,14 +851,33 @@ form_of_SampleMethod = form.Union(
     form_of_MinP,
 )
 
+form_of_ScalarType = form.Enum(
+    "ScalarType",
+    t.ScalarType,
+)
+
+form_of_UnaryFunction = form.Enum(
+    "UnaryFunction",
+    t.UnaryFunction,
+)
+
 _TABLE = form.Table(
     form.Named("Graph"),
     form_of_BackendHint,
+    form_of_BinaryFunction,
     form_of_DType,
     form_of_Graph,
     form_of_InterpolateMode,
+    form_of_Length,
+    form_of_LengthFunction,
     form_of_Node,
     form_of_Op,
+    form_of_PadMode,
     form_of_PoolMode,
+    form_of_Reduction,
+    form_of_ResizeFilter,
+    form_of_ResizeGrid,
     form_of_SampleMethod,
+    form_of_ScalarType,
+    form_of_UnaryFunction,
 )

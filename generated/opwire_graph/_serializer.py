@@ -6,6 +6,7 @@ from . import _types as t
 from ._support import numbers as n
 from ._support import packed_legacy
 from ._support import packed_writer as wire
+from ._support.cursor import Steps
 from ._support.packed_writer import Writer
 
 uses_engine = _tables.ENGINE.is_used
@@ -19,20 +20,46 @@ def serialize(value: t.Graph) -> bytes:
     return w.whole(encode_Graph, value)
 
 
-def encode_Graph(w: Writer, value: t.Graph) -> None:
+def encode_Graph(w: Writer, value: t.Graph) -> Steps[None]:
     if type(value) is not t.Graph:
         raise w.wrong_type("Graph", value)
-    w.items(encode_Node, value.nodes, "nodes")
+    yield "nodes", lambda w, item: w.deep_items(encode_Node, item), value.nodes
 
 
-def encode_Node(w: Writer, value: t.Node) -> None:
+def encode_Node(w: Writer, value: t.Node) -> Steps[None]:
     if type(value) is not t.Node:
         raise w.wrong_type("Node", value)
     w.number(n.U32, value.id, "id")
-    encode_Op(w, value.op, "op")
+    yield "op", encode_Op, value.op
     w.strings(value.inputs, "inputs")
     w.strings(value.outputs, "outputs")
     encode_BackendHint(w, value.backend_hint, "backend_hint")
+
+
+def encode_FixedLength(w: Writer, value: t.FixedLength) -> None:
+    w.number(n.I64, value.value, "value")
+
+
+def encode_AxisLength(w: Writer, value: t.AxisLength) -> None:
+    w.numbers(_tables.run_of_AxisLength, value.like, value.axis)
+
+
+def encode_DerivedLength(w: Writer, value: t.DerivedLength) -> Steps[None]:
+    w.enter_variant("DerivedLength")
+    encode_LengthFunction(w, value.function, "function")
+    yield "a", encode_Length, value.a
+    yield "b", encode_Length, value.b
+
+
+encode_Length = wire.union(
+    n.U8,
+    "Length",
+    {
+        t.FixedLength: (0, encode_FixedLength),
+        t.AxisLength: (1, encode_AxisLength),
+        t.DerivedLength: (2, encode_DerivedLength),
+    },
+)
 
 
 def encode_Transpose(w: Writer, value: t.Transpose) -> None:
@@ -246,6 +273,125 @@ def encode_ReshapeLike(w: Writer, value: t.ReshapeLike) -> None:
     w.vector(n.U32, value.axes, "axes")
 
 
+def encode_Unary(w: Writer, value: t.Unary) -> None:
+    encode_UnaryFunction(w, value.function, "function")
+
+
+def encode_Binary(w: Writer, value: t.Binary) -> None:
+    encode_BinaryFunction(w, value.function, "function")
+
+
+def encode_Cast(w: Writer, value: t.Cast) -> None:
+    encode_ScalarType(w, value.dtype, "dtype")
+
+
+def encode_Reduce(w: Writer, value: t.Reduce) -> None:
+    encode_Reduction(w, value.function, "function")
+    w.vector(n.I32, value.axes, "axes")
+    w.boolean(value.keepdims, "keepdims")
+
+
+def encode_Cumsum(w: Writer, value: t.Cumsum) -> None:
+    w.number(n.I32, value.axis, "axis")
+
+
+def encode_TopValues(w: Writer, value: t.TopValues) -> None:
+    w.numbers(_tables.run_of_TopValues, value.k, value.axis)
+    w.boolean(value.largest, "largest")
+
+
+def encode_Lengths(w: Writer, value: t.Lengths) -> Steps[None]:
+    w.enter_variant("Lengths")
+    yield "values", lambda w, item: w.deep_items(encode_Length, item), value.values
+
+
+def encode_Iota(w: Writer, value: t.Iota) -> Steps[None]:
+    w.enter_variant("Iota")
+    yield "length", encode_Length, value.length
+
+
+def encode_Broadcast(w: Writer, value: t.Broadcast) -> Steps[None]:
+    w.enter_variant("Broadcast")
+    yield "shape", lambda w, item: w.deep_items(encode_Length, item), value.shape
+
+
+def encode_StridedSlice(w: Writer, value: t.StridedSlice) -> Steps[None]:
+    w.enter_variant("StridedSlice")
+    yield "starts", lambda w, item: w.deep_items(encode_Length, item), value.starts
+    w.vector(n.I64, value.steps, "steps")
+    yield "shape", lambda w, item: w.deep_items(encode_Length, item), value.shape
+
+
+def encode_Gather(w: Writer, value: t.Gather) -> None:
+    w.number(n.I32, value.axis, "axis")
+
+
+def encode_GatherElements(w: Writer, value: t.GatherElements) -> None:
+    w.number(n.I32, value.axis, "axis")
+
+
+def encode_GatherNd(w: Writer, value: t.GatherNd) -> None:
+    w.number(n.U32, value.batch_axes, "batch_axes")
+
+
+def encode_ScatterNd(w: Writer, value: t.ScatterNd) -> None:
+    w.optional(encode_Reduction, value.function, "function")
+
+
+def encode_PadAxes(w: Writer, value: t.PadAxes) -> None:
+    w.vector(n.U32, value.before, "before")
+    w.vector(n.U32, value.after, "after")
+    encode_PadMode(w, value.mode, "mode")
+
+
+def encode_Conv(w: Writer, value: t.Conv) -> None:
+    w.vector(n.U32, value.stride, "stride")
+    w.vector(n.U32, value.before, "before")
+    w.vector(n.U32, value.after, "after")
+    w.vector(n.U32, value.dilation, "dilation")
+    w.number(n.U32, value.groups, "groups")
+
+
+def encode_PoolNd(w: Writer, value: t.PoolNd) -> None:
+    encode_PoolMode(w, value.mode, "mode")
+    w.vector(n.U32, value.kernel, "kernel")
+    w.vector(n.U32, value.stride, "stride")
+    w.vector(n.U32, value.before, "before")
+    w.vector(n.U32, value.after, "after")
+    w.vector(n.U32, value.dilation, "dilation")
+    w.boolean(value.ceil, "ceil")
+    w.boolean(value.counts_padding, "counts_padding")
+
+
+def encode_Resize(w: Writer, value: t.Resize) -> Steps[None]:
+    w.enter_variant("Resize")
+    w.number(n.I32, value.axis, "axis")
+    yield "length", encode_Length, value.length
+    encode_ResizeFilter(w, value.filter, "filter")
+    encode_ResizeGrid(w, value.grid, "grid")
+    w.optional(lambda w, item: w.number(n.F32, item), value.scale, "scale")
+    w.boolean(value.antialias, "antialias")
+    w.boolean(value.excludes_outside, "excludes_outside")
+    w.number(n.F32, value.cubic_a, "cubic_a")
+    w.vector(n.F32, value.region, "region", count=2)
+    w.number(n.F32, value.fill, "fill")
+
+
+def encode_LocalResponseNorm(w: Writer, value: t.LocalResponseNorm) -> None:
+    w.numbers(
+        _tables.run_of_LocalResponseNorm,
+        value.size,
+        value.alpha,
+        value.beta,
+        value.bias,
+    )
+
+
+def encode_SdpaScaled(w: Writer, value: t.SdpaScaled) -> None:
+    w.number(n.F32, value.scale, "scale")
+    w.boolean(value.zeroes_nan, "zeroes_nan")
+
+
 def encode_Custom(w: Writer, value: t.Custom) -> None:
     w.string(value.op, "op")
     w.string(value.declaration, "declaration")
@@ -324,6 +470,27 @@ encode_Op = wire.union(
         t.Argmax: (199, encode_Argmax),
         t.SdpaSliding: (32768, encode_SdpaSliding),
         t.ReshapeLike: (32800, encode_ReshapeLike),
+        t.Unary: (32832, encode_Unary),
+        t.Binary: (32833, encode_Binary),
+        t.Where: (32834, None),
+        t.Cast: (32835, encode_Cast),
+        t.Reduce: (32836, encode_Reduce),
+        t.Cumsum: (32837, encode_Cumsum),
+        t.TopValues: (32838, encode_TopValues),
+        t.Lengths: (32848, encode_Lengths),
+        t.Iota: (32849, encode_Iota),
+        t.Broadcast: (32850, encode_Broadcast),
+        t.StridedSlice: (32851, encode_StridedSlice),
+        t.Gather: (32852, encode_Gather),
+        t.GatherElements: (32853, encode_GatherElements),
+        t.GatherNd: (32854, encode_GatherNd),
+        t.ScatterNd: (32855, encode_ScatterNd),
+        t.PadAxes: (32856, encode_PadAxes),
+        t.Conv: (32864, encode_Conv),
+        t.PoolNd: (32865, encode_PoolNd),
+        t.Resize: (32866, encode_Resize),
+        t.LocalResponseNorm: (32867, encode_LocalResponseNorm),
+        t.SdpaScaled: (32868, encode_SdpaScaled),
         t.Custom: (32900, encode_Custom),
     },
 )
@@ -373,10 +540,34 @@ encode_SampleMethod = wire.union(
 encode_BackendHint = wire.enum(n.U8, t.BackendHint, absent=0)
 
 
+encode_BinaryFunction = wire.enum(n.U8, t.BinaryFunction)
+
+
 encode_DType = wire.enum(n.U8, t.DType)
 
 
 encode_InterpolateMode = wire.enum(n.U8, t.InterpolateMode)
 
 
+encode_LengthFunction = wire.enum(n.U8, t.LengthFunction)
+
+
+encode_PadMode = wire.enum(n.U8, t.PadMode)
+
+
 encode_PoolMode = wire.enum(n.U8, t.PoolMode)
+
+
+encode_Reduction = wire.enum(n.U8, t.Reduction)
+
+
+encode_ResizeFilter = wire.enum(n.U8, t.ResizeFilter)
+
+
+encode_ResizeGrid = wire.enum(n.U8, t.ResizeGrid)
+
+
+encode_ScalarType = wire.enum(n.U8, t.ScalarType)
+
+
+encode_UnaryFunction = wire.enum(n.U8, t.UnaryFunction)

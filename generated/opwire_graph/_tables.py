@@ -22,6 +22,26 @@ fields_of_Node = {
     "backend_hint": "BackendHint",
 }
 
+fields_of_FixedLength = {
+    "value": "i64",
+}
+
+run_of_AxisLength = n.Run(
+    ("like", n.U32),
+    ("axis", n.U32),
+)
+
+fields_of_AxisLength = {
+    "like": "u32",
+    "axis": "u32",
+}
+
+fields_of_DerivedLength = {
+    "function": "LengthFunction",
+    "a": "Length",
+    "b": "Length",
+}
+
 fields_of_Transpose = {
     "perm": ("list", "u32"),
 }
@@ -326,6 +346,130 @@ fields_of_ReshapeLike = {
     "axes": ("list", "u32"),
 }
 
+fields_of_Unary = {
+    "function": "UnaryFunction",
+}
+
+fields_of_Binary = {
+    "function": "BinaryFunction",
+}
+
+fields_of_Cast = {
+    "dtype": "ScalarType",
+}
+
+fields_of_Reduce = {
+    "function": "Reduction",
+    "axes": ("list", "i32"),
+    "keepdims": "bool",
+}
+
+fields_of_Cumsum = {
+    "axis": "i32",
+}
+
+run_of_TopValues = n.Run(
+    ("k", n.U32),
+    ("axis", n.I32),
+)
+
+fields_of_TopValues = {
+    "k": "u32",
+    "axis": "i32",
+    "largest": "bool",
+}
+
+fields_of_Lengths = {
+    "values": ("list", "Length"),
+}
+
+fields_of_Iota = {
+    "length": "Length",
+}
+
+fields_of_Broadcast = {
+    "shape": ("list", "Length"),
+}
+
+fields_of_StridedSlice = {
+    "starts": ("list", "Length"),
+    "steps": ("list", "i64"),
+    "shape": ("list", "Length"),
+}
+
+fields_of_Gather = {
+    "axis": "i32",
+}
+
+fields_of_GatherElements = {
+    "axis": "i32",
+}
+
+fields_of_GatherNd = {
+    "batch_axes": "u32",
+}
+
+fields_of_ScatterNd = {
+    "function": ("optional", "Reduction"),
+}
+
+fields_of_PadAxes = {
+    "before": ("list", "u32"),
+    "after": ("list", "u32"),
+    "mode": "PadMode",
+}
+
+fields_of_Conv = {
+    "stride": ("list", "u32"),
+    "before": ("list", "u32"),
+    "after": ("list", "u32"),
+    "dilation": ("list", "u32"),
+    "groups": "u32",
+}
+
+fields_of_PoolNd = {
+    "mode": "PoolMode",
+    "kernel": ("list", "u32"),
+    "stride": ("list", "u32"),
+    "before": ("list", "u32"),
+    "after": ("list", "u32"),
+    "dilation": ("list", "u32"),
+    "ceil": "bool",
+    "counts_padding": "bool",
+}
+
+fields_of_Resize = {
+    "axis": "i32",
+    "length": "Length",
+    "filter": "ResizeFilter",
+    "grid": "ResizeGrid",
+    "scale": ("optional", "f32"),
+    "antialias": "bool",
+    "excludes_outside": "bool",
+    "cubic_a": "f32",
+    "region": ("array", "f32", 2),
+    "fill": "f32",
+}
+
+run_of_LocalResponseNorm = n.Run(
+    ("size", n.U32),
+    ("alpha", n.F32),
+    ("beta", n.F32),
+    ("bias", n.F32),
+)
+
+fields_of_LocalResponseNorm = {
+    "size": "u32",
+    "alpha": "f32",
+    "beta": "f32",
+    "bias": "f32",
+}
+
+fields_of_SdpaScaled = {
+    "scale": "f32",
+    "zeroes_nan": "bool",
+}
+
 fields_of_Custom = {
     "op": "string",
     "declaration": "string",
@@ -380,6 +524,16 @@ TYPES["Graph"] = {
 TYPES["Node"] = {
     "record": t.Node,
     "fields": fields_of_Node,
+}
+
+TYPES["Length"] = {
+    "union": "u8",
+    "fallback": None,
+    "variants": {
+        0: (t.FixedLength, fields_of_FixedLength),
+        1: (t.AxisLength, fields_of_AxisLength),
+        2: (t.DerivedLength, fields_of_DerivedLength),
+    },
 }
 
 TYPES["Op"] = {
@@ -454,6 +608,27 @@ TYPES["Op"] = {
         199: (t.Argmax, fields_of_Argmax),
         32768: (t.SdpaSliding, fields_of_SdpaSliding),
         32800: (t.ReshapeLike, fields_of_ReshapeLike),
+        32832: (t.Unary, fields_of_Unary),
+        32833: (t.Binary, fields_of_Binary),
+        32834: (t.Where, {}),
+        32835: (t.Cast, fields_of_Cast),
+        32836: (t.Reduce, fields_of_Reduce),
+        32837: (t.Cumsum, fields_of_Cumsum),
+        32838: (t.TopValues, fields_of_TopValues),
+        32848: (t.Lengths, fields_of_Lengths),
+        32849: (t.Iota, fields_of_Iota),
+        32850: (t.Broadcast, fields_of_Broadcast),
+        32851: (t.StridedSlice, fields_of_StridedSlice),
+        32852: (t.Gather, fields_of_Gather),
+        32853: (t.GatherElements, fields_of_GatherElements),
+        32854: (t.GatherNd, fields_of_GatherNd),
+        32855: (t.ScatterNd, fields_of_ScatterNd),
+        32856: (t.PadAxes, fields_of_PadAxes),
+        32864: (t.Conv, fields_of_Conv),
+        32865: (t.PoolNd, fields_of_PoolNd),
+        32866: (t.Resize, fields_of_Resize),
+        32867: (t.LocalResponseNorm, fields_of_LocalResponseNorm),
+        32868: (t.SdpaScaled, fields_of_SdpaScaled),
         32900: (t.Custom, fields_of_Custom),
     },
 }
@@ -479,6 +654,26 @@ TYPES["BackendHint"] = {
         2: t.BackendHint.WgpuRs,
         3: t.BackendHint.Honeycrisp,
         4: t.BackendHint.Nox,
+    },
+}
+
+TYPES["BinaryFunction"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.BinaryFunction.Pow,
+        1: t.BinaryFunction.Min,
+        2: t.BinaryFunction.Max,
+        3: t.BinaryFunction.FloorDiv,
+        4: t.BinaryFunction.Mod,
+        5: t.BinaryFunction.TruncDiv,
+        6: t.BinaryFunction.Fmod,
+        7: t.BinaryFunction.Equal,
+        8: t.BinaryFunction.Less,
+        9: t.BinaryFunction.LessEqual,
+        10: t.BinaryFunction.And,
+        11: t.BinaryFunction.Or,
+        12: t.BinaryFunction.Xor,
     },
 }
 
@@ -517,6 +712,28 @@ TYPES["InterpolateMode"] = {
     },
 }
 
+TYPES["LengthFunction"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.LengthFunction.Add,
+        1: t.LengthFunction.Mul,
+        2: t.LengthFunction.FloorDiv,
+        3: t.LengthFunction.Min,
+    },
+}
+
+TYPES["PadMode"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.PadMode.Constant,
+        1: t.PadMode.Edge,
+        2: t.PadMode.Reflect,
+        3: t.PadMode.Wrap,
+    },
+}
+
 TYPES["PoolMode"] = {
     "enum": "u8",
     "fallback": 0,
@@ -526,13 +743,91 @@ TYPES["PoolMode"] = {
     },
 }
 
+TYPES["Reduction"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.Reduction.Sum,
+        1: t.Reduction.Prod,
+        2: t.Reduction.Max,
+        3: t.Reduction.Min,
+        4: t.Reduction.Mean,
+    },
+}
+
+TYPES["ResizeFilter"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.ResizeFilter.Floor,
+        1: t.ResizeFilter.Ceil,
+        2: t.ResizeFilter.HalfDown,
+        3: t.ResizeFilter.HalfUp,
+        4: t.ResizeFilter.Linear,
+        5: t.ResizeFilter.Cubic,
+    },
+}
+
+TYPES["ResizeGrid"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.ResizeGrid.HalfPixel,
+        1: t.ResizeGrid.HalfPixelSymmetric,
+        2: t.ResizeGrid.PytorchHalfPixel,
+        3: t.ResizeGrid.AlignCorners,
+        4: t.ResizeGrid.Asymmetric,
+        5: t.ResizeGrid.Crop,
+    },
+}
+
+TYPES["ScalarType"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.ScalarType.Float32,
+        1: t.ScalarType.Float16,
+        2: t.ScalarType.Int64,
+        3: t.ScalarType.Int32,
+        4: t.ScalarType.Int8,
+        5: t.ScalarType.UInt8,
+        6: t.ScalarType.Bool,
+    },
+}
+
+TYPES["UnaryFunction"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.UnaryFunction.Abs,
+        1: t.UnaryFunction.Neg,
+        2: t.UnaryFunction.Sign,
+        3: t.UnaryFunction.Sqrt,
+        4: t.UnaryFunction.Exp,
+        5: t.UnaryFunction.Expm1,
+        6: t.UnaryFunction.Log,
+        7: t.UnaryFunction.Log1p,
+        8: t.UnaryFunction.Erf,
+        9: t.UnaryFunction.Sin,
+        10: t.UnaryFunction.Cos,
+        11: t.UnaryFunction.Floor,
+        12: t.UnaryFunction.Ceil,
+        13: t.UnaryFunction.Round,
+        14: t.UnaryFunction.Softplus,
+        15: t.UnaryFunction.HardSigmoid,
+        16: t.UnaryFunction.HardSwish,
+        17: t.UnaryFunction.IsNan,
+        18: t.UnaryFunction.Not,
+    },
+}
+
 TABLE: dict[str, Any] = {
     "format": 1,
     "wire": "packed",
     "magic": b"",
     "version": None,
     "root": "Graph",
-    "is_deep": False,
+    "is_deep": True,
     "max_depth": MAX_DEPTH,
     "max_empty_items": MAX_EMPTY_ITEMS,
     "imports": [],

@@ -21,6 +21,24 @@ class BackendHint(_values.Enum):
     Nox = 4
 
 
+class BinaryFunction(_values.Enum):
+    """What Binary computes. Mod goes with FloorDiv, and Fmod with TruncDiv."""
+
+    Pow = 0
+    Min = 1
+    Max = 2
+    FloorDiv = 3
+    Mod = 4
+    TruncDiv = 5
+    Fmod = 6
+    Equal = 7
+    Less = 8
+    LessEqual = 9
+    And = 10
+    Or = 11
+    Xor = 12
+
+
 class DType(_values.Enum):
     """An element type that Quantize converts to."""
 
@@ -52,11 +70,97 @@ class InterpolateMode(_values.Enum):
     Area = 2
 
 
+class LengthFunction(_values.Enum):
+    """How DerivedLength joins its two lengths."""
+
+    Add = 0
+    Mul = 1
+    FloorDiv = 2
+    Min = 3
+
+
+class PadMode(_values.Enum):
+    """What PadAxes fills in, by the names of np.pad."""
+
+    Constant = 0
+    Edge = 1
+    Reflect = 2
+    Wrap = 3
+
+
 class PoolMode(_values.Enum):
     """How Pool reduces a window."""
 
     Max = 0
     Avg = 1
+
+
+class Reduction(_values.Enum):
+    """How Reduce and ScatterNd join elements. Mean is for Reduce alone."""
+
+    Sum = 0
+    Prod = 1
+    Max = 2
+    Min = 3
+    Mean = 4
+
+
+class ResizeFilter(_values.Enum):
+    """How Resize samples. The first four take one element, by rounding its position."""
+
+    Floor = 0
+    Ceil = 1
+    HalfDown = 2
+    HalfUp = 3
+    Linear = 4
+    Cubic = 5
+
+
+class ResizeGrid(_values.Enum):
+    """Where Resize puts the new elements among the old, as ONNX defines it."""
+
+    HalfPixel = 0
+    HalfPixelSymmetric = 1
+    PytorchHalfPixel = 2
+    AlignCorners = 3
+    Asymmetric = 4
+    Crop = 5
+
+
+class ScalarType(_values.Enum):
+    """An element type that Cast converts to."""
+
+    Float32 = 0
+    Float16 = 1
+    Int64 = 2
+    Int32 = 3
+    Int8 = 4
+    UInt8 = 5
+    Bool = 6
+
+
+class UnaryFunction(_values.Enum):
+    """What Unary computes. Round takes a tie to the even side."""
+
+    Abs = 0
+    Neg = 1
+    Sign = 2
+    Sqrt = 3
+    Exp = 4
+    Expm1 = 5
+    Log = 6
+    Log1p = 7
+    Erf = 8
+    Sin = 9
+    Cos = 10
+    Floor = 11
+    Ceil = 12
+    Round = 13
+    Softplus = 14
+    HardSigmoid = 15
+    HardSwish = 16
+    IsNan = 17
+    Not = 18
 
 
 @final
@@ -71,6 +175,71 @@ class Graph(_values.Value):
         nodes: Iterable[Node],
     ) -> None:
         _put(self, "nodes", _accept.items(nodes))
+
+
+@final
+@_values.frozen
+class FixedLength(_values.Value):
+    """A number."""
+
+    TAG: ClassVar[int] = 0
+
+    value: int  # i64
+
+    def __init__(
+        self,
+        value: _accept.Int,
+    ) -> None:
+        _put(self, "value", _accept.integer(value))
+
+
+@final
+@_values.frozen
+class AxisLength(_values.Value):
+    """The length of an axis of one `like`."""
+
+    TAG: ClassVar[int] = 1
+
+    like: int  # u32
+    axis: int  # u32
+
+    def __init__(
+        self,
+        like: _accept.Int,
+        axis: _accept.Int,
+    ) -> None:
+        _put(self, "like", _accept.integer(like))
+        _put(self, "axis", _accept.integer(axis))
+
+
+@final
+@_values.frozen
+class DerivedLength(_values.Value):
+    """A function of two others."""
+
+    TAG: ClassVar[int] = 2
+
+    function: LengthFunction  # LengthFunction
+    a: Length  # Length
+    b: Length  # Length
+
+    def __init__(
+        self,
+        function: LengthFunction,
+        a: Length,
+        b: Length,
+    ) -> None:
+        _put(self, "function", function)
+        _put(self, "a", a)
+        _put(self, "b", b)
+
+
+Length: TypeAlias = Union[
+    FixedLength,
+    AxisLength,
+    DerivedLength,
+]
+"""An integer that may depend on the shapes of a node's `like` operands."""
 
 
 @final
@@ -1413,6 +1582,545 @@ class ReshapeLike(_values.Value):
 
 @final
 @_values.frozen
+class Unary(_values.Value):
+    """A function of each element."""
+
+    TAG: ClassVar[int] = 32832
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("x",),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("UnaryFunction",)
+
+    function: UnaryFunction  # UnaryFunction
+
+    def __init__(
+        self,
+        function: UnaryFunction,
+    ) -> None:
+        _put(self, "function", function)
+
+
+@final
+@_values.frozen
+class Binary(_values.Value):
+    """A function of each pair of elements, with broadcasting."""
+
+    TAG: ClassVar[int] = 32833
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("a", "b"),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("BinaryFunction",)
+
+    function: BinaryFunction  # BinaryFunction
+
+    def __init__(
+        self,
+        function: BinaryFunction,
+    ) -> None:
+        _put(self, "function", function)
+
+
+@final
+@_values.frozen
+class Where(_values.Value):
+    """a where the condition holds and b elsewhere, with broadcasting."""
+
+    TAG: ClassVar[int] = 32834
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("condition", "a", "b"),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+
+
+@final
+@_values.frozen
+class Cast(_values.Value):
+    """Converts each element. Integers wrap, and floats become integers toward 0."""
+
+    TAG: ClassVar[int] = 32835
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("x",),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("ScalarType",)
+
+    dtype: ScalarType  # ScalarType
+
+    def __init__(
+        self,
+        dtype: ScalarType,
+    ) -> None:
+        _put(self, "dtype", dtype)
+
+
+@final
+@_values.frozen
+class Reduce(_values.Value):
+    """Joins all the elements along some axes."""
+
+    TAG: ClassVar[int] = 32836
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("x",),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("Reduction", "list<i32>", "bool")
+
+    function: Reduction  # Reduction
+    axes: tuple[int, ...]  # list<i32>
+    keepdims: bool  # bool
+
+    def __init__(
+        self,
+        function: Reduction,
+        axes: Iterable[_accept.Int],
+        keepdims: _accept.Bool = False,
+    ) -> None:
+        _put(self, "function", function)
+        _put(self, "axes", _accept.items(axes, _accept.integer))
+        _put(self, "keepdims", _accept.boolean(keepdims))
+
+
+@final
+@_values.frozen
+class Cumsum(_values.Value):
+    """The running sums along an axis."""
+
+    TAG: ClassVar[int] = 32837
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("x",),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("i32",)
+
+    axis: int  # i32
+
+    def __init__(
+        self,
+        axis: _accept.Int,
+    ) -> None:
+        _put(self, "axis", _accept.integer(axis))
+
+
+@final
+@_values.frozen
+class TopValues(_values.Value):
+    """The k largest or smallest along an axis, in order. Ties keep theirs."""
+
+    TAG: ClassVar[int] = 32838
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("x",),)
+    RESULTS: ClassVar[_values.Forms] = (("values", "indices"),)
+    _FIELD_TYPES = ("u32", "i32", "bool")
+
+    k: int  # u32
+    axis: int  # i32
+    largest: bool  # bool
+
+    def __init__(
+        self,
+        k: _accept.Int,
+        axis: _accept.Int = -1,
+        largest: _accept.Bool = True,
+    ) -> None:
+        _put(self, "k", _accept.integer(k))
+        _put(self, "axis", _accept.integer(axis))
+        _put(self, "largest", _accept.boolean(largest))
+
+
+@final
+@_values.frozen
+class Lengths(_values.Value):
+    """Numbers that follow from shapes, as a vector of int64."""
+
+    TAG: ClassVar[int] = 32848
+    GROUP: ClassVar[str] = "indexing"
+    OPERANDS: ClassVar[_values.Forms] = (("like", "..."),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<Length>",)
+
+    values: tuple[Length, ...]  # list<Length>
+
+    def __init__(
+        self,
+        values: Iterable[Length],
+    ) -> None:
+        _put(self, "values", _accept.items(values))
+
+
+@final
+@_values.frozen
+class Iota(_values.Value):
+    """0, 1, 2 and so on, as int64."""
+
+    TAG: ClassVar[int] = 32849
+    GROUP: ClassVar[str] = "indexing"
+    OPERANDS: ClassVar[_values.Forms] = (("like", "..."),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("Length",)
+
+    length: Length  # Length
+
+    def __init__(
+        self,
+        length: Length,
+    ) -> None:
+        _put(self, "length", length)
+
+
+@final
+@_values.frozen
+class Broadcast(_values.Value):
+    """Repeats x to fill a shape."""
+
+    TAG: ClassVar[int] = 32850
+    GROUP: ClassVar[str] = "indexing"
+    OPERANDS: ClassVar[_values.Forms] = (("x",), ("x", "like", "..."))
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<Length>",)
+
+    shape: tuple[Length, ...]  # list<Length>
+
+    def __init__(
+        self,
+        shape: Iterable[Length],
+    ) -> None:
+        _put(self, "shape", _accept.items(shape))
+
+
+@final
+@_values.frozen
+class StridedSlice(_values.Value):
+    """Evenly spaced elements along each axis, all of which must exist."""
+
+    TAG: ClassVar[int] = 32851
+    GROUP: ClassVar[str] = "indexing"
+    OPERANDS: ClassVar[_values.Forms] = (("x",), ("x", "like", "..."))
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<Length>", "list<i64>", "list<Length>")
+
+    starts: tuple[Length, ...]  # list<Length>
+    steps: tuple[int, ...]  # list<i64>
+    shape: tuple[Length, ...]  # list<Length>
+
+    def __init__(
+        self,
+        starts: Iterable[Length],
+        steps: Iterable[_accept.Int],
+        shape: Iterable[Length],
+    ) -> None:
+        _put(self, "starts", _accept.items(starts))
+        _put(self, "steps", _accept.items(steps, _accept.integer))
+        _put(self, "shape", _accept.items(shape))
+
+
+@final
+@_values.frozen
+class Gather(_values.Value):
+    """Picks along an axis, as np.take does. Negative indices count from the end."""
+
+    TAG: ClassVar[int] = 32852
+    GROUP: ClassVar[str] = "indexing"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "indices"),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("i32",)
+
+    axis: int  # i32
+
+    def __init__(
+        self,
+        axis: _accept.Int = 0,
+    ) -> None:
+        _put(self, "axis", _accept.integer(axis))
+
+
+@final
+@_values.frozen
+class GatherElements(_values.Value):
+    """An element for each index, which replaces its own position along the axis."""
+
+    TAG: ClassVar[int] = 32853
+    GROUP: ClassVar[str] = "indexing"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "indices"),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("i32",)
+
+    axis: int  # i32
+
+    def __init__(
+        self,
+        axis: _accept.Int,
+    ) -> None:
+        _put(self, "axis", _accept.integer(axis))
+
+
+@final
+@_values.frozen
+class GatherNd(_values.Value):
+    """Each row of indices picks along the axes that follow the batch axes."""
+
+    TAG: ClassVar[int] = 32854
+    GROUP: ClassVar[str] = "indexing"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "indices"),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32",)
+
+    batch_axes: int  # u32
+    """Leading axes that both share."""
+
+    def __init__(
+        self,
+        batch_axes: _accept.Int = 0,
+    ) -> None:
+        _put(self, "batch_axes", _accept.integer(batch_axes))
+
+
+@final
+@_values.frozen
+class ScatterNd(_values.Value):
+    """x with an update at each row of indices, in its place or joined to it."""
+
+    TAG: ClassVar[int] = 32855
+    GROUP: ClassVar[str] = "indexing"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "indices", "updates"),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("optional<Reduction>",)
+
+    function: Reduction | None  # optional<Reduction>
+
+    def __init__(
+        self,
+        function: Reduction | None = None,
+    ) -> None:
+        _put(self, "function", function)
+
+
+@final
+@_values.frozen
+class PadAxes(_values.Value):
+    """Lengthens each axis at both ends. A constant is `value`, or else 0."""
+
+    TAG: ClassVar[int] = 32856
+    GROUP: ClassVar[str] = "indexing"
+    OPERANDS: ClassVar[_values.Forms] = (("x",), ("x", "value"))
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<u32>", "list<u32>", "PadMode")
+
+    before: tuple[int, ...]  # list<u32>
+    after: tuple[int, ...]  # list<u32>
+    mode: PadMode  # PadMode
+
+    def __init__(
+        self,
+        before: Iterable[_accept.Int],
+        after: Iterable[_accept.Int],
+        mode: PadMode,
+    ) -> None:
+        _put(self, "before", _accept.items(before, _accept.integer))
+        _put(self, "after", _accept.items(after, _accept.integer))
+        _put(self, "mode", mode)
+
+
+@final
+@_values.frozen
+class Conv(_values.Value):
+    """Convolution over any number of axes, whose two ends may differ in padding."""
+
+    TAG: ClassVar[int] = 32864
+    GROUP: ClassVar[str] = "convolution"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "w"), ("x", "w", "bias"))
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<u32>", "list<u32>", "list<u32>", "list<u32>", "u32")
+
+    stride: tuple[int, ...]  # list<u32>
+    before: tuple[int, ...]  # list<u32>
+    after: tuple[int, ...]  # list<u32>
+    dilation: tuple[int, ...]  # list<u32>
+    groups: int  # u32
+
+    def __init__(
+        self,
+        stride: Iterable[_accept.Int],
+        before: Iterable[_accept.Int],
+        after: Iterable[_accept.Int],
+        dilation: Iterable[_accept.Int],
+        groups: _accept.Int,
+    ) -> None:
+        _put(self, "stride", _accept.items(stride, _accept.integer))
+        _put(self, "before", _accept.items(before, _accept.integer))
+        _put(self, "after", _accept.items(after, _accept.integer))
+        _put(self, "dilation", _accept.items(dilation, _accept.integer))
+        _put(self, "groups", _accept.integer(groups))
+
+
+@final
+@_values.frozen
+class PoolNd(_values.Value):
+    """Pool over any number of axes, whose two ends may differ in padding."""
+
+    TAG: ClassVar[int] = 32865
+    GROUP: ClassVar[str] = "convolution"
+    OPERANDS: ClassVar[_values.Forms] = (("x",),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = (
+        "PoolMode",
+        "list<u32>",
+        "list<u32>",
+        "list<u32>",
+        "list<u32>",
+        "list<u32>",
+        "bool",
+        "bool",
+    )
+
+    mode: PoolMode  # PoolMode
+    kernel: tuple[int, ...]  # list<u32>
+    stride: tuple[int, ...]  # list<u32>
+    before: tuple[int, ...]  # list<u32>
+    after: tuple[int, ...]  # list<u32>
+    dilation: tuple[int, ...]  # list<u32>
+    ceil: bool  # bool
+    """Whether a last window may reach past the padding."""
+    counts_padding: bool  # bool
+    """In the divisor of a mean."""
+
+    def __init__(
+        self,
+        mode: PoolMode,
+        kernel: Iterable[_accept.Int],
+        stride: Iterable[_accept.Int],
+        before: Iterable[_accept.Int],
+        after: Iterable[_accept.Int],
+        dilation: Iterable[_accept.Int],
+        ceil: _accept.Bool,
+        counts_padding: _accept.Bool,
+    ) -> None:
+        _put(self, "mode", mode)
+        _put(self, "kernel", _accept.items(kernel, _accept.integer))
+        _put(self, "stride", _accept.items(stride, _accept.integer))
+        _put(self, "before", _accept.items(before, _accept.integer))
+        _put(self, "after", _accept.items(after, _accept.integer))
+        _put(self, "dilation", _accept.items(dilation, _accept.integer))
+        _put(self, "ceil", _accept.boolean(ceil))
+        _put(self, "counts_padding", _accept.boolean(counts_padding))
+
+
+@final
+@_values.frozen
+class Resize(_values.Value):
+    """Resamples one axis to a new length."""
+
+    TAG: ClassVar[int] = 32866
+    GROUP: ClassVar[str] = "spatial"
+    OPERANDS: ClassVar[_values.Forms] = (("x",), ("x", "like", "..."))
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = (
+        "i32",
+        "Length",
+        "ResizeFilter",
+        "ResizeGrid",
+        "optional<f32>",
+        "bool",
+        "bool",
+        "f32",
+        "array<f32; 2>",
+        "f32",
+    )
+    _F32_FIELDS = ("scale", "cubic_a", "region", "fill")
+
+    axis: int  # i32
+    length: Length  # Length
+    filter: ResizeFilter  # ResizeFilter
+    grid: ResizeGrid  # ResizeGrid
+    scale: float | None  # optional<f32>
+    """Or else the lengths' ratio."""
+    antialias: bool  # bool
+    """Widen the filter to shrink."""
+    excludes_outside: bool  # bool
+    """Or else the edges repeat."""
+    cubic_a: float  # f32
+    region: tuple[float, float]  # array<f32; 2>
+    """The ends of a Crop grid."""
+    fill: float  # f32
+    """For what that puts outside of x."""
+
+    def __init__(
+        self,
+        axis: _accept.Int,
+        length: Length,
+        filter: ResizeFilter,
+        grid: ResizeGrid,
+        scale: _accept.Float | None = None,
+        antialias: _accept.Bool = False,
+        excludes_outside: _accept.Bool = False,
+        cubic_a: _accept.Float = -0.75,
+        region: Iterable[_accept.Float] = (0.0, 1.0),
+        fill: _accept.Float = 0.0,
+    ) -> None:
+        _put(self, "axis", _accept.integer(axis))
+        _put(self, "length", length)
+        _put(self, "filter", filter)
+        _put(self, "grid", grid)
+        _put(self, "scale", _accept.f32(scale))
+        _put(self, "antialias", _accept.boolean(antialias))
+        _put(self, "excludes_outside", _accept.boolean(excludes_outside))
+        _put(self, "cubic_a", _accept.f32(cubic_a))
+        _put(self, "region", _accept.items(region, _accept.f32))
+        _put(self, "fill", _accept.f32(fill))
+
+
+@final
+@_values.frozen
+class LocalResponseNorm(_values.Value):
+    """x / (bias + alpha * the mean square of `size` channels around it)^beta."""
+
+    TAG: ClassVar[int] = 32867
+    GROUP: ClassVar[str] = "normalization"
+    OPERANDS: ClassVar[_values.Forms] = (("x",),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("u32", "f32", "f32", "f32")
+    _F32_FIELDS = ("alpha", "beta", "bias")
+
+    size: int  # u32
+    alpha: float  # f32
+    beta: float  # f32
+    bias: float  # f32
+
+    def __init__(
+        self,
+        size: _accept.Int,
+        alpha: _accept.Float,
+        beta: _accept.Float,
+        bias: _accept.Float,
+    ) -> None:
+        _put(self, "size", _accept.integer(size))
+        _put(self, "alpha", _accept.f32(alpha))
+        _put(self, "beta", _accept.f32(beta))
+        _put(self, "bias", _accept.f32(bias))
+
+
+@final
+@_values.frozen
+class SdpaScaled(_values.Value):
+    """softmax(scale * q @ kᵀ + mask) @ v, each of them [B, heads, S, width]."""
+
+    TAG: ClassVar[int] = 32868
+    GROUP: ClassVar[str] = "attention"
+    OPERANDS: ClassVar[_values.Forms] = (("q", "k", "v"), ("q", "k", "v", "mask"))
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("f32", "bool")
+    _F32_FIELDS = ("scale",)
+
+    scale: float  # f32
+    zeroes_nan: bool  # bool
+    """Whether weights that are NaN count as 0."""
+
+    def __init__(
+        self,
+        scale: _accept.Float,
+        zeroes_nan: _accept.Bool,
+    ) -> None:
+        _put(self, "scale", _accept.f32(scale))
+        _put(self, "zeroes_nan", _accept.boolean(zeroes_nan))
+
+
+@final
+@_values.frozen
 class Custom(_values.Value):
     """An op from another schema, which runs where its definition is registered."""
 
@@ -1509,6 +2217,27 @@ Op: TypeAlias = Union[
     Argmax,
     SdpaSliding,
     ReshapeLike,
+    Unary,
+    Binary,
+    Where,
+    Cast,
+    Reduce,
+    Cumsum,
+    TopValues,
+    Lengths,
+    Iota,
+    Broadcast,
+    StridedSlice,
+    Gather,
+    GatherElements,
+    GatherNd,
+    ScatterNd,
+    PadAxes,
+    Conv,
+    PoolNd,
+    Resize,
+    LocalResponseNorm,
+    SdpaScaled,
     Custom,
 ]
 """What a node computes."""

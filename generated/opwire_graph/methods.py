@@ -1027,6 +1027,352 @@ class OpMethods(Generic[_Operand, _Result]):
         )
         return self._node(op, (x, *like), name)[0]
 
+    def unary(
+        self,
+        x: _Operand,
+        function: _types.UnaryFunction,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """A function of each element."""
+        op = _types.Unary(
+            function=function,
+        )
+        return self._node(op, (x,), name)[0]
+
+    def binary(
+        self,
+        a: _Operand,
+        b: _Operand,
+        function: _types.BinaryFunction,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """A function of each pair of elements, with broadcasting."""
+        op = _types.Binary(
+            function=function,
+        )
+        return self._node(op, (a, b), name)[0]
+
+    def where(
+        self,
+        condition: _Operand,
+        a: _Operand,
+        b: _Operand,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """a where the condition holds and b elsewhere, with broadcasting."""
+        op = _types.Where()
+        return self._node(op, (condition, a, b), name)[0]
+
+    def cast(
+        self,
+        x: _Operand,
+        dtype: _types.ScalarType,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """Converts each element. Integers wrap, and floats become integers toward 0."""
+        op = _types.Cast(
+            dtype=dtype,
+        )
+        return self._node(op, (x,), name)[0]
+
+    def reduce(
+        self,
+        x: _Operand,
+        function: _types.Reduction,
+        axes: Iterable[_accept.Int],
+        keepdims: _accept.Bool = False,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """Joins all the elements along some axes."""
+        op = _types.Reduce(
+            function=function,
+            axes=axes,
+            keepdims=keepdims,
+        )
+        return self._node(op, (x,), name)[0]
+
+    def cumsum(
+        self,
+        x: _Operand,
+        axis: _accept.Int,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """The running sums along an axis."""
+        op = _types.Cumsum(
+            axis=axis,
+        )
+        return self._node(op, (x,), name)[0]
+
+    def top_values(
+        self,
+        x: _Operand,
+        k: _accept.Int,
+        axis: _accept.Int = -1,
+        largest: _accept.Bool = True,
+        *,
+        name: str | None = None,
+    ) -> tuple[_Result, ...]:
+        """The k largest or smallest along an axis, in order. Ties keep theirs."""
+        op = _types.TopValues(
+            k=k,
+            axis=axis,
+            largest=largest,
+        )
+        return self._node(op, (x,), name)
+
+    def lengths(
+        self,
+        *like: _Operand,
+        values: Iterable[_types.Length],
+        name: str | None = None,
+    ) -> _Result:
+        """Numbers that follow from shapes, as a vector of int64."""
+        op = _types.Lengths(
+            values=values,
+        )
+        return self._node(op, (*like,), name)[0]
+
+    def iota(
+        self,
+        *like: _Operand,
+        length: _types.Length,
+        name: str | None = None,
+    ) -> _Result:
+        """0, 1, 2 and so on, as int64."""
+        op = _types.Iota(
+            length=length,
+        )
+        return self._node(op, (*like,), name)[0]
+
+    def broadcast(
+        self,
+        x: _Operand,
+        *like: _Operand,
+        shape: Iterable[_types.Length],
+        name: str | None = None,
+    ) -> _Result:
+        """Repeats x to fill a shape."""
+        op = _types.Broadcast(
+            shape=shape,
+        )
+        return self._node(op, (x, *like), name)[0]
+
+    def strided_slice(
+        self,
+        x: _Operand,
+        *like: _Operand,
+        starts: Iterable[_types.Length],
+        steps: Iterable[_accept.Int],
+        shape: Iterable[_types.Length],
+        name: str | None = None,
+    ) -> _Result:
+        """Evenly spaced elements along each axis, all of which must exist."""
+        op = _types.StridedSlice(
+            starts=starts,
+            steps=steps,
+            shape=shape,
+        )
+        return self._node(op, (x, *like), name)[0]
+
+    def gather(
+        self,
+        x: _Operand,
+        indices: _Operand,
+        axis: _accept.Int = 0,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """Picks along an axis, as np.take does. Negative indices count from the end."""
+        op = _types.Gather(
+            axis=axis,
+        )
+        return self._node(op, (x, indices), name)[0]
+
+    def gather_elements(
+        self,
+        x: _Operand,
+        indices: _Operand,
+        axis: _accept.Int,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """An element for each index, which replaces its own position along the axis."""
+        op = _types.GatherElements(
+            axis=axis,
+        )
+        return self._node(op, (x, indices), name)[0]
+
+    def gather_nd(
+        self,
+        x: _Operand,
+        indices: _Operand,
+        batch_axes: _accept.Int = 0,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """Each row of indices picks along the axes that follow the batch axes."""
+        op = _types.GatherNd(
+            batch_axes=batch_axes,
+        )
+        return self._node(op, (x, indices), name)[0]
+
+    def scatter_nd(
+        self,
+        x: _Operand,
+        indices: _Operand,
+        updates: _Operand,
+        function: _types.Reduction | None = None,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """x with an update at each row of indices, in its place or joined to it."""
+        op = _types.ScatterNd(
+            function=function,
+        )
+        return self._node(op, (x, indices, updates), name)[0]
+
+    def pad_axes(
+        self,
+        x: _Operand,
+        value: _Operand | None = None,
+        *,
+        before: Iterable[_accept.Int],
+        after: Iterable[_accept.Int],
+        mode: _types.PadMode,
+        name: str | None = None,
+    ) -> _Result:
+        """Lengthens each axis at both ends. A constant is `value`, or else 0."""
+        op = _types.PadAxes(
+            before=before,
+            after=after,
+            mode=mode,
+        )
+        return self._node(op, (x, value), name)[0]
+
+    def conv(
+        self,
+        x: _Operand,
+        w: _Operand,
+        bias: _Operand | None = None,
+        *,
+        stride: Iterable[_accept.Int],
+        before: Iterable[_accept.Int],
+        after: Iterable[_accept.Int],
+        dilation: Iterable[_accept.Int],
+        groups: _accept.Int,
+        name: str | None = None,
+    ) -> _Result:
+        """Convolution over any number of axes, whose two ends may differ in padding."""
+        op = _types.Conv(
+            stride=stride,
+            before=before,
+            after=after,
+            dilation=dilation,
+            groups=groups,
+        )
+        return self._node(op, (x, w, bias), name)[0]
+
+    def pool_nd(
+        self,
+        x: _Operand,
+        mode: _types.PoolMode,
+        kernel: Iterable[_accept.Int],
+        stride: Iterable[_accept.Int],
+        before: Iterable[_accept.Int],
+        after: Iterable[_accept.Int],
+        dilation: Iterable[_accept.Int],
+        ceil: _accept.Bool,
+        counts_padding: _accept.Bool,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """Pool over any number of axes, whose two ends may differ in padding."""
+        op = _types.PoolNd(
+            mode=mode,
+            kernel=kernel,
+            stride=stride,
+            before=before,
+            after=after,
+            dilation=dilation,
+            ceil=ceil,
+            counts_padding=counts_padding,
+        )
+        return self._node(op, (x,), name)[0]
+
+    def resize(
+        self,
+        x: _Operand,
+        *like: _Operand,
+        axis: _accept.Int,
+        length: _types.Length,
+        filter: _types.ResizeFilter,
+        grid: _types.ResizeGrid,
+        scale: _accept.Float | None = None,
+        antialias: _accept.Bool = False,
+        excludes_outside: _accept.Bool = False,
+        cubic_a: _accept.Float = -0.75,
+        region: Iterable[_accept.Float] = (0.0, 1.0),
+        fill: _accept.Float = 0.0,
+        name: str | None = None,
+    ) -> _Result:
+        """Resamples one axis to a new length."""
+        op = _types.Resize(
+            axis=axis,
+            length=length,
+            filter=filter,
+            grid=grid,
+            scale=scale,
+            antialias=antialias,
+            excludes_outside=excludes_outside,
+            cubic_a=cubic_a,
+            region=region,
+            fill=fill,
+        )
+        return self._node(op, (x, *like), name)[0]
+
+    def local_response_norm(
+        self,
+        x: _Operand,
+        size: _accept.Int,
+        alpha: _accept.Float,
+        beta: _accept.Float,
+        bias: _accept.Float,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """x / (bias + alpha * the mean square of `size` channels around it)^beta."""
+        op = _types.LocalResponseNorm(
+            size=size,
+            alpha=alpha,
+            beta=beta,
+            bias=bias,
+        )
+        return self._node(op, (x,), name)[0]
+
+    def sdpa_scaled(
+        self,
+        q: _Operand,
+        k: _Operand,
+        v: _Operand,
+        mask: _Operand | None = None,
+        *,
+        scale: _accept.Float,
+        zeroes_nan: _accept.Bool,
+        name: str | None = None,
+    ) -> _Result:
+        """softmax(scale * q @ kᵀ + mask) @ v, each of them [B, heads, S, width]."""
+        op = _types.SdpaScaled(
+            scale=scale,
+            zeroes_nan=zeroes_nan,
+        )
+        return self._node(op, (q, k, v, mask), name)[0]
+
     def custom(
         self,
         *x: _Operand,

@@ -7,6 +7,7 @@ from . import _types as t
 from ._support import numbers as n
 from ._support import packed_legacy
 from ._support import packed_reader as wire
+from ._support.cursor import Steps
 from ._support.engine import Buffer
 from ._support.packed_reader import Reader
 
@@ -65,7 +66,7 @@ def decode_Declaration(r: Reader) -> t.Declaration:
 blank_Header = wire.blank(t.Header)
 
 
-def decode_Header(r: Reader) -> t.Header:
+def decode_Header(r: Reader) -> Steps[t.Header]:
     value = blank_Header()
     value.length = r.number(n.U64, "length")
     value.sha256 = r.vector(n.U8, "sha256", count=32)
@@ -77,7 +78,7 @@ def decode_Header(r: Reader) -> t.Header:
     value.weights = r.items(decode_Declaration, "weights")
     value.constants = r.items(decode_Constant, "constants")
     value.blobs = r.items(decode_Blob, "blobs")
-    value.graph = r.field(_from_opwire_graph._deserializer.decode_Graph, "graph")
+    value.graph = yield "graph", _from_opwire_graph._deserializer.decode_Graph
     value.__class__ = t.Header
     return value
 

@@ -40,11 +40,12 @@ _HOMES = {
     "State": "_models.state",
     "Stream": "_models.completion",
     "TensorSpec": "_tensors.spec",
-    "Value": "_program.builder",
+    "Value": "_program.value",
     "convert": "_convert.writer",
     "define_op": "_ops",
     "embed_graph": "_models.graphs",
     "extract_graph": "_models.graphs",
+    "from_onnx": "_onnx",
     "load_model": "_models.load",
     "load_program": "_program.program",
     "open_dot_model": "_formats.dot_model",
@@ -63,7 +64,7 @@ _MOVED = {
     "_reports": "_plan.reports",
     "_spec": "_tensors.spec",
     "_symbolic": "_tensors.symbolic",
-    "_value": "_program.builder",
+    "_value": "_program.value",
     "_weights": "_tensors",
     "_weights.hub": "_formats.hub",
     "_weights.tensor": "_tensors.tensor",
@@ -90,13 +91,15 @@ if TYPE_CHECKING:
     from opwire._models.load import load_model
     from opwire._models.model import Model
     from opwire._models.state import State
+    from opwire._onnx import from_onnx
     from opwire._ops import define_op
     from opwire._plan.contract import Contract
     from opwire._plan.packages import portable_graph
     from opwire._plan.reports import Analysis, Record
-    from opwire._program.builder import Builder, Value
+    from opwire._program.builder import Builder
     from opwire._program.program import Program, load_program
     from opwire._program.session import Session, plan
+    from opwire._program.value import Value
     from opwire._run.profile import Profile
     from opwire._tensors.spec import TensorSpec
 else:
@@ -143,6 +146,7 @@ __all__ = [
     "define_op",
     "embed_graph",
     "extract_graph",
+    "from_onnx",
     "load_model",
     "load_program",
     "open_dot_model",

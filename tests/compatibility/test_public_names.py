@@ -58,6 +58,8 @@ def describe(path, thing, is_built_by_users=True):
         has_arguments = is_built_by_users and "__init__" in vars(thing)
         yield path + (signature(thing.__init__) if has_arguments else "")
         names = {*vars(thing), *inspect.get_annotations(thing)}
+        if thing is opwire.Builder:
+            names.update(*map(vars, thing.__bases__))
         for name in sorted(
             names - {*getattr(thing, "__match_args__", ()) * has_arguments}
         ):

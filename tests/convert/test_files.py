@@ -5,7 +5,7 @@ import errno
 import pytest
 
 from opwire._base.errors import FileError, MissingDependency
-from opwire._base.extras import models_extra
+from opwire._base.extras import extra
 from opwire._base.files import replacing
 
 
@@ -39,7 +39,7 @@ def test_a_full_disk(old):
 
 
 def test_a_missing_extra():
-    with pytest.raises(MissingDependency) as caught, models_extra("this"):
+    with pytest.raises(MissingDependency) as caught, extra("models", "this"):
         import no_such_package  # noqa: F401
     assert str(caught.value) == (
         "this needs the package 'no_such_package'; "

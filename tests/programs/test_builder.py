@@ -76,11 +76,11 @@ def test_arithmetic_on_symbols_is_that_of_integers():
         (lambda b: b.relu("i") * 0.5, DTypeMismatch, "expected int32"),
         (lambda b: b.scale("x", "2"), ContractViolation, "expected a number"),
         (lambda b: b.transpose("x", (1, 1)), ShapeMismatch, "permutation"),
-        (lambda b: b.transpose("x", (-1, 0)), ShapeMismatch, "permutation"),
+        (lambda b: b.transpose("x", (-3, 0)), ShapeMismatch, "permutation"),
         (lambda b: b.layer_norm("x", "g", "g", eps=0), ContractViolation, "eps is 0.0"),
         (lambda b: b.layer_norm("s", "g", "g"), ShapeMismatch, "rank 1 or more"),
         (lambda b: b.softmax("s"), ShapeMismatch, "an axis -1"),
-        (lambda b: b.chunk("x", -1, 2), ContractViolation, "axis"),
+        (lambda b: b.chunk("x", -3, 2), ShapeMismatch, "an axis -3"),
         (lambda b: b.concat(axis=0), ContractViolation, "has 0 operands"),
         (
             lambda b: b.group_norm("x", None, "g", num_groups=1, eps=1),

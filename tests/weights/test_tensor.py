@@ -160,8 +160,8 @@ def test_from_array_shares_memory_and_leaves_its_argument_writable():
 
 
 def test_from_array_refuses_other_types():
-    with pytest.raises(DTypeMismatch, match="tensor 'w': cannot store bool values"):
-        from_array("w", np.ones(2, bool))
+    with pytest.raises(DTypeMismatch, match="tensor 'w': cannot store uint16 values"):
+        from_array("w", np.ones(2, "u2"))
 
 
 def test_released_pages_stay_readable(stored):

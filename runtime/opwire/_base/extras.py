@@ -7,12 +7,12 @@ from opwire._base.errors import MissingDependency
 
 
 @contextmanager
-def models_extra(purpose: str) -> Iterator[None]:
-    """Wrap imports from `opwire[models]`, so that a failure says what to install."""
+def extra(name: str, purpose: str) -> Iterator[None]:
+    """Wrap imports from `opwire[NAME]`, so that a failure says what to install."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise MissingDependency(
             f"{purpose} needs the package {error.name!r}",
-            remediation="install it with `pip install 'opwire[models]'`",
+            remediation=f"install it with `pip install 'opwire[{name}]'`",
         ) from error

@@ -26,6 +26,10 @@ ELEMENT_BITS = 256
 AXES = 32  # kernels may split each in two, and NumPy takes 64
 FORMULA_CHARACTERS = 4_000  # of a dimension or a size that depends on symbols
 FORMULA_NESTING = 64  # of its divisions
+LENGTH_NESTING = 200  # of a Length in a node, where sums and products nest too
+
+ONNX_CALL_NESTING = 64  # of functions
+ONNX_INLINED_NODES = 200_000
 
 CONFIG_BYTES = MIB  # of a `.model`, and of its front matter
 KEY_CHARACTERS = 1_000

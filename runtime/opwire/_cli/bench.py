@@ -63,7 +63,7 @@ def bench(
 
     MODEL is a GGUF or .model file. The prompt and the decoding each start from an empty
     cache, after a round to warm up. Sampling and Python are included.
-    PROGRAM is a saved program or a bare graph, which takes --input.
+    PROGRAM is a saved program, an ONNX file or a bare graph, and takes --input.
     """
     as_path(source)  # refuses one that cannot be looked up
     if is_for_arrays(source, files := Files(inputs, None, weights)):

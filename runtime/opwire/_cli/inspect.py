@@ -21,7 +21,7 @@ from opwire._cli.reporting import echo_json, format_option
 def inspect(source: str, summary: bool, no_fold: bool, style: str) -> None:
     """Show what a file holds.
 
-    FILE is a graph, a program, a model or a Halide pipeline.
+    FILE is a graph, a program, an ONNX file, a model or a Halide pipeline.
     The exit status is 1 if its parts are not joined into something that can run.
     """
     from opwire._formats.hub import locate

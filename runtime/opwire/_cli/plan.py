@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from opwire._base.files import refuse_overwriting, replacing
 from opwire._base.text import table
 from opwire._cli.options import PATH, POSITIVE, backend_option, max_memory_option
 from opwire._cli.own_ops import ops_option
+from opwire._cli.reporting import named_lengths
 from opwire._cli.reporting import asking_for, echo_json, format_option, named
 
 if TYPE_CHECKING:
@@ -64,7 +66,7 @@ def plan(
 ) -> None:
     """Show the steps and the memory of a run.
 
-    FILE is a graph, a program or a model.
+    FILE is a graph, a program, an ONNX file or a model.
     The exit status is 1 if the memory limit is exceeded, or cannot be checked.
 
     \b
@@ -72,11 +74,12 @@ def plan(
     opwire plan model.graph --input 'x=float32[8,64]' --max-memory 1MB
     """
     from opwire._inspect.subject import open_subject
+    from opwire._onnx import data_files
     from opwire._plan.caches import TOKEN_IDS
     from opwire._program.session import plan as analyze
 
     subject = open_subject(source, graph)
-    lengths = {name: _length(text) for name, text in named(dims, "--dim").items()}
+    lengths = named_lengths(dims)
     specs = {name: _spec(text) for name, text in named(inputs, "--input").items()}
     if subject.kind == "model" and not specs:
         specs, lengths = {TOKEN_IDS: _spec(f"int64[{_TOKENS}]")}, {_TOKENS: 1} | lengths
@@ -94,7 +97,7 @@ def plan(
         )
     if svg:
         read = filter(None, (Path(source), graph, weights))
-        refuse_overwriting(svg, read, "the file being planned, or its graph or weights")
+        refuse_overwriting(svg, chain(read, data_files(Path(source))), "the file being planned, or its graph or weights")
         _draw(analysis, source, svg)
     if style == "json":
         echo_json(analysis.to_dict())
@@ -107,12 +110,6 @@ def plan(
             error.remediation = "bind each symbol with --dim NAME=N"
         click.echo(f"opwire: {error}", err=True)
         raise SystemExit(1) from None
-
-
-def _length(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,18}", text):
-        raise click.BadParameter(f"{text!r} is not a length", param_hint="--dim")
-    return int(text)
 
 
 def _spec(text: str) -> "TensorSpec":

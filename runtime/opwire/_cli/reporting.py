@@ -1,6 +1,7 @@
 """What the commands that print reports share."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -33,6 +34,15 @@ def named(texts: Iterable[str], option: str) -> dict[str, str]:
             raise click.BadParameter(problem, param_hint=option)
         values[name] = value
     return values
+
+
+def named_lengths(texts: Iterable[str]) -> dict[str, int]:
+    """The values of --dim."""
+    lengths = named(texts, "--dim")
+    for text in lengths.values():
+        if not re.fullmatch("[0-9]{1,18}", text):
+            raise click.BadParameter(f"{text!r} is not a length", param_hint="--dim")
+    return {name: int(text) for name, text in lengths.items()}
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def run(
     """Continue a prompt, or run a program on arrays.
 
     MODEL is a GGUF or .model file, or OWNER/REPO/FILE on the Hugging Face hub.
-    PROGRAM is a saved program or a bare graph, which takes --input and -o.
+    PROGRAM is a saved program, an ONNX file or a bare graph, and takes --input and -o.
 
     \b
     opwire run smol.gguf -p "The capital of France is"

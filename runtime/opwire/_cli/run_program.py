@@ -13,6 +13,7 @@ from opwire._base.files import map_file, refuse_overwriting, replacing
 from opwire._cli.debugging import debugging
 from opwire._cli.options import PATH
 from opwire._cli.reporting import asking_for, echo_json, named
+from opwire._onnx import data_files, is_onnx
 
 if TYPE_CHECKING:
     from opwire._program.session import Session
@@ -57,7 +58,7 @@ def program_options(command: _F) -> _F:
 
 
 def is_for_arrays(source: str, files: Files) -> bool:
-    if any(files):
+    if any(files) or is_onnx(Path(source)):
         return True
     from opwire._formats.model_file import is_model
 
@@ -95,6 +96,8 @@ def run_program(source: str, files: Files, options: Mapping[str, Any]) -> None:
         raise click.UsageError("name a file for the results, with -o FILE.npz")
     read = filter(None, (Path(source), *files.input_paths().values(), files.weights))
     refuse_overwriting(output, read, "a file that the run reads")
+    if output.exists():
+        refuse_overwriting(output, data_files(Path(source)), "a part of the model")
 
     with tidy_if_terminated(), replacing(output) as scratch, asking_for("FILE.npy"):
         session, arrays = open_program(source, files, options)

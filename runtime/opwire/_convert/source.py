@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opwire._base.errors import FileError, HubUnreachable
-from opwire._base.extras import models_extra
+from opwire._base.extras import extra
 from opwire._base.files import as_path
 from opwire._convert.reading import TRY_OTHER_CONVERTER
 from opwire._formats.hub import NoSuchFile, talking_to_hub
@@ -57,7 +57,7 @@ def open_source(source: str | os.PathLike[str]) -> Source:
             remediation="give a folder, or a hub name such as OWNER/MODEL",
         )
 
-    with models_extra("downloading a model"):
+    with extra("models", "downloading a model"):
         from huggingface_hub import (
             model_info,
             snapshot_download,

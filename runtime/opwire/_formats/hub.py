@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from opwire._base.errors import FileError, HubUnreachable, OpwireError
-from opwire._base.extras import models_extra
+from opwire._base.extras import extra
 from opwire._base.files import as_path
 from opwire._formats.gguf import SHARD_NAME, shard_paths
 
@@ -35,7 +35,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
     # A slip in a path under a folder that exists is no reason to ask the hub.
     if name is None or (not name["scheme"] and as_path(name["owner"]).exists()):
         return as_path(model)
-    with models_extra(f"{model} is not here, and downloading it"):
+    with extra("models", f"{model} is not here, and downloading it"):
         from huggingface_hub import hf_hub_download
 
     shard = SHARD_NAME.fullmatch(name["file"])

@@ -14,6 +14,7 @@ from opwire._formats.hub import locate
 from opwire._formats.model_file import ModelFile, is_model, open_model_file
 from opwire._models.graphs import chosen_graph, read_graph
 from opwire._models.parts import assemble
+from opwire._onnx import from_onnx, is_onnx
 from opwire._plan.contract import Contract
 from opwire._plan.packages import portable_graph
 from opwire._program.file import is_program
@@ -47,6 +48,9 @@ def open_subject(
     data = map_file(path)
     if graph and not is_model(data):
         raise InvalidInput(f"{path}: is not a model, so it takes no other graph")
+    if is_onnx(path) and not (is_program(data) or is_model(data)):
+        program = from_onnx(path)
+        return Subject("program", program.graph, program)
     if is_pipeline(path):
         problem = f"{path}: is a Halide pipeline, not a graph, a program or a model"
         raise InvalidInput(

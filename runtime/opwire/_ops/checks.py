@@ -25,14 +25,14 @@ def same_dtype(first: TensorSpec, *others: TensorSpec | None) -> str:
 
 
 def floats(first: TensorSpec, *others: TensorSpec | None) -> str:
-    return _one_of(FLOATS, same_dtype(first, *others))
+    return one_of(FLOATS, same_dtype(first, *others))
 
 
 def numbers(first: TensorSpec, *others: TensorSpec | None) -> str:
-    return _one_of(FLOATS + INTEGERS, same_dtype(first, *others))
+    return one_of(FLOATS + INTEGERS, same_dtype(first, *others))
 
 
-def _one_of(allowed: tuple[str, ...], dtype: str) -> str:
+def one_of(allowed: tuple[str, ...], dtype: str) -> str:
     if dtype not in allowed:
         raise DTypeMismatch(
             f"expected {' or '.join(allowed)}, found {dtype}",
@@ -66,6 +66,18 @@ def shaped(name: str, spec: TensorSpec | None, shape: Shape) -> None:
     """Require an optional operand to have exactly this shape."""
     if spec and spec.shape != shape:
         raise mismatch(name, spec, shape_text(shape))
+
+
+def one_each(op: object, count: int, *attributes: str) -> None:
+    """Require these lists to have an item for each of `count` axes."""
+    for name in attributes:
+        found = len(getattr(op, name))
+        attribute(found == count, f"the length of {name}", found, str(count))
+
+
+def with_length(shape: Shape, axis: int, length: Dim) -> Shape:
+    axis %= len(shape)
+    return *shape[:axis], length, *shape[axis + 1 :]
 
 
 def ranked(name: str, spec: TensorSpec, least: int) -> None:

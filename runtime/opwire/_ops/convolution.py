@@ -1,8 +1,8 @@
-"""Convolutions and pooling: ops that slide a window over an image."""
+"""Convolutions."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,18 +12,20 @@ from opwire._ops.checks import (
     at_least,
     divides,
     floats,
+    one_each,
     positive,
     require,
     shaped,
 )
 from opwire._ops.elementwise import by_channel
 from opwire._ops.registry import define
-from opwire._ops.tiles import tile_size, tiles
+from opwire._ops.windows import Axis, positions
 from opwire._tensors.spec import Array, Shape, TensorSpec, shape_text
 from opwire._tensors.symbolic import Dim
 
-_Convolution: TypeAlias = (
-    ir.Conv1d
+Convolution: TypeAlias = (
+    ir.Conv
+    | ir.Conv1d
     | ir.Conv2d
     | ir.Conv3d
     | ir.CausalConv1d
@@ -31,66 +33,42 @@ _Convolution: TypeAlias = (
     | ir.PatchEmbed
 )
 
+_PADDING = ("padding", "before", "after")
 _HELD_COLUMNS = 1 << 19  # values unfolded at a time, unless one row has more
 
 
-class _Axis(NamedTuple):
-    """How a window moves along one axis."""
-
-    kernel: int
-    stride: int = 1
-    before: int = 0  # padding
-    after: int = 0
-    dilation: int = 1
-
-    @property
-    def span(self) -> int:
-        return self.dilation * (self.kernel - 1) + 1
-
-    def padded(self, length: Dim) -> Dim:
-        return self.before + length + self.after
-
-    def positions(self, length: Dim) -> Dim:
-        return (self.padded(length) - self.span + self.stride) // self.stride
-
-
-def _geometry(op: _Convolution, x: Shape, w: Shape) -> tuple[list[_Axis], Dim]:
+def geometry(op: Convolution, x: Shape, w: Shape) -> tuple[list[Axis], Dim]:
     """The axes and the number of groups."""
     match op:
+        case ir.Conv(stride, before, after, dilation, groups):
+            one_each(op, len(w) - 2, "stride", "before", "after", "dilation")
+            return list(map(Axis, w[2:], stride, before, after, dilation)), groups
         case ir.Conv1d(kernel, stride, padding, dilation, groups):
-            return [_Axis(kernel, stride, padding, padding, dilation)], groups
+            return [Axis(kernel, stride, padding, padding, dilation)], groups
         case ir.Conv2d() | ir.Conv3d():
             sides = op.padding, op.padding
             return (
-                list(map(_Axis, op.kernel, op.stride, *sides, op.dilation)),
+                list(map(Axis, op.kernel, op.stride, *sides, op.dilation)),
                 op.groups,
             )
         case ir.CausalConv1d(kernel):
-            return [_Axis(kernel, before=kernel - 1)], x[1] // (w[1] or 1) or 1
+            return [Axis(kernel, before=kernel - 1)], x[1] // (w[1] or 1) or 1
         case ir.DepthwiseConv(kernel, stride):
-            return [_Axis(kernel, stride)] * min(2, len(x) - 2), x[1]
+            return [Axis(kernel, stride)] * min(2, len(x) - 2), x[1]
         case ir.PatchEmbed(size):
-            return [_Axis(size, stride=size)] * 2, 1
-
-
-def _positions(x: TensorSpec, axes: Sequence[_Axis]) -> Shape:
-    """The result's lengths along the axes that the window moves on."""
-    require(len(x.shape) == 2 + len(axes), "x", x, f"[B, C] and {len(axes)} more axes")
-    for axis, length in zip(axes, x.shape[2:], strict=True):
-        valid = at_least(length, 1) and at_least(axis.padded(length), axis.span)
-        require(valid, "x", x, f"room for a window of {axis.span}, with its padding")
-    return tuple(map(_Axis.positions, axes, x.shape[2:]))
+            return [Axis(size, stride=size)] * 2, 1
 
 
 def _convolution_rule(
-    op: _Convolution, x: TensorSpec, w: TensorSpec, bias: TensorSpec | None = None
+    op: Convolution, x: TensorSpec, w: TensorSpec, bias: TensorSpec | None = None
 ) -> TensorSpec:
-    positive(op, *[name for name in op.__match_args__ if name != "padding"])
+    positive(op, *[name for name in op.__match_args__ if name not in _PADDING])
     dtype = floats(x, w, bias)
     require(len(x.shape) > 2 and x.shape[1] != 0, "x", x, "[B, C, ...], with channels")
-    require(len(w.shape) > 2, "w", w, "[filters, channels, ...]")
-    axes, groups = _geometry(op, x.shape, w.shape)
-    lengths, filters = _positions(x, axes), w.shape[0]
+    valid = len(w.shape) > 2 and 0 not in w.shape[2:]
+    require(valid, "w", w, "[filters, channels, ...]")
+    axes, groups = geometry(op, x.shape, w.shape)
+    lengths, filters = positions(x, axes), w.shape[0]
     require(divides(groups, x.shape[1]), "x", x, f"channels for {groups} equal groups")
     require(divides(groups, filters), "w", w, f"filters for {groups} equal groups")
     shaped("w", w, (filters, x.shape[1] // groups, *[axis.kernel for axis in axes]))
@@ -98,26 +76,26 @@ def _convolution_rule(
     return TensorSpec((x.shape[0], filters, *lengths), dtype)
 
 
-def _unfolded(x: Shape, axes: Sequence[_Axis]) -> tuple[int, int]:
+def _unfolded(x: Shape, axes: Sequence[Axis]) -> tuple[int, int]:
     """The result's rows to compute at a time, and the values that each one reads."""
-    rows, *others = map(_Axis.positions, axes, x[2:])
+    rows, *others = map(Axis.positions, axes, x[2:])
     values = x[1] * math.prod(axis.kernel for axis in axes) * math.prod(others)
     return min(rows, max(1, _HELD_COLUMNS // values)), values
 
 
 def _convolution_scratch(
-    op: _Convolution, x: TensorSpec, w: TensorSpec, *bias: TensorSpec, out: TensorSpec
+    op: Convolution, x: TensorSpec, w: TensorSpec, *bias: TensorSpec, out: TensorSpec
 ) -> int:
-    axes, _ = _geometry(op, x.shape, w.shape)
-    padded = x.shape[1] * math.prod(map(_Axis.padded, axes, x.shape[2:]))
+    axes, _ = geometry(op, x.shape, w.shape)
+    padded = x.shape[1] * math.prod(map(Axis.padded, axes, x.shape[2:]))
     return 4 * (padded + math.prod(_unfolded(x.shape, axes))) if out.size else 0
 
 
-def _convolve(op: _Convolution, x: Array, w: Array, out: Array) -> None:
+def _convolve(op: Convolution, x: Array, w: Array, out: Array) -> None:
     """Unfold the windows into columns and multiply, giving [B, filters, positions]."""
-    axes, groups = _geometry(op, x.shape, w.shape)
+    axes, groups = geometry(op, x.shape, w.shape)
     rank, lengths = len(axes), x.shape[2:]
-    padded = np.zeros((x.shape[1], *map(_Axis.padded, axes, lengths)), x.dtype)
+    padded = np.zeros((x.shape[1], *map(Axis.padded, axes, lengths)), x.dtype)
     inside = padded[:, *[slice(a.before, -a.after or None) for a in axes]]
     spatial = tuple(range(1, rank + 1))
     windows = sliding_window_view(padded, [a.span for a in axes], spatial)[
@@ -147,6 +125,7 @@ def _convolve(op: _Convolution, x: Array, w: Array, out: Array) -> None:
 
 
 @define(
+    ir.Conv,
     ir.Conv1d,
     ir.Conv2d,
     ir.Conv3d,
@@ -156,7 +135,7 @@ def _convolve(op: _Convolution, x: Array, w: Array, out: Array) -> None:
     scratch=_convolution_scratch,
 )
 def _convolution(
-    op: _Convolution, x: Array, w: Array, bias: Array | None = None, *, out: Array
+    op: Convolution, x: Array, w: Array, bias: Array | None = None, *, out: Array
 ) -> None:
     _convolve(op, x, w, out.reshape(*out.shape[:2], -1))
     if bias is not None:
@@ -219,45 +198,3 @@ def _transposed(
             reached = canvas[:, row::down, column::across][:, :height, :width]
             reached += (w[:, :, row, column].T.copy() @ image).reshape(reached.shape)
         result[...] = canvas[:, top : -top or None, left : -left or None]
-
-
-def _pool_axes(op: ir.Pool) -> list[_Axis]:
-    return list(map(_Axis, op.kernel, op.stride, op.padding, op.padding))
-
-
-def _pool_rule(op: ir.Pool, x: TensorSpec) -> TensorSpec:
-    positive(op, "kernel", "stride")
-    return TensorSpec((*x.shape[:2], *_positions(x, _pool_axes(op))), floats(x))
-
-
-def _padded_shape(op: ir.Pool, x: Shape) -> Shape:
-    return *x[:2], *map(_Axis.padded, _pool_axes(op), x[2:])
-
-
-def _pool_scratch(op: ir.Pool, x: TensorSpec, *, out: TensorSpec) -> int:
-    shape = _padded_shape(op, x.shape)
-    planes = tile_size(shape, whole=2) // math.prod(shape[2:])
-    return 4 * planes * (shape[2] + out.shape[2]) * shape[3]
-
-
-@define(ir.Pool, rule=_pool_rule, scratch=_pool_scratch, strided=True)
-def _pool(op: ir.Pool, x: Array, *, out: Array) -> None:
-    for tile in tiles(_padded_shape(op, x.shape), whole=2):
-        _pool_planes(op, x[tile], out[tile])
-    if op.mode is ir.PoolMode.Avg:
-        out /= math.prod(op.kernel)
-
-
-def _pool_planes(op: ir.Pool, x: Array, out: Array) -> None:
-    """Down the columns and then along the rows, which takes the fewest passes."""
-    join, nothing = (np.add, 0) if op.mode is ir.PoolMode.Avg else (np.maximum, -np.inf)
-    (top, left), (down, across), (height, width) = op.padding, op.stride, out.shape[-2:]
-    *planes, rows, columns = x.shape
-    padded = np.full((*planes, rows + 2 * top, columns + 2 * left), nothing, x.dtype)
-    padded[..., top : top + rows, left : left + columns] = x
-    joined = padded[..., ::down, :][..., :height, :].copy()
-    for row in range(1, op.kernel[0]):
-        join(joined, padded[..., row::down, :][..., :height, :], out=joined)
-    out[...] = nothing
-    for column in range(op.kernel[1]):
-        join(out, joined[..., column::across][..., :width], out=out)

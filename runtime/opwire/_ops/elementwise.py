@@ -42,15 +42,20 @@ def silu(x: Array) -> Array:
     return result
 
 
-def gelu(x: Array) -> Array:
+def normal_tail(x: Array) -> Array:
+    """The normal distribution's mass beyond |x|."""
     t = 1 / (1 + _ERFC_P / math.sqrt(2) * np.abs(x))
-    tail = np.exp(-0.5 * x * x)  # becomes the normal distribution's mass beyond |x|
+    tail: Array = np.exp(-0.5 * x * x)
     series = 0 * t
     for coefficient in _ERFC_POLYNOMIAL:
         series += coefficient / 2
         series *= t
     tail *= series
-    result: Array = x * (0.5 + np.copysign(0.5 - tail, x))
+    return tail
+
+
+def gelu(x: Array) -> Array:
+    result: Array = x * (0.5 + np.copysign(0.5 - normal_tail(x), x))
     return result
 
 

@@ -140,6 +140,32 @@ def _group_norm(
         apply(out, by_channel(values, x), out=out)
 
 
+def _response_rule(op: ir.LocalResponseNorm, x: TensorSpec) -> TensorSpec:
+    positive(op, "size")
+    floats(x)
+    ranked("x", x, 2)
+    return x
+
+
+@define(
+    ir.LocalResponseNorm,
+    rule=_response_rule,
+    scratch=lambda op, x, out: 4 * math.prod(x.shape[1:]),
+)
+def _response_norm(op: ir.LocalResponseNorm, x: Array, *, out: Array) -> None:
+    squares, channels = np.empty(x.shape[1:], x.dtype), x.shape[1]
+    for image, sums in zip(x, out, strict=True):
+        sums[...] = np.square(image, out=squares)
+        for apart in range(1, min(op.size // 2 + 1, channels)):
+            sums[:-apart] += squares[apart:]
+            if 2 * apart < op.size:  # an even window has one more ahead than behind
+                sums[apart:] += squares[:-apart]
+    out *= op.alpha / op.size
+    out += op.bias
+    out **= -op.beta
+    out *= x
+
+
 def softmax(x: Array, out: Array) -> None:
     """Along the last axis."""
     np.subtract(x, x.max(-1, keepdims=True), out=out)

@@ -17,9 +17,10 @@ from opwire._ops.checks import (
     require,
     same_dtype,
     shaped,
+    with_length,
 )
 from opwire._ops.registry import define, define_view
-from opwire._tensors.spec import Array, Shape, TensorSpec, shape_text
+from opwire._tensors.spec import Array, TensorSpec, shape_text
 from opwire._tensors.symbolic import Dim
 
 REST = -1  # in a shape: the length that keeps the number of elements
@@ -80,16 +81,12 @@ def _transpose_rule(op: ir.Transpose | ir.Permute, x: TensorSpec) -> TensorSpec:
 define_view(ir.Transpose, ir.Permute, rule=_transpose_rule)
 
 
-def _with_length(shape: Shape, axis: int, length: Dim) -> Shape:
-    return *shape[:axis], length, *shape[axis + 1 :]
-
-
 def _concat_rule(op: ir.Concat, *parts: TensorSpec) -> TensorSpec:
     lengths = [part.shape[axis_of(part, op.axis)] for part in parts]
     shape = parts[0].shape
     for index, (part, length) in enumerate(zip(parts, lengths, strict=True)):
-        shaped(f"operand {index}", part, _with_length(shape, op.axis, length))
-    return TensorSpec(_with_length(shape, op.axis, sum(lengths)), same_dtype(*parts))
+        shaped(f"operand {index}", part, with_length(shape, op.axis, length))
+    return TensorSpec(with_length(shape, op.axis, sum(lengths)), same_dtype(*parts))
 
 
 @define(ir.Concat, rule=_concat_rule, strided=True, keeps_float16=True)
@@ -112,7 +109,7 @@ def _split_rule(op: ir.Split | ir.Chunk, x: TensorSpec) -> tuple[TensorSpec, ...
         wanted = f"an axis {op.axis} that makes {op.chunks} equal parts"
         require(divides(op.chunks, length), "x", x, wanted)
         sizes = (length // op.chunks,) * op.chunks
-    return tuple(TensorSpec(_with_length(x.shape, op.axis, n), x.dtype) for n in sizes)
+    return tuple(TensorSpec(with_length(x.shape, op.axis, n), x.dtype) for n in sizes)
 
 
 @define(ir.Split, ir.Chunk, rule=_split_rule, strided=True, keeps_float16=True)

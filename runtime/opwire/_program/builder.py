@@ -1,94 +1,41 @@
 """Build a program one op at a time, so a mistake fails at the call that makes it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 import opwire_graph as ir
 from opwire._base.errors import (
     ContractViolation,
     ErrorContext,
-    ShapeMismatch,
     UnknownValue,
 )
-from opwire._ops.checks import floats, ranked
-from opwire._ops.linear import product
 from opwire._ops.registry import is_stateful
-from opwire._ops.shapes import BORROWED, REST, reshaped
 from opwire._plan.caches import ANY_ROWS, Window, token_count
 from opwire._plan.contract import Contract
 from opwire._plan.packages import adopt, op_key
 from opwire._plan.shapes import result_specs
 from opwire._plan.wiring import Step, Wiring, check_count
+from opwire._program.arithmetic import Arithmetic
+from opwire._program.layers import Layers
 from opwire._program.program import Program, check_declared
+from opwire._program.shaping import Shaping
+from opwire._program.value import Operand, Value
 from opwire._tensors.arrays import as_array, converted
-from opwire._tensors.spec import Shape, TensorSpec, as_shape
+from opwire._tensors.spec import TensorSpec
 from opwire._tensors.symbolic import Dim
 from opwire._tensors.tensor import Tensor, from_array
-from opwire_graph.methods import OpMethods
 
 _NAME = attrgetter("name")
-_NUMBERS = (int, float, np.number)
 
 
-@dataclass(slots=True, eq=False)
-class Value:
-    """An input, a weight or a result. Operators add nodes to its builder."""
-
-    name: str
-    spec: TensorSpec
-    _builder: "Builder" = field(repr=False)
-
-    __array_ufunc__ = None  # so that NumPy's scalars leave the operators to us
-
-    @property
-    def shape(self) -> Shape:
-        return self.spec.shape
-
-    @property
-    def dtype(self) -> str:
-        return self.spec.dtype
-
-    def __add__(self, other: "Value | float") -> "Value":
-        return self._builder.add(self, self._as_value(other))
-
-    def __sub__(self, other: "Value | float") -> "Value":
-        return self._builder.sub(self, self._as_value(other))
-
-    def __mul__(self, other: "Value | float") -> "Value":
-        return self._builder.mul(self, self._as_value(other))
-
-    def __truediv__(self, other: "Value | float") -> "Value":
-        return self._builder.div(self, self._as_value(other))
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def __rsub__(self, other: float) -> "Value":
-        return self._builder.sub(self._as_value(other), self)
-
-    def __rtruediv__(self, other: float) -> "Value":
-        return self._builder.div(self._as_value(other), self)
-
-    def __matmul__(self, other: "Value") -> "Value":
-        return self._builder._product(self, other)
-
-    def _as_value(self, other: "Value | float") -> "Value":
-        if isinstance(other, _NUMBERS):
-            return self._builder._number(other, self.dtype)
-        return other
-
-
-Operand: TypeAlias = Value | str  # a value, or its name
-
-
-class Builder(OpMethods[Operand, Value]):
+class Builder(Arithmetic, Shaping, Layers):
     """Has a method for every op of the schema. A call that fails adds no node."""
 
     def __init__(self, name: str, contract: Contract | None = None) -> None:
@@ -167,85 +114,12 @@ class Builder(OpMethods[Operand, Value]):
         results = self._node(op, operands, name)
         return results[0] if len(results) == 1 else results
 
-    subtract, multiply, divide = OpMethods.sub, OpMethods.mul, OpMethods.div
-
-    def scale(self, x: Operand, factor: float, *, name: str | None = None) -> Value:
-        """Floats times a number."""
-        name = name or "scale"
-        if isinstance(factor, bool) or not isinstance(factor, _NUMBERS):
-            problem = f"factor is {factor!r}, expected a number"
-            raise ContractViolation(problem, graph=self.name, node=name, actual=factor)
-        with ErrorContext(self.name, name):
-            dtype = floats(self._value(x).spec)
-        return self.mul(x, self._number(factor, dtype), name=name)
-
-    def transpose(
-        self, x: Operand, perm: Iterable[Any] | None = None, *, name: str | None = None
-    ) -> Value:
-        """Axis i of the result is axis perm[i] of x. By default, all are reversed."""
-        axes = range(len(self._value(x).shape))
-        perm = axes[::-1] if perm is None else _sequence(perm)
-        if not all(type(axis) is not bool and axis in axes for axis in perm):
-            raise ShapeMismatch(
-                f"the axes are {list(perm)}, expected a permutation of {list(axes)}",
-                graph=self.name,
-                node=name or "transpose",
-                expected=list(axes),
-                actual=list(perm),
-            )
-        return super().transpose(x, perm, name=name)
-
-    def reshape(
-        self, x: Operand, shape: Iterable[Any], *, name: str | None = None
-    ) -> Value:
-        """`shape` has numbers, symbols, dimensions of values, and at most one -1."""
-        x, name = self._value(x), name or "reshape"
-        with ErrorContext(self.name, name):
-            given = [n if n == REST else as_shape([n])[0] for n in _sequence(shape)]
-            target = reshaped(x.spec, given).shape
-            symbolic = [n for n in target if type(n) is not int]
-            if not symbolic or (len(symbolic) == 1 and 0 not in target):
-                fixed = [n if type(n) is int else REST for n in target]
-                return super().reshape(x, fixed, name=name)
-            sources = {n: found for n in symbolic if (found := self._find_axis(n, x))}
-            if sum(n not in sources for n in symbolic) > 1:
-                raise ShapeMismatch(
-                    f"more than one dimension of {list(target)} is no value's own",
-                    remediation="reshape in two steps",
-                )
-        likes, axes = zip(*[sources[n] for n in symbolic if n in sources], strict=True)
-        marked = [
-            n if type(n) is int else BORROWED if n in sources else REST for n in target
-        ]
-        return self.reshape_like(x, *likes, shape=marked, axes=axes, name=name)
-
-    def _find_axis(self, length: Dim, x: Value) -> tuple[Value, int] | None:
-        """Find a value with an axis of that length, preferably one that is live."""
+    def _find_axis(self, length: Dim) -> tuple[Value, int] | None:
         inputs = map(self._values.__getitem__, self._inputs)
-        for values in inputs, [x], reversed(self._values.values()):
-            for value in values:
-                if length in value.shape:
-                    return value, value.shape.index(length)
+        for value in chain(inputs, reversed(self._values.values())):
+            if length in value.shape:
+                return value, value.shape.index(length)
         return None
-
-    def _product(self, a: Value, b: Operand) -> Value:
-        """The ordinary product: Matmul, with a view of b the other way round."""
-        b = self._value(b)
-        with ErrorContext(self.name, "matmul"):
-            ranked("b", b.spec, 1)
-            *stack, inner, width = b.shape if len(b.shape) > 1 else (*b.shape, 1)
-            if a.shape[-1:] != (inner,):
-                raise ShapeMismatch(
-                    f"the inner dimensions of {a.spec} @ {b.spec} differ",
-                    expected=a.shape[-1:],
-                    actual=(inner,),
-                )
-            product(a.spec, TensorSpec((*stack, width, inner), b.dtype), "b")
-        if len(b.shape) == 1:
-            column = self.matmul(a, self.reshape(b, (1, inner)))
-            return self.reshape(column, a.shape[:-1])
-        rank = len(stack)
-        return self.matmul(a, self.transpose(b, (*range(rank), rank + 1, rank)))
 
     def _number(self, number: ArrayLike, dtype: str) -> Value:
         with ErrorContext(self.name):
@@ -334,12 +208,6 @@ def _renaming(step: Step, renamed: dict[str, str]) -> Step:
 def _as(spec: TensorSpec, role: str) -> TensorSpec:
     """`spec` with another role, since a rule may return an operand's own spec."""
     return spec if spec.role == role else TensorSpec(spec.shape, spec.dtype, role=role)
-
-
-def _sequence(items: Iterable[Any]) -> tuple[Any, ...]:
-    if isinstance(items, str) or not np.iterable(items):
-        raise ShapeMismatch(f"expected a sequence, found {items!r}", actual=items)
-    return tuple(items)
 
 
 def _checked_name(name: object) -> str:

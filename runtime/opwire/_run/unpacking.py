@@ -26,7 +26,7 @@ def stored_dtype(tensor: Tensor) -> str | None:
 def weight_spec(tensor: Tensor) -> TensorSpec:
     """Stored floats are float32 to a graph, however they are quantized."""
     dtype = stored_dtype(tensor) or "float32"
-    return TensorSpec(tensor.shape, dtype if dtype.startswith("int") else "float32")
+    return TensorSpec(tensor.shape, "float32" if "float" in dtype else dtype)
 
 
 def _is_plain(tensor: Tensor) -> bool:

@@ -7,8 +7,9 @@ are, so an equality that holds is proven for every binding.
 
 import math
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self, TypeAlias
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from opwire._base.errors import ResourceLimitExceeded, ShapeMismatch
 from opwire._base.limits import FORMULA_CHARACTERS, FORMULA_NESTING
@@ -20,6 +21,9 @@ Dim: TypeAlias = int | Any
 _Terms: TypeAlias = Mapping[tuple[str, ...], int]
 
 
+_T = TypeVar("_T")
+
+
 class _Quotient(NamedTuple):
     """A division that leaves a remainder, which becomes a factor of its own."""
 
@@ -28,11 +32,20 @@ class _Quotient(NamedTuple):
     nesting: int  # of divisions, this one included
 
 
+class _Minimum(NamedTuple):
+    """The lesser of two where either may be, which is likewise a factor."""
+
+    a: Dim
+    b: Dim
+    nesting: int
+
+
 class Symbolic(str):
     """A polynomial in named dimensions. It is a str, so it equals its text."""
 
     _terms: _Terms
     _quotient: _Quotient | None = None
+    _minimum: _Minimum | None = None
 
     def __new__(cls, text: str, terms: _Terms | None = None) -> Self:
         _check_size(len(text))
@@ -42,10 +55,11 @@ class Symbolic(str):
 
     @property
     def symbols(self) -> frozenset[str]:
-        if not self._terms and not self._quotient:
+        call = self._quotient or self._minimum
+        if not self._terms and not call:
             return frozenset([str(self)])
         factors = [f for product in self._terms for f in product]
-        parts = self._quotient[:2] if self._quotient else factors
+        parts = call[:2] if call else factors
         return frozenset().union(*(p.symbols for p in parts if isinstance(p, Symbolic)))
 
     def __add__(self, other: Dim) -> Dim:  # type: ignore[override]
@@ -81,6 +95,9 @@ class Symbolic(str):
     def __rfloordiv__(self, other: Dim) -> Dim:
         return _divide(other, self)
 
+    def __neg__(self) -> Dim:
+        return self * -1
+
 
 def bind(dim: Dim, dims: Mapping[str, int]) -> Dim:
     """`dim` with numbers in place of the names that `dims` has."""
@@ -90,12 +107,68 @@ def bind(dim: Dim, dims: Mapping[str, int]) -> Dim:
         if (divisor := bind(dim._quotient.divisor, dims)) == 0:
             raise ShapeMismatch(f"the dimension {dim} divides by zero")
         return bind(dim._quotient.dividend, dims) // divisor
+    if dim._minimum:
+        return minimum(bind(dim._minimum.a, dims), bind(dim._minimum.b, dims))
     if not dim._terms:
         return dims.get(dim, dim)
     return sum(
         math.prod((bind(factor, dims) for factor in product), start=coefficient)
         for product, coefficient in dim._terms.items()
     )
+
+
+def minimum(a: Dim, b: Dim) -> Dim:
+    for low, high in (a, b), (b, a):
+        if least(high - low, 0) >= 0:
+            return low
+    a, b = sorted((a, b), key=str)
+    lesser = Symbolic(f"min({a}, {b})")
+    lesser._minimum = _Minimum(a, b, 1 + max(_nesting(a), _nesting(b)))
+    _check_size(len(lesser), lesser._minimum.nesting)
+    return lesser
+
+
+def least(dim: Dim, symbols_from: int) -> float:
+    """A lower bound, given one for every symbol. -inf where none is evident."""
+    if not isinstance(dim, Symbolic):
+        return int(dim)
+    if dim._minimum:
+        return min(least(side, symbols_from) for side in dim._minimum[:2])
+    if dim._quotient:
+        dividend, divisor = (least(side, symbols_from) for side in dim._quotient[:2])
+        if type(dim._quotient.divisor) is int and divisor > 0 and dividend > -math.inf:
+            return dividend // divisor
+        return 0 if min(dividend, divisor) >= 0 else -math.inf
+    if not dim._terms:
+        return symbols_from
+    total: float = 0
+    for product, coefficient in dim._terms.items():
+        factors = [least(factor, symbols_from) for factor in product]
+        if factors and (coefficient < 0 or (len(factors) > 1 and min(factors) < 0)):
+            return -math.inf
+        total += coefficient * math.prod(factors)
+    return total
+
+
+def rebuilt(
+    dim: Dim,
+    leaf: Callable[[int | str], _T],
+    join: Callable[[Literal["Add", "Mul", "FloorDiv", "Min"], _T, _T], _T],
+) -> _T:
+    """`dim` as a tree, whose leaves are made from numbers and plain names."""
+    if not isinstance(dim, Symbolic):
+        return leaf(dim)
+    if call := dim._quotient or dim._minimum:
+        a, b = (rebuilt(side, leaf, join) for side in call[:2])
+        return join("FloorDiv" if dim._quotient else "Min", a, b)
+    if not dim._terms:
+        return leaf(dim)
+    terms = []
+    for product, count in dim._terms.items():
+        factors = product if product and count == 1 else (count, *product)
+        trees = [rebuilt(factor, leaf, join) for factor in factors]
+        terms.append(reduce(lambda a, b: join("Mul", a, b), trees))
+    return reduce(lambda a, b: join("Add", a, b), terms)
 
 
 def _check_size(characters: int, nesting: int = 0) -> None:
@@ -109,8 +182,8 @@ def _check_size(characters: int, nesting: int = 0) -> None:
 
 def _nesting(dim: Dim) -> int:
     factors = (f for product in _terms(dim) for f in product)
-    quotients = (f._quotient for f in factors if isinstance(f, Symbolic))
-    return max((quotient.nesting for quotient in quotients if quotient), default=0)
+    calls = (f._quotient or f._minimum for f in factors if isinstance(f, Symbolic))
+    return max((call.nesting for call in calls if call), default=0)
 
 
 def _terms(dim: Dim) -> _Terms:

@@ -33,6 +33,8 @@ _PLAIN: dict[str, np.dtype[Any]] = {
     "I16": np.dtype("<i2"),
     "I32": np.dtype("<i4"),
     "I64": np.dtype("<i8"),
+    "U8": np.dtype("u1"),  # GGUF lacks these two, which are named as in safetensors
+    "BOOL": np.dtype("?"),
 }
 _TYPE_OF_DTYPE = {np.dtype("<f2"): "F16"} | {d: name for name, d in _PLAIN.items()}
 # The types that NumPy has too, with its names for them.
@@ -93,7 +95,7 @@ def from_array(name: str, array: ArrayLike) -> Tensor:
         raise DTypeMismatch(
             f"tensor {name!r}: cannot store {values.dtype} values",
             actual=str(values.dtype),
-            remediation="use a float or signed integer array",
+            remediation="use an array of floats, signed integers, uint8 or bool",
         )
     kind = _TYPE_OF_DTYPE[dtype]
     data = np.ascontiguousarray(values, dtype).reshape(-1).view(np.uint8)
@@ -119,6 +121,8 @@ def from_map(
 
 def stored_shape(shape: tuple[int, ...], kind: str) -> tuple[int, int]:
     """The number of rows, and the bytes in each: none, for an unknown type."""
+    if kind in _PLAIN:
+        return math.prod(shape[:-1]), _row_length(shape) * _PLAIN[kind].itemsize
     if not (layout := ENCODINGS.get(kind) or TYPE_BY_NAME.get(kind)):
         return math.prod(shape[:-1]), 0
     blocks = _row_length(shape) // layout.block_values

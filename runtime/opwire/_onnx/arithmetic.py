@@ -1,0 +1,259 @@
+"""Convert ONNX's arithmetic, activations, logic and reductions."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+
+import opwire_graph as ir
+from opwire._base.errors import Unsupported
+from opwire._onnx.graph import Graph
+from opwire._onnx.reading import dtype_of
+from opwire._onnx.registry import CONVERTERS, converts
+from opwire._program.value import Value
+from opwire._tensors.dtypes import FLOATS
+
+_U, _B = ir.UnaryFunction, ir.BinaryFunction
+_LARGEST_HALF = 65504
+
+
+def widened(x: Value) -> Value:
+    """Bytes as int32, for the ops that lack them. Casting back wraps, as ONNX does."""
+    return x.astype("int32") if x.dtype in ("int8", "uint8") else x
+
+
+def _plain(op: ir.Op, b: Graph, /, *operands: Value) -> Value:
+    return b._node(op, operands, None)[0]
+
+
+def _wrapping(op: ir.Op, b: Graph, /, *operands: Value) -> Value:
+    return _plain(op, b, *map(widened, operands)).astype(operands[0].dtype)
+
+
+def _joining(op: ir.Op, b: Graph, /, *operands: Value) -> Value:
+    return reduce(partial(_plain, op, b), operands)
+
+
+# These have the same names here.
+_UNARY = _U.Sign, _U.Sqrt, _U.Exp, _U.Log, _U.Erf, _U.Sin, _U.Cos, _U.Floor, _U.Ceil
+for _unary in *_UNARY, _U.Round, _U.HardSwish, _U.Softplus, _U.Not:
+    CONVERTERS[_unary.name] = partial(_plain, ir.Unary(_unary))
+for _binary in _B.Equal, _B.Less, _B.And, _B.Or, _B.Xor:
+    CONVERTERS[_binary.name] = partial(_plain, ir.Binary(_binary))
+CONVERTERS.update(
+    Abs=partial(_wrapping, ir.Unary(_U.Abs)),
+    Neg=partial(_wrapping, ir.Unary(_U.Neg)),
+    Add=partial(_wrapping, ir.Add()),
+    Sub=partial(_wrapping, ir.Sub()),
+    Mul=partial(_wrapping, ir.Mul()),
+    Relu=partial(_wrapping, ir.Relu()),
+    Tanh=partial(_plain, ir.Tanh()),
+    Sigmoid=partial(_plain, ir.Sigmoid()),
+    IsNaN=partial(_plain, ir.Unary(_U.IsNan)),
+    Where=partial(_plain, ir.Where()),
+    Min=partial(_joining, ir.Binary(_B.Min)),
+    Max=partial(_joining, ir.Binary(_B.Max)),
+    Sum=partial(_joining, ir.Add()),
+    Mean=lambda b, *x: _joining(ir.Add(), b, *x) / len(x),
+    Reciprocal=lambda b, x: 1 / x,
+    LessOrEqual=lambda b, x, y: x <= y,
+    Greater=lambda b, x, y: x > y,
+    GreaterOrEqual=lambda b, x, y: x >= y,
+    LeakyRelu=lambda b, x, alpha=0.01: b.leaky_relu(x, alpha),
+    PRelu=lambda b, x, slope: b.where(x < 0, x * slope, x),
+    Gelu=lambda b, x, approximate="none": b.gelu(x, approximate == "tanh"),
+)
+
+
+@converts("Div")
+def _div(b: Graph, x: Value, y: Value) -> Value:
+    return x / y if x.dtype in FLOATS else _wrapping(ir.Binary(_B.TruncDiv), b, x, y)
+
+
+@converts("Mod")
+def _mod(b: Graph, x: Value, y: Value, fmod: int = 0) -> Value:
+    return _plain(ir.Binary(_B.Fmod if fmod else _B.Mod), b, x, y)
+
+
+@converts("Pow")
+def _pow(b: Graph, x: Value, y: Value) -> Value:
+    exponent = b.fixed(y)
+    if exponent is not None and exponent.shape == () and exponent in (2, 3):
+        return x * x if exponent == 2 else x * x * x
+    dtype = x.dtype if x.dtype in FLOATS or y.dtype not in FLOATS else "float32"
+    dtype = "float32" if dtype == "float16" != y.dtype else dtype
+    return (x.astype(dtype) ** y.astype(dtype)).astype(x.dtype)
+
+
+@converts("Clip")
+def _clip(b: Graph, x: Value, min: Any = None, max: Any = None) -> Value:
+    bounds = [b.fixed(n) if isinstance(n, Value) else n for n in (min, max)]
+    are_known = [n is None for n in bounds] == [min is None, max is None]
+    if are_known and x.dtype in FLOATS:
+        return b.clamp(x, *[n if n is None else np.asarray(n).item() for n in bounds])
+    x = x if min is None else b.maximum(x, min)
+    return x if max is None else b.minimum(x, max)
+
+
+@converts("Elu")
+def _elu(b: Graph, x: Value, alpha: float = 1) -> Value:
+    return b.where(x < 0, b.unary(x, _U.Expm1) * alpha, x)
+
+
+@converts("Selu")
+def _selu(
+    b: Graph, x: Value, alpha: float = 1.67326324, gamma: float = 1.05070099
+) -> Value:
+    return _elu(b, x, alpha) * gamma
+
+
+@converts("HardSigmoid")
+def _hard_sigmoid(b: Graph, x: Value, alpha: float = 0.2, beta: float = 0.5) -> Value:
+    if math.isclose(alpha, 1 / 6, rel_tol=1e-6) and beta == 0.5:
+        return b.unary(x, _U.HardSigmoid)
+    return b.clamp(x * alpha + beta, 0, 1)
+
+
+def _along(
+    function: Callable[[Graph, Value, int], Value],
+    b: Graph,
+    x: Value,
+    /,
+    axis: int | None = None,
+) -> Value:
+    """Before opset 13, a softmax took all the axes from `axis` on as one."""
+    axis = b._axis(x, (1 if b.opset < 13 else -1) if axis is None else axis, "softmax")
+    if b.opset < 13 and axis < x.ndim - 1:
+        rows = x.reshape(*x.shape[:axis], math.prod(x.shape[axis:]))
+        return function(b, rows, -1).reshape(x.shape)
+    return function(b, x, axis - x.ndim)
+
+
+def _softmax(b: Graph, x: Value, axis: int) -> Value:
+    """float16 is rounded where the standard's body does, if no sum can overflow."""
+    length = x.shape[axis]
+    if x.dtype != "float16" or type(length) is not int or length > _LARGEST_HALF:
+        return b.softmax(x, axis)
+    powers = b.exp(x - x.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def _log_softmax(b: Graph, x: Value, axis: int) -> Value:
+    wide = x.astype("float32")
+    shifted = wide - wide.max(axis, keepdims=True)
+    return (shifted - b.log(b.exp(shifted).sum(axis, keepdims=True))).astype(x.dtype)
+
+
+CONVERTERS["Softmax"] = partial(_along, _softmax)
+CONVERTERS["LogSoftmax"] = partial(_along, _log_softmax)
+
+
+@converts("Dropout")
+def _dropout(
+    b: Graph, x: Value, ratio: Any = None, training: Any = None, seed: int = 0
+) -> Sequence[Value]:
+    is_training = training and any(b.numbers(training, "a mode"))
+    if is_training and (ratio is None or any(b.numbers(ratio, "a ratio"))):
+        raise Unsupported("training mode")
+    mask = b.array(1, "bool" if b.opset >= 10 else x.dtype)
+    return (x, b.broadcast_to(mask, x.shape)) if b.wanted > 1 else (x,)
+
+
+@converts("IsInf")
+def _is_inf(
+    b: Graph, x: Value, detect_negative: int = 1, detect_positive: int = 1
+) -> Value:
+    low = -math.inf if detect_negative else math.nan
+    return b.equal(x, low) | b.equal(x, math.inf if detect_positive else math.nan)
+
+
+@converts("Cast")
+def _cast(
+    b: Graph, x: Value, to: int, saturate: int = 1, round_mode: str = ""
+) -> Value:
+    """The last two are for 8-bit floats."""
+    return x.astype(dtype_of(to))
+
+
+@converts("CastLike")
+def _cast_like(
+    b: Graph, x: Value, like: Value, saturate: int = 1, round_mode: str = ""
+) -> Value:
+    return x.astype(
+        dtype_of(TensorProto.DOUBLE) if like.dtype == "float64" else like.dtype
+    )
+
+
+def _reduce(
+    function: ir.Reduction | None,
+    b: Graph,
+    x: Value,
+    /,
+    axes: Any = (),
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Value:
+    """No `function` stands for the Euclidean norm."""
+    axes = b.numbers(axes or (), "axes") or range(0 if noop_with_empty_axes else x.ndim)
+    axes = sorted({b._axis(x, axis, "reduce") - x.ndim for axis in axes})
+    if function is None:
+        wide = x.astype("float32")
+        return b.sqrt((wide * wide).sum(axes, keepdims=bool(keepdims))).astype(x.dtype)
+    if not axes:
+        return x
+    if function is ir.Reduction.Mean and x.dtype not in FLOATS:
+        count = b.shape_of([math.prod(x.shape[axis] for axis in axes)])[0]
+        total = x.astype("int64").sum(axes, keepdims=bool(keepdims))
+        return _div(b, total, count).astype(x.dtype)
+    return b.reduce(widened(x), function, axes, bool(keepdims)).astype(x.dtype)
+
+
+CONVERTERS.update({f"Reduce{f.name}": partial(_reduce, f) for f in ir.Reduction})
+CONVERTERS["ReduceL2"] = partial(_reduce, None)
+
+
+@converts("ArgMax")
+def _argmax(
+    b: Graph, x: Value, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+) -> Value:
+    axis, x = b._axis(x, axis, "argmax"), widened(x)
+    if select_last_index:
+        found = b.shape_of([x.shape[axis] - 1])[0] - b.argmax(_flip(x, axis), axis)
+    else:
+        found = b.argmax(x, axis)
+    return found[*[slice(None)] * axis, None] if keepdims else found
+
+
+@converts("ArgMin")
+def _argmin(
+    b: Graph, x: Value, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+) -> Value:
+    reverse = -x if x.dtype in FLOATS else -1 - widened(x)  # which cannot overflow
+    return _argmax(b, reverse, axis, keepdims, select_last_index)
+
+
+def _flip(x: Value, axis: int) -> Value:
+    return x[*[slice(None)] * axis, ::-1]
+
+
+@converts("CumSum")
+def _cumsum(
+    b: Graph, x: Value, axis: Value, exclusive: int = 0, reverse: int = 0
+) -> Value:
+    [along] = (b._axis(x, n, "cumsum") for n in b.numbers(axis, "an axis"))
+    x = _flip(x, along) if reverse else x
+    if exclusive:
+        widths = [(int(n == along), 0) for n in range(x.ndim)]
+        x = b.pad(x, widths)[*[slice(None)] * along, :-1]
+    return _flip(b.cumsum(x, along), along) if reverse else b.cumsum(x, along)
+
+
+@converts("TopK")
+def _top(
+    b: Graph, x: Value, k: Any, axis: int = -1, largest: int = 1, sorted: int = 1
+) -> Sequence[Value]:
+    [count] = b.numbers(k, "a k")
+    return b.top_values(x, count, axis, bool(largest))

@@ -1,0 +1,116 @@
+"""Ops that join or rank the elements along axes."""
+
+import math
+
+import numpy as np
+
+import opwire_graph as ir
+from opwire._ops.checks import (
+    at_least,
+    attribute,
+    axis_of,
+    numbers,
+    one_of,
+    require,
+    with_length,
+)
+from opwire._ops.elementwise import check_overflow
+from opwire._ops.registry import define
+from opwire._ops.tiles import tile_size, tiles
+from opwire._tensors.dtypes import DTYPES, FLOATS, INTEGERS, SCALARS
+from opwire._tensors.spec import Array, TensorSpec
+
+# Each reduction's ufunc, and the dtypes that it takes.
+JOINS: dict[ir.Reduction, tuple[np.ufunc, tuple[str, ...]]] = {
+    ir.Reduction.Sum: (np.add, FLOATS + INTEGERS),
+    ir.Reduction.Prod: (np.multiply, FLOATS + INTEGERS),
+    ir.Reduction.Max: (np.maximum, SCALARS),
+    ir.Reduction.Min: (np.minimum, SCALARS),
+    ir.Reduction.Mean: (np.add, FLOATS),
+}
+
+
+def can_overflow(function: ir.Reduction | None, dtype: str) -> bool:
+    return dtype in INTEGERS and function in (ir.Reduction.Sum, ir.Reduction.Prod)
+
+
+def _reduce_rule(op: ir.Reduce, x: TensorSpec) -> TensorSpec:
+    axes = {axis_of(x, axis) for axis in op.axes}
+    attribute(len(axes) == len(op.axes), "axes", op.axes, "each axis once at most")
+    lengths = [
+        1 if axis in axes else length
+        for axis, length in enumerate(x.shape)
+        if op.keepdims or axis not in axes
+    ]
+    return TensorSpec(lengths, one_of(JOINS[op.function][1], x.dtype))
+
+
+def _identity(ufunc: np.ufunc, dtype: np.dtype[np.generic]) -> float:
+    """The result of joining nothing."""
+    if ufunc.identity is not None:
+        return int(ufunc.identity)
+    low, high = (-math.inf, math.inf) if dtype.kind == "f" else (0, 1)
+    if dtype.kind in "iu":
+        low, high = np.iinfo(dtype.name).min, np.iinfo(dtype.name).max
+    return low if ufunc is np.maximum else high
+
+
+@define(
+    ir.Reduce,
+    rule=_reduce_rule,
+    scratch=lambda op, x, out: 8 * out.size * can_overflow(op.function, x.dtype),
+    strided=True,
+)
+def _reduce(op: ir.Reduce, x: Array, *, out: Array) -> None:
+    ufunc = JOINS[op.function][0]
+    initial = _identity(ufunc, x.dtype)
+    ufunc.reduce(x, op.axes, x.dtype, out=out, keepdims=op.keepdims, initial=initial)
+    if op.function is ir.Reduction.Mean:
+        out /= x.size // out.size
+    if can_overflow(op.function, x.dtype.name):
+        estimate = ufunc.reduce(x, op.axes, np.float64, keepdims=op.keepdims)
+        check_overflow(out, np.asarray(estimate))
+
+
+def _cumsum_rule(op: ir.Cumsum, x: TensorSpec) -> TensorSpec:
+    numbers(x)
+    axis_of(x, op.axis)
+    return x
+
+
+@define(
+    ir.Cumsum,
+    rule=_cumsum_rule,
+    scratch=lambda op, x, out: 8 * x.size * (x.dtype in INTEGERS),
+    strided=True,
+)
+def _cumsum(op: ir.Cumsum, x: Array, *, out: Array) -> None:
+    np.add.accumulate(x, op.axis, x.dtype, out)
+    if x.dtype.kind == "i":
+        estimate = x.astype(np.float64)
+        check_overflow(out, np.add.accumulate(estimate, op.axis, out=estimate))
+
+
+def _top_rule(op: ir.TopValues, x: TensorSpec) -> tuple[TensorSpec, TensorSpec]:
+    length = x.shape[axis_of(x, op.axis)]
+    require(at_least(length, op.k), "x", x, f"an axis {op.axis} of {op.k} or more")
+    shape = with_length(x.shape, op.axis, op.k)
+    return TensorSpec(shape, one_of(SCALARS, x.dtype)), TensorSpec(shape, "int64")
+
+
+def _top_scratch(op: ir.TopValues, x: TensorSpec, *, out: object) -> int:
+    """A tile's keys, their order and the merge's buffer; then the chosen ones."""
+    length, itemsize = x.shape[op.axis], DTYPES[x.dtype].itemsize
+    rows = tile_size((x.size // length, length), whole=1) // length
+    return rows * (length * (itemsize + 12) + op.k * (itemsize + 8))
+
+
+@define(ir.TopValues, rule=_top_rule, scratch=_top_scratch, keeps_float16=True)
+def _top(op: ir.TopValues, x: Array, *, out: tuple[Array, Array]) -> None:
+    x, values, indices = (np.moveaxis(each, op.axis, -1) for each in (x, *out))
+    reverse = np.negative if x.dtype.kind == "f" else np.invert  # which cannot overflow
+    for tile in tiles(x.shape, whole=1):
+        keys = reverse(x[tile], order="C") if op.largest else x[tile].copy()
+        indices[tile] = keys.argsort(stable=True)[..., : op.k]
+        del keys
+        values[tile] = np.take_along_axis(x[tile], indices[tile], -1)

@@ -1,0 +1,72 @@
+"""ONNX's own node tests: nearly all of the listed ops pass, and none is wrong."""
+
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, numpy_helper
+
+import opwire
+from opwire._onnx.nodes import CONVERTERS
+
+pytestmark = pytest.mark.external
+
+NAMES = ("FLOAT", "FLOAT16", "INT64", "INT32", "INT8", "UINT8", "BOOL")
+TYPES = {getattr(TensorProto, name) for name in NAMES}
+
+
+@pytest.fixture(scope="module")
+def cases():
+    with warnings.catch_warnings(action="ignore"):
+        from onnx.backend.test.case.node import collect_testcases
+
+        return collect_testcases(None)
+
+
+def is_listed(graph):
+    types = {each.type.tensor_type.elem_type for each in (*graph.input, *graph.output)}
+    return types <= TYPES and all(node.op_type in CONVERTERS for node in graph.node)
+
+
+def array(value):
+    is_proto = isinstance(value, TensorProto)
+    return numpy_helper.to_array(value) if is_proto else np.asarray(value)
+
+
+def run(case, backend):
+    """The tests pass shapes and axes as inputs, so all but the first are constants."""
+    model, (inputs, _) = onnx.ModelProto(), case.data_sets[0]
+    model.CopyFrom(case.model)
+    given = list(zip(model.graph.input, inputs, strict=True))
+    for declared, value in given[1:]:
+        if declared.type.HasField("tensor_type"):
+            tensor = numpy_helper.from_array(array(value), declared.name)
+            model.graph.initializer.append(tensor)
+    session = opwire.Session(opwire.from_onnx(model), backend=backend)
+    results = session.run({each.name: array(value) for each, value in given[:1]})
+    return [results[each.name] for each in model.graph.output]
+
+
+def test_node_tests(cases, backend):
+    wrong, refused = {}, {}
+    for case in cases:
+        try:
+            results = run(case, backend)
+            for found, wanted in zip(results, case.data_sets[0][1], strict=True):
+                wanted = array(wanted)
+                exact = wanted.dtype.kind != "f"
+                bounds = (0, 0) if exact else (case.rtol, case.atol)
+                np.testing.assert_allclose(found, wanted, *bounds, strict=True)
+        except opwire.Unsupported as error:
+            refused[case.name] = error.args[0]
+        except (opwire.OpwireError, AssertionError) as error:
+            wrong[case.name] = " ".join(str(error).split())[:300]
+    listed = {case.name for case in cases if is_listed(case.model.graph)}
+    for name in sorted(listed & refused.keys()):
+        print(name, refused[name])
+    passed = len(listed - refused.keys() - wrong.keys())
+    print(f"{passed} of {len(listed)} listed pass; of all {len(cases)},", end=" ")
+    print(f"{len(refused)} are refused and {len(wrong)} wrong")
+    assert not wrong, "\n".join(map(" ".join, wrong.items()))
+    assert passed >= 0.95 * len(listed) > 500
