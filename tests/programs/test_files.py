@@ -177,11 +177,11 @@ def with_weights(*names):
 
 
 def test_a_tensor_of_another_type_matters_only_where_it_is_needed(path):
-    arrays = {"mask": np.ones(3, bool), "u": np.ones(2, "u4"), "w": np.float16([3, -1])}
+    arrays = {"mask": np.ones(3, "u2"), "u": np.ones(2, "u4"), "w": np.float16([3, -1])}
     safetensors.numpy.save_file(arrays, path)
     session = opwire.Session(with_weights("w"), weights=path)
     assert session.run({})["w+"].tolist() == [3, 0]
-    with pytest.raises(opwire.Unsupported, match="'mask' is BOOL, expected one of F16"):
+    with pytest.raises(opwire.Unsupported, match="'mask' is U16, expected one of F16"):
         opwire.Session(with_weights("w", "mask"), weights=path)
     with pytest.raises(opwire.Unsupported, match="'u' is U32, expected one of F16"):
         opwire.Session(graph((ir.Relu(), "u", "y")), weights=path)

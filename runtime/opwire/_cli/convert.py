@@ -41,10 +41,10 @@ from opwire._onnx import data_files, is_onnx
 )
 @tidy_if_terminated()
 def convert(source: str, output: Path, tensor_type: str, dims: tuple[str, ...]) -> None:
-    """Convert a Llama or Mistral model to GGUF, or an ONNX file to a program.
+    """Convert a Llama or Mistral model, or an ONNX file.
 
-    MODEL is a Hugging Face name, a folder with config.json and safetensors, or a file
-    whose name ends in .onnx.
+    MODEL is a Hugging Face name or a folder with config.json and safetensors, which
+    becomes GGUF; or a file whose name ends in .onnx, which becomes a program.
 
     \b
     opwire convert HuggingFaceTB/SmolLM2-135M-Instruct -o smol.gguf

@@ -13,8 +13,14 @@ from opwire._base.files import refuse_overwriting, replacing
 from opwire._base.text import table
 from opwire._cli.options import PATH, POSITIVE, backend_option, max_memory_option
 from opwire._cli.own_ops import ops_option
-from opwire._cli.reporting import named_lengths
-from opwire._cli.reporting import asking_for, echo_json, format_option, named
+from opwire._cli.reporting import (
+    as_length,
+    asking_for,
+    echo_json,
+    format_option,
+    named,
+    named_lengths,
+)
 
 if TYPE_CHECKING:
     from opwire._plan.reports import Analysis
@@ -97,7 +103,11 @@ def plan(
         )
     if svg:
         read = filter(None, (Path(source), graph, weights))
-        refuse_overwriting(svg, chain(read, data_files(Path(source))), "the file being planned, or its graph or weights")
+        refuse_overwriting(
+            svg,
+            chain(read, data_files(Path(source))),
+            "the file being planned, or its graph or weights",
+        )
         _draw(analysis, source, svg)
     if style == "json":
         echo_json(analysis.to_dict())
@@ -119,7 +129,7 @@ def _spec(text: str) -> "TensorSpec":
         problem = f"{text!r} is not a spec such as float32[batch,64]"
         raise click.BadParameter(problem, param_hint="--input")
     lengths = match[2].split(",") if match[2] else []
-    return TensorSpec([_length(n) if n.isdigit() else n for n in lengths], match[1])
+    return TensorSpec([as_length(n) if n.isdigit() else n for n in lengths], match[1])
 
 
 def _draw(analysis: "Analysis", source: str, path: Path) -> None:

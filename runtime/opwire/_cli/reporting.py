@@ -38,11 +38,13 @@ def named(texts: Iterable[str], option: str) -> dict[str, str]:
 
 def named_lengths(texts: Iterable[str]) -> dict[str, int]:
     """The values of --dim."""
-    lengths = named(texts, "--dim")
-    for text in lengths.values():
-        if not re.fullmatch("[0-9]{1,18}", text):
-            raise click.BadParameter(f"{text!r} is not a length", param_hint="--dim")
-    return {name: int(text) for name, text in lengths.items()}
+    return {name: as_length(text) for name, text in named(texts, "--dim").items()}
+
+
+def as_length(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise click.BadParameter(f"{text!r} is not a length", param_hint="--dim")
+    return int(text)
 
 
 @contextmanager

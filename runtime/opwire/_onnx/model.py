@@ -60,7 +60,10 @@ def import_model(
 
 def external_paths(path: Path) -> set[Path]:
     graph = read_model(path).graph
-    tensors = [*graph.initializer, *(a.t for node in graph.node for a in node.attribute)]
+    tensors = [
+        *graph.initializer,
+        *(a.t for node in graph.node for a in node.attribute),
+    ]
     entries = [entry for tensor in tensors for entry in tensor.external_data]
     names = {str(entry.value) for entry in entries if entry.key == "location"}
     return {path.parent / name for name in names if "\0" not in name}

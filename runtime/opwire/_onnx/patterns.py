@@ -113,6 +113,8 @@ _RMS_NORMS = (
 def simplified(graph: _Graph, value: Value) -> Value | None:
     """The same as `value`, a node's only result, by fewer nodes or more exactly."""
     op, operands = _source(graph, value)
+    if isinstance(op, ir.Transpose | ir.Reshape | ir.ReshapeLike):
+        return _rearranged(graph, op, operands[0], value)
     if op == ir.Unary(ir.UnaryFunction.Log):
         return _log_sum(graph, *operands)
     if value.dtype != "float32":
@@ -122,6 +124,19 @@ def simplified(graph: _Graph, value: Value) -> Value | None:
     if op == _ADD:
         return _biased_norm(graph, *operands) or _biased_norm(graph, *operands[::-1])
     return _attention(graph, *operands) if op == ir.Matmul() else None
+
+
+def _rearranged(graph: _Graph, op: ir.Op, x: Value, value: Value) -> Value | None:
+    """Two transpositions, or two reshapes, as one or none."""
+    earlier, operands = _source(graph, x)
+    if not isinstance(op, ir.Transpose):
+        if not isinstance(earlier, ir.Reshape | ir.ReshapeLike):
+            return None
+        x = operands[0]
+        return x if x.shape == value.shape else x.reshape(value.shape)
+    if isinstance(earlier, ir.Transpose):
+        return operands[0].transpose([earlier.perm[axis] for axis in op.perm])
+    return x if list(op.perm) == sorted(op.perm) else None
 
 
 def _activation(graph: _Graph, value: Value) -> Value | None:

@@ -12,7 +12,7 @@ from opwire._base.errors import InvalidGraph, Unsupported
 from opwire._onnx.arithmetic import widened
 from opwire._onnx.graph import Clamping, Graph
 from opwire._onnx.registry import CONVERTERS, converts
-from opwire._ops.checks import at_least, broadcast, require
+from opwire._ops.checks import broadcast, require
 from opwire._program.shaping import Run, run_of
 from opwire._program.value import Value
 from opwire._tensors.dtypes import FLOATS
@@ -169,12 +169,13 @@ def _slice(
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         axis = b._axis(x, axis, "slice")
         length, forward = x.shape[axis], step > 0
-        if not forward and type(start) is int and not at_least(length, -start):
-            start = 0  # where Python's slice would be empty
-        if type(start) is int and (-start if forward else start) >= _ENDLESS:
-            start = None
-        if type(end) is int and (end if forward else -end) >= _ENDLESS:
-            end = None
+        if not forward and type(start) is int and start < -1:
+            start = -minimum(
+                -max(start, -(2**62)), length
+            )  # where Python's slice would be empty
+        if type(length) is not int:
+            start = _in_reach(start, -_ENDLESS if forward else _ENDLESS)
+            end = _in_reach(end, _ENDLESS if forward else -_ENDLESS)
         bounds = [n for n in (start, end) if n is not None]
         # A formula of unknown sign might count from either end, so a run checks it.
         clamps = (
@@ -188,6 +189,13 @@ def _slice(
         )
         runs[axis] = run_of(slice(start, end, step), length, clamps=clamps)
     return part(b, x, runs)
+
+
+def _in_reach(bound: Dim, default: int) -> Dim | None:
+    """None for the bound that means the whole of a symbolic axis."""
+    if type(bound) is int:
+        bound = max(-_ENDLESS, min(bound, _ENDLESS))
+    return None if bound == default else bound
 
 
 @converts("ScatterND")

@@ -66,7 +66,7 @@ def _centres(op: ir.Resize, old: int, new: int) -> Array:
 
 def _weights(op: ir.Resize, distances: Array) -> Array:
     if op.filter is ir.ResizeFilter.Linear:
-        return np.clip(1 - distances, 0, 1)
+        return np.where(distances < 1, 1 - distances, 0)
     a, d = op.cubic_a, np.minimum(distances, 2)
     near, far = ((a + 2) * d - a - 3) * d * d + 1, a * (d - 1) * (d - 2) ** 2
     return np.where(d < 1, near, far)

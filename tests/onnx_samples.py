@@ -1,0 +1,31 @@
+"""Small ONNX models in the format's own text, and their results by its evaluator."""
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+
+def model(text, opset=20, **weights):
+    """`text` is a graph without its name. Lists of integers become int64 weights."""
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "own": 1]>'
+    parsed = onnx.parser.parse_model(f"{header} test {text}")
+    for name, value in weights.items():
+        array = np.float32(value) if isinstance(value, float) else value
+        parsed.graph.initializer.append(numpy_helper.from_array(np.array(array), name))
+    return parsed
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).normal(size=shape).astype("f4")
+
+
+def assert_agrees(session, source, **inputs):
+    expected = ReferenceEvaluator(source).run(None, inputs)
+    for found, wanted in zip(session.run(inputs).values(), expected, strict=True):
+        assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
+        np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-4)
+
+
+def op_names(program):
+    return [type(node.op).__name__ for node in program.graph.nodes]
