@@ -57,6 +57,7 @@ bench: $(READY) $(if $(ARGS),,bench-codec)
 
 bench-codec: $(CODEC_PEERS)
 	$(BIN)/python benchmarks/codec.py
+	$(BIN)/python benchmarks/wasm.py
 
 generate: $(READY)
 	@for schema in $(SCHEMAS); do \

@@ -22,7 +22,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from codec_peers import Work, in_msgspec, in_protobuf
+from codec_peers import in_msgspec, in_protobuf
+from timing import Work, peak_bytes, race, show
 
 import opwire_graph as ir
 
@@ -46,19 +47,6 @@ def load_twice(name: str) -> tuple[Any, Any]:
     return engine, pure
 
 
-def race(contenders: Mapping[str, Work], rounds: int) -> dict[str, float]:
-    """Seconds for each. A call before each timed one undoes what the others have done
-    to the caches and the allocator."""
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, work in contenders.items():
-            work()
-            start = time.perf_counter()
-            work()
-            times[name].append(time.perf_counter() - start)
-    return {name: median(each) for name, each in times.items()}
-
-
 def smollm2(copies: int) -> bytes:
     """The graph so many times over. No two copies share an id or a name."""
     nodes = ir.deserialize(GRAPH.read_bytes()).nodes
@@ -80,15 +68,6 @@ def both_ways(package: Any, data: bytes) -> tuple[Work, Work]:
     return lambda: package.deserialize(data), lambda: package.serialize(value)
 
 
-def show(title: str, times: Mapping[str, float], *pairs: tuple[str, str]) -> None:
-    print(f"\n{title}")
-    for name, seconds in times.items():
-        print(f"  {name:36}{seconds * 1e6:12,.0f} µs")
-    for ours, theirs in pairs:
-        ratio = times[theirs] / times[ours]
-        print(f"  {f'{ours} against {theirs}':36}{ratio:12.2f} times as fast")
-
-
 def graphs() -> None:
     engine, pure = load_twice("opwire_graph")
     pairs = ("engine", "msgspec"), ("engine", "protobuf"), ("pure Python", "protobuf")
@@ -105,14 +84,6 @@ def graphs() -> None:
         encoders = {name: works[1] for name, works in contenders.items()} | builders
         for verb, works in ("Decode", decoders), ("Encode", encoders):
             show(f"{verb} {len(graph.nodes):,} nodes", race(works, rounds), *pairs)
-
-
-def peak_bytes(work: Work) -> int:
-    tracemalloc.start()
-    work()
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return peak
 
 
 def scaling() -> None:

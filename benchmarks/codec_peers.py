@@ -7,10 +7,10 @@ from typing import Any, Union
 import msgspec
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.internal import api_implementation
+from timing import Work
 
 import opwire_graph as ir
 
-Work = Callable[[], object]
 
 
 def fields_of(op: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import math
 import struct
 import sys
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -16,15 +17,20 @@ def engine():
     return pytest.importorskip("opwire_speedups", reason=reason, exc_type=ImportError)
 
 
-def engine_of(ir):
+def engine_of(ir, version=None):
     """The engine's codec for a package, whatever OPWIRE_PURE says."""
-    return engine().bind(ir._tables.ENGINE.table())
+    table = ir._tables.ENGINE.table()
+    if version:
+        table = table | {"version": (table["version"][0], version, version)}
+    return engine().bind(table)
 
 
 def parts_of(value):
     if type(value) is tuple:
         return value
-    return [getattr(value, name) for name in getattr(value, "__match_args__", ())]
+    if isinstance(value, dict):
+        return [part for pair in value.items() for part in pair]
+    return [getattr(value, name, None) for name in getattr(value, "__match_args__", ())]
 
 
 def all_parts(value):
@@ -117,6 +123,10 @@ def spoiled(rng, value, strangers):
     parts[at] = spoiled(rng, parts[at], strangers)
     if type(value) is tuple:
         return rng.choice([tuple, list])(parts)
+    if isinstance(value, dict):
+        with suppress(TypeError, AttributeError):  # a key that has no hash
+            return dict(zip(parts[::2], parts[1::2], strict=True))
+        return value
     if rng.random() < 0.05:
         parts[at] = UNSET
     twin = object.__new__(type(value))

@@ -1,1 +1,5 @@
-"""The codec generator. Its interface is the `opwire-schema` command."""
+"""The codec generator, for build scripts and tests. Its command is `opwire-schema`."""
+
+from ._api import Change, SchemaError, Witness, diff, generate, load
+
+__all__ = ["Change", "SchemaError", "Witness", "diff", "generate", "load"]

@@ -20,7 +20,8 @@ def deserialize(data: Buffer, *, lenient: bool = False) -> t.Graph:
     """Decode `data`, all of it. Bad bytes are a DecodeError.
 
     `lenient` also takes what would not be written back the same: an unknown value that
-    has a fallback, a bool or flag above 1, and an unused slot with other contents.
+    has a fallback, a bool or flag above 1, a varint with spare bytes, and anything in
+    an unused slot, unused bits or padding.
     """
     r = Reader(data, lenient)
     return r.whole(decode_Graph)
@@ -356,10 +357,10 @@ blank_Conv2d = wire.blank(t.Conv2d)
 
 def decode_Conv2d(r: Reader) -> t.Conv2d:
     value = blank_Conv2d()
-    value.kernel = r.vector(n.U32, "kernel", count=2)
-    value.stride = r.vector(n.U32, "stride", count=2)
-    value.padding = r.vector(n.U32, "padding", count=2)
-    value.dilation = r.vector(n.U32, "dilation", count=2)
+    value.kernel = r.vector(n.U32, "kernel", length=2)
+    value.stride = r.vector(n.U32, "stride", length=2)
+    value.padding = r.vector(n.U32, "padding", length=2)
+    value.dilation = r.vector(n.U32, "dilation", length=2)
     value.groups = r.number(n.U32, "groups")
     value.__class__ = t.Conv2d
     return value
@@ -370,10 +371,10 @@ blank_Conv3d = wire.blank(t.Conv3d)
 
 def decode_Conv3d(r: Reader) -> t.Conv3d:
     value = blank_Conv3d()
-    value.kernel = r.vector(n.U32, "kernel", count=3)
-    value.stride = r.vector(n.U32, "stride", count=3)
-    value.padding = r.vector(n.U32, "padding", count=3)
-    value.dilation = r.vector(n.U32, "dilation", count=3)
+    value.kernel = r.vector(n.U32, "kernel", length=3)
+    value.stride = r.vector(n.U32, "stride", length=3)
+    value.padding = r.vector(n.U32, "padding", length=3)
+    value.dilation = r.vector(n.U32, "dilation", length=3)
     value.groups = r.number(n.U32, "groups")
     value.__class__ = t.Conv3d
     return value
@@ -384,9 +385,9 @@ blank_ConvTranspose2d = wire.blank(t.ConvTranspose2d)
 
 def decode_ConvTranspose2d(r: Reader) -> t.ConvTranspose2d:
     value = blank_ConvTranspose2d()
-    value.kernel = r.vector(n.U32, "kernel", count=2)
-    value.stride = r.vector(n.U32, "stride", count=2)
-    value.padding = r.vector(n.U32, "padding", count=2)
+    value.kernel = r.vector(n.U32, "kernel", length=2)
+    value.stride = r.vector(n.U32, "stride", length=2)
+    value.padding = r.vector(n.U32, "padding", length=2)
     value.__class__ = t.ConvTranspose2d
     return value
 
@@ -417,9 +418,9 @@ blank_Pool = wire.blank(t.Pool)
 def decode_Pool(r: Reader) -> t.Pool:
     value = blank_Pool()
     value.mode = decode_PoolMode(r, "mode")
-    value.kernel = r.vector(n.U32, "kernel", count=2)
-    value.stride = r.vector(n.U32, "stride", count=2)
-    value.padding = r.vector(n.U32, "padding", count=2)
+    value.kernel = r.vector(n.U32, "kernel", length=2)
+    value.stride = r.vector(n.U32, "stride", length=2)
+    value.padding = r.vector(n.U32, "padding", length=2)
     value.__class__ = t.Pool
     return value
 
@@ -766,7 +767,7 @@ def decode_Resize(r: Reader) -> Steps[t.Resize]:
     value.antialias = r.boolean("antialias")
     value.excludes_outside = r.boolean("excludes_outside")
     value.cubic_a = r.number(n.F32, "cubic_a")
-    value.region = r.vector(n.F32, "region", count=2)
+    value.region = r.vector(n.F32, "region", length=2)
     value.fill = r.number(n.F32, "fill")
     value.__class__ = t.Resize
     return value

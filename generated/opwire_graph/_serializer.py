@@ -175,25 +175,25 @@ def encode_Conv1d(w: Writer, value: t.Conv1d) -> None:
 
 
 def encode_Conv2d(w: Writer, value: t.Conv2d) -> None:
-    w.vector(n.U32, value.kernel, "kernel", count=2)
-    w.vector(n.U32, value.stride, "stride", count=2)
-    w.vector(n.U32, value.padding, "padding", count=2)
-    w.vector(n.U32, value.dilation, "dilation", count=2)
+    w.vector(n.U32, value.kernel, "kernel", length=2)
+    w.vector(n.U32, value.stride, "stride", length=2)
+    w.vector(n.U32, value.padding, "padding", length=2)
+    w.vector(n.U32, value.dilation, "dilation", length=2)
     w.number(n.U32, value.groups, "groups")
 
 
 def encode_Conv3d(w: Writer, value: t.Conv3d) -> None:
-    w.vector(n.U32, value.kernel, "kernel", count=3)
-    w.vector(n.U32, value.stride, "stride", count=3)
-    w.vector(n.U32, value.padding, "padding", count=3)
-    w.vector(n.U32, value.dilation, "dilation", count=3)
+    w.vector(n.U32, value.kernel, "kernel", length=3)
+    w.vector(n.U32, value.stride, "stride", length=3)
+    w.vector(n.U32, value.padding, "padding", length=3)
+    w.vector(n.U32, value.dilation, "dilation", length=3)
     w.number(n.U32, value.groups, "groups")
 
 
 def encode_ConvTranspose2d(w: Writer, value: t.ConvTranspose2d) -> None:
-    w.vector(n.U32, value.kernel, "kernel", count=2)
-    w.vector(n.U32, value.stride, "stride", count=2)
-    w.vector(n.U32, value.padding, "padding", count=2)
+    w.vector(n.U32, value.kernel, "kernel", length=2)
+    w.vector(n.U32, value.stride, "stride", length=2)
+    w.vector(n.U32, value.padding, "padding", length=2)
 
 
 def encode_CausalConv1d(w: Writer, value: t.CausalConv1d) -> None:
@@ -206,9 +206,9 @@ def encode_DepthwiseConv(w: Writer, value: t.DepthwiseConv) -> None:
 
 def encode_Pool(w: Writer, value: t.Pool) -> None:
     encode_PoolMode(w, value.mode, "mode")
-    w.vector(n.U32, value.kernel, "kernel", count=2)
-    w.vector(n.U32, value.stride, "stride", count=2)
-    w.vector(n.U32, value.padding, "padding", count=2)
+    w.vector(n.U32, value.kernel, "kernel", length=2)
+    w.vector(n.U32, value.stride, "stride", length=2)
+    w.vector(n.U32, value.padding, "padding", length=2)
 
 
 def encode_Interpolate(w: Writer, value: t.Interpolate) -> None:
@@ -373,7 +373,7 @@ def encode_Resize(w: Writer, value: t.Resize) -> Steps[None]:
     w.boolean(value.antialias, "antialias")
     w.boolean(value.excludes_outside, "excludes_outside")
     w.number(n.F32, value.cubic_a, "cubic_a")
-    w.vector(n.F32, value.region, "region", count=2)
+    w.vector(n.F32, value.region, "region", length=2)
     w.number(n.F32, value.fill, "fill")
 
 

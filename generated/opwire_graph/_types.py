@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import ClassVar, TypeAlias, Union, final
+from typing import ClassVar, TypeAlias, final
 
 from ._support import accept as _accept
 from ._support import values as _values
@@ -234,11 +234,7 @@ class DerivedLength(_values.Value):
         _put(self, "b", b)
 
 
-Length: TypeAlias = Union[
-    FixedLength,
-    AxisLength,
-    DerivedLength,
-]
+Length: TypeAlias = FixedLength | AxisLength | DerivedLength
 """An integer that may depend on the shapes of a node's `like` operands."""
 
 
@@ -2148,98 +2144,98 @@ class Custom(_values.Value):
         _put(self, "attributes", _accept.string(attributes))
 
 
-Op: TypeAlias = Union[
-    Matmul,
-    Add,
-    Mul,
-    Sub,
-    Div,
-    Transpose,
-    Reshape,
-    Permute,
-    Concat,
-    Split,
-    Chunk,
-    Clamp,
-    NanToNum,
-    Sdpa,
-    SdpaCross,
-    SdpaWindow,
-    KvCache,
-    KvCompress,
-    KvDecompress,
-    Rope,
-    SinusoidalEmbed,
-    RelativePosEmbedding,
-    RmsNorm,
-    LayerNorm,
-    BatchNorm,
-    GroupNorm,
-    InstanceNorm,
-    AdaLN,
-    Silu,
-    Gelu,
-    GeGlu,
-    SwiGlu,
-    Glu,
-    Relu,
-    LeakyRelu,
-    PRelu,
-    Sigmoid,
-    Tanh,
-    Softmax,
-    Conv1d,
-    Conv2d,
-    Conv3d,
-    ConvTranspose2d,
-    CausalConv1d,
-    DepthwiseConv,
-    Pool,
-    Interpolate,
-    PixelShuffle,
-    PixelUnshuffle,
-    PatchEmbed,
-    Unpatchify,
-    TokenEmbed,
-    PosEmbed,
-    NoiseSchedule,
-    FlowStep,
-    Quantize,
-    Dequantize,
-    Sample,
-    LoraApply,
-    Kron,
-    MatrixInverse,
-    FusedNormMatmul,
-    FusedSkipNorm,
-    FusedSwiGlu,
-    FlashAttention,
-    Argmax,
-    SdpaSliding,
-    ReshapeLike,
-    Unary,
-    Binary,
-    Where,
-    Cast,
-    Reduce,
-    Cumsum,
-    TopValues,
-    Lengths,
-    Iota,
-    Broadcast,
-    StridedSlice,
-    Gather,
-    GatherElements,
-    GatherNd,
-    ScatterNd,
-    PadAxes,
-    Conv,
-    PoolNd,
-    Resize,
-    LocalResponseNorm,
-    SdpaScaled,
-    Custom,
-]
+Op: TypeAlias = (
+    Matmul
+    | Add
+    | Mul
+    | Sub
+    | Div
+    | Transpose
+    | Reshape
+    | Permute
+    | Concat
+    | Split
+    | Chunk
+    | Clamp
+    | NanToNum
+    | Sdpa
+    | SdpaCross
+    | SdpaWindow
+    | KvCache
+    | KvCompress
+    | KvDecompress
+    | Rope
+    | SinusoidalEmbed
+    | RelativePosEmbedding
+    | RmsNorm
+    | LayerNorm
+    | BatchNorm
+    | GroupNorm
+    | InstanceNorm
+    | AdaLN
+    | Silu
+    | Gelu
+    | GeGlu
+    | SwiGlu
+    | Glu
+    | Relu
+    | LeakyRelu
+    | PRelu
+    | Sigmoid
+    | Tanh
+    | Softmax
+    | Conv1d
+    | Conv2d
+    | Conv3d
+    | ConvTranspose2d
+    | CausalConv1d
+    | DepthwiseConv
+    | Pool
+    | Interpolate
+    | PixelShuffle
+    | PixelUnshuffle
+    | PatchEmbed
+    | Unpatchify
+    | TokenEmbed
+    | PosEmbed
+    | NoiseSchedule
+    | FlowStep
+    | Quantize
+    | Dequantize
+    | Sample
+    | LoraApply
+    | Kron
+    | MatrixInverse
+    | FusedNormMatmul
+    | FusedSkipNorm
+    | FusedSwiGlu
+    | FlashAttention
+    | Argmax
+    | SdpaSliding
+    | ReshapeLike
+    | Unary
+    | Binary
+    | Where
+    | Cast
+    | Reduce
+    | Cumsum
+    | TopValues
+    | Lengths
+    | Iota
+    | Broadcast
+    | StridedSlice
+    | Gather
+    | GatherElements
+    | GatherNd
+    | ScatterNd
+    | PadAxes
+    | Conv
+    | PoolNd
+    | Resize
+    | LocalResponseNorm
+    | SdpaScaled
+    | Custom
+)
 """What a node computes."""
 
 
@@ -2328,11 +2324,5 @@ class MinP(_values.Value):
         _put(self, "temp", _accept.f32(temp))
 
 
-SampleMethod: TypeAlias = Union[
-    Greedy,
-    Temperature,
-    TopK,
-    TopP,
-    MinP,
-]
+SampleMethod: TypeAlias = Greedy | Temperature | TopK | TopP | MinP
 """How Sample draws. The temperature applies first."""

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import ClassVar, TypeAlias, Union, final
+from typing import ClassVar, TypeAlias, final
 
 from ._support import accept as _accept
 from ._support import values as _values
@@ -997,40 +997,40 @@ class UndefinedExpr(_values.Value):
     TAG: ClassVar[int] = 32
 
 
-Expr: TypeAlias = Union[
-    IntImm,
-    UIntImm,
-    FloatImm,
-    StringImm,
-    Cast,
-    Reinterpret,
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Mod,
-    Min,
-    Max,
-    EQ,
-    NE,
-    LT,
-    LE,
-    GT,
-    GE,
-    And,
-    Or,
-    Not,
-    Select,
-    Load,
-    Ramp,
-    Broadcast,
-    Let,
-    Call,
-    Variable,
-    Shuffle,
-    VectorReduce,
-    UndefinedExpr,
-]
+Expr: TypeAlias = (
+    IntImm
+    | UIntImm
+    | FloatImm
+    | StringImm
+    | Cast
+    | Reinterpret
+    | Add
+    | Sub
+    | Mul
+    | Div
+    | Mod
+    | Min
+    | Max
+    | EQ
+    | NE
+    | LT
+    | LE
+    | GT
+    | GE
+    | And
+    | Or
+    | Not
+    | Select
+    | Load
+    | Ramp
+    | Broadcast
+    | Let
+    | Call
+    | Variable
+    | Shuffle
+    | VectorReduce
+    | UndefinedExpr
+)
 
 
 @final
@@ -2042,26 +2042,26 @@ class UndefinedStmt(_values.Value):
     TAG: ClassVar[int] = 18
 
 
-Stmt: TypeAlias = Union[
-    LetStmt,
-    AssertStmt,
-    ProducerConsumer,
-    For,
-    Store,
-    Provide,
-    Allocate,
-    Free,
-    Realize,
-    Block,
-    IfThenElse,
-    Evaluate,
-    Prefetch,
-    Acquire,
-    Fork,
-    Atomic,
-    HoistedStorage,
-    UndefinedStmt,
-]
+Stmt: TypeAlias = (
+    LetStmt
+    | AssertStmt
+    | ProducerConsumer
+    | For
+    | Store
+    | Provide
+    | Allocate
+    | Free
+    | Realize
+    | Block
+    | IfThenElse
+    | Evaluate
+    | Prefetch
+    | Acquire
+    | Fork
+    | Atomic
+    | HoistedStorage
+    | UndefinedStmt
+)
 
 
 @final

@@ -2,7 +2,7 @@
 # ruff: noqa: I001, RUF022, RUF100
 """The header of a saved program."""
 
-from ._deserializer import deserialize
+from ._deserializer import deserialize, version_of
 from ._json import from_dict, to_dict
 from ._serializer import serialize, uses_engine
 from ._support.errors import DecodeError, EncodeError
@@ -20,6 +20,7 @@ from ._types import (
 __all__ = [
     "serialize",
     "deserialize",
+    "version_of",
     "to_dict",
     "from_dict",
     "hex_encode",

@@ -20,12 +20,20 @@ def deserialize(data: Buffer, *, lenient: bool = False) -> t.Header:
     """Decode `data`, all of it. Bad bytes are a DecodeError.
 
     `lenient` also takes what would not be written back the same: an unknown value that
-    has a fallback, a bool or flag above 1, and an unused slot with other contents.
+    has a fallback, a bool or flag above 1, a varint with spare bytes, and anything in
+    an unused slot, unused bits or padding.
     """
     r = Reader(data, lenient)
     r.magic(b"OPWP")
-    r.version(n.U32, oldest=1, newest=2)
+    r.begin_version(n.U32, oldest=1, newest=2)
     return r.whole(decode_Header)
+
+
+def version_of(data: Buffer) -> int:
+    """The version of a file, also of one that is too new or too old to decode."""
+    r = Reader(data, lenient=True)
+    r.magic(b"OPWP")
+    return r.number(n.U32, "(version)")
 
 
 blank_Blob = wire.blank(t.Blob)
@@ -34,7 +42,7 @@ blank_Blob = wire.blank(t.Blob)
 def decode_Blob(r: Reader) -> t.Blob:
     value = blank_Blob()
     value.length = r.number(n.U64, "length")
-    value.sha256 = r.vector(n.U8, "sha256", count=32)
+    value.sha256 = r.vector(n.U8, "sha256", length=32)
     value.__class__ = t.Blob
     return value
 
@@ -69,7 +77,7 @@ blank_Header = wire.blank(t.Header)
 def decode_Header(r: Reader) -> Steps[t.Header]:
     value = blank_Header()
     value.length = r.number(n.U64, "length")
-    value.sha256 = r.vector(n.U8, "sha256", count=32)
+    value.sha256 = r.vector(n.U8, "sha256", length=32)
     value.name = r.string("name")
     value.max_memory_bytes = r.optional(lambda r: r.number(n.U64), "max_memory_bytes")
     value.deterministic = r.boolean("deterministic")

@@ -13,12 +13,15 @@ uses_engine = _tables.ENGINE.is_used
 __getattr__ = packed_legacy.functions(globals())
 
 
-@_tables.ENGINE.encoding
-def serialize(value: t.Header) -> bytes:
-    """Encode `value`. A part that does not fit its type is an EncodeError."""
+@_tables.ENGINE.encoding_versions
+def serialize(value: t.Header, *, version: int | None = None) -> bytes:
+    """Encode `value`, as the newest version or the given one.
+
+    A part that does not fit its type, or that the version lacks, is an EncodeError.
+    """
     w = Writer()
     w.raw(b"OPWP")
-    w.number(n.U32, 2)
+    w.begin_version(n.U32, version, oldest=1, newest=2)
     return w.whole(encode_Header, value)
 
 
@@ -26,7 +29,7 @@ def encode_Blob(w: Writer, value: t.Blob) -> None:
     if type(value) is not t.Blob:
         raise w.wrong_type("Blob", value)
     w.number(n.U64, value.length, "length")
-    w.vector(n.U8, value.sha256, "sha256", count=32)
+    w.vector(n.U8, value.sha256, "sha256", length=32)
 
 
 def encode_Constant(w: Writer, value: t.Constant) -> None:
@@ -49,7 +52,7 @@ def encode_Header(w: Writer, value: t.Header) -> Steps[None]:
     if type(value) is not t.Header:
         raise w.wrong_type("Header", value)
     w.number(n.U64, value.length, "length")
-    w.vector(n.U8, value.sha256, "sha256", count=32)
+    w.vector(n.U8, value.sha256, "sha256", length=32)
     w.string(value.name, "name")
     w.optional(
         lambda w, item: w.number(n.U64, item),

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import ClassVar, TypeAlias, Union, final
+from typing import ClassVar, TypeAlias, final
 
 from . import _from_opwire_graph
 from ._support import accept as _accept
@@ -104,10 +104,7 @@ class Symbol(_values.Value):
         _put(self, "name", _accept.string(name))
 
 
-Dimension: TypeAlias = Union[
-    Fixed,
-    Symbol,
-]
+Dimension: TypeAlias = Fixed | Symbol
 """The length of an axis."""
 
 

@@ -6,30 +6,52 @@ returns NotImplemented, and the generated Python runs and raises the error.
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from . import _engine
-from ._rows import rows_of, size_of
+from ._rows import rows_of
 
 __all__ = ["bind"]
 
 _FORMAT = 1  # of the tables that this engine reads
+_UNKNOWN = LookupError, TypeError, ValueError, ArithmeticError  # from a table
 
 
-def bind(table: Mapping[str, Any]) -> _engine.Codec | None:
+def bind(table: Mapping[str, Any]) -> "_engine.Codec | _Layouts | None":
     """The codec of a table, or None if anything in it is unknown to this engine."""
-    with suppress(LookupError, TypeError, ValueError):
+    with suppress(*_UNKNOWN):
         if table["format"] == _FORMAT:
-            return _codec(table)
+            return _Layouts(table) if "layouts" in table else _codec(table)
     return None
 
 
-def _codec(table: Mapping[str, Any]) -> _engine.Codec | None:
+def _codec(table: Mapping[str, Any]) -> _engine.Codec:
     common = rows_of(table), table["magic"], table["max_depth"]
     if table["wire"] == "flatbuffers":
         return _engine.flatbuffers(*common, table["checks_magic"], table["allowance"])
     if table["wire"] != "packed":
-        return None
+        raise ValueError(f"the layout table has no such wire as {table['wire']!r}")
     width, oldest, newest = table["version"] or (None, 0, 0)
-    version = size_of(width) if width else 0, oldest, newest
-    return _engine.packed(*common, table["max_empty_items"], version)
+    limit, overlong = table["max_empty_items"], table.get("overlong", False)
+    return _engine.packed(*common, limit, overlong, (bool(width), oldest, newest))
+
+
+class _Layouts:
+    """A codec for each layout of a format. Each declines the others' files at once."""
+
+    def __init__(self, table: Mapping[str, Any]) -> None:
+        width, oldest, newest = table["version"]
+        lasts = [newest, *(n for n in table["layouts"] if oldest <= n < newest)]
+        firsts = [*(last + 1 for last in lasts[1:]), oldest]
+        self._ranges = [*zip(firsts, lasts, strict=True)]
+        self._codec = cache(lambda *ends: _codec({**table, "version": (width, *ends)}))
+        self.encode = self._codec(*self._ranges[0]).encode
+
+    def decode(self, data: object, lenient: bool, /) -> Any:
+        for ends in self._ranges:
+            with suppress(*_UNKNOWN):
+                value = self._codec(*ends).decode(data, lenient)
+                if value is not NotImplemented:
+                    return value
+        return NotImplemented

@@ -12,7 +12,8 @@ def packed(
     magic: bytes,
     max_depth: int,
     max_empty_items: int,
-    version: tuple[int, int, int],  # its size, the oldest and the newest
+    overlong: bool,
+    version: tuple[bool, int, int],  # whether files have one, the oldest and the newest
     /,
 ) -> Codec: ...
 def flatbuffers(

@@ -4,12 +4,13 @@ Every pattern is exact, so that an unknown type raises, and is not read as anoth
 """
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-_CODES = {"u8": "B", "u16": "H", "u32": "I", "u64": "Q", "f32": "f", "f64": "d"}
-_CODES |= {"i8": "b", "i16": "h", "i32": "i", "i64": "q"}
+from ._numbers import INTEGERS, NUMBERS, Number
+
 _KEYS = {"record", "fields", "enum", "values", "union", "variants", "fallback"}
+_KEYS |= {"size", "unknown", "versions"}
 
 
 class Part(NamedTuple):
@@ -39,37 +40,49 @@ class Row(NamedTuple):
     value: object = None
     parts: tuple[Part, ...] = ()
     fallback: int = -1  # an index into `parts`
+    encoding: str = "little"
+    extent: str = "u32"
+    prefix: int = 0
+    unit: int = 1
+    plus: int = 0
+    shift: int = 0
+    width: int = 0
 
 
 def rows_of(table: Mapping[str, Any]) -> tuple[Row, ...]:
-    """A row for each type that the root leads to, after an array of one root."""
-    rows = _Rows(table["types"], is_flat=table["wire"] == "flatbuffers")
+    """A row for each type that the root leads to, in the table's newest version.
+
+    The first is an array of one root, whose `prefix` is the type of the version.
+    """
+    width, _, version = table.get("version") or (None, 0, 0)
+    rows = _Rows(table["types"], table["wire"] == "flatbuffers", version)
     rows.number(("array", table["root"], 1))
+    prefix = rows.number(INTEGERS[width]) if width else 0
     # The list grows meanwhile, so a long chain of types needs no recursion.
-    return tuple(rows.row(type_) for type_ in rows.types)
-
-
-def size_of(number: str) -> int:
-    return struct.calcsize(f"<{_CODES[number]}")
-
-
-def _bits(kind: str, number: float) -> int:
-    return int.from_bytes(struct.pack(f"<{_CODES[kind]}", number), "little")
+    root, *others = (rows.row(type_) for type_ in rows.types)
+    return root._replace(prefix=prefix), *others
 
 
 def _is_nested_none(value: object) -> bool:
     return getattr(value, "__match_args__", None) == ("depth",)
 
 
+def _width(bit_field: str) -> int:
+    return 1 if bit_field == "bool" else int(bit_field[1:])
+
+
 class _Rows:
-    def __init__(self, declared: Mapping[str, Any], is_flat: bool) -> None:
+    def __init__(
+        self, declared: Mapping[str, Any], is_flat: bool, version: int
+    ) -> None:
         self.declared = declared
         self.is_flat = is_flat
+        self.version = version
         self.types: list[Any] = []
         self.numbers: dict[object, int] = {}
 
     def number(self, type_: Any) -> int:
-        key = type_ if isinstance(type_, str) else len(self.types)
+        key = type_ if isinstance(type_, str | Number) else len(self.types)
         if key not in self.numbers:
             self.numbers[key] = len(self.types)
             self.types.append(type_)
@@ -77,19 +90,30 @@ class _Rows:
 
     def row(self, type_: Any) -> Row:
         match type_:
+            case Row():
+                return type_
+            case str() if type_ in self.declared:
+                return self.row(self.declared[type_])
             case "bool":
                 return Row(type_, size=1)
             case "string" | "bytes":
                 return Row(type_)
-            case "f32" | "f64":
-                return Row("float", size_of(type_), parts=_F32_METHODS)
-            case str() if type_ in _CODES:
-                kind = "signed" if type_[0] == "i" else "unsigned"
-                return Row(kind, size_of(type_), value=_SMALL_INTEGERS)
+            case "u128" | "i128" | "u128be" | "i128be":
+                return Row(
+                    "wide", item=self.number(NUMBERS[type_.replace("128", "64")])
+                )
             case str():
-                return self.row(self.declared[type_])
-            case "unused", kind, filler:
-                return Row("unused", size_of(kind), bits=_bits(kind, filler))
+                return self.row(NUMBERS[type_])
+            case Number():
+                kind, size, encoding = type_
+                row = Row(kind, size, value=_SMALL_INTEGERS, encoding=encoding)
+                if kind == "bfloat":
+                    return row._replace(item=self.number("f32"))
+                return row._replace(parts=_F32_METHODS) if kind == "float" else row
+            case "unused", name, filler:
+                number = NUMBERS[name]
+                bits, encoding = number.bits(filler), number.encoding
+                return Row("unused", number.size, bits=bits, encoding=encoding)
             case "optional", item:
                 return Row("optional", item=self.number(item))
             case "optional", item, none if _is_nested_none(none):
@@ -97,26 +121,86 @@ class _Rows:
             case "absent", name, none if _is_nested_none(none):
                 return self.enum(self.declared[name], none)
             case "list", item, *marks if marks in ([], ["empty"]):
-                row, is_empty = self.number(item), "empty" in marks
-                return Row("items", item=row, is_empty=is_empty, parts=(Part(row),))
+                return self.wrapper("items", item)._replace(is_empty=bool(marks))
             case "array", item, int() as length, *marks if length >= 0:
                 return self.row(("list", item, *marks))._replace(length=length)
+            case "string" | "bytes" as kind, str() as length:
+                return self.with_length(Row(kind), length)
+            case "items", item, length, bool() as is_empty:
+                row = self.wrapper("items", item)._replace(is_empty=is_empty)
+                if length == "rest" or isinstance(length, type):
+                    row = row._replace(kind="open")
+                return self.with_length(row, length)
+            case "map", key, item, length, cls:
+                pair = Row(
+                    "pair", parts=(Part(self.number(key)), Part(self.number(item)))
+                )
+                pairs = "items", pair, length, False
+                return self.wrapper("map", pairs)._replace(value=cls)
+            case "trailing", item, *none if all(map(_is_nested_none, none)):
+                return self.wrapper("trailing", item)._replace(
+                    value=next(iter(none), None)
+                )
+            case "sized", item, (size, unit, plus):
+                row = self.with_length(self.wrapper("sized", item), INTEGERS[size])
+                return row._replace(unit=unit, plus=plus)
+            case "align", int() as multiple:
+                return Row("align", unit=multiple)
             case Mapping() if not type_.keys() <= _KEYS:
                 pass
             case {"enum": _}:
                 return self.enum(type_, None)
-            case {"union": _, "variants": variants}:
-                parts = {n: Part(self.number(v), v[0]) for n, v in variants.items()}
-                return self.choice("union", type_, parts)
+            case {"union": _}:
+                return self.union(type_)
             case {"record": cls, "fields": fields} | (type() as cls, dict() as fields):
                 return self.record(cls, fields)
         raise ValueError(f"the layout table has no such type as {type_!r}")
 
+    def wrapper(self, kind: str, item: Any) -> Row:
+        row = self.number(item)
+        return Row(kind, item=row, parts=(Part(row),))
+
+    def with_length(self, row: Row, length: Any) -> Row:
+        if isinstance(length, type):
+            return row._replace(extent="until", value=length())
+        if length in ("counted", "rest") or (length, row.kind) == ("nul", "string"):
+            return row._replace(extent=length)
+        prefix = length if isinstance(length, Number) else INTEGERS[length]
+        return row._replace(extent="prefix", prefix=self.number(prefix))
+
+    def is_stored(self, since: int = 0, until: int | None = None) -> bool:
+        return since <= self.version and (until is None or self.version <= until)
+
     def record(self, cls: type, fields: Mapping[str, Any]) -> Row:
         if not fields:  # values are frozen, so all can share one instance
             return Row("unit", value=cls())
-        parts = (self.field(name, t) for name, t in fields.items())
+        parts = (self.field(name, t) for name, t in self.stored(fields))
         return Row("record", value=cls, parts=(*parts,))
+
+    def stored(self, fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+        """The fields as this version has them, with a part for each that is counted."""
+        for name, type_ in fields.items():
+            match type_:
+                case "versions", ends, stored, *_ if self.is_stored(*ends):
+                    type_ = stored
+                case "versions", _, _, default:
+                    type_ = Row("omitted", value=default)
+                case "versions", _, _:
+                    continue
+            match type_:
+                case "count", number, first, *others:
+                    yield first, self.with_length(Row("count"), INTEGERS[number])
+                    yield from ((other, Row("same count")) for other in others)
+                case "bits", held, word, shift:
+                    _, top, _, last_shift = [*fields.values()][-1]
+                    kind = held if held == "bool" else f"{held[0]}64"
+                    row = Row("bits", item=self.number(kind), shift=shift)
+                    row = row._replace(
+                        width=_width(held), length=last_shift + _width(top)
+                    )
+                    yield name, self.with_length(row, INTEGERS[word])
+                case _:
+                    yield name, type_
 
     def field(self, name: str, type_: Any) -> Part:
         match type_:
@@ -131,17 +215,31 @@ class _Rows:
         parts = {number: Part(value=member) for number, member in members.items()}
         return self.choice("enum", enum, parts)._replace(value=none)
 
+    def union(self, union: Mapping[str, Any]) -> Row:
+        size, tag = union.get("size"), union["union"]
+        parts = {
+            number: Part(self.number(("sized", each, size) if size else each), each[0])
+            for number, each in union["variants"].items()
+        }
+        row = self.choice("union", union, parts)
+        if size:  # skipping the payload of a fallback is left to Python
+            row = row._replace(fallback=-1)
+        if "unknown" not in union:
+            return row
+        payload = "sized", ("bytes", "rest"), size
+        other = self.number((union["unknown"], {"tag": tag, "payload": payload}))
+        return row._replace(item=other, prefix=self.number(INTEGERS[tag]))
+
     def choice(
         self, kind: str, declared: Mapping[str, Any], parts: Mapping[int, Part]
     ) -> Row:
-        width, fallback = declared[kind], declared.get("fallback")
-        if width in ("f32", "f64"):
-            raise ValueError(f"the layout table has no such tag as {width!r}")
+        width, fallback = INTEGERS[declared[kind]], declared.get("fallback")
+        versions = declared.get("versions", {})
+        parts = {n: p for n, p in parts.items() if self.is_stored(*versions.get(n, ()))}
         return Row(
             kind,
-            size_of(width),
-            parts=tuple(
-                Part(p.row, p.value, _bits(width, n)) for n, p in parts.items()
-            ),
+            width.size,
+            parts=tuple(Part(p.row, p.value, width.bits(n)) for n, p in parts.items()),
             fallback=-1 if fallback is None else [*parts].index(fallback),
+            encoding=width.encoding,
         )

@@ -97,13 +97,18 @@ static PyObject *new_codec(Layout layout, PyObject *rows, PyObject *magic, Py_ss
 static PyObject *packed(PyObject *module, PyObject *args) {
     PyObject *rows, *magic;
     Py_ssize_t max_depth;
+    int has_version;
     Layout layout = {0};
-    if (!PyArg_ParseTuple(args, "O!Snn(iKK)", &PyTuple_Type, &rows, &magic, &max_depth,
-                          &layout.max_empty_items, &layout.version_size, &layout.oldest,
-                          &layout.newest) ||
-        !require(layout.version_size >= 0 && layout.version_size <= 8, "an invalid size"))
+    if (!PyArg_ParseTuple(args, "O!Snnp(pKK)", &PyTuple_Type, &rows, &magic, &max_depth,
+                          &layout.max_empty_items, &layout.overlong, &has_version, &layout.oldest,
+                          &layout.newest))
         return NULL;
-    return new_codec(layout, rows, magic, max_depth, false);
+    Codec *self = (Codec *)new_codec(layout, rows, magic, max_depth, false);
+    if (self && has_version) {
+        self->layout.version = self->layout.types->prefix;
+        if (!require(is_integer(self->layout.version), "an invalid version")) Py_CLEAR(self);
+    }
+    return (PyObject *)self;
 }
 
 static PyObject *flatbuffers(PyObject *module, PyObject *args) {

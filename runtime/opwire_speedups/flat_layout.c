@@ -23,6 +23,7 @@ static bool complete_field(Type *record, Part *field) {
 
 bool complete_flat(Layout *layout) {
     Kind root = layout->types->item->kind;
+    if (!require(layout->is_plain, "a type that FlatBuffers lacks")) return false;
     if (!require(root == RECORD || root == UNIT, "a root that is no table")) return false;
     for (Type *type = layout->types; type < layout->types + layout->count; type++) {
         if (!require(type->kind != OPTIONAL && type->kind != UNUSED &&

@@ -34,8 +34,33 @@ typedef enum {
     ITEMS, /* a list or an array */
     RECORD,
     UNION,
-    END, /* follows the last part of a record, and the one part of ITEMS */
+    END, /* follows the last part of a record or a PAIR, and the one part of ITEMS */
+
+    /* No plain layout has these. */
+    WIDE,       /* 128 bits, as two of `item` */
+    HALF,       /* an f16 */
+    BFLOAT,     /* the upper half of `item`, an f32 */
+    BITS,       /* `width` bits of `prefix`, from `shift` on; `length` of its bits are in use */
+    COUNT,      /* the length of a later field, whose name and index it has */
+    SAME_COUNT, /* that length again, for another field; it takes no bytes */
+    ALIGN,      /* zeros, up to a multiple of `unit` */
+    OMITTED,    /* a field that this version lacks, and so is `value` */
+    TRAILING,   /* an optional that is present where bytes remain */
+    PAIR,       /* one entry of a map */
+    /* Each of these has `item` as its one part, followed by a twin of the next kind. */
+    SIZED,
+    SIZED_END,
+    MAP, /* `item` is a list of PAIRs */
+    MAP_END,
+    OPEN, /* a list without a count */
+    OPEN_END,
 } Kind;
+
+/* The WIDE ones are tags and lengths of 128 bits, of which the engine takes the lower 64. */
+typedef enum { LITTLE, BIG, WIDE_LITTLE, WIDE_BIG, VARU, VARI, ZIGZAG } Encoding;
+
+/* Where a string or a list ends. TO_LAST is at an item of the class of `value`. */
+typedef enum { BY_U32, BY_PREFIX, BY_COUNT, TO_REST, TO_NUL, TO_LAST } Extent;
 
 /* The parts of a FLOAT: methods of a `struct.Struct`, for f32s that are NaN or out of range.
  * The generated Python uses `struct`, which in some releases treats a signalling NaN differently
@@ -69,7 +94,7 @@ struct Type {
     Kind kind;
     int size;          /* bytes of a number, an enum or a tag */
     uint64_t mask;     /* ones in that many bytes */
-    const Type *item;  /* OPTIONAL, ITEMS */
+    const Type *item;  /* OPTIONAL, ITEMS; UNION: the RECORD of any unlisted tag */
     bool is_shareable; /* RECORD: it holds no other record */
     Py_ssize_t length; /* ITEMS: an array's, or -1 */
     bool is_empty;     /* ITEMS: they take no bytes */
@@ -83,6 +108,12 @@ struct Type {
     Py_ssize_t count;          /* of parts, without the END */
     const Part *fallback;      /* what lenient reading makes of an unknown number */
     Index by_number, by_value; /* ENUM, UNION */
+
+    Encoding encoding;
+    Extent extent;
+    const Type *prefix; /* the integer that holds its length, size or tag */
+    int unit, plus;     /* SIZED: that holds bytes / unit + plus */
+    int shift, width;
 };
 
 /* The objects in it are borrowed from the rows that it was loaded from. */
@@ -94,7 +125,9 @@ typedef struct {
     Py_ssize_t max_frames; /* one below the limit on depth, since the last level may need none */
 
     /* The packed wire. */
-    int version_size; /* 0 where files have no version */
+    bool is_plain;       /* it has no kind beyond END, and only the first encoding and extent */
+    int overlong;        /* whether strict reading takes varints with spare bytes */
+    const Type *version; /* or NULL */
     unsigned long long oldest, newest;
     Py_ssize_t max_empty_items;
 
@@ -108,8 +141,16 @@ typedef struct {
 bool load_types(Layout *layout, PyObject *rows);
 void free_types(Layout *layout);
 bool require(bool holds, const char *problem);
+bool is_slotted_class(PyObject *object);
 
 INLINE bool is_scalar(const Type *type) { return type->kind <= ENUM; }
+
+INLINE bool is_integer(const Type *type) { return type->kind <= SIGNED; }
+
+/* The greatest length that an integer type can hold. */
+INLINE uint64_t longest(const Type *integer) {
+    return integer->mask >> (integer->kind == SIGNED || integer->size == 8);
+}
 
 INLINE bool is_string_or_bytes(const Type *type) {
     return type->kind == STRING || type->kind == BYTES;

@@ -34,6 +34,13 @@ INLINE PyObject *make_tuple(Py_ssize_t count) {
     return tuple;
 }
 
+/* Cut or extend a tuple that nothing else refers to. Failure releases it. */
+INLINE bool resize_tuple(PyObject **tuple, Py_ssize_t count) {
+    if (_PyTuple_Resize(tuple, count) < 0) return false;
+    if (count) PyObject_GC_UnTrack(*tuple);
+    return true;
+}
+
 INLINE PyObject *make_record(const Type *type) {
     PyTypeObject *class = (PyTypeObject *)type->value;
     if (unlikely(class->tp_finalize)) return NULL; /* a `__del__` could see it half filled */
@@ -69,6 +76,19 @@ INLINE PyObject *make_float(const Type *type, uint64_t bits) {
     PyObject *nan = found ? Py_XNewRef(PyTuple_GetItem(found, 0)) : NULL;
     Py_XDECREF(found);
     return nan;
+}
+
+/* An integer of 128 bits, whose `upper` half is of `type`. */
+INLINE PyObject *make_wide(const Type *type, uint64_t upper, uint64_t lower) {
+    PyObject *high = type->kind == SIGNED ? make_signed(type, upper) : make_unsigned(type, upper);
+    PyObject *low = make_unsigned(type, lower), *width = PyLong_FromLong(64);
+    PyObject *shifted = high && low && width ? PyNumber_Lshift(high, width) : NULL;
+    PyObject *whole = shifted ? PyNumber_Or(shifted, low) : NULL;
+    Py_XDECREF(high);
+    Py_XDECREF(low);
+    Py_XDECREF(width);
+    Py_XDECREF(shifted);
+    return whole;
 }
 
 INLINE PyObject *make_bool(uint64_t byte, bool lenient) {

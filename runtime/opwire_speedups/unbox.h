@@ -22,13 +22,27 @@ INLINE bool unbox_signed(const Type *type, PyObject *value, uint64_t *bits) {
     return number <= most && number >= -most - 1 && (number != -1 || !PyErr_Occurred());
 }
 
+/* An integer of 128 bits, whose `upper` half is of `type`. */
+INLINE bool unbox_wide(const Type *type, PyObject *value, uint64_t *upper, uint64_t *lower) {
+    if (!PyLong_CheckExact(value)) return false;
+    *lower = PyLong_AsUnsignedLongLongMask(value);
+    PyObject *width = PyLong_FromLong(64), *high = width ? PyNumber_Rshift(value, width) : NULL;
+    bool fits = high && (type->kind == SIGNED ? unbox_signed(type, high, upper)
+                                              : unbox_unsigned(type, high, upper));
+    Py_XDECREF(width);
+    Py_XDECREF(high);
+    return fits;
+}
+
+INLINE bool unbox_double(PyObject *value, double *number) {
+    if (likely(PyFloat_CheckExact(value))) return *number = PyFloat_AS_DOUBLE(value), true;
+    return PyLong_CheckExact(value) &&
+           ((*number = PyLong_AsDouble(value)) != -1 || !PyErr_Occurred());
+}
+
 INLINE bool unbox_float(const Type *type, PyObject *value, uint64_t *bits) {
     double number;
-    if (likely(PyFloat_CheckExact(value)))
-        number = PyFloat_AS_DOUBLE(value);
-    else if (!PyLong_CheckExact(value) ||
-             ((number = PyLong_AsDouble(value)) == -1 && PyErr_Occurred()))
-        return false;
+    if (!unbox_double(value, &number)) return false;
     if (type->size == 8) {
         memcpy(bits, &number, 8);
         return true;
@@ -39,6 +53,27 @@ INLINE bool unbox_float(const Type *type, PyObject *value, uint64_t *bits) {
     if (packed) memcpy(bits, PyBytes_AS_STRING(packed), 4);
     Py_XDECREF(packed);
     return packed;
+}
+
+INLINE bool unbox_half(PyObject *value, uint64_t *bits) {
+    double number;
+    *bits = 0;
+    return unbox_double(value, &number) && !PyFloat_Pack2(number, (char *)bits, true);
+}
+
+/* Rounded once, to the nearest even. `single` is the type f32. */
+INLINE bool unbox_bfloat(const Type *single, PyObject *value, uint64_t *bits) {
+    double number;
+    if (!unbox_double(value, &number) || !unbox_float(single, value, bits)) return false;
+    if (isfinite(number)) {
+        int exponent;
+        frexp(number, &exponent);
+        double unit = ldexp(1, Py_MAX(exponent, -125) - 8);
+        if (fabs(number = __builtin_rint(number / unit) * unit) > FLT_MAX) return false;
+        memcpy(bits, &(float){(float)number}, 4);
+    }
+    *bits >>= 16;
+    return true;
 }
 
 INLINE bool unbox_bool(PyObject *value, uint64_t *bits) {

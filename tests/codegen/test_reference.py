@@ -77,3 +77,10 @@ def test_the_json_schema_has_the_keys_of_the_loader(
     errors = command("reference", tmp_path / "s.yaml").stderr
     keys = re.search("the keys here are (.*)", errors)[1].split(", ")
     assert {*keys} == {*language["definitions"].get(definition, language)["properties"]}
+
+
+def test_docs_keep_the_joiners_that_they_are_spelled_with(tmp_path):
+    doc = "می\N{ZWNJ}خواهم 👩\N{ZWJ}💻"
+    text = schema_text(f'Root: {{fields: {{}}, doc: "{doc} \\u202e"}}')
+    (tmp_path / "s.yaml").write_text(text, "utf-8")
+    assert f"{doc} \\\\u202e" in command("reference", tmp_path / "s.yaml").stdout

@@ -13,6 +13,7 @@ import opwire.halide
 import opwire_graph
 import opwire_halide
 import opwire_program
+import opwire_schema
 from opwire._cli import main as opwire_command
 from opwire._formats.block import Block
 from opwire._formats.dot_model import DotModel
@@ -78,7 +79,7 @@ def of_modules(*modules):
 
 
 def hand_written():
-    yield from of_modules(opwire, opwire.halide)
+    yield from of_modules(opwire, opwire.halide, opwire_schema)
     for kind in RETURNED:
         yield from describe(f"({kind.__name__})", kind, is_built_by_users=False)
     for program, group in ("opwire", opwire_command), ("opwire-schema", schema_command):

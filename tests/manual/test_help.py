@@ -38,7 +38,8 @@ def test_every_option_and_argument_is_explained(command):
 def test_each_command_points_to_the_other_for_what_only_that_has():
     groups = {"opwire": opwire, "opwire-schema": opwire_schema}
     for (_, asked), (name, other) in itertools.permutations(groups.items()):
-        for word in other.commands.keys() - asked.commands.keys():
+        shown = {word for word, each in other.commands.items() if not each.hidden}
+        for word in shown - asked.commands.keys():
             result = CliRunner().invoke(asked, [word])
             assert result.exit_code == 2 and f": {name} {word}\n" in result.stderr
 

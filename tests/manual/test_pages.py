@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -99,8 +100,6 @@ def test_README(page):
 def test_schema(page):
     example = page.take("yaml")
     Path("demo.yaml").write_text(example)
-    headed = build(page.take("yaml") + example)
-    assert headed.serialize(headed.Graph([])) == b"OPWR\3\0" + bytes(4)
 
     repository()
     Path("schema/p.yaml").write_text("package: p\nroot: Program\n" + page.take("yaml"))
@@ -111,6 +110,36 @@ def test_schema(page):
     Path("demo.yaml").write_text(page.take("yaml") + example)
     assert page.sh()[-1] == GRAPH_SCHEMA.split("#\n", 1)[1]  # less the editors' line
     assert Path("generated/demo_ir/__init__.py").exists() and Path("demo.md").exists()
+    page.python()
+    assert page.names["ir"].Relu.TAG == 0
+
+
+def test_packed_wire(page):
+    for _ in range(2):
+        Path("s.yaml").write_text(page.take("yaml"))
+        Path("use.py").write_text(page.take("python"))
+        shell("rm -f s.lock; opwire-schema generate s.yaml -o .; python use.py")
+
+
+def test_tutorial(page):
+    def console(status):
+        command, output = page.take("console").removeprefix("$ ").split("\n", 1)
+        assert shell(command, status=status) == output
+
+    git("init", "--quiet", "--initial-branch", "main")
+    git("config", "user.name", "Test")
+    git("config", "user.email", "test@example.com")
+    (schema := Path("filter.yaml")).write_text(first := page.take("yaml"))
+    console(0)
+    page.sh()
+    Path("use.py").write_text(page.take("python"))
+    shell("python use.py")
+    git("checkout", "--quiet", "-b", "passes")
+    schema.write_text(first + "          passes: u8\n")
+    console(1)
+    schema.write_text(first.replace("value: 1", "value: 2") + page.take("yaml"))
+    assert json.loads(page.sh()[2])[1] == {"Blur": {"radius": 5, "passes": 1}}
+    assert "2 safe" in page.sh()[0]
 
 
 def test_codec(page, capsys):
@@ -138,6 +167,9 @@ def test_review(page):
     reports = page.sh(1, 1, 1)
     assert unnumbered(reports[1]).startswith(unnumbered(page.take("text")))
     assert "a.graph" in reports[2]
+    Path("other").mkdir()
+    with chdir("other"):
+        check_the_lock(page)
 
     step, locked = yaml.safe_load(page.take("yaml"))
     git("update-ref", "refs/remotes/origin/main", "main")
@@ -151,7 +183,7 @@ def test_review(page):
         assert "field-moved" in said
 
 
-def test_lock(page):
+def check_the_lock(page):
     def settle(*variants):
         fields = f"union: u16, variants: {{{', '.join(variants)}}}"
         text = f"package: p\nroot: Op\ntypes: {{Op: {{{fields}}}}}"

@@ -121,6 +121,33 @@ def test_nothing_leaks_on_success_or_on_failure(wire):
     check_for_leaks(ir, ir.Root(names, b"blob", [-(2**40), 1000], maybe, trees=trees))
 
 
+def test_nor_does_any_other_encoding():
+    types = """
+    Root:
+      fields:
+        n: varu32
+        wide: array<i128be; 2>
+        names: {type: list<string<nul>>, count: n, align: 4}
+        table: map<string, sized<Tree, varu32>>
+        old: {type: "map<u8, f16>", default: [[1, 2]], until: 1}
+        trees: list<Tree, until Nil>
+        tail: optional<list<bf16, u8>, rest>
+    Tree:
+      union: zigzag32
+      size: u16
+      unknown: Other
+      variants:
+        Nil: -1
+        Flags: {tag: 1, bits: u16, fields: {a: i5, b: u11}}
+        Many: {tag: 2, fields: {items: "list<Tree, rest>"}}
+    """
+    ir = build(f"version: 2\n{schema_text(types)}")
+    tree = ir.Many([ir.Flags(-7, 2047), ir.Other(900, b"xyz"), *[ir.Many([])] * 9])
+    table = {"a key": tree, "another": ir.Nil()}
+    value = ir.Root([-(2**100), 7], ["größe"], table, trees=[tree], tail=[0.5])
+    check_for_leaks(ir, value)
+
+
 def test_deep_values_do_not_use_the_c_stack():
     ir = build(schema_text(CHAIN))
     codec, one, none = engine_of(ir), struct.pack("<I", 1), bytes(4)
@@ -226,20 +253,26 @@ def bind(wire, x="u8", cls=One, types=(), **changes):
 
 ENUM = {"enum": "u8", "values": {0: "A"}}
 UNKNOWN = [
-    *({"x": x} for x in ("u16be", "u24", "f16", "varint", "list<u8>", 7, None)),
+    *({"x": x} for x in ("u8be", "u24", "f8", "varint", "list<u8>", 7, None)),
     {"x": ("list<u8>", "u8")},
     {"x": ("list", "u8", "u16")},
-    {"x": ("list", "u16be")},
+    {"x": ("list", "u24")},
     {"x": ("array", "u8", "rest")},
     {"x": ("array", "u8", -1)},
     {"x": ("optional", "u8", "u32")},
-    {"x": ("unused", "u16be", 0)},
+    {"x": ("unused", "u24", 0)},
     {"x": ("slot", 0, "u8", ...)},
-    {"x": ENUM | {"enum": "u16be"}},
+    {"x": ENUM | {"enum": "u24"}},
     {"x": ENUM | {"enum": "f32"}},
     {"x": ENUM | {"order": "big"}},
     {"x": {"union": "varint", "variants": {}}},
     {"x": {"struct": One}},
+    {"x": ("string", "f32")},
+    {"x": ("bytes", "nul")},
+    {"x": ("list", ("align", 4))},
+    {"x": ("sized", "u8", ("u8", 0, 0))},
+    {"x": ("map", "u8", "u8", "u8", list)},
+    {"x": ("bits", "u9", "u64", 60)},
     {"cls": Loose},
     {"cls": slice},
     {"cls": opwire_graph.Concat},
@@ -256,7 +289,8 @@ def test_a_table_with_anything_unknown_is_declined(wire):
 
 def test_so_is_one_with_what_its_wire_lacks():
     assert bind("packed", version=("u16", 1, 1)) and bind("packed", ("array", "u8", 2))
-    assert bind("packed", version=("u16be", 1, 1)) is None
+    assert bind("packed", version=("f32", 1, 1)) is None
+    assert bind("packed", "u16be") and bind("flatbuffers", "u16be") is None
     assert bind("flatbuffers", ("array", "u8", 2)) is None
     unplaced = {"One": {"record": One, "fields": {"x": "u8"}}}
     assert bind("flatbuffers", types=unplaced) is None

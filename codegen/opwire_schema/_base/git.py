@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,11 +37,27 @@ class Commit:
 
     def gone(self, suffixes: Collection[str]) -> list[Path]:
         """The commit's files of those kinds that the working tree no longer has."""
-        if not _is_known(self.top, self.ref):
-            return []
-        listing = self._git("ls-tree", "-rz", "--name-only", self.ref)
-        paths = (self.top / os.fsdecode(name) for name in listing.split(b"\0") if name)
+        paths = self._listed("ls-tree", "-rz", "--name-only", self.ref)
         return [p for p in paths if p.suffix in suffixes and not p.exists()]
+
+    def changed(self) -> list[Path]:
+        """The files and submodules in which the working tree differs from it."""
+        return self._listed("diff", "-z", "--name-only", "--no-renames", self.ref, "--")
+
+    def holding(self, text: str, pattern: str) -> list[Path]:
+        """Its files that match a pattern and hold a text."""
+        return self._listed("grep", "-zlFe", text, self.ref, "--", pattern)
+
+    def untracked(self, paths: Iterable[Path]) -> list[Path]:
+        """Those that exist, and that git neither tracks nor ignores."""
+        others = self._git("ls-files", "-z", "--others", "--exclude-standard")
+        found = {self.top / os.fsdecode(name) for name in others.split(b"\0")}
+        return [path for path in paths if path.resolve() in found]
+
+    def _listed(self, *arguments: str) -> list[Path]:
+        listing = self._git(*arguments) if _is_known(self.top, self.ref) else b""
+        names = map(os.fsdecode, filter(None, listing.split(b"\0")))
+        return [self.top / name.removeprefix(f"{self.ref}:") for name in names]
 
     def read(self, path: Path) -> bytes:
         content = self.find(path)

@@ -14,6 +14,7 @@ SCHEMA_PROBLEMS = 100  # reported at once
 TYPES = 10_000
 CASES = 65_536  # of one union or enum
 FIELDS = 1_000  # of one record or variant
+ALIGNMENT = 65_536  # bytes
 OPERAND_CHARACTERS = 1_000
 DEFAULT_PARTS = 1_000_000  # in all, with the defaults inside them written out
 DEFAULT_NESTING = 100

@@ -7,6 +7,7 @@ from _opwire_common.commands import Commands
 from .._base.problems import UserError
 from .files import decode, encode, explain
 from .generating import generate, json_schema, lock, reference, shipped
+from .hooks import hook
 from .migrating import migrate
 from .reviewing import diff
 
@@ -28,6 +29,7 @@ class _Commands(Commands):
         reference,
         json_schema,
         shipped,
+        hook,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

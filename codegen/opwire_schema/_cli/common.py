@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 PATH = click.Path(path_type=Path)
 STANDARD = Path("-")  # input or output
+SCHEMA_SUFFIXES = ".yaml", ".yml", ".json"
 SHIPPED = ("graph", "halide", "program")
 
 schema_argument = click.argument("schema_file", metavar="SCHEMA", type=PATH)
@@ -37,6 +38,19 @@ hex_option = click.option(
     default=None,
     help="What the stored file holds. By default, its content says.",
 )
+version_option = click.option(
+    "--to-version",
+    metavar="N",
+    type=int,
+    help="Write this version of the format, in place of the newest.",
+)
+
+
+def check_version(codec: Codec, version: int | None) -> None:
+    head, file = codec.schema.version, codec.schema.file
+    if version is not None and not (head and head.oldest <= version <= head.value):
+        has = f"versions {head.oldest} to {head.value}" if head else "no `version`"
+        raise UserError(f"--to-version {version}: {file} has {has}")
 
 
 def codec_of(schema_file: Path) -> Codec:

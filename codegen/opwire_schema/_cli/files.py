@@ -16,6 +16,7 @@ from .._base.problems import UserError
 from .._base.text import decode_text
 from .common import (
     PATH,
+    check_version,
     codec_of,
     hex_option,
     lenient_option,
@@ -24,6 +25,7 @@ from .common import (
     schema_argument,
     sources_of,
     tell,
+    version_option,
     write_output,
 )
 
@@ -86,10 +88,13 @@ def decode(
         )
     if unknown:
         tell(f"{file}: {unknown}, so it is left out, with any others like it")
+    version, head = codec.version_of(data), codec.schema.version
+    if head and version != head.value:
+        tell(f"{file}: `encode` keeps its version only with --to-version {version}")
     if not is_exact:
         tell(
-            f"{file}: encoding this gives other bytes: text keeps no older version "
-            "number, no NaN's sign or payload, and nothing that --lenient passed over"
+            f"{file}: encoding this gives other bytes: text keeps no NaN's sign or "
+            "payload, no varint's spare bytes, and nothing that --lenient passed over"
         )
     if not format_ and output and output.suffix.lower() in (".yaml", ".yml"):
         format_ = "yaml"
@@ -103,7 +108,14 @@ def decode(
 @click.option(
     "--hex", "is_hex", is_flag=True, help="Write hex, as for a terminal or a .hex file."
 )
-def encode(schema_file: Path, file: Path, output: Path | None, is_hex: bool) -> None:
+@version_option
+def encode(
+    schema_file: Path,
+    file: Path,
+    output: Path | None,
+    is_hex: bool,
+    to_version: int | None,
+) -> None:
     """Turn JSON or YAML into a stored file.
 
     FILE holds a value of SCHEMA, as `decode` prints it. `-` is standard input.
@@ -113,13 +125,14 @@ def encode(schema_file: Path, file: Path, output: Path | None, is_hex: bool) -> 
 
     codec = codec_of(schema_file)
     refuse_overwriting([output], [file, *sources_of(codec)])
+    check_version(codec, to_version)
     if is_binary(content := read_input(file)):
         raise UserError(
             f"{file}: is a binary file, not JSON or YAML; `decode` reads it"
         )
     value = from_text(decode_text(content, str(file)), str(file), codec.schema)
     with _blaming(file):
-        data = codec.encode(value)
+        data = codec.encode(value, to_version)
     is_hex |= output.suffix.lower() == ".hex" if output else sys.stdout.isatty()
     write_output(Stored(data, is_hex).content(), output)
 

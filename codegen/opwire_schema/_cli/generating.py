@@ -103,7 +103,12 @@ def lock(
         )
     outcomes = _consult_locks(schemas, accept, reason, seal=True)
     for schema, locked in zip(schemas, outcomes, strict=True):
-        _carry_out(locked.updates, lock_path(schema), check)
+        _carry_out(
+            locked.updates,
+            lock_path(schema),
+            check,
+            f"run `opwire-schema lock {schema.file}`",
+        )
         if locked.is_in_git and locked.updates and not check:
             tell("its new entries bind once it is committed")
     if check and any(locked.updates for locked in outcomes):
@@ -186,7 +191,12 @@ def _consult_locks(
     return outcomes
 
 
-def _carry_out(updates: Sequence[Update], target: Path, check: bool) -> None:
+def _carry_out(
+    updates: Sequence[Update],
+    target: Path,
+    check: bool,
+    remedy: str = "generate it again, without --check",
+) -> None:
     from .._base.updates import apply_updates
 
     if not updates:
@@ -194,7 +204,7 @@ def _carry_out(updates: Sequence[Update], target: Path, check: bool) -> None:
     elif check:
         for update in updates:
             click.echo(update.diff())
-        tell(f"{target} is stale; generate it again, without --check")
+        tell(f"{target} is stale; {remedy}")
     else:
         apply_updates(updates)
         for update in updates:

@@ -16,7 +16,9 @@ from .._base.files import write_files
 from .._base.problems import UserError
 from .common import (
     PATH,
+    SCHEMA_SUFFIXES,
     STANDARD,
+    check_version,
     codec_of,
     hex_option,
     is_same,
@@ -25,6 +27,7 @@ from .common import (
     refuse_overwriting,
     sources_of,
     tell,
+    version_option,
     write_output,
 )
 
@@ -55,6 +58,7 @@ if TYPE_CHECKING:
     multiple=True,
     help="Let the values of a removed field go, such as Rope.base. May be repeated.",
 )
+@version_option
 @hex_option
 @lenient_option
 def migrate(
@@ -64,6 +68,7 @@ def migrate(
     in_place: bool,
     match: tuple[str, ...],
     drop: tuple[str, ...],
+    to_version: int | None,
     is_hex: bool | None,
     lenient: bool,
 ) -> None:
@@ -71,24 +76,32 @@ def migrate(
 
     Each FILE, or each file in a folder, is read by the schema OLD and written by NEW.
     Values go by name, and by `was` for a rename. If any does not fit, no file is
-    written. A file that has NEW's version or magic already is passed over.
+    written. A file that has NEW's version or magic already is passed over. With
+    --to-version, one schema can be both OLD and NEW, and need be named only once.
 
     \b
     opwire-schema migrate old.yaml graph.yaml a.graph -o new.graph
     opwire-schema migrate --against main graph.yaml models --in-place
+    opwire-schema migrate graph.yaml a.graph --to-version 1 -o for_old_readers.graph
     """
     from tqdm import tqdm
 
     from .._data.migration import Migration
     from .._data.stored import Stored, read_stored
 
+    has_one_schema = len(paths) == 2 or not any(
+        path.suffix.lower() in SCHEMA_SUFFIXES for path in paths[1:2]
+    )
+    if to_version is not None and has_one_schema and not against:
+        paths = paths[:1] + paths
     if len(paths) < (2 if against else 3):
         raise click.UsageError("give OLD NEW FILE..., or --against GIT_REF NEW FILE...")
     if in_place == bool(output):
         raise click.UsageError("give either -o or --in-place")
     schema_file, *given = paths if against else paths[1:]
     old, new = _codecs(paths[0], schema_file, against)
-    migration = Migration(old, new, drop, lenient)
+    check_version(new, to_version)
+    migration = Migration(old, new, drop, lenient, to_version)
 
     sources = [*sources_of(old), *sources_of(new)]
     targets = _targets(given, output, match, sources)
@@ -152,6 +165,8 @@ def _codecs(old: Path, new: Path, ref: str | None) -> tuple[Codec, Codec]:
     if commit:
         before = load_schema(former_path(commit, before), commit.read)
     after = with_lock_names(codec_of(new).schema)
+    if not commit and is_same(old, new):
+        return (codec := Codec(after)), codec
     return Codec(with_lock_names(before, commit)), Codec(after)
 
 

@@ -57,6 +57,11 @@ class BulkForm:
         if kind is forms.Items:
             items = yield form.item, list(chain.from_iterable(values))
             return list(map(list, regrouped(items, values)))
+        if kind is forms.Map:
+            keys = yield form.key, list(chain.from_iterable(values))
+            items = yield form.item, list(chain.from_iterable(map(dict.values, values)))
+            pairs = regrouped(map(list, zip(keys, items, strict=True)), values)
+            return list(map(dict if form.key is forms.string else list, pairs))
         if kind is forms.Record:
             columns = []
             for name, field in form.fields.items():
@@ -87,6 +92,11 @@ class BulkForm:
         groups = dict(grouped(values, kinds))
         if None in groups:
             groups[None] = yield form.item, groups[None]
+            if isinstance(form.item, self._forms.Optional):
+                groups[None] = [
+                    {PRESENT: v} if type(v) is dict and [*v] == [PRESENT] else v
+                    for v in groups[None]
+                ]
         if "nested" in groups:
             inner = [
                 nested(v.depth - 1) if v.depth > 1 else None for v in groups["nested"]

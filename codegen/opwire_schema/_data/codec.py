@@ -38,9 +38,20 @@ class Codec:
         value = self.package.deserialize(data, lenient=lenient)
         return self.package._json._TABLE.dump(value, keeps_nan=True)
 
-    def encode(self, value: object) -> bytes:
-        data: bytes = self.package.serialize(self.package.from_dict(value))
+    def encode(self, value: object, version: int | None = None) -> bytes:
+        return self._serialize(self.package.from_dict(value), version)
+
+    def _serialize(self, value: object, version: int | None) -> bytes:
+        options = {"version": version} if self.schema.version else {}
+        data: bytes = self.package.serialize(value, **options)
         return data
+
+    def rounded(self, value: object) -> Any:
+        """The value with its floats as their fields would hold them."""
+        return self.package.to_dict(self.package.from_dict(value))
+
+    def version_of(self, data: bytes) -> int | None:
+        return self.package.version_of(data) if self.schema.version else None
 
     def decode_for_text(self, data: bytes, *, lenient: bool) -> tuple[Any, bool]:
         """As `decode`, with short floats, and whether that encodes to `data` again."""
@@ -48,7 +59,7 @@ class Codec:
         form = BulkForm(self.package, decoded)
         is_exact = not form.has_odd_nan and (
             not wire_of(self.schema).HAS_ONE_ENCODING
-            or self.package.serialize(decoded) == data
+            or self._serialize(decoded, self.version_of(data)) == data
         )
         return form.value, is_exact
 
@@ -56,7 +67,7 @@ class Codec:
         """Whether the `value` that was decoded from `data` would give it back."""
         if not wire_of(self.schema).HAS_ONE_ENCODING:
             data = self.package.serialize(self.package.deserialize(data, lenient=True))
-        return self.encode(value) == data
+        return self.encode(value, self.version_of(data)) == data
 
     def unread(self, data: bytes) -> tuple[str | None, list[str]]:
         """In a file that decodes: the first unknown part, and all that lies outside."""

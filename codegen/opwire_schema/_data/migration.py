@@ -28,13 +28,29 @@ class Migration:
     """`drop` names the removed fields whose values may go."""
 
     def __init__(
-        self, old: Codec, new: Codec, drop: Collection[str], lenient: bool
+        self,
+        old: Codec,
+        new: Codec,
+        drop: Collection[str],
+        lenient: bool,
+        version: int | None = None,
     ) -> None:
+        self._version = version
         self._old, self._new, self._drop, self._lenient = old, new, drop, lenient
         # The stand-in names of the variants that a lenient reader cannot carry over.
         self._unreadable: dict[str, str] = {}
 
     def is_done(self, data: bytes) -> bool:
+        if self._version is None:
+            return self._is_new(data)
+        is_new = (
+            not self._new.fault_in(data)
+            if self._old is self._new
+            else self._is_new(data)
+        )
+        return is_new and self._new.version_of(data) == self._version
+
+    def _is_new(self, data: bytes) -> bool:
         """Whether a file's version or magic shows that the new schema wrote it."""
         old, new = self._old, self._new
         before, after = old.schema.version, new.schema.version
@@ -48,7 +64,9 @@ class Migration:
     def rewrite(self, data: bytes, file: str) -> tuple[bytes, list[str]]:
         """The new bytes, and a warning for each kind of thing that they lack."""
         old, new, warnings = self._old, self._new, []
-        if self._lenient and old.fault_in(data):
+        if self._version is not None and self._is_new(data):
+            old = new
+        elif self._lenient and old.fault_in(data):
             old = self._widened
             if fault := old.fault_in(data):
                 what = str(fault).partition("; lenient=True")[0]
@@ -81,7 +99,9 @@ class Migration:
             if translation.has_single_nan and not old.is_all_of(data, value):
                 warnings.append("any signalling NaN in an f32 becomes a quiet one")
             try:
-                return new.encode(translation.value), [f"{file}: {w}" for w in warnings]
+                return new.encode(translation.value, self._version), [
+                    f"{file}: {w}" for w in warnings
+                ]
             except ValueError as error:
                 problems.append(str(error))
         raise UserError("\n".join(f"{file}: {problem}" for problem in problems))

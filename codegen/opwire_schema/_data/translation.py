@@ -16,10 +16,11 @@ from .._model.schema import (
     Member,
     Record,
     Schema,
+    Union,
     cases_of,
     fields_of,
     is_absent,
-    is_none,
+    is_wrapped,
 )
 from .._model.types import (
     F64,
@@ -29,12 +30,13 @@ from .._model.types import (
     Float,
     Integer,
     List,
+    Map,
     Named,
     Number,
     Optional,
     String,
     Type,
-    is_f32,
+    unsized,
 )
 from .notation import to_line
 from .paths import Key, Trail, keys_of, spell
@@ -47,6 +49,9 @@ class Mismatch:
     trail: Trail
     problem: str
     case: str = ""  # the variant or enum value that has no successor
+    is_listed_now: bool = (
+        False  # it was an unknown variant, and the new schema lists it
+    )
 
     def __str__(self) -> str:
         place = f"{spell(keys_of(self.trail))}: " if self.trail else ""
@@ -73,33 +78,40 @@ class Translation:
         self.old, self.new = old, new
         self.mismatches: list[Mismatch] = []
         self.dropped: dict[str, Mismatch] = {}
-        self.has_single_nan = False  # in an f32, and given as a float
+        self.has_single_nan = False  # in a float under 64 bits, and given as a float
         self._cases: dict[tuple[str, str], dict[str, tuple[Case, Case | None]]] = {}
         # Each entry: a container, a key whose value is still the old one, its types.
         self._pending: list[tuple[Any, Key, Type, Type, Trail]] = []
 
         holder = [value]
-        self._pending.append((holder, 0, *(types or (old.root, new.root)), None))
+        before, after = types or (old.root, new.root)
+        self._pending.append((holder, 0, unsized(before), unsized(after), None))
         while self._pending:
             container, key, before, after, trail = self._pending.pop()
             container[key] = self._part(container[key], before, after, trail)
         self.value = holder[0]
 
-    def _mismatch(self, trail: Trail, problem: str, case: str = "") -> Mismatch:
-        self.mismatches.append(Mismatch(trail, problem, case))
+    def _mismatch(
+        self, trail: Trail, problem: str, case: str = "", is_listed_now: bool = False
+    ) -> Mismatch:
+        self.mismatches.append(Mismatch(trail, problem, case, is_listed_now))
         return self.mismatches[-1]
 
     def _part(self, value: Any, old: Type, new: Type, trail: Trail) -> object:
+        is_present = value is not None and not is_wrapped(old, value)
         match old, new:
-            case Optional(before), Optional(after) if is_none(value) and value:
-                inner = self._part(value[PRESENT], before, after, trail)
-                return {PRESENT: inner}
             case Optional(), Optional() if value is None:
                 return None
-            case Optional(before), _ if not is_none(value):
+            case Optional(before), Optional(after) if not is_present:
+                return {PRESENT: self._part(value[PRESENT], before, after, trail)}
+            case Optional(before), Optional(after):
+                return self._present(value, before, new, after, trail)
+            case Optional(before), _ if is_present:
                 return self._part(value, before, new, trail)
-            case _, Optional(after) if not is_none(value):
-                return self._part(value, old, after, trail)
+            case _, Optional(after):
+                return self._present(value, old, new, after, trail)
+            case Map(), Map():
+                return self._map(value, old, new, trail)
             case List(before) | Array(before), List(after) | Array(after):
                 items = list(value)
                 self._pending += [
@@ -110,7 +122,7 @@ class Translation:
             case (Bool(), Bool()) | (String(), String()) | (Bytes(), Bytes()):
                 return value
             case Integer() | Float(), Integer() | Float():
-                self.has_single_nan |= is_f32(old) and value != value
+                self.has_single_nan |= old.bits < 64 and value != value
                 if old == new:
                     return value
                 if (number := _exactly(value, new)) is not None:
@@ -118,6 +130,41 @@ class Translation:
             case Named(), Named():
                 return self._declared(value, old, new, trail)
         return self._does_not_fit(value, new, trail)
+
+    def _present(
+        self, value: Any, old: Type, optional: Type, new: Type, trail: Trail
+    ) -> object:
+        held = self._part(value, old, new, trail)
+        return {PRESENT: held} if is_wrapped(optional, held) else held
+
+    def _map(self, value: Any, old: Map, new: Map, trail: Trail) -> object:
+        is_object = isinstance(old.key, String)
+        if is_object != isinstance(new.key, String):
+            empty: object = [] if is_object else {}
+            return self._does_not_fit(value, new, trail) if value else empty
+        if is_object:
+            entries = dict(value)
+            self._pending += [
+                (entries, k, old.item, new.item, (trail, k)) for k in value
+            ]
+            return entries
+        pairs = [*map(list, value)]
+        for index, pair in enumerate(pairs):
+            self._pending.append((pair, 1, old.item, new.item, ((trail, index), 1)))
+            self._pending.append((pair, 0, old.key, new.key, ((trail, index), 0)))
+        return pairs
+
+    def _unknown(self, fields: Any, new: Choice, trail: Trail) -> object:
+        """A variant that the old schema kept as bytes."""
+        tag = fields["tag"]
+        if listed := cases_of(new).get(tag):
+            problem = (
+                f"the unlisted tag {tag} is now {listed.name}; list it in both schemas"
+            )
+            return self._mismatch(trail, problem, is_listed_now=True)
+        if isinstance(new, Union) and new.unknown:
+            return {new.unknown.name: fields}
+        return self._mismatch(trail, f"{new.name} has no tag {tag}, and no `unknown`")
 
     def _does_not_fit(self, value: object, new: Type, trail: Trail) -> Mismatch:
         return self._mismatch(trail, f"{_brief(value)} does not fit {new}")
@@ -134,6 +181,8 @@ class Translation:
             cases = cases_of(before).values()
             self._cases[pair] = {c.name: (c, found.get(c.name)) for c in cases}
         [(name, payload)] = (value if isinstance(value, dict) else {value: {}}).items()
+        if name not in self._cases[pair]:
+            return self._unknown(payload, after, trail)
         case, successor = self._cases[pair][name]
         if successor is None or is_absent(after, successor):
             problem = f"{new} has no {name}; if it has a new name, add `was: {name}`"
@@ -151,7 +200,7 @@ class Translation:
             if after := found.get(field.name):
                 fields[after.name] = value[field.name]
                 self._pending.append(
-                    (fields, after.name, field.type, after.type, place)
+                    (fields, after.name, field.value_type, after.value_type, place)
                 )
             elif (path := f"{old.name}.{field.name}") not in self.dropped:
                 problem = f"{_brief(value[field.name])} would be lost"

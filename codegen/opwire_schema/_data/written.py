@@ -5,29 +5,41 @@ The schema says what each scalar is, so it does not matter whether a number is q
 
 import json
 import math
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from itertools import chain, repeat
+from typing import Any, NamedTuple
 
 from .._base.limits import YAML_VALUE_NESTING
 from .._base.problems import Problem, SourceError, UserError
 from .._language.tree import Items, Node, Pairs, Scalar, join_surrogates, parse_tree
-from .._model.schema import PRESENT, Enum, Record, Schema, Union
+from .._model.schema import PRESENT, Enum, Record, Schema, Union, records_of
 from .._model.types import (
     Array,
     Bool,
     Integer,
     List,
+    Map,
     Named,
     Number,
     Optional,
     Primitive,
     Type,
+    unsized,
 )
 from .json_tree import parse_json
 from .notation import plain_meaning
 
+
+class _Pair(NamedTuple):
+    """An entry of a map that is written as a list."""
+
+    key: Type
+    item: Type
+
+
 # What a part should be: a type, the fields of a variant, or None where nothing fits.
-_Wanted = Type | Record | None
+_Wanted = Type | Record | _Pair | None
 
 
 def from_text(text: str, file: str, schema: Schema) -> Any:
@@ -36,7 +48,7 @@ def from_text(text: str, file: str, schema: Schema) -> Any:
         raise UserError(f"{file}: it is empty; expected JSON or YAML")
     holder = [_parse(text, file)]
     shapes = _Shapes(schema)
-    pending: list[tuple[Any, Any, _Wanted]] = [(holder, 0, schema.root)]
+    pending: list[tuple[Any, Any, _Wanted]] = [(holder, 0, unsized(schema.root))]
     while pending:
         container, key, wanted = pending.pop()
         part = container[key]
@@ -46,15 +58,17 @@ def from_text(text: str, file: str, schema: Schema) -> Any:
             container[key] = items = (
                 list(part.items) if isinstance(part, Items) else part
             )
-            inner = _present(wanted)
-            item = inner.item if isinstance(inner, List | Array) else None
-            pending += [(items, index, item) for index in range(len(items))]
+            wanteds = zip(range(len(items)), _items(_present(wanted)), strict=False)
+            pending += [(items, index, item) for index, item in wanteds]
         elif isinstance(part, Pairs | dict):
             container[key] = entries = (
                 _entries(part) if isinstance(part, Pairs) else part
             )
-            known = shapes.entries(wanted)
-            pending += [(entries, name, known.get(name)) for name in entries]
+            known, inner = shapes.entries(wanted), _present(wanted)
+            other = inner.item if isinstance(inner, Map) else None
+            if other and len(entries) != 1:  # among other keys, "?" is one like them
+                known = {}
+            pending += [(entries, name, known.get(name, other)) for name in entries]
         if isinstance(container[key], float):
             container[key] = _whole(container[key], _present(wanted))
     return holder[0]
@@ -91,11 +105,19 @@ def _finite(text: str) -> float:
 def _entries(mapping: Pairs) -> dict[str, Node]:
     entries = {}
     for key, node in mapping.pairs:
-        if key.text in entries:
-            message = f"repeated key {key.text!r}; remove one"
+        if (name := join_surrogates(key.text)) in entries:
+            message = f"repeated key {name!r}; remove one"
             raise SourceError([Problem(key.at, message)])
-        entries[key.text] = node
+        entries[name] = node
     return entries
+
+
+def _items(wanted: _Wanted) -> Iterator[_Wanted]:
+    if isinstance(wanted, _Pair):
+        return chain(wanted, repeat(None))
+    if isinstance(wanted, Map):
+        return repeat(_Pair(wanted.key, wanted.item))
+    return repeat(wanted.item if isinstance(wanted, List | Array) else None)
 
 
 def _present(wanted: _Wanted) -> _Wanted:
@@ -110,13 +132,13 @@ class _Shapes:
     def __init__(self, schema: Schema) -> None:
         self._types = schema.types
         self._entries: dict[str, dict[str, _Wanted]] = {
-            record.name: {field.name: field.type for field in record.fields}
+            record.name: {field.name: field.value_type for field in record.fields}
             for each in (*schema.imports, schema)
             for record in each.records()
         }
         for union in schema.types.values():
             if isinstance(union, Union):
-                self._entries[union.name] = {v.name: v for v in union.variants}
+                self._entries[union.name] = {v.name: v for v in records_of(union)}
 
     def entries(self, wanted: _Wanted) -> dict[str, _Wanted]:
         inner = _present(wanted)

@@ -1,11 +1,24 @@
 """The rules that span several declarations."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from .._base.limits import EMPTY_PARTS
-from .._base.problems import Location, suggest
+from .._base.problems import suggest
 from .._model.schema import Declared, Enum, Field, Record, Schema, Union, records_of
-from .._model.types import Array, List, Optional, Type, mandatory
+from .._model.types import (
+    PRIMITIVES,
+    Float,
+    Integer,
+    List,
+    Map,
+    Named,
+    Optional,
+    Primitive,
+    Type,
+    Until,
+    mandatory,
+    parts_of_type,
+)
 from .reading import Reading
 
 
@@ -14,11 +27,9 @@ def check(schema: Schema, reading: Reading, incomplete: Collection[str]) -> None
     finite = _finite_types(schema)
     _check_empty(schema, reading, finite)
     _check_cycles(schema, reading, finite)
-    _check_absent(schema, reading, schema.root, schema.root_at, "root")
-    for record in schema.records():
-        for field in record.fields:
-            owner = f"{record.name}.{field.name}"
-            _check_absent(schema, reading, field.type, field.at, owner)
+    for at, owner, type_ in schema.written_types():
+        for fault in _type_faults(schema, type_, incomplete):
+            reading.report(at, owner, fault)
     for union in schema.types.values():
         if isinstance(union, Union) and union.slots and union.name not in incomplete:
             _check_slots(union, reading)
@@ -28,11 +39,15 @@ def _check_class_names(schema: Schema, reading: Reading) -> None:
     """Types and the variants of all unions, imported or not, share one namespace."""
     first: dict[str, tuple[Declared, str]] = {}
     for source in (*schema.imports, schema):
-        classes: list[tuple[Declared, str]] = []
+        classes: list[tuple[Declared, str]] = [
+            (a, "a type") for a in source.own_aliases()
+        ]
         for own in source.own_types():
             classes.append((own, "a type"))
             if isinstance(own, Union):
                 classes += [(v, f"a variant of {own.name}") for v in own.variants]
+                if own.unknown:
+                    classes.append((own.unknown, f"the `unknown` of {own.name}"))
         for declared, role in sorted(classes, key=lambda entry: entry[0].at):
             other, other_role = first.setdefault(declared.name, (declared, role))
             elsewhere = "" if other.at.file == source.file else f" of {other.at.file}"
@@ -58,16 +73,46 @@ def _check_slots(union: Union, reading: Reading) -> None:
                 reading.report(field.at, owner, message)
 
 
-def _check_absent(
-    schema: Schema, reading: Reading, type_: Type, at: Location, owner: str
-) -> None:
-    """An enum with an `absent` value can hold "none", which its type must show."""
-    wrapper = None
-    while isinstance(type_, List | Array | Optional):
-        wrapper, type_ = type_, type_.item
-    if schema.absent_enum(type_) and not isinstance(wrapper, Optional):
-        message = f"{type_} has an 'absent' value, so write optional<{type_}>"
-        reading.report(at, owner, message)
+def _type_faults(
+    schema: Schema, whole: Type, incomplete: Collection[str]
+) -> Iterator[str]:
+    holder = None
+    for type_ in parts_of_type(whole):
+        # An enum with an `absent` value can hold "none", which its type must show.
+        if schema.absent_enum(type_) and not isinstance(holder, Optional):
+            yield f"{type_} has an 'absent' value, so write optional<{type_}>"
+        match holder := type_:
+            case Optional(item, is_rest=True) if schema.absent_enum(item):
+                yield f"{item} stores 'none' as its 'absent' value; remove 'rest'"
+            case Map(key) if str(key) not in incomplete and not _is_key(schema, key):
+                yield (
+                    f"a map's key is an integer, a bool, a string, bytes or an enum, "
+                    f"not {key}; write a list of records, each with a key and a value"
+                )
+            case Integer() | Float() if (
+                str(type_) in schema.types and str(type_) not in PRIMITIVES
+            ):
+                yield f"it is a {type_}, and a declared type has that name; rename that"
+            case List(item, Until(end)) if str(item) not in incomplete:
+                yield from _terminator_faults(schema, item, end)
+
+
+def _is_key(schema: Schema, key: Type) -> bool:
+    if isinstance(key, Named):
+        return isinstance(schema.types.get(key.name), Enum)
+    return isinstance(key, Primitive) and not isinstance(key, Float)
+
+
+def _terminator_faults(schema: Schema, item: Type, end: str) -> Iterator[str]:
+    union = schema.types.get(item.name) if isinstance(item, Named) else None
+    if not isinstance(union, Union):
+        yield f"'until' names a variant of the items, and {item} is not a union"
+        return
+    variants = {variant.name: variant for variant in union.variants}
+    if end not in variants:
+        yield f"{item} has no variant {end!r}{suggest(end, variants, 'add it')}"
+    elif variants[end].fields or variants[end].is_versioned:
+        yield f"{end} closes the list, so it can have no fields, `since` or `until`"
 
 
 def _finite_types(schema: Schema) -> list[str]:

@@ -1,46 +1,41 @@
 """Read records, unions and enums, each on its own."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypedDict
 
 from .._base.limits import CASES, FIELDS
 from .._base.problems import Location
 from .._model.schema import (
+    Alias,
     Declaration,
     Enum,
     Field,
     Member,
     Record,
+    Size,
     Slot,
     Union,
     Variant,
 )
-from .._model.types import INTEGERS, NUMBERS, U16
+from .._model.types import U16, Bytes, Integer, Rest
 from .._wires.interface import Wire
-from .expressions import read_signature, read_type
+from .common import LIFETIME, NAMING, Common, read_common
+from .fields import FieldReader
+from .operands import read_signature
 from .reading import Reading
 from .tree import Items, Node, Pairs, Scalar
-
-_COMMON = ("doc", "was")
-
-
-class _Common(TypedDict):
-    name: str
-    at: Location
-    doc: str
-    was: tuple[str, ...]
+from .type_reader import TypeReader
 
 
 class Declarations:
     """Reads the entries under `types`, keeping as much of a faulty one as it can."""
 
-    def __init__(self, reading: Reading, declared: Collection[str], wire: Wire) -> None:
+    def __init__(self, reading: Reading, types: TypeReader, wire: Wire) -> None:
         self.reading = reading
         self.wire = wire
-        self.declared = declared
-        # A default can be read only once all types are: by (record, field) till then.
-        self.defaults: dict[tuple[str, str], Node] = {}
+        self.types = types
+        self.field_reader = FieldReader(reading, types)
+        self.defaults = self.field_reader.defaults
         # Types and variants that lost a part to a fault, and so cannot be judged whole.
         self.incomplete: set[str] = set()
 
@@ -53,22 +48,24 @@ class Declarations:
         elif given & {"enum", "values"}:
             declaration = self.enum(key, node)
         elif isinstance(node, Pairs):
-            keys = self.reading.keys(node, key.text, ["fields"], _COMMON)
-            fields = self.fields(keys.get("fields"), key.text)
-            declaration = Record(**self.common(key, keys, key.text), fields=fields)
+            keys = self.reading.keys(node, key.text, ["fields"], ["bits", *NAMING])
+            fields, bits = self.fields(keys, key.text)
+            common = self.common(key, keys, key.text)
+            declaration = Record(**common, fields=fields, bits=bits)
         else:
-            wanted = "a mapping with 'fields', 'union' or 'enum'"
+            wanted = "a mapping with 'fields', 'union', 'enum' or 'alias'"
             self.reading.expected(node, key.text, wanted)
         if len(self.reading.problems) > before:
             self.incomplete.add(key.text)
         return declaration
 
-    def common(self, key: Scalar, keys: dict[str, Node], owner: str) -> _Common:
-        doc = self.reading.text(keys.get("doc"), owner) or ""
-        node = keys.get("was")
-        names = node.items if isinstance(node, Items) else [node]
-        was = tuple(filter(None, (self.reading.name(each, owner) for each in names)))
-        return {"name": key.text, "at": key.at, "doc": doc.strip(), "was": was}
+    def common(self, key: Scalar, keys: dict[str, Node], owner: str) -> Common:
+        return read_common(self.reading, key, keys, owner)
+
+    def alias(self, key: Scalar, node: Node) -> Alias | None:
+        keys = self.reading.keys(node, key.text, ["alias"], NAMING)
+        type_ = self.types.alias(key.text)
+        return Alias(**self.common(key, keys, key.text), type=type_) if type_ else None
 
     def named(
         self, node: Node | None, owner: str, noun: str
@@ -82,37 +79,26 @@ class Declarations:
             self.reading.name(key, owner)
             yield key, value
 
-    def fields(self, node: Node | None, record: str) -> tuple[Field, ...]:
-        reading, fields = self.reading, []
-        for key, value in self.named(node, record, "field"):
-            owner = f"{record}.{key.text}"
-            optional = ["default", "slot", "explicit", *_COMMON]
-            keys = reading.short_or_long(value, owner, "type", optional)
-            common = self.common(key, keys, owner)
-            slot = None
-            if "slot" in keys:
-                slot = reading.integer(keys["slot"], owner, "slot", U16)
-            is_explicit = reading.flag(keys.get("explicit"), owner, "'explicit'")
-            if "type" in keys and (
-                type_ := read_type(reading, keys["type"], owner, self.declared)
-            ):
-                fields.append(
-                    Field(**common, type=type_, slot=slot, is_explicit=is_explicit)
-                )
-                if "default" in keys:
-                    self.defaults[record, key.text] = keys["default"]
-        return tuple(fields)
+    def fields(
+        self, keys: dict[str, Node], record: str
+    ) -> tuple[tuple[Field, ...], Integer | None]:
+        """A record's fields, and the number that they share if they are bit fields."""
+        bits = None
+        if "bits" in keys:
+            bits = self.types.integer(keys["bits"], record, "u64")
+        entries = self.named(keys.get("fields"), record, "field")
+        return self.field_reader.read(entries, record, bool(bits)), bits
 
     def enum(self, key: Scalar, node: Node) -> Enum:
         reading, name = self.reading, key.text
-        optional = ["fallback", "absent", "reserved", *_COMMON]
+        optional = ["fallback", "absent", "reserved", *NAMING]
         keys = reading.keys(node, name, ["enum", "values"], optional)
-        numbers = _Numbering(reading, name, "value", keys.get("enum"), keys)
+        numbers = _Numbering(self, name, "value", keys.get("enum"), keys)
         entries = list(self.named(keys.get("values"), name, "value"))
         members = []
         for member, value in entries:
             owner = f"{name}.{member.text}"
-            parts = self.reading.short_or_long(value, owner, "value", _COMMON)
+            parts = reading.short_or_long(value, owner, "value", (*NAMING, *LIFETIME))
             common = self.common(member, parts, owner)
             number = numbers.take(parts.get("value"), owner, member.text)
             members.append(Member(**common, value=number))
@@ -132,9 +118,9 @@ class Declarations:
 
     def union(self, key: Scalar, node: Node) -> Union:
         reading, name = self.reading, key.text
-        optional = ["reserved", "slots", "fallback", *_COMMON]
+        optional = ["reserved", "slots", "fallback", "size", "unknown", *NAMING]
         keys = reading.keys(node, name, ["union", "variants"], optional)
-        tags = _Numbering(reading, name, "tag", keys.get("union"), keys)
+        tags = _Numbering(self, name, "tag", keys.get("union"), keys)
         slots = self.slots(keys.get("slots"), name)
         variants = [
             _with_slot_renames(self.variant(variant, value, tags), slots)
@@ -155,21 +141,59 @@ class Declarations:
             reserved=tags.reserved,
             slots=slots,
             fallback=reading.choice(keys.get("fallback"), name, "fallback", names),
+            size=self.size(keys.get("size"), name),
+            unknown=self.unknown(keys.get("unknown"), name, tags.width),
         )
         if union.fallback and (fault := self.wire.check_fallback(union)):
             reading.report(keys["fallback"].at, name, fault)
         return union
 
+    def size(self, node: Node | None, union: str) -> Size | None:
+        if node is None:
+            return None
+        reading = self.reading
+        keys = reading.short_or_long(node, union, "type", ["unit", "plus"])
+        type_ = self.types.integer(keys.get("type"), union, "u32")
+        unit, plus = (
+            reading.integer(keys[word], union, word, U16) if word in keys else None
+            for word in ("unit", "plus")
+        )
+        if unit == 0:
+            reading.expected(keys["unit"], union, "a unit of 1 or more bytes")
+        if plus and plus not in type_.bounds:
+            reading.expected(keys["plus"], union, f"a number that {type_} can hold")
+        return Size(type_, unit or 1, plus or 0)
+
+    def unknown(self, node: Node | None, union: str, tag: Integer) -> Record | None:
+        if not node or not (name := self.reading.name(node, union)):
+            return None
+        fields = (
+            Field(name="tag", at=node.at, type=tag),
+            Field(name="payload", at=node.at, type=Bytes(Rest())),
+        )
+        doc = f"A variant of {union} that the schema does not list, as it was stored."
+        return Record(name=name, at=node.at, doc=doc, fields=fields)
+
     def variant(self, key: Scalar, node: Node, tags: "_Numbering") -> Variant:
         reading, name = self.reading, key.text
-        optional = ["fields", "group", "operands", "results", *_COMMON]
+        optional = [
+            "fields",
+            "bits",
+            "group",
+            "operands",
+            "results",
+            *NAMING,
+            *LIFETIME,
+        ]
         keys = self.reading.short_or_long(node, name, "tag", optional)
         operands = read_signature(reading, keys.get("operands"), name)
         results = read_signature(reading, keys.get("results"), name)
+        fields, bits = self.fields(keys, name)
         return Variant(
             **self.common(key, keys, name),
             tag=tags.take(keys.get("tag"), name, name),
-            fields=self.fields(keys.get("fields"), name),
+            fields=fields,
+            bits=bits,
             group=reading.text(keys.get("group"), name),
             operands=operands,
             results=results or (operands and (("result",),)),
@@ -180,10 +204,11 @@ class Declarations:
         slots = []
         for key, value in self.named(node, union, "slot"):
             owner = f"{union}.{key.text}"
-            keys = reading.keys(value, owner, ["type", "unused"], _COMMON)
+            keys = reading.keys(value, owner, ["type", "unused"], NAMING)
             common = self.common(key, keys, owner)
-            if name := reading.choice(keys.get("type"), owner, "slot type", NUMBERS):
-                type_, unused = NUMBERS[name], None
+            numbers = self.types.numbers
+            if name := reading.choice(keys.get("type"), owner, "slot type", numbers):
+                type_, unused = numbers[name], None
                 if "unused" in keys:
                     unused = reading.number(keys["unused"], owner, "value", type_)
                 unused = 0 if unused is None else unused
@@ -203,20 +228,19 @@ class _Numbering:
 
     def __init__(
         self,
-        reading: Reading,
+        declarations: Declarations,
         owner: str,
         noun: str,
         width: Node | None,
         keys: dict[str, Node],
     ) -> None:
-        self.reading = reading
+        self.reading = reading = declarations.reading
         self.noun = noun
         self.owner = owner
         if width and not isinstance(width, Scalar):
             reading.expected(width, owner, f"the type of its {noun}s, such as u8")
             width = None
-        name = reading.choice(width, owner, "integer type", INTEGERS)
-        self.width = INTEGERS[name or "i64"]
+        self.width = declarations.types.integer(width, owner, "i64")
         numbers = (
             reading.integer(item, owner, f"reserved {noun}", self.width)
             for item in reading.items(keys.get("reserved"), owner)

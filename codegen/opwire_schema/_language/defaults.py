@@ -14,18 +14,22 @@ from .._model.schema import (
     Field,
     Record,
     Schema,
-    is_none,
+    is_wrapped,
 )
 from .._model.types import (
     Array,
     Bool,
     Bytes,
     List,
+    Map,
     Named,
     Number,
     Optional,
     Primitive,
+    Sized,
+    String,
     Type,
+    unsized,
 )
 from .declarations import Declarations
 from .tree import Items, Node, Pairs, Scalar
@@ -69,7 +73,7 @@ class _Defaults:
             self.reading.report(node.at, owner, "the default would contain itself")
             return Default(None)
         self.started.add(key)
-        self.done[key] = Default(self.value(node, owner, field.type))
+        self.done[key] = Default(self.value(node, owner, field.value_type))
         self.measure(self.done[key].value, node, owner)
         return self.done[key]
 
@@ -98,7 +102,7 @@ class _Defaults:
         return value
 
     def of_type(self, node: Node, owner: str, type_: Type) -> object:
-        match type_:
+        match type_ := unsized(type_):
             case Optional(item):
                 if isinstance(node, Scalar) and node.is_null:
                     return None
@@ -106,7 +110,8 @@ class _Defaults:
                     match node.pairs:
                         case [(key, inner)] if key.text == PRESENT:
                             value = self.value(inner, owner, item)
-                            return {PRESENT: value} if is_none(value) else value
+                            is_none = value is None or is_wrapped(type_, value)
+                            return {PRESENT: value} if is_none else value
                 return self.value(node, owner, item)
             case List(item) | Array(item):
                 items = self.reading.items(node, owner)
@@ -117,11 +122,33 @@ class _Defaults:
                     )
                     self.reading.report(node.at, owner, message)
                 return [self.value(each, owner, item) for each in items]
+            case Map():
+                return self.pairs(node, owner, type_)
+            case Sized(item):
+                return self.value(node, owner, item)
             case Named(name):
                 if name in self.incomplete:
                     return None
                 return self.declared(node, owner, self.schema.types[name])
         return self.primitive(node, owner, type_)
+
+    def pairs(self, node: Node, owner: str, type_: Map) -> object:
+        is_object = isinstance(type_.key, String)
+        nodes: list[tuple[Node, ...]] = []
+        if is_object or (isinstance(node, Pairs) and not node.pairs):
+            nodes += self.reading.pairs(node, owner)
+        else:
+            nodes += (
+                self.reading.items(n, owner) for n in self.reading.items(node, owner)
+            )
+        if any(len(pair) != 2 for pair in nodes):
+            self.reading.expected(node, owner, "a list of [key, value] pairs")
+            return None
+        types = type_.key, type_.item
+        pairs = [[*map(self.value, pair, [owner] * 2, types)] for pair in nodes]
+        if not is_object and len({repr(key) for key, _ in pairs}) < len(pairs):
+            self.reading.report(node.at, owner, "the default repeats a key; remove one")
+        return dict(map(tuple, pairs)) if is_object else pairs  # type: ignore[arg-type]
 
     def primitive(self, node: Node, owner: str, type_: Primitive) -> object:
         if isinstance(type_, Number):
@@ -173,7 +200,8 @@ class _Defaults:
         values = {}
         for field in record.fields:
             if field.name in given:
-                values[field.name] = self.value(given[field.name], owner, field.type)
+                type_ = field.value_type
+                values[field.name] = self.value(given[field.name], owner, type_)
             elif default := self.default(record, field):
                 values[field.name] = default.value
         return values

@@ -1,11 +1,9 @@
 """Read `magic` and `version`, which stand at the head of a file."""
 
 from .._model.schema import Magic, Version
-from .._model.types import INTEGERS
 from .reading import Reading
 from .tree import Node, Pairs
-
-_WIDTHS = ("u8", "u16", "u32", "u64")
+from .type_reader import TypeReader
 
 
 def read_magic(reading: Reading, node: Node | None) -> Magic | None:
@@ -30,14 +28,16 @@ def read_magic(reading: Reading, node: Node | None) -> Magic | None:
     return Magic(value, node.at, is_optional)
 
 
-def read_version(reading: Reading, node: Node | None) -> Version | None:
+def read_version(
+    reading: Reading, node: Node | None, types: TypeReader
+) -> Version | None:
     """`version: 2`, or `version: {value: 2, type: u16, oldest: 1}`."""
     if node is None:
         return None
     keys = reading.short_or_long(node, "version", "value", ["type", "oldest"])
-    width = INTEGERS[
-        reading.choice(keys.get("type"), "version", "type", _WIDTHS) or "u32"
-    ]
+    width = types.integer(keys.get("type"), "version", "u32")
+    if width.is_signed or width.bits > 64:
+        reading.expected(keys["type"], "version", "an unsigned type of up to 64 bits")
     value, oldest = (
         reading.integer(keys[key], "version", key, width) if key in keys else None
         for key in ("value", "oldest")

@@ -18,10 +18,10 @@ from .._wires import DEFAULT_WIRE, WIRES
 from .checks import check
 from .declarations import Declarations
 from .defaults import with_defaults
-from .expressions import read_type
 from .head import read_magic, read_version
 from .reading import Reading
 from .tree import Items, Node, Pairs, parse_tree
+from .type_reader import TypeReader
 
 Read: TypeAlias = Callable[[Path], bytes]
 
@@ -64,6 +64,7 @@ class _Loader:
             raise SourceError(reading.problems)
 
         optional = ["wire", "doc", "imports", "magic", "version"]
+        optional += ["endian", "length", "overlong"]
         keys = reading.keys(tree, "", ["package", "root", "types"], optional)
         package = _package(reading, keys.get("package"))
         wire = reading.choice(keys.get("wire"), "", "wire", WIRES) or DEFAULT_WIRE
@@ -78,16 +79,29 @@ class _Loader:
         if len(declared) > TYPES:
             message = f"there are more than {TYPES:,}, which is the limit"
             reading.stop(keys.get("types", tree).at, "types", message)
-        declarations = Declarations(reading, declared, WIRES[wire])
+        reader = TypeReader(reading, keys, declared)
+        reader.aliases = {n: a for each in imports for n, a in each.aliases.items()}
+        reader.alias_nodes = {
+            key.text: value
+            for key, node in entries
+            for word, value in (node.pairs if isinstance(node, Pairs) else ())
+            if word.text == "alias"
+        }
+        aliases = dict(reader.aliases)
+        declarations = Declarations(reading, reader, WIRES[wire])
         for key, node in entries:
             if reading.name(key, "types") in PRIMITIVES:
                 message = "a built-in type has this name; rename it"
                 reading.report(key.at, key.text, message)
-            if declaration := declarations.read(key, node):
+            if key.text in reader.alias_nodes:
+                if alias := declarations.alias(key, node):
+                    aliases[key.text] = alias
+            elif declaration := declarations.read(key, node):
                 types[key.text] = declaration
 
         root = keys.get("root")
-        root_type = root and read_type(reading, root, "root", declared)
+        root_type = root and reader.read(root, "root")
+        overlong = reading.flag(keys.get("overlong"), "", "'overlong'")
         schema = Schema(
             file=tree.at.file,
             package=package,
@@ -95,16 +109,18 @@ class _Loader:
             doc=(reading.text(keys.get("doc"), "doc") or "").strip(),
             wire=wire,
             magic=read_magic(reading, keys.get("magic")),
-            version=read_version(reading, keys.get("version")),
+            version=read_version(reading, keys.get("version"), reader),
             root=root_type or U8,
             root_at=(root or tree).at,
             types=dict(sorted(types.items())),
             imports=imports,
+            aliases=dict(sorted(aliases.items())),
+            overlong=overlong or any(each.overlong for each in imports),
         )
         schema = with_defaults(WIRES[wire].complete(schema), declarations)
+        check(schema, reading, declarations.incomplete)
         for finding in WIRES[wire].check(schema):
             reading.report(*finding)
-        check(schema, reading, declarations.incomplete)
         if reading.problems:
             raise SourceError(reading.problems)
         return schema

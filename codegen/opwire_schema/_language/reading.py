@@ -100,7 +100,7 @@ class Reading:
             ):
                 hint = "; inside { }, quote text that holds a comma"
             if "endian" in key.text.lower() or key.text == "byte_order":
-                hint = "; both wires are little-endian"
+                hint = "; write `endian: big` at the top, or a type such as u16be"
             self.report(key.at, owner, f"unknown key {key.text!r}{hint}")
             advice += hint
         if isinstance(node, Pairs) or (isinstance(node, Scalar) and node.is_null):

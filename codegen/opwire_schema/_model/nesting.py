@@ -5,7 +5,7 @@ from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from .schema import Schema, records_of
-from .types import Array, List, Named, Optional, Type, innermost
+from .types import Container, Map, Named, Type, innermost
 
 
 def depths(schema: Schema) -> dict[str, int]:
@@ -13,8 +13,8 @@ def depths(schema: Schema) -> dict[str, int]:
     found: dict[str, int] = {}
 
     def depth(type_: Type) -> int:
-        if isinstance(type_, List | Array | Optional):
-            return 1 + depth(type_.item)
+        if isinstance(type_, Container):
+            return 1 + isinstance(type_, Map) + depth(type_.item)
         return found[type_.name] if isinstance(type_, Named) else 0
 
     for name in inner_types_first(schema, held=innermost):

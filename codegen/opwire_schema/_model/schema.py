@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Protocol, TypeAlias, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeAlias, TypeGuard, TypeVar
 
 from .._base.problems import Location
-from .types import Integer, Named, Number, Type
+from .types import Integer, Named, Number, Optional, Type, unsized
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,14 +20,28 @@ class Declared:
     was: tuple[str, ...] = ()  # the earlier names that it declares
     remembered: tuple[str, ...] = ()  # those that its lock has, oldest first
     is_retired: bool = False  # in a lock: the schema no longer has it
+    deprecated: str | None = None  # the reason
+    # Of a field, a variant or an enum's value: the first and last version to store it.
+    since: int | None = None
+    until: int | None = None
+
+    @property
+    def is_versioned(self) -> bool:
+        return self.since is not None or self.until is not None
+
+    def is_in(self, version: int) -> bool:
+        """Whether files of this version store it."""
+        is_past = self.until is not None and version > self.until
+        return (self.since or 0) <= version and not is_past
 
 
 PRESENT = "?"  # in the JSON form, {"?": null} is an optional that holds an absent one
 
 
-def is_none(value: object) -> bool:
-    """Whether a value is an absent optional, inside present ones or not."""
-    return value is None or (isinstance(value, dict) and PRESENT in value)
+def is_wrapped(type_: Type, value: object) -> TypeGuard[dict[str, object]]:
+    """Whether a value is `{"?": inner}`, which only an optional optional can be."""
+    is_double = isinstance(type_, Optional) and isinstance(type_.item, Optional)
+    return is_double and isinstance(value, dict) and [*value] == [PRESENT]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +57,13 @@ class Field(Declared):
     default: Default | None = None  # in FlatBuffers, also what absence reads as
     slot: int | None = None  # in its FlatBuffers table
     is_explicit: bool = False  # its default serves the wire alone
+    align: int = 1  # zeros follow it, up to a multiple of this in the file
+    # Stored just before it: derived fields, which others name as their `count`.
+    counts: tuple[Field, ...] = ()
+    value_type: Type = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "value_type", unsized(self.type))
 
     @property
     def may_be_left_out(self) -> bool:
@@ -52,7 +73,12 @@ class Field(Declared):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record(Declared):
-    fields: tuple[Field, ...]
+    fields: tuple[Field, ...]  # those of its values
+    bits: Integer | None = None  # the number that they share, from its lowest bit
+
+    def stored_fields(self) -> list[Field]:
+        """Its fields and their counts, in the order of the schema."""
+        return [each for field in self.fields for each in (*field.counts, field)]
 
 
 # Each way to name a node's inputs or outputs. A last "..." repeats the name before it.
@@ -75,6 +101,20 @@ class Slot(Declared):
     unused: int | float
 
 
+@dataclass(frozen=True, slots=True)
+class Size:
+    """How a count of bytes is stored: as `bytes / unit + plus`."""
+
+    type: Integer
+    unit: int = 1
+    plus: int = 0
+
+    def __str__(self) -> str:
+        if (self.unit, self.plus) == (1, 0):
+            return str(self.type)
+        return f"{{type: {self.type}, unit: {self.unit}, plus: {self.plus}}}"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Union(Declared):
     width: Integer
@@ -82,6 +122,8 @@ class Union(Declared):
     reserved: frozenset[int] = frozenset()
     slots: tuple[Slot, ...] = ()
     fallback: str | None = None
+    size: Size | None = None  # of the payload, stored after the tag
+    unknown: Record | None = None  # holds the `tag` and `payload` of any other variant
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,6 +138,13 @@ class Enum(Declared):
     reserved: frozenset[int] = frozenset()
     fallback: str | None = None
     absent: str | None = None  # the member that stands for an empty optional
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Alias(Declared):
+    """A name for a type. The fields that use it have the type itself."""
+
+    type: Type
 
 
 Declaration: TypeAlias = Record | Union | Enum
@@ -134,7 +183,7 @@ def is_absent(choice: Choice, case: Case) -> bool:
 def records_of(declaration: Declaration) -> tuple[Record, ...]:
     """The things with fields that a declaration brings."""
     if isinstance(declaration, Union):
-        return declaration.variants
+        return (*declaration.variants, *filter(None, [declaration.unknown]))
     return (declaration,) if isinstance(declaration, Record) else ()
 
 
@@ -166,15 +215,27 @@ class Schema:
     root_at: Location
     types: Mapping[str, Declaration]  # by name, since their order means nothing
     imports: tuple[Schema, ...]  # direct or not; their types are among `types`
+    aliases: Mapping[str, Alias] = field(default_factory=dict)
+    overlong: bool = False  # whether strict reading takes varints with spare bytes
 
     def own_types(self) -> list[Declaration]:
         """The types that are declared in this file."""
         return [each for each in self.types.values() if each.at.file == self.file]
 
+    def own_aliases(self) -> list[Alias]:
+        return [each for each in self.aliases.values() if each.at.file == self.file]
+
     def records(self) -> Iterator[Record]:
         """Every record and variant that is declared in this file."""
         for declaration in self.own_types():
             yield from records_of(declaration)
+
+    def written_types(self) -> Iterator[tuple[Location, str, Type]]:
+        """The root's type and each own field's, with its place and path."""
+        yield self.root_at, "root", self.root
+        for record in self.records():
+            for each in record.stored_fields():
+                yield each.at, f"{record.name}.{each.name}", each.type
 
     def with_records(self, change: RecordChange, imported: bool = False) -> Schema:
         """A copy with `change` made to each of those, and to the `imported` ones."""

@@ -1,76 +1,70 @@
 """The types of fields. A type says what a value is, and its encoding how it is stored.
 
-Two types that differ only in an encoding hold the same values in other bytes.
+Two types that differ only in an encoding hold the same values in other bytes. `str`
+spells a type so that it means the same without a schema's `endian` and `length`.
 """
 
 from __future__ import annotations
 
-import struct
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from .numbers import F32 as F32
+from .numbers import F64 as F64
+from .numbers import I32 as I32
+from .numbers import INTEGERS as INTEGERS
+from .numbers import NUMBERS as NUMBERS
+from .numbers import U8 as U8
+from .numbers import U16 as U16
+from .numbers import U32 as U32
+from .numbers import Fixed as Fixed
+from .numbers import Float as Float
+from .numbers import Integer as Integer
+from .numbers import Number as Number
 
 
 @dataclass(frozen=True, slots=True)
-class Fixed:
-    """The encoding of a number in so many bytes."""
-
-    size: int
-    order: Literal["little", "big"] = "little"
-
-    @property
-    def suffix(self) -> str:
-        return "be" if self.order == "big" else ""
-
-    @property
-    def struct_prefix(self) -> str:
-        return ">" if self.order == "big" else "<"
-
-
-@dataclass(frozen=True, slots=True)
-class Integer:
-    bits: int
-    is_signed: bool
-    encoding: Fixed
-
-    @property
-    def bounds(self) -> range:
-        count = 1 << self.bits
-        return range(-count // 2, count // 2) if self.is_signed else range(count)
-
-    def pack(self, value: float) -> bytes:
-        size, order = self.encoding.size, self.encoding.order
-        return int(value).to_bytes(size, order, signed=self.is_signed)
-
-    def unpack(self, raw: bytes) -> int:
-        return int.from_bytes(raw, self.encoding.order, signed=self.is_signed)
+class Rest:
+    """A length: up to the end of the enclosing sized part, or of the file."""
 
     def __str__(self) -> str:
-        return f"{'i' if self.is_signed else 'u'}{self.bits}{self.encoding.suffix}"
+        return "rest"
 
 
 @dataclass(frozen=True, slots=True)
-class Float:
-    bits: int
-    encoding: Fixed
-
-    def pack(self, value: float) -> bytes:
-        """Round to this precision. A value beyond its range is an OverflowError."""
-        return struct.pack(self._format(), value)
-
-    def unpack(self, raw: bytes) -> float:
-        value: float = struct.unpack(self._format(), raw)[0]
-        return value
-
-    def _format(self) -> str:
-        return self.encoding.struct_prefix + {32: "f", 64: "d"}[self.bits]
+class Nul:
+    """A string's length: up to a zero byte."""
 
     def __str__(self) -> str:
-        return f"f{self.bits}{self.encoding.suffix}"
+        return "nul"
 
 
-U8, U16, U32, U64 = (Integer(8 * n, False, Fixed(n)) for n in (1, 2, 4, 8))
-I8, I16, I32, I64 = (Integer(8 * n, True, Fixed(n)) for n in (1, 2, 4, 8))
-F32, F64 = (Float(8 * n, Fixed(n)) for n in (4, 8))
+@dataclass(frozen=True, slots=True)
+class Until:
+    """A list's length: up to this variant of its items' union."""
+
+    variant: str
+
+    def __str__(self) -> str:
+        return f"until {self.variant}"
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """A length that an earlier field of the record holds."""
+
+    field: str
+
+
+# An Integer is a prefix that holds the length.
+Length: TypeAlias = Integer | Rest | Nul | Until | Counted
+
+
+def _spelled(name: str, *arguments: object, length: Length = U32) -> str:
+    if length != U32 and not isinstance(length, Counted):
+        arguments += (length,)
+    return f"{name}<{', '.join(map(str, arguments))}>" if arguments else name
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,27 +75,27 @@ class Bool:
 
 @dataclass(frozen=True, slots=True)
 class String:
-    prefix: Integer = U32  # holds its length in bytes
+    length: Length = U32  # in bytes
 
     def __str__(self) -> str:
-        return "string" if self.prefix == U32 else f"string<{self.prefix}>"
+        return _spelled("string", length=self.length)
 
 
 @dataclass(frozen=True, slots=True)
 class Bytes:
-    prefix: Integer = U32
+    length: Length = U32
 
     def __str__(self) -> str:
-        return "bytes" if self.prefix == U32 else f"bytes<{self.prefix}>"
+        return _spelled("bytes", length=self.length)
 
 
 @dataclass(frozen=True, slots=True)
 class List:
     item: Type
-    prefix: Integer = U32  # holds its count of items
+    length: Length = U32  # in items
 
     def __str__(self) -> str:
-        return f"list<{self.item}{'' if self.prefix == U32 else f', {self.prefix}'}>"
+        return _spelled("list", self.item, length=self.length)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,11 +108,33 @@ class Array:
 
 
 @dataclass(frozen=True, slots=True)
-class Optional:
+class Map:
+    key: Type  # an integer, a bool, a string, bytes or an enum
     item: Type
+    length: Length = U32  # in pairs
 
     def __str__(self) -> str:
-        return f"optional<{self.item}>"
+        return _spelled("map", self.key, self.item, length=self.length)
+
+
+@dataclass(frozen=True, slots=True)
+class Optional:
+    item: Type
+    is_rest: bool = False  # it has no flag, and is present where bytes remain
+
+    def __str__(self) -> str:
+        return _spelled("optional", self.item, *[Rest()] * self.is_rest)
+
+
+@dataclass(frozen=True, slots=True)
+class Sized:
+    """An encoding of `item`: a count of bytes, and the item, which fills them."""
+
+    item: Type
+    length: Integer = U32
+
+    def __str__(self) -> str:
+        return _spelled("sized", self.item, length=self.length)
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,12 +145,11 @@ class Named:
         return self.name
 
 
-Number: TypeAlias = Integer | Float
 Primitive: TypeAlias = Number | Bool | String | Bytes
-Type: TypeAlias = Primitive | List | Array | Optional | Named
+Container: TypeAlias = List | Array | Map | Optional | Sized
+Type: TypeAlias = Primitive | Container | Named
 
-INTEGERS = {str(each): each for each in (U8, U16, U32, U64, I8, I16, I32, I64)}
-NUMBERS: dict[str, Number] = {**INTEGERS, "f32": F32, "f64": F64}
+# No schema may declare these names. Declaring another built-in, like `f16`, hides it.
 PRIMITIVES: dict[str, Primitive] = {
     **NUMBERS,
     "bool": Bool(),
@@ -144,17 +159,36 @@ PRIMITIVES: dict[str, Primitive] = {
 
 
 def innermost(type_: Type) -> Primitive | Named:
-    """What is left of a type without its lists, arrays and optionals."""
-    while isinstance(type_, List | Array | Optional):
+    """What is left of a type without its containers. Of a map, that is its values'."""
+    while isinstance(type_, Container):
         type_ = type_.item
     return type_
+
+
+def parts_of_type(type_: Type) -> Iterator[Type]:
+    """A type, and every type that is written inside it."""
+    yield type_
+    if isinstance(type_, Map):
+        yield type_.key
+    if isinstance(type_, Container):
+        yield from parts_of_type(type_.item)
 
 
 def mandatory(type_: Type) -> Type:
     """The innermost type of which every value of `type_` holds at least one."""
-    while isinstance(type_, Array) and type_.length:
+    while isinstance(type_, Sized) or (isinstance(type_, Array) and type_.length):
         type_ = type_.item
     return type_
+
+
+def unsized(type_: Type) -> Type:
+    """The type without `sized`, which changes its bytes and not its values."""
+    if not isinstance(type_, Container):
+        return type_
+    item = unsized(type_.item)
+    if isinstance(type_, Sized):
+        return item
+    return type_ if item is type_.item else replace(type_, item=item)
 
 
 def is_f32(type_: Type) -> bool:

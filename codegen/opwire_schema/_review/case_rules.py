@@ -1,13 +1,18 @@
 """Changes to the numbering of a union's variants or an enum's values."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .._model.matching import case_successors, read_as
-from .._model.schema import Case, Choice, Union, Variant, cases_of, is_absent
+from .._model.schema import Case, Choice, Record, Union, Variant, cases_of, is_absent
 from .changes import ARRIVE, Change, Route, Severity, Site
+from .stored_rules import widens
+from .version_rules import Versions, lifetime_changes
 
 
-def choice_changes(old: Choice, new: Choice, route: Route) -> Iterator[Change]:
+def choice_changes(
+    old: Choice, new: Choice, at: Versions, route: Route
+) -> Iterator[Change]:
     site = Site(new.name, new.at, (*route, ARRIVE))
     noun = "tag" if isinstance(new, Union) else "value"
     if old.width != new.width:
@@ -20,6 +25,9 @@ def choice_changes(old: Choice, new: Choice, route: Route) -> Iterator[Change]:
         what = f"changed its {noun} from {old.width} to {new.width}"
         yield site.change(f"{noun}-type-changed", what, severity)
 
+    if isinstance(old, Union) and isinstance(new, Union):
+        yield from _framing_changes(old, new, site)
+
     found = case_successors(old, new)
     if not old.fallback and new.fallback:
         yield site.change("fallback-added", f"now falls back to {new.fallback}")
@@ -31,11 +39,35 @@ def choice_changes(old: Choice, new: Choice, route: Route) -> Iterator[Change]:
                 "; only lenient reading is affected"
             )
             yield site.change("fallback-changed", what)
-    yield from _numbering_changes(old, new, found, noun, route)
+    yield from _numbering_changes(old, new, found, noun, at, route)
+
+
+def _framing_changes(old: Union, new: Union, site: Site) -> Iterator[Change]:
+    if old.size != new.size:
+        what = f"changed its size from {old.size or 'none'} to {new.size or 'none'}"
+        severity = Severity.safe if widens(old.size, new.size) else None
+        yield site.change("size-changed", what, severity)
+    match old.unknown, new.unknown:
+        case None, Record(name=name):
+            yield site.change("unknown-added", f"now keeps unlisted tags as {name}")
+        case Record(name=name), None:
+            site = replace(site, route=(*site.route[:-1], name))
+            yield site.change(
+                "unknown-removed", f"no longer keeps unlisted tags as {name}"
+            )
+        case Record(name=before), Record(name=after) if before != after:
+            yield site.change(
+                "unknown-renamed", f"calls unlisted tags {after}, not {before}"
+            )
 
 
 def _numbering_changes(
-    old: Choice, new: Choice, found: dict[str, Case], noun: str, route: Route
+    old: Choice,
+    new: Choice,
+    found: dict[str, Case],
+    noun: str,
+    at: Versions,
+    route: Route,
 ) -> Iterator[Change]:
     def stored(choice: Choice, number: int) -> object:
         is_same_encoding = old.width.encoding == new.width.encoding
@@ -45,6 +77,7 @@ def _numbering_changes(
     old_holders = {stored(old, number): case for number, case in cases_of(old).items()}
     numbers = {case.name: number for number, case in cases_of(new).items()}
     explained = {case.name for case in found.values()}
+    unknown = new.unknown if isinstance(new, Union) else None
 
     for number, before in cases_of(old).items():
         after, holder = found.get(before.name), holders.get(stored(old, number))
@@ -53,15 +86,18 @@ def _numbering_changes(
         site = Site(path, (shown or new).at, (*route, before.name))
         if after and after is holder:
             yield from _kept_case_changes(old, before, new, after, noun, site)
+            is_lost = before.is_in(at.old) and not after.is_in(at.new)
+            yield from lifetime_changes(before, after, at, site, is_lost)
         elif after:
             displaced = old_holders.get(stored(new, numbers[after.name]))
             is_swap = holder and displaced and found.get(displaced.name) is holder
-            fate = f"read as {holder.name}" if holder else "be refused"
+            reader = holder or unknown
+            fate = f"read as {reader.name}" if reader else "be refused"
             yield site.change(
                 f"{noun}-swapped" if is_swap else f"{noun}-changed",
                 f"moved from {noun} {number} to {numbers[after.name]}; "
                 f"a stored {before.name} would {fate}",
-                None if holder else Severity.wire,
+                None if reader else Severity.wire,
             )
         elif holder:
             explained.add(holder.name)
@@ -70,15 +106,20 @@ def _numbering_changes(
                 f"a stored {before.name} would read as {holder.name}"
             )
             yield site.change(f"{noun}-reused", what)
+        elif unknown and not before.is_retired:
+            what = f"(tag {number}) was removed; it would read as {unknown.name}"
+            yield site.change("tag-unlisted", what)
         else:
             what = f"({noun} {number}) was removed; files that hold it would be refused"
             severity = Severity.safe if before.is_retired else None
             yield site.change(f"{noun}-removed", what, severity)
 
+    keeps = old.unknown if isinstance(old, Union) else None
+    fate = f"keep it as {keeps.name}" if keeps else "refuse it"
     for number, case in cases_of(new).items():
         if case.name not in explained:
             note = ", which was reserved" if number in old.reserved else ""
-            what = f"was added with {noun} {number}{note}; old readers will refuse it"
+            what = f"was added with {noun} {number}{note}; old readers will {fate}"
             site = Site(f"{new.name}.{case.name}", case.at, route)
             yield site.change(f"{noun}-added", what)
 

@@ -35,6 +35,7 @@ RULES = {
     "tag-added": Rule(Severity.safe, _READERS),
     "tag-renamed": Rule(Severity.source, _CODE),
     "tag-removed": Rule(Severity.wire, _RETIRE),
+    "tag-unlisted": Rule(Severity.silent, "keep it and stop writing it"),
     "tag-changed": Rule(Severity.silent, _KEEP_NUMBER),
     "tag-swapped": Rule(Severity.silent, _KEEP_NUMBER),
     "tag-reused": Rule(Severity.silent, _REUSE),
@@ -46,6 +47,10 @@ RULES = {
     "value-swapped": Rule(Severity.silent, _KEEP_NUMBER),
     "value-reused": Rule(Severity.silent, _REUSE),
     "value-type-changed": Rule(Severity.silent, _MIGRATE),
+    "size-changed": Rule(Severity.silent, _MIGRATE),
+    "unknown-added": Rule(Severity.safe, _NONE),
+    "unknown-renamed": Rule(Severity.source, _CODE),
+    "unknown-removed": Rule(Severity.wire, _MIGRATE),
     "absent-changed": Rule(Severity.silent, "give 'none' a number of its own"),
     "fallback-added": Rule(Severity.safe, _NONE),
     "fallback-changed": Rule(Severity.source, "check the code that reads leniently"),
@@ -62,9 +67,14 @@ RULES = {
     "slot-changed": Rule(Severity.silent, _NEW_CASE),
     "width-changed": Rule(Severity.silent, _NEW_CASE),
     "sign-changed": Rule(Severity.silent, _NEW_CASE),
+    "encoding-changed": Rule(Severity.silent, _NEW_CASE),
+    "align-changed": Rule(Severity.silent, _NEW_CASE),
     "length-changed": Rule(Severity.silent, _NEW_CASE),
     "container-changed": Rule(Severity.silent, _NEW_CASE),
     "type-changed": Rule(Severity.silent, _NEW_CASE),
+    "versions-changed": Rule(
+        Severity.silent, "keep each version as it was; make the change in a new one"
+    ),
     "default-added": Rule(Severity.safe, _NONE),
     "default-changed": Rule(Severity.silent, _MIGRATE),
     "type-added": Rule(Severity.safe, _NONE),
@@ -77,6 +87,7 @@ RULES = {
     "wire-changed": Rule(Severity.silent, _MIGRATE),
     "magic-changed": Rule(Severity.silent, _MIGRATE),
     "magic-revived": Rule(Severity.silent, "keep demanding the magic"),
+    "overlong-changed": Rule(Severity.wire, _MIGRATE),
     "version-raised": Rule(Severity.safe, _READERS),
     "version-changed": Rule(Severity.silent, _MIGRATE),
     "version-retired": Rule(Severity.wire, _MIGRATE),
@@ -88,6 +99,7 @@ RULES = {
 # The fields and cases, by name, that lead from the root to a place in the old schema.
 Route: TypeAlias = tuple[str, ...]
 ARRIVE = ""  # as the last step: reach the next record, union or enum, and stop there
+KEY = "(key)"  # a step into a map's key, in place of its value
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +122,8 @@ class Change:
     route: Route = ()
     old_offset: int | None = None
     new_offset: int | None = None
+    version: int | None = None  # of the old files that it bears on, if not the newest
+    remedy: str | None = None  # in place of its rule's advice
     witness: Witness | None = None
     accepted: str | None = None  # the reason that the lock gives
 
@@ -135,7 +149,7 @@ class Change:
     def advice(self) -> str:
         rule = RULES[self.rule]
         if self.is_break or self.severity == rule.worst:
-            return rule.advice
+            return self.remedy or rule.advice
         if self.rule == "default-changed":
             return "give the old value where code left it out"
         return _CODE if self.severity == Severity.source else _NONE

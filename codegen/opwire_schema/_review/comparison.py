@@ -4,19 +4,34 @@ This much is static, and errs on one side only: what it passes is harmless to ev
 stored file. What it calls a break is then put to the proof, in `witnesses`.
 """
 
-from collections import deque
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from .._model.matching import case_successors, successors
-from .._model.schema import Declaration, Member, Record, Schema, cases_of
-from .._model.types import Float, Integer, Named
+from .._model.schema import Choice, Declaration, Member, Record, Schema, Union, cases_of
+from .._model.types import Integer, Named, parts_of_type
+from .._model.versions import versioned
 from .._wires import layout_of, wire_of
-from .._wires.layout import Items, Maybe, Part, Sentinel, Stored, Unused
+from .._wires.layout import (
+    Bits,
+    Items,
+    Maybe,
+    Omitted,
+    Pair,
+    Part,
+    Sentinel,
+    Stored,
+    Unused,
+    Wrapper,
+)
 from .case_rules import choice_changes
-from .changes import ARRIVE, Change, Route, Severity, Site
-from .field_rules import field_changes, is_reordered, site_of
+from .changes import ARRIVE, KEY, Change, Route, Severity, Site
+from .field_rules import field_changes, is_count, is_reordered, site_of
 from .head_rules import head_changes
+from .name_rules import name_changes
+from .stored_rules import Lengths, rule_for, spelled
+from .version_rules import Versions, lifetime_changes, versions_to_compare, with_remedy
 
 
 class Comparison:
@@ -35,44 +50,37 @@ class Comparison:
         self.stand_ins: list[tuple[str, str]] = []
         self.causes: dict[str, list[Change]] = {}
 
-        walk = _Walk()
+        # Old types that no stored file is read through, if any has another layout now.
+        self.adrift: set[str] = set()
+
         changes = list(head_changes(*self.layouts))
         if old.wire == new.wire:  # or else no two layouts compare
-            changes += [*self._root(walk), *self._drain(walk)]
-            for name in sorted(self.called):
-                walk.visit(name, self.called[name], ())
+            changes += _worst_of(map(self._in_version, versions_to_compare(old, new)))
+        changes += name_changes(old, new, self.called)
+        self.changes = sorted(changes, key=lambda change: change.at)
+
+    def _in_version(self, at: Versions) -> list[Change]:
+        self._at, self._layouts = at, self.layouts
+        if any(versioned(self.old)) or any(versioned(self.new)):
+            self._layouts = layout_of(self.old, at.old), layout_of(self.new, at.new)
+        walk = _Walk()
+        changes = [*self._root(walk), *self._drain(walk)]
+        for name in sorted(self.called):
+            walk.visit(name, self.called[name], ())
         unread = {name for name, _, _ in walk.pending}
         aside = list(self._drain(walk))
-        # Old types that no stored file is read through, if any has another layout now.
-        self.adrift = unread if any(change.is_break for change in aside) else set()
+        if any(change.is_break for change in aside):
+            self.adrift |= unread
         changes += map(_in_no_file, aside)
-        changes += self._names()
-        self.changes = sorted(changes, key=lambda change: change.at)
+        return [replace(change, version=at.old) for change in changes]
 
     def _root(self, walk: "_Walk") -> Iterator[Change]:
         site = Site("root", self.new.root_at, ())
-        before, after = (layout.root for layout in self.layouts)
+        before, after = (layout.root for layout in self._layouts)
         what = f"changed from {self.old.root} to {self.new.root}"
-        for change in self._types(walk, before, after, site, what):
+        lengths = Lengths(self.old, self.new, {})
+        for change in self._types(walk, before, after, lengths, site, what):
             yield replace(change, rule="root-changed")
-
-    def _names(self) -> Iterator[Change]:
-        for name, before in self.old.types.items():
-            if name not in self.called:
-                site = Site(name, self.new.root_at, ())
-                yield site.change("type-removed", "was removed")
-                continue
-            after = self.new.types[self.called[name]]
-            site = Site(after.name, after.at, ())
-            if name != after.name:
-                yield site.change("type-renamed", f"was renamed from {name}")
-            if _home(self.old, before) != _home(self.new, after):
-                what = f"moved to {_home(self.new, after) or self.new.package}"
-                yield site.change("type-moved", what)
-        for name in sorted(self.new.types.keys() - self.called.values()):
-            yield Site(name, self.new.types[name].at, ()).change(
-                "type-added", "was added"
-            )
 
     def _drain(self, walk: "_Walk") -> Iterator[Change]:
         while walk.pending:
@@ -95,30 +103,70 @@ class Comparison:
                     Severity.source if self._wire.may_change_kind(old, new) else None
                 )
                 yield site.change("kind-changed", kinds, severity)
-            yield from choice_changes(old, new, route)
-            found = case_successors(old, new)
-            for case in cases_of(old).values():
-                if after := found.get(case.name):
-                    inside = (*route, case.name)
-                    yield from self._records(walk, case, after, inside)
+            yield from self._cases(walk, old, new, route)
+
+    def _cases(
+        self, walk: "_Walk", old: Choice, new: Choice, route: Route
+    ) -> Iterator[Change]:
+        at, cases = self._at, cases_of(old).values()
+        lacking = {case.name for case in cases if not case.is_in(at.old)}
+        for change in choice_changes(old, new, at, route):
+            is_unstored = not lacking.isdisjoint(change.route[len(route) :])
+            yield _in_no_file(change) if is_unstored else self._advised(change)
+        found = case_successors(old, new)
+        has_slots = isinstance(new, Union) and bool(new.slots)
+        for case in cases:
+            if (after := found.get(case.name)) and case.name not in lacking:
+                inside = (*route, case.name)
+                yield from self._records(walk, case, after, inside, has_slots)
+
+    def _advised(self, change: Change) -> Change:
+        return with_remedy(change, self.old, self.new)
 
     def _records(
-        self, walk: "_Walk", old: Record | Member, new: Record | Member, route: Route
+        self,
+        walk: "_Walk",
+        old: Record | Member,
+        new: Record | Member,
+        route: Route,
+        has_slots: bool = False,
     ) -> Iterator[Change]:
-        was = self.layouts[0].parts_of(old)
-        pairings = self._wire.align(was, self.layouts[1].parts_of(new))
+        was, now = self._layouts[0].parts_of(old), self._layouts[1].parts_of(new)
+        pairings = self._wire.align(was, now)
+        counts = {
+            a.field.name: b.field.name
+            for a, b, *_ in pairings
+            if a and b and is_count(a)
+        }
+        lengths = Lengths(self.old, self.new, counts)
+        changes: list[Change] = []
         for pairing in pairings:
             site = site_of(pairing, new, route)
-            yield from field_changes(self.old, self.new, pairing, was, site)
+            changes += field_changes(self.old, self.new, pairing, was, site)
             if (before := pairing.old) and (after := pairing.new):
-                yield from self._parts(walk, before, after, site)
+                changes += self._parts(walk, before, after, lengths, site)
         if is_reordered(old, new) and not any(p.has_moved for p in pairings):
             site = Site(new.name, new.at, route)
-            yield site.change("fields-reordered", "takes its fields in another order")
+            changes.append(
+                site.change("fields-reordered", "takes its fields in another order")
+            )
+        is_fixed = has_slots or any(isinstance(p.stored, Bits) for p in (*was, *now))
+        return iter(changes) if is_fixed else map(self._advised, changes)
 
     def _parts(
-        self, walk: "_Walk", old: Part, new: Part, site: Site
+        self, walk: "_Walk", old: Part, new: Part, lengths: Lengths, site: Site
     ) -> Iterator[Change]:
+        omitted = [isinstance(part.stored, Omitted) for part in (old, new)]
+        is_break = any(omitted) and not all(omitted)
+        if not is_count(old) or is_break:
+            yield from lifetime_changes(old.field, new.field, self._at, site, is_break)
+        if any(omitted):
+            return
+        if old.field.align != new.field.align:
+            what = (
+                f"is padded to a multiple of {new.field.align}, not {old.field.align}"
+            )
+            yield site.change("align-changed", what)
         where = f" at {old.place}" + f" (now {new.place})" * (new.place != old.place)
         before: Stored
         after: Stored
@@ -130,29 +178,47 @@ class Comparison:
             what = f"became optional{where}, which reads the same"
             yield site.change("container-changed", what, Severity.source)
             after = after.item
-        what = f"changed from {old.field.type} to {new.field.type}{where}"
-        yield from self._types(walk, before, after, site, what)
+        what = f"changed from {spelled(old)} to {spelled(new)}{where}"
+        changes = [*self._types(walk, before, after, lengths, site, what)]
+        if not changes and _without_names(old) != _without_names(new):
+            changes = [
+                site.change(
+                    rule_for(before, after),
+                    f"{what}, which reads the same",
+                    Severity.safe,
+                )
+            ]
+        yield from changes
 
     def _types(
-        self, walk: "_Walk", before: Stored, after: Stored, site: Site, what: str
+        self,
+        walk: "_Walk",
+        before: Stored,
+        after: Stored,
+        lengths: Lengths,
+        site: Site,
+        what: str,
     ) -> Iterator[Change]:
         harmless = site.change(
             "type-changed", f"{what}, which reads the same", Severity.source
         )
-        while isinstance(before, Items | Maybe) and _is_alike(before, after):
-            assert isinstance(after, Items | Maybe)
+        while isinstance(before, Wrapper) and lengths.are_alike(before, after):
+            assert isinstance(after, Wrapper)
             if isinstance(before, Items) and before.count == 0:
                 yield from [harmless] * (before != after)
                 return
+            if isinstance(before, Pair) and isinstance(after, Pair):
+                keys = replace(site, route=(*site.route, KEY))
+                yield from self._types(walk, before.key, after.key, lengths, keys, what)
             before, after = before.item, after.item
 
         if not isinstance(before, Named | Sentinel) or not isinstance(
             after, Named | Sentinel
         ):
-            if before != after:
+            if not lengths.are_alike(before, after):
                 has_lost_flag = {type(before), type(after)} == {Maybe, Sentinel}
                 what += ", since an `absent` value has no flag" * has_lost_flag
-                yield site.change(_rule_for(before, after), what)
+                yield site.change(rule_for(before, after), what)
         elif walk.takes_any_pair or self._continues(before.name, after.name):
             walk.visit(before.name, after.name, site.route)
             if type(before) is not type(after):  # an optional with no flag
@@ -202,31 +268,27 @@ def _in_no_file(change: Change) -> Change:
     return replace(change, severity=Severity.source, message=message)
 
 
-def _home(schema: Schema, declaration: Declaration) -> str | None:
-    """The imported package that has a type, or None for the schema's own."""
-    files = {other.file: other.package for other in schema.imports}
-    return files.get(declaration.at.file)
+def _worst_of(versions: Iterable[list[Change]]) -> list[Change]:
+    """Each change once, as the version that it harms most has it."""
+    found: dict[tuple[str, str], list[Change]] = {}
+    for changes in versions:
+        groups = defaultdict(list)
+        for change in changes:
+            groups[change.rule, change.path].append(change)
+        for key, group in groups.items():
+            found[key] = max(found.get(key, group), group, key=_severity)
+    return [change for group in found.values() for change in group]
+
+
+def _severity(changes: list[Change]) -> Severity:
+    return max(change.severity for change in changes)
+
+
+def _without_names(part: Part) -> list[object]:
+    """The numbers in a field's type. The walk reports on the types that it names."""
+    found = (getattr(each, "length", each) for each in parts_of_type(part.field.type))
+    return [each for each in found if isinstance(each, Integer)]
 
 
 def _kind(declaration: Declaration) -> str:
     return type(declaration).__name__.lower()
-
-
-def _is_alike(old: Items | Maybe, new: Stored) -> bool:
-    """Whether two containers differ in their items at most."""
-    if isinstance(old, Items):
-        return isinstance(new, Items) and old.count == new.count
-    return isinstance(new, Maybe)
-
-
-def _rule_for(old: Stored, new: Stored) -> str:
-    match old, new:
-        case (Integer(a), Integer(b)) | (Float(a), Float(b)) if a != b:
-            return "width-changed"
-        case Integer(), Integer() if old.is_signed != new.is_signed:
-            return "sign-changed"
-        case Items(count=int()), Items(count=int()):
-            return "length-changed"
-        case (Items() | Maybe(), _) | (_, Items() | Maybe()):
-            return "container-changed"
-    return "type-changed"

@@ -1,17 +1,25 @@
 """Changes to the fields of a record or variant, other than to their types."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from .._data.notation import to_line
 from .._data.paths import differences
 from .._data.translation import Translation
 from .._model.matching import successors
 from .._model.schema import Field, Member, Record, Schema, fields_of
-from .._model.types import F32, Optional, innermost, is_f32
+from .._model.types import Float, Optional, innermost
+from .._model.versions import spell_versions
 from .._wires import wire_of
 from .._wires.interface import Pairing
-from .._wires.layout import Part
+from .._wires.layout import Count, Omitted, Part
 from .changes import ARRIVE, Change, Route, Severity, Site
+
+
+def is_count(part: Part) -> bool:
+    """Also in a version that does not store it."""
+    is_omitted_count = isinstance(part.stored, Omitted) and not part.field.default
+    return is_omitted_count or isinstance(part.stored, Count)
 
 
 def site_of(pairing: Pairing, record: Record | Member, route: Route) -> Site:
@@ -19,7 +27,7 @@ def site_of(pairing: Pairing, record: Record | Member, route: Route) -> Site:
     before, after = pairing.old, pairing.new
     shown = after or before
     assert shown
-    is_visible = before and before.filler is None
+    is_visible = before and before.filler is None and not is_count(before)
     return Site(
         f"{record.name}.{shown.field.name}",
         after.field.at if after else record.at,
@@ -47,11 +55,17 @@ def field_changes(
         effect = wire_of(new).adding(after)
         harmless = Severity.safe if after.field.may_be_left_out else Severity.source
         what = f"({after.field.type}) was added at {after.place}{effect.note}"
+        if isinstance(after.stored, Omitted):
+            what = f"({after.field.type}) was added to {spell_versions(after.field)}"
+            what += "; other files read as its default" * (not is_count(after))
+            harmless = Severity.safe
         rule = effect.rule or "field-added"
         yield site.change(rule, what, None if effect.is_break else harmless)
     elif before:
         effect = wire_of(new).removing(before)
         what = f"({before.field.type}) was removed from {before.place}{effect.note}"
+        if isinstance(before.stored, Omitted):
+            what = f"({before.field.type}) was removed; no file that is read stores it"
         rule = effect.rule or "field-removed"
         yield site.change(rule, what, None if effect.is_break else Severity.source)
 
@@ -71,6 +85,8 @@ def _paired_changes(
     old: Schema, new: Schema, before: Part, after: Part, by_name: bool, site: Site
 ) -> Iterator[Change]:
     name = before.field.name
+    if is_count(before) and is_count(after):
+        return  # neither is in the value
     if before.filler is not None or after.filler is not None:
         yield from _slot_changes(before, after, site)
     elif not by_name:
@@ -128,9 +144,14 @@ def _default_changes(
 def _is_same(field: Field, one: object, other: object) -> bool:
     """Whether a field would hold the same after being given either value."""
 
-    def are_one_f32(a: object, b: object) -> bool:
-        if not isinstance(a, float) or not isinstance(b, float):
+    def round_alike(a: object, b: object) -> bool:
+        core = innermost(field.type)
+        if not (
+            isinstance(a, float) and isinstance(b, float) and isinstance(core, Float)
+        ):
             return False
-        return is_f32(innermost(field.type)) and F32.pack(a) == F32.pack(b)
+        with suppress(OverflowError):
+            return core.pack(a) == core.pack(b)
+        return False
 
-    return all(are_one_f32(a, b) for _, a, b in differences(one, other))
+    return all(round_alike(a, b) for _, a, b in differences(one, other))

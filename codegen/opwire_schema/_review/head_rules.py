@@ -1,11 +1,14 @@
 """Changes to what a schema says of the whole file: package, wire, magic and version."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .._model.schema import Schema
 from .._wires import wire_of
 from .._wires.layout import Layout
 from .changes import Change, Severity, Site
+from .stored_rules import widens
+from .varints import route_to_varint
 
 
 def head_changes(before: Layout, after: Layout) -> Iterator[Change]:
@@ -23,6 +26,17 @@ def head_changes(before: Layout, after: Layout) -> Iterator[Change]:
         yield from _version_changes(
             old, new, before.version_offset, after.version_offset
         )
+        yield from _overlong_changes(old, new)
+
+
+def _overlong_changes(old: Schema, new: Schema) -> Iterator[Change]:
+    if old.overlong == new.overlong:
+        return
+    route = route_to_varint(old) if old.overlong else None
+    what = "now reads" if new.overlong else "no longer reads"
+    site = Site("overlong", new.root_at, route or ())
+    severity = Severity.safe if route is None else None
+    yield site.change("overlong-changed", f"{what} varints with spare bytes", severity)
 
 
 def _magic_changes(old: Schema, new: Schema, offset: int) -> Iterator[Change]:
@@ -48,7 +62,7 @@ def _version_changes(old: Schema, new: Schema, *offsets: int) -> Iterator[Change
             )
         return
 
-    if before.width != after.width:
+    if not widens(before.width, after.width):
         what = f"changed from {before.width} to {after.width}"
         yield site.change("version-changed", what)
     if after.value < before.value:
@@ -60,7 +74,10 @@ def _version_changes(old: Schema, new: Schema, *offsets: int) -> Iterator[Change
         what = f"rose from {before.value} to {after.value}; old readers will refuse it"
         yield site.change("version-raised", what)
     if after.oldest > before.oldest:
-        yield site.change("version-retired", f"below {after.oldest} is no longer read")
+        change = site.change(
+            "version-retired", f"below {after.oldest} is no longer read"
+        )
+        yield replace(change, version=before.oldest)
     elif after.oldest < before.oldest:
         what = (
             f"is read from {after.oldest} on, no longer from {before.oldest}; older "

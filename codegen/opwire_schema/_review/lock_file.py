@@ -30,6 +30,7 @@ from .._model.schema import (
     cases_of,
     fields_of,
 )
+from .._model.types import Counted
 from .._wires import wire_of
 from .names import with_each_changed
 
@@ -40,7 +41,7 @@ BANNER = """\
 _TYPE = "type "
 _RETIRED = "  # retired"
 _ACCEPTED = "accepted"
-_HEAD = ("root", "wire", "magic", "version")
+_HEAD = ("root", "wire", "magic", "version", "overlong")
 # What the `A.b` lines are, by a key on A's own line.
 _HEADINGS = {"union": "variants", "enum": "values", "tag": "fields", "fields": "fields"}
 _PAIR_OR_BACKSLASH = re.compile(r"\\ud[89ab]..\\u....|\\\\")
@@ -65,6 +66,8 @@ def write_lock(schema: Schema, accepted: Collection[Acceptance]) -> str:
     if version := schema.version:
         numbers = {"value": version.value, "oldest": version.oldest}
         head["version"] = _flow(type=version.width, **numbers)
+    if schema.overlong:
+        head["overlong"] = "true"
     blocks = ["".join(f"{key}: {value}\n" for key, value in head.items())]
     for declaration in schema.types.values():
         blocks.append(
@@ -84,21 +87,29 @@ def _entries(schema: Schema, declaration: Declaration) -> Iterator[_Line]:
     name, was = declaration.name, _was(declaration)
     if isinstance(declaration, Record):
         yield name, declaration, _flow(
-            fields=_fields(declaration.fields) or "{}", was=was
+            fields=_fields(declaration) or "{}", bits=declaration.bits, was=was
         )
         yield from _field_entries(schema, declaration)
         return
     if isinstance(declaration, Enum):
         entry = _flow(enum=declaration.width, absent=declaration.absent, was=was)
     else:
-        entry = _flow(union=declaration.width, slots=_slots(declaration), was=was)
+        entry = _flow(
+            union=declaration.width,
+            slots=_slots(declaration),
+            size=declaration.size,
+            unknown=declaration.unknown and declaration.unknown.name,
+            was=was,
+        )
     yield name, declaration, entry
     # By name: two branches' new tags are likely neighbours, and their names are not.
     for number, case in sorted(cases_of(declaration).items(), key=lambda c: c[1].name):
         if isinstance(case, Variant):
-            entry = _flow(tag=number, fields=_fields(case.fields), was=_was(case))
+            entry = _flow(
+                tag=number, fields=_fields(case), bits=case.bits, **_history(case)
+            )
         else:
-            entry = _flow(value=number, was=_was(case))
+            entry = _flow(value=number, **_history(case))
         yield f"{name}.{case.name}", case, entry
         yield from _field_entries(schema, case)
 
@@ -124,6 +135,10 @@ def _was(declared: Declared) -> str | None:
     return f"[{', '.join(names)}]" if len(names) > 1 else next(iter(names), None)
 
 
+def _history(declared: Declared) -> dict[str, object]:
+    return {"since": declared.since, "until": declared.until, "was": _was(declared)}
+
+
 def _default(value: object) -> str:
     """As JSON, but for the surrogate pairs, which YAML would leave as two halves."""
 
@@ -140,13 +155,28 @@ def _flow(**entries: object) -> str:
     return f"{{{', '.join(given)}}}"
 
 
-def _fields(fields: tuple[Field, ...]) -> str | None:
+def _fields(record: Record) -> str | None:
+    counts = {count.name for field in record.fields for count in field.counts}
     entries = {
-        f.name: _flow(type=f.type, was=_was(f)) if _was(f) else f.type
-        for f in fields
+        f.name: _field(f, f.name in counts)
+        for f in record.stored_fields()
         if f.slot is None
     }
     return _flow(**entries) if entries else None
+
+
+def _field(field: Field, is_count: bool) -> str:
+    type_, length = str(field.type), getattr(field.type, "length", None)
+    keys: dict[str, object] = {
+        "count": length.field if isinstance(length, Counted) else None,
+        "align": field.align if field.align != 1 else None,
+    }
+    if field.is_versioned and field.default:  # which some files then read as
+        keys["default"] = _default(field.default.value)
+    keys |= {} if is_count else _history(field)
+    type_ = f'"{type_}"' if "," in type_ else type_
+    is_bare = all(value is None for value in keys.values())
+    return type_ if is_bare else _flow(type=type_, **keys)
 
 
 def _slots(union: Union) -> str | None:

@@ -64,7 +64,7 @@ def as_markdown(review: Review) -> str:
 
 
 def as_json(review: Review) -> str:
-    report: dict[str, object] = {"changes": [*map(_change_form, review.changes)]}
+    report: dict[str, object] = {"changes": [*map(change_form, review.changes)]}
     if review.corpus:
         report["corpus"] = [*map(asdict, review.corpus)]
     return to_json(report)
@@ -109,7 +109,7 @@ def _annotation(level: str, lines: list[str], **properties: object) -> str:
     return f"::{level} {','.join(pairs)}::{body}"
 
 
-def _change_form(change: Change) -> dict[str, object]:
+def change_form(change: Change) -> dict[str, Any]:
     witness = change.witness
     return {
         "rule": change.rule,

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from .._base.problems import SourceError
 from .._model.matching import read_as
 from .._model.schema import (
     Case,
@@ -28,9 +29,10 @@ from .._model.schema import (
     fields_of,
     records_of,
 )
-from .._model.types import U8, Array, List, Named, Optional, Type, innermost
+from .._model.types import U8, Container, Map, Named, Optional, Type, parts_of_type
 from .._wires import wire_of
 from .comparison import Comparison
+from .lock_file import read_layouts, write_lock
 from .names import (
     RETIRED_SUFFIX,
     everything,
@@ -55,9 +57,32 @@ def with_retired(schema: Schema, comparisons: Sequence[Comparison]) -> Schema:
                 comparison = Comparison(locked, whole)
             whole = _Retirement(comparison).schema
             if any(each.is_retired for each in everything(whole)):
+                whole = whole if _is_valid(whole) else _with_retired_emptied(whole)
                 disputed = _broken_paths(Comparison(locked, whole)) - accepted
                 whole = _with_entries_closed(whole, disputed) if disputed else whole
     return whole
+
+
+def _is_valid(schema: Schema) -> bool:
+    """A retired layout may no longer be possible, as with `rest` in a union that has
+    since lost its `size`."""
+    try:
+        return bool(read_layouts(write_lock(schema, ()), schema.file, schema.package))
+    except SourceError:
+        return False
+
+
+def _with_retired_emptied(schema: Schema) -> Schema:
+    def empty(declared: _D) -> _D:
+        if isinstance(declared, Record):
+            declared = replace(declared, fields=(), bits=None)
+        if isinstance(declared, Union):
+            declared = replace(declared, variants=(*map(empty, declared.variants),))
+        if isinstance(declared, Enum):
+            declared = replace(declared, members=(*map(empty, declared.members),))
+        return replace(declared, since=None, until=None)
+
+    return with_each_changed(schema, lambda _, d: empty(d) if d.is_retired else d)
 
 
 class _Retirement:
@@ -89,6 +114,9 @@ class _Retirement:
             if isinstance(each, Union):
                 variants = (unique(v, self._classes) for v in each.variants)
                 each = replace(each, variants=tuple(map(self._retyped, variants)))
+                each = replace(
+                    each, unknown=each.unknown and unique(each.unknown, self._classes)
+                )
             each = self._retyped(each) if isinstance(each, Record) else each
             types[each.name] = replace(each, is_retired=True)
         whole = replace(new, types=dict(sorted(types.items())))
@@ -128,15 +156,19 @@ class _Retirement:
 
     def _retyped_field(self, field: Field) -> Field:
         """Its default stays only if it names nothing that has changed."""
-        core, default = innermost(field.type), field.default
-        if default and default.value not in (None, []) and isinstance(core, Named):
-            now = self._new.types.get(self._called[core.name])
-            if now and not _keeps_members(self._old.types[core.name], now):
+        default = field.default
+        for name in (
+            _names_in(field) if default and default.value not in (None, []) else ()
+        ):
+            now = self._new.types.get(self._called[name])
+            if now and not _keeps_members(self._old.types[name], now):
                 default = None
         return replace(field, type=self._renamed(field.type), default=default)
 
     def _renamed(self, type_: Type, is_optional: bool = False) -> Type:
-        if isinstance(type_, List | Array | Optional):
+        if isinstance(type_, Map):
+            type_ = replace(type_, key=self._renamed(type_.key))
+        if isinstance(type_, Container):
             item = self._renamed(type_.item, isinstance(type_, Optional))
             return replace(type_, item=item)
         if not isinstance(type_, Named):
@@ -209,14 +241,17 @@ def _lost_fields(comparison: Comparison) -> dict[str, list[Field]]:
     return lost
 
 
+def _names_in(field: Field) -> set[str]:
+    return {each.name for each in parts_of_type(field.type) if isinstance(each, Named)}
+
+
 def _types_held_by(fields: Iterable[Field], schema: Schema) -> set[str]:
     """Directly or not."""
-    pending, held = list(fields), set()
+    pending, held = list(fields), set[str]()
     while pending:
-        core = innermost(pending.pop().type)
-        if isinstance(core, Named) and core.name not in held:
-            held.add(core.name)
-            records = records_of(schema.types[core.name])
+        for name in _names_in(pending.pop()) - held:
+            held.add(name)
+            records = records_of(schema.types[name])
             pending += [field for record in records for field in record.fields]
     return held
 

@@ -16,26 +16,32 @@ from .._model.schema import (
     Member,
     Record,
     Schema,
+    Union,
     cases_of,
     fields_of,
     is_absent,
-    is_none,
+    is_wrapped,
 )
 from .._model.types import (
     Array,
     Bool,
     Bytes,
+    Counted,
     Float,
     Integer,
     List,
+    Map,
     Named,
     Optional,
     Primitive,
+    Sized,
     String,
     Type,
+    Until,
     innermost,
+    unsized,
 )
-from .changes import ARRIVE, Route
+from .changes import ARRIVE, KEY, Route
 
 T = TypeVar("T")
 
@@ -49,7 +55,6 @@ _DEEPEST = 500  # levels, since comparing two trails recurses
 # Misread bytes get past a reader when they look like small counts, flags and tags.
 _COUNTS = (0, 1, 2, 3, 4, 5, 8)
 _TEXTS = ("", "\0", "\0" * 2, "\0" * 4, "\1\0\0\0", "\0" * 8, "\u00e9", "abcd")
-_TINY = {32: 2.0**-149, 64: 2.0**-1074}  # the floats with the bits of the integer 1
 
 
 class TooLarge(Exception):
@@ -89,6 +94,8 @@ class Sampler:
         return 1 + sum(self._cost(field.type) for field in fields_of(record))
 
     def _cost(self, type_: Type) -> float:
+        if isinstance(type_, Sized):
+            return self._cost(type_.item)
         if isinstance(type_, Array) and type_.length:
             return type_.length * self._cost(type_.item)
         return self._costs[type_.name] if isinstance(type_, Named) else 1
@@ -104,17 +111,19 @@ class Sample:
         self._serial = itertools.count(1)  # plain values differ, so that a swap shows
         self._room = _MOST_PARTS
         self._pending: list[tuple[Any, Key, Type, Route, Trail]] = []
+        self._lengths: dict[Trail, int] = {}  # of the fields that share a count
+        self._terminators: dict[Trail, str] = {}  # of lists, which no item may be
         self.focus: Trail = None
 
         holder: list[object] = [None]
-        self._pending.append((holder, 0, self._schema.root, route, None))
+        self._pending.append((holder, 0, unsized(self._schema.root), route, None))
         while self._pending:
             container, key, type_, route, trail = self._pending.pop()
             container[key] = self._part(type_, route, trail)
         self.value = holder[0]
 
     def _pick(self, trail: Trail, type_: Type, options: Sequence[T]) -> T:
-        if len(keys_of(trail)) > _DEEPEST:
+        if len(keys_of(trail)) > _DEEPEST or not options:
             raise TooLarge
         return options[self._choose((trail, str(type_)), len(options))]
 
@@ -131,21 +140,24 @@ class Sample:
                 if not route and self._pick(trail, type_, (True, False)):
                     return None
                 value = self._part(item, route, trail)
-                return {PRESENT: value} if is_none(value) else value
-            case List(item) | Array(item):
-                if isinstance(type_, Array):
-                    count = type_.length
-                else:
-                    count = self._pick(
-                        trail, type_, (1, 2, 3) if route else (0, 1, 2, 4)
-                    )
-                self._spend(count)
-                items = [None] * count
-                self._pending += [
-                    (items, index, item, () if index else route, (trail, index))
-                    for index in reversed(range(count))
+                is_none = value is None or is_wrapped(item, value)
+                return {PRESENT: value} if is_none else value
+            case Array(item, count):
+                return self._items(item, count, route, trail)
+            case List(item, length):
+                if isinstance(length, Until):
+                    self._terminators[trail] = length.variant
+                    if route == (length.variant,):  # every such list stores it
+                        route, self.focus = (), trail
+                return self._items(item, self._count(type_, route, trail), route, trail)
+            case Map():
+                return self._map(type_, route, trail)
+            case String() | Bytes() if trail in self._lengths:
+                return ("a" if isinstance(type_, String) else "61") * self._lengths[
+                    trail
                 ]
-                return items
+            case Sized(item):
+                return self._part(item, route, trail)
             case Named(name):
                 declaration = self._schema.types[name]
                 if isinstance(declaration, Record):
@@ -153,10 +165,59 @@ class Sample:
                 return self._case(declaration, route, trail)
         return self._pick(trail, type_, _options(type_, next(self._serial)))
 
+    def _count(self, type_: Type, route: Route, trail: Trail) -> int:
+        if trail in self._lengths:
+            return self._lengths[trail]
+        return self._pick(trail, type_, (1, 2, 3) if route else (0, 1, 2, 4))
+
+    def _items(self, item: Type, count: int, route: Route, trail: Trail) -> object:
+        self._spend(count)
+        items = [None] * count
+        self._pending += [
+            (items, index, item, () if index else route, (trail, index))
+            for index in reversed(range(count))
+        ]
+        return items
+
+    def _map(self, type_: Map, route: Route, trail: Trail) -> object:
+        to_key, to_item = (route[1:], ()) if route[:1] == (KEY,) else ((), route)
+        keys = dict.fromkeys(
+            self._part(type_.key, () if index else to_key, ((trail, index), 0))
+            for index in range(self._count(type_, route, trail))
+        )
+        self._spend(len(keys))
+        is_object, pairs = isinstance(type_.key, String), [[key, None] for key in keys]
+        for index, key in enumerate(keys):
+            onward = () if index else to_item
+            if is_object:
+                self._pending.append(
+                    (keys, str(key), type_.item, onward, (trail, str(key)))
+                )
+            else:
+                self._pending.append(
+                    (pairs[index], 1, type_.item, onward, ((trail, index), 1))
+                )
+        return keys if is_object else pairs
+
+    def _unknown(self, union: Union, name: str, trail: Trail) -> object:
+        listed, self.focus = cases_of(union), trail
+        near = range(max(listed, default=0) + 8, -8, -1)
+        unlisted = (n for n in near if n not in listed and n in union.width.bounds)
+        tag = self._pick(trail, union.width, [*itertools.islice(unlisted, 8)])
+        return {name: {"tag": tag, "payload": ""}}
+
     def _case(self, choice: Choice, route: Route, trail: Trail) -> object:
         cases: list[Case] = self._cases[choice.name]
+        if (
+            isinstance(choice, Union)
+            and choice.unknown
+            and route[:1] == (choice.unknown.name,)
+        ):
+            return self._unknown(choice, choice.unknown.name, trail)
         if route and route[0] != ARRIVE:
             cases = [case for case in cases if case.name == route[0]]
+        if trail and (last := self._terminators.get(trail[0])):
+            cases = [case for case in cases if case.name != last]
         case = self._pick(trail, Named(choice.name), cases)
         if route:
             self.focus = trail
@@ -176,7 +237,16 @@ class Sample:
         for field in reversed(fields_of(record)):
             onward = route[1:] if route[:1] == (field.name,) else ()
             place = trail, field.name
-            self._pending.append((fields, field.name, field.type, onward, place))
+            self._pending.append((fields, field.name, field.value_type, onward, place))
+        for count in (count for field in fields_of(record) for count in field.counts):
+            counted = [
+                f
+                for f in fields_of(record)
+                if getattr(f.type, "length", None) == Counted(count.name)
+            ]
+            if counted[1:]:
+                length = self._pick((trail, count.name), count.type, (1, 2, 0, 3))
+                self._lengths |= {(trail, field.name): length for field in counted}
         return fields
 
 
@@ -187,9 +257,10 @@ def _options(type_: Primitive, serial: int) -> Sequence[object]:
         case Integer():
             low, high = type_.bounds.start, type_.bounds.stop - 1
             edges = (-1, high // 2 + 1, 256, high, low)
-            return [plain, *_COUNTS, *(n for n in edges if n in type_.bounds)]
+            return [n for n in (plain, *_COUNTS, *edges) if n in type_.bounds]
         case Float():
-            return plain + 0.5, 0.0, 1.0, -1.0, _TINY[type_.bits]
+            tiny = type_.unpack((1).to_bytes(type_.encoding.size, type_.encoding.order))
+            return plain + 0.5, 0.0, 1.0, -1.0, tiny
         case Bool():
             return (True, False) if serial % 2 else (False, True)
         case String():

@@ -2,24 +2,28 @@
 
 import itertools
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from .._data.codec import Codec
 from .._data.paths import Trail, differences, keys_of
-from .._data.translation import Translation
-from .._wires import wire_of
+from .._data.translation import Mismatch, Translation
+from .._model.versions import stored_in
+from .._wires import layout_of, wire_of
 from .._wires.interface import Search
-from .changes import ARRIVE, Change, Route, Severity, Witness
+from .changes import ARRIVE, KEY, Change, Route, Severity, Witness
 from .samples import Choose, Point, Sample, Sampler, TooLarge
+from .varints import with_spare_byte
 from .writers import other_writer
 
 _ATTEMPTS = 400  # for each break that may be silent
 _GROWN = 40  # files from the wire's own search, where no sample is misread
 _MOST_NEAR = 4  # points at the changed place that have all their options tried first
+_MOST_GUESSES = 500  # at where a sample has a varint
 _MOST_PICKS = 24  # in one random sample
 
 # The points at which a sample departs from the plainest one, and the option taken.
@@ -49,8 +53,12 @@ def read_both_ways(data: bytes, old: Codec, new: Codec) -> tuple[Witness, list[T
     meant = Translation(old.schema, new.schema, value).value
     if any(differences(meant, now)):
         with suppress(ValueError):  # a default may only be in want of rounding to f32
-            meant = new.decode(new.encode(meant))
-    misread = [trail for trail, _, _ in differences(meant, now)]
+            meant = new.rounded(meant)
+    misread = [
+        trail
+        for trail, part, _ in differences(meant, now)
+        if not (isinstance(part, Mismatch) and part.is_listed_now)
+    ]
     return Witness(data, value, now, None), misread
 
 
@@ -58,35 +66,41 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
     """Give each break its witness, and the severity that the witness shows."""
     if not any(change.is_break for change in changes):
         return list(changes)
-    sampler = Sampler(old.schema)
-    grow = None
-    if old.schema.wire == new.schema.wire:
-        grow = wire_of(old.schema).overlap(old.layout, new.layout)
-    return [
-        (
-            _proven(change, sampler, old, new, grow)
-            if change.is_break and not change.is_revival
-            else change
-        )
-        for change in changes
-    ]
+    newest = old.schema.version.value if old.schema.version else 0
+
+    @cache
+    def tools(version: int) -> tuple[Sampler, Search | None]:
+        sampler = Sampler(stored_in(old.schema, version))
+        if old.schema.wire != new.schema.wire:
+            return sampler, None
+        layouts = (layout_of(each.schema, version) for each in (old, new))
+        return sampler, wire_of(old.schema).overlap(*layouts)
+
+    def proven(change: Change) -> Change:
+        version = newest if change.version is None else change.version
+        return _proven(replace(change, version=version), old, new, *tools(version))
+
+    return [proven(c) if c.is_break and not c.is_revival else c for c in changes]
 
 
 def _proven(
-    change: Change, sampler: Sampler, old: Codec, new: Codec, grow: Search | None
+    change: Change, old: Codec, new: Codec, sampler: Sampler, grow: Search | None
 ) -> Change:
     can_be_silent = change.severity == Severity.silent
     goal = _Proof.MISREAD if can_be_silent else _Proof.REFUSED
     best = None
     if other := other_writer(change, old.layout):
         schema, route = other
-        best = _Search(Codec(schema), Sampler(schema), route, old, new).best(goal)
+        best = _Search(Codec(schema).encode, Sampler(schema), route, old, new).best(
+            goal
+        )
     if not best or best.proof < goal:
-        own = _Search(old, sampler, change.route, old, new).best(goal)
+        write = _writer(change, old, new)
+        own = _Search(write, sampler, change.route, old, new).best(goal)
         best = own if own and (not best or own.proof > best.proof) else best
     witness = best.witness if best else None
     if grow and can_be_silent and (not witness or witness.error):
-        files = grow([step for step in change.route if step != ARRIVE])
+        files = grow([step for step in change.route if step not in (ARRIVE, KEY)])
         witness = _first_misread(files, old, new) or witness
 
     is_misread = witness and not witness.error
@@ -99,6 +113,19 @@ def _proven(
     return replace(change, severity=severity, message=message, witness=witness)
 
 
+def _writer(change: Change, old: Codec, new: Codec) -> Callable[[object], bytes]:
+    def write(value: object) -> bytes:
+        data = old.encode(value, change.version)
+        if change.rule != "overlong-changed":
+            return data
+        guesses = itertools.islice(with_spare_byte(data), _MOST_GUESSES)
+        return next(
+            (g for g in guesses if new.fault_in(g) and not old.fault_in(g)), data
+        )
+
+    return write
+
+
 def _first_misread(files: Iterable[bytes], old: Codec, new: Codec) -> Witness | None:
     for data in itertools.islice(files, _GROWN):
         with suppress(ValueError):
@@ -109,12 +136,17 @@ def _first_misread(files: Iterable[bytes], old: Codec, new: Codec) -> Witness | 
 
 
 class _Search:
-    """Tries what `writer` makes of the `sampler`'s values that pass along `route`."""
+    """Tries what `write` makes of the `sampler`'s values that pass along `route`."""
 
     def __init__(
-        self, writer: Codec, sampler: Sampler, route: Route, old: Codec, new: Codec
+        self,
+        write: Callable[[object], bytes],
+        sampler: Sampler,
+        route: Route,
+        old: Codec,
+        new: Codec,
     ) -> None:
-        self.writer, self.sampler, self.route = writer, sampler, route
+        self.write, self.sampler, self.route = write, sampler, route
         self.old, self.new = old, new
         self.seen: set[bytes] = set()
 
@@ -160,9 +192,9 @@ class _Search:
                 picks[point] = option
             return option
 
-        with suppress(TooLarge):
+        with suppress(TooLarge, ValueError):  # such as a NUL in a `string<nul>`
             sample = Sample(self.sampler, self.route, recording)
-            data = self.writer.encode(sample.value)
+            data = self.write(sample.value)
             is_new = data not in self.seen
             self.seen.add(data)
             if is_new and (not must_decode or self.new.accepts(data)):

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from .._model.schema import Enum, Record, Schema, Union, cases_of
 from .._model.types import innermost
+from .._wires import wire_of
 from .._wires.layout import Layout
 from .changes import ARRIVE, Change, Route
 
@@ -14,11 +15,9 @@ _R = TypeVar("_R", bound=Record)
 def other_writer(change: Change, layout: Layout) -> tuple[Schema, Route] | None:
     """The one that `change` calls for, if any, with its route to the changed place."""
     old = layout.schema
-    if change.rule == "version-retired" and (version := old.version):
-        return replace(old, version=replace(version, value=version.oldest)), ()
     if change.rule == "magic-changed" and old.magic and old.magic.is_optional:
         return replace(old, magic=None), ()
-    if change.route:
+    if change.route and not wire_of(old).HAS_ONE_ENCODING:
         *way, name = change.route
         holder = _record_at(old, way)
         parts = layout.parts_of(holder) if holder else ()

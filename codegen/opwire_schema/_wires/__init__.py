@@ -13,5 +13,5 @@ def wire_of(schema: Schema) -> Wire:
     return WIRES[schema.wire]
 
 
-def layout_of(schema: Schema) -> Layout:
-    return wire_of(schema).lower(schema)
+def layout_of(schema: Schema, version: int | None = None) -> Layout:
+    return wire_of(schema).lower(schema, version)

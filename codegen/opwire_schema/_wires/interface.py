@@ -56,7 +56,8 @@ class Wire(Protocol):
     def check_fallback(self, union: Union) -> str | None:
         """Why the union cannot have its fallback, if it cannot."""
 
-    def lower(self, schema: Schema) -> Layout: ...
+    def lower(self, schema: Schema, version: int | None = None) -> Layout:
+        """The layout of one version's files, or else of all versions at once."""
 
     def describe(self, schema: Schema) -> Iterable[str]:
         """The reference's paragraphs on the file as a whole, in Markdown."""

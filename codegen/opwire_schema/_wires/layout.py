@@ -9,17 +9,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .._model.schema import Default, Field, Member, Record, Schema
-from .._model.types import Integer, Named, Number, Primitive
+from .._model.schema import Default, Field, Member, Record, Schema, Size
+from .._model.types import Bool, Integer, Length, Named, Number, Primitive
 
 
 @dataclass(frozen=True, slots=True)
 class Items:
-    """A list or an array."""
+    """A list, an array, or a map, whose items are Pairs."""
 
     item: Stored
-    count: Integer | int  # the number that holds it, or the count itself
-    is_empty: bool = False  # the items take no bytes, so the data cannot bound them
+    count: Length | int  # how it is stored, or the count itself
+    is_empty: bool = False  # an item may take no bytes, so the data cannot bound them
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """One entry of a map: its key, then its value."""
+
+    key: Stored
+    item: Stored
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +36,15 @@ class Maybe:
 
     item: Stored
     depth: int = 0  # of the optionals directly around it
+    is_rest: bool = False  # it has no flag, and is present where bytes remain
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A sized part: a count of bytes, then an item that fills them."""
+
+    item: Stored
+    size: Size
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +63,35 @@ class Unused:
     filler: float
 
 
-Stored: TypeAlias = Primitive | Named | Items | Maybe | Sentinel | Unused
+@dataclass(frozen=True, slots=True)
+class Count:
+    """A derived field: the length that all the `counted` fields have."""
+
+    type: Integer
+    counted: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Bits:
+    """A bit field. Its record is stored as one `word`, whose other bits are zero."""
+
+    type: Integer | Bool
+    word: Integer
+    shift: int  # of its lowest bit
+
+    @property
+    def width(self) -> int:
+        return self.type.bits if isinstance(self.type, Integer) else 1
+
+
+@dataclass(frozen=True, slots=True)
+class Omitted:
+    """A field that the layout's version does not store."""
+
+
+Wrapper: TypeAlias = Items | Pair | Maybe | Frame
+Core: TypeAlias = Primitive | Named | Sentinel | Unused | Count | Bits | Omitted
+Stored: TypeAlias = Core | Wrapper
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,13 +118,15 @@ class Layout:
     parts: Mapping[str, tuple[Part, ...]]  # of each record and variant, in stored order
     magic_offset: int = 0
     version_offset: int = 0
+    # None stands for all versions at once: a part is then stored where `field.is_in`.
+    version: int | None = None
 
     def parts_of(self, record: Record | Member) -> tuple[Part, ...]:
         return self.parts[record.name] if isinstance(record, Record) else ()
 
 
-def core_of(stored: Stored) -> Primitive | Named | Sentinel | Unused:
-    """What is left without the lists, arrays and optionals."""
-    while isinstance(stored, Items | Maybe):
+def core_of(stored: Stored) -> Core:
+    """What is left without the lists, maps, optionals and sized parts."""
+    while isinstance(stored, Wrapper):
         stored = stored.item
     return stored

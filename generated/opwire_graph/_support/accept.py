@@ -6,10 +6,10 @@ What has no such form passes through unchanged, for the encoder to refuse with i
 
 from collections.abc import Callable, Iterable, Mapping, Set
 from numbers import Integral, Real
-from struct import Struct
 from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias
 
-_F32 = Struct("<f")
+from .numbers import BF16, F16, F32
+from .values import FrozenMap
 
 INF = float("inf")
 NAN = float("nan")
@@ -53,12 +53,20 @@ def f64(value: Any) -> Any:
         return value
 
 
-def f32(value: Any) -> Any:
-    value = f64(value)
-    try:
-        return _F32.unpack(_F32.pack(value))[0] if type(value) is float else value
-    except OverflowError:
-        return value
+def _rounding(layout: Any) -> Callable[[Any], Any]:
+    def rounded(value: Any) -> Any:
+        value = f64(value)
+        try:
+            return (
+                layout.unpack(layout.pack(value))[0] if type(value) is float else value
+            )
+        except OverflowError:
+            return value
+
+    return rounded
+
+
+f16, bf16, f32 = _rounding(F16.layout), _rounding(BF16.layout), _rounding(F32.layout)
 
 
 def boolean(value: Any) -> Any:
@@ -85,3 +93,17 @@ def items(value: Any, item: Callable[[Any], Any] | None = None, depth: int = 1) 
         done = ()
         return tuple([x if x is done else items(x, item, depth - 1) for x in value])
     return tuple(map(item, value) if item else value)
+
+
+def mapping(
+    value: Any, key: Callable[[Any], Any] | None, item: Callable[[Any], Any] | None
+) -> Any:
+    """A FrozenMap, from a mapping or from pairs with no key repeated."""
+    pairs = tuple(value.items()) if isinstance(value, Mapping) else items(value)
+    try:
+        found = {key(k) if key else k: item(v) if item else v for k, v in pairs}
+    except (TypeError, ValueError):
+        return value
+    return (
+        FrozenMap(found) if type(pairs) is tuple and len(found) == len(pairs) else value
+    )

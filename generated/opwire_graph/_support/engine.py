@@ -7,7 +7,7 @@ the Python runs, so every error comes from the one place that defines it.
 
 import os
 from collections.abc import Callable, Mapping
-from functools import cache, wraps
+from functools import lru_cache, wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
@@ -30,14 +30,22 @@ class Engine:
     def __init__(self, table: Callable[[], Table | None]) -> None:
         self.table = table
         # Not a cached_property: in Python 3.11 a forked child could wait on its lock.
-        self.codec = cache(self._bind)
+        self.codec = lru_cache(self._bind)
 
-    def _bind(self) -> Any:
+    def _bind(self, version: int | None = None) -> Any:
+        """With `version`, a codec that writes that one."""
         try:
             bind = None if _IS_OFF else import_module("opwire_speedups").bind
         except (ImportError, AttributeError):  # any leftover folder imports
             return None
-        return bind(table) if bind and (table := self.table()) else None
+        if not bind or not (table := self.table()):
+            return None
+        if version is not None:
+            width, oldest, newest = table["version"]
+            if not oldest <= version <= newest:
+                return None
+            table = {**table, "version": (width, version, version)}
+        return bind(table)
 
     def is_used(self) -> bool:
         """Whether `serialize` and `deserialize` run on the C engine."""
@@ -60,6 +68,16 @@ class Engine:
             codec = self.codec()
             data = codec.encode(value) if codec else NotImplemented
             return in_python(value) if data is NotImplemented else data
+
+        return cast(F, serialize)
+
+    def encoding_versions(self, in_python: F) -> F:
+        @wraps(in_python)
+        def serialize(value: object, *, version: int | None = None) -> Any:
+            codec = self.codec(version) if type(version) is int else None
+            codec = self.codec() if version is None else codec
+            data = codec.encode(value) if codec else NotImplemented
+            return in_python(value, version=version) if data is NotImplemented else data
 
         return cast(F, serialize)
 

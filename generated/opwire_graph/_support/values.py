@@ -8,8 +8,27 @@ import enum
 import math
 import struct
 from dataclasses import FrozenInstanceError, dataclass
-from typing import Any, ClassVar, NoReturn, TypeAlias, TypeVar, dataclass_transform
+from itertools import chain
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    NoReturn,
+    TypeAlias,
+    TypeVar,
+    dataclass_transform,
+)
 
+if TYPE_CHECKING:
+    from typing_extensions import deprecated as deprecated
+else:
+
+    def deprecated(reason):
+        """Only type checkers warn: reading an old file is no use of what it holds."""
+        return lambda marked: marked
+
+
+K = TypeVar("K")
 T = TypeVar("T")
 
 # Each way to name an op's operands or results. A last "..." repeats the name before it.
@@ -19,6 +38,8 @@ put = object.__setattr__
 
 
 class Enum(enum.Enum):
+    __hash__ = object.__hash__  # as a map's key, it then runs no Python
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}.{self._name_}"
 
@@ -72,6 +93,24 @@ class NestedNone(Value):
         put(self, "depth", depth)
 
 
+class FrozenMap(dict[K, T]):
+    """The value of a `map<K, V>`: a dict that cannot be changed."""
+
+    __slots__ = ()
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a map is frozen; `{**map, key: value}` makes a changed copy")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _assemble, _flatten(self)
+
+
 def _flatten(value: object) -> tuple[list[Any], list[Any]]:
     """Each part, parents first: its class and child count, or None and itself."""
     kinds: list[Any] = []
@@ -87,6 +126,10 @@ def _flatten(value: object) -> tuple[list[Any], list[Any]]:
             kinds.append(tuple)
             details.append(len(part))
             pending += part
+        elif isinstance(part, dict):  # an importing package has its own FrozenMap
+            kinds.append(FrozenMap)
+            details.append(2 * len(part))
+            pending += chain.from_iterable(part.items())
         else:
             kinds.append(None)
             details.append(part)
@@ -104,6 +147,8 @@ def _assemble(kinds: list[Any], details: list[Any]) -> Any:
         children = built[start:]
         if kind is tuple:
             built[start:] = [tuple(children)]
+        elif kind is FrozenMap:
+            built[start:] = [kind(zip(children[::2], children[1::2], strict=True))]
         else:
             built[start:] = [
                 kind(**dict(zip(kind.__match_args__, children, strict=True)))
@@ -115,6 +160,13 @@ def _identity(value: object) -> tuple[Any, ...]:
     kinds, details = _flatten(value)
     # `hex` tells -0.0 from 0.0, and spells every NaN alike.
     return *kinds, *[(d.hex(),) if type(d) is float else d for d in details]
+
+
+def are_same(one: object, other: object) -> bool:
+    """Whether two values would be stored alike."""
+    if isinstance(one, int) and type(one) is not type(other):
+        return False
+    return one is other or _identity(one) == _identity(other)
 
 
 def _show(value: object) -> str:
@@ -138,6 +190,11 @@ def _show(value: object) -> str:
             pending.append(",)" if len(part) == 1 else ")")
             for index in reversed(range(len(part))):
                 pending += (part[index], single), ", " if index else ""
+        elif isinstance(part, dict):
+            text.append("{")
+            pending.append("}")
+            for index, (key, item) in reversed(list(enumerate(part.items()))):
+                pending += (item, single), f"{', ' * bool(index)}{key!r}: "
         elif single and type(part) is float:
             text.append(repr(shortest_f32(part)))
         else:

@@ -120,7 +120,8 @@ class Writer(Cursor):
             value = checks.instance(self, type_.cls, value)._value_
         elif type_.kind == "bool":
             value = int(checks.instance(self, bool, value))
-        return type_.number.layout.pack(type_.number.check(self, value))
+        raw: bytes = type_.number.layout.pack(type_.number.check(self, value))
+        return raw
 
     def tag(self, union: Union, value: object) -> int:
         if type(value) not in union.tags:

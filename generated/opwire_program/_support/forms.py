@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from . import accept, checks, numbers
 from .cursor import MAX_DEPTH, Cursor, Steps
 from .errors import EncodeError
-from .values import NestedNone
+from .values import FrozenMap, NestedNone
 
 _NON_FINITE = ("nan", "inf", "-inf")
 _PRESENT = "?"  # {"?": null} is NestedNone(1). No name in a schema can look like it.
@@ -88,11 +88,19 @@ i8 = _Number(numbers.I8, accept.integer)
 i16 = _Number(numbers.I16, accept.integer)
 i32 = _Number(numbers.I32, accept.integer)
 i64 = _Number(numbers.I64, accept.integer)
+u128 = _Number(numbers.U128, accept.integer)
+i128 = _Number(numbers.I128, accept.integer)
+f16 = _Number(numbers.F16, accept.f16)
+bf16 = _Number(numbers.BF16, accept.bf16)
 f32 = _Number(numbers.F32, accept.f32)
 f64 = _Number(numbers.F64, accept.f64)
 boolean = _Boolean()
 string = _String()
 blob = _Blob()
+
+
+def bit_field(name: str) -> Form:
+    return _Number(numbers.bit_field(name), accept.integer)
 
 
 class Named(NamedTuple):
@@ -111,7 +119,12 @@ class Optional(NamedTuple):
     def dump(self, at: Walk, value: Any) -> Any:
         if isinstance(value, NestedNone) and isinstance(self.item, Optional):
             return {_PRESENT: self.item.dump(at, checks.unwrap(at, value))}
+        if isinstance(self.item, Optional) and _is_single(value) and _PRESENT in value:
+            return self._wrapped(value)  # a map, which would read as a NestedNone
         return None if value is None else self.item.dump(at, value)
+
+    def _wrapped(self, value: Any) -> Steps[Any]:
+        return {_PRESENT: (yield "", self.item.dump, value)}
 
     def load(self, at: Walk, data: Any) -> Any:
         if isinstance(self.item, Optional) and _is_single(data) and _PRESENT in data:
@@ -137,6 +150,41 @@ class Items(NamedTuple):
         for index, value in enumerate(checks.sequence(at, values, self.length)):
             converted.append((yield index, convert, value))
         return converted
+
+
+class Map(NamedTuple):
+    """An object where the keys are strings, and otherwise a list of pairs."""
+
+    key: Form
+    item: Form
+
+    def dump(self, at: Walk, value: Any) -> Steps[Any]:
+        pairs = checks.pairs(at, value)
+        found = yield from self._each(at, pairs, self.key.dump, self.item.dump)
+        return found if self.key is string else [*map(list, found.items())]
+
+    def load(self, at: Walk, data: Any) -> Steps[Any]:
+        if self.key is string and not isinstance(data, Mapping):
+            raise checks.wrong_type(at, "an object", data)
+        pairs = data.items() if self.key is string else checks.sequence(at, data, None)
+        return FrozenMap(
+            (yield from self._each(at, pairs, self.key.load, self.item.load))
+        )
+
+    def _each(
+        self, at: Walk, pairs: Iterable[Any], of_key: object, of_item: object
+    ) -> Steps[dict[Any, Any]]:
+        found: dict[Any, Any] = {}
+
+        def entry(at: Walk, pair: Any) -> Steps[None]:
+            key, item = checks.sequence(at, pair, 2)
+            if (key := (yield "key", of_key, key)) in found:
+                raise at.misfit(f"the key {brief(key)} is repeated")
+            found[key] = yield "value", of_item, item
+
+        for index, pair in enumerate(pairs):
+            yield index, entry, pair
+        return found
 
 
 class Field(NamedTuple):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ..._model.schema import (
+    Alias,
     Declared,
     Enum,
     Field,
@@ -11,6 +12,7 @@ from ..._model.schema import (
     Signature,
     Union,
     Variant,
+    records_of,
 )
 from ..._model.types import (
     Array,
@@ -20,6 +22,7 @@ from ..._model.types import (
     Float,
     Integer,
     List,
+    Map,
     Named,
     Optional,
     Primitive,
@@ -28,9 +31,13 @@ from ..._model.types import (
     innermost,
     is_f32,
 )
+from ..._model.versions import spell_versions
 from . import literals
+from .formatting import WIDTH
 from .names import Names
 from .scope import Scope
+
+_MOST_ALTERNATIVES = 1000  # Python and its tools recurse on each `|`
 
 
 def support_name(primitive: Primitive) -> str:
@@ -48,12 +55,14 @@ class Attribute:
     wire_type: str
     doc: str | None
     stored: str  # what `__init__` makes of its argument
+    if_deprecated: list[str]  # the lines that a type checker sees in its place
 
 
 @dataclass(frozen=True, slots=True)
 class Class:
     name: str
     doc: str
+    deprecated: str | None  # a decorator
     constants: list[str]
     attributes: list[Attribute]
     receiver: str
@@ -72,7 +81,7 @@ class Family:
     """A record, or the variants of a union together with their alias."""
 
     classes: list[Class]
-    alias: str | None = None  # its declaration, up to the list of variants
+    alias: str | None = None  # its whole declaration
     doc: str | None = None
 
 
@@ -86,11 +95,13 @@ def describe_classes(schema: Schema, names: Names) -> dict[str, object]:
             families.append(Family([_class(declaration, scope)]))
         else:
             families.append(_union(declaration, scope))
+    aliases = [_alias(alias, scope) for alias in schema.own_aliases()]
     if enums or families:
         scope.support("values")
     return {
         "enums": enums,
         "families": families,
+        "aliases": aliases,
         "final": families and scope.borrowed("final"),
         "has_fields": any(record.fields for record in schema.records()),
         "imports": scope.imports(siblings=False),
@@ -99,7 +110,23 @@ def describe_classes(schema: Schema, names: Names) -> dict[str, object]:
 
 
 def _doc(declared: Declared, indent: int = 4) -> str | None:
-    return literals.docstring(declared.doc, indent) if declared.doc else None
+    notes = [declared.doc]
+    if declared.is_versioned:
+        notes.append(f"Stored in {spell_versions(declared)}.")
+    if declared.deprecated is not None:
+        notes.append(f"Deprecated: {declared.deprecated}")
+    text = "\n\n".join(filter(None, notes))
+    return literals.docstring(text, indent) if text else None
+
+
+def _deprecated(declared: Declared) -> str | None:
+    reason = declared.deprecated
+    return None if reason is None else f"@_values.deprecated({literals.string(reason)})"
+
+
+def _alias(alias: Alias, scope: Scope) -> tuple[str, str | None]:
+    name, kind = scope.names.classes[alias.name], scope.borrowed("TypeAlias")
+    return f"{name}: {kind} = {scope.annotation(alias.type)}", _doc(alias, indent=0)
 
 
 def _enum(enum: Enum, names: Names) -> EnumClass:
@@ -122,12 +149,22 @@ def _assignment(member: str, value: int) -> str:
 
 
 def _union(union: Union, scope: Scope) -> Family:
-    classes = [_class(variant, scope) for variant in union.variants]
-    alias = (
-        f"{scope.names.classes[union.name]}: {scope.borrowed('TypeAlias')} = "
-        f"{scope.borrowed('Union')}"
-    )
+    classes = [_class(variant, scope) for variant in records_of(union)]
+    name = f"{scope.names.classes[union.name]}: {scope.borrowed('TypeAlias')}"
+    alias = f"{name} = {_either([each.name for each in classes], len(name), scope)}"
     return Family(classes, alias, _doc(union, indent=0))
+
+
+def _either(classes: list[str], column: int, scope: Scope) -> str:
+    """`A | B`, which a type checker lets `isinstance` take, laid out as black would."""
+    if len(classes) > _MOST_ALTERNATIVES:
+        lines = "".join(f"    {name},\n" for name in classes)
+        return f"{scope.borrowed('Union')}[\n{lines}]"
+    line = " | ".join(classes)
+    if column + len(f" = {line}") <= WIDTH:
+        return line
+    inner = line if len(f"    {line}") <= WIDTH else "\n    | ".join(classes)
+    return f"(\n    {inner}\n)"
 
 
 def _class(record: Record, outer: Scope) -> Class:
@@ -151,15 +188,25 @@ def _class(record: Record, outer: Scope) -> Class:
         elif after_default and "*" not in parameters:
             parameters.append("*")
         parameters.append(parameter)
-        stored = _accepting(field.type, argument, scope)
-        annotation = scope.annotation(field.type)
+        stored = accepting(field.value_type, argument, scope)
+        annotation, shown = scope.annotation(field.type), []
+        if decorator := _deprecated(field):
+            shown = [
+                f"if {scope.borrowed('TYPE_CHECKING')}:\n",
+                f"    @{scope.borrowed('property')}",
+                f"    {decorator}",
+                f"    def {name}(self) -> {annotation}: ...\n",
+                "else:",
+            ]
+        doc = _doc(field, indent=8 if shown else 4)
         attributes.append(
-            Attribute(name, annotation, str(field.type), _doc(field), stored)
+            Attribute(name, annotation, str(field.type), doc, stored, shown)
         )
     kind = "variant" if isinstance(record, Variant) else "record"
     return Class(
         name=scope.names.classes[record.name],
         doc=_doc(record) or f'"""The {kind} {record.name}."""',
+        deprecated=_deprecated(record),
         constants=_constants(record, scope),
         attributes=attributes,
         receiver="_self" if "self" in spelled else "self",
@@ -174,23 +221,37 @@ def _builds_a_class(field: Field, schema: Schema) -> bool:
     return isinstance(core, Named) and not isinstance(schema.types[core.name], Enum)
 
 
-def _accepting(type_: Type, argument: str, scope: Scope) -> str:
+def accepting(type_: Type, argument: str, scope: Scope) -> str:
+    """An expression that brings `argument` into the form that decoding gives."""
+    core, depth = _without_lists(type_)
+    if isinstance(core, Map) and not depth:
+        both = (str(_acceptor(each, scope)) for each in (core.key, core.item))
+        return f"{scope.support('accept')}.mapping({argument}, {', '.join(both)})"
+    leaf = _acceptor(core, scope)
+    if not depth:
+        return f"{leaf}({argument})" if leaf else argument
+    arguments = filter(None, [argument, leaf, f"depth={depth}" * (depth > 1)])
+    return f"{scope.support('accept')}.items({', '.join(arguments)})"
+
+
+def _acceptor(type_: Type, scope: Scope) -> str | None:
+    """`accepting` as a function, if anything is to be done."""
+    core, depth = _without_lists(type_)
+    if depth or isinstance(core, Map):
+        return f"lambda each: {accepting(type_, 'each', scope)}"
+    if not isinstance(core, Primitive):
+        return None
+    name = "integer" if isinstance(core, Integer) else support_name(core)
+    return f"{scope.support('accept')}.{name}"
+
+
+def _without_lists(type_: Type) -> tuple[Type, int]:
+    """What lies inside its lists and optionals, and how many of those are lists."""
     depth = 0
     while isinstance(type_, List | Array | Optional):
         depth += not isinstance(type_, Optional)
         type_ = type_.item
-    if not depth and isinstance(type_, Named):
-        return argument
-    accept = scope.support("accept")
-    arguments = [argument]
-    if isinstance(type_, Primitive):
-        leaf = "integer" if isinstance(type_, Integer) else support_name(type_)
-        if not depth:
-            return f"{accept}.{leaf}({argument})"
-        arguments.append(f"{accept}.{leaf}")
-    if depth > 1:
-        arguments.append(f"depth={depth}")
-    return f"{accept}.items({', '.join(arguments)})"
+    return type_, depth
 
 
 def _constants(record: Record, scope: Scope) -> list[str]:

@@ -8,13 +8,13 @@ which a schema's names make a line too long, or its text needs other quotes.
 import re
 import textwrap
 
-_WIDTH = 88
+WIDTH = 88
 _DOCSTRING = r'"""(?:[^"\\]++|\\.|"(?!""))*+"""'
 # Up to a blank line before a top-level statement or a method.
 _BLOCK = re.compile(
     rf'(?!\n)(?:[^\n"]++|{_DOCSTRING}|"|\n(?!\n+(?:\S|    def |    @)|\Z))++', re.S
 )
-_UNUSUAL = re.compile(rf"^.{{{_WIDTH + 1}}}|['\\\x80-\U0010ffff]", re.M)
+_UNUSUAL = re.compile(rf"^.{{{WIDTH + 1}}}|['\\\x80-\U0010ffff]", re.M)
 
 
 def formatted(source: str) -> str:
@@ -28,6 +28,6 @@ def _formatted_block(block: str) -> str:
     from black.mode import Mode, TargetVersion
 
     indent = "    " if block.startswith(" ") else ""
-    mode = Mode({TargetVersion.PY311}, line_length=_WIDTH - len(indent))
+    mode = Mode({TargetVersion.PY311}, line_length=WIDTH - len(indent))
     text = format_str(textwrap.dedent(block), mode=mode)
     return textwrap.indent(text, indent).rstrip("\n")

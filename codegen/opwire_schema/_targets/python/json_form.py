@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from ..._model.schema import Declaration, Enum, Field, Record, Schema, Union
-from ..._model.types import Array, List, Named, Optional, Type
+from ..._model.numbers import BitField
+from ..._model.schema import Declaration, Enum, Field, Record, Schema, Union, records_of
+from ..._model.types import Array, Integer, List, Map, Named, Optional, Sized, Type
 from .classes import support_name
 from .literals import string
 from .names import Names
@@ -21,7 +22,10 @@ def describe_json_form(schema: Schema, names: Names) -> dict[str, object]:
         "entries": [
             _entry(each, names)
             for owner in schema.own_types()
-            for each in (*(owner.variants if isinstance(owner, Union) else ()), owner)
+            for each in (
+                *(records_of(owner) if isinstance(owner, Union) else ()),
+                owner,
+            )
         ],
         "declared": [names.classes[each.name] for each in schema.own_types()],
     }
@@ -37,6 +41,12 @@ def _form(type_: Type) -> str:
             return f"form.Items({_form(item)})"
         case Array(item, length):
             return f"form.Items({_form(item)}, length={length})"
+        case Map(key, item):
+            return f"form.Map({_form(key)}, {_form(item)})"
+        case Sized(item):
+            return _form(item)
+        case Integer(encoding=BitField()):
+            return f'form.bit_field("{type_}")'
     return f"form.{support_name(type_)}"
 
 
@@ -54,7 +64,7 @@ def _entry(declaration: Declaration, names: Names) -> Entry:
         attributes = names.fields(declaration)
         fields = [_field(f, attributes[f.name]) for f in declaration.fields]
         return Entry(python, "Record", head + fields)
-    variants = [f"form_of_{names.classes[v.name]}" for v in declaration.variants]
+    variants = [f"form_of_{names.classes[v.name]}" for v in records_of(declaration)]
     return Entry(python, "Union", head + variants)
 
 

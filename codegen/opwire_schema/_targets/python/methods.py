@@ -13,7 +13,7 @@ _REPEATS = "..."
 
 # A method hides its name from the annotations of those after it.
 _METHOD_NAMES = frozenset(
-    {*BORROWED, "overload", "_accept", "_node", "_types", "_values"}
+    {*BORROWED, "overload", "_accept", "_node", "_types", "_values"} - {"property"}
 )
 _PARAMETER_NAMES = frozenset({"self", "name", "op", "_types"})
 

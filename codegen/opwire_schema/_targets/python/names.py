@@ -7,13 +7,16 @@ generated code that steps aside: see `scope`.
 import keyword
 from collections.abc import Collection, Iterable
 
-from ..._model.schema import Enum, Record, Schema, Union
+from ..._model.schema import Enum, Record, Schema, Union, records_of
 
 # What the classes module borrows, by the module that it comes from.
 BORROWED = {
     **dict.fromkeys(("bool", "bytes", "float", "int", "str", "tuple"), "builtins"),
-    "Iterable": "collections.abc",
-    **dict.fromkeys(("ClassVar", "TypeAlias", "Union", "final"), "typing"),
+    "property": "builtins",
+    **dict.fromkeys(("Iterable", "Mapping"), "collections.abc"),
+    **dict.fromkeys(
+        ("TYPE_CHECKING", "ClassVar", "TypeAlias", "Union", "final"), "typing"
+    ),
 }
 
 _PACKAGE_NAMES = frozenset(
@@ -44,16 +47,17 @@ class Names:
             self._members |= theirs._members
             self._fields |= theirs._fields
 
-        declared = []
+        declared = [alias.name for alias in schema.own_aliases()]
         for declaration in schema.own_types():
             declared.append(declaration.name)
             if isinstance(declaration, Union):
-                declared += [variant.name for variant in declaration.variants]
+                declared += [variant.name for variant in records_of(declaration)]
             elif isinstance(declaration, Enum):
                 self._members[declaration.name] = spell(
                     (member.name for member in declaration.members), _ENUM_NAMES, "_"
                 )
-        self.classes: dict[str, str] = spell(declared, _PACKAGE_NAMES, "_")
+        taken = _PACKAGE_NAMES | ({"version_of"} if schema.version else set())
+        self.classes: dict[str, str] = spell(declared, taken, "_")
         reserved = _CLASS_NAMES | {*map(import_module_name, schema.imports)}
         self._fields |= {
             record.name: spell((f.name for f in record.fields), reserved, "__")

@@ -10,7 +10,7 @@ import jinja2
 
 from ..._base.text import portable_name
 from ..._model.schema import Schema
-from ..._model.types import Array, List, Optional, Type
+from ..._model.types import Optional, parts_of_type, unsized
 from . import literals
 from .classes import describe_classes
 from .flatbuffers import describe_flatbuffers
@@ -51,7 +51,8 @@ _CODECS = {
     "packed": _Output(
         describe_packed,
         {module: f"packed{module}" for module in _CODEC_MODULES},
-        "packed_legacy packed_reader packed_writer",
+        "packed_input packed_layout packed_legacy packed_output packed_reader "
+        "packed_writer",
     ),
     "flatbuffers": _Output(
         describe_flatbuffers,
@@ -79,10 +80,12 @@ def render_package(schema: Schema) -> dict[str, str]:
         "doc": literals.docstring(schema.doc or f"The codec of {schema.package}."),
         "classes": sorted(names.classes.values()),
         "root": OutsideScope(schema, names).annotation(schema.root),
+        "has_version": bool(schema.version),
         "has_nested_none": _has_nested_none(schema),
         "imported": [import_module_name(other) for other in schema.imports],
     }
     files = {"py.typed": ""}
+    waiver = "# mypy: disable-error-code=deprecated\n" * _has_deprecated(schema)
     for other in schema.imports:
         text = _templates().get_template("imported.py.j2").render(package=other.package)
         files[f"{import_module_name(other)}.py"] = text
@@ -91,7 +94,7 @@ def render_package(schema: Schema) -> dict[str, str]:
         context = shared | output.describe(schema, names)
         for module, name in output.templates.items():
             text = _templates().get_template(f"{name}.py.j2").render(context)
-            files[f"{module}.py"] = text
+            files[f"{module}.py"] = waiver + text
         for module in output.support.split():
             source = resources.files(__package__) / "support" / f"{module}.py"
             files[f"{_SUPPORT}{module}.py"] = source.read_text(encoding="utf-8")
@@ -133,11 +136,13 @@ def _drop_unused_imports(text: str) -> str:
 
 
 def _has_nested_none(schema: Schema) -> bool:
-    def nests(type_: Type) -> bool:
-        if not isinstance(type_, List | Array | Optional):
-            return False
-        is_double = isinstance(type_, Optional) and isinstance(type_.item, Optional)
-        return is_double or nests(type_.item)
+    return any(
+        isinstance(type_, Optional) and isinstance(type_.item, Optional)
+        for _, _, whole in schema.written_types()
+        for type_ in parts_of_type(unsized(whole))
+    )
 
-    fields = (field for record in schema.records() for field in record.fields)
-    return nests(schema.root) or any(nests(field.type) for field in fields)
+
+def _has_deprecated(schema: Schema) -> bool:
+    records = (r for each in (*schema.imports, schema) for r in each.records())
+    return any(each.deprecated is not None for r in records for each in (r, *r.fields))

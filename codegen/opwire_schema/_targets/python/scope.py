@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any, assert_never
 
-from ..._model.schema import PRESENT, Enum, Record, Schema, is_none
+from ..._model.schema import PRESENT, Enum, Record, Schema, is_wrapped, records_of
 from ..._model.types import (
     Array,
     Bool,
@@ -14,11 +14,14 @@ from ..._model.types import (
     Float,
     Integer,
     List,
+    Map,
     Named,
     Optional,
     Primitive,
+    Sized,
     String,
     Type,
+    unsized,
 )
 from . import literals
 from .names import BORROWED, Names
@@ -89,9 +92,12 @@ class Scope:
 
     def annotation(self, type_: Type, *, accepted: bool = False) -> str:
         """The type of a stored value, or of all that a constructor accepts for one."""
-        match type_:
+        match type_ := unsized(type_):
             case Named(name):
                 return self.declared(name)
+            case Map(key, item):
+                both = self.annotation(key), self.annotation(item, accepted=accepted)
+                return f"{self.borrowed('Mapping')}[{', '.join(both)}]"
             case Optional(item):
                 inner = self.annotation(item, accepted=accepted)
                 if not isinstance(item, Optional):
@@ -116,16 +122,26 @@ class Scope:
 
     def value(self, type_: Type, data: Any) -> str:
         """An expression for a value that is given in the JSON form."""
-        match type_:
-            case Optional() if data and is_none(data):
-                depth = 0
-                while data:
-                    depth, data = depth + 1, data[PRESENT]
-                return f"{self.support('values')}.NestedNone({depth})"
+        match type_ := unsized(type_):
             case Optional(item):
-                return "None" if data is None else self.value(item, data)
+                depth = 0
+                while is_wrapped(type_, data) and isinstance(item, Optional):
+                    depth, data, type_, item = depth + 1, data[PRESENT], item, item.item
+                if data is not None:
+                    return self.value(item, data)
+                return (
+                    f"{self.support('values')}.NestedNone({depth})" if depth else "None"
+                )
             case List(item) | Array(item):
                 return literals.tuple_of([self.value(item, each) for each in data])
+            case Map(key, item):
+                pairs = data.items() if isinstance(data, dict) else data
+                entries = (
+                    f"{self.value(key, k)}: {self.value(item, v)}" for k, v in pairs
+                )
+                return f"{self.support('values')}.FrozenMap({{{', '.join(entries)}}})"
+            case Sized(item):
+                return self.value(item, data)
             case Float():
                 return literals.number(float(data), self.support("accept"))
             case String():
@@ -145,7 +161,7 @@ class Scope:
             return f"{self.declared(name)}.{self.names.members(declaration)[data]}"
         if not isinstance(declaration, Record):
             [(name, data)] = data.items() if isinstance(data, dict) else [(data, {})]
-            declaration = next(v for v in declaration.variants if v.name == name)
+            declaration = next(v for v in records_of(declaration) if v.name == name)
         attributes = self.names.fields(declaration)
         arguments = (
             f"{attributes[field.name]}={self.value(field.type, data[field.name])}"

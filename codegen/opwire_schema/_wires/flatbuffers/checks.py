@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ..._model.schema import Enum, Field, Record, Schema, Union
 from ..._model.types import U8, Array, Bool, Bytes, List, Named, Number, Optional, Type
 from ..interface import Finding
+from .foreign import packed_features
 from .lowering import MAGIC_SIZE, slots_of
 
 _MAX_SLOT = 8_000  # so that a table of f64s still fits the u16 offsets of its vtable
@@ -12,6 +13,7 @@ _MAX_SLOT = 8_000  # so that a table of f64s still fits the u16 offsets of its v
 
 def check(schema: Schema) -> Iterator[Finding]:
     yield from _check_head(schema)
+    yield from packed_features(schema)
     for declaration in schema.own_types():
         if isinstance(declaration, Union):
             yield from _check_union(declaration)

@@ -11,8 +11,10 @@ from ..._model.types import (
     Float,
     Integer,
     List,
+    Map,
     Named,
     Optional,
+    Sized,
     Type,
     innermost,
 )
@@ -66,7 +68,7 @@ def describe(schema: Schema) -> Iterator[str]:
     yield f"A file holds one `{schema.root}`."
 
 
-def lower(schema: Schema) -> Layout:
+def lower(schema: Schema, version: int | None = None) -> Layout:
     def part(field: Field) -> Part:
         slots = slots_of(schema, field)
         place = f"slot{'s' * (len(slots) > 1)} {' and '.join(map(str, slots))}"
@@ -94,4 +96,5 @@ def _stored(type_: Type) -> Stored:
             return Maybe(_stored(item))
         case List(item, count) | Array(item, count):
             return Items(_stored(item), count)
+    assert not isinstance(type_, Map | Sized)  # `check` refuses them
     return type_

@@ -1,8 +1,9 @@
 """The packed wire: fields one after another, known only by their position."""
 
 from .checks import check, check_fallback
+from .describing import describe
 from .explaining import explain, unread
-from .lowering import HAS_ONE_ENCODING, complete, describe, implied_default, lower
+from .lowering import HAS_ONE_ENCODING, complete, implied_default, lower
 from .overlap import overlap
 from .rules import (
     adding,

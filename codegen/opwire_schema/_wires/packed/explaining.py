@@ -1,13 +1,18 @@
 """Annotate the bytes of a packed file."""
 
+import re
 from collections.abc import Iterable, Iterator
 
-from ..._model.schema import Variant
-from ..._model.types import Bool, Bytes, Integer, Named, String
+from ..._model.schema import Union, Variant, is_absent
+from ..._model.types import Bool, Bytes, Integer, Named, Number, String
 from ..interface import Unread
-from ..layout import Items, Layout, Maybe, Sentinel
-from ..rows import Fault, Row, counted, extended, quoted, shown_cases, shown_number
-from .walk import Content, Walk
+from ..layout import Bits, Items, Layout, Maybe, Sentinel
+from ..rows import Fault, Row, counted, extended, quoted, shown_number
+from .lowering import lower
+from .walk import Content, Sizing, Step, Walk, Word
+
+_VARINT = re.compile(rb"[\x80-\xff]{0,9}[\0-\x7f]")
+_TO_NUL = re.compile(rb"[^\0]*\0")
 
 
 def unread(layout: Layout, data: bytes) -> Iterable[Unread]:
@@ -30,40 +35,76 @@ def explain(layout: Layout, data: bytes, fault: Fault | None) -> list[Row]:
 
 def _rows(layout: Layout, data: bytes) -> Iterator[tuple[Row, bool]]:
     """Each with whether it is a list's count, as far as the bytes have a meaning."""
-    at = layout.version_offset
+    at, number = layout.version_offset, 0
     if layout.schema.magic and at <= len(data):
         yield Row(0, at, "(magic)", quoted(data[:at])), False
     if version := layout.schema.version:
-        start, at = at, at + version.width.encoding.size
-        shown = str(version.width.unpack(data[start:at]))
-        yield Row(start, at, "(version)", shown), False
+        if not (raw := _stored(version.width, data, at, len(data))):
+            return
+        number = version.width.unpack(raw)
+        yield Row(at, at + len(raw), "(version)", str(number)), False
+        at += len(raw)
 
-    walk = Walk(layout, _extended)
-    cases = {name: shown_cases(choice) for name, choice in walk.choices.items()}
-    todo = walk.start("")
+    walk = Walk(lower(layout.schema, number), _extended)
+    todo = walk.start("", at, len(data))
     while todo:
         what, type_ = todo.what, walk.number(todo)
-        size = what.size if isinstance(what, Content) else type_ and type_.encoding.size
-        if len(raw := data[at : at + (size or 0)]) != size:
+        if not (raw := _stored(type_ or what, data, at, min(todo.end, len(data)))):
             return
         number = type_.unpack(raw) if isinstance(type_, Integer) else 0
-        match what:
-            case Named(name) | Sentinel(name):
-                if not (
-                    shown := cases[name].get(known := walk.known(name, number), "")
-                ):
-                    return
-                shown = shown.replace(f"{known})", f"{number})")
-            case Bool():
-                shown = "true" if number else "false"
-            case Maybe():
-                shown = "present" if number else "absent"
-            case String() | Bytes() | Items():
-                shown = counted(number, "item" if isinstance(what, Items) else "byte")
-            case _:
-                shown = shown_number(type_, type_.unpack(raw)) if type_ else quoted(raw)
-        yield Row(at, at + size, todo.path, shown), isinstance(what, Items)
-        at, todo = at + size, walk.after(todo, number)
+        if not (shown := _shown(walk, what, type_, raw)):
+            return
+        yield Row(at, at + len(raw), todo.path, shown), isinstance(what, Items)
+        at += len(raw)
+        todo = walk.after(todo, number, at)
+
+
+def _stored(what: Step, data: bytes, at: int, end: int) -> bytes:
+    """The bytes of a number or a string, or none where it is cut short."""
+    if isinstance(what, Content):
+        size = what.size
+    elif not isinstance(what, Number) or not (size := what.encoding.size):
+        found = (_VARINT if isinstance(what, Number) else _TO_NUL).match(data, at, end)
+        return found[0] if found else b""
+    return data[at : at + size] if 0 < size <= end - at else b""
+
+
+def _shown(walk: Walk[str], what: Step, type_: Number | None, raw: bytes) -> str:
+    if not type_:
+        if isinstance(what, Content):
+            return "(padding)" if what.is_padding else quoted(raw)
+        return f"{quoted(raw[:-1])}, then a zero byte"
+    if not isinstance(type_, Integer):
+        return shown_number(type_, type_.unpack(raw))
+    number = type_.unpack(raw)
+    match what:
+        case Named(name) | Sentinel(name):
+            choice = walk.choices[name]
+            held = f"({'tag ' * isinstance(choice, Union)}{number})"
+            if case := walk.case(name, number):
+                return f"{'absent' if is_absent(choice, case) else case.name} {held}"
+            unknown = choice.unknown if isinstance(choice, Union) else None
+            return f"{unknown.name} {held}" if unknown else ""
+        case Bool():
+            return "true" if number else "false"
+        case Maybe():
+            return "present" if number else "absent"
+        case String() | Bytes() | Items():
+            return counted(number, "item" if isinstance(what, Items) else "byte")
+        case Sizing(size):
+            return counted((number - size.plus) * size.unit, "byte")
+        case Word(parts):
+            return ", ".join(
+                f"{name}={_bit_field(bits, number)}" for name, bits in parts
+            )
+    return str(number)
+
+
+def _bit_field(bits: Bits, word: int) -> str:
+    value = word >> bits.shift & (1 << bits.width) - 1
+    if not isinstance(bits.type, Integer):
+        return "true" if value else "false"
+    return str(value if value in bits.type.bounds else value - (1 << bits.width))
 
 
 def _extended(path: str, key: str | int | Variant) -> str:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..._model.nesting import inner_types_first
 from ..._model.schema import (
     Declaration,
-    Enum,
     Field,
     Record,
     Schema,
+    Size,
     Slot,
     Union,
     records_of,
@@ -17,15 +16,30 @@ from ..._model.schema import (
 from ..._model.types import (
     Array,
     Bool,
-    Float,
+    Counted,
     Integer,
     List,
-    Named,
+    Map,
     Optional,
+    Sized,
     Type,
-    mandatory,
 )
-from ..layout import Items, Layout, Maybe, Part, Sentinel, Stored, Unused
+from ..._model.versions import distinct_versions
+from ..layout import (
+    Bits,
+    Count,
+    Frame,
+    Items,
+    Layout,
+    Maybe,
+    Omitted,
+    Pair,
+    Part,
+    Sentinel,
+    Stored,
+    Unused,
+)
+from .sizes import Sizes
 
 HAS_ONE_ENCODING = True
 
@@ -35,31 +49,18 @@ def complete(schema: Schema) -> Schema:
 
 
 def implied_default(schema: Schema, type_: Type) -> None:
-    """Every file holds every field."""
+    """A field that some version lacks must be given a default."""
 
 
-def describe(schema: Schema) -> Iterator[str]:
-    yield (
-        "Everything is little-endian, in the order given here, with no padding. A "
-        "string, bytes or a list starts with its u32 length, an optional with a u8 "
-        "flag, a union with its tag, and an array with nothing. Nothing may follow the "
-        "root value."
-    )
-    parts = [f"the bytes `{schema.magic.value.hex(' ')}`"] if schema.magic else []
-    if version := schema.version:
-        parts.append(f"its version as a {version.width} (now {version.value})")
-    yield f"A file holds {', then '.join([*parts, f'one `{schema.root}`'])}."
-
-
-def lower(schema: Schema) -> Layout:
-    lowering = _Lowering(schema)
+def lower(schema: Schema, version: int | None = None) -> Layout:
+    lowering = _Lowering(schema, version)
     parts = {
         record.name: tuple(lowering.parts(owner, record))
         for owner in schema.types.values()
         for record in records_of(owner)
     }
     after_magic = len(schema.magic.value) if schema.magic else 0
-    return Layout(schema, lowering.stored(schema.root), parts, 0, after_magic)
+    return Layout(schema, lowering.stored(schema.root), parts, 0, after_magic, version)
 
 
 def _field_for(slot: Slot) -> Field:
@@ -68,66 +69,65 @@ def _field_for(slot: Slot) -> Field:
 
 
 class _Lowering:
-    def __init__(self, schema: Schema) -> None:
-        self._schema = schema
-        self._sizes: dict[str, int | None] = {}
-        for name in inner_types_first(schema, held=mandatory):
-            self._sizes[name] = self._declared_size(schema.types[name])
+    def __init__(self, schema: Schema, version: int | None) -> None:
+        self._schema, self._version = schema, version
+        versions = distinct_versions(schema) if version is None else [version]
+        self._sizes = [Sizes(schema, each) for each in versions or [0]]
 
     def stored(self, type_: Type, depth: int = 0) -> Stored:
         match type_:
             case Optional(item) if enum := self._schema.absent_enum(item):
                 return Sentinel(enum.name, depth)
-            case Optional(item):
-                return Maybe(self.stored(item, depth + 1), depth)
+            case Optional(item, is_rest):
+                return Maybe(self.stored(item, depth + 1), depth, is_rest)
             case List(item, count) | Array(item, count):
-                return Items(self.stored(item), count, self._size(item) == 0)
+                is_empty = any(sizes.of(item) == 0 for sizes in self._sizes)
+                return Items(self.stored(item), count, is_empty)
+            case Map(key, item, count):
+                return Items(Pair(self.stored(key), self.stored(item)), count)
+            case Sized(item, prefix):
+                return Frame(self.stored(item, depth), Size(prefix))
         return type_
 
     def parts(self, owner: Declaration, record: Record) -> Iterator[Part]:
-        fields = {f.name: (f, self.stored(f.type)) for f in record.fields}
-        if isinstance(owner, Union) and owner.slots:
-            fields = {
-                slot.name: fields.get(slot.name)
-                or (
-                    _field_for(slot),
-                    Unused(slot.type, slot.unused),
-                )
-                for slot in owner.slots
-            }
+        if record.bits:
+            yield from _bit_fields(record, record.bits)
+            return
         unit = "byte" if owner is record else "payload byte"
         count, anchor = 0, None  # bytes since the last field whose size varies
-        for field, stored in fields.values():
-            size = self._size(field.type)
+        for field, stored in self._fields(owner, record):
+            if self._version is not None and not field.is_in(self._version):
+                place = f"no byte of version {self._version}"
+                yield Part(field, Omitted(), place, None, 0, if_absent=field.default)
+                continue
+            size, *others = {sizes.of_field(field) for sizes in self._sizes}
+            size = None if others else size
             place = f"byte {count} after {anchor}" if anchor else f"{unit} {count}"
             yield Part(field, stored, place, None if anchor else count, size)
             count, anchor = (0, field.name) if size is None else (count + size, anchor)
 
-    def _size(self, type_: Type) -> int | None:
-        """In bytes, where every value takes the same number."""
-        match type_:
-            case Integer() | Float():
-                return type_.encoding.size
-            case Bool():
-                return 1
-            case Array(item, length):
-                each = self._size(item) if length else 0
-                return None if each is None else each * length
-            case Optional(item) if self._schema.absent_enum(item):
-                return self._size(item)
-            case Named(name):
-                return self._sizes.get(name)
-        return None
+    def _fields(self, owner: Declaration, record: Record) -> list[tuple[Field, Stored]]:
+        fields = {f.name: (f, self.stored(f.type)) for f in record.stored_fields()}
+        for count in (count for field in record.fields for count in field.counts):
+            assert isinstance(count.type, Integer)
+            counted = (
+                field.name
+                for field in record.fields
+                if getattr(field.type, "length", None) == Counted(count.name)
+            )
+            fields[count.name] = count, Count(count.type, tuple(counted))
+        if not (isinstance(owner, Union) and owner.slots):
+            return [*fields.values()]
+        return [
+            fields.get(slot.name) or (_field_for(slot), Unused(slot.type, slot.unused))
+            for slot in owner.slots
+        ]
 
-    def _declared_size(self, declaration: Declaration) -> int | None:
-        held: list[Type]
-        if isinstance(declaration, Record):
-            held = [field.type for field in declaration.fields]
-        elif isinstance(declaration, Enum):
-            held = [declaration.width]
-        elif declaration.slots:
-            held = [declaration.width, *(slot.type for slot in declaration.slots)]
-        else:
-            return None
-        sizes = [*map(self._size, held)]
-        return None if None in sizes else sum(filter(None, sizes))
+
+def _bit_fields(record: Record, word: Integer) -> Iterator[Part]:
+    shift = 0
+    for field in record.fields:
+        assert isinstance(field.type, Integer | Bool)
+        bits = Bits(field.type, word, shift)
+        yield Part(field, bits, f"bit {shift} of a {word}", 0)
+        shift += bits.width

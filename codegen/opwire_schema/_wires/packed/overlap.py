@@ -1,7 +1,8 @@
 """Look for files that two packed layouts both accept, though they fall out of step.
 
 Such a file has one reader's tags and counts inside the other's numbers, which sampling
-seldom hits on. So a file is grown, plainest first, from the bytes that suit both.
+seldom hits on. So a file is grown, plainest first, from the bytes that suit both. The
+search only guesses at sizes and padding, so its files must be tried on the real codecs.
 """
 
 import heapq
@@ -12,8 +13,8 @@ from typing import NamedTuple, TypeAlias
 from ..._model.schema import Variant
 from ..._model.types import Bool, Bytes, Named, String
 from ..interface import Search
-from ..layout import Items, Layout, Maybe, Sentinel, Unused
-from .walk import Content, Remaining, Todo, Walk
+from ..layout import Count, Items, Layout, Maybe, Sentinel, Unused
+from .walk import Content, Fields, Remaining, Sizing, Todo, Walk
 
 # Steps of both readers together that one search may try. Each search that runs out
 # halves the next one's budget, down to the least, so that a large edit stays quick.
@@ -63,9 +64,11 @@ class _Reader:
     def _position(self, todo: Todo[Names] | None) -> _Position:
         if not todo:
             return _Position(None, {})
-        items_left, rest = [], todo.rest
+        items_left: list[Hashable] = []
+        rest = todo.rest
         while rest:
             items_left += [rest.what.left] if isinstance(rest.what, Remaining) else []
+            items_left += rest.what.counts if isinstance(rest.what, Fields) else ()
             rest = rest.rest
         if todo.what not in self._options:
             self._options[todo.what] = self._accepted(todo)
@@ -75,23 +78,23 @@ class _Reader:
     def _accepted(self, todo: Todo[Names]) -> dict[Pattern, _Option]:
         if isinstance(todo.what, Content):
             return {(_ASCII,) * todo.what.size: _Option()}
-        type_ = self._walk.number(todo)
-        assert type_
+        if not (type_ := self._walk.number(todo)):  # a string that ends with a zero
+            return {(*[_ASCII] * size, 0): _Option() for size in range(_MOST_BYTES)}
         match todo.what:
             case Named(name) | Sentinel(name):
                 cases = self._walk.cases[name].items()
                 options = [_Option(number, (case.name,)) for number, case in cases]
             case Bool() | Maybe():
                 options = [_Option(0), _Option(1)]
-            case String() | Bytes():
+            case String() | Bytes() | Sizing():
                 options = [*map(_Option, range(_MOST_BYTES + 1))]
-            case Items():
+            case Items() | Count():
                 counts = range(_MOST_ITEMS + 1)
                 options = [_Option(n, cost=n * _ITEM_COST) for n in counts]
             case Unused(_, filler):
                 return {(*type_.pack(filler),): _Option()}
             case _:
-                return {(_ANY,) * type_.encoding.size: _Option()}
+                return {(_ANY,) * type_.encoding.size or (_ASCII,): _Option()}
         return {(*type_.pack(option.number),): option for option in options}
 
 
@@ -170,7 +173,7 @@ class _Overlap:
 def _head(layout: Layout) -> bytes:
     magic, version = layout.schema.magic, layout.schema.version
     head = magic.value if magic else b""
-    return head + version.width.pack(version.value) if version else head
+    return head + version.width.pack(layout.version or 0) if version else head
 
 
 def _candidates(

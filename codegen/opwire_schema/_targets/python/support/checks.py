@@ -1,6 +1,6 @@
 """Check that a value fits its type, on its way to any wire or to the JSON form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from reprlib import repr as brief
 from typing import Any, TypeVar
 
@@ -51,6 +51,12 @@ def sequence(at: Cursor, value: object, length: int | None) -> Sequence[Any]:
     if length is not None and len(items) != length:
         raise at.misfit(f"expected {length} items, found {len(items)}")
     return items
+
+
+def pairs(at: Cursor, value: object) -> tuple[tuple[Any, Any], ...]:
+    if not isinstance(value, Mapping):
+        raise wrong_type(at, "a mapping, or pairs with no key repeated", value)
+    return tuple(value.items())
 
 
 def is_none(value: Any, none: Any) -> bool:

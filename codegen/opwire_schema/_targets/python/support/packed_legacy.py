@@ -22,15 +22,16 @@ def functions(module: Mapping[str, Any]) -> Callable[[str], Any]:
         ours, run = ("decode", _read) if verb == "read" else ("encode", _write)
         if verb not in ("read", "write") or f"{ours}_{type_}" not in module:
             raise AttributeError(f"{module['__name__']} has no attribute {name!r}")
-        return partial(run, module[f"{ours}_{type_}"])
+        head = module["_tables"].TABLE["version"]
+        return partial(run, module[f"{ours}_{type_}"], head[2] if head else 0)
 
     return cache(find)
 
 
-def _read(decode: Any, theirs: Any) -> Any:
+def _read(decode: Any, version: int, theirs: Any) -> Any:
     r = Reader(theirs.data, theirs.lenient)
     r.stream.seek(theirs.at)
-    r.empty_items = theirs.empty_items
+    r.empty_items, r.version = theirs.empty_items, version
     try:
         value = r.run(decode, limit=MAX_DEPTH)
     except DecodeError as error:
@@ -39,9 +40,9 @@ def _read(decode: Any, theirs: Any) -> Any:
     return value
 
 
-def _write(encode: Any, theirs: Any, value: object) -> None:
+def _write(encode: Any, version: int, theirs: Any, value: object) -> None:
     w = Writer()
-    w.empty_items = theirs.empty_items
+    w.empty_items, w.version = theirs.empty_items, version
     try:
         theirs.out += w.whole(encode, value)
     except EncodeError as error:

@@ -1,24 +1,23 @@
-"""Read the parts of the packed wire: in order, with no padding.
-
-`key` names a part in its record. It joins an error's path as the error passes by.
-"""
+"""Read the packed wire's strings, lists, maps, enums and unions."""
 
 import gc
 import struct
 import threading
-from collections.abc import Callable, Mapping
-from io import SEEK_CUR, BytesIO
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from io import SEEK_CUR
+from reprlib import repr as brief
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from .cursor import MAX_DEPTH, MAX_EMPTY_ITEMS, Cursor, Steps
-from .engine import Buffer
+from .cursor import MAX_DEPTH, MAX_EMPTY_ITEMS, Steps
 from .errors import DecodeError
-from .numbers import U8, U32, Number, Run
-from .values import Value
+from .numbers import U32, Number
+from .packed_input import Input
+from .packed_layout import ALWAYS, UNSTORED, Length, Size, Versions, is_stored
+from .values import FrozenMap, Value
 
 T = TypeVar("T")
 Decode: TypeAlias = Callable[["Reader"], T]
-Count: TypeAlias = Number | int  # what holds a list's count, or an array's own
 
 _LARGE = 10_000  # bytes
 # Faster than `unpack`: a small length, and a small count with the first length.
@@ -26,17 +25,8 @@ _SHORT = {U32.layout.pack(size): size for size in range(256)}
 _STARTS = {a + b: (n, m) for a, n in [*_SHORT.items()][1:9] for b, m in _SHORT.items()}
 
 
-class Reader(Cursor):
-    __slots__ = ("lenient", "read", "size", "stream")
-
-    def __init__(self, data: Buffer, lenient: bool) -> None:
-        if isinstance(data, str):
-            raise TypeError("expected bytes, found str; for hex, call hex_decode first")
-        super().__init__()
-        data = data if type(data) is bytes else memoryview(data).tobytes()
-        self.stream, self.size = BytesIO(data), len(data)
-        self.read = self.stream.read
-        self.lenient = lenient
+class Reader(Input):
+    __slots__ = ()
 
     def whole(self, decode: Decode[Any]) -> Any:
         """Read the root value, which must use up the data."""
@@ -53,123 +43,89 @@ class Reader(Cursor):
         finally:
             if pauses:
                 gc.enable()
-        if extra := self.size - self.stream.tell():
-            problem = f"the value ends here, with {_bytes(extra)} left over"
-            raise self.fault(problem, "trailing_bytes")
+        self.expect_end()
         return value
 
-    def magic(self, wanted: bytes) -> None:
-        if not wanted.startswith(found := self.read(len(wanted))):
-            problem = f"the data starts with {found!r}, not {wanted!r}"
-            problem += "; it is another kind of file"
-            raise self.fault(problem, "wrong_magic", "(magic)", len(found))
-        if found != wanted:
-            raise self.truncated(len(wanted), found, "(magic)")
+    def optional(
+        self,
+        decode: Decode[Any],
+        key: str = "",
+        none: object = None,
+        rest: bool = False,
+    ) -> Any:
+        is_present = self.left() if rest else self.boolean(key, "flag")
+        return self.field(decode, key) if is_present else none
 
-    def version(self, kind: Number, oldest: int, newest: int) -> None:
-        if (found := self.number(kind, "(version)")) > newest:
-            problem = f"version {found} is newer than {newest}; update this program"
-            raise self.fault(problem, "newer_version", "(version)", kind.size)
-        if found < oldest:
-            problem = f"version {found} is older than {oldest}; migrate the file"
-            raise self.fault(problem, "older_version", "(version)", kind.size)
-
-    def field(self, decode: Decode[T], key: str) -> T:
-        try:
-            return decode(self)
-        except Exception:
-            self.unwound.append(key)
-            raise
-
-    def number(self, kind: Number, key: str = "") -> Any:
-        read = self.read
-        try:
-            return kind.layout.unpack(raw := read(kind.size))[0]
-        except struct.error:
-            raise self.truncated(kind.size, raw, key) from None
-
-    def numbers(self, run: Run) -> Any:
-        read = self.read
-        try:
-            return run.layout.unpack(raw := read(run.size))
-        except struct.error:
-            self.stream.seek(-len(raw), SEEK_CUR)
-        return [self.number(kind, key) for key, kind in run.fields]  # one will fail
-
-    def unused(self, kind: Number, filler: float, key: str) -> None:
-        """A slot that the variant does not use, and that must hold `filler`'s bits."""
-        if len(raw := self.read(kind.size)) < kind.size:
-            raise self.truncated(kind.size, raw, key)
-        if raw != kind.layout.pack(filler) and not self.lenient:
-            [found] = kind.layout.unpack(raw)
-            problem = f"an unused slot holds {found}, not {filler}"
-            problem += "; lenient=True ignores it"
-            raise self.fault(problem, "unused_slot", key, kind.size)
-
-    def boolean(self, key: str = "", noun: str = "bool") -> bool:
-        byte: int = self.number(U8, key)
-        if byte > 1 and not self.lenient:
-            problem = f"{noun} byte {byte} is neither 0 nor 1"
-            problem += "; lenient=True reads it as 1"
-            raise self.fault(problem, f"invalid_{noun}", key, 1)
-        return byte != 0
-
-    def optional(self, decode: Decode[Any], key: str = "", none: object = None) -> Any:
-        return self.field(decode, key) if self.boolean(key, "flag") else none
-
-    def blob(self, key: str = "", prefix: Number = U32) -> bytes:
-        size = self.number(prefix, key)
+    def blob(self, key: str = "", length: Length = U32) -> bytes:
+        if not isinstance(length, UNSTORED):
+            if (size := self.length(length, key)) > self.left():
+                raise self.too_long(size, "bytes", length, key)
+            return self.read(size)
+        size = length if isinstance(length, int) else self.left()
         if len(raw := self.read(min(size, self.size))) < size:
-            self.stream.seek(-len(raw), SEEK_CUR)
-            raise self.too_long(size, "bytes", prefix, key)
+            raise self.truncated(size, raw, key)
         return raw
 
-    def string(self, key: str = "", prefix: Number = U32) -> str:
-        raw = self.blob(key, prefix)
+    def string(self, key: str = "", length: Length = U32) -> str:
+        raw = self._to_nul(key) if length == "nul" else self.blob(key, length)
         try:
             return raw.decode()
         except UnicodeDecodeError as error:
-            byte, back = raw[error.start], len(raw) - error.start
+            byte, back = raw[error.start], len(raw) - error.start + (length == "nul")
             problem = f"the string is not UTF-8 from byte value {byte:#04x} on"
             raise self.fault(problem, "invalid_utf8", key, back) from None
 
-    def count(self, count: Count, key: str, empty: bool = False) -> int:
-        """How many items follow. With `empty`, they take no bytes."""
-        if isinstance(count, int):
-            length, back = count, 0
+    def _to_nul(self, key: str) -> bytes:
+        start = self.stream.tell()
+        if (end := self.stream.getvalue().find(0, start, self.size)) < 0:
+            raise self.fault("no zero byte ends the string", "truncated", key)
+        return self.read(end + 1 - start)[:-1]
+
+    def indices(
+        self, length: Length, values: list[Any], key: str = "", empty: bool = False
+    ) -> Iterable[int]:
+        """An index for each item to append to `values`. `empty` ones take no bytes."""
+        if not isinstance(length, UNSTORED):
+            count, back = self.length(length, key), length.size or self.width
+            if count > self.left() and not empty:
+                raise self.too_long(count, "items", length, key)
+        elif isinstance(length, int):
+            count, back = length, 0
         else:
-            length, back = self.number(count, key), count.size
-            if length > self.size - self.stream.tell() and not empty:
-                raise self.too_long(length, "items", count, key)
-        if empty and (problem := self.spend_empty_items(length)):
+            return self._to_end(values) if length == "rest" else _until(length, values)
+        if empty and (problem := self.spend_empty_items(count)):
             raise self.fault(problem, "too_many_items", key, back)
-        return length
+        return range(count)
+
+    def _to_end(self, values: list[Any]) -> Iterator[int]:
+        while self.left():
+            yield len(values)
 
     def items(
-        self, decode: Decode[T], key: str = "", count: Count = U32
+        self, decode: Decode[T], key: str = "", length: Length = U32
     ) -> tuple[T, ...]:
         values: list[T] = []
-        length = self.count(count, key)
+        indices = self.indices(length, values, key)
         try:
-            for _ in range(length):
+            for _ in indices:
                 values.append(decode(self))
         except Exception:
             self.unwound += len(values), key
             raise
         return tuple(values)
 
-    def vector(self, kind: Number, key: str = "", count: Count = U32) -> Any:
-        """`items` that are numbers."""
+    def vector(self, kind: Number, key: str = "", length: Number | int = U32) -> Any:
+        """`items` that are numbers, where `struct` knows them and their count."""
         read, times, start = self.read, kind.times, self.stream.tell()
         try:
-            if isinstance(count, int):
-                layout = times(count)
+            if isinstance(length, int):
+                layout = times(length)
             else:
-                layout = times(count.layout.unpack(read(count.size))[0])
+                layout = times(length.layout.unpack(read(length.size))[0])
             return layout.unpack(read(layout.size))
         except struct.error:
             self.stream.seek(start)
-        return self.items(lambda r: r.number(kind), key, count)  # one will fail
+        return self.items(lambda r: r.number(kind), key, length)  # one will fail
 
     def strings(self, key: str = "") -> tuple[str, ...]:
         """`items` that are strings, with a fast path for a few short and valid ones."""
@@ -188,15 +144,17 @@ class Reader(Cursor):
         return self.items(Reader.string, key)
 
     def repeated(
-        self, decode: Decode[T], key: str = "", count: Count = U32
+        self, decode: Decode[T], key: str = "", length: Length = U32
     ) -> tuple[T, ...]:
-        """Decode one zero-size item, and repeat it up to the limit."""
+        """`items` that may take no bytes. Such a one is repeated, up to the limit."""
         values: list[T] = []
-        length = self.count(count, key, empty=True)
+        indices = self.indices(length, values, key, empty=True)
+        assert isinstance(indices, range)
         try:
-            while left := length - len(values):
-                before = self.empty_items
-                value, times = decode(self), left - 1
+            while left := len(indices) - len(values):
+                start, before = self.stream.tell(), self.empty_items
+                value = decode(self)
+                times = left - 1 if self.stream.tell() == start else 0
                 if inside := self.empty_items - before:
                     times = min(times, (MAX_EMPTY_ITEMS - self.empty_items) // inside)
                     self.empty_items += times * inside
@@ -207,83 +165,150 @@ class Reader(Cursor):
         return tuple(values)
 
     def deep_items(
-        self, decode: Decode[Any], count: Count = U32, empty: bool = False
+        self, decode: Decode[Any], length: Length = U32, empty: bool = False
     ) -> Steps[tuple[Any, ...]]:
         """`items` of a recursive type."""
-        values = []
-        for index in range(self.count(count, "", empty)):
+        values: list[Any] = []
+        for index in self.indices(length, values, "", empty):
             values.append((yield index, decode))
         return tuple(values)
 
-    def fallback(self, raw: bytes, choice: "_Choice", key: str) -> bytes:
-        """What lenient reading makes of an unknown tag or value."""
-        kind, name, noun, fallback, shown = choice
-        if len(raw) < kind.size:
-            raise self.truncated(kind.size, raw, key)
-        if fallback is None:
+    def mapping(
+        self,
+        of_key: Decode[Any],
+        decode: Decode[Any],
+        key: str = "",
+        length: Length = U32,
+    ) -> Any:
+        found: dict[Any, Any] = {}
+
+        def entry(r: Reader) -> None:
+            new = r._new_key(of_key, found)
+            found[new] = r.field(decode, "value")
+
+        self.items(entry, key, length)
+        return FrozenMap(found)
+
+    def deep_mapping(
+        self, of_key: Decode[Any], decode: Decode[Any], length: Length = U32
+    ) -> Steps[Any]:
+        """A `mapping` whose values are of a recursive type."""
+        found: dict[Any, Any] = {}
+
+        def entry(r: Reader) -> Steps[None]:
+            new = r._new_key(of_key, found)
+            found[new] = yield "value", decode
+
+        yield from self.deep_items(entry, length)
+        return FrozenMap(found)
+
+    def _new_key(self, decode: Decode[T], found: Mapping[T, object]) -> T:
+        start = self.stream.tell()
+        if (key := self.field(decode, "key")) in found:
+            problem, back = (
+                f"the key {brief(key)} is repeated",
+                self.stream.tell() - start,
+            )
+            raise self.fault(problem, "repeated_key", "key", back)
+        return key
+
+
+def _until(last: object, values: list[Any]) -> Iterator[int]:
+    while not values or type(values[-1]) is not last:
+        yield len(values)
+    values.pop()
+
+
+class _Choice(NamedTuple):
+    """An enum or a union, for the numbers that one lookup of bytes does not settle."""
+
+    kind: Number
+    name: str
+    noun: str
+    shown: Mapping[int, object]  # each case's name
+    fallback: int | None
+    versions: Versions
+
+    def by_bytes(self, cases: Mapping[int, T]) -> dict[bytes, T]:
+        pack, versions = self.kind.layout.pack, self.versions
+        return {pack(n): case for n, case in cases.items() if n not in versions}
+
+    def reread(self, r: Reader, raw: bytes, key: str) -> tuple[int, bool]:
+        """The number that starts with `raw`, and whether this version has its case."""
+        r.stream.seek(-len(raw), SEEK_CUR)
+        number = r.number(self.kind, key)
+        return number, number in self.shown and is_stored(
+            self.versions, number, r.version
+        )
+
+    def fall_back(self, r: Reader, number: int, key: str) -> int:
+        if self.fallback is None:
             advice = "the data is damaged, or from a newer schema"
-        elif self.lenient:
-            return kind.layout.pack(fallback)
+        elif r.lenient:
+            return self.fallback
         else:
-            advice = f"lenient=True reads it as {shown}"
-        problem = f"{name} has no {noun} {kind.layout.unpack(raw)[0]}; {advice}"
-        raise self.fault(problem, f"unknown_{noun}", key, kind.size)
-
-    def truncated(self, size: int, found: bytes, key: str) -> DecodeError:
-        problem = f"needs {_bytes(size)}, {_remain(len(found))}"
-        return self.fault(problem, "truncated", key, len(found))
-
-    def too_long(self, length: int, noun: str, prefix: Number, key: str) -> DecodeError:
-        problem = f"a length of {length:,} {noun} needs at least {_bytes(length)}"
-        problem += f", {_remain(self.size - self.stream.tell())}"
-        return self.fault(problem, "truncated", key, prefix.size)
-
-    def too_deep(self, problem: str) -> DecodeError:
-        return self.fault(problem, "too_deep")
-
-    def fault(
-        self, problem: str, kind: str, key: str = "", back: int = 0
-    ) -> DecodeError:
-        """The error lies `back` bytes before the next one to be read."""
-        self.unwound.append(key)
-        return DecodeError(problem, kind, self.stream.tell() - back, *self.where())
-
-
-# Its number, its name, "tag" or "value", and its fallback's number and name.
-_Choice: TypeAlias = tuple[Number, str, str, int | None, object]
+            advice = f"lenient=True reads it as {self.shown[self.fallback]}"
+        when = f" in version {r.version}" * (number in self.shown)
+        problem = f"{self.name} has no {self.noun} {number}{when}; {advice}"
+        raise r.refuse(self.kind, problem, f"unknown_{self.noun}", key)
 
 
 def enum(
-    kind: Number, name: str, members: Mapping[int, object], fallback: int | None = None
+    kind: Number,
+    name: str,
+    members: Mapping[int, object],
+    fallback: int | None = None,
+    versions: Versions = ALWAYS,
 ) -> Callable[..., Any]:
-    size, known = kind.size, {kind.layout.pack(n): m for n, m in members.items()}
-    choice = kind, name, "value", fallback, fallback is None or repr(members[fallback])
+    choice = _Choice(kind, name, "value", members, fallback, versions)
+    size, known = kind.size or 1, choice.by_bytes(members)
 
     def decode(r: Reader, key: str = "", none: object = None) -> Any:
         read = r.read
-        if (raw := read(size)) not in known:
-            raw = r.fallback(raw, choice, key)
-        return known[raw] or none
+        if (raw := read(size)) in known:
+            return known[raw] or none
+        number, is_known = choice.reread(r, raw, key)
+        return members[number if is_known else choice.fall_back(r, number, key)] or none
 
     return decode
+
+
+_Variant: TypeAlias = tuple[str, Decode[Any] | Value]
 
 
 def union(
     kind: Number,
     name: str,
-    variants: Mapping[int, tuple[str, Decode[Any] | Value]],
+    variants: Mapping[int, _Variant],
     fallback: int | None = None,
+    versions: Versions = ALWAYS,
+    size: Size | None = None,
+    unknown: tuple[str, Callable[[int, bytes], Value]] | None = None,
 ) -> Callable[..., Any]:
     """A variant with no payload is given as its one value, in place of a function."""
-    size, known = kind.size, {kind.layout.pack(n): v for n, v in variants.items()}
+    names = {number: variant for number, (variant, _) in variants.items()}
+    choice = _Choice(kind, name, "tag", names, fallback, versions)
+    payloads = {
+        n: (v, _sized(f, size) if size else f) for n, (v, f) in variants.items()
+    }
+    width, known = kind.size or 1, choice.by_bytes(payloads)
     bare = {raw: value for raw, (_, value) in known.items() if not callable(value)}
-    choice = kind, name, "tag", fallback, fallback is None or variants[fallback][0]
+
+    def other(r: Reader, raw: bytes, key: str) -> _Variant:
+        tag, is_known = choice.reread(r, raw, key)
+        if is_known:
+            return payloads[tag]
+        if unknown and size:
+            variant, make = unknown
+            return variant, _sized(lambda r: make(tag, r.blob(length="rest")), size)
+        variant, payload = variants[choice.fall_back(r, tag, key)]
+        return variant, _sized(partial(_skip, payload), size) if size else payload
 
     def decode(r: Reader, key: str = "") -> Any:
         read = r.read
-        if (raw := read(size)) in bare:
+        if (raw := read(width)) in bare:
             return bare[raw]
-        variant, payload = known.get(raw) or known[r.fallback(raw, choice, key)]
+        variant, payload = known.get(raw) or other(r, raw, key)
         try:
             return payload(r) if callable(payload) else payload
         except Exception:
@@ -293,15 +318,16 @@ def union(
     return decode
 
 
+def _sized(payload: Decode[Any] | Value, size: Size) -> Decode[Any]:
+    return lambda r: r.sized(payload if callable(payload) else lambda r: payload, size)
+
+
+def _skip(value: T, r: Reader) -> T:
+    r.stream.seek(r.size)
+    return value
+
+
 def blank(cls: type) -> Callable[[], Any]:
     """A twin of a frozen class whose fields can be assigned, which is the fastest way
     to fill them. Setting `__class__` then makes an instance the real thing."""
     return type(cls.__name__, cls.__bases__, {"__slots__": vars(cls)["__slots__"]})
-
-
-def _bytes(count: int) -> str:
-    return f"{count:,} byte{'s' * (count != 1)}"
-
-
-def _remain(count: int) -> str:
-    return f"{count:,} remain{'s' * (count == 1)}"

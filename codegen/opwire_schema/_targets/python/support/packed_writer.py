@@ -1,33 +1,24 @@
-"""Write the parts of the packed wire: in order, with no padding.
+"""Write the packed wire's strings, lists, maps, enums and unions."""
 
-`key` names a part in its record. It joins an error's path as the error passes by. The
-output is a list of Latin-1 text, a character for a byte: an ASCII string goes there as
-it is, and joining text takes less time and memory than joining bytes.
-"""
-
-import struct
 from collections.abc import Callable, Mapping
+from collections.abc import Sized as HasLength
 from enum import Enum
 from typing import Any, TypeAlias
 
 from . import checks
-from .cursor import Cursor, Steps
+from .cursor import Steps
 from .errors import EncodeError
-from .numbers import U32, Number, Run
+from .numbers import U32, Number
+from .packed_layout import ALWAYS, UNSTORED, Length, Size, Versions, is_stored
+from .packed_output import OUT_OF_RANGE, Output
 
 Encode: TypeAlias = Callable[["Writer", Any], Steps[None] | None]
-Count: TypeAlias = Number | int  # what holds a list's count, or an array's own
 
 _SHORT = [f"{size:c}\0\0\0" for size in range(256)]  # faster than `pack`
-_OUT_OF_RANGE = struct.error, OverflowError
 
 
-class Writer(Cursor):
-    __slots__ = ("out",)
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.out: list[str] = []
+class Writer(Output):
+    __slots__ = ()
 
     def whole(self, encode: Encode, value: object) -> bytes:
         try:
@@ -36,69 +27,59 @@ class Writer(Cursor):
             raise self.misfit(error.args[0]) from None
         return "".join(self.out).encode("latin-1")
 
-    def raw(self, raw: bytes) -> None:
-        self.out.append(raw.decode("latin-1"))
-
-    def field(self, encode: Callable[..., Any], value: object, key: str) -> Any:
-        try:
-            return encode(self, value)
-        except Exception:
-            self.unwound.append(key)
-            raise
-
-    def number(self, kind: Number, value: object, key: str = "") -> None:
-        if type(value) is kind.type:
-            try:
-                self.out.append(kind.layout.pack(value).decode("latin-1"))
-                return
-            except _OUT_OF_RANGE:
-                pass
-        self.raw(kind.layout.pack(self.field(kind.check, value, key)))
-
-    def numbers(self, run: Run, *values: object) -> None:
-        if [*map(type, values)] == run.types:
-            try:
-                self.out.append(run.layout.pack(*values).decode("latin-1"))
-                return
-            except _OUT_OF_RANGE:
-                pass
-        for (key, kind), value in zip(run.fields, values, strict=True):
-            self.number(kind, value, key)
-
-    def boolean(self, value: object, key: str = "") -> None:
-        if type(value) is not bool:
-            raise self.wrong_type("bool", value, key)
-        self.out.append("\1" if value else "\0")
-
     def optional(
-        self, encode: Encode, value: Any, key: str = "", none: object = None
+        self,
+        encode: Encode,
+        value: Any,
+        key: str = "",
+        none: object = None,
+        rest: bool = False,
     ) -> Any:
         is_present = not checks.is_none(value, none)
-        self.out.append("\1" if is_present else "\0")
+        self.out.append("" if rest else "\1" if is_present else "\0")
         return self.field(encode, value, key) if is_present else None
 
-    def blob(self, value: object, key: str = "", prefix: Number = U32) -> None:
+    def count(self, kind: Number, value: object, key: str) -> int:
+        """Write the length of a field that comes later, where its type is checked."""
+        if isinstance(value, str):
+            value = self.field(checks.utf8, value, key)
+        self.length(
+            kind, count := len(value) if isinstance(value, HasLength) else 0, key
+        )
+        return count
+
+    def blob(self, value: object, key: str = "", length: Length = U32) -> None:
         if type(value) is not bytes:
             raise self.wrong_type("bytes", value, key)
-        self.number(prefix, len(value), key)
-        self.raw(value)
+        if not isinstance(length, UNSTORED):
+            self.length(length, len(value), key)
+        elif isinstance(length, int) and len(value) != length:
+            raise self.refuse(f"expected {length} bytes, found {len(value)}", key)
+        elif length == "nul" and 0 in value:
+            raise self.refuse("it holds a zero byte, which would end it early", key)
+        self.raw(value + b"\0" if length == "nul" else value)
 
-    def string(self, value: object, key: str = "", prefix: Number = U32) -> None:
-        self.blob(self.field(checks.utf8, value, key), key, prefix)
+    def string(self, value: object, key: str = "", length: Length = U32) -> None:
+        self.blob(self.field(checks.utf8, value, key), key, length)
 
-    def count(
-        self, value: object, count: Count, key: str, empty: bool = False
+    def begin(
+        self, value: object, length: Length, key: str, empty: bool = False
     ) -> tuple[Any, ...]:
-        """Begin a list or an array, and return its items."""
-        length = count if isinstance(count, int) else None
-        if type(value) is not tuple or length not in (None, len(value)):
-            value = self.field(lambda w, v: checks.sequence(w, v, length), value, key)
+        """Begin a list or an array, and return the items to write."""
+        wanted = length if isinstance(length, int) else None
+        if type(value) is not tuple or wanted not in (None, len(value)):
+            value = self.field(lambda w, v: checks.sequence(w, v, wanted), value, key)
         assert isinstance(value, tuple)
-        if not isinstance(count, int):
-            self.number(count, len(value), key)
+        if not isinstance(length, UNSTORED):
+            self.length(length, len(value), key)
+        elif isinstance(length, type):
+            if length in (types := [*map(type, value)]):
+                self.unwound.append(types.index(length))
+                name = length.__name__
+                raise self.refuse(f"{name} would end the list early; leave it out", key)
+            return *value, length()
         if empty and (problem := self.spend_empty_items(len(value))):
-            self.unwound.append(key)
-            raise self.misfit(problem)
+            raise self.refuse(problem, key)
         return value
 
     def items(
@@ -106,11 +87,11 @@ class Writer(Cursor):
         encode: Encode,
         value: object,
         key: str = "",
-        count: Count = U32,
+        length: Length = U32,
         empty: bool = False,
     ) -> None:
-        """With `empty`, they take no bytes."""
-        for index, each in enumerate(self.count(value, count, key, empty)):
+        """With `empty`, they may take no bytes."""
+        for index, each in enumerate(self.begin(value, length, key, empty)):
             try:
                 encode(self, each)
             except Exception:
@@ -118,84 +99,140 @@ class Writer(Cursor):
                 raise
 
     def vector(
-        self, kind: Number, value: object, key: str = "", count: Count = U32
+        self, kind: Number, value: object, key: str = "", length: Number | int = U32
     ) -> None:
-        """`items` that are numbers."""
-        if count is U32 and type(value) is tuple and len(value) < 256:
+        """`items` that are numbers, where `struct` knows them."""
+        if length is U32 and type(value) is tuple and len(value) < 256:
             self.out.append(_SHORT[len(values := value)])
         else:
-            values = self.count(value, count, key)
+            values = self.begin(value, length, key)
         if {*map(type, values)} == {kind.type}:
             try:
                 self.out.append(kind.times(len(values)).pack(*values).decode("latin-1"))
                 return
-            except _OUT_OF_RANGE:
+            except OUT_OF_RANGE:
                 pass
         self.items(lambda w, each: w.number(kind, each), values, key, len(values))
 
     def strings(self, value: object, key: str = "") -> None:
         """`items` that are strings, with a fast path for a few short ASCII ones."""
-        out = self.out
-        if type(value) is tuple and len(value) < 256:
-            start = len(out)
-            out.append(_SHORT[len(value)])
-            for each in value:
-                if type(each) is not str or len(each) >= 256 or not each.isascii():
-                    break
-                out.append(_SHORT[len(each)])
-                out.append(each)
-            else:
-                return
-            del out[start:]
+        if type(value) is tuple:
+            try:
+                text = _SHORT[len(value)]
+                for each in value:
+                    if type(each) is not str or not each.isascii():
+                        break
+                    text = f"{text}{_SHORT[len(each)]}{each}"
+                else:
+                    self.out.append(text)
+                    return
+            except IndexError:
+                pass
         self.items(Writer.string, value, key)
 
     def deep_items(
-        self, encode: Encode, value: object, count: Count = U32, empty: bool = False
+        self, encode: Encode, value: object, length: Length = U32, empty: bool = False
     ) -> Steps[None]:
         """`items` of a recursive type."""
-        for index, each in enumerate(self.count(value, count, "", empty)):
+        for index, each in enumerate(self.begin(value, length, "", empty)):
             yield index, encode, each
 
-    def wrong_type(self, wanted: str, value: object, key: str = "") -> EncodeError:
-        self.unwound.append(key)
-        return checks.wrong_type(self, wanted, value)
+    def mapping(
+        self,
+        of_key: Encode,
+        encode: Encode,
+        value: object,
+        key: str = "",
+        length: Length = U32,
+    ) -> None:
+        def entry(w: Writer, pair: tuple[object, object]) -> None:
+            w.field(of_key, pair[0], "key")
+            w.field(encode, pair[1], "value")
+
+        self.items(entry, self.field(checks.pairs, value, key), key, length)
+
+    def deep_mapping(
+        self, of_key: Encode, encode: Encode, value: object, length: Length = U32
+    ) -> Steps[None]:
+        """A `mapping` whose values are of a recursive type."""
+
+        def entry(w: Writer, pair: tuple[object, object]) -> Steps[None]:
+            w.field(of_key, pair[0], "key")
+            yield "value", encode, pair[1]
+
+        return self.deep_items(entry, checks.pairs(self, value), length)
+
+    def demand(self, versions: Versions, number: int, name: str, key: str) -> None:
+        """Refuse a variant or an enum's value that this version lacks."""
+        if not is_stored(versions, number, self.version):
+            raise self.refuse(f"version {self.version} has no {name}", key)
 
 
 def _text(kind: Number, number: int) -> str:
-    return kind.layout.pack(number).decode("latin-1")
+    raw: bytes = kind.layout.pack(number)
+    return raw.decode("latin-1")
 
 
 def enum(
-    kind: Number, cls: type[Enum], absent: int | None = None
+    kind: Number,
+    cls: type[Enum],
+    absent: int | None = None,
+    versions: Versions = ALWAYS,
 ) -> Callable[..., None]:
     """Where the enum has an `absent` number, that stands for None."""
-    # By `id`, since a member's own hash is a call to Python.
-    known = {id(member): _text(kind, member._value_) for member in cls}
+    known = {id(m): _text(kind, m._value_) for m in cls if m._value_ not in versions}
     if absent is not None:
         known[id(None)] = _text(kind, absent)
 
-    def encode(w: Writer, value: object, key: str = "", none: object = None) -> None:
+    def encode(w: Writer, value: Any, key: str = "", none: object = None) -> None:
         if none is not None and checks.is_none(value, none):
             value = None
         try:
             w.out.append(known[id(value)])
         except KeyError:
-            raise w.wrong_type(cls.__name__, value, key) from None
+            if type(value) is not cls:
+                raise w.wrong_type(cls.__name__, value, key) from None
+            w.demand(versions, value._value_, repr(value), key)
+            w.number(kind, value._value_)
 
     return encode
 
 
 def union(
-    kind: Number, name: str, variants: Mapping[type, tuple[int, Encode | None]]
+    kind: Number,
+    name: str,
+    variants: Mapping[type, tuple[int, Encode | None]],
+    versions: Versions = ALWAYS,
+    size: Size | None = None,
+    unknown: type | None = None,
 ) -> Callable[..., Any]:
     """A variant with no payload has no function."""
-    known = {cls: (_text(kind, n), f) for cls, (n, f) in variants.items()}
+    names = {tag: cls.__name__ for cls, (tag, _) in variants.items()}
+    payloads = {
+        cls: (_text(kind, tag), _sized(f, size) if size else f)
+        for cls, (tag, f) in variants.items()
+    }
+    known = {c: payloads[c] for c, (tag, _) in variants.items() if tag not in versions}
+
+    def other(w: Writer, value: Any, key: str) -> tuple[str, Encode | None]:
+        if (cls := type(value)) in variants:
+            w.demand(versions, variants[cls][0], cls.__name__, key)
+            return payloads[cls]
+        if cls is not unknown:
+            raise w.wrong_type(f"a variant of {name}", value, key)
+        return "", as_stored
+
+    def as_stored(w: Writer, value: Any) -> None:
+        w.number(kind, tag := value.tag, "tag")
+        if tag in names and is_stored(versions, tag, w.version):
+            raise w.refuse(f"{tag} is the tag of {names[tag]}; write that", "tag")
+        assert size
+        w.sized(
+            lambda w, raw: w.blob(raw, length="rest"), size, value.payload, "payload"
+        )
 
     def encode(w: Writer, value: object, key: str = "") -> Any:
-        try:
-            tag, payload = known[type(value)]
-        except KeyError:
-            raise w.wrong_type(f"a variant of {name}", value, key) from None
+        tag, payload = known.get(type(value)) or other(w, value, key)
         w.out.append(tag)
         try:
             return payload and payload(w, value)
@@ -204,3 +241,7 @@ def union(
             raise
 
     return encode
+
+
+def _sized(payload: Encode | None, size: Size) -> Encode:
+    return lambda w, value: w.sized(payload or (lambda w, value: None), size, value)

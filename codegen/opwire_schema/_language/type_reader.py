@@ -1,0 +1,246 @@
+"""Read type expressions, such as `list<array<u32; 2>, u8>`."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from .._base.limits import TYPE_NESTING
+from .._base.problems import suggest
+from .._model.numbers import BitField, numbers_by_name
+from .._model.schema import Alias
+from .._model.types import (
+    PRIMITIVES,
+    U32,
+    Array,
+    Bool,
+    Bytes,
+    Integer,
+    Length,
+    List,
+    Map,
+    Named,
+    Nul,
+    Optional,
+    Primitive,
+    Rest,
+    Sized,
+    String,
+    Type,
+    Until,
+)
+from .reading import Reading, is_name
+from .tree import Node, Scalar
+
+_FORMS = {
+    "list": "list<T>",
+    "optional": "optional<T>",
+    "array": "array<T; N>",
+    "map": "map<K, V>",
+    "sized": "sized<T>",
+}
+# How many types each form takes, and the lengths that may follow besides an integer's.
+_ARGUMENTS = {
+    "string": (0, ("nul", "rest")),
+    "bytes": (0, ("rest",)),
+    "list": (1, ("rest", "until VARIANT")),
+    "map": (2, ("rest",)),
+    "sized": (1, ()),
+    "optional": (1, ("rest",)),
+}
+_WRAPPED = re.compile(r"(\w+)\s*<(.*)>", re.S)
+_BIT_FIELD = re.compile(r"([ui])([1-9][0-9]{0,2})")
+_TOO_DEEP = f"the type nests more than {TYPE_NESTING} levels; name a part"
+
+# What people who come from other languages write for our primitives.
+_ELSEWHERE = {
+    **{f"uint{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
+    **{f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
+    "bfloat16": "bf16",
+    "boolean": "bool",
+    "byte": "u8",
+    "double": "f64",
+    "float": "f32",
+    "int": "i32",
+    "str": "string",
+    "varint": "varu64",
+}
+# The same for their notations, with what to write here.
+_NOTATIONS = (
+    (r"([^ =]+) *= *([^ ].*)", r"write {type: \1, default: \2}"),
+    (r"(\w+)\?", r"write optional<\1>"),
+    (r"(?:char|bytes)[\[<](\d+)[]>]", r"write array<u8; \1>"),
+    (r"(\w+)\[(\d+)]", r"write array<\1; \2>"),
+    (r"(\w+)\[]", r"write list<\1>"),
+    (r"\w+<[^>]*", "close its <; inside { }, quote a type that holds a comma"),
+    (r"(?i:map|dict)[\[<].*", "write map<K, V>"),
+    (r"([^;]*); *([ui]\d+)", r"a length's type follows a comma: list<\1, \2>"),
+    (r"[ui]([1-7]|9|1[0-5])", "a bit field belongs in a record with `bits`"),
+)
+
+
+class TypeReader:
+    """Reads the types of one schema, under its `endian`, `length` and aliases."""
+
+    def __init__(
+        self, reading: Reading, head: Mapping[str, Node], declared: Collection[str]
+    ) -> None:
+        self._reading, self._declared = reading, declared
+        endian = reading.choice(head.get("endian"), "", "endian", ("little", "big"))
+        self.numbers = numbers_by_name("big" if endian == "big" else "little")
+        self.aliases: dict[str, Alias] = {}  # those of the imports
+        self.alias_nodes: dict[str, Node] = {}  # the schema's own, read when first used
+        self._aliased: dict[str, Type | None] = {}
+        self._chain: list[str] = []
+        self.length = self.integer(head.get("length"), "length", "u32")
+        self._primitives: dict[str, Primitive] = {**self.numbers, "bool": Bool()}
+        self._primitives |= {"string": String(self.length), "bytes": Bytes(self.length)}
+
+    def integer(self, node: Node | None, owner: str, otherwise: str) -> Integer:
+        """The type of a tag or a length. After a fault, the result is a stand-in."""
+        if isinstance(node, Scalar) and (found := self._named_integer(node, owner)):
+            return found
+        usual = [f"{sign}{bits}" for sign in "ui" for bits in (8, 16, 32, 64)]
+        self._reading.choice(node, owner, "integer type", [*usual, "varu32", "varu64"])
+        stand_in = self.numbers[otherwise]
+        assert isinstance(stand_in, Integer)
+        return stand_in
+
+    def bit_field(self, node: Node, owner: str) -> Type | None:
+        text = node.text if isinstance(node, Scalar) else ""
+        if found := _BIT_FIELD.fullmatch(text):
+            return Integer(int(found[2]), found[1] == "i", BitField())
+        if text != "bool":
+            self._reading.expected(node, owner, "a bit field, such as u3, i5 or bool")
+        return Bool() if text == "bool" else None
+
+    def alias(self, name: str) -> Type | None:
+        node = self.alias_nodes[name]
+        if name in self._chain:
+            cycle = " -> ".join([*self._chain[self._chain.index(name) :], name])
+            message = f"the alias leads back to itself ({cycle}); make one a record"
+            self._reading.report(node.at, name, message)
+        elif len(self._chain) > TYPE_NESTING:
+            self._reading.stop(node.at, name, _TOO_DEEP)
+        elif name not in self._aliased:
+            self._chain.append(name)
+            self._aliased[name] = self.read(node, name)
+            self._chain.pop()
+        return self._aliased.get(name)
+
+    def read(self, node: Node, owner: str) -> Type | None:
+        if not isinstance(node, Scalar) or not node.text.strip():
+            self._reading.expected(node, owner, "a type, such as u32 or list<string>")
+            return None
+        if node.text.count("<") <= TYPE_NESTING:
+            type_ = self._expression(node, owner)
+            if not type_ or str(type_).count("<") <= TYPE_NESTING:
+                return type_
+        self._reading.report(node.at, owner, _TOO_DEEP)
+        return None
+
+    def _expression(self, node: Scalar, owner: str) -> Type | None:
+        text = node.text.strip()
+        if text in self.alias_nodes:
+            return self.alias(text)
+        if text in self.aliases:
+            return self.aliases[text].type
+        if text in self._declared and text not in PRIMITIVES:
+            return Named(text)
+        if text in self._primitives:
+            return self._primitives[text]
+        wrapped = _WRAPPED.fullmatch(text)
+        if wrapped and wrapped[1] == "array":
+            return self._array(node, wrapped, owner)
+        if wrapped and wrapped[1] in _ARGUMENTS and not wrapped[2].isdigit():
+            return self._form(node, wrapped, owner)
+        hint = self._advise(wrapped[1] if wrapped else text, bool(wrapped))
+        for pattern, advice in _NOTATIONS:
+            if found := re.fullmatch(pattern, text):
+                hint = f"; {found.expand(advice)}"
+                break
+        self._reading.report(node.at, owner, f"unknown type {text!r}{hint}")
+        return None
+
+    def _array(self, node: Scalar, wrapped: re.Match[str], owner: str) -> Type | None:
+        inner, found, digits = wrapped[2].rpartition(";")
+        if not found or ">" in digits:
+            message = f"{wrapped[0]!r} has no length; write array<T; N>"
+            self._reading.report(node.at, owner, message)
+            return None
+        item = self.read(_piece(node, inner, wrapped.start(2)), owner)
+        count = _piece(node, digits, wrapped.start(2) + len(inner) + 1)
+        length = self._reading.integer(count, owner, "array length", U32)
+        return None if item is None or length is None else Array(item, length)
+
+    def _form(self, node: Scalar, wrapped: re.Match[str], owner: str) -> Type | None:
+        form, pieces = wrapped[1], _split(node, wrapped[2], wrapped.start(2))
+        count = _ARGUMENTS[form][0]
+        if len(pieces) not in (count, count + 1):
+            usage = _FORMS.get(form, form)
+            message = f"{wrapped[0]!r} has the wrong number of parts; write {usage}"
+            self._reading.report(node.at, owner, f"{message}, with any length last")
+            return None
+        types = [each for piece in pieces[:count] if (each := self.read(piece, owner))]
+        length: Length | None = self.length
+        if pieces[count:]:
+            length = self._given_length(pieces[count], owner, form)
+        match form, types, length:
+            case "string" | "bytes", _, length if length:
+                return String(length) if form == "string" else Bytes(length)
+            case "list", [item], length if length:
+                return List(item, length)
+            case "map", [key, item], length if length:
+                return Map(key, item, length)
+            case "sized", [item], Integer() as prefix:
+                return Sized(item, prefix)
+            case "optional", [item], _:
+                return Optional(item, is_rest=length == Rest())
+        return None
+
+    def _given_length(self, node: Scalar, owner: str, form: str) -> Length | None:
+        words = _ARGUMENTS[form][1]
+        match node.text.split():
+            case ["rest" | "nul" as word] if word in words:
+                return Rest() if word == "rest" else Nul()
+            case ["until", variant] if form == "list":
+                return Until(variant)
+            case _ if form != "optional":
+                if found := self._named_integer(node, owner):
+                    return found
+        options = ["an integer type"] * (form != "optional") + [*map(repr, words)]
+        self._reading.expected(node, owner, f"{' or '.join(options)} in {form}<>")
+        return None
+
+    def _named_integer(self, node: Scalar, owner: str) -> Integer | None:
+        is_alias = node.text in self.aliases or node.text in self.alias_nodes
+        found = self.read(node, owner) if is_alias else self.numbers.get(node.text)
+        return found if isinstance(found, Integer) else None
+
+    def _advise(self, word: str, is_wrapper: bool) -> str:
+        forms = f"the forms are {', '.join(_FORMS.values())}"
+        if is_wrapper:
+            return suggest(word, _FORMS, forms)
+        if word in _ELSEWHERE:
+            return f"; did you mean {_ELSEWHERE[word]!r}?"
+        if word in _FORMS or not is_name(word):
+            return f"; {forms}"
+        known = [*self._primitives, *self._declared, *self.aliases]
+        return suggest(word, known, "declare it under 'types'")
+
+
+def _piece(node: Scalar, text: str, start: int) -> Scalar:
+    """A piece of an expression, located where it stands on the line."""
+    column = node.at.column + start + len(text) - len(text.lstrip())
+    return replace(node, text=text.strip(), at=replace(node.at, column=column))
+
+
+def _split(node: Scalar, text: str, offset: int) -> list[Scalar]:
+    """The pieces between the commas that are outside any `<>`."""
+    pieces, depth, start = [], 0, 0
+    for mark in re.finditer(r"[<>,]", text):
+        depth += (mark[0] == "<") - (mark[0] == ">")
+        if mark[0] == "," and not depth:
+            pieces.append(_piece(node, text[start : mark.start()], offset + start))
+            start = mark.end()
+    return [*pieces, _piece(node, text[start:], offset + start)]

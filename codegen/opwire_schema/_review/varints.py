@@ -1,0 +1,51 @@
+"""Find a file with a varint, and give that spare bytes, as `overlong` allows."""
+
+from collections.abc import Iterator
+
+from .._model.numbers import Varint
+from .._model.schema import Record, Schema, Union, records_of
+from .._model.types import Array, Named, Type, parts_of_type
+
+
+def route_to_varint(schema: Schema) -> tuple[str, ...] | None:
+    """The fields and variants that lead from the root to the nearest one."""
+    pending: list[tuple[Type, tuple[str, ...]]] = [(schema.root, ())]
+    pending += [(schema.version.width, ())] if schema.version else []
+    seen = set()
+    for whole, route in pending:  # which grows meanwhile
+        for type_ in parts_of_type(whole):
+            if isinstance(type_, Array) and not type_.length:
+                break  # nothing inside it is stored
+            if _has_varint(type_):
+                return route
+            if not isinstance(type_, Named) or type_.name in seen:
+                continue
+            seen.add(type_.name)
+            declared = schema.types[type_.name]
+            if not isinstance(declared, Record):
+                pending.append((declared.width, route))
+            if isinstance(declared, Union):
+                pending += [
+                    (each.type, route)
+                    for each in (*declared.slots, declared.size)
+                    if each
+                ]
+            for record in records_of(declared):
+                inside = route if record is declared else (*route, record.name)
+                pending += [(record.bits, inside)] if record.bits else []
+                pending += [(f.type, (*inside, f.name)) for f in record.stored_fields()]
+    return None
+
+
+def _has_varint(type_: Type) -> bool:
+    number = getattr(type_, "length", type_)
+    return isinstance(getattr(number, "encoding", None), Varint)
+
+
+def with_spare_byte(data: bytes) -> Iterator[bytes]:
+    """Guesses: each byte as the end of a varint, and each before it as a size."""
+    for at, byte in enumerate(data):
+        padded = data[:at] + bytes([byte | 0x80, 0]) + data[at + 1 :]
+        yield padded
+        for size in range(at):
+            yield padded[:size] + bytes([(data[size] + 1) % 256]) + padded[size + 1 :]

@@ -1,0 +1,149 @@
+"""Check that a reader can tell where each value ends, and a writer where it starts."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from ..._model.numbers import Varint
+from ..._model.schema import Field, Record, Schema, Union, records_of
+from ..._model.types import (
+    Array,
+    Integer,
+    List,
+    Map,
+    Named,
+    Optional,
+    Rest,
+    Sized,
+    Type,
+    innermost,
+    parts_of_type,
+)
+from ..interface import Finding
+from .sizes import Sizes
+
+_ENCLOSE = "wrap it in sized<...>"
+
+
+def check_extents(schema: Schema, version: int) -> Iterator[Finding]:
+    return _Extents(schema, version).findings()
+
+
+class _Extents:
+    """A type is open if it can run to the end of its sized part, by a `rest`."""
+
+    def __init__(self, schema: Schema, version: int) -> None:
+        self._schema, self._version = schema, version
+        self._sizes = Sizes(schema, version)
+        self._open = self._spread(
+            lambda owner, field: None if _has_size(owner) else _tail(field.type)
+        )
+        self._aligned = self._spread(
+            lambda owner, field: field.align != 1 or innermost(field.type)
+        )
+        # Open types that can also be empty, such as a `list<T, rest>` and no more.
+        self._bare = self._spread(self._bare_tail)
+
+    def findings(self) -> Iterator[Finding]:
+        for at, path, whole in self._schema.written_types():
+            for type_ in parts_of_type(whole):
+                yield from ((at, path, fault) for fault in self._type_faults(type_))
+        for each in self._schema.own_types():
+            size = each.size if isinstance(each, Union) else None
+            if size and _is_varint(size.type) and each.name in self._aligned:
+                yield each.at, each.name, _circular(size.type)
+        for record in self._schema.records():
+            yield from self._field_findings(record)
+
+    def _field_findings(self, record: Record) -> Iterator[Finding]:
+        fields = self._fields(record)
+        for field, following in zip(fields, [*fields[1:], None], strict=False):
+            path, is_open = f"{record.name}.{field.name}", self._is_open(field.type)
+            if is_open and following:
+                message = (
+                    f"it follows {field.name}, whose {field.type} takes all the bytes "
+                    f"that remain; move {field.name} to the end, or {_ENCLOSE}"
+                )
+                yield following.at, f"{record.name}.{following.name}", message
+            elif is_open and field.align != 1:
+                message = f"{field.type} would read its own padding; {_ENCLOSE}"
+                yield field.at, path, message
+            elif field.align != 1 and self._sizes.of(field.type) == 0:
+                yield field.at, path, "it takes no bytes; align the field before it"
+
+    def _type_faults(self, type_: Type) -> Iterator[str]:
+        if isinstance(type_, List | Array | Map):
+            keys = [type_.key] if isinstance(type_, Map) else []
+            for item in (*keys, type_.item):
+                if self._is_open(item):
+                    yield f"the first {item} would take all that remains; {_ENCLOSE}"
+        match type_:
+            case List(item, Rest()) if self._sizes.of(item) == 0:
+                yield f"{item} takes no bytes, so `rest` cannot count it; give a length"
+            case Optional(item, is_rest=True) if self._may_be_empty(item):
+                yield f"an empty {item} would read as none; remove the outer `rest`"
+            case Sized(item, prefix) if _is_varint(prefix):
+                if str(innermost(item)) in self._aligned:
+                    yield _circular(prefix)
+
+    def _fields(self, record: Record) -> list[Field]:
+        return [each for each in record.stored_fields() if each.is_in(self._version)]
+
+    def _is_open(self, type_: Type) -> bool:
+        tail = _tail(type_)
+        return tail is True or (isinstance(tail, Named) and tail.name in self._open)
+
+    def _may_be_empty(self, type_: Type) -> bool:
+        is_bare = isinstance(type_, Named) and type_.name in self._bare
+        return is_bare or _is_rest(type_) or self._sizes.of(type_) == 0
+
+    def _bare_tail(self, owner: object, field: Field) -> object:
+        if not isinstance(owner, Record) or owner.bits:
+            return None
+        if not (_is_rest(field.type) or str(field.type) in self._open):
+            return None
+        others = (each for each in self._fields(owner) if each is not field)
+        is_alone = all(self._sizes.of_field(each) == 0 for each in others)
+        return is_alone and (_is_rest(field.type) or field.type)
+
+    def _spread(self, cause: Callable[[object, Field], object]) -> set[str]:
+        """The types with a field whose `cause` is True, or is a type in the result."""
+        holders: defaultdict[str, list[str]] = defaultdict(list)
+        found = []
+        for name, owner in self._schema.types.items():
+            for record in (r for r in records_of(owner) if r.is_in(self._version)):
+                for because in (cause(owner, f) for f in self._fields(record)):
+                    if because is True:
+                        found.append(name)
+                    elif isinstance(because, Named):
+                        holders[because.name].append(name)
+        for name in found:  # which grows meanwhile
+            found += holders.pop(name, ())
+        return set(found)
+
+
+def _has_size(owner: object) -> bool:
+    return isinstance(owner, Union) and bool(owner.size)
+
+
+def _is_rest(type_: Type) -> bool:
+    if isinstance(type_, Optional):
+        return type_.is_rest
+    return getattr(type_, "length", None) == Rest()
+
+
+def _tail(type_: Type) -> bool | Named:
+    """Whether a type is open, or the declared type on which that depends."""
+    while isinstance(type_, Optional) and not type_.is_rest:
+        type_ = type_.item
+    return type_ if isinstance(type_, Named) else _is_rest(type_)
+
+
+def _is_varint(number: Integer) -> bool:
+    return isinstance(number.encoding, Varint)
+
+
+def _circular(size: Integer) -> str:
+    return (
+        f"it holds a field with `align`, whose padding and the width of a {size} size "
+        "would depend on each other; use a size of fixed width, or remove `align`"
+    )
