@@ -20,8 +20,6 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 RUNTIME = Path(__file__).parent / "runtime"
 
-STABLE_SUFFIX = ".pyd" if sys.platform == "win32" else ".abi3.so"
-
 FLAGS = ["-std=gnu11", "-O3", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing"]
 
 # Only these files may use more than the baseline. kernels.c picks one at run time.
@@ -37,14 +35,23 @@ class Extension(NamedTuple):
     flags: list[str]
     name: str  # for the warning where it is not built
     without: str  # and what follows from that
+    links: tuple[str, ...] = ("-undefined", "dynamic_lookup") * (
+        sys.platform == "darwin"
+    )
 
 
 BACKEND = Extension(
-    f"opwire/_run/csrc/engine{STABLE_SUFFIX}",
+    "opwire/_run/csrc/engine.abi3.so",
     ["-pthread", "-ffp-contract=fast", "-fno-math-errno"],
     "the native backend",
     "Models will run on NumPy",
 )
+if sys.platform == "win32":  # with MinGW-w64, which does not align its stack for AVX
+    BACKEND = BACKEND._replace(
+        library="opwire/_run/csrc/engine.pyd",
+        flags=[*BACKEND.flags, "-DMS_WIN64", "-Wa,-muse-unaligned-vector-move"],
+        links=("-static", f"-L{sys.base_prefix}/libs", "-lpython3"),
+    )
 # It fills strings and tuples in place, which the stable ABI does not allow.
 CODEC = Extension(
     f"opwire_speedups/_engine{sysconfig.get_config_var('EXT_SUFFIX')}",
@@ -76,9 +83,8 @@ def compile_library(extension: Extension, target: Path) -> None:
         commands = [[*sources[s], "-c", s, "-o", objects[s]] for s in sources]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda command: run(*command), commands))
-        late_binding = ["-undefined", "dynamic_lookup"] * (sys.platform == "darwin")
         built = Path(folder, target.name)
-        run("-shared", *late_binding, *objects.values(), "-lm", "-o", built)
+        run("-shared", *objects.values(), *extension.links, "-lm", "-o", built)
         built.replace(target)  # never over a library that a process has loaded
 
 

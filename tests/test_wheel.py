@@ -55,3 +55,13 @@ def test_free_threaded_python_gets_a_pure_wheel_and_true_advice(tmp_path):
     assert result.stdout.endswith("-py3-none-any.whl\n")
     assert result.stderr.count("use a Python with the GIL") == 2
     assert "compiler" not in result.stderr
+
+
+def test_the_backend_has_a_name_that_windows_imports():
+    script = "import sys, hatchling.builders.hooks.plugin.interface, hatch_build\n"
+    script += "import importlib; sys.platform = 'win32'\n"
+    script += "print(importlib.reload(hatch_build).BACKEND.library)"
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=ROOT, text=True
+    )
+    assert output == "opwire/_run/csrc/engine.pyd\n"

@@ -11,7 +11,6 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -43,6 +42,7 @@ struct Pool {
     atomic_bool stopping;
     int size, started;
     pid_t owner;
+    void *memory;
     pthread_mutex_t lock;
     pthread_cond_t wake;
     Thread threads[];
@@ -125,25 +125,30 @@ static void *worker(void *argument) {
 
 Pool *pool_create(int threads) {
     size_t bytes = sizeof(Pool) + (size_t)threads * sizeof(Thread);
-    Pool *pool = aligned_alloc(CACHE_LINE, bytes);
-    if (!pool) return NULL;
-    memset(pool, 0, bytes);
+    void *memory = calloc(1, bytes + CACHE_LINE); /* Windows has no aligned_alloc */
+    if (!memory) return NULL;
+    Pool *pool = (Pool *)((char *)memory + -(uintptr_t)memory % CACHE_LINE);
+    pool->memory = memory;
     pool->size = threads;
     pool->owner = getpid();
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
 
+#ifndef _WIN32
     /* Workers inherit a full mask, which leaves signals to the program's own threads. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+#endif
     /* If the system refuses a thread, the others take its share. */
     for (pool->started = 1; pool->started < threads; pool->started++) {
         Thread *thread = &pool->threads[pool->started];
         thread->pool = pool;
         if (pthread_create(&thread->id, NULL, worker, thread)) break;
     }
+#ifndef _WIN32
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+#endif
     return pool;
 }
 
@@ -157,7 +162,7 @@ void pool_destroy(Pool *pool) {
         pthread_cond_destroy(&pool->wake);
         pthread_mutex_destroy(&pool->lock);
     }
-    free(pool);
+    free(pool->memory);
 }
 
 static size_t first_task(const Pool *pool, int thread, size_t count) {
