@@ -102,5 +102,59 @@ def op_cases(seed):
         (ir.FusedNormMatmul(1e-5), [x, gain, w]),
         (ir.FusedSkipNorm(1e-5), [x, 2 * x, gain], 2),
         (ir.FusedSwiGlu(), [x, w, -w]),
+        *_general_cases(f, whole, n, x, gain, image, (q, full)),
     ]
     return [(op, operands, *(count or [1])) for op, operands, *count in cases]
+
+
+def _general_cases(f, whole, n, x, gain, image, heads):
+    """The ops that are no part of glia."""
+    u, b = ir.UnaryFunction, ir.BinaryFunction
+    (_, rows, width), channels = x.shape, image.shape[1]
+    mask, counts = x > 0, whole(*x.shape) + 1
+    logic = b.And, b.Or, b.Xor
+    at, window = whole(9000, 2, below=1), ((2, 1), (1, 0), (0, 2), (1, 2))
+    q, k = heads
+
+    def fixed(*lengths):
+        return [ir.FixedLength(length) for length in lengths]
+
+    def resize(kind, length):
+        grid = ir.ResizeGrid.HalfPixel
+        return ir.Resize(n(2, 3), *fixed(length), kind, grid, antialias=True)
+
+    return [
+        *[(ir.Unary(each), [mask if each is u.Not else abs(x)]) for each in u],
+        *[(ir.Binary(each), [abs(x), gain + 3]) for each in b if each not in logic],
+        *[(ir.Binary(each), [mask, gain > 0]) for each in logic],
+        *[
+            (ir.Binary(each), [counts, whole(width, below=3) + 1])
+            for each in (b.Pow, b.TruncDiv)
+        ],
+        (ir.Where(), [mask, x, gain]),
+        (ir.Cast(ir.ScalarType.Int32), [x]),
+        *[(ir.Reduce(each, [n(-3, 2)]), [x]) for each in ir.Reduction],
+        (ir.Reduce(ir.Reduction.Sum, [0], True), [counts]),
+        *[(ir.Cumsum(n(0, 2)), [each]) for each in (x, counts)],
+        (ir.TopValues(2, 2 * n(0, 1)), [x], 2),
+        (ir.Lengths([ir.AxisLength(0, 1)]), [x]),
+        (ir.Iota(ir.AxisLength(0, 2)), [x]),
+        (ir.Broadcast([*fixed(3), ir.AxisLength(0, 0)]), [gain, gain]),
+        (ir.StridedSlice(fixed(1, 0, 0), [-1, 1, 2], fixed(2, rows, width // 2)), [x]),
+        (ir.Gather(2), [x, whole(3, 90)]),
+        (ir.GatherElements(2), [x, counts]),
+        (ir.GatherNd(), [image[..., :4, :4].copy(), at]),
+        (ir.ScatterNd(ir.Reduction.Sum), [f(300, 200), at, f(9000)]),
+        *[
+            (ir.PadAxes([0, 1, 2, 3], [1, 0, 0, 9], mode), [image])
+            for mode in ir.PadMode
+        ],
+        (ir.Conv(*window, 2), [image, f(6, channels // 2, 3, 2), f(6)]),
+        *[
+            (ir.PoolNd(mode, (3, 3), *window, True, False), [image])
+            for mode in ir.PoolMode
+        ],
+        *[(resize(kind, n(30, 200)), [image]) for kind in ir.ResizeFilter],
+        (ir.LocalResponseNorm(n(1, 6), 0.1, 0.75, 1), [image]),
+        (ir.SdpaScaled(0.3, True), [q, k, -k, f(4, 1, k.shape[2])]),
+    ]

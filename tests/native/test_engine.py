@@ -27,7 +27,7 @@ def floats(count):
 IDS = np.zeros(2, np.int64)
 MISALIGNED = floats(9).view("u1")[1:-3]
 FAULTY = {
-    "kind": ("softmax", floats(8)),
+    "kind": ("cumsum", floats(8)),
     "no width": ("rms_norm", floats(8), floats(4), floats(8), 0, 1.0),
     "short gain": ("rms_norm", floats(8), floats(3), floats(8), 4, 1.0),
     "no gain": ("rms_norm", floats(8), None, floats(8), 4, 1.0),
@@ -70,7 +70,7 @@ FAULTY = {
 def test_a_step_that_does_not_fit_is_refused(engine, step):
     with pytest.raises((ValueError, BufferError)) as caught:
         engine.Program().add(step[0], step[1:])
-    assert ("unknown kind" in str(caught.value)) == (step[0] == "softmax")
+    assert ("unknown kind" in str(caught.value)) == (step[0] == "cumsum")
 
 
 def test_a_run_is_checked_against_its_steps(engine):

@@ -85,7 +85,7 @@ def test_diff_ignores_ids_and_order_and_names_each_change():
 def test_plan_shows_the_steps_and_checks_the_limit():
     table = command("plan bare --input 'x=float32[n, 16]' --dim n=2").stdout
     assert re.search(
-        r"2 +Softmax +numpy +b +float32\[2, 16\] +128 B +2-3 +arena", table
+        r"2 +Softmax +(native|numpy) +b +float32\[2, 16\] +128 B +2-3 +arena", table
     )
     assert re.search(r"peak +unknown +bind n", command("plan program").stdout)
     peak = opwire.load_model(MODEL).plan(tokens=3).peak_memory_bytes

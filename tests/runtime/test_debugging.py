@@ -21,7 +21,7 @@ CHAIN = graph(
     (ir.Silu(), "x", "gate"),
     (ir.Mul(), "gate x", "square"),
     (ir.Div(), "square d", "ratio"),
-    (ir.Softmax(-1), "ratio", "y"),
+    (ir.Softmax(0), "ratio", "y"),
 )
 
 
@@ -164,8 +164,8 @@ def during_steps(monkeypatch):
 
 
 def run_softmax(**options):
-    nodes = graph((ir.Softmax(-1), "x", "y"))
-    opwire.Session(nodes, **options).run({"x": np.ones(2, "f4")})
+    nodes = graph((ir.Softmax(0), "x", "y"))
+    opwire.Session(nodes, **options).run({"x": np.ones((2, 2), "f4")})
 
 
 @pytest.mark.parametrize("name", ["auto", "numpy"])

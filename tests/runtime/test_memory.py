@@ -18,8 +18,10 @@ from locations import DATA
 from odd_shapes import odd_cases
 from op_cases import op_cases
 from opwire._inspect.subject import open_subject
+from opwire._run import executor
 from opwire._tensors.tensor import from_array
 from random_graphs import assert_matches, random_program
+from random_networks import random_network
 
 SLACK, SLACK_PER_NAME = 768 << 10, 1 << 10  # as docs/planning.md states
 
@@ -233,3 +235,20 @@ def test_a_native_run_keeps_the_promise_by_resident_size():
     output = subprocess.check_output([sys.executable, "-c", RESIDENT])
     used, promised = map(int, output.split())
     assert used <= promised <= 1.25 * used + SLACK
+
+
+def test_random_networks_keep_the_promise(backend):
+    for seed in range(25):
+        check_promise(*random_network(seed, side=12 + 3 * seed), backend=backend)
+
+
+def test_each_length_is_planned_once(monkeypatch):
+    b = opwire.Builder("lengths")
+    b.output(b.relu(b.input("x", opwire.TensorSpec(("n",)))) + 1, "y")
+    session, plans, make_plan = opwire.Session(b.build()), [], executor.make_plan
+    monkeypatch.setattr(
+        executor, "make_plan", lambda *a: plans.append(a) or make_plan(*a)
+    )
+    for n in [*range(50, 3000, 50)] * 2:  # the arena grows under the earlier plans
+        assert session.run({"x": np.full(n, n, "f4")})["y"].tolist() == [n + 1] * n
+    assert len(plans) == 59

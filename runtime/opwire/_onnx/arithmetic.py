@@ -155,7 +155,7 @@ CONVERTERS["LogSoftmax"] = partial(_along, _log_softmax)
 def _dropout(
     b: Graph, x: Value, ratio: Any = None, training: Any = None, seed: int = 0
 ) -> Sequence[Value]:
-    is_training = training and any(b.numbers(training, "a mode"))
+    is_training = training is not None and any(b.numbers(training, "a mode"))
     if is_training and (ratio is None or any(b.numbers(ratio, "a ratio"))):
         raise Unsupported("training mode")
     mask = b.array(1, "bool" if b.opset >= 10 else x.dtype)

@@ -42,6 +42,7 @@ class Graph(Builder):
         self._reserved = reserved  # the file's own names
         self._arrays: dict[Value, Array] = {}  # of the values that are known already
         self._sources: dict[Value, Source] = {}
+        self._ops: dict[ir.Op, ir.Op] = {}  # planning knows like steps by their op's id
         self._made: dict[object, tuple[Value, ...]] = {}
 
     def array(self, values: ArrayLike, dtype: str | None = None) -> Value:
@@ -132,7 +133,7 @@ class Graph(Builder):
     ) -> tuple[Value, ...]:
         while operands and operands[-1] is None:
             operands = operands[:-1]
-        values = tuple(map(self._value, operands))
+        op, values = self._ops.setdefault(op, op), tuple(map(self._value, operands))
         if (op, values) not in self._made:
             self._made[op, values] = self._new_node(op, values, name)
         return self._made[op, values]
@@ -144,7 +145,7 @@ class Graph(Builder):
         self._sources[results[0]] = Source(op, operands)
         if not all(value in self._arrays for value in operands):
             simpler = simplified(self, results[0]) if len(results) == 1 else None
-            return (simpler,) if simpler else results
+            return results if simpler is None else (simpler,)
         known = [self._arrays[value] for value in operands]
         if not (arrays := evaluate(op, known, [value.spec for value in results])):
             return results

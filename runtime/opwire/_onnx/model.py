@@ -207,7 +207,7 @@ def _convert(
             " or later, or run it with onnxruntime",
         )
     outputs = list(dict.fromkeys(each.name for each in model.graph.output))
-    named = {name: value for name, value in scope.items() if name and value}
+    named = {name: x for name, x in scope.items() if name and x is not None}
     if unknown := [name for name in outputs if name not in named]:
         raise UnknownValue(f"no node produces the output {listing(unknown)}")
     return graph.finish(named, outputs)

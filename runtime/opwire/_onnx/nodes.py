@@ -117,7 +117,7 @@ class Nodes:
                 raise Unsupported(f"the attributes {', '.join(attributes)}") from None
             results = converter(graph, *operands, **attributes)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-            found = ", ".join(str(x.spec) for x in operands if x)
+            found = ", ".join(str(x.spec) for x in operands if x is not None)
             problem = f"its attributes and operands ({found}) do not fit: {error}"
             raise InvalidGraph(problem) from error
         results = [results] if isinstance(results, Value) else results

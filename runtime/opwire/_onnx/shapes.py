@@ -229,11 +229,13 @@ def _pad(
     if isinstance(value, Value):
         number = b.fixed(value)
         value = None if number is not None and not number.any() else value.reshape(())
+    elif value == 0:  # an attribute, before opset 11
+        value = None
     cuts = np.maximum(-widths, 0).tolist()
     if widths.max(initial=0) == 0:
         return cropped(b, x, cuts)
     if mode == "constant":  # where a cut may reach into the other end's padding
-        return cropped(b, b.pad(x, np.maximum(widths, 0), mode, value or None), cuts)
+        return cropped(b, b.pad(x, np.maximum(widths, 0), mode, value), cuts)
     return b.pad(cropped(b, x, cuts), np.maximum(widths, 0), mode)
 
 

@@ -7,8 +7,12 @@ from typing import Literal
 import opwire_graph as ir
 from opwire._ops import definition_of
 from opwire._ops.shapes import axis_order
+from opwire._ops.staging import Order
+from opwire._plan.layouts import RESHAPES, is_in_order, native_order, reshaped_order
 from opwire._plan.wiring import Step
 from opwire._tensors.spec import Shape, TensorSpec
+
+_VIEWS = (ir.Transpose, ir.Permute, *RESHAPES)
 
 
 @dataclass(slots=True, eq=False)
@@ -28,7 +32,15 @@ class Sharing:
 
     buffers: dict[str, Buffer] = field(default_factory=dict)
     views: set[str] = field(default_factory=set)  # the results that take no work
-    orders: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of strided views
+    orders: dict[str, tuple[int, ...]] = field(default_factory=dict)  # unless row-major
+
+    def set_order(self, name: str, shape: Shape, order: Order) -> None:
+        if order and not is_in_order(shape, order, None):
+            self.orders[name] = order
+
+    def is_arranged(self, name: str) -> bool:
+        """Whether it lies in a buffer that `native_order` has chosen an order for."""
+        return name in self.orders and self.buffers[name].owner in self.orders
 
 
 def last_uses(steps: Sequence[Step], outputs: Collection[str]) -> dict[str, int]:
@@ -43,8 +55,12 @@ def share_buffers(
     specs: Mapping[str, TensorSpec],
     inputs: Collection[str],
     outputs: Collection[str],
+    arranges: bool = False,
 ) -> Sharing:
-    """Assign buffers. The first `folded` steps run once, so their results persist."""
+    """Assign buffers. The first `folded` steps run once, so their results persist.
+
+    With `arranges`, results lie in the order that suits the native backend.
+    """
     end, last_use = len(steps) + 1, last_uses(steps, outputs)
     sharing = Sharing()
     buffers = sharing.buffers
@@ -58,11 +74,19 @@ def share_buffers(
         for name in step.outputs:
             if definition_of(step.op).stateful:
                 buffer = Buffer(name, "cache", specs[name].nbytes, 0, end)
+            elif viewed := _viewed(step, specs, sharing):
+                buffer = viewed
             else:
-                buffer = (
-                    _viewed(step, specs, sharing)
-                    or _overwritable(step, time, specs, sharing)
-                    or Buffer(name, "result", specs[name].nbytes, time, time)
+                if arranges and time > folded:
+                    images = {
+                        n: sharing.orders[n]
+                        for n in step.inputs
+                        if sharing.is_arranged(n)
+                    }
+                    order = native_order(step, specs, images)
+                    sharing.set_order(name, specs[name].shape, order)
+                buffer = _overwritable(step, time, specs, sharing) or Buffer(
+                    name, "result", specs[name].nbytes, time, time
                 )
             buffer.last = max(buffer.last, last_use.get(name, time))
             buffers[name] = buffer
@@ -75,24 +99,20 @@ def _viewed(
     step: Step, specs: Mapping[str, TensorSpec], sharing: Sharing
 ) -> Buffer | None:
     """The operand's buffer, if the step's result can be a view of it."""
+    if type(step.op) not in _VIEWS:
+        return None
+    x, shape = step.inputs[0], specs[step.outputs[0]].shape
     if isinstance(step.op, ir.Transpose | ir.Permute):
         axes = axis_order(step.op)
-        before = sharing.orders.get(step.inputs[0], range(len(axes)))
-        order = tuple(before[axis] for axis in axes)
-        if not _is_contiguous(specs[step.outputs[0]].shape, order):
-            sharing.orders[step.outputs[0]] = order
-    elif type(step.op) not in _RESHAPES or step.inputs[0] in sharing.orders:
-        return None
+        before = sharing.orders.get(x, range(len(axes)))
+        sharing.set_order(step.outputs[0], shape, tuple(before[axis] for axis in axes))
+    elif x in sharing.orders:
+        reshaped, is_view = reshaped_order(specs[x].shape, sharing.orders[x], shape)
+        if not (is_view and sharing.is_arranged(x)):
+            return None
+        sharing.set_order(step.outputs[0], shape, reshaped)
     sharing.views.add(step.outputs[0])
-    return sharing.buffers[step.inputs[0]]
-
-
-_RESHAPES = (ir.Reshape, ir.ReshapeLike)
-
-
-def _is_contiguous(shape: Shape, order: tuple[int, ...]) -> bool:
-    moving = [axis for axis, length in zip(order, shape, strict=True) if length != 1]
-    return moving == sorted(moving)
+    return sharing.buffers[x]
 
 
 def _overwritable(
@@ -104,7 +124,7 @@ def _overwritable(
         if (
             buffer.kind == "result"  # all others outlive the run
             and buffer.last == time  # no later step or output needs it, or a view of it
-            and name not in sharing.orders
+            and sharing.orders.get(name) == sharing.orders.get(step.outputs[0])
             and len(step.outputs) == 1
             and specs[name] == specs[step.outputs[0]]
             # Another operand could read it in another order.

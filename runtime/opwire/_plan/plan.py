@@ -8,6 +8,7 @@ from typing import NamedTuple
 from opwire._base.errors import ContractViolation, ResourceLimitExceeded, listing
 from opwire._plan.arena import place
 from opwire._plan.caches import Window
+from opwire._plan.chains import Chain, make_chains
 from opwire._plan.liveness import Buffer, share_buffers
 from opwire._plan.packages import op_key
 from opwire._plan.rewrites import fold, fuse
@@ -43,7 +44,7 @@ class Plan:
     specs: Mapping[str, TensorSpec]
     buffers: Mapping[str, Buffer]
     views: AbstractSet[str]  # results that take no work
-    orders: Mapping[str, tuple[int, ...]]  # where a strided view's axes lie in memory
+    orders: Mapping[str, tuple[int, ...]]  # where axes lie in memory, unless row-major
     offsets: Mapping[Buffer, int]  # of inputs and results; the others live elsewhere
     arena_bytes: int | None
     window: Window
@@ -153,8 +154,13 @@ def make_plan(
     folded: tuple[Step, ...] = ()
     if fusions is not None:
         folded, steps = fold(steps, weights)
+        if Chain in fusions:
+            steps = make_chains(steps, specs, outputs, weights, folded)
         steps = fuse(steps, specs, outputs, fusions)
-    sharing = share_buffers(folded + steps, len(folded), specs, inputs, outputs)
+    arranges = Chain in (fusions or ())  # its kernels want their channels last
+    sharing = share_buffers(
+        folded + steps, len(folded), specs, inputs, outputs, arranges
+    )
     distinct = dict.fromkeys(sharing.buffers.values())
     offsets: dict[Buffer, int] = {}
     size = None

@@ -137,7 +137,7 @@ class Analysis(_HasClaims):
                 runs = "view"
             elif step in folded:
                 runs = "folded"
-            op = type(step.op).__name__
+            op = step.op_name
             steps.append(PlannedStep(step.index, op, step.inputs, step.outputs, runs))
         return tuple(steps)
 

@@ -19,9 +19,13 @@ class Step:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
 
+    @property
+    def op_name(self) -> str:
+        return getattr(self.op, "FUSED_NAME", type(self.op).__name__)
+
     def __str__(self) -> str:
         results = ", ".join(map(repr, self.outputs))
-        return f"nodes[{self.index}] ({type(self.op).__name__} -> {results})"
+        return f"nodes[{self.index}] ({self.op_name} -> {results})"
 
 
 @dataclass(frozen=True, slots=True)

@@ -156,7 +156,8 @@ class Builder(Arithmetic, Shaping, Layers):
         if isinstance(operand, Value) and operand._builder is self:
             return operand
         if isinstance(operand, str):
-            if found := self._values.get(operand) or self._outputs.get(operand):
+            found = self._values.get(operand, self._outputs.get(operand))
+            if found is not None:
                 return found
             problem, advice = f"there is no value {operand!r}", None
         elif isinstance(operand, Value):

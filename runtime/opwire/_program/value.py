@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import opwire_graph as ir
+from opwire._base.errors import InvalidInput
 from opwire._tensors.spec import Shape, TensorSpec
 
 NUMBERS = (int, float, np.number, np.bool_)
@@ -45,6 +46,14 @@ class Value:
     @property
     def T(self) -> "Value":
         return self.transpose()
+
+    def __bool__(self) -> bool:
+        if self.dtype == "bool":
+            raise InvalidInput(
+                f"{self.name!r} has no truth value until it runs",
+                remediation="use the builder's `where`, and `&`, `|` and `~`",
+            )
+        return True
 
     def __getitem__(self, key: object) -> "Value":
         return self._call("_index", key)

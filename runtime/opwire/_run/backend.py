@@ -36,7 +36,7 @@ class Backend(Protocol):
         """Decide how to run `plan`, without allocating or reading anything."""
 
     def release_scratch(self) -> None:
-        """Called only once no compiled plan is left, as is `release_weights`."""
+        """Called only once no compiled task is left, as is `release_weights`."""
 
     def release_weights(self) -> None:
         """Free its copies of weights."""

@@ -39,7 +39,8 @@ from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.tensor import Tensor
 
 DEFAULT_CONTEXT = 8192
-_KEPT_PLANS = 8
+# Inputs of many lengths each need a plan. Past the first number, they share a budget.
+_KEPT_PLANS, _MOST_PLANS, _PLAN_BYTES = 8, 128, 64 << 20
 _NO_CONTRACT = Contract()
 
 
@@ -90,11 +91,10 @@ class Executor:
         self.has_caches = bool(caches.cached_names(self.wiring.steps))
         self._halved = caches.halved_names(self.wiring.steps) if half_caches else ()
         alike: dict[object, TensorSpec] = {}  # the planner knows specs by identity
-        self._weights = {
-            name: (specs or {}).get(name)
-            or alike.setdefault((tensor.shape, tensor.type), weight_spec(tensor))
-            for name, tensor in weights.items()
-        }
+        self._weights: dict[str, TensorSpec] = {}
+        for name, tensor in weights.items():
+            spec = (specs or {}).get(name) or weight_spec(tensor)
+            self._weights[name] = alike.setdefault((spec, spec.role), spec)
         self._memory = Memory(weights)
         self.backend = make_backend(backend, self._memory, threads)
         self.watch = Watch(check_finite)
@@ -333,7 +333,8 @@ class Executor:
         assert usage
         if sum(usage) > sys.maxsize:
             raise MemoryError(f"the run needs {sum(usage):,} bytes")
-        if len(self._compiled) == _KEPT_PLANS:
+        room = max(_KEPT_PLANS, min(_MOST_PLANS, _PLAN_BYTES // usage.bookkeeping))
+        while len(self._compiled) >= (_KEPT_PLANS if self.has_caches else room):
             del self._compiled[next(iter(self._compiled))]
         arena, limit = self._memory.arena.nbytes, self.contract.max_memory_bytes
         all_weights = sum((self._held_weights | weights).values())
@@ -342,7 +343,10 @@ class Executor:
         usages = [usage, *(c.plan.usage for c in self._compiled.values())]
         own = max(u.inputs + u.scratch + u.caches + u.outputs for u in usages if u)
         if usage.arena > arena or (limit is not None and shared + own > limit):
-            self._compiled.clear()
+            if limit is not None:
+                self._compiled.clear()
+            for compiled in self._compiled.values():
+                compiled.bound.clear()  # its next run binds it to the new arena
             self.backend.release_scratch()
             self._held_bytes = 0
             if limit is not None and sum(usage) - usage.weights + all_weights > limit:

@@ -32,7 +32,7 @@ class Profile:
         self._totals: dict[tuple[Any, ...], tuple[int, float]] = {}
 
     def _add(self, step: Step, backend: str, seconds: float) -> None:
-        key = step.index, type(step.op).__name__, step.outputs, backend
+        key = step.index, step.op_name, step.outputs, backend
         calls, before = self._totals.get(key, (0, 0.0))
         self._totals[key] = calls + 1, before + seconds
 

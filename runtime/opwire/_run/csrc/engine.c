@@ -1,5 +1,5 @@
 /* The Python module: the Engine, which is an instruction set with a pool, and sizes. */
-#include "steps.h"
+#include "layer_steps.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_SIZE_T__ < 8
 #error "the native backend needs a little-endian 64-bit machine"
@@ -126,6 +126,22 @@ static PyObject *engine_attention_scratch(PyObject *object, PyObject *args) {
     return PyLong_FromSize_t(scratch_bytes(need, ((Engine *)object)->threads));
 }
 
+static PyObject *engine_winograd_scratch(PyObject *object, PyObject *args) {
+    size_t patches, channels;
+    if (!PyArg_ParseTuple(args, "O&O&", to_count, &patches, to_count, &channels)) return NULL;
+    Scratch need = winograd_scratch(patches, channels);
+    return PyLong_FromSize_t(scratch_bytes(need, ((Engine *)object)->threads));
+}
+
+static PyObject *engine_scaled_attention_scratch(PyObject *object, PyObject *args) {
+    size_t keys, width, value_width;
+    if (!PyArg_ParseTuple(args, "O&O&O&", to_count, &keys, to_count, &width, to_count,
+                          &value_width))
+        return NULL;
+    Scratch need = scaled_attention_scratch(keys, width, value_width);
+    return PyLong_FromSize_t(scratch_bytes(need, ((Engine *)object)->threads));
+}
+
 static PyObject *engine_exact_tokens(PyObject *object, PyObject *unused) {
     return PyLong_FromSize_t(exact_tokens(((Engine *)object)->kernels));
 }
@@ -143,6 +159,8 @@ static PyType_Spec ENGINE_SPEC = {
                  {"pack", engine_pack, METH_VARARGS, NULL},
                  {"matmul_scratch", engine_matmul_scratch, METH_VARARGS, NULL},
                  {"attention_scratch", engine_attention_scratch, METH_VARARGS, NULL},
+                 {"winograd_scratch", engine_winograd_scratch, METH_VARARGS, NULL},
+                 {"scaled_attention_scratch", engine_scaled_attention_scratch, METH_VARARGS, NULL},
                  {"exact_tokens", engine_exact_tokens, METH_NOARGS, NULL},
                  {0},
              }},

@@ -3,6 +3,7 @@
 
 #include <float.h>
 
+#include "generic_layers.h"
 #include "generic_vectors.h"
 
 INLINE void widen(const uint8_t *restrict halves, size_t n, float *restrict out) {
@@ -215,4 +216,4 @@ static void attend_segment(const Attention *a, size_t query, size_t first, size_
 }
 
 #define GENERIC_KERNELS                                                                            \
-    VECTOR_KERNELS, .attend_strip = attend_strip, .attend_segment = attend_segment
+    VECTOR_KERNELS, LAYER_KERNELS, .attend_strip = attend_strip, .attend_segment = attend_segment

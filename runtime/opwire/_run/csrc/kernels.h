@@ -5,6 +5,7 @@
  * then take those of integer_products.h. */
 #pragma once
 
+#include "layers.h"
 #include "layout.h"
 
 enum {
@@ -94,6 +95,8 @@ typedef struct {
     void (*dots)(const float *x, const float *matrix, size_t rows, size_t width, float *out);
     /* out += factor * x */
     void (*add_scaled)(const float *x, float factor, size_t n, float *out);
+
+    LayerKernels layers;
 } Kernels;
 
 /* The most tokens in a run for which each has the result that it would have alone. */

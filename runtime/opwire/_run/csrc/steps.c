@@ -1,7 +1,7 @@
 /* The light kinds of step, each a check beside its run, and the table of all kinds. */
-#include "steps.h"
-
 #include <math.h>
+
+#include "layer_steps.h"
 
 enum {
     TASK_VALUES = 8192, /* less than this is done before another thread could start */
@@ -47,7 +47,7 @@ static bool require_other(bool holds) {
     return require(holds, "the second operand has the wrong size");
 }
 
-static bool to_choice(const char *name, const char *const names[], int count, int *choice) {
+bool to_choice(const char *name, const char *const names[], int count, int *choice) {
     for (*choice = 0; *choice < count && strcmp(names[*choice], name);) ++*choice;
     return require(*choice < count, "unknown function");
 }
@@ -299,5 +299,6 @@ const StepKind STEP_KINDS[] = {
     {"dots", check_dots, run_dots},
     {"append", check_append, run_append},
     {"embed", check_embed, run_embed},
+    LAYER_STEP_KINDS,
     {0},
 };

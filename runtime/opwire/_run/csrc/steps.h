@@ -92,6 +92,9 @@ INLINE bool has_size(Span span, size_t count) {
     return require(span.count == count, "a buffer has the wrong size");
 }
 
+/* The place of `name` among `names`. */
+bool to_choice(const char *name, const char *const names[], int count, int *choice);
+
 /* The two large kinds, in matmul.c and attention.c. */
 enum { MAX_MATRICES = 4 };
 Check check_matmul, check_attention;

@@ -28,8 +28,11 @@ class Assembler:
         memory: Memory,
         packed: Mapping[Tensor, Array],
         tables: Mapping[Tensor, Array],
+        derived: Mapping[object, Array],
+        staging: Array,
         run: Callable[[engine.Program, int], int],
     ) -> None:
+        self.derived, self.staging = derived, staging
         self._plan, self._memory, self._run = plan, memory, run
         self._packed, self._tables = packed, tables
         self._angles: dict[tuple[object, ...], Array] = {}

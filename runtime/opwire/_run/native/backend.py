@@ -9,6 +9,7 @@ import numpy as np
 
 import opwire_graph as ir
 from opwire._base.errors import BackendUnavailable, InvalidInput
+from opwire._plan.chains import Chain
 from opwire._plan.plan import Plan
 from opwire._plan.wiring import Step
 from opwire._run.backend import Lowered, Task
@@ -16,6 +17,7 @@ from opwire._run.csrc import engine
 from opwire._run.memory import Memory, allocate
 from opwire._run.native.assembler import Assembler
 from opwire._run.native.cores import usable_cores
+from opwire._run.native.forms import Derived, Form
 from opwire._run.native.lowering import Native, lower
 from opwire._run.numpy import NumPyBackend, numpy_task
 from opwire._tensors.spec import Array
@@ -26,7 +28,7 @@ _PIECE_ROWS = 4096  # repacked at once; a whole number of strips
 
 class NativeBackend:
     name = "native"
-    fusions: Collection[type] = (ir.SwiGlu, ir.GeGlu)
+    fusions: Collection[type] = (Chain, ir.SwiGlu, ir.GeGlu)
 
     def __init__(self, memory: Memory, threads: int | None) -> None:
         threads = threads or min(usable_cores(), engine.MAX_THREADS)
@@ -41,6 +43,7 @@ class NativeBackend:
         self.exact_tokens = self._machine.engine.exact_tokens()
         self._packed: dict[Tensor, Array] = {}
         self._tables: dict[Tensor, Array] = {}  # for look-ups
+        self._derived: dict[object, Array] = {}
 
     def lower(self, plan: Plan) -> Lowered:
         natives = lower(plan, self._memory.weights, self._machine.engine)
@@ -59,13 +62,16 @@ class NativeBackend:
         copies.update(
             {(t, "table"): _copied_bytes(t) for t in _mapped(natives.values())}
         )
+        derived = _derived(natives.values())
+        copies.update({key: each.nbytes for key, each in derived.items()})
+        kept = [form.kept for form in _forms(natives.values())]
         return Lowered(
             partial(self._compile, plan, natives),
             set(natives),
             arrays,
-            _scratch_bytes(natives.values()) + sum(angles.values()),
+            sum([*_scratch_bytes(natives.values()), *angles.values(), *kept]),
             copies,
-            copy_to_pack,
+            max([copy_to_pack, *(each.passing_bytes for each in derived.values())]),
         )
 
     def release_scratch(self) -> None:
@@ -74,6 +80,7 @@ class NativeBackend:
     def release_weights(self) -> None:
         self._packed.clear()
         self._tables.clear()
+        self._derived.clear()
 
     def _compile(
         self, plan: Plan, natives: Mapping[Step, Native], stepwise: bool
@@ -83,10 +90,13 @@ class NativeBackend:
             # A copy is made once. A view is made anew, which checks its file's length.
             if table not in self._tables or is_stored_as_read(table):
                 self._tables[table] = stored_rows(table)
-        self._machine.reserve(_scratch_bytes(natives.values()))
+        self._derive(plan, _derived(natives.values()))
+        machine = self._machine
+        machine.reserve(*_scratch_bytes(natives.values()))
 
+        weights = self._packed, self._tables, self._derived
         assembler = Assembler(
-            plan, self._memory, self._packed, self._tables, self._machine.run
+            plan, self._memory, *weights, machine.staging, machine.run
         )
         tasks: list[Task] = []
         working = [step for step in plan.steps if not plan.is_view(step)]
@@ -100,6 +110,24 @@ class NativeBackend:
                 natives[step].emit(assembler, *step.inputs, *step.outputs)
             tasks += assembler.finish()
         return tasks
+
+    def _derive(self, plan: Plan, wanted: Mapping[object, Derived]) -> None:
+        missing = {
+            key: each for key, each in wanted.items() if key not in self._derived
+        }
+        total = sum(each.nbytes for each in missing.values())
+        block = allocate(total, "the repacked weights", huge_pages=True)
+        for key, each in missing.items():
+            floats, block = (
+                block[: 4 * each.floats].view(np.float32),
+                block[each.nbytes :],
+            )
+            each.fill(
+                *[self._memory.array(plan, name) for name in each.sources], floats
+            )
+            self._derived[key] = floats
+            if tensor := self._memory.weights.get(plan.buffers[each.sources[0]].owner):
+                release_pages(tensor)
 
     def _repack(self, tensors: list[Tensor]) -> None:
         """Pack in the order of use, so that a run reads straight through the block."""
@@ -132,10 +160,13 @@ class _Machine:
 
     def release(self) -> None:
         self._scratch = allocate(0, "scratch")
+        self.staging = self._scratch.view(np.float32)
 
-    def reserve(self, nbytes: int) -> None:
-        if nbytes > self._scratch.nbytes:
-            self._scratch = allocate(nbytes, "scratch")
+    def reserve(self, scratch: int, staging: int) -> None:
+        if scratch > self._scratch.nbytes:
+            self._scratch = allocate(scratch, "scratch")
+        if staging > self.staging.nbytes:
+            self.staging = allocate(staging, "scratch").view(np.float32)
 
     def run(self, program: engine.Program, past: int) -> int:
         return program.run(self.engine, self._scratch, past)
@@ -170,5 +201,15 @@ def _copied_bytes(tensor: Tensor) -> int:
     return 0 if is_stored_as_read(tensor) else tensor.nbytes
 
 
-def _scratch_bytes(natives: Iterable[Native]) -> int:
-    return max((native.scratch for native in natives), default=0)
+def _forms(natives: Iterable[Native]) -> list[Form]:
+    return [native.form for native in natives if native.form]
+
+
+def _derived(natives: Iterable[Native]) -> dict[object, Derived]:
+    return {key: each for form in _forms(natives) for key, each in form.derived.items()}
+
+
+def _scratch_bytes(natives: Collection[Native]) -> tuple[int, int]:
+    """The engine's own, and that for staged copies."""
+    scratch = max((native.scratch for native in natives), default=0)
+    return scratch, 4 * max((form.staging for form in _forms(natives)), default=0)

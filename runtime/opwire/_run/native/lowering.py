@@ -10,14 +10,16 @@ from functools import partial
 from itertools import groupby
 
 import opwire_graph as ir
+from opwire._plan.chains import MOST_VALUES
 from opwire._plan.plan import Plan
 from opwire._plan.wiring import Step
 from opwire._run.csrc import engine
 from opwire._run.native.assembler import Assembler
+from opwire._run.native.forms import Form
+from opwire._run.native.layers import lower_layer
 from opwire._tensors.tensor import Tensor
 
 _TENSOR_TYPES = frozenset(engine.tensor_types())
-_MOST_VALUES = 2**31 - 1  # in one buffer, for the C side's arithmetic
 _ROW_VALUES = 8192  # what an elementwise step is cut into, where its shape allows
 _TINY_WORK = 4096  # sums or products
 
@@ -41,6 +43,7 @@ class Native:
     repacked: Tensor | None = None
     mapped: Tensor | None = None  # a weight that is read where it is stored
     angles: tuple[tuple[object, ...], int] | None = None  # a table's key and bytes
+    form: Form | None = None  # the needs of a float32 layer
 
 
 def lower(
@@ -49,7 +52,7 @@ def lower(
     """Lower steps to C, except one or two tiny ones between NumPy steps."""
     ctx = _Context(plan, weights, machine)
     steps = [step for step in plan.steps if not plan.is_view(step)]
-    forms = {step: ctx.native(step) for step in steps}
+    forms = {step: ctx.native(step) or ctx.layer(step) for step in steps}
     runs = [(k, [*run]) for k, run in groupby(steps, partial(_is_tiny, plan))]
     for (_, before), (is_tiny, run), (_, after) in zip(
         runs, runs[1:], runs[2:], strict=False
@@ -65,7 +68,7 @@ def _are_dense(plan: Plan, names: Iterable[str]) -> bool:
         spec = plan.specs[name]
         is_plain = spec.dtype in ("float32", "int64") or plan.is_halved(name)
         is_plain = is_plain and name not in plan.orders
-        if not (is_plain and 0 < spec.size <= _MOST_VALUES):
+        if not (is_plain and 0 < spec.size <= MOST_VALUES):
             return False
     return True
 
@@ -99,6 +102,11 @@ class _Context:
             is_dense = _are_dense(self.plan, names)
             self._memo[key] = rule(self, step.op, *names) if is_dense else None
         return self._memo[key]
+
+    def layer(self, step: Step) -> Native | None:
+        if not (add := lower_layer(form := Form(self.plan, self.machine), step)):
+            return None
+        return Native(lambda a, *_: add(a), form.scratch, form=form)
 
     def shape(self, name: str) -> tuple[int, ...]:
         return self.plan.specs[name].shape

@@ -1,0 +1,134 @@
+"""Time ONNX models beside onnxruntime, in turns, and check that the two agree.
+
+    python benchmarks/onnx_speed.py FOLDER [NAME...] [--memory | --lengths]
+
+FOLDER keeps the files that onnx_models.py makes. A figure is a median.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+from statistics import geometric_mean, mean, median
+from time import perf_counter, sleep
+
+import numpy as np
+import onnxruntime
+from onnx_models import NAMES, model_path, random_inputs
+
+import opwire
+
+
+def peer(path: Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(path, options)
+
+
+def in_turns(path: Path, program, batches, threads: int, seconds: float) -> list[float]:
+    """Milliseconds for a run of each, over all of `batches`."""
+    ours, theirs = opwire.Session(program, threads=threads), peer(path, threads)
+    expected = theirs.run(None, batches[0])
+    for found, wanted in zip(ours.run(batches[0]).values(), expected, strict=True):
+        assert abs(found - wanted).max() <= 1e-3 * abs(wanted).max(), path
+    times, end = ([], []), perf_counter() + seconds
+    while len(times[0]) < 5 or perf_counter() < end:
+        for run, own in zip(
+            (ours.run, lambda x: theirs.run(None, x)), times, strict=True
+        ):
+            sleep(0.005)  # for the other's threads to stop spinning
+            run(batches[0])
+            start = perf_counter()
+            for inputs in batches:
+                run(inputs)
+            own.append((perf_counter() - start) / len(batches))
+    return [1000 * median(own) for own in times]
+
+
+def speeds(paths: dict[str, Path], options: argparse.Namespace) -> None:
+    ratios = []
+    print("| Model | opwire, ms | onnxruntime, ms | Ratio |\n| --- | --- | --- | --- |")
+    for name, path in paths.items():
+        program = opwire.from_onnx(path)
+        batches = [random_inputs(program.inputs, options.batch, options.length)] * 2
+        ours, theirs = in_turns(
+            path, program, batches, options.threads, options.seconds
+        )
+        ratios.append(theirs / ours)
+        print(f"| {name} | {ours:.1f} | {theirs:.1f} | {ratios[-1]:.2f} |", flush=True)
+    print(f"| Geometric mean | | | {geometric_mean(ratios):.2f} |")
+
+
+def lengths(path: Path, options: argparse.Namespace) -> None:
+    """Random lengths from 5 to 35, beside their mean."""
+    program, rng = opwire.from_onnx(path), np.random.default_rng(0)
+    drawn = rng.permutation([*range(5, 36)] * 3).tolist()
+    varied = [random_inputs(program.inputs, 1, length) for length in drawn]
+    fixed = [random_inputs(program.inputs, 1, round(mean(drawn)))] * len(drawn)
+    for label, batches in ("fixed", fixed), ("varied", varied):
+        ours, theirs = in_turns(
+            path, program, batches, options.threads, options.seconds
+        )
+        print(f"{label}: opwire {ours:.2f} ms, onnxruntime {theirs:.2f} ms")
+    session = opwire.Session(program, threads=options.threads)
+    session.run(random_inputs(program.inputs, 1, 36))
+    start = perf_counter()
+    for length in range(5, 36):
+        session.run(varied[drawn.index(length)])
+    print(f"a length's first run: {(perf_counter() - start) / 31 * 1000:.2f} ms")
+
+
+def resident(runtime: str, path: str, inputs: str, threads: str) -> None:
+    """Print how far this process grows at most, from loading to a second run."""
+
+    def status(key: str) -> int:
+        lines = Path("/proc/self/status").read_text().splitlines()
+        return next(1024 * int(line.split()[1]) for line in lines if key in line)
+
+    arrays, before = dict(np.load(inputs)), status("VmRSS")
+    if runtime == "onnxruntime":
+        session, arguments = peer(Path(path), int(threads)), (None, arrays)
+    else:
+        load = opwire.from_onnx if path.endswith(".onnx") else opwire.load_program
+        session, arguments = opwire.Session(load(path), threads=int(threads)), (arrays,)
+    for _ in range(2):
+        session.run(*arguments)
+    print(status("VmHWM") - before)
+
+
+def memory(paths: dict[str, Path], options: argparse.Namespace) -> None:
+    print("| Model | Planned | From .opw | From .onnx | onnxruntime |")
+    print("| --- | --- | --- | --- | --- |")
+    saved, inputs = options.folder / "saved.opw", options.folder / "inputs.npz"
+    for name, path in paths.items():
+        (program := opwire.from_onnx(path)).save(saved)
+        arrays = random_inputs(program.inputs, options.batch, options.length)
+        np.savez(inputs, **arrays)
+        specs = {key: opwire.TensorSpec(x.shape, x.dtype) for key, x in arrays.items()}
+        plan = opwire.plan(program, inputs=specs, threads=options.threads)
+        sizes = [plan.peak_memory_bytes]
+        for runtime, file in ("opwire", saved), ("opwire", path), ("onnxruntime", path):
+            words = __file__, "--resident", runtime, file, inputs, str(options.threads)
+            sizes.append(int(subprocess.check_output([sys.executable, *words])))
+        print(f"| {name} |", *[f"{size / 1e6:.0f} |" for size in sizes], flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", default=NAMES)
+    for name, default in ("threads", 2), ("batch", 1), ("length", 128), ("seconds", 3):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--memory", action="store_true", help="in MB; needs Linux")
+    parser.add_argument("--lengths", action="store_true", help="of MiniLM's input")
+    options = parser.parse_args()
+    if options.lengths:
+        lengths(model_path(options.folder, "minilm"), options)
+    else:
+        paths = {name: model_path(options.folder, name) for name in options.names}
+        (memory if options.memory else speeds)(paths, options)
+
+
+if __name__ == "__main__":
+    resident(*sys.argv[2:]) if sys.argv[1:2] == ["--resident"] else main()
