@@ -14,9 +14,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-import tracemalloc
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from statistics import median

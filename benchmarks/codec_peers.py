@@ -12,7 +12,6 @@ from timing import Work
 import opwire_graph as ir
 
 
-
 def fields_of(op: Any) -> dict[str, Any]:
     return {name: getattr(op, name) for name in op.__match_args__}
 

@@ -36,5 +36,3 @@ def peak_bytes(work: Work) -> int:
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return peak
-
-

@@ -30,9 +30,9 @@ def deserialize(data: Buffer, *, lenient: bool = False) -> t.Graph:
 blank_Graph = wire.blank(t.Graph)
 
 
-def decode_Graph(r: Reader) -> Steps[t.Graph]:
+def decode_Graph(r: Reader) -> t.Graph:
     value = blank_Graph()
-    value.nodes = yield "nodes", lambda r: r.deep_items(decode_Node)
+    value.nodes = r.items(decode_Node, "nodes")
     value.__class__ = t.Graph
     return value
 
@@ -40,10 +40,10 @@ def decode_Graph(r: Reader) -> Steps[t.Graph]:
 blank_Node = wire.blank(t.Node)
 
 
-def decode_Node(r: Reader) -> Steps[t.Node]:
+def decode_Node(r: Reader) -> t.Node:
     value = blank_Node()
     value.id = r.number(n.U32, "id")
-    value.op = yield "op", decode_Op
+    value.op = decode_Op(r, "op")
     value.inputs = r.strings("inputs")
     value.outputs = r.strings("outputs")
     value.backend_hint = decode_BackendHint(r, "backend_hint")
@@ -627,10 +627,9 @@ def decode_TopValues(r: Reader) -> t.TopValues:
 blank_Lengths = wire.blank(t.Lengths)
 
 
-def decode_Lengths(r: Reader) -> Steps[t.Lengths]:
-    r.enter_variant("Lengths")
+def decode_Lengths(r: Reader) -> t.Lengths:
     value = blank_Lengths()
-    value.values = yield "values", lambda r: r.deep_items(decode_Length)
+    value.values = r.descend("values", lambda r: r.deep_items(decode_Length))
     value.__class__ = t.Lengths
     return value
 
@@ -638,10 +637,9 @@ def decode_Lengths(r: Reader) -> Steps[t.Lengths]:
 blank_Iota = wire.blank(t.Iota)
 
 
-def decode_Iota(r: Reader) -> Steps[t.Iota]:
-    r.enter_variant("Iota")
+def decode_Iota(r: Reader) -> t.Iota:
     value = blank_Iota()
-    value.length = yield "length", decode_Length
+    value.length = r.descend("length", decode_Length)
     value.__class__ = t.Iota
     return value
 
@@ -649,10 +647,9 @@ def decode_Iota(r: Reader) -> Steps[t.Iota]:
 blank_Broadcast = wire.blank(t.Broadcast)
 
 
-def decode_Broadcast(r: Reader) -> Steps[t.Broadcast]:
-    r.enter_variant("Broadcast")
+def decode_Broadcast(r: Reader) -> t.Broadcast:
     value = blank_Broadcast()
-    value.shape = yield "shape", lambda r: r.deep_items(decode_Length)
+    value.shape = r.descend("shape", lambda r: r.deep_items(decode_Length))
     value.__class__ = t.Broadcast
     return value
 
@@ -660,12 +657,11 @@ def decode_Broadcast(r: Reader) -> Steps[t.Broadcast]:
 blank_StridedSlice = wire.blank(t.StridedSlice)
 
 
-def decode_StridedSlice(r: Reader) -> Steps[t.StridedSlice]:
-    r.enter_variant("StridedSlice")
+def decode_StridedSlice(r: Reader) -> t.StridedSlice:
     value = blank_StridedSlice()
-    value.starts = yield "starts", lambda r: r.deep_items(decode_Length)
+    value.starts = r.descend("starts", lambda r: r.deep_items(decode_Length))
     value.steps = r.vector(n.I64, "steps")
-    value.shape = yield "shape", lambda r: r.deep_items(decode_Length)
+    value.shape = r.descend("shape", lambda r: r.deep_items(decode_Length))
     value.__class__ = t.StridedSlice
     return value
 
@@ -756,11 +752,10 @@ def decode_PoolNd(r: Reader) -> t.PoolNd:
 blank_Resize = wire.blank(t.Resize)
 
 
-def decode_Resize(r: Reader) -> Steps[t.Resize]:
-    r.enter_variant("Resize")
+def decode_Resize(r: Reader) -> t.Resize:
     value = blank_Resize()
     value.axis = r.number(n.I32, "axis")
-    value.length = yield "length", decode_Length
+    value.length = r.descend("length", decode_Length)
     value.filter = decode_ResizeFilter(r, "filter")
     value.grid = decode_ResizeGrid(r, "grid")
     value.scale = r.optional(lambda r: r.number(n.F32), "scale")

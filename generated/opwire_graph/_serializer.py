@@ -20,17 +20,17 @@ def serialize(value: t.Graph) -> bytes:
     return w.whole(encode_Graph, value)
 
 
-def encode_Graph(w: Writer, value: t.Graph) -> Steps[None]:
+def encode_Graph(w: Writer, value: t.Graph) -> None:
     if type(value) is not t.Graph:
         raise w.wrong_type("Graph", value)
-    yield "nodes", lambda w, item: w.deep_items(encode_Node, item), value.nodes
+    w.items(encode_Node, value.nodes, "nodes")
 
 
-def encode_Node(w: Writer, value: t.Node) -> Steps[None]:
+def encode_Node(w: Writer, value: t.Node) -> None:
     if type(value) is not t.Node:
         raise w.wrong_type("Node", value)
     w.number(n.U32, value.id, "id")
-    yield "op", encode_Op, value.op
+    encode_Op(w, value.op, "op")
     w.strings(value.inputs, "inputs")
     w.strings(value.outputs, "outputs")
     encode_BackendHint(w, value.backend_hint, "backend_hint")
@@ -300,26 +300,22 @@ def encode_TopValues(w: Writer, value: t.TopValues) -> None:
     w.boolean(value.largest, "largest")
 
 
-def encode_Lengths(w: Writer, value: t.Lengths) -> Steps[None]:
-    w.enter_variant("Lengths")
-    yield "values", lambda w, item: w.deep_items(encode_Length, item), value.values
+def encode_Lengths(w: Writer, value: t.Lengths) -> None:
+    w.descend("values", lambda w, item: w.deep_items(encode_Length, item), value.values)
 
 
-def encode_Iota(w: Writer, value: t.Iota) -> Steps[None]:
-    w.enter_variant("Iota")
-    yield "length", encode_Length, value.length
+def encode_Iota(w: Writer, value: t.Iota) -> None:
+    w.descend("length", encode_Length, value.length)
 
 
-def encode_Broadcast(w: Writer, value: t.Broadcast) -> Steps[None]:
-    w.enter_variant("Broadcast")
-    yield "shape", lambda w, item: w.deep_items(encode_Length, item), value.shape
+def encode_Broadcast(w: Writer, value: t.Broadcast) -> None:
+    w.descend("shape", lambda w, item: w.deep_items(encode_Length, item), value.shape)
 
 
-def encode_StridedSlice(w: Writer, value: t.StridedSlice) -> Steps[None]:
-    w.enter_variant("StridedSlice")
-    yield "starts", lambda w, item: w.deep_items(encode_Length, item), value.starts
+def encode_StridedSlice(w: Writer, value: t.StridedSlice) -> None:
+    w.descend("starts", lambda w, item: w.deep_items(encode_Length, item), value.starts)
     w.vector(n.I64, value.steps, "steps")
-    yield "shape", lambda w, item: w.deep_items(encode_Length, item), value.shape
+    w.descend("shape", lambda w, item: w.deep_items(encode_Length, item), value.shape)
 
 
 def encode_Gather(w: Writer, value: t.Gather) -> None:
@@ -363,10 +359,9 @@ def encode_PoolNd(w: Writer, value: t.PoolNd) -> None:
     w.boolean(value.counts_padding, "counts_padding")
 
 
-def encode_Resize(w: Writer, value: t.Resize) -> Steps[None]:
-    w.enter_variant("Resize")
+def encode_Resize(w: Writer, value: t.Resize) -> None:
     w.number(n.I32, value.axis, "axis")
-    yield "length", encode_Length, value.length
+    w.descend("length", encode_Length, value.length)
     encode_ResizeFilter(w, value.filter, "filter")
     encode_ResizeGrid(w, value.grid, "grid")
     w.optional(lambda w, item: w.number(n.F32, item), value.scale, "scale")

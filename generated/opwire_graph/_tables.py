@@ -827,7 +827,6 @@ TABLE: dict[str, Any] = {
     "magic": b"",
     "version": None,
     "root": "Graph",
-    "is_deep": True,
     "max_depth": MAX_DEPTH,
     "max_empty_items": MAX_EMPTY_ITEMS,
     "imports": [],

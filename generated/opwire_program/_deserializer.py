@@ -7,7 +7,6 @@ from . import _types as t
 from ._support import numbers as n
 from ._support import packed_legacy
 from ._support import packed_reader as wire
-from ._support.cursor import Steps
 from ._support.engine import Buffer
 from ._support.packed_reader import Reader
 
@@ -74,7 +73,7 @@ def decode_Declaration(r: Reader) -> t.Declaration:
 blank_Header = wire.blank(t.Header)
 
 
-def decode_Header(r: Reader) -> Steps[t.Header]:
+def decode_Header(r: Reader) -> t.Header:
     value = blank_Header()
     value.length = r.number(n.U64, "length")
     value.sha256 = r.vector(n.U8, "sha256", length=32)
@@ -86,7 +85,7 @@ def decode_Header(r: Reader) -> Steps[t.Header]:
     value.weights = r.items(decode_Declaration, "weights")
     value.constants = r.items(decode_Constant, "constants")
     value.blobs = r.items(decode_Blob, "blobs")
-    value.graph = yield "graph", _from_opwire_graph._deserializer.decode_Graph
+    value.graph = r.field(_from_opwire_graph._deserializer.decode_Graph, "graph")
     value.__class__ = t.Header
     return value
 

@@ -6,7 +6,6 @@ from . import _types as t
 from ._support import numbers as n
 from ._support import packed_legacy
 from ._support import packed_writer as wire
-from ._support.cursor import Steps
 from ._support.packed_writer import Writer
 
 uses_engine = _tables.ENGINE.is_used
@@ -48,7 +47,7 @@ def encode_Declaration(w: Writer, value: t.Declaration) -> None:
     w.string(value.role, "role")
 
 
-def encode_Header(w: Writer, value: t.Header) -> Steps[None]:
+def encode_Header(w: Writer, value: t.Header) -> None:
     if type(value) is not t.Header:
         raise w.wrong_type("Header", value)
     w.number(n.U64, value.length, "length")
@@ -65,7 +64,7 @@ def encode_Header(w: Writer, value: t.Header) -> Steps[None]:
     w.items(encode_Declaration, value.weights, "weights")
     w.items(encode_Constant, value.constants, "constants")
     w.items(encode_Blob, value.blobs, "blobs")
-    yield "graph", _from_opwire_graph._serializer.encode_Graph, value.graph
+    w.field(_from_opwire_graph._serializer.encode_Graph, value.graph, "graph")
 
 
 def encode_Fixed(w: Writer, value: t.Fixed) -> None:

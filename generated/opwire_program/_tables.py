@@ -84,7 +84,6 @@ TABLE: dict[str, Any] = {
     "magic": b"OPWP",
     "version": ("u32", 1, 2),
     "root": "Header",
-    "is_deep": True,
     "max_depth": MAX_DEPTH,
     "max_empty_items": MAX_EMPTY_ITEMS,
     "imports": [_from_opwire_graph._deserializer.TABLE],

@@ -1,6 +1,6 @@
 """How the declared types hold one another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
@@ -11,25 +11,47 @@ from .types import Container, Map, Named, Type, innermost
 def depths(schema: Schema) -> dict[str, int]:
     """The most levels that a value of each type can have. A recursive type has none."""
     found: dict[str, int] = {}
-
-    def depth(type_: Type) -> int:
-        if isinstance(type_, Container):
-            return 1 + isinstance(type_, Map) + depth(type_.item)
-        return found[type_.name] if isinstance(type_, Named) else 0
-
     for name in inner_types_first(schema, held=innermost):
-        fields = (f for record in records_of(schema.types[name]) for f in record.fields)
-        found[name] = 1 + max((depth(field.type) for field in fields), default=0)
+        levels = (n + found.get(held, 0) for held, n in _held_by(schema, name))
+        found[name] = 1 + max(levels, default=0)
+    return found
+
+
+def heights(schema: Schema) -> dict[str, int]:
+    """The most levels that can lie around each type. One in a recursion has none."""
+    holders: dict[str, list[tuple[str, int]]] = {name: [] for name in schema.types}
+    for name in schema.types:
+        for held, levels in _held_by(schema, name):
+            holders.get(held, []).append((name, 1 + levels))
+    found: dict[str, int] = {}
+    for name in _in_order({n: [h for h, _ in each] for n, each in holders.items()}):
+        found[name] = max((found[h] + levels for h, levels in holders[name]), default=0)
     return found
 
 
 def inner_types_first(schema: Schema, held: Callable[[Type], Type]) -> list[str]:
     """The types that lead into no cycle, each after those that it holds."""
-    order: TopologicalSorter[str] = TopologicalSorter()
+    needs = {}
     for name, declaration in schema.types.items():
         cores = (held(f.type) for r in records_of(declaration) for f in r.fields)
-        order.add(name, *(core.name for core in cores if isinstance(core, Named)))
-    with suppress(CycleError):  # the sorter still gives all that no cycle blocks
+        needs[name] = [core.name for core in cores if isinstance(core, Named)]
+    return _in_order(needs)
+
+
+def _held_by(schema: Schema, name: str) -> Iterator[tuple[str, int]]:
+    """For each field: its declared type if it has one, and the levels around that."""
+    for record in records_of(schema.types[name]):
+        for type_ in (field.type for field in record.fields):
+            levels = 0
+            while isinstance(type_, Container):
+                levels, type_ = levels + 1 + isinstance(type_, Map), type_.item
+            yield type_.name if isinstance(type_, Named) else "", levels
+
+
+def _in_order(needs: Mapping[str, Iterable[str]]) -> list[str]:
+    """Each name after those that it needs, leaving out all that a cycle blocks."""
+    order = TopologicalSorter(needs)
+    with suppress(CycleError):
         order.prepare()
     names: list[str] = []
     while ready := order.get_ready():

@@ -72,6 +72,7 @@ class Sampler:
             for name, declaration in schema.types.items()
             if not isinstance(declaration, Record)
         }
+        self.named = {(n, c.name): c for n, cases in self.cases.items() for c in cases}
 
     def _settle_costs(self) -> None:
         """The fewest parts that a value of each type can have, the cheapest first."""
@@ -106,7 +107,7 @@ class Sample:
 
     def __init__(self, sampler: Sampler, route: Route, choose: Choose) -> None:
         self._schema = sampler.schema
-        self._cases = sampler.cases
+        self._cases, self._named = sampler.cases, sampler.named
         self._choose = choose
         self._serial = itertools.count(1)  # plain values differ, so that a swap shows
         self._room = _MOST_PARTS
@@ -215,7 +216,7 @@ class Sample:
         ):
             return self._unknown(choice, choice.unknown.name, trail)
         if route and route[0] != ARRIVE:
-            cases = [case for case in cases if case.name == route[0]]
+            cases = [*filter(None, [self._named.get((choice.name, route[0]))])]
         if trail and (last := self._terminators.get(trail[0])):
             cases = [case for case in cases if case.name != last]
         case = self._pick(trail, Named(choice.name), cases)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ..._model.nesting import depths
+from ..._model.nesting import depths, heights
 from ..._model.schema import (
     Enum,
     Field,
@@ -50,7 +50,8 @@ from .names import Names
 from .packed_table import entry, field_entries, none_at, size_entry
 from .scope import OutsideScope
 
-# Values nest by plain calls up to this many levels, and beyond it by yielding steps.
+# Values nest by plain calls for this many levels below the root, and above the leaves.
+# Between those, and in a recursion, they nest by yielding steps.
 _SHALLOW = 64
 
 
@@ -115,7 +116,6 @@ def describe_packed(schema: Schema, names: Names) -> dict[str, object]:
         "decode_root": codecs.function(root, "r"),
         "encode_root": codecs.function(root, "w"),
         "root_entry": entry(root, OutsideScope(schema, names)),
-        "is_deep": codecs.is_deep(root),
     }
 
 
@@ -126,7 +126,8 @@ class _Codecs:
         self.layout = layout_of(schema)
         self._schema, self._names = schema, names
         self._scope = OutsideScope(schema, names)
-        self._shallow = {name for name, n in depths(schema).items() if n <= _SHALLOW}
+        levels = *depths(schema).items(), *heights(schema).items()
+        self._shallow = {name for name, n in levels if n <= _SHALLOW}
 
     def is_deep(self, stored: Stored) -> bool:
         core = core_of(stored)
@@ -142,7 +143,9 @@ class _Codecs:
             width=choice.width,
             fallback=number_of(choice, choice.fallback),
             absent=absent,
-            variants=[self.record(v) for v in cases.values() if isinstance(v, Variant)],
+            variants=[
+                self.record(v, choice) for v in cases.values() if isinstance(v, Variant)
+            ],
             members={
                 n: (
                     "None"
@@ -165,13 +168,14 @@ class _Codecs:
             ),
         )
 
-    def record(self, record: Record) -> RecordCodec:
+    def record(self, record: Record, union: Union | Enum | None = None) -> RecordCodec:
         parts, attributes = self.layout.parts_of(record), self._names.fields(record)
         codec = RecordCodec(
             name=self._names.classes[record.name],
             key=literals.string(record.name),
             tag=record.tag if isinstance(record, Variant) else None,
-            is_deep=any(self.is_deep(part.stored) for part in parts),
+            is_deep=(union or record).name not in self._shallow
+            and any(self.is_deep(part.stored) for part in parts),
             entries=[*field_entries(record, parts, self._scope)],
         )
         for group in _groups(parts):
@@ -196,7 +200,7 @@ class _Codecs:
 
     def _block(self, codec: RecordCodec, part: Part, names: dict[str, str]) -> Block:
         field, key = part.field, _key(part)
-        steps = [self._step(part, names)]
+        steps = [self._step(part, names, codec.is_deep)]
         if field.align != 1:
             steps.append(
                 Step(f"r.align({field.align}, {key})", f"w.align({field.align})")
@@ -214,7 +218,7 @@ class _Codecs:
         otherwise = Step(f"{value} = {default}", f"w.omit({value}, {default}, {key})")
         return Block(steps, versions, otherwise)
 
-    def _step(self, part: Part, attributes: dict[str, str]) -> Step:
+    def _step(self, part: Part, attributes: dict[str, str], yields: bool) -> Step:
         stored, key = part.stored, _key(part)
         if isinstance(stored, Unused):
             filler = literals.number(stored.filler, "_accept")
@@ -227,6 +231,11 @@ class _Codecs:
             read, write = f"r.length({kind}, {key})", f"w.count({kind}, {measured})"
             return Step(f"{count} = {read}", f"{count} = {write}")
         value = f"value.{attributes[part.field.name]}"
+        if self.is_deep(stored) and not yields:
+            read, write = (
+                f"{s}.descend({key}, {self.function(stored, s)}" for s in "rw"
+            )
+            return Step(f"{value} = {read})", f"{write}, {value})")
         if self.is_deep(stored):
             read, write = (f"yield {key}, {self.function(stored, s)}" for s in "rw")
             return Step(f"{value} = {read}", f"{write}, {value}")

@@ -14,7 +14,7 @@ from .packed_output import OUT_OF_RANGE, Output
 
 Encode: TypeAlias = Callable[["Writer", Any], Steps[None] | None]
 
-_SHORT = [f"{size:c}\0\0\0" for size in range(256)]  # faster than `pack`
+_SHORT = [f"{size:c}\0\0\0" for size in range(128)]  # faster than `pack`
 
 
 class Writer(Output):
@@ -102,7 +102,7 @@ class Writer(Output):
         self, kind: Number, value: object, key: str = "", length: Number | int = U32
     ) -> None:
         """`items` that are numbers, where `struct` knows them."""
-        if length is U32 and type(value) is tuple and len(value) < 256:
+        if length is U32 and type(value) is tuple and len(value) < len(_SHORT):
             self.out.append(_SHORT[len(values := value)])
         else:
             values = self.begin(value, length, key)
@@ -120,12 +120,13 @@ class Writer(Output):
             try:
                 text = _SHORT[len(value)]
                 for each in value:
-                    if type(each) is not str or not each.isascii():
+                    if type(each) is not str:
                         break
                     text = f"{text}{_SHORT[len(each)]}{each}"
                 else:
-                    self.out.append(text)
-                    return
+                    if text.isascii():
+                        self.out.append(text)
+                        return
             except IndexError:
                 pass
         self.items(Writer.string, value, key)

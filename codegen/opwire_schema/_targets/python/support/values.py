@@ -6,13 +6,13 @@ Nothing here recurses, so a value may be nested to any depth.
 import enum
 import math
 import struct
-from dataclasses import FrozenInstanceError, dataclass
 from itertools import chain
 from typing import (
     TYPE_CHECKING,
     Any,
     ClassVar,
     NoReturn,
+    Self,
     TypeAlias,
     TypeVar,
     dataclass_transform,
@@ -62,20 +62,50 @@ class Value:
     def __reduce__(self) -> tuple[Any, ...]:
         return _assemble, _flatten(self)
 
+    def __replace__(self, /, **changes: Any) -> Self:
+        fields = {name: getattr(self, name) for name in self.__match_args__}
+        return type(self)(**fields | changes)
+
+
+class _FromDataclass:
+    """An attribute by which `dataclasses` knows a class, worked out on first use.
+
+    Importing that module, and calling it for each class, would double the import time.
+    """
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, _: object, cls: type[Value]) -> object:
+        from dataclasses import make_dataclass
+
+        fields = [(name, cls.__annotations__[name]) for name in cls.__match_args__]
+        twin = make_dataclass(
+            "_", fields, init=False, repr=False, eq=False, frozen=True
+        )
+        setattr(cls, self.name, found := getattr(twin, self.name))
+        return found
+
 
 @dataclass_transform(eq_default=False, frozen_default=True)
 def frozen(cls: type[T]) -> type[T]:
     """Make a frozen, slotted dataclass, keeping its `__init__` and Value's methods."""
-    # With `frozen=True`, dataclass compiles two methods for each class, which doubles
-    # the time to import it. They also fail with a TypeError on a misspelt name.
-    cls = dataclass(slots=True, init=False, eq=False, repr=False)(cls)
-    vars(cls)["__dataclass_params__"].frozen = True
-    for method in ("__setattr__", "__delattr__"):
-        setattr(cls, method, _refuse_change)
-    return cls
+    body = {k: v for k, v in vars(cls).items() if k not in ("__dict__", "__weakref__")}
+    fields = tuple(name for name in cls.__annotations__ if name not in body)
+    body |= {
+        "__slots__": fields,
+        "__match_args__": fields,
+        "__setattr__": _refuse_change,
+        "__delattr__": _refuse_change,
+        "__dataclass_fields__": _FromDataclass(),
+        "__dataclass_params__": _FromDataclass(),
+    }
+    return type(cls.__name__, cls.__bases__, body)
 
 
 def _refuse_change(self: Value, name: str, *_: object) -> NoReturn:
+    from dataclasses import FrozenInstanceError
+
     raise FrozenInstanceError(
         f"cannot change {name!r}: {type(self).__name__} is frozen; "
         "dataclasses.replace makes a changed copy"
