@@ -184,3 +184,10 @@ def test_a_message_that_cannot_fit(chat):
     result, _ = chat("word " * 40, "--context", 26)
     assert result.exit_code == 2
     assert "leaves no room in a context of 26" in result.stderr
+
+
+def test_a_graph_with_a_model_as_its_weights_takes_a_prompt(tmp_path):
+    invoke("extract", DOT_MODEL, "-o", graph := tmp_path / "graph")
+    options = "-p", PROMPT, "-n", 3
+    result = invoke("run", graph, "--weights", DOT_MODEL, *options)
+    assert result.stdout == invoke("run", DOT_MODEL, *options).stdout != ""

@@ -1,6 +1,7 @@
 """`cache_type="float16"`."""
 
 import copy
+import json
 import pickle
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 
 import opwire
 import opwire_graph as ir
+from graphs import graph
 from models.samples import DOT_MODEL, LLAMA, edited, expected, sample
+from opwire_command import invoke
 
 
 @pytest.mark.parametrize(
@@ -57,6 +60,25 @@ def test_refusals():
         relu = ir.Node(0, ir.Relu(), node.outputs[:1], [f"{node.outputs[0]}!"], None)
         return [node, relu] if isinstance(node.op, ir.KvCache) else [node]
 
-    graph = edited(opwire.extract_graph(LLAMA), read_the_keys)
+    peeking = edited(opwire.extract_graph(LLAMA), read_the_keys)
     with pytest.raises(opwire.Unsupported, match="other than by attention"):
-        opwire.load_model(LLAMA, graph=graph, cache_type="float16")
+        opwire.load_model(LLAMA, graph=peeking, cache_type="float16")
+
+
+def test_sessions_and_plans_take_the_type(backend):
+    ids = expected(LLAMA)[0]
+    options = {"backend": backend, "cache_type": "float16"}
+    model = opwire.load_model(LLAMA, **options)
+    session = opwire.Session(model.graph, weights=LLAMA, **options)
+    assert np.array_equal(session.run({"input_ids": ids})["logits"], model.logits(ids))
+    report = invoke("plan", LLAMA, "--cache-type", "float16", "--format", "json").stdout
+    assert json.loads(report)["usage"]["caches"] == model.plan().usage["caches"]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int64"])
+def test_rows_that_are_not_float32_are_left_alone(dtype):
+    nodes = graph((ir.Relu(), "pos", "counted"), (ir.KvCache(), "k v", "keys values"))
+    session = opwire.Session(nodes, cache_type="float16")
+    rows = np.full((1, 5000), 2049, dtype)
+    keys = session.run({"pos": [0], "k": rows, "v": rows})["keys"]
+    np.testing.assert_array_equal(keys, rows, strict=True)

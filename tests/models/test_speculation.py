@@ -118,8 +118,8 @@ def test_the_flags(drafts):
 @pytest.mark.parametrize("kind", ["q8_0", "q4_k_m"])
 def test_smollm2_quotes_in_few_runs(drafts, kind):
     model = opwire.load_model(PEERS / f"models/smol-{kind}.gguf")
-    code = "def area(width, height):\n    size = width * height\n    return size\n\n"
-    plain = model.complete(code * 2 + "def area(", 40)
+    notice = "The ferry leaves at nine from the old pier, unless there is fog.\n"
+    plain = model.complete(notice * 4, 40)
     drafts.clear()
-    assert model.complete(code * 2 + "def area(", 40, speculate=True) == plain
+    assert model.complete(notice * 4, 40, speculate=True) == plain
     assert len(drafts) < len(plain.ids) / 2

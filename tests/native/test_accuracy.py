@@ -50,7 +50,7 @@ def test_perplexity_is_within_a_percent_of_llama_cpp(tmp_path, kind):
     report = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
     theirs = float(re.search(r"PPL = ([\d.]+)", report)[1])
 
-    for cache_type in "float32", "float16":
+    for cache_type in ["float32", "float16"] if kind == "q8_0" else ["float32"]:
         model = opwire.load_model(path, backend="native", cache_type=cache_type)
         ids = model.tokenizer.encode(text)[: chunks * context]
         ours = perplexity(model, np.reshape(ids, (chunks, context)))

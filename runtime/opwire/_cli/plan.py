@@ -11,7 +11,13 @@ import click
 from opwire._base.errors import ContractViolation, ResourceLimitExceeded
 from opwire._base.files import refuse_overwriting, replacing
 from opwire._base.text import table
-from opwire._cli.options import PATH, POSITIVE, backend_option, max_memory_option
+from opwire._cli.options import (
+    PATH,
+    POSITIVE,
+    backend_option,
+    cache_type_option,
+    max_memory_option,
+)
 from opwire._cli.own_ops import ops_option
 from opwire._cli.reporting import (
     as_length,
@@ -50,6 +56,7 @@ _COLUMNS = ("step", "op", "runs", "value", "spec", "size", "live", "place")
 @click.option("--graph", type=PATH, help="Plan this graph on a model's weights.")
 @ops_option
 @click.option("--context", type=POSITIVE, help="The rows of each cache.")
+@cache_type_option
 @max_memory_option
 @backend_option
 @click.option("--no-rewrite", is_flag=True, help="Plan every node as it is written.")
@@ -63,6 +70,7 @@ def plan(
     weights: Path | None,
     graph: Path | None,
     context: int | None,
+    cache_type: str,
     max_memory: int | None,
     backend: str,
     no_rewrite: bool,
@@ -99,6 +107,7 @@ def plan(
             context=context or subject.context,
             contract=subject.contract_within(max_memory),
             rewrite=not no_rewrite,
+            cache_type=cache_type,
             check=False,
         )
     if svg:

@@ -1,5 +1,6 @@
 """`opwire run`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -61,7 +62,13 @@ def run(
         )
     files = Files(options.pop("inputs"), options.pop("output"), options.pop("weights"))
     as_path(source)  # refuses one that cannot be looked up
-    if is_for_arrays(source, files):
+    if (
+        files.weights
+        and prompt
+        and not (files.inputs or files.output or options["graph"])
+    ):
+        source, options["graph"] = str(files.weights), Path(source)
+    elif is_for_arrays(source, files):
         run_program(source, files, options)
         return
     settings = Settings(**options)

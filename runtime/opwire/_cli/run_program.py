@@ -21,7 +21,14 @@ if TYPE_CHECKING:
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _GENERAL_OPTIONS = ("source", "max_memory", "ops", "profile", "rounds", "style")
-_SESSION_OPTIONS = ("backend", "threads", "seed", "context", "check_finite")
+_SESSION_OPTIONS = (
+    "backend",
+    "threads",
+    "seed",
+    "context",
+    "cache_type",
+    "check_finite",
+)
 
 
 class Files(NamedTuple):

@@ -51,10 +51,6 @@ class Model:
         cache_type: str = "float32",
         check_finite: bool = False,
     ) -> None:
-        if cache_type not in ("float32", "float16"):
-            raise InvalidInput(
-                f"cache_type is {cache_type!r}, expected 'float32' or 'float16'"
-            )
         if context is None:
             context = min(parts.context, DEFAULT_CONTEXT)
         make_executor = partial(
@@ -64,7 +60,7 @@ class Model:
             threads=threads,
             context=context,
             contract=Contract(max_memory_bytes),
-            half_caches=cache_type == "float16",
+            cache_type=cache_type,
             check_finite=check_finite,
         )
         self._parts, self._path = parts, parts.file.path.absolute()

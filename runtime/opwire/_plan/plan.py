@@ -150,7 +150,9 @@ def make_plan(
     steps = wiring.steps if fusions is None else wiring.needed_for(outputs)
     specs = infer(steps, {**weights, **inputs}, window)
     # Rules see the rows as they were computed. Only their storage is narrower.
-    specs |= {n: TensorSpec(specs[n].shape, "float16") for n in window.halved}
+    halved = {name for name in window.halved if specs[name].dtype == "float32"}
+    specs |= {name: TensorSpec(specs[name].shape, "float16") for name in halved}
+    window = replace(window, halved=halved)
     folded: tuple[Step, ...] = ()
     if fusions is not None:
         folded, steps = fold(steps, weights)

@@ -54,6 +54,7 @@ class Session:
         context: int = DEFAULT_CONTEXT,
         contract: Contract | None = None,
         rewrite: bool = True,
+        cache_type: str = "float32",
         check_finite: bool = False,
     ) -> None:
         self._source = program
@@ -81,6 +82,7 @@ class Session:
                 contract=contract,
                 seed=seed,
                 rewrite=rewrite,
+                cache_type=cache_type,
                 check_finite=check_finite,
             )
         self._inputs = dict.fromkeys(executor.wiring.inputs)
@@ -259,6 +261,7 @@ def plan(
     context: int = DEFAULT_CONTEXT,
     contract: Contract | None = None,
     rewrite: bool = True,
+    cache_type: str = "float32",
     check: bool = True,
 ) -> Analysis:
     """What a Session with these arguments would do. `check` applies the memory limit.
@@ -275,6 +278,7 @@ def plan(
         context=context,
         contract=contract,
         rewrite=rewrite,
+        cache_type=cache_type,
     )
     analysis = session.analyze(dims, inputs)
     if check:

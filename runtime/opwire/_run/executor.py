@@ -15,6 +15,7 @@ import opwire_graph as ir
 from opwire._base.arguments import whole_number
 from opwire._base.errors import (
     ContractViolation,
+    InvalidInput,
     ResourceLimitExceeded,
     UnknownValue,
     Unsupported,
@@ -80,7 +81,7 @@ class Executor:
         contract: Contract = _NO_CONTRACT,
         seed: int | None = None,
         rewrite: bool = True,
-        half_caches: bool = False,
+        cache_type: str = "float32",
         check_finite: bool = False,
     ) -> None:
         if threads is not None:
@@ -89,7 +90,12 @@ class Executor:
         self.context = whole_number("context", context, least=1)
         self.contract = contract
         self.has_caches = bool(caches.cached_names(self.wiring.steps))
-        self._halved = caches.halved_names(self.wiring.steps) if half_caches else ()
+        if cache_type not in ("float32", "float16"):
+            raise InvalidInput(
+                f"cache_type is {cache_type!r}, expected 'float32' or 'float16'"
+            )
+        is_halved = cache_type == "float16"
+        self._halved = caches.halved_names(self.wiring.steps) if is_halved else ()
         alike: dict[object, TensorSpec] = {}  # the planner knows specs by identity
         self._weights: dict[str, TensorSpec] = {}
         for name, tensor in weights.items():
