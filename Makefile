@@ -9,6 +9,7 @@ C_SOURCES := $(wildcard runtime/opwire/_run/csrc/*.[ch] runtime/opwire_speedups/
 FUZZ := .venv/fuzz
 OLDEST := .venv/oldest
 SCHEMAS := $(wildcard schema/*.yaml)
+OTHER_TARGETS := --target rust --target cpp
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
 .PHONY: demo test test-pure test-oldest test-external test-arm sanitize fuzz generate drift review lint bench bench-codec
@@ -58,16 +59,19 @@ bench: $(READY) $(if $(ARGS),,bench-codec)
 bench-codec: $(CODEC_PEERS)
 	$(BIN)/python benchmarks/codec.py
 	$(BIN)/python benchmarks/wasm.py
+	$(BIN)/python benchmarks/targets.py
 
 generate: $(READY)
 	@for schema in $(SCHEMAS); do \
 		$(BIN)/opwire-schema generate $$schema -o generated && \
 		$(BIN)/opwire-schema reference $$schema -o $(REFERENCE) || exit; done
+	@$(BIN)/opwire-schema generate schema/graph.yaml -o generated $(OTHER_TARGETS)
 
 drift: $(READY)
 	@for schema in $(SCHEMAS); do \
 		$(BIN)/opwire-schema generate $$schema -o generated --check && \
 		$(BIN)/opwire-schema reference $$schema -o $(REFERENCE) --check || exit; done
+	@$(BIN)/opwire-schema generate schema/graph.yaml -o generated $(OTHER_TARGETS) --check
 
 # What has changed since this branch left main; on main itself, since the last commit
 # but one. `make review BASE=v1.0 FORMAT=markdown` chooses otherwise.

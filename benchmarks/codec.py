@@ -7,7 +7,6 @@ Contenders take turns, and each figure is a median. A time includes releasing wh
 made. The files come from the reference data: see docs/development.md.
 """
 
-import dataclasses
 import gc
 import importlib
 import os
@@ -20,12 +19,11 @@ from statistics import median
 from typing import Any
 
 from codec_peers import in_msgspec, in_protobuf
-from timing import Work, peak_bytes, race, show
+from timing import Work, peak_bytes, race, show, smollm2
 
 import opwire_graph as ir
 
 ROOT = Path(__file__).resolve().parents[1]
-GRAPH = ROOT / "tests/data/graph/smollm2-135m.graph"
 SHARED = Path(os.environ.get("OPWIRE_SHARED") or ROOT.parent / "shared")
 
 
@@ -42,22 +40,6 @@ def load_twice(name: str) -> tuple[Any, Any]:
     del os.environ["OPWIRE_PURE"]
     sys.modules |= first
     return engine, pure
-
-
-def smollm2(copies: int) -> bytes:
-    """The graph so many times over. No two copies share an id or a name."""
-    nodes = ir.deserialize(GRAPH.read_bytes()).nodes
-
-    def copy(node: ir.Node, number: int) -> ir.Node:
-        prefix = f"{number}." if number else ""
-        return dataclasses.replace(
-            node,
-            id=node.id + number * len(nodes),
-            inputs=[prefix + name for name in node.inputs],
-            outputs=[prefix + name for name in node.outputs],
-        )
-
-    return ir.serialize(ir.Graph([copy(n, c) for c in range(copies) for n in nodes]))
 
 
 def both_ways(package: Any, data: bytes) -> tuple[Work, Work]:

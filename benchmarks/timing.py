@@ -1,11 +1,33 @@
-"""Time contenders in turns, and show their ratios."""
+"""What the codecs' benchmarks share: their input, and timing contenders in turns."""
 
+import dataclasses
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from statistics import median
 
+import opwire_graph as ir
+
+GRAPH = Path(__file__).resolve().parents[1] / "tests/data/graph/smollm2-135m.graph"
+
 Work = Callable[[], object]
+
+
+def smollm2(copies: int) -> bytes:
+    """The graph so many times over. No two copies share an id or a name."""
+    nodes = ir.deserialize(GRAPH.read_bytes()).nodes
+
+    def copy(node: ir.Node, number: int) -> ir.Node:
+        prefix = f"{number}." if number else ""
+        return dataclasses.replace(
+            node,
+            id=node.id + number * len(nodes),
+            inputs=[prefix + name for name in node.inputs],
+            outputs=[prefix + name for name in node.outputs],
+        )
+
+    return ir.serialize(ir.Graph([copy(n, c) for c in range(copies) for n in nodes]))
 
 
 def race(contenders: Mapping[str, Work], rounds: int) -> dict[str, float]:

@@ -41,19 +41,20 @@ class Change(_Fields):
 def generate(
     schema: str | PathLike[str], output: str | PathLike[str], target: str = "python"
 ) -> Path:
-    """Write a schema's package into `output`, update its lock, and return its folder.
+    """Write a schema's package, crate or header into `output`, and return its path.
 
-    A faulty schema, or an edit that the lock refuses, is a SchemaError.
+    It updates the lock. A faulty schema, or an edit that the lock refuses, is a
+    SchemaError.
     """
     import click
 
-    from ._base.updates import apply_updates, plan_updates
+    from ._base.updates import apply_updates
     from ._language import load_schema
     from ._review.lock import lock_path
     from ._review.locking import update_lock
     from ._review.reports import as_text
     from ._review.review import Review
-    from ._targets import TARGETS
+    from ._targets import TARGETS, plan_output
 
     if target not in TARGETS:
         raise SchemaError(
@@ -67,10 +68,9 @@ def generate(
             f"{lock_path(model)} refuses this, and nothing was written. To break "
             "stored files on purpose, run `opwire-schema lock` with --accept."
         )
-    folder = Path(output) / language.folder_name(model)
-    updates = plan_updates(folder, language.generate(model), language.BANNER)
+    path, updates = plan_output(model, language, Path(output))
     apply_updates([*updates, *locked.updates])
-    return folder
+    return path
 
 
 def load(schema: str | PathLike[str]) -> Any:

@@ -16,6 +16,7 @@ _SUBCOMMANDS = {
     "opwire": "bench chat convert diff embed extract inspect plan run",
     "opwire-schema": (
         "decode diff encode explain generate json-schema lock migrate reference shipped"
+        " vectors"
     ),
 }
 

@@ -121,6 +121,18 @@ def test_packed_wire(page):
         shell("rm -f s.lock; opwire-schema generate s.yaml -o .; python use.py")
 
 
+def test_rust_and_cpp(page):
+    repository()
+    page.sh()
+    for file in "opwire_graph.hpp", "opwire_graph-rs/src/codec.rs":
+        assert (
+            Path("generated", file).read_bytes()
+            == (ROOT / "generated" / file).read_bytes()
+        )
+    page.sh()
+    assert '"error": "unknown_tag"' in Path("vectors.jsonl").read_text()
+
+
 def test_tutorial(page):
     def console(status):
         command, output = page.take("console").removeprefix("$ ").split("\n", 1)

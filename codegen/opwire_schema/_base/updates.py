@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,11 +46,13 @@ def plan_file(path: Path, text: str, banner: str) -> list[Update]:
     return [] if old == text else [Update(path, old, text)]
 
 
-def plan_updates(folder: Path, files: Mapping[str, str], banner: str) -> list[Update]:
+def plan_updates(
+    folder: Path, files: Mapping[str, str], banner: str, owns_folder: bool
+) -> list[Update]:
     """How `folder` differs from `files`. A file's first line shows its owner."""
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder}: this is a file, where the package's folder belongs")
-    patterns = {Path(name).with_stem("*") for name in files}
+    patterns = {Path(name).with_stem("*") for name in files if owns_folder}
     present = (path for pattern in patterns for path in folder.glob(str(pattern)))
     names = sorted({*files, *(p.relative_to(folder).as_posix() for p in present)})
     updates, foreign = [], []
@@ -85,7 +88,10 @@ def _generated_text(path: Path, banner: str) -> str | None:
     if path.is_symlink() or not path.is_file():
         return None
     content = read_bytes(path)
-    if not content.removeprefix(codecs.BOM_UTF8).startswith(banner.encode()):
+    if not re.match(
+        rb"(# |// )?" + re.escape(banner.encode()),
+        content.removeprefix(codecs.BOM_UTF8),
+    ):
         return None
     # git may check files out with CRLF, which is no drift.
     return content.decode(errors="replace").replace("\r\n", "\n")

@@ -6,7 +6,7 @@ from _opwire_common.commands import Commands
 
 from .._base.problems import UserError
 from .files import decode, encode, explain
-from .generating import generate, json_schema, lock, reference, shipped
+from .generating import generate, json_schema, lock, reference, shipped, vectors
 from .hooks import hook
 from .migrating import migrate
 from .reviewing import diff
@@ -27,6 +27,7 @@ class _Commands(Commands):
         encode,
         explain,
         reference,
+        vectors,
         json_schema,
         shipped,
         hook,

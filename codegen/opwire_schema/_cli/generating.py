@@ -13,7 +13,16 @@ import click
 
 from _opwire_common.commands import report
 
-from .common import PATH, SHIPPED, schema_argument, tell, write_output
+from .common import (
+    PATH,
+    SHIPPED,
+    codec_of,
+    refuse_overwriting,
+    schema_argument,
+    sources_of,
+    tell,
+    write_output,
+)
 
 if TYPE_CHECKING:
     from .._base.updates import Update
@@ -43,37 +52,54 @@ _reason = click.option("--reason", default="", help="Why; the lock keeps it.")
     required=True,
     help="The folder that the package goes into.",
 )
+@click.option(
+    "--target",
+    "targets",
+    type=click.Choice(["python", "rust", "cpp"]),
+    multiple=True,
+    default=["python"],
+    help="The language; python by default. May be repeated.",
+)
 @_check
 @_accept
 @_reason
 def generate(
-    schema_file: Path, output: Path, check: bool, accept: tuple[str, ...], reason: str
+    schema_file: Path,
+    output: Path,
+    targets: tuple[str, ...],
+    check: bool,
+    accept: tuple[str, ...],
+    reason: str,
 ) -> None:
-    """Generate the Python package of a schema.
+    """Generate the codec of a schema, in Python, Rust or C++.
 
-    SCHEMA is a YAML file. The package goes to DIR/PACKAGE/, and the lock beside the
-    schema is updated; an edit that breaks stored files is refused.
+    SCHEMA is a YAML file. The codec goes to DIR/PACKAGE/, DIR/PACKAGE-rs/ or
+    DIR/PACKAGE.hpp, and the lock beside the schema is updated; an edit that breaks
+    stored files is refused.
 
     \b
     opwire-schema generate demo.yaml -o generated
+    opwire-schema generate demo.yaml -o generated --target rust --target cpp
     """
-    from .._base.updates import plan_updates
     from .._language import load_schema
-    from .._targets import TARGETS
+    from .._targets import TARGETS, plan_output
 
-    schema = load_schema(schema_file)
-    target = TARGETS["python"]
-    folder = output / target.folder_name(schema)
+    schema, chosen = load_schema(schema_file), [
+        TARGETS[n] for n in dict.fromkeys(targets)
+    ]
     [locked] = _consult_locks([schema], accept, reason, seal=False)
-    updates = plan_updates(folder, target.generate(schema), target.BANNER)
+    planned = dict(plan_output(schema, target, output) for target in chosen)
+    updates = [update for each in planned.values() for update in each]
     # Outside git, a lock that nobody has asked for yet is not missed.
     updates += [u for u in locked.updates if u.old or locked.is_in_git or not check]
-    _carry_out(updates, folder, check)
+    shown = [path for path, each in planned.items() if each] or planned
+    _carry_out(updates, " and ".join(map(str, shown)), check)
     if check and updates:
         sys.exit(1)
-    for other in schema.imports:
-        if not (output / target.folder_name(other)).is_dir():
-            tell(f"{folder} needs {other.package}, which comes from {other.file}")
+    for target, path in zip(chosen, planned, strict=True):
+        for other in target.needs(schema):
+            if not (output / target.folder_name(other)).is_dir():
+                tell(f"{path} needs {other.package}, which comes from {other.file}")
 
 
 @click.command()
@@ -139,6 +165,24 @@ def reference(schema_file: Path, output: Path | None, check: bool) -> None:
         sys.exit(1)
 
 
+@click.command()
+@schema_argument
+@click.option(
+    "-o", "--output", metavar="FILE", type=PATH, help="In place of standard output."
+)
+def vectors(schema_file: Path, output: Path | None) -> None:
+    """Write test vectors for a hand-written reader.
+
+    Each JSON line has the `hex` of a file of SCHEMA, and its `value` or its `error`.
+    They cover every variant, boundary and version, and every kind of damage.
+    """
+    from .._review.vectors import render_vectors
+
+    codec = codec_of(schema_file)
+    refuse_overwriting([output], sources_of(codec))
+    write_output(render_vectors(codec.schema).encode(), output)
+
+
 @click.command("json-schema")
 def json_schema() -> None:
     """Print the JSON Schema of the schema language, for editors."""
@@ -193,7 +237,7 @@ def _consult_locks(
 
 def _carry_out(
     updates: Sequence[Update],
-    target: Path,
+    target: Path | str,
     check: bool,
     remedy: str = "generate it again, without --check",
 ) -> None:

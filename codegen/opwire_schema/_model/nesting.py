@@ -7,8 +7,16 @@ from graphlib import CycleError, TopologicalSorter
 from .schema import Schema, records_of
 from .types import Container, Map, Named, Type, innermost
 
+_SHALLOW = 64  # levels below the root, or above the leaves
 
-def depths(schema: Schema) -> dict[str, int]:
+
+def deep_types(schema: Schema) -> set[str]:
+    """Those whose nesting a codec must count: in a recursion, or amid a long chain."""
+    levels = *_depths(schema).items(), *_heights(schema).items()
+    return schema.types.keys() - {name for name, n in levels if n <= _SHALLOW}
+
+
+def _depths(schema: Schema) -> dict[str, int]:
     """The most levels that a value of each type can have. A recursive type has none."""
     found: dict[str, int] = {}
     for name in inner_types_first(schema, held=innermost):
@@ -17,7 +25,7 @@ def depths(schema: Schema) -> dict[str, int]:
     return found
 
 
-def heights(schema: Schema) -> dict[str, int]:
+def _heights(schema: Schema) -> dict[str, int]:
     """The most levels that can lie around each type. One in a recursion has none."""
     holders: dict[str, list[tuple[str, int]]] = {name: [] for name in schema.types}
     for name in schema.types:

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar, assert_never
 
 from .._data.paths import Key, Trail, keys_of
@@ -74,6 +74,10 @@ class Sampler:
         }
         self.named = {(n, c.name): c for n, cases in self.cases.items() for c in cases}
 
+    def options(self, type_: Primitive, serial: int) -> Sequence[object]:
+        """The values to try, with the plainest first, which differs by `serial`."""
+        return _options(type_, serial)
+
     def _settle_costs(self) -> None:
         """The fewest parts that a value of each type can have, the cheapest first."""
         holders: defaultdict[str, list[tuple[str, Record | Member]]] = defaultdict(list)
@@ -108,7 +112,7 @@ class Sample:
     def __init__(self, sampler: Sampler, route: Route, choose: Choose) -> None:
         self._schema = sampler.schema
         self._cases, self._named = sampler.cases, sampler.named
-        self._choose = choose
+        self._options, self._choose = sampler.options, choose
         self._serial = itertools.count(1)  # plain values differ, so that a swap shows
         self._room = _MOST_PARTS
         self._pending: list[tuple[Any, Key, Type, Route, Trail]] = []
@@ -164,7 +168,7 @@ class Sample:
                 if isinstance(declaration, Record):
                     return self._fields(declaration, route, trail)
                 return self._case(declaration, route, trail)
-        return self._pick(trail, type_, _options(type_, next(self._serial)))
+        return self._pick(trail, type_, self._options(type_, next(self._serial)))
 
     def _count(self, type_: Type, route: Route, trail: Trail) -> int:
         if trail in self._lengths:
@@ -249,6 +253,11 @@ class Sample:
                 length = self._pick((trail, count.name), count.type, (1, 2, 0, 3))
                 self._lengths |= {(trail, field.name): length for field in counted}
         return fields
+
+
+def replaying(picks: Mapping[Point, int]) -> Choose:
+    """Take these options at these points, and the plainest elsewhere."""
+    return lambda point, options: picks.get(point, 0) % options
 
 
 def _options(type_: Primitive, serial: int) -> Sequence[object]:

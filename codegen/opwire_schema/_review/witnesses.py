@@ -16,7 +16,7 @@ from .._model.versions import stored_in
 from .._wires import layout_of, wire_of
 from .._wires.interface import Search
 from .changes import ARRIVE, KEY, Change, Route, Severity, Witness
-from .samples import Choose, Point, Sample, Sampler, TooLarge
+from .samples import Choose, Point, Sample, Sampler, TooLarge, replaying
 from .varints import with_spare_byte
 from .writers import other_writer
 
@@ -206,7 +206,7 @@ class _Search:
         """Make plain again every point that the proof does not need."""
         for point in list(best.picks):
             fewer = {p: option for p, option in best.picks.items() if p != point}
-            trial = self.attempt(_replaying(fewer))
+            trial = self.attempt(replaying(fewer))
             if trial and trial.proof >= best.proof:
                 best = trial
         return best
@@ -224,11 +224,7 @@ def _judge(witness: Witness, misread: list[Trail], focus: Trail) -> _Proof:
 
 def _single_steps(points: dict[Point, int]) -> Iterator[Choose]:
     for option in range(1, max(points.values(), default=0)):
-        yield from (_replaying({p: option}) for p, n in points.items() if option < n)
-
-
-def _replaying(picks: Picks) -> Choose:
-    return lambda point, options: picks.get(point, 0) % options
+        yield from (replaying({p: option}) for p, n in points.items() if option < n)
 
 
 def _at_random(rng: random.Random, boldness: float) -> Choose:

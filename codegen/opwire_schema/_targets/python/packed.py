@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ..._model.nesting import depths, heights
+from ..._model.nesting import deep_types
 from ..._model.schema import (
     Enum,
     Field,
@@ -49,10 +49,6 @@ from .classes import accepting
 from .names import Names
 from .packed_table import entry, field_entries, none_at, size_entry
 from .scope import OutsideScope
-
-# Values nest by plain calls for this many levels below the root, and above the leaves.
-# Between those, and in a recursion, they nest by yielding steps.
-_SHALLOW = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,12 +122,11 @@ class _Codecs:
         self.layout = layout_of(schema)
         self._schema, self._names = schema, names
         self._scope = OutsideScope(schema, names)
-        levels = *depths(schema).items(), *heights(schema).items()
-        self._shallow = {name for name, n in levels if n <= _SHALLOW}
+        self._deep = deep_types(schema)  # these nest by yielding steps, not by calls
 
     def is_deep(self, stored: Stored) -> bool:
         core = core_of(stored)
-        return isinstance(core, Named) and core.name not in self._shallow
+        return isinstance(core, Named) and core.name in self._deep
 
     def choice(self, choice: Union | Enum) -> ChoiceCodec:
         cases = cases_of(choice)
@@ -174,7 +169,7 @@ class _Codecs:
             name=self._names.classes[record.name],
             key=literals.string(record.name),
             tag=record.tag if isinstance(record, Variant) else None,
-            is_deep=(union or record).name not in self._shallow
+            is_deep=(union or record).name in self._deep
             and any(self.is_deep(part.stored) for part in parts),
             entries=[*field_entries(record, parts, self._scope)],
         )
