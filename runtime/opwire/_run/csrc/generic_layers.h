@@ -5,8 +5,12 @@
 
 /* A NaN stays one. */
 INLINE Vec clamped(Vec x, float low, float high) {
+#if LANES == 8 && defined(__AVX__)
+    return __builtin_ia32_minps256(splat(high), __builtin_ia32_maxps256(splat(low), x));
+#else
     x = choose(x < low, splat(low), x);
     return choose(x > high, splat(high), x);
+#endif
 }
 
 INLINE Vec curved(Curve curve, const Epilogue *e, Vec x) {
@@ -21,22 +25,55 @@ INLINE Vec curved(Curve curve, const Epilogue *e, Vec x) {
     }
 }
 
+/* `count` is LANES or 1. A lone value fills the vector, which takes one instruction. */
+INLINE Vec load_lanes(const float *at, size_t count) { return count == 1 ? splat(*at) : load(at); }
+
 /* An epilogue is in two parts. This one takes few registers, and so follows the sums. */
 INLINE void put(const Epilogue *e, Vec sum, size_t at, size_t channel, size_t count) {
-    if (e->scale) sum *= load_some(e->scale + channel, count);
-    if (e->shift) sum += load_some(e->shift + channel, count);
-    if (e->residual) sum += load_some(e->residual + at, count);
-    store_some(e->out + at, e->curve == CURVE_CLAMP ? clamped(sum, e->a, e->b) : sum, count);
+    if (e->scale) sum *= load_lanes(e->scale + channel, count);
+    if (e->shift) sum += load_lanes(e->shift + channel, count);
+    if (e->residual) sum += load_lanes(e->residual + at, count);
+    if (e->curve == CURVE_CLAMP) sum = clamped(sum, e->a, e->b);
+    if (count == 1)
+        e->out[at] = sum[0];
+    else
+        store(e->out + at, sum);
 }
 
+/* A curve is a long chain of dependent instructions, so four go side by side. */
+INLINE void bend_four(Curve curve, const Epilogue *e, float *out, size_t apart) {
+    Vec x[4];
+    UNROLL for (int v = 0; v < 4; v++)
+        x[v] = load(out + v * apart);
+    UNROLL for (int v = 0; v < 4; v++)
+        x[v] = curved(curve, e, x[v]);
+    UNROLL for (int v = 0; v < 4; v++)
+        store(out + v * apart, x[v]);
+}
+
+INLINE void bend_by(Curve curve, const Epilogue *e, float *out, size_t rows, size_t n) {
+    for (; rows >= 4 && n % LANES == 0; rows -= 4, out += 4 * e->channels)
+        for (size_t i = 0; i < n; i += LANES) bend_four(curve, e, out + i, e->channels);
+    for (; rows--; out += e->channels) {
+        size_t done = 0;
+        for (; done + 4 * LANES <= n; done += 4 * LANES) bend_four(curve, e, out + done, LANES);
+        float *rest = out + done;
+        FOR_VECTORS(n - done,
+                    store_some(rest + i, curved(curve, e, load_some(rest + i, count)), count));
+    }
+}
+
+/* GCC interleaves independent instructions for x86 only when it is asked to. */
+#ifdef __clang__
+#define INTERLEAVED
+#else
+#define INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure")))
+#endif
+
 /* The other curves go over results that are still in the cache. */
-static void bend(const Epilogue *e, size_t at, size_t rows, size_t n) {
+INTERLEAVED static void bend(const Epilogue *e, size_t at, size_t rows, size_t n) {
 #define BEND(curve)                                                                                \
-    case curve:                                                                                    \
-        for (float *out = e->out + at; rows--; out += e->channels)                                 \
-            FOR_VECTORS(n,                                                                         \
-                        store_some(out + i, curved(curve, e, load_some(out + i, count)), count));  \
-        break
+    case curve: return bend_by(curve, e, e->out + at, rows, n)
     switch (e->curve) {
         BEND(CURVE_LEAKY);
         BEND(CURVE_SILU);
@@ -50,21 +87,24 @@ static void bend(const Epilogue *e, size_t at, size_t rows, size_t n) {
 #undef BEND
 }
 
-/* `put` for `n` sums in memory. */
-static void put_row(const Epilogue *epilogue, const float *sums, size_t at, size_t channel,
-                    size_t n) {
+/* `put` for rows of `n` sums in memory, which are `apart` values apart. */
+static void put_rows(const Epilogue *epilogue, const float *sums, size_t apart, size_t rows,
+                     size_t at, size_t channel, size_t n) {
     const Epilogue e = *epilogue;
-    size_t i = 0;
-    for (; i + LANES <= n; i += LANES) put(&e, load(sums + i), at + i, channel + i, LANES);
-    for (; i < n; i++) put(&e, splat(sums[i]), at + i, channel + i, 1);
+    for (; rows--; sums += apart, at += e.channels) {
+        size_t i = 0;
+        for (; i + LANES <= n; i += LANES) put(&e, load(sums + i), at + i, channel + i, LANES);
+        for (; i < n; i++) put(&e, splat(sums[i]), at + i, channel + i, 1);
+    }
 }
 
 static void pointwise(const float *x, size_t first, size_t rows, const Epilogue *e) {
-    for (size_t row = first, n = e->channels; row < first + rows; row++) {
-        put_row(e, x + row * n, row * n, 0, n);
-        bend(e, row * n, 1, n);
-    }
+    size_t n = e->channels;
+    put_rows(e, x + first * n, n, rows, first * n, 0, n);
+    bend(e, first * n, 1, rows * n);
 }
+
+enum { NEARBY_BYTES = 2048 }; /* how far ahead a lone tile fetches its own strip */
 
 #ifdef __aarch64__
 enum { PASS = VECS }; /* the vectors across a tile, which 32 registers have room for */
@@ -72,18 +112,21 @@ enum { PASS = VECS }; /* the vectors across a tile, which 32 registers have room
 enum { PASS = 2 };
 #endif
 
+#define EACH_SUM(statement)                                                                        \
+    UNROLL for (int r = 0; r < rows; r++) UNROLL                                                   \
+        for (int h = 0; h < vectors; h++) statement
+
 /* Each sum takes its terms in order, so a row's results do not depend on its tile.
  * `ahead` is fetched meanwhile, and moves by `pace` bytes for every two columns. */
-INLINE void multiply_tile(int rows, const Panel *p, size_t row, size_t side, uintptr_t ahead,
-                          size_t pace, const Epilogue *epilogue) {
+INLINE void multiply_tile(int rows, int vectors, const Panel *p, size_t row, size_t side,
+                          uintptr_t ahead, size_t pace, const Epilogue *e) {
     Vec sums[TILE_ROWS][PASS] = {0};
     const float *weights = p->strip + side, *x[TILE_ROWS];
     UNROLL for (int r = 0; r < rows; r++)
         x[r] = p->x + p->starts[row + r];
 #define ADD_COLUMN()                                                                               \
     do {                                                                                           \
-        UNROLL for (int r = 0; r < rows; r++) UNROLL                                               \
-            for (int h = 0; h < PASS; h++) sums[r][h] += load(weights + h * LANES) * x[r][k];      \
+        EACH_SUM(sums[r][h] += load(weights + h * LANES) * x[r][k]);                               \
         weights += STRIP, k++;                                                                     \
     } while (0)
     for (size_t run = 0; run < p->runs; run++) {
@@ -96,41 +139,49 @@ INLINE void multiply_tile(int rows, const Panel *p, size_t row, size_t side, uin
         }
     }
 #undef ADD_COLUMN
-    const Epilogue e = *epilogue;
-    size_t at = p->at + row * e.channels + side, channel = p->channel + side;
-    if (p->columns >= side + PASS * LANES) {
-        UNROLL for (int r = 0; r < rows; r++) UNROLL
-            for (int h = 0; h < PASS; h++)
-                put(&e, sums[r][h], at + r * e.channels + h * LANES, channel + h * LANES, LANES);
-        return;
+    size_t pitch = e->channels, at = p->at + row * pitch + side, channel = p->channel + side;
+    if (p->columns < side + (size_t)vectors * LANES) {
+        float spilled[TILE_ROWS][PASS * LANES];
+        EACH_SUM(store(spilled[r] + h * LANES, sums[r][h]));
+        return put_rows(e, spilled[0], PASS * LANES, (size_t)rows, at, channel, p->columns - side);
     }
-    float spilled[TILE_ROWS][PASS * LANES];
-    UNROLL for (int r = 0; r < rows; r++) UNROLL
-        for (int h = 0; h < PASS; h++) store(spilled[r] + h * LANES, sums[r][h]);
-    for (int r = 0; r < rows; r++)
-        put_row(epilogue, spilled[r], at + r * e.channels, channel, p->columns - side);
+    /* As `put`, but asking each question once. */
+    if (e->scale) EACH_SUM(sums[r][h] *= load(e->scale + channel + h * LANES));
+    if (e->shift) EACH_SUM(sums[r][h] += load(e->shift + channel + h * LANES));
+    if (e->residual) EACH_SUM(sums[r][h] += load(e->residual + at + r * pitch + h * LANES));
+    if (e->curve == CURVE_CLAMP) EACH_SUM(sums[r][h] = clamped(sums[r][h], e->a, e->b));
+    float *out = e->out + at;
+    EACH_SUM(store(out + r * pitch + h * LANES, sums[r][h]));
+}
+
+INLINE void multiply_rows(int rows, const Panel *p, size_t row, uintptr_t ahead, size_t pace,
+                          const Epilogue *e) {
+    for (size_t side = 0; side < p->columns; side += PASS * LANES)
+        if (p->columns - side <= PASS / 2 * LANES)
+            multiply_tile(rows, PASS / 2, p, row, side, ahead, pace, e);
+        else
+            multiply_tile(rows, PASS, p, row, side, ahead, pace, e);
 }
 
 /* The tiles are of even height, since a low one waits for its own sums. Between them they
  * fetch the strip that follows, which is the next one needed. */
 static void multiply(const Panel *p, const Epilogue *e) {
-    size_t tiles = ceil_div(p->rows, TILE_ROWS), pairs = p->runs * p->run / 2;
-    size_t pace = smaller(2 * sizeof(Sums), ceil_div(2 * sizeof(Sums), tiles));
-    uintptr_t ahead = (uintptr_t)p->strip + (tiles > 1 ? p->runs * p->run * sizeof(Sums) : 2048);
-    size_t low = p->rows / tiles, tall = p->rows % tiles;
-    for (size_t tile = 0, row = 0; tile < tiles; tile++, ahead += pairs * pace) {
+    size_t tiles = ceil_div(p->rows, TILE_ROWS), depth = p->runs * p->run;
+    size_t pace = ceil_div(2 * sizeof(Sums), tiles), low = p->rows / tiles, tall = p->rows % tiles;
+    uintptr_t ahead = (uintptr_t)p->strip + (tiles > 1 ? depth * sizeof(Sums) : NEARBY_BYTES);
+    for (size_t tile = 0, row = 0; tile < tiles; tile++, ahead += depth / 2 * pace) {
         size_t rows = low + (tile < tall);
-        for (size_t side = 0; side < p->columns; side += PASS * LANES) switch (rows) {
-            case 1: multiply_tile(1, p, row, side, ahead, pace, e); break;
-            case 2: multiply_tile(2, p, row, side, ahead, pace, e); break;
-            case 3: multiply_tile(3, p, row, side, ahead, pace, e); break;
-            case 4: multiply_tile(4, p, row, side, ahead, pace, e); break;
-            case 5: multiply_tile(5, p, row, side, ahead, pace, e); break;
-            default: multiply_tile(6, p, row, side, ahead, pace, e);
-            }
-        if (e->curve > CURVE_CLAMP) bend(e, p->at + row * e->channels, rows, p->columns);
+        switch (rows) {
+        case 1: multiply_rows(1, p, row, ahead, pace, e); break;
+        case 2: multiply_rows(2, p, row, ahead, pace, e); break;
+        case 3: multiply_rows(3, p, row, ahead, pace, e); break;
+        case 4: multiply_rows(4, p, row, ahead, pace, e); break;
+        case 5: multiply_rows(5, p, row, ahead, pace, e); break;
+        default: multiply_rows(6, p, row, ahead, pace, e);
+        }
         row += rows;
     }
+    bend(e, p->at, p->rows, p->columns);
 }
 
 typedef struct {
@@ -163,11 +214,11 @@ INLINE void join_window(Join join, const Window *w, size_t rows, size_t columns,
         for (size_t column = 0; column < columns; column++) UNROLL
             for (int v = 0; v < vectors; v++) {
                 size_t c = channel + (size_t)v * LANES;
-                Vec x = load_some(w->x + row * w->down + column * w->across + c, count);
+                Vec x = load_lanes(w->x + row * w->down + column * w->across + c, count);
                 if (join == JOIN_WEIGHTED)
-                    joined[v] +=
-                        x * load_some(w->weights + row * w->weights_down + column * e->channels + c,
-                                      count);
+                    joined[v] += x * load_lanes(w->weights + row * w->weights_down +
+                                                    column * e->channels + c,
+                                                count);
                 else if (join == JOIN_MAX)
                     joined[v] = choose((x > joined[v]) | (x != x), x, joined[v]);
                 else
