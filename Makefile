@@ -6,13 +6,14 @@ DEMO := .venv/demo
 PEERS := .venv/peers
 CODEC_PEERS := .venv/codec-peers
 C_SOURCES := $(wildcard runtime/opwire/_run/csrc/*.[ch] runtime/opwire_speedups/*.[ch])
+EXPORTER := .venv/exporter
 FUZZ := .venv/fuzz
 OLDEST := .venv/oldest
 SCHEMAS := $(wildcard schema/*.yaml)
 OTHER_TARGETS := --target rust --target cpp
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
-.PHONY: demo test test-pure test-oldest test-external test-arm sanitize fuzz generate drift review lint bench bench-codec
+.PHONY: demo test test-pure test-oldest test-external test-arm sanitize fuzz generate drift review lint bench bench-codec bench-onnx
 
 demo: $(DEMO)
 	@$(BIN)/python examples/demo.py
@@ -39,7 +40,7 @@ $(OLDEST)/ready: pyproject.toml | $(READY)
 	@touch $@
 
 # Needs the reference data, llama.cpp and the model hub: see docs/development.md.
-test-external: $(PEERS)
+test-external: $(PEERS) $(EXPORTER)
 	$(BIN)/pytest -q -m external
 
 # Needs a cross compiler and an emulator: see docs/development.md.
@@ -60,6 +61,9 @@ bench-codec: $(CODEC_PEERS)
 	$(BIN)/python benchmarks/codec.py
 	$(BIN)/python benchmarks/wasm.py
 	$(BIN)/python benchmarks/targets.py
+
+bench-onnx: $(PEERS) $(EXPORTER)
+	$(BIN)/python benchmarks/onnx_speed.py .venv/onnx-models $(ARGS)
 
 generate: $(READY)
 	@for schema in $(SCHEMAS); do \
@@ -110,3 +114,7 @@ $(DEMO) $(READY): pyproject.toml $(wildcard hatch_build.py) $(C_SOURCES)
 $(PEERS) $(CODEC_PEERS) $(FUZZ): $(READY)
 	$(BIN)/pip install --quiet --editable '.[dev,$(@F)]'
 	@touch $@
+
+# transformers needs an older tokenizers than the tests do, so it has a folder of its own.
+$(EXPORTER): | $(READY)
+	$(BIN)/pip install --quiet --target $@ 'transformers>=5'

@@ -1,11 +1,12 @@
 """Make the ONNX files that the benchmark and the external tests run, and their inputs.
 
 MiniLM is the published file. The others have random weights: exports from PyTorch, and
-the graphs that the onnx package ships without any.
-
-    python benchmarks/onnx_models.py FOLDER [NAME...]
+the graphs that the onnx package ships without any. An export runs in a process of its
+own, with the transformers that `make .venv/exporter` installs.
 """
 
+import os
+import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -19,8 +20,8 @@ EXPORTS = ("resnet50", "mobilenet_v2", "vit", "gpt2")
 NAMES = ("minilm", *EXPORTS, *sorted(path.stem for path in LIGHT.glob("*.onnx")))
 
 
-def model_path(folder: Path, name: str) -> Path:
-    """The file of one of NAMES. An export's name may end in `.dynamo`."""
+def model_path(folder: Path, name: str, layers: int = 12) -> Path:
+    """The file of one of NAMES. `layers` is for the exported transformers."""
     if name == "minilm":
         from huggingface_hub import hf_hub_download
 
@@ -31,7 +32,9 @@ def model_path(folder: Path, name: str) -> Path:
         if name.startswith("light"):
             onnx.save(with_random_weights(onnx.load(LIGHT / path.name)), path)
         else:
-            export(name.removesuffix(".dynamo"), path, name.endswith(".dynamo"))
+            env = {**os.environ, "PYTHONPATH": str(Path(sys.prefix, "exporter"))}
+            command = sys.executable, __file__, name, path, str(layers)
+            subprocess.run(command, env=env, check=True)
     return path
 
 
@@ -75,7 +78,7 @@ def with_random_weights(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def export(name: str, path: Path, dynamo: bool) -> None:
+def export(name: str, path: str, layers: int) -> None:
     import torch
     import transformers as hf
 
@@ -83,8 +86,12 @@ def export(name: str, path: Path, dynamo: bool) -> None:
     model = {
         "resnet50": lambda: hf.ResNetForImageClassification(hf.ResNetConfig()),
         "mobilenet_v2": lambda: hf.MobileNetV2Model(hf.MobileNetV2Config()),
-        "vit": lambda: hf.ViTForImageClassification(hf.ViTConfig()),
-        "gpt2": lambda: hf.GPT2LMHeadModel(hf.GPT2Config(use_cache=False)),
+        "vit": lambda: hf.ViTForImageClassification(
+            hf.ViTConfig(num_hidden_layers=layers)
+        ),
+        "gpt2": lambda: hf.GPT2LMHeadModel(
+            hf.GPT2Config(n_layer=layers, use_cache=False)
+        ),
     }[name]()
     if name == "gpt2":
         ids = torch.randint(1000, (2, 9))
@@ -109,11 +116,6 @@ def export(name: str, path: Path, dynamo: bool) -> None:
         def forward(self, arrays):
             return self.model(**dict(zip(inputs, arrays, strict=True)))[0]
 
-    symbols = (
-        {"dynamic_shapes": ([axes] * len(inputs),)}
-        if dynamo
-        else {"dynamic_axes": dict.fromkeys(inputs, axes)}
-    )
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             First().eval(),
@@ -121,12 +123,10 @@ def export(name: str, path: Path, dynamo: bool) -> None:
             path,
             input_names=[*inputs],
             output_names=["y"],
-            dynamo=dynamo,
-            verbose=False,
-            **symbols,
+            dynamic_axes=dict.fromkeys(inputs, axes),
+            dynamo=False,
         )
 
 
 if __name__ == "__main__":
-    for each in sys.argv[2:] or NAMES:
-        print(model_path(Path(sys.argv[1]), each))
+    export(sys.argv[1], sys.argv[2], int(sys.argv[3]))

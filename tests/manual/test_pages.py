@@ -17,6 +17,7 @@ from codecs_for_tests import build, commit, git
 from convert.hf_models import edit_json, write_model
 from manual_pages import PAGES, ROOT, Page, blocks_of, shell
 from models.samples import DOT_MODEL, LLAMA
+from onnx_samples import model, normal
 
 GRAPH_SCHEMA = (ROOT / "schema/graph.yaml").read_text("utf-8")
 CHUNK = ir.Graph([ir.Node(1, ir.Chunk(axis=2, chunks=3), [], [])])
@@ -240,6 +241,16 @@ def test_programs(page):
     np.save("x.npy", np.float32([[3, 0, 0, 0]]))
     page.sh()
     assert np.load("out.npz")["y"].tolist() == [[2, 0]]
+
+
+def test_onnx(page):
+    text = "(float[batch, 300] x) => (float y) { y = MatMul(x, w) }"
+    Path("model.onnx").write_bytes(model(text, w=normal(300, 4)).SerializeToString())
+    np.save("x.npy", np.ones((8, 300), "f4"))
+    page.python()
+    page.sh()
+    assert np.array_equal(np.load("out.npz")["y"], page.names["y"])
+    assert opwire.load_program("model.opw").outputs["y"].shape == ("batch", 4)
 
 
 def test_planning(page):
