@@ -1,7 +1,7 @@
 """Make the ONNX files that the benchmark and the external tests run, and their inputs.
 
 MiniLM is the published file. The others have random weights: exports from PyTorch, and
-the graphs that the onnx package ships without any. An export runs in a process of its
+the graphs that the onnx package ships without any. The exports run in a process of their
 own, with the transformers that `make .venv/exporter` installs.
 """
 
@@ -33,7 +33,7 @@ def model_path(folder: Path, name: str, layers: int = 12) -> Path:
             onnx.save(with_random_weights(onnx.load(LIGHT / path.name)), path)
         else:
             env = {**os.environ, "PYTHONPATH": str(Path(sys.prefix, "exporter"))}
-            command = sys.executable, __file__, name, path, str(layers)
+            command = sys.executable, __file__, folder, str(layers)
             subprocess.run(command, env=env, check=True)
     return path
 
@@ -78,7 +78,7 @@ def with_random_weights(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def export(name: str, path: str, layers: int) -> None:
+def export(name: str, path: Path, layers: int) -> None:
     import torch
     import transformers as hf
 
@@ -129,4 +129,5 @@ def export(name: str, path: str, layers: int) -> None:
 
 
 if __name__ == "__main__":
-    export(sys.argv[1], sys.argv[2], int(sys.argv[3]))
+    for each in EXPORTS:
+        export(each, Path(sys.argv[1], f"{each}.onnx"), int(sys.argv[2]))

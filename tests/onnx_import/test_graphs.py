@@ -73,6 +73,20 @@ def test_dimensions_that_have_to_be_equal_become_one():
     assert_agrees(opwire.Session(program), source, a=normal(2, 3), b=-normal(2, 3))
 
 
+@pytest.mark.parametrize("call", ["Concat<axis=1>(up, x)", "Add(x, up)"])
+def test_formulas_that_have_to_be_equal_are_checked_by_the_run(call):
+    for ceil in 0, 1:
+        text = f"""(float[1, 2, n] x) => (float y) {{
+            down = MaxPool<kernel_shape=[2], strides=[2], ceil_mode={ceil}>(x)
+            up = Resize(down, , scales)
+            y = {call}
+        }}"""
+        session = imported(source := model(text, scales=np.float32([1, 1, 2])))
+        assert_agrees(session, source, x=normal(1, 2, 6))
+        with pytest.raises(opwire.ShapeMismatch, match="axis 2"):
+            session.run({"x": normal(1, 2, 7)})
+
+
 def test_names_may_hold_any_character(tmp_path):
     source = model("(float[a, b] x) => (float y, float z, float x) { y = Relu(x) }")
     graph, odd = source.graph, ["in put/0:\n", "constant", "relu"]

@@ -34,7 +34,7 @@ def array(value):
     return numpy_helper.to_array(value) if is_proto else np.asarray(value)
 
 
-def run(case, backend):
+def run(case):
     """The tests pass shapes and axes as inputs, so all but the first are constants."""
     model, (inputs, _) = onnx.ModelProto(), case.data_sets[0]
     model.CopyFrom(case.model)
@@ -43,16 +43,16 @@ def run(case, backend):
         if declared.type.HasField("tensor_type"):
             tensor = numpy_helper.from_array(array(value), declared.name)
             model.graph.initializer.append(tensor)
-    session = opwire.Session(opwire.from_onnx(model), backend=backend)
+    session = opwire.Session(opwire.from_onnx(model))
     results = session.run({each.name: array(value) for each, value in given[:1]})
     return [results[each.name] for each in model.graph.output]
 
 
-def test_node_tests(cases, backend):
+def test_node_tests(cases):
     wrong, refused = {}, {}
     for case in cases:
         try:
-            results = run(case, backend)
+            results = run(case)
             for found, wanted in zip(results, case.data_sets[0][1], strict=True):
                 wanted = array(wanted)
                 exact = wanted.dtype.kind != "f"

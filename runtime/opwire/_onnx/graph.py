@@ -15,10 +15,13 @@ from opwire._onnx.patterns import Source, simplified
 from opwire._plan.wiring import Step, Wiring
 from opwire._program.builder import Builder
 from opwire._program.program import Program
+from opwire._program.shaping import Run
 from opwire._program.value import Operand, Value
 from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.symbolic import Dim
 from opwire._tensors.tensor import from_array
+
+_MATCHING = (ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Binary, ir.Where, ir.Concat)
 
 
 class Clamping(Enum):
@@ -30,6 +33,7 @@ class Clamping(Enum):
     ALL = auto()
     NUMBERS = auto()
     NONE = auto()
+    NONE_AND_EQUAL = auto()  # a run also checks that unlike formulas have one value
 
 
 class Graph(Builder):
@@ -138,9 +142,30 @@ class Graph(Builder):
             self._made[op, values] = self._new_node(op, values, name)
         return self._made[op, values]
 
+    def _equated(self, op: ir.Op, operands: tuple[Value, ...]) -> tuple[Value, ...]:
+        """With one length for each axis, as where h meets 2*(h//2) in a U-Net.
+
+        A slice of n elements from n - m exists in an axis of m only where n = m.
+        """
+        joined = op.axis - operands[0].ndim if isinstance(op, ir.Concat) else None
+
+        def run(axis: int, length: Dim) -> Run:
+            lengths = [x.shape[axis] for x in operands if x.ndim >= -axis]
+            others = [n for n in lengths if n != 1]
+            if axis == joined or length == 1 or all(type(n) is int for n in others):
+                return Run(0, 1, length)
+            simplest = min(others, key=lambda n: (isinstance(n, str), len(str(n))))
+            return Run(simplest - length, 1, simplest)
+
+        return tuple(
+            self._slice(x, [*map(run, range(-x.ndim, 0), x.shape)]) for x in operands
+        )
+
     def _new_node(
         self, op: ir.Op, operands: tuple[Value, ...], name: str | None
     ) -> tuple[Value, ...]:
+        if self.clamping is Clamping.NONE_AND_EQUAL and isinstance(op, _MATCHING):
+            operands = self._equated(op, operands)
         results = super()._node(op, operands, name)
         self._sources[results[0]] = Source(op, operands)
         if not all(value in self._arrays for value in operands):

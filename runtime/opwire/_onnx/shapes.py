@@ -177,16 +177,11 @@ def _slice(
             start = _in_reach(start, -_ENDLESS if forward else _ENDLESS)
             end = _in_reach(end, _ENDLESS if forward else -_ENDLESS)
         bounds = [n for n in (start, end) if n is not None]
+        clamps = b.clamping is Clamping.ALL
+        if b.clamping is Clamping.NUMBERS and all(type(n) is int for n in bounds):
+            clamps = any(abs(n) > 1 for n in bounds)
         # A formula of unknown sign might count from either end, so a run checks it.
-        clamps = (
-            all(least(n, 0) >= 0 or least(-n, 1) > 0 for n in bounds)
-            and {
-                Clamping.ALL: True,
-                Clamping.NUMBERS: all(type(n) is int for n in bounds)
-                and any(abs(n) > 1 for n in bounds),
-                Clamping.NONE: False,
-            }[b.clamping]
-        )
+        clamps &= all(least(n, 0) >= 0 or least(-n, 1) > 0 for n in bounds)
         runs[axis] = run_of(slice(start, end, step), length, clamps=clamps)
     return part(b, x, runs)
 
