@@ -1,8 +1,8 @@
 """Make the ONNX files that the benchmark and the external tests run, and their inputs.
 
 MiniLM is the published file. The others have random weights: exports from PyTorch, and
-the graphs that the onnx package ships without any. The exports run in a process of their
-own, with the transformers that `make .venv/exporter` installs.
+the graphs that the onnx package ships without any. The exports run in another process,
+with the transformers that `make .venv/exporter` installs.
 """
 
 import os
