@@ -1,6 +1,6 @@
 """Whole models beside onnxruntime, with symbolic sizes and the memory promise."""
 
-import sys
+import runpy
 import tracemalloc
 
 import numpy as np
@@ -9,8 +9,10 @@ import pytest
 import opwire
 from locations import ROOT
 
-sys.path.append(str(ROOT / "benchmarks"))
-from onnx_models import NAMES, model_path, random_inputs
+_MODELS = runpy.run_path(str(ROOT / "benchmarks/onnx_models.py"))
+NAMES, model_path, random_inputs = map(
+    _MODELS.get, ["NAMES", "model_path", "random_inputs"]
+)
 
 pytestmark = pytest.mark.external
 

@@ -18,6 +18,7 @@ from opwire._base.errors import (
 from opwire._base.extras import extra
 from opwire._base.files import as_path
 from opwire._program.program import Program
+from opwire._program.value import Value
 from opwire._tensors.spec import Array, TensorSpec
 
 with extra("onnx", "reading an ONNX model"):
@@ -46,7 +47,8 @@ def import_model(
         while True:
             graph = Graph(name, _names(model.graph), clampings[0])
             try:
-                return _convert(graph, model, path, inputs, arrays, refused)
+                named, outputs = _convert(graph, model, path, inputs, arrays, refused)
+                break
             except ShapeMismatch as error:
                 left = {n for spec in inputs.values() if spec for n in spec.symbols}
                 if same := _implied(error, left):
@@ -56,6 +58,8 @@ def import_model(
                 else:
                     error.remediation = _fix(left) or error.remediation
                     raise
+        del model  # frees its weights before `finish` copies those it transposes
+        return graph.finish(named, outputs)
 
 
 def external_paths(path: Path) -> set[Path]:
@@ -191,7 +195,8 @@ def _convert(
     inputs: Mapping[str, TensorSpec | None],
     arrays: Mapping[str, Array | None],
     refused: dict[str, None],
-) -> Program:
+) -> tuple[dict[str, Value], list[str]]:
+    """Every value by the file's name for it, and the names of the outputs."""
     scope: Scope = {n: graph.input(n, s) if s else None for n, s in inputs.items()}
     scope |= {name: None if x is None else graph.array(x) for name, x in arrays.items()}
     nodes = Nodes(graph, model, path)
@@ -210,4 +215,4 @@ def _convert(
     named = {name: x for name, x in scope.items() if name and x is not None}
     if unknown := [name for name in outputs if name not in named]:
         raise UnknownValue(f"no node produces the output {listing(unknown)}")
-    return graph.finish(named, outputs)
+    return named, outputs
