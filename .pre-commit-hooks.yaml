@@ -3,7 +3,7 @@
   description: Stop a schema edit that breaks stored files, unless its lock accepts it.
   entry: opwire-schema hook diff
   language: python
-  files: ^schema/.*\.ya?ml$
+  files: ^schema/.*\.ya?ml$|\.fbs$
   always_run: true
   require_serial: true
 - id: opwire-schema-lock
@@ -11,6 +11,6 @@
   description: Stop a schema edit that its lock does not yet record.
   entry: opwire-schema hook lock
   language: python
-  files: ^schema/.*\.ya?ml$
+  files: ^schema/.*\.ya?ml$|\.fbs$
   always_run: true
   require_serial: true

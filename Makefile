@@ -22,7 +22,7 @@ test: $(READY)
 	$(BIN)/pytest -q
 
 # The codec's tests again, without the C engine.
-CODEC_TESTS := any_schema flatbuffers imports_and_head names_and_text stored_files
+CODEC_TESTS := any_schema fbs_files flatbuffers imports_and_head names_and_text stored_files
 test-pure: $(READY)
 	OPWIRE_PURE=1 $(BIN)/pytest -q tests/graph tests/pipelines tests/programs/test_files.py \
 		$(addprefix tests/codegen/test_,$(addsuffix .py,$(CODEC_TESTS)))
@@ -59,6 +59,7 @@ bench: $(READY) $(if $(ARGS),,bench-codec)
 
 bench-codec: $(CODEC_PEERS)
 	$(BIN)/python benchmarks/codec.py
+	$(BIN)/python benchmarks/tflite.py
 	$(BIN)/python benchmarks/wasm.py
 	$(BIN)/python benchmarks/targets.py
 

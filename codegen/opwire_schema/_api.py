@@ -1,12 +1,18 @@
 """The public functions. They import late, so that the command starts quickly."""
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._base.problems import UserError
 
+if TYPE_CHECKING:
+    from ._model.schema import Schema
+    from ._wires.interface import Data
+
 SchemaError = UserError
+_Path: TypeAlias = str | PathLike[str]
 
 
 class _Fields(dict[str, Any]):
@@ -38,18 +44,28 @@ class Change(_Fields):
     witness: Witness | None
 
 
+def _schema(file: _Path, include: Iterable[_Path]) -> "Schema":
+    from ._language import load_schema
+    from ._model.schema import Loading
+
+    return load_schema(Path(file), how=Loading(tuple(map(Path, include))))
+
+
 def generate(
-    schema: str | PathLike[str], output: str | PathLike[str], target: str = "python"
+    schema: _Path,
+    output: _Path,
+    target: str = "python",
+    *,
+    include: Iterable[_Path] = (),
 ) -> Path:
     """Write a schema's package, crate or header into `output`, and return its path.
 
     It updates the lock. A faulty schema, or an edit that the lock refuses, is a
-    SchemaError.
+    SchemaError. `include` has further folders for what a .fbs file includes.
     """
     import click
 
     from ._base.updates import apply_updates
-    from ._language import load_schema
     from ._review.lock import lock_path
     from ._review.locking import update_lock
     from ._review.reports import as_text
@@ -60,7 +76,7 @@ def generate(
         raise SchemaError(
             f"there is no target {target!r}; choose from {', '.join(TARGETS)}"
         )
-    model, language = load_schema(Path(schema)), TARGETS[target]
+    model, language = _schema(schema, include), TARGETS[target]
     locked = update_lock(model, accept=(), reason="")
     if locked.refused:
         raise SchemaError(
@@ -73,21 +89,35 @@ def generate(
     return path
 
 
-def load(schema: str | PathLike[str]) -> Any:
+def load(schema: _Path, *, include: Iterable[_Path] = ()) -> Any:
     """A schema's Python package, in memory. Each call gives classes of its own."""
-    from ._language import load_schema
     from ._targets.python import import_package
 
-    return import_package(load_schema(Path(schema)))
+    return import_package(_schema(schema, include))
 
 
-def diff(old: str | PathLike[str], new: str | PathLike[str]) -> list[Change]:
+def diff(old: _Path, new: _Path, *, include: Iterable[_Path] = ()) -> list[Change]:
     """What the edit between two schema files does to stored files and to code."""
-    from ._language import load_schema
     from ._review.lock import with_lock_names
     from ._review.reports import change_form
     from ._review.review import review_pair
 
-    before, after = (with_lock_names(load_schema(Path(file))) for file in (old, new))
+    folders = tuple(include)
+    before, after = (with_lock_names(_schema(file, folders)) for file in (old, new))
     forms = map(change_form, review_pair(before, after).changes)
     return [Change(f, witness=f["witness"] and Witness(f["witness"])) for f in forms]
+
+
+def keep_outside(
+    schema: _Path, original: "Data", rewritten: bytes, *, include: Iterable[_Path] = ()
+) -> bytes:
+    """`rewritten`, with the header and weights that `original` has outside its tables.
+
+    Where they cannot be kept, or either is no file of the schema, it is a ValueError.
+    """
+    from ._data.codec import Codec
+
+    codec = Codec(_schema(schema, include))
+    for each in original, rewritten:
+        codec.deserialize(each, lenient=True)
+    return b"".join(codec.with_outside(rewritten, codec, original))

@@ -126,7 +126,9 @@ def check(formats: list[Format], data: bytes) -> None:
         if not isinstance(value, Exception):
             with no_refusal():
                 written = encode(value)
-                assert decode(written) == value
+                again = decode(written)
+                # Lenient reading takes unsorted keys, which writing sorts.
+                assert again == value or (lenient and encode(again) == written)
             spoiled = _spoiled(value, Random(data))
             report = report, written, _outcome(package, partial(encode, spoiled))[1]
         reports.append(report)

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 from random import Random
 
+import every_feature
 import flat_schemas
 import halide_files
+from opwire_schema._language import load_schema
 from random_schemas import random_value
 
 from . import _schemas, _wires
@@ -16,7 +18,10 @@ QUICK = 15
 _SEEDS = 105, 253, 291, 313  # chosen for having many kinds of field between them
 _RANDOM = [flat_schemas.random_types(Random(seed)) for seed in _SEEDS]
 _TEXTS = [_schemas.FLAT, *map(flat_schemas.as_flat_yaml, _RANDOM)]
-_FORMATS = _wires.formats("flat", "schema/halide.yaml", _TEXTS)
+_FORMATS = [
+    *_wires.formats("flat", "schema/halide.yaml", _TEXTS),
+    _wires.Format("flat_fbs", partial(load_schema, every_feature.SCHEMA)),
+]
 check = partial(_wires.check, _FORMATS)
 
 
@@ -30,3 +35,6 @@ def seeds() -> Iterator[bytes]:
         for rng in map(Random, range(8)):
             value = random_value(rng, types, room=3)
             yield bytes([number]) + flat_schemas.encode(types, value, rng)
+    for rng in map(Random, range(8)):
+        form = every_feature.random_sheet(rng, depth=1)
+        yield bytes([len(_FORMATS) - 1]) + _FORMATS[-1].codec.encode(form)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from opwire_schema._base.problems import UserError
+from opwire_schema._model.schema import Schema
 from opwire_schema._review.lock import Lock
 from opwire_schema._review.lock_file import write_lock
 from opwire_schema._review.reference import render_reference
@@ -32,7 +33,10 @@ def _use(package: Any) -> None:
 
 
 def check(data: bytes) -> None:
-    schema = _schemas.load(data)
+    check_loaded(_schemas.load(data), data)
+
+
+def check_loaded(schema: Schema, data: bytes) -> None:
     with no_refusal(), forgetting_packages():
         _use(import_package(schema))
         render_reference(schema).encode()

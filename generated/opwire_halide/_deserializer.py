@@ -8,10 +8,18 @@ from ._tables import ENGINE, FORMAT
 
 
 @ENGINE.decoding
-def deserialize(data: Buffer, *, lenient: bool = False) -> t.Pipeline:
+def deserialize(
+    data: Buffer,
+    *,
+    lenient: bool = False,
+    copy: bool = True,
+    size_prefixed: bool = False,
+) -> t.Pipeline:
     """Decode `data`, but for slots that the schema lacks. Bad bytes are a DecodeError.
 
-    `lenient` also takes an unknown value that has a fallback, and a bool above 1.
+    `lenient` also takes an unknown value that has a fallback, and the odd files that
+    FlatBuffers' own verifier lets pass. With `copy=False`, each field of bytes is a
+    read-only memoryview of `data`, which may be an mmap.
     """
-    value: t.Pipeline = Reader(FORMAT, data, lenient).whole()
+    value: t.Pipeline = Reader(FORMAT, data, lenient, copy, size_prefixed).whole()
     return value

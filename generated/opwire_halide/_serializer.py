@@ -9,6 +9,6 @@ uses_engine = ENGINE.is_used
 
 
 @ENGINE.encoding
-def serialize(value: t.Pipeline) -> bytes:
+def serialize(value: t.Pipeline, *, size_prefixed: bool = False) -> bytes:
     """Encode `value`. A part that does not fit its type is an EncodeError."""
-    return Writer(FORMAT).whole(value)
+    return Writer(FORMAT, size_prefixed).whole(value)

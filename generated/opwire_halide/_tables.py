@@ -3,8 +3,7 @@
 
 from . import _types as t
 from ._support import flat_layout as flat
-from ._support.engine import Engine
-from ._support.flat_table import table_of
+from ._support.flat_engine import FlatEngine
 
 layout_of_Bound = flat.Table(
     "Bound",
@@ -915,4 +914,4 @@ FORMAT = flat.Format(
     checks_identifier=False,
 )
 
-ENGINE = Engine(lambda: table_of(FORMAT))
+ENGINE = FlatEngine(FORMAT)

@@ -27,14 +27,25 @@ def bind(table: Mapping[str, Any]) -> "_engine.Codec | _Layouts | None":
 
 
 def _codec(table: Mapping[str, Any]) -> _engine.Codec:
-    common = rows_of(table), table["magic"], table["max_depth"]
     if table["wire"] == "flatbuffers":
-        return _engine.flatbuffers(*common, table["checks_magic"], table["allowance"])
+        return _flat_codec(table)
     if table["wire"] != "packed":
         raise ValueError(f"the layout table has no such wire as {table['wire']!r}")
+    common = rows_of(table), table["magic"], table["max_depth"]
     width, oldest, newest = table["version"] or (None, 0, 0)
     limit, overlong = table["max_empty_items"], table.get("overlong", False)
     return _engine.packed(*common, limit, overlong, (bool(width), oldest, newest))
+
+
+def _flat_codec(table: Mapping[str, Any]) -> _engine.Codec:
+    match root := table["root"]:
+        case {"table": name, "copy": copy, "prefix": prefix} if len(root) == 3:
+            options = copy, prefix, True
+        case _:  # from an earlier package, whose lenient reading forgives less
+            name, options = root, (True, False, False)
+    rows = rows_of({**table, "root": name})
+    head = table["magic"], table["max_depth"], table["checks_magic"]
+    return _engine.flatbuffers(rows, *head, table["allowance"], options)
 
 
 class _Layouts:

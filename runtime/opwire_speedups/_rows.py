@@ -11,6 +11,7 @@ from ._numbers import INTEGERS, NUMBERS, Number
 
 _KEYS = {"record", "fields", "enum", "values", "union", "variants", "fallback"}
 _KEYS |= {"size", "unknown", "versions"}
+_FLAT_KEYS = {"struct", "text", "key", "open"}
 
 
 class Part(NamedTuple):
@@ -47,6 +48,10 @@ class Row(NamedTuple):
     plus: int = 0
     shift: int = 0
     width: int = 0
+    align: int = 0
+    key: int = -1  # an index into `parts`
+    is_text: bool = False
+    open: object = None
 
 
 def rows_of(table: Mapping[str, Any]) -> tuple[Row, ...]:
@@ -146,6 +151,12 @@ class _Rows:
                 return row._replace(unit=unit, plus=plus)
             case "align", int() as multiple:
                 return Row("align", unit=multiple)
+            case "aligned", held, int() as align if self.is_flat:
+                return self.row(held)._replace(align=align)
+            case type(), {"record": type(), "fields": dict()} as record if self.is_flat:
+                return self.row(record)
+            case Mapping() if self.is_flat and type_.keys() & _FLAT_KEYS:
+                return self.flat_row(type_)
             case Mapping() if not type_.keys() <= _KEYS:
                 pass
             case {"enum": _}:
@@ -155,6 +166,14 @@ class _Rows:
             case {"record": cls, "fields": fields} | (type() as cls, dict() as fields):
                 return self.record(cls, fields)
         raise ValueError(f"the layout table has no such type as {type_!r}")
+
+    def flat_row(self, entry: Mapping[str, Any]) -> Row:
+        row = self.row({k: v for k, v in entry.items() if k not in _FLAT_KEYS})
+        if "open" in entry:
+            return row._replace(open=entry["open"])
+        size, align = entry.get("struct", (0, 0))
+        key = [*entry["fields"]].index(entry["key"]) if "key" in entry else -1
+        return row._replace(size=size, align=align, key=key, is_text="text" in entry)
 
     def wrapper(self, kind: str, item: Any) -> Row:
         row = self.number(item)
@@ -213,7 +232,8 @@ class _Rows:
     def enum(self, enum: Mapping[str, Any], none: object) -> Row:
         members = {n: none if m is None else m for n, m in enum["values"].items()}
         parts = {number: Part(value=member) for number, member in members.items()}
-        return self.choice("enum", enum, parts)._replace(value=none)
+        item = self.number(INTEGERS[enum["enum"]]) if self.is_flat else 0
+        return self.choice("enum", enum, parts)._replace(value=none, item=item)
 
     def union(self, union: Mapping[str, Any]) -> Row:
         size, tag = union.get("size"), union["union"]

@@ -44,8 +44,9 @@ static PyObject *codec_decode(PyObject *object, PyObject *const *args, Py_ssize_
      * their garbage would pile up. The pause cannot starve the collector: no Python code runs
      * during it, and each allocation still counts toward the next collection. */
     int was_collecting = PyGC_Disable();
-    PyObject *value = (self->is_flat ? read_flat : read_packed)(
-        &self->layout, data->len ? data->buf : "", data->len, lenient);
+    PyObject *value =
+        self->is_flat ? read_flat(&self->layout, view, lenient)
+                      : read_packed(&self->layout, data->len ? data->buf : "", data->len, lenient);
     if (was_collecting) PyGC_Enable();
     Py_DECREF(view);
     return or_not_implemented(value);
@@ -115,9 +116,9 @@ static PyObject *flatbuffers(PyObject *module, PyObject *args) {
     PyObject *rows, *magic;
     Py_ssize_t max_depth;
     Layout layout = {0};
-    if (!PyArg_ParseTuple(args, "O!Snp(nnn)", &PyTuple_Type, &rows, &magic, &max_depth,
+    if (!PyArg_ParseTuple(args, "O!Snp(nnn)(ppp)", &PyTuple_Type, &rows, &magic, &max_depth,
                           &layout.checks_magic, &layout.budget, &layout.budget_per_byte,
-                          &layout.table_cost))
+                          &layout.table_cost, &layout.copies, &layout.has_prefix, &layout.forgives))
         return NULL;
     return new_codec(layout, rows, magic, max_depth, true);
 }

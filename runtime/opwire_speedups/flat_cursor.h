@@ -14,7 +14,7 @@ typedef struct {
     size_t at;               /* the table, or the next item's reference */
     size_t lookup;           /* the vtable's first slot, or the next item's tag */
     PyObject **target;       /* where the record was put, if it is to be shared */
-    uint32_t slots, size;    /* of the table */
+    uint32_t slots, size;    /* of the table; `slots` of a tuple is its length */
 } Frame;
 
 typedef struct {
@@ -29,10 +29,18 @@ typedef struct {
     Strings *strings;
     Records *records;
     Leaves *leaves;
+    PyObject *view; /* of the data, if bytes are to be slices of it */
 } Reader;
 
 INLINE bool is_readable(const Reader *r, size_t at, size_t size) {
     return likely(at + size <= r->size && !(at & (size - 1)));
+}
+
+INLINE bool forgives(const Reader *r) { return r->lenient && r->layout->forgives; }
+
+/* FlatBuffers' own verifier holds a vector's items to four bytes only. */
+INLINE bool is_aligned(const Reader *r, size_t at, size_t align) {
+    return likely(!(at & (align - 1))) || (forgives(r) && at % 4 == 0);
 }
 
 INLINE Py_ssize_t budget_for(const Layout *layout, size_t size) {
@@ -79,7 +87,7 @@ INLINE bool enter(Reader *r, Frame inner) {
 INLINE bool find_slot(const Reader *r, size_t slot, size_t *at) {
     size_t offset = slot < r->frame->slots ? load(r->data + r->frame->lookup + 2 * slot, 2) : 0;
     *at = offset ? r->frame->at + offset : 0;
-    return likely(!offset || (offset >= 4 && offset < r->frame->size));
+    return likely(!offset || (offset >= 4 && offset < r->frame->size)) || forgives(r);
 }
 
 /* A union's tag and value are both there or both absent. */
@@ -87,7 +95,24 @@ INLINE bool find_field(const Reader *r, const Part *field, size_t *at, size_t *t
     if (!find_slot(r, field->number, at)) return false;
     if (!has_tags(field->type)) return true;
     if (!find_slot(r, field->number - 1, tag_at)) return false;
+    if (*tag_at >= r->size) return false;
+    if (unlikely(forgives(r)) && field->type->kind == UNION && field->absent) {
+        uint8_t tag = *tag_at ? r->data[*tag_at] : 0;
+        if (!tag || (field->type->open && !part_numbered(field->type, tag, true))) *at = 0;
+        return true;
+    }
     return (*tag_at && (field->type->kind == ITEMS || r->data[*tag_at])) == (*at != 0);
+}
+
+/* A struct that no vector has paid for. */
+INLINE bool open_struct(Reader *r, const Type *type, size_t at) {
+    return at + type->size <= r->size && charge(r, type->size);
+}
+
+/* A union's struct needs no more room or alignment than its own. */
+INLINE size_t follow_to_struct(const Reader *r, size_t reference) {
+    size_t distance = is_readable(r, reference, 4) ? load(r->data + reference, 4) : 0;
+    return distance ? reference + distance : 0;
 }
 
 typedef struct {
@@ -100,9 +125,12 @@ INLINE bool open_table(Reader *r, size_t reference, Table *table) {
     Py_ssize_t vtable = (Py_ssize_t)start - (int32_t)load(r->data + start, 4);
     if (vtable < 0 || vtable % 2 || (size_t)vtable + 4 > r->size) return false;
     size_t size = load(r->data + vtable, 2), table_size = load(r->data + vtable + 2, 2);
-    if (size < 4 || size % 2 || table_size < 4 || vtable + size > r->size ||
-        start + table_size > r->size)
-        return false;
+    if (size % 2 || vtable + size > r->size) return false;
+    if (unlikely(size < 4 || table_size < 4 || start + table_size > r->size)) {
+        if (!forgives(r)) return false;
+        size = Py_MAX(size, 4);
+        table_size = 4;
+    }
     *table = (Table){start, table_size, vtable, size / 2 - 2};
     return true;
 }

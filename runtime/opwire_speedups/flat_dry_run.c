@@ -10,10 +10,10 @@
 static bool visit_items(Reader *r, const Type *type, size_t at, size_t tags_at) {
     const Type *item = type->item;
     size_t count, tags;
-    if (!(at = open_vector(r, at, is_scalar(item) ? item->size : 4, &count))) return false;
+    if (!(at = open_vector(r, at, is_in_place(item) ? item->size : 4, &count))) return false;
     if (item->kind == UNION && (!(tags_at = open_vector(r, tags_at, 1, &tags)) || tags != count))
         return false;
-    return is_scalar(item) || !count ||
+    return is_in_place(item) || !count ||
            enter(r, (Frame){type->parts, .at = at, .lookup = tags_at, .slots = count});
 }
 
@@ -26,7 +26,10 @@ static bool visit(Reader *r, const Type *type, size_t at, size_t tag_at) {
         const Part *variant = part_numbered(type, r->data[tag_at], r->lenient);
         if (!variant) return false;
         type = variant->type;
+        if (type->is_text) return visit(r, type->parts->type, at, 0);
+        if (is_struct(type) && !(at = follow_to_struct(r, at))) return false;
     }
+    if (is_struct(type)) return open_struct(r, type, at);
     Table table;
     if (!open_table(r, at, &table)) return false;
     return type->kind == UNIT ||
@@ -55,7 +58,8 @@ static bool visit_all(Reader *r) {
 
 bool dry_run(const Layout *layout, const uint8_t *data, size_t size, bool lenient) {
     Reader r = {layout, data, size, lenient, budget_for(layout, size)};
-    bool ok = enter(&r, (Frame){layout->types->parts, .slots = 1}) && visit_all(&r);
+    bool ok = enter(&r, (Frame){layout->types->parts, .at = 4 * layout->has_prefix, .slots = 1}) &&
+              visit_all(&r);
     PyMem_Free(r.stack.bottom);
     return ok;
 }

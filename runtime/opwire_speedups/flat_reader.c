@@ -3,28 +3,64 @@
  * As on the packed wire, the root owns all that has been made.
  */
 #include "flat_cursor.h"
+#include "flat_values.h"
 #include "wires.h"
 
 #define UNCHECKED 4 /* base budgets that may be spent before a dry run: a few MB of tables */
 
 INLINE PyObject *read_scalar(const Reader *r, const Type *type, size_t at) {
-    if (!is_readable(r, at, type->size)) return NULL;
+    if (unlikely(at + type->size > r->size) || !is_aligned(r, at, type->size)) return NULL;
     uint64_t bits = load_number(type, r->data + at, r->size - at);
     switch (type->kind) {
     case UNSIGNED: return make_unsigned(type, bits);
     case SIGNED: return make_signed(type, bits);
     case FLOAT: return make_float(type, bits);
     case BOOL: return make_bool(bits, r->lenient);
-    default: return make_member(type, bits, r->lenient);
+    default:
+        if (unlikely(type->open) && !part_numbered(type, bits, false))
+            return make_unlisted(type, bits);
+        return make_member(type, bits, r->lenient);
     }
+}
+
+static bool read_struct(const Reader *r, const Type *type, size_t at, PyObject **target);
+
+/* Scalars or structs, into a new tuple. */
+INLINE bool read_row(const Reader *r, const Type *item, size_t at, size_t count,
+                     PyObject **target) {
+    if (!(*target = make_tuple(count))) return false;
+    PyObject **items = PySequence_Fast_ITEMS(*target);
+    for (size_t i = 0; i < count; i++, at += item->size)
+        if (is_scalar(item) ? !(items[i] = read_scalar(r, item, at))
+                            : !read_struct(r, item, at, &items[i]))
+            return false;
+    return true;
+}
+
+static bool read_struct(const Reader *r, const Type *type, size_t at, PyObject **target) {
+    if (!is_aligned(r, at, type->align) || !(*target = make_record(type))) return false;
+    for (const Part *field = type->parts; field < type->parts + type->count; field++) {
+        const Type *held = field->type;
+        PyObject **part = fields_of(*target) + field->index;
+        size_t place = at + field->number;
+        if (is_scalar(held)       ? !(*part = read_scalar(r, held, place))
+            : held->kind == ITEMS ? !read_row(r, held->item, place, held->length, part)
+                                  : !read_struct(r, held, place, part))
+            return false;
+    }
+    return true;
 }
 
 INLINE PyObject *read_bytes(Reader *r, Kind kind, size_t reference) {
     size_t size, first = find_vector(r, reference, 1, &size);
     if (!first || !charge(r, size / 8)) return NULL;
+    if (kind == BYTES && r->view) return PySequence_GetSlice(r->view, first, first + size);
     if (kind == BYTES) return PyBytes_FromStringAndSize((const char *)r->data + first, size);
     if (first + size == r->size || r->data[first + size]) return NULL;
-    return make_string(r->strings, r->data + first, size);
+    PyObject *text = make_string(r->strings, r->data + first, size);
+    if (likely(text) || !forgives(r) || !PyErr_ExceptionMatches(PyExc_UnicodeError)) return text;
+    PyErr_Clear();
+    return PyUnicode_DecodeUTF8((const char *)r->data + first, size, "replace");
 }
 
 /* Whether the frame's table refers to nothing, so that its own bytes determine its value. */
@@ -32,7 +68,9 @@ INLINE bool is_leaf(const Reader *r, const Type *type) {
     for (const Part *field = type->parts; field < type->parts + type->count; field++) {
         size_t at, end = r->frame->at + r->frame->size;
         if (!find_slot(r, field->number, &at)) return false;
-        if (at && !(is_scalar(field->type) && at + field->type->size <= end)) return false;
+        if (at &&
+            !(is_scalar(field->type) && at >= r->frame->at + 4 && at + field->type->size <= end))
+            return false;
     }
     return true;
 }
@@ -59,19 +97,30 @@ INLINE bool read_table(Reader *r, const Type *type, size_t reference, PyObject *
     return true;
 }
 
+INLINE bool is_in_order(const Reader *r, const Type *item, PyObject **items, size_t count) {
+    return likely(!item->key) || r->lenient || is_sorted(item, items, count);
+}
+
 INLINE bool read_items(Reader *r, const Type *type, size_t at, size_t tags_at, PyObject **target) {
     const Type *item = type->item;
-    size_t count, tags, size = is_scalar(item) ? item->size : 4;
+    size_t count, tags, size = is_in_place(item) ? item->size : 4;
     if (!(at = open_vector(r, at, size, &count))) return false;
     if (item->kind == UNION && (!(tags_at = open_vector(r, tags_at, 1, &tags)) || tags != count))
         return false;
+    if (is_in_place(item))
+        return read_row(r, item, at, count, target) &&
+               is_in_order(r, item, PySequence_Fast_ITEMS(*target), count);
     if (!(*target = make_tuple(count))) return false;
     PyObject **items = PySequence_Fast_ITEMS(*target);
-    if (!is_scalar(item))
-        return !count || enter(r, (Frame){type->parts, items, items + count, at, tags_at});
-    for (size_t i = 0; i < count; i++)
-        if (!(items[i] = read_scalar(r, item, at + i * size))) return false;
-    return true;
+    return !count || enter(r, (Frame){type->parts, items, items + count, at, tags_at, NULL, count});
+}
+
+/* A struct, or a variant that is a string. */
+static bool read_other(Reader *r, const Type *type, size_t at, bool is_variant, PyObject **target) {
+    if (type->is_text)
+        return (*target = make_record(type)) && (*fields_of(*target) = read_bytes(r, STRING, at));
+    if (is_variant && !(at = follow_to_struct(r, at))) return false;
+    return open_struct(r, type, at) && read_struct(r, type, at, target);
 }
 
 /* Only a union, or a list of them, has a use for `tag_at`. */
@@ -79,11 +128,13 @@ INLINE bool read_value(Reader *r, const Type *type, size_t at, size_t tag_at, Py
     if (is_scalar(type)) return (*target = read_scalar(r, type, at));
     if (is_string_or_bytes(type)) return (*target = read_bytes(r, type->kind, at));
     if (type->kind == ITEMS) return read_items(r, type, at, tag_at, target);
-    if (type->kind == UNION) {
+    bool is_variant = type->kind == UNION;
+    if (is_variant) {
         const Part *variant = part_numbered(type, r->data[tag_at], r->lenient);
         if (unlikely(!variant)) return false;
         type = variant->type;
     }
+    if (unlikely(type->size | type->is_text)) return read_other(r, type, at, is_variant, target);
     return read_table(r, type, at, target);
 }
 
@@ -95,6 +146,8 @@ INLINE bool read_all(Reader *r) {
         PyObject **target;
         size_t at, tag_at = 0;
         if (frame->end ? frame->parts == frame->end : type->kind == END) {
+            if (frame->end && !is_in_order(r, type, frame->end - frame->slots, frame->slots))
+                return false;
             if (frame->target) share_record(r->records, frame->target);
             if (pop(&r->stack, sizeof(Frame)) == r->stack.bottom) return true;
             r->frame--;
@@ -116,9 +169,26 @@ INLINE bool read_all(Reader *r) {
     }
 }
 
-PyObject *read_flat(const Layout *layout, const uint8_t *data, size_t size, bool lenient) {
+/* The same bytes, for slices to be taken of: flat and read-only. */
+static PyObject *as_bytes(PyObject *view) {
+    PyObject *flat = PyObject_CallMethod(view, "cast", "s", "B");
+    PyObject *frozen = flat ? PyObject_CallMethod(flat, "toreadonly", NULL) : NULL;
+    Py_XDECREF(flat);
+    return frozen;
+}
+
+PyObject *read_flat(const Layout *layout, PyObject *view, bool lenient) {
+    const uint8_t *data = PyMemoryView_GET_BUFFER(view)->buf;
+    size_t size = PyMemoryView_GET_BUFFER(view)->len, start = 4 * layout->has_prefix;
+    if (start) {
+        size_t counted = size < 4 ? size : load(data, 4);
+        if (4 + counted > size) return NULL;
+        size = 4 + counted;
+    }
     size_t magic_size = layout->checks_magic ? layout->magic_size : 0;
-    if (size < 4 + magic_size || memcmp(data + 4, layout->magic, magic_size)) return NULL;
+    if (size < start + 4 + magic_size || memcmp(data + start + 4, layout->magic, magic_size))
+        return NULL;
+    if (!layout->copies && !(view = as_bytes(view))) return NULL;
     PyObject *root = NULL;
     Records records = {0};
     Leaves leaves = {0};
@@ -135,9 +205,11 @@ PyObject *read_flat(const Layout *layout, const uint8_t *data, size_t size, bool
         .strings = &strings,
         .records = &records,
         .leaves = &leaves,
+        .view = layout->copies ? NULL : view,
     };
-    if (!enter(&r, (Frame){layout->types->parts, &root, &root + 1}) || !read_all(&r))
+    if (!enter(&r, (Frame){layout->types->parts, &root, &root + 1, start}) || !read_all(&r))
         Py_CLEAR(root);
     PyMem_Free(r.stack.bottom);
+    Py_XDECREF(r.view);
     return root;
 }

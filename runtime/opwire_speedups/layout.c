@@ -81,21 +81,25 @@ static bool load_parts(const Layout *layout, Type *type, PyObject *parts) {
 
 static bool load_row(const Layout *layout, Type *type, PyObject *row) {
     const char *kind, *encoding, *extent;
-    Py_ssize_t item, fallback, prefix;
-    int is_empty;
+    Py_ssize_t item, fallback, prefix, key;
+    int is_empty, is_text;
     unsigned long long bits;
-    PyObject *parts;
-    if (!PyArg_ParseTuple(row, "sinnpKOO!nssniiii", &kind, &type->size, &item, &type->length,
+    PyObject *parts, *open;
+    if (!PyArg_ParseTuple(row, "sinnpKOO!nssniiiiinpO", &kind, &type->size, &item, &type->length,
                           &is_empty, &bits, &type->value, &PyTuple_Type, &parts, &fallback,
                           &encoding, &extent, &prefix, &type->unit, &type->plus, &type->shift,
-                          &type->width) ||
+                          &type->width, &type->align, &key, &is_text, &open) ||
         !FIND_NAME(kind, KINDS, &type->kind) || !FIND_NAME(encoding, ENCODINGS, &type->encoding) ||
         !FIND_NAME(extent, EXTENTS, &type->extent) || !find_row(layout, item, &type->item) ||
         !find_row(layout, prefix, &type->prefix) || !load_parts(layout, type, parts) ||
-        !require(fallback < type->count, "no such fallback"))
+        !require(fallback < type->count, "no such fallback") ||
+        !require(key < type->count, "no such key"))
         return false;
     type->is_empty = is_empty;
     type->bits = bits;
+    type->key = key < 0 ? NULL : &type->parts[key];
+    type->is_text = is_text;
+    type->open = open == Py_None ? NULL : open;
     type->fallback = fallback < 0 ? NULL : &type->parts[fallback];
     return true;
 }

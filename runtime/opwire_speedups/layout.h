@@ -114,6 +114,15 @@ struct Type {
     const Type *prefix; /* the integer that holds its length, size or tag */
     int unit, plus;     /* SIZED: that holds bytes / unit + plus */
     int shift, width;
+
+    /* FlatBuffers. A RECORD with a `size` is a struct, and its parts' numbers are offsets. */
+    int align;        /* of a struct, or of the first item of ITEMS or BYTES */
+    const Part *key;  /* RECORD: a vector of them is in this field's order */
+    bool is_text;     /* RECORD: a variant that is stored as its one string */
+    bool has_structs; /* RECORD: among the fields of its table */
+    /* ENUM: its class, if any number of the type `item` is a value.
+     * UNION: set if lenient reading takes an unlisted tag for no value. */
+    PyObject *open;
 };
 
 /* The objects in it are borrowed from the rows that it was loaded from. */
@@ -132,7 +141,9 @@ typedef struct {
     Py_ssize_t max_empty_items;
 
     /* FlatBuffers. */
-    int checks_magic;
+    int checks_magic, has_prefix;
+    int copies;   /* or else bytes are read as views */
+    int forgives; /* whether lenient reading takes all that FlatBuffers' own verifier does */
     Py_ssize_t budget, budget_per_byte, table_cost;
     size_t most_slots;
 } Layout;
@@ -144,6 +155,11 @@ bool require(bool holds, const char *problem);
 bool is_slotted_class(PyObject *object);
 
 INLINE bool is_scalar(const Type *type) { return type->kind <= ENUM; }
+
+INLINE bool is_struct(const Type *type) { return type->kind == RECORD && type->size; }
+
+/* Whether FlatBuffers stores it in its table or vector, and not behind a reference. */
+INLINE bool is_in_place(const Type *type) { return is_scalar(type) || is_struct(type); }
 
 INLINE bool is_integer(const Type *type) { return type->kind <= SIGNED; }
 

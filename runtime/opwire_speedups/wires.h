@@ -7,5 +7,5 @@ PyObject *read_packed(const Layout *layout, const uint8_t *data, size_t size, bo
 PyObject *write_packed(const Layout *layout, PyObject *value, Py_ssize_t size_hint);
 
 bool complete_flat(Layout *layout);
-PyObject *read_flat(const Layout *layout, const uint8_t *data, size_t size, bool lenient);
+PyObject *read_flat(const Layout *layout, PyObject *view, bool lenient);
 PyObject *write_flat(const Layout *layout, PyObject *value, Py_ssize_t size_hint);

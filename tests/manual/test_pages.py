@@ -169,9 +169,18 @@ def test_codec(page, capsys):
 
 def test_flatbuffers(page):
     scene = build(page.take("yaml"))
-    theirs = re.findall(r"(\w+): [^;]*?(deprecated)?\)?;", page.take("text"))
-    fields = [name for name, is_gone in theirs if not is_gone]
-    assert fields == [*scene.Box.__match_args__, *scene.Scene.__match_args__]
+    Path("scene.fbs").write_text(page.take("text"))
+    git("init", "--quiet", "--initial-branch", "main")
+    commit()
+    value = scene.Scene("a", [scene.Dot(), scene.Box(2)], seed=0)
+    Path("a.scene").write_bytes(data := scene.serialize(value))
+    page.sh()
+    assert json.loads(Path("a.json").read_text()) == scene.to_dict(value) | {
+        "a": 0,
+        "b": 0,
+    }
+    page.python()
+    assert page.names["scene"].serialize(page.names["value"]) == data
 
 
 def test_review(page):

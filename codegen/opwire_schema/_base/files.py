@@ -1,18 +1,26 @@
 """Write several files, all or none."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
+from mmap import mmap
 from pathlib import Path
+from typing import TypeAlias
 
 from _opwire_common.files import Draft
 from _opwire_common.signals import uninterrupted
 
 from .problems import UserError
 
+Content: TypeAlias = bytes | mmap | Iterable[bytes | memoryview]  # whole, or in pieces
+
+
+def pieces_of(content: Content) -> Iterable[bytes | memoryview]:
+    return [memoryview(content)] if isinstance(content, bytes | mmap) else content
+
 
 def write_files(
-    contents: Mapping[Path, bytes], undo: Mapping[Path, bytes] = {}
+    contents: Mapping[Path, Content], undo: Mapping[Path, Content] = {}
 ) -> None:
     """Write every file beside its place, and only then move them all into place.
 
@@ -25,7 +33,8 @@ def write_files(
             for path, content in contents.items():
                 Path(os.path.realpath(path)).parent.mkdir(parents=True, exist_ok=True)
                 drafts[path] = draft = stack.enter_context(Draft(path))
-                draft.path.write_bytes(content)
+                with draft.path.open("wb") as file:
+                    file.writelines(pieces_of(content))
                 draft.sync()
             for path, draft in drafts.items():
                 draft.commit()

@@ -6,6 +6,7 @@ from _opwire_common.files import MIB
 from .problems import UserError
 
 FILE_BYTES = 256 * MIB
+MAPPED_BYTES = 16 * MIB  # from here on, a FlatBuffer is mapped and not read
 YAML_CHARACTERS = 64 * MIB
 SCHEMA_BYTES = 4 * MIB
 SCHEMA_FILES = 100  # a schema, and all that it imports
@@ -15,6 +16,8 @@ TYPES = 10_000
 CASES = 65_536  # of one union or enum
 FIELDS = 1_000  # of one record or variant
 ALIGNMENT = 65_536  # bytes
+STRUCT_NESTING = NAMESPACE_NESTING = 32
+TABLE_BYTES = 65_535  # of a FlatBuffers table or struct; a vtable's offsets are u16
 OPERAND_CHARACTERS = 1_000
 DEFAULT_PARTS = 1_000_000  # in all, with the defaults inside them written out
 DEFAULT_NESTING = 100

@@ -1,13 +1,15 @@
 """Read text files as editors save them."""
 
+import mmap
 import os
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from _opwire_common import text
 from _opwire_common.files import MIB
 
-from .limits import FILE_BYTES, check_size
+from .limits import FILE_BYTES, MAPPED_BYTES, check_size
 from .problems import Location, Problem, SourceError, UserError
 
 
@@ -19,6 +21,15 @@ def read_bytes(path: Path) -> bytes:
         raise UserError(f"{path}: cannot read it: {error.strerror}") from None
     except ValueError:
         raise UserError(f"{path}: no file can have this name") from None
+
+
+def read_mapped(path: Path) -> bytes | mmap.mmap:
+    """A large file is mapped, and then has no limit."""
+    with suppress(OSError, ValueError):  # which reading it reports
+        if path.stat().st_size >= MAPPED_BYTES:
+            with path.open("rb") as file:
+                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return read_bytes(path)
 
 
 def read_stream(stream: BinaryIO, file: str) -> bytes:

@@ -5,6 +5,7 @@ import click
 from _opwire_common.commands import Commands
 
 from .._base.problems import UserError
+from .converting import export, import_
 from .files import decode, encode, explain
 from .generating import generate, json_schema, lock, reference, shipped, vectors
 from .hooks import hook
@@ -26,6 +27,8 @@ class _Commands(Commands):
         decode,
         encode,
         explain,
+        import_,
+        export,
         reference,
         vectors,
         json_schema,
@@ -36,7 +39,7 @@ class _Commands(Commands):
 )
 @click.version_option(package_name="opwire")
 def main() -> None:
-    """Generate codecs from YAML schemas, and review what an edit does to stored files.
+    """Generate codecs from YAML or .fbs schemas, and review what an edit does to files.
 
     To run graphs and models, use opwire.
 

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from _opwire_common.commands import report
 from _opwire_common.text import printable
 
-from .._base.files import write_files
+from .._base.files import Content, pieces_of, write_files
 from .._base.problems import UserError
-from .._base.text import read_bytes, read_stream
+from .._base.text import read_bytes, read_mapped, read_stream
 
 if TYPE_CHECKING:
     from .._data.codec import Codec
+    from .._model.schema import Loading, Schema
+    from .._wires.interface import Data
+
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
 STANDARD = Path("-")  # input or output
-SCHEMA_SUFFIXES = ".yaml", ".yml", ".json"
+SCHEMA_SUFFIXES = ".yaml", ".yml", ".json", ".fbs"
 SHIPPED = ("graph", "halide", "program")
 
 schema_argument = click.argument("schema_file", metavar="SCHEMA", type=PATH)
@@ -46,6 +50,53 @@ version_option = click.option(
 )
 
 
+def loading_options(command: _F) -> _F:
+    """What flatc is told beside a schema. `schema_of` finds their values."""
+
+    def keep(ctx: click.Context, option: click.Parameter, value: object) -> None:
+        ctx.meta.setdefault("loading", {})[option.name] = value
+
+    kept: dict[str, Any] = {"expose_value": False, "callback": keep}
+    for option in (
+        click.option(
+            "--size-prefixed",
+            "is_size_prefixed",
+            is_flag=True,
+            help="Each FlatBuffer has its size before it.",
+            **kept,
+        ),
+        click.option(
+            "--root-type",
+            metavar="NAME",
+            help="In place of the root_type of a .fbs file.",
+            **kept,
+        ),
+        click.option(
+            "-I",
+            "include_folders",
+            metavar="DIR",
+            multiple=True,
+            type=PATH,
+            help="Also look here for what a .fbs file includes. May be repeated.",
+            **kept,
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def loading() -> Loading:
+    from .._model.schema import Loading
+
+    return Loading(**click.get_current_context().meta.get("loading", {}))
+
+
+def schema_of(file: Path) -> Schema:
+    from .._language import load_schema
+
+    return load_schema(file, how=loading())
+
+
 def check_version(codec: Codec, version: int | None) -> None:
     head, file = codec.schema.version, codec.schema.file
     if version is not None and not (head and head.oldest <= version <= head.value):
@@ -55,17 +106,20 @@ def check_version(codec: Codec, version: int | None) -> None:
 
 def codec_of(schema_file: Path) -> Codec:
     from .._data.codec import Codec
-    from .._language import load_schema
 
     if (name := str(schema_file)) in SHIPPED and not schema_file.exists():
         advice = f"for opwire's own, run `opwire-schema shipped {name} > {name}.yaml`"
         raise UserError(f"{name}: there is no such schema file; {advice}")
-    return Codec(load_schema(schema_file))
+    if not (schema := schema_of(schema_file)).has_root:
+        advice = "give it one, or name a table with --root-type"
+        raise UserError(f"{schema_file}: it has no root type; {advice}")
+    return Codec(schema)
 
 
-def sources_of(codec: Codec) -> list[Path]:
+def sources_of(schema: Schema) -> list[Path]:
     """The files of a schema: its own, those that it imports, and their locks."""
-    files = [Path(each.file) for each in (codec.schema, *codec.schema.imports)]
+    schemas = schema, *schema.imports
+    files = [Path(file) for each in schemas for file in (each.file, *each.includes)]
     return [*files, *(file.with_suffix(".lock") for file in files)]
 
 
@@ -76,6 +130,12 @@ def read_input(path: Path) -> bytes:
         except OSError as error:
             raise UserError(f"standard input: cannot read: {error.strerror}") from None
     return read_bytes(path)
+
+
+def read_stored_input(path: Path, codec: Codec) -> Data:
+    return (
+        read_mapped(path) if codec.has_views and path != STANDARD else read_input(path)
+    )
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
@@ -104,14 +164,15 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def write_output(content: bytes | str, path: Path | None = None) -> None:
+def write_output(content: Content | str, path: Path | None = None) -> None:
     """To a file or else standard output. Text is UTF-8, whatever the locale."""
     if isinstance(content, str):
         content = f"{content}\n".encode(errors="backslashreplace")
     if path and path != STANDARD:
         write_files({path: content})
     else:
-        click.echo(content, nl=False)
+        for piece in pieces_of(content):
+            click.echo(bytes(piece), nl=False)
 
 
 def tell(message: str) -> None:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -20,7 +21,9 @@ from .common import (
     codec_of,
     hex_option,
     lenient_option,
+    loading_options,
     read_input,
+    read_stored_input,
     refuse_overwriting,
     schema_argument,
     sources_of,
@@ -28,6 +31,10 @@ from .common import (
     version_option,
     write_output,
 )
+
+if TYPE_CHECKING:
+    from .._data.codec import Codec
+    from .._wires.interface import Data, Pieces
 
 _file = click.argument("file", type=PATH)
 _output = click.option("-o", "--output", type=PATH, help="Write to this file.")
@@ -47,6 +54,7 @@ def _without_collection() -> Iterator[None]:
 
 @click.command()
 @schema_argument
+@loading_options
 @_file
 @_output
 @click.option(
@@ -73,19 +81,23 @@ def decode(
     \b
     opwire-schema decode graph.yaml model.graph -o model.yaml
     """
+    from .._data.codec import complaint
+    from .._data.large_hex import LargeHex
     from .._data.notation import to_json, to_yaml
     from .._data.stored import read_stored
 
     codec = codec_of(schema_file)
-    refuse_overwriting([output], [file, *sources_of(codec)])
-    data = read_stored(read_input(file), str(file), codec, is_hex).data
+    refuse_overwriting([output], [file, *sources_of(codec.schema)])
+    data = read_stored(read_stored_input(file, codec), str(file), codec, is_hex).data
+    large = LargeHex()
     with _blaming(file, "; `opwire-schema explain` shows the bytes"):
-        value, is_exact = codec.decode_for_text(data, lenient=lenient)
+        value, is_exact = codec.decode_for_text(data, large.of, lenient=lenient)
     unknown, outside = codec.unread(data)
-    for message in outside:
-        tell(
-            f"{file}: {message}; the text lacks them, and so will what `encode` writes"
-        )
+    for each in outside:
+        advice = f"the text lacks them, so give `encode` --outside-from {file}"
+        tell(f"{file}: {each.message}; {advice}")
+    if lenient and codec.has_views and (fault := codec.fault_in(data)):
+        tell(f"{file}: {complaint(fault)}")
     if unknown:
         tell(f"{file}: {unknown}, so it is left out, with any others like it")
     version, head = codec.version_of(data), codec.schema.version
@@ -98,15 +110,24 @@ def decode(
         )
     if not format_ and output and output.suffix.lower() in (".yaml", ".yml"):
         format_ = "yaml"
-    write_output(to_yaml(value) if format_ == "yaml" else to_json(value), output)
+    text = to_yaml(value) if format_ == "yaml" else to_json(value)
+    write_output(large.pieces(text), output)
 
 
 @click.command()
 @schema_argument
+@loading_options
 @_file
 @_output
 @click.option(
     "--hex", "is_hex", is_flag=True, help="Write hex, as for a terminal or a .hex file."
+)
+@click.option(
+    "--outside-from",
+    "original",
+    metavar="FILE",
+    type=PATH,
+    help="Keep the header and the weights that this FlatBuffer has outside its tables.",
 )
 @version_option
 def encode(
@@ -114,17 +135,18 @@ def encode(
     file: Path,
     output: Path | None,
     is_hex: bool,
+    original: Path | None,
     to_version: int | None,
 ) -> None:
     """Turn JSON or YAML into a stored file.
 
     FILE holds a value of SCHEMA, as `decode` prints it. `-` is standard input.
     """
-    from .._data.stored import Stored
+    from .._data.stored import file_content
     from .._data.written import from_text
 
     codec = codec_of(schema_file)
-    refuse_overwriting([output], [file, *sources_of(codec)])
+    refuse_overwriting([output], [file, *sources_of(codec.schema)])
     check_version(codec, to_version)
     if is_binary(content := read_input(file)):
         raise UserError(
@@ -133,12 +155,39 @@ def encode(
     value = from_text(decode_text(content, str(file)), str(file), codec.schema)
     with _blaming(file):
         data = codec.encode(value, to_version)
+    pieces: Pieces = [data]
+    if original:
+        stored = _stored(original, codec)
+        with _blaming(original):
+            codec.deserialize(stored, lenient=True)
+            pieces = codec.with_outside(data, codec, stored)
+    elif output and output.is_file() and codec.has_views:
+        _refuse_losing_outside(output, codec)
     is_hex |= output.suffix.lower() == ".hex" if output else sys.stdout.isatty()
-    write_output(Stored(data, is_hex).content(), output)
+    write_output(file_content(pieces, is_hex), output)
+
+
+def _stored(file: Path, codec: Codec) -> Data:
+    from .._data.stored import read_stored
+
+    return read_stored(read_stored_input(file, codec), str(file), codec, None).data
+
+
+def _refuse_losing_outside(output: Path, codec: Codec) -> None:
+    try:
+        data = _stored(output, codec)
+    except UserError:
+        return
+    for each in codec.unread(data)[1] if codec.accepts(data) else ():
+        raise UserError(
+            f"{output}: {each.message}; writing here would lose them, so give "
+            f"--outside-from {output}, or name another output"
+        )
 
 
 @click.command()
 @schema_argument
+@loading_options
 @_file
 @click.option(
     "--format",
@@ -157,13 +206,17 @@ def explain(
     FILE holds a value of SCHEMA, as bytes or hex. `-` is standard input. The exit
     status is 1 if it has a fault, which the listing shows.
     """
+    from .._data.large_hex import LargeHex
     from .._data.listing import list_bytes, listing_as_json, listing_as_text
     from .._data.stored import read_stored
 
     codec = codec_of(schema_file)
-    data = read_stored(read_input(file), str(file), codec, is_hex).data
+    data = read_stored(read_stored_input(file, codec), str(file), codec, is_hex).data
     listing = list_bytes(codec, data, lenient)
-    write_output((listing_as_json if format_ == "json" else listing_as_text)(listing))
+    large = LargeHex()
+    is_json = format_ == "json"
+    text = listing_as_json(listing, large.of) if is_json else listing_as_text(listing)
+    write_output(large.pieces(text))
     if listing.error:
         sys.exit(1)
 

@@ -17,8 +17,10 @@ from .common import (
     PATH,
     SHIPPED,
     codec_of,
+    loading_options,
     refuse_overwriting,
     schema_argument,
+    schema_of,
     sources_of,
     tell,
     write_output,
@@ -44,6 +46,7 @@ _reason = click.option("--reason", default="", help="Why; the lock keeps it.")
 
 @click.command()
 @schema_argument
+@loading_options
 @click.option(
     "-o",
     "--output",
@@ -73,7 +76,7 @@ def generate(
 ) -> None:
     """Generate the codec of a schema, in Python, Rust or C++.
 
-    SCHEMA is a YAML file. The codec goes to DIR/PACKAGE/, DIR/PACKAGE-rs/ or
+    SCHEMA is YAML or .fbs. The codec goes to DIR/PACKAGE/, DIR/PACKAGE-rs/ or
     DIR/PACKAGE.hpp, and the lock beside the schema is updated; an edit that breaks
     stored files is refused.
 
@@ -81,10 +84,9 @@ def generate(
     opwire-schema generate demo.yaml -o generated
     opwire-schema generate demo.yaml -o generated --target rust --target cpp
     """
-    from .._language import load_schema
     from .._targets import TARGETS, plan_output
 
-    schema, chosen = load_schema(schema_file), [
+    schema, chosen = schema_of(schema_file), [
         TARGETS[n] for n in dict.fromkeys(targets)
     ]
     [locked] = _consult_locks([schema], accept, reason, seal=False)
@@ -104,6 +106,7 @@ def generate(
 
 @click.command()
 @click.argument("files", metavar="SCHEMA...", type=PATH, nargs=-1, required=True)
+@loading_options
 @_check
 @_accept
 @_reason
@@ -116,12 +119,11 @@ def lock(
     breaks stored files. In git its entries bind once committed; elsewhere, once this
     has run.
     """
-    from .._language import load_schema
     from .._review.lock import lock_path
 
     if accept and len(files) > 1:
         raise click.UsageError("--accept is for one SCHEMA at a time")
-    schemas = [load_schema(file) for file in dict.fromkeys(files)]
+    schemas = [schema_of(file) for file in dict.fromkeys(files)]
     if len({lock_path(schema).resolve() for schema in schemas}) < len(schemas):
         raise click.UsageError(
             "two of these would share a lock; name each SCHEMA once, and let their "
@@ -143,6 +145,7 @@ def lock(
 
 @click.command()
 @schema_argument
+@loading_options
 @click.option(
     "-o", "--output", metavar="FILE", type=PATH, help="In place of standard output."
 )
@@ -150,12 +153,11 @@ def lock(
 def reference(schema_file: Path, output: Path | None, check: bool) -> None:
     """Describe the ops and bytes of SCHEMA in Markdown."""
     from .._base.updates import plan_file
-    from .._language import load_schema
     from .._review.reference import BANNER, render_reference
 
     if check and not output:
         raise click.UsageError("--check needs the file to check: give -o FILE")
-    text = render_reference(load_schema(schema_file))
+    text = render_reference(schema_of(schema_file))
     if not output:
         write_output(text.rstrip())
         return
@@ -167,6 +169,7 @@ def reference(schema_file: Path, output: Path | None, check: bool) -> None:
 
 @click.command()
 @schema_argument
+@loading_options
 @click.option(
     "-o", "--output", metavar="FILE", type=PATH, help="In place of standard output."
 )
@@ -179,7 +182,7 @@ def vectors(schema_file: Path, output: Path | None) -> None:
     from .._review.vectors import render_vectors
 
     codec = codec_of(schema_file)
-    refuse_overwriting([output], sources_of(codec))
+    refuse_overwriting([output], sources_of(codec.schema))
     write_output(render_vectors(codec.schema).encode(), output)
 
 

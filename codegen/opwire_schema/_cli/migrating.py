@@ -12,7 +12,7 @@ import click
 
 from _opwire_common.signals import to_completion
 
-from .._base.files import write_files
+from .._base.files import Content, write_files
 from .._base.problems import UserError
 from .common import (
     PATH,
@@ -23,7 +23,8 @@ from .common import (
     hex_option,
     is_same,
     lenient_option,
-    read_input,
+    loading_options,
+    read_stored_input,
     refuse_overwriting,
     sources_of,
     tell,
@@ -58,6 +59,12 @@ if TYPE_CHECKING:
     multiple=True,
     help="Let the values of a removed field go, such as Rope.base. May be repeated.",
 )
+@click.option(
+    "--keep-outside",
+    is_flag=True,
+    help="Leave in place the bytes around a FlatBuffer that no slot refers to.",
+)
+@loading_options
 @version_option
 @hex_option
 @lenient_option
@@ -68,6 +75,7 @@ def migrate(
     in_place: bool,
     match: tuple[str, ...],
     drop: tuple[str, ...],
+    keep_outside: bool,
     to_version: int | None,
     is_hex: bool | None,
     lenient: bool,
@@ -87,7 +95,7 @@ def migrate(
     from tqdm import tqdm
 
     from .._data.migration import Migration
-    from .._data.stored import Stored, read_stored
+    from .._data.stored import file_content, read_stored
 
     has_one_schema = len(paths) == 2 or not any(
         path.suffix.lower() in SCHEMA_SUFFIXES for path in paths[1:2]
@@ -101,21 +109,22 @@ def migrate(
     schema_file, *given = paths if against else paths[1:]
     old, new = _codecs(paths[0], schema_file, against)
     check_version(new, to_version)
-    migration = Migration(old, new, drop, lenient, to_version)
+    migration = Migration(old, new, drop, lenient, to_version, keep_outside)
 
-    sources = [*sources_of(old), *sources_of(new)]
+    sources = [*sources_of(old.schema), *sources_of(new.schema)]
     targets = _targets(given, output, match, sources)
     refuse_overwriting(targets, sources)
     # A file may take its own place, as with --in-place, but not that of another.
     replaced = {target for target, file in targets.items() if is_same(target, file)}
     refuse_overwriting((t for t in targets if t not in replaced), targets.values())
 
-    originals, contents, current, problems, warnings = {}, {}, set(), [], []
+    contents: dict[Path, Content] = {}
+    originals, current, problems, warnings = {}, set(), [], []
     for target, file in tqdm(
         targets.items(), "migrating", unit="file", leave=False, disable=None, delay=0.3
     ):
         try:
-            content = read_input(file)
+            content = read_stored_input(file, old)
             stored = read_stored(content, str(file), old, is_hex, new)
             if migration.is_done(stored.data):
                 current.add(target)
@@ -128,7 +137,7 @@ def migrate(
                     raise UserError(f"{file}: {problem}")
                 originals[target] = content
             data, said = migration.rewrite(stored.data, str(file))
-            contents[target] = Stored(data, stored.is_hex).content()
+            contents[target] = file_content(data, stored.is_hex)
             warnings += said
         except UserError as error:
             problems.append(str(error))
@@ -163,7 +172,7 @@ def _codecs(old: Path, new: Path, ref: str | None) -> tuple[Codec, Codec]:
 
     before, commit = codec_of(old).schema, commit_at(ref, old) if ref else None
     if commit:
-        before = load_schema(former_path(commit, before), commit.read)
+        before = load_schema(former_path(commit, before), commit.read, before.loading)
     after = with_lock_names(codec_of(new).schema)
     if not commit and is_same(old, new):
         return (codec := Codec(after)), codec

@@ -8,7 +8,7 @@ import click
 
 from .._base.problems import UserError
 from .._review.changes import Severity
-from .common import PATH, tell, write_output
+from .common import PATH, loading_options, schema_of, tell, write_output
 
 
 class _Diff(click.Command):
@@ -16,7 +16,9 @@ class _Diff(click.Command):
         """Let `--corpus` take all the files that a shell's pattern gives it."""
         spread: list[str] = []
         for word in args:
-            is_file = not word.startswith("-") and not word.endswith((".yaml", ".yml"))
+            is_file = not word.startswith("-") and not word.endswith(
+                (".yaml", ".yml", ".fbs")
+            )
             if is_file and spread[-2:-1] == ["--corpus"]:
                 spread.append("--corpus")
             spread.append(word)
@@ -53,6 +55,7 @@ class _Diff(click.Command):
     help="Exit 1 from this severity up.",
 )
 @click.option("--color/--no-color", default=None, help="By default, in a terminal.")
+@loading_options
 def diff(
     files: tuple[Path, ...],
     against: str | None,
@@ -71,7 +74,6 @@ def diff(
     opwire-schema diff old.yaml graph.yaml --corpus models
     opwire-schema diff --against main... schema/*.yaml --format markdown
     """
-    from .._language import load_schema
     from .._review.lock import with_lock_names
     from .._review.reports import FORMATS
     from .._review.review import Review, review_pair, review_since
@@ -80,10 +82,12 @@ def diff(
         if not files[0].suffix and not files[0].exists():
             advice = f"to compare with a commit, give --against {files[0]}"
             raise UserError(f"{files[0]}: there is no such schema file; {advice}")
-        old, new = (with_lock_names(load_schema(file)) for file in files)
+        old, new = (with_lock_names(schema_of(file)) for file in files)
         review = review_pair(old, new, corpus)
     elif against is not None and (len(files) == 1 or (files and not corpus)):
-        review = sum((review_since(against, file, corpus) for file in files), Review())
+        review = sum(
+            (review_since(against, schema_of(file), corpus) for file in files), Review()
+        )
     elif against is not None and files:
         raise click.UsageError("--corpus takes one SCHEMA")
     else:

@@ -26,7 +26,10 @@ _F32_LEAST_NORMAL = 2.0**-126
 class BulkForm:
     """`has_odd_nan` says that a NaN has a sign or payload, which `value` lacks."""
 
-    def __init__(self, package: Any, decoded: object) -> None:
+    def __init__(
+        self, package: Any, decoded: object, to_hex: Callable[[Any], str]
+    ) -> None:
+        self._to_hex = to_hex
         self._table, self._forms = package._json._TABLE, package._json.form
         self.has_odd_nan = False
         # Values nest deeper than Python recurses.
@@ -49,7 +52,7 @@ class BulkForm:
         if not values or form is forms.string or form is forms.boolean:
             return values
         if form is forms.blob:
-            return list(map(bytes.hex, values))
+            return list(map(self._to_hex, values))
         if kind is type(forms.f32):
             return self._floats(form, values) if type(values[0]) is float else values
         if kind is forms.Enum:

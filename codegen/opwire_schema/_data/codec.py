@@ -1,11 +1,13 @@
 """A schema's generated package, run in memory, between bytes and the JSON form."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 from .._model.schema import Schema
 from .._targets.python import import_package
 from .._wires import layout_of, wire_of
+from .._wires.interface import Data, Pieces, Unread
 from .._wires.layout import Layout
 from .._wires.rows import Fault
 from .bulk_form import BulkForm
@@ -13,7 +15,11 @@ from .bulk_form import BulkForm
 
 def complaint(error: object) -> str:
     """A package's error, with its advice in the words of the command line."""
-    return str(error).replace("; lenient=True", "; --lenient")
+    return (
+        str(error)
+        .replace("; lenient=True", "; --lenient")
+        .replace("; size_prefixed=True", "; --size-prefixed")
+    )
 
 
 class Codec:
@@ -30,16 +36,30 @@ class Codec:
     def layout(self) -> Layout:
         return layout_of(self.schema)
 
-    def decode(self, data: bytes, *, lenient: bool = False) -> Any:
-        return self.package.to_dict(self.package.deserialize(data, lenient=lenient))
+    @property
+    def has_views(self) -> bool:
+        return wire_of(self.schema).HAS_VIEWS
 
-    def decode_exactly(self, data: bytes, *, lenient: bool = False) -> Any:
+    def deserialize(self, data: Data, lenient: bool = False) -> Any:
+        """The bytes in a mapped file are not copied."""
+        options = {"copy": False} if self.has_views and type(data) is not bytes else {}
+        return self.package.deserialize(data, lenient=lenient, **options)
+
+    def decode(self, data: Data, *, lenient: bool = False) -> Any:
+        """Large bytes of a mapped file are memoryviews, in place of their hex."""
+        value = self.deserialize(data, lenient)
+        return self.package._json._TABLE.dump(value, keeps_views=True)
+
+    def decode_exactly(self, data: Data, *, lenient: bool = False) -> Any:
         """As `decode`, but a NaN stays a float, and so keeps its sign and payload."""
-        value = self.package.deserialize(data, lenient=lenient)
-        return self.package._json._TABLE.dump(value, keeps_nan=True)
+        value = self.deserialize(data, lenient)
+        return self.package._json._TABLE.dump(value, keeps_nan=True, keeps_views=True)
 
     def encode(self, value: object, version: int | None = None) -> bytes:
-        return self._serialize(self.package.from_dict(value), version)
+        return self._serialize(self._from_form(value), version)
+
+    def _from_form(self, value: object) -> Any:
+        return self.package._json._TABLE.load(value, None, self.has_views)
 
     def _serialize(self, value: object, version: int | None) -> bytes:
         options = {"version": version} if self.schema.version else {}
@@ -48,49 +68,59 @@ class Codec:
 
     def rounded(self, value: object) -> Any:
         """The value with its floats as their fields would hold them."""
-        return self.package.to_dict(self.package.from_dict(value))
+        return self.package._json._TABLE.dump(self._from_form(value), keeps_views=True)
 
-    def version_of(self, data: bytes) -> int | None:
+    def version_of(self, data: Data) -> int | None:
         return self.package.version_of(data) if self.schema.version else None
 
-    def decode_for_text(self, data: bytes, *, lenient: bool) -> tuple[Any, bool]:
+    def decode_for_text(
+        self, data: Data, to_hex: Callable[[Any], str], *, lenient: bool
+    ) -> tuple[Any, bool]:
         """As `decode`, with short floats, and whether that encodes to `data` again."""
-        decoded = self.package.deserialize(data, lenient=lenient)
-        form = BulkForm(self.package, decoded)
+        decoded = self.deserialize(data, lenient)
+        form = BulkForm(self.package, decoded, to_hex)
         is_exact = not form.has_odd_nan and (
             not wire_of(self.schema).HAS_ONE_ENCODING
             or self._serialize(decoded, self.version_of(data)) == data
         )
         return form.value, is_exact
 
-    def is_all_of(self, data: bytes, value: object) -> bool:
+    def is_all_of(self, data: Data, value: object) -> bool:
         """Whether the `value` that was decoded from `data` would give it back."""
         if not wire_of(self.schema).HAS_ONE_ENCODING:
-            data = self.package.serialize(self.package.deserialize(data, lenient=True))
+            data = self.package.serialize(self.deserialize(data, lenient=True))
         return self.encode(value, self.version_of(data)) == data
 
-    def unread(self, data: bytes) -> tuple[str | None, list[str]]:
+    def unread(self, data: Data) -> tuple[str | None, list[Unread]]:
         """In a file that decodes: the first unknown part, and all that lies outside."""
         found = list(wire_of(self.schema).unread(self.layout, data))
         unknown = (each.message for each in found if not each.is_outside)
-        return next(unknown, None), [each.message for each in found if each.is_outside]
+        return next(unknown, None), [each for each in found if each.is_outside]
 
-    def has_magic(self, data: bytes) -> bool:
-        magic = self.schema.magic
-        return bool(magic and data.startswith(magic.value, self.layout.magic_offset))
+    def with_outside(self, rewritten: bytes, old: "Codec", original: Data) -> Pieces:
+        """With the header and trailer of a file that `old` reads."""
+        if old.schema.wire != self.schema.wire:
+            raise ValueError("the other wire has no place for them")
+        return wire_of(self.schema).with_outside(
+            old.layout, original, self.layout, rewritten
+        )
 
-    def fault_in(self, data: bytes) -> Fault | None:
+    def has_magic(self, data: Data) -> bool:
+        magic, at = self.schema.magic, self.layout.magic_offset
+        return bool(magic and data[at : at + len(magic.value)] == magic.value)
+
+    def fault_in(self, data: Data) -> Fault | None:
         """Why strict reading refuses a file, if it does."""
         try:
-            self.package.deserialize(data)
+            self.deserialize(data)
         except self.package.DecodeError as error:
             fault: Fault = error
             return fault
         return None
 
-    def accepts(self, data: bytes) -> bool:
+    def accepts(self, data: Data) -> bool:
         try:
-            self.package.deserialize(data, lenient=True)
+            self.deserialize(data, lenient=True)
         except ValueError:
             return False
         return True

@@ -1,11 +1,13 @@
 """List a file's bytes beside their meaning, as far as they have one."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from _opwire_common.text import printable
 
 from .._wires import wire_of
+from .._wires.interface import Data
 from .._wires.rows import Fault, Row
 from .codec import Codec, complaint
 
@@ -15,15 +17,15 @@ _LINES = 4  # to a value
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    data: bytes
+    data: Data
     rows: list[Row]
     error: Fault | None
 
 
-def list_bytes(codec: Codec, data: bytes, lenient: bool) -> Listing:
+def list_bytes(codec: Codec, data: Data, lenient: bool) -> Listing:
     fault = None
     try:
-        codec.package.deserialize(data, lenient=lenient)
+        codec.deserialize(data, lenient)
     except codec.package.DecodeError as error:
         fault = error
     return Listing(
@@ -69,11 +71,11 @@ def listing_as_text(listing: Listing) -> str:
     return "\n".join(text)
 
 
-def listing_as_json(listing: Listing) -> str:
+def listing_as_json(listing: Listing, to_hex: Callable[[memoryview], str]) -> str:
     rows = [
         {
             "offset": row.start,
-            "hex": listing.data[row.start : row.end].hex(),
+            "hex": to_hex(memoryview(listing.data)[row.start : row.end]),
             "path": row.path,
             "value": row.value,
             "error": _error_form(row.fault),

@@ -18,6 +18,7 @@ from .._model.schema import (
     is_absent,
     records_of,
 )
+from .._wires.interface import Data, Pieces
 from .codec import Codec, complaint
 from .translation import Translation
 
@@ -34,13 +35,15 @@ class Migration:
         drop: Collection[str],
         lenient: bool,
         version: int | None = None,
+        keeps_outside: bool = False,
     ) -> None:
+        self._keeps_outside = keeps_outside
         self._version = version
         self._old, self._new, self._drop, self._lenient = old, new, drop, lenient
         # The stand-in names of the variants that a lenient reader cannot carry over.
         self._unreadable: dict[str, str] = {}
 
-    def is_done(self, data: bytes) -> bool:
+    def is_done(self, data: Data) -> bool:
         if self._version is None:
             return self._is_new(data)
         is_new = (
@@ -50,7 +53,7 @@ class Migration:
         )
         return is_new and self._new.version_of(data) == self._version
 
-    def _is_new(self, data: bytes) -> bool:
+    def _is_new(self, data: Data) -> bool:
         """Whether a file's version or magic shows that the new schema wrote it."""
         old, new = self._old, self._new
         before, after = old.schema.version, new.schema.version
@@ -61,7 +64,7 @@ class Migration:
         has_new_magic = new.has_magic(data) and not old.has_magic(data)
         return has_new_magic and not new.fault_in(data)
 
-    def rewrite(self, data: bytes, file: str) -> tuple[bytes, list[str]]:
+    def rewrite(self, data: Data, file: str) -> tuple[Pieces, list[str]]:
         """The new bytes, and a warning for each kind of thing that they lack."""
         old, new, warnings = self._old, self._new, []
         if self._version is not None and self._is_new(data):
@@ -85,11 +88,13 @@ class Migration:
         translation = Translation(old.schema, new.schema, value)
         problems = self._losses(translation)
         unknown, outside = old.unread(data)
-        if outside and "outside" not in self._drop:
-            problems += outside
+        outside = [] if "outside" in self._drop else outside
+        if not self._keeps_outside and not all(each.is_understood for each in outside):
+            problems += (each.message for each in outside)
             problems.append(
                 "a rewrite would lose those bytes, which may be a header or weights; "
-                "if nothing needs them, give --drop outside"
+                "--keep-outside leaves them in place, and if nothing needs them, "
+                "give --drop outside"
             )
         if unknown and self._lenient:
             warnings.append(f"{unknown}; --lenient drops it, and any others like it")
@@ -99,9 +104,11 @@ class Migration:
             if translation.has_single_nan and not old.is_all_of(data, value):
                 warnings.append("any signalling NaN in an f32 becomes a quiet one")
             try:
-                return new.encode(translation.value, self._version), [
-                    f"{file}: {w}" for w in warnings
-                ]
+                written = new.encode(translation.value, self._version)
+                pieces: Pieces = [written]
+                if outside:
+                    pieces = new.with_outside(written, old, data)
+                return pieces, [f"{file}: {w}" for w in warnings]
             except ValueError as error:
                 problems.append(str(error))
         raise UserError("\n".join(f"{file}: {problem}" for problem in problems))

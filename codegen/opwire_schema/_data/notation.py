@@ -169,13 +169,17 @@ def to_line(value: object) -> str:
         elif isinstance(part, list):
             marks, entries = "[]", [("", item) for item in part]
         else:
-            text.append("" if part is nothing else json.dumps(part))
+            text.append("" if part is nothing else json.dumps(part, default=_counted))
             continue
         text.append(marks[0])
         pending.append((marks[1], nothing))
         for index, (key, item) in reversed(list(enumerate(entries))):
             pending.append((f", {key}" if index else key, item))
     return "".join(text)
+
+
+def _counted(view: memoryview) -> str:
+    return f"({len(view):,} bytes)"
 
 
 def plain_meaning(text: str) -> object:

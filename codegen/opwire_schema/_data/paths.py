@@ -34,6 +34,10 @@ def differences(one: object, other: object) -> Iterator[tuple[Trail, Any, Any]]:
             keys = list(a)
         elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
             keys = list(range(len(a)))
+        elif isinstance(a, memoryview) and isinstance(b, memoryview):
+            if a != b:
+                yield trail, a, b
+            continue
         else:
             # `repr` tells 0.0 from -0.0 and 1 from True.
             if (

@@ -4,29 +4,38 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from .._base.limits import FILE_BYTES, check_size
 from .._base.problems import SourceError, UserError
 from .._base.text import decode_text
+from .._wires.interface import Data, Pieces
 from .codec import Codec
 
 _COMMENT = re.compile(r"(?:#|//).*")
+_START = 4096  # bytes, among which a FlatBuffer has a zero
 _DIGITS = re.compile(r"[0-9a-fA-F]+")
 _ASCII_SPACE = dict.fromkeys(b" \t\n")  # `split` would make a string of each byte
 
 
 @dataclass(frozen=True, slots=True)
 class Stored:
-    data: bytes
+    data: Data
     is_hex: bool
     has_comments: bool = False
 
-    def content(self) -> bytes:
-        return f"{self.data.hex()}\n".encode() if self.is_hex else self.data
+
+def file_content(pieces: Pieces, is_hex: bool) -> Pieces:
+    return [*(each.hex().encode() for each in pieces), b"\n"] if is_hex else pieces
 
 
 def read_stored(
-    content: bytes, file: str, codec: Codec, is_hex: bool | None, *others: Codec
+    content: Data, file: str, codec: Codec, is_hex: bool | None, *others: Codec
 ) -> Stored:
     """Where `is_hex` is None, the file's name or content has to settle it."""
+    if not isinstance(content, bytes):  # which is large, and mapped
+        if is_hex is False or (not is_hex and b"\0" in content[:_START]):
+            return Stored(content, is_hex=False)
+        check_size(len(content), FILE_BYTES, file, "hex")
+        content = bytes(content)
     if is_hex is None:
         is_hex = file.lower().endswith(".hex") or all(
             _is_hex(content, file, each) for each in (codec, *others)

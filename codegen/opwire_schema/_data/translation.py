@@ -8,11 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from .._model.flags import flags_form, number_in
 from .._model.matching import case_successors, successors
 from .._model.schema import (
     PRESENT,
     Case,
     Choice,
+    Enum,
     Member,
     Record,
     Schema,
@@ -180,6 +182,14 @@ class Translation:
             found = case_successors(before, after)
             cases = cases_of(before).values()
             self._cases[pair] = {c.name: (c, found.get(c.name)) for c in cases}
+        if (
+            isinstance(before, Enum)
+            and isinstance(after, Enum)
+            and (before.is_open or after.is_open)
+        ):
+            return self._open(value, before, after, trail)
+        if isinstance(value, int | list):
+            return self._does_not_fit(value, new, trail)
         [(name, payload)] = (value if isinstance(value, dict) else {value: {}}).items()
         if name not in self._cases[pair]:
             return self._unknown(payload, after, trail)
@@ -189,6 +199,42 @@ class Translation:
             return self._mismatch(trail, problem, name)
         fields = self._fields(payload, case, successor, (trail, name))
         return case_form(after, successor, fields)
+
+    def _open(self, value: Any, old: Enum, new: Enum, trail: Trail) -> object:
+        """A name goes by its successor, and an unlisted number stays that number."""
+        cases, listed = self._cases[old.name, new.name], cases_of(new)
+        moved = {after.name for _, after in cases.values() if after}
+        parts: list[object] = []
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, int):
+                found = (
+                    flags_form(new, each)
+                    if new.is_flags
+                    else [listed[each].name if each in listed else each]
+                )
+                is_unlisted = any(isinstance(part, int) for part in found)
+                is_taken = old.is_flags == new.is_flags and not moved.isdisjoint(found)
+                if (
+                    is_taken
+                    or each not in new.width.bounds
+                    or (is_unlisted and not new.is_open)
+                ):
+                    return self._does_not_fit(value, Named(new.name), trail)
+                parts += found
+            elif successor := cases[each][1]:
+                parts.append(successor.name)
+            else:
+                problem = (
+                    f"{new.name} has no {each}; if it has a new name, add `was: {each}`"
+                )
+                return self._mismatch(trail, problem, each)
+        if new.is_flags:
+            return flags_form(new, number_in(new, parts))
+        return (
+            parts[0]
+            if len(parts) == 1
+            else self._does_not_fit(value, Named(new.name), trail)
+        )
 
     def _fields(
         self, value: Any, old: Record | Member, new: Record | Member, trail: Trail

@@ -117,6 +117,8 @@ def _items(wanted: _Wanted) -> Iterator[_Wanted]:
         return chain(wanted, repeat(None))
     if isinstance(wanted, Map):
         return repeat(_Pair(wanted.key, wanted.item))
+    if isinstance(wanted, Named):  # flags
+        return repeat(wanted)
     return repeat(wanted.item if isinstance(wanted, List | Array) else None)
 
 
@@ -160,6 +162,9 @@ class _Shapes:
             return text if meaning is None and not is_bare else meaning
         if isinstance(part, str) or not part.plain:
             return text
+        enum = self._types.get(str(inner))
+        if isinstance(enum, Enum) and enum.is_open and not text.isidentifier():
+            return plain_meaning(text)
         is_text = isinstance(inner, Primitive) or (
             isinstance(inner, Named)
             and isinstance(self._types[inner.name], Enum | Union)

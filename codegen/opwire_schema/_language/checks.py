@@ -45,12 +45,14 @@ def _check_class_names(schema: Schema, reading: Reading) -> None:
         for own in source.own_types():
             classes.append((own, "a type"))
             if isinstance(own, Union):
-                classes += [(v, f"a variant of {own.name}") for v in own.variants]
+                variants = (v for v in own.variants if not v.is_shared)
+                classes += [(v, f"a variant of {own.name}") for v in variants]
                 if own.unknown:
                     classes.append((own.unknown, f"the `unknown` of {own.name}"))
         for declared, role in sorted(classes, key=lambda entry: entry[0].at):
             other, other_role = first.setdefault(declared.name, (declared, role))
-            elsewhere = "" if other.at.file == source.file else f" of {other.at.file}"
+            is_here = other.at.file == declared.at.file
+            elsewhere = "" if is_here else f" of {other.at.file}"
             # A repeat within one mapping is already reported.
             if elsewhere or role != other_role:
                 message = (

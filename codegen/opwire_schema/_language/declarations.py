@@ -17,7 +17,7 @@ from .._model.schema import (
     Union,
     Variant,
 )
-from .._model.types import U16, Bytes, Integer, Rest
+from .._model.types import U16, Bytes, Integer, Named, Rest, String
 from .._wires.interface import Wire
 from .common import LIFETIME, NAMING, Common, read_common
 from .fields import FieldReader
@@ -48,10 +48,7 @@ class Declarations:
         elif given & {"enum", "values"}:
             declaration = self.enum(key, node)
         elif isinstance(node, Pairs):
-            keys = self.reading.keys(node, key.text, ["fields"], ["bits", *NAMING])
-            fields, bits = self.fields(keys, key.text)
-            common = self.common(key, keys, key.text)
-            declaration = Record(**common, fields=fields, bits=bits)
+            declaration = self.record(key, node)
         else:
             wanted = "a mapping with 'fields', 'union', 'enum' or 'alias'"
             self.reading.expected(node, key.text, wanted)
@@ -61,6 +58,19 @@ class Declarations:
 
     def common(self, key: Scalar, keys: dict[str, Node], owner: str) -> Common:
         return read_common(self.reading, key, keys, owner)
+
+    def record(self, key: Scalar, node: Node) -> Record:
+        reading, name = self.reading, key.text
+        optional = ["bits", "struct", "align", *NAMING]
+        keys = reading.keys(node, name, ["fields"], optional)
+        fields, bits = self.fields(keys, name)
+        return Record(
+            **self.common(key, keys, name),
+            fields=fields,
+            bits=bits,
+            is_struct=reading.flag(keys.get("struct"), name, "'struct'"),
+            align=self.field_reader.alignment(keys.get("align"), name),
+        )
 
     def alias(self, key: Scalar, node: Node) -> Alias | None:
         keys = self.reading.keys(node, key.text, ["alias"], NAMING)
@@ -91,7 +101,7 @@ class Declarations:
 
     def enum(self, key: Scalar, node: Node) -> Enum:
         reading, name = self.reading, key.text
-        optional = ["fallback", "absent", "reserved", *NAMING]
+        optional = ["fallback", "absent", "reserved", "open", "flags", *NAMING]
         keys = reading.keys(node, name, ["enum", "values"], optional)
         numbers = _Numbering(self, name, "value", keys.get("enum"), keys)
         entries = list(self.named(keys.get("values"), name, "value"))
@@ -107,6 +117,7 @@ class Declarations:
         is_listed = isinstance(keys.get("values"), Items)  # which is reported already
         if "values" in keys and not is_listed and not set(names) - {absent}:
             reading.report(keys["values"].at, name, "an enum needs at least one value")
+        is_flags = reading.flag(keys.get("flags"), name, "'flags'")
         return Enum(
             **self.common(key, keys, name),
             width=numbers.width,
@@ -114,11 +125,13 @@ class Declarations:
             reserved=numbers.reserved,
             fallback=reading.choice(keys.get("fallback"), name, "fallback", names),
             absent=absent,
+            is_open=reading.flag(keys.get("open"), name, "'open'") or is_flags,
+            is_flags=is_flags,
         )
 
     def union(self, key: Scalar, node: Node) -> Union:
         reading, name = self.reading, key.text
-        optional = ["reserved", "slots", "fallback", "size", "unknown", *NAMING]
+        optional = ["reserved", "slots", "fallback", "size", "unknown", "open", *NAMING]
         keys = reading.keys(node, name, ["union", "variants"], optional)
         tags = _Numbering(self, name, "tag", keys.get("union"), keys)
         slots = self.slots(keys.get("slots"), name)
@@ -143,6 +156,7 @@ class Declarations:
             fallback=reading.choice(keys.get("fallback"), name, "fallback", names),
             size=self.size(keys.get("size"), name),
             unknown=self.unknown(keys.get("unknown"), name, tags.width),
+            is_open=reading.flag(keys.get("open"), name, "'open'"),
         )
         if union.fallback and (fault := self.wire.check_fallback(union)):
             reading.report(keys["fallback"].at, name, fault)
@@ -178,6 +192,7 @@ class Declarations:
         reading, name = self.reading, key.text
         optional = [
             "fields",
+            "type",
             "bits",
             "group",
             "operands",
@@ -197,7 +212,20 @@ class Declarations:
             group=reading.text(keys.get("group"), name),
             operands=operands,
             results=results or (operands and (("result",),)),
+            holds=self.held(keys, name),
         )
+
+    def held(self, keys: dict[str, Node], variant: str) -> Named | String | None:
+        if "type" not in keys:
+            return None
+        if "fields" in keys:
+            message = "it has the fields of its 'type'; remove that, or 'fields'"
+            self.reading.report(keys["fields"].at, variant, message)
+        type_ = self.types.read(keys["type"], variant)
+        if type_ is None or isinstance(type_, Named | String):
+            return type_
+        self.reading.expected(keys["type"], variant, "a record or string as its type")
+        return None
 
     def slots(self, node: Node | None, union: str) -> tuple[Slot, ...]:
         reading = self.reading

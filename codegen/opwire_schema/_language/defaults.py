@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from .._base.limits import DEFAULT_NESTING, DEFAULT_PARTS
+from .._model.flags import flags_form, number_in
 from .._model.schema import (
     PRESENT,
     Declaration,
@@ -14,6 +15,7 @@ from .._model.schema import (
     Field,
     Record,
     Schema,
+    Variant,
     is_wrapped,
 )
 from .._model.types import (
@@ -32,6 +34,7 @@ from .._model.types import (
     unsized,
 )
 from .declarations import Declarations
+from .reading import is_name
 from .tree import Items, Node, Pairs, Scalar
 
 _R = TypeVar("_R", bound=Record)
@@ -42,6 +45,11 @@ _TOO_DEEP = f"the default is nested more than {DEFAULT_NESTING} levels deep"
 def with_defaults(schema: Schema, declarations: Declarations) -> Schema:
     """The schema with every default checked against its type and filled in."""
     return schema.with_records(_Defaults(schema, declarations).fill)
+
+
+def _declarer(record: Record) -> str:
+    held = record.holds if isinstance(record, Variant) else None
+    return held.name if isinstance(held, Named) else record.name
 
 
 class _Defaults:
@@ -65,7 +73,7 @@ class _Defaults:
         return replace(record, fields=fields)
 
     def default(self, record: Record, field: Field) -> Default | None:
-        key = record.name, field.name
+        key = _declarer(record), field.name
         if key not in self.nodes or key in self.done:
             return self.done.get(key, field.default)  # imported, or implied
         node, owner = self.nodes[key], ".".join(key)
@@ -174,9 +182,11 @@ class _Defaults:
             return self.record(node, owner, declaration)
         noun = declaration.name
         if isinstance(declaration, Enum):
-            names = [member.name for member in declaration.members]
-            name = self.reading.choice(node, owner, noun, names)
-            return None if name == declaration.absent else name
+            if declaration.is_flags:
+                items = node.items if isinstance(node, Items) else [node]
+                flags = [self.member(each, owner, declaration) for each in items]
+                return flags_form(declaration, number_in(declaration, flags))
+            return self.member(node, owner, declaration)
 
         key: Node = node
         body: Node = Pairs(node.at, ())
@@ -188,12 +198,20 @@ class _Defaults:
         fields = self.record(body, owner, variants[name])
         return {name: fields} if fields else name
 
+    def member(self, node: Node, owner: str, enum: Enum) -> object:
+        names = {member.value: member.name for member in enum.members}
+        if enum.is_open and isinstance(node, Scalar) and not is_name(node.text):
+            number = self.reading.integer(node, owner, "default", enum.width)
+            return None if number is None else names.get(number, number)
+        name = self.reading.choice(node, owner, enum.name, names.values())
+        return None if name == enum.absent else name
+
     def record(self, node: Node, owner: str, record: Record) -> dict[str, object]:
         names = [field.name for field in record.fields]
         optional = [
             field.name
             for field in record.fields
-            if field.may_be_left_out or (record.name, field.name) in self.nodes
+            if field.may_be_left_out or (_declarer(record), field.name) in self.nodes
         ]
         required = [name for name in names if name not in optional]
         given = self.reading.keys(node, owner, required, optional)

@@ -12,7 +12,7 @@ from .reading import Reading
 from .tree import Node, Scalar
 from .type_reader import TypeReader
 
-_KEYS = ("default", "slot", "explicit", "count", "align", *NAMING, *LIFETIME)
+_KEYS = ("default", "slot", "explicit", "count", "align", "key", *NAMING, *LIFETIME)
 
 
 class FieldReader:
@@ -36,13 +36,18 @@ class FieldReader:
             if "slot" in keys:
                 slot = reading.integer(keys["slot"], owner, "slot", U16)
             is_explicit = reading.flag(keys.get("explicit"), owner, "'explicit'")
-            align = self._alignment(keys.get("align"), owner)
+            align = self.alignment(keys.get("align"), owner)
             if "type" not in keys or not (type_ := read_type(keys["type"], owner)):
                 continue
             if "count" in keys:
                 counts.append((len(fields), keys["count"]))
             field = Field(
-                **common, type=type_, slot=slot, is_explicit=is_explicit, align=align
+                **common,
+                type=type_,
+                slot=slot,
+                is_explicit=is_explicit,
+                is_key=reading.flag(keys.get("key"), owner, "'key'"),
+                align=align,
             )
             fields.append(field)
             if "default" in keys:
@@ -52,7 +57,7 @@ class FieldReader:
                 reading.report(key.at, owner, f"{message} for their files to read as")
         return self._with_counts(fields, counts, record) if counts else tuple(fields)
 
-    def _alignment(self, node: Node | None, owner: str) -> int:
+    def alignment(self, node: Node | None, owner: str) -> int:
         align = self._reading.integer(node, owner, "alignment", U32) if node else None
         if node and align is not None and not 1 <= align <= ALIGNMENT:
             self._reading.expected(node, owner, f"an alignment of 1 to {ALIGNMENT:,}")

@@ -12,23 +12,25 @@ from _opwire_common.text import is_binary
 from .._base.limits import SCHEMA_BYTES, SCHEMA_FILES, TYPES, check_size
 from .._base.problems import SourceError, UserError
 from .._base.text import decode_text, read_bytes
-from .._model.schema import Declaration, Schema
+from .._model.schema import Declaration, Loading, Schema
 from .._model.types import PRIMITIVES, U8
 from .._wires import DEFAULT_WIRE, WIRES
 from .checks import check
 from .declarations import Declarations
 from .defaults import with_defaults
+from .fbs import FBS, fbs_tree
 from .head import read_magic, read_version
 from .reading import Reading
-from .tree import Items, Node, Pairs, parse_tree
+from .tree import Items, Node, Pairs, Scalar, parse_tree
 from .type_reader import TypeReader
 
 Read: TypeAlias = Callable[[Path], bytes]
+_PLAINLY = Loading()
 
 
-def load_schema(path: Path, read: Read = read_bytes) -> Schema:
+def load_schema(path: Path, read: Read = read_bytes, how: Loading = _PLAINLY) -> Schema:
     """`read` fetches each file, so that a schema can also come from a git commit."""
-    return _Loader(read).load(path, read(path))
+    return _Loader(read, how).load(path, read(path), how)
 
 
 def parse_schema(text: str, file: str) -> Schema:
@@ -42,29 +44,38 @@ def read_schema(tree: Node) -> Schema:
 class _Loader:
     """Reads a schema and those that it imports, each of them once."""
 
-    def __init__(self, read: Read) -> None:
+    def __init__(self, read: Read, how: Loading = _PLAINLY) -> None:
         self.read = read
+        self.for_imports = Loading(how.include_folders)
         self.loaded: dict[Path, Schema | None] = {}  # None while it is being read
 
-    def load(self, path: Path, content: bytes) -> Schema:
+    def load(self, path: Path, content: bytes, how: Loading) -> Schema:
         check_size(len(content), SCHEMA_BYTES, path, "a schema")
         if len(self.loaded) == SCHEMA_FILES:
             limit = f"a schema and its imports may be {SCHEMA_FILES} files"
             raise UserError(f"{path}: {limit}, and this is one more; join some")
         key = path.resolve()
         self.loaded[key] = None
-        tree = _tree_of(path, content)
-        schema = self.loaded[key] = self.schema(tree)
+        if path.suffix.lower() == FBS:
+            tree, includes = fbs_tree(path, content, self.read, how)
+            schema = self.schema(tree, how, includes)
+        elif how.root_type:
+            raise UserError(f"{path}: --root-type is for {FBS} files; edit its `root`")
+        else:
+            schema = self.schema(_tree_of(path, content), how)
+        self.loaded[key] = schema
         return schema
 
-    def schema(self, tree: Node) -> Schema:
+    def schema(
+        self, tree: Node, how: Loading = _PLAINLY, includes: tuple[str, ...] = ()
+    ) -> Schema:
         reading = Reading()
         if not isinstance(tree, Pairs):
             reading.expected(tree, "", "a schema, with 'package', 'root' and 'types'")
             raise SourceError(reading.problems)
 
         optional = ["wire", "doc", "imports", "magic", "version"]
-        optional += ["endian", "length", "overlong"]
+        optional += ["endian", "length", "overlong", "size_prefixed"]
         keys = reading.keys(tree, "", ["package", "root", "types"], optional)
         package = _package(reading, keys.get("package"))
         wire = reading.choice(keys.get("wire"), "", "wire", WIRES) or DEFAULT_WIRE
@@ -100,7 +111,10 @@ class _Loader:
                 types[key.text] = declaration
 
         root = keys.get("root")
-        root_type = root and reader.read(root, "root")
+        has_root = not (isinstance(root, Scalar) and root.text == "null" and root.plain)
+        has_root |= "null" in declared
+        root_type = reader.read(root, "root") if root and has_root else None
+        is_prefixed = reading.flag(keys.get("size_prefixed"), "", "'size_prefixed'")
         overlong = reading.flag(keys.get("overlong"), "", "'overlong'")
         schema = Schema(
             file=tree.at.file,
@@ -116,6 +130,10 @@ class _Loader:
             imports=imports,
             aliases=dict(sorted(aliases.items())),
             overlong=overlong or any(each.overlong for each in imports),
+            has_root=has_root,
+            is_size_prefixed=is_prefixed or how.is_size_prefixed,
+            includes=includes,
+            loading=how,
         )
         schema = with_defaults(WIRES[wire].complete(schema), declarations)
         check(schema, reading, declarations.incomplete)
@@ -160,7 +178,7 @@ class _Loader:
             reading.report(node.at, "imports", str(error))
             return None
         if path.resolve() not in self.loaded:
-            return self.load(path, content)
+            return self.load(path, content, self.for_imports)
         if not (schema := self.loaded[path.resolve()]):
             message = f"{name!r} leads back here; move what both need to a third file"
             reading.report(node.at, "imports", message)

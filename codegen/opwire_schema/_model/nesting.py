@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
-from .schema import Schema, records_of
-from .types import Container, Map, Named, Type, innermost
+from .schema import Record, Schema, records_of
+from .types import Bool, Container, Map, Named, Type, innermost
 
 _SHALLOW = 64  # levels below the root, or above the leaves
 
@@ -66,3 +66,13 @@ def _in_order(needs: Mapping[str, Iterable[str]]) -> list[str]:
         names += ready
         order.done(*ready)
     return names
+
+
+def structs_inner_first(schema: Schema) -> list[Record]:
+    """Without any struct that holds itself."""
+
+    def held(type_: Type) -> Type:
+        return innermost(type_) if schema.struct_of(innermost(type_)) else Bool()
+
+    found = (schema.struct_of(Named(name)) for name in inner_types_first(schema, held))
+    return [*filter(None, found)]

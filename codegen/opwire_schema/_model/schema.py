@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Protocol, TypeAlias, TypeGuard, TypeVar
 
 from .._base.problems import Location
-from .types import Integer, Named, Number, Optional, Type, unsized
+from .types import Integer, Named, Number, Optional, String, Type, unsized
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,7 +58,9 @@ class Field(Declared):
     default: Default | None = None  # in FlatBuffers, also what absence reads as
     slot: int | None = None  # in its FlatBuffers table
     is_explicit: bool = False  # its default serves the wire alone
-    align: int = 1  # zeros follow it, up to a multiple of this in the file
+    is_key: bool = False  # FlatBuffers keeps lists of its record in its order
+    # Packed: zeros follow it, up to a multiple of this. FlatBuffers: it starts at one.
+    align: int = 1
     # Stored just before it: derived fields, which others name as their `count`.
     counts: tuple[Field, ...] = ()
     value_type: Type = field(init=False, compare=False, repr=False)
@@ -75,6 +78,12 @@ class Field(Declared):
 class Record(Declared):
     fields: tuple[Field, ...]  # those of its values
     bits: Integer | None = None  # the number that they share, from its lowest bit
+    is_struct: bool = False  # in FlatBuffers: its fields lie in a row, with no vtable
+    align: int = 1  # of a struct, where its fields need less
+
+    @property
+    def key(self) -> Field | None:
+        return next((field for field in self.fields if field.is_key), None)
 
     def stored_fields(self) -> list[Field]:
         """Its fields and their counts, in the order of the schema."""
@@ -91,6 +100,13 @@ class Variant(Record):
     group: str | None = None
     operands: Signature | None = None
     results: Signature | None = None
+    # A record whose fields it has, or a string, which is then its one field.
+    holds: Named | String | None = None
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is a record of the schema, under that name and as that class."""
+        return self.holds == Named(self.name)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -124,6 +140,7 @@ class Union(Declared):
     fallback: str | None = None
     size: Size | None = None  # of the payload, stored after the tag
     unknown: Record | None = None  # holds the `tag` and `payload` of any other variant
+    is_open: bool = False  # lenient reading takes an unlisted tag for no value
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -138,6 +155,8 @@ class Enum(Declared):
     reserved: frozenset[int] = frozenset()
     fallback: str | None = None
     absent: str | None = None  # the member that stands for an empty optional
+    is_open: bool = False  # an unlisted number is kept
+    is_flags: bool = False  # a value is any set of the members; such an enum is open
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -187,6 +206,12 @@ def records_of(declaration: Declaration) -> tuple[Record, ...]:
     return (declaration,) if isinstance(declaration, Record) else ()
 
 
+def classes_of(declaration: Declaration) -> tuple[Record, ...]:
+    """As `records_of`, without the variants that are declared as records."""
+    records = records_of(declaration)
+    return tuple(r for r in records if not (isinstance(r, Variant) and r.is_shared))
+
+
 @dataclass(frozen=True, slots=True)
 class Magic:
     value: bytes
@@ -200,6 +225,15 @@ class Version:
     oldest: int
     width: Integer
     at: Location
+
+
+@dataclass(frozen=True, slots=True)
+class Loading:
+    """What flatc is told on its command line, since a .fbs file cannot say it."""
+
+    include_folders: tuple[Path, ...] = ()
+    root_type: str | None = None
+    is_size_prefixed: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -217,10 +251,15 @@ class Schema:
     imports: tuple[Schema, ...]  # direct or not; their types are among `types`
     aliases: Mapping[str, Alias] = field(default_factory=dict)
     overlong: bool = False  # whether strict reading takes varints with spare bytes
+    has_root: bool = True  # without one it only lends types, and `root` is a stand-in
+    is_size_prefixed: bool = False  # a u32 before the file counts its bytes
+    includes: tuple[str, ...] = ()  # further files whose types are its own
+    loading: Loading = Loading()
 
     def own_types(self) -> list[Declaration]:
-        """The types that are declared in this file."""
-        return [each for each in self.types.values() if each.at.file == self.file]
+        """The types that are declared in this file, or in one that it includes."""
+        files = {self.file, *self.includes}
+        return [each for each in self.types.values() if each.at.file in files]
 
     def own_aliases(self) -> list[Alias]:
         return [each for each in self.aliases.values() if each.at.file == self.file]
@@ -228,7 +267,7 @@ class Schema:
     def records(self) -> Iterator[Record]:
         """Every record and variant that is declared in this file."""
         for declaration in self.own_types():
-            yield from records_of(declaration)
+            yield from classes_of(declaration)
 
     def written_types(self) -> Iterator[tuple[Location, str, Type]]:
         """The root's type and each own field's, with its place and path."""
@@ -247,6 +286,10 @@ class Schema:
             elif isinstance(each, Record):
                 types[each.name] = change(each)
         return replace(self, types=types)
+
+    def struct_of(self, type_: object) -> Record | None:
+        found = self.types.get(type_.name) if isinstance(type_, Named) else None
+        return found if isinstance(found, Record) and found.is_struct else None
 
     def absent_enum(self, type_: Type) -> Enum | None:
         """The enum that `type_` names, if it has a value of its own for "none"."""

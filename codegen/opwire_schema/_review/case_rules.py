@@ -4,8 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .._model.matching import case_successors, read_as
-from .._model.schema import Case, Choice, Record, Union, Variant, cases_of, is_absent
-from .changes import ARRIVE, Change, Route, Severity, Site
+from .._model.schema import (
+    Case,
+    Choice,
+    Enum,
+    Record,
+    Union,
+    Variant,
+    cases_of,
+    is_absent,
+)
+from .changes import ARRIVE, UNLISTED, Change, Route, Severity, Site
 from .stored_rules import widens
 from .version_rules import Versions, lifetime_changes
 
@@ -21,12 +30,16 @@ def choice_changes(
             read_as(number, old.width, new.width) is not None
             for number in cases_of(old)
         )
+        if isinstance(old, Enum) and old.is_open and is_safe:
+            site, is_safe = replace(site, route=(*route, UNLISTED)), False
         severity = Severity.safe if is_safe else None
         what = f"changed its {noun} from {old.width} to {new.width}"
         yield site.change(f"{noun}-type-changed", what, severity)
 
     if isinstance(old, Union) and isinstance(new, Union):
         yield from _framing_changes(old, new, site)
+    elif isinstance(old, Enum) and isinstance(new, Enum):
+        yield from _openness_changes(old, new, replace(site, route=(*route, UNLISTED)))
 
     found = case_successors(old, new)
     if not old.fallback and new.fallback:
@@ -40,6 +53,18 @@ def choice_changes(
             )
             yield site.change("fallback-changed", what)
     yield from _numbering_changes(old, new, found, noun, at, route)
+
+
+def _openness_changes(old: Enum, new: Enum, site: Site) -> Iterator[Change]:
+    if old.is_flags and not new.is_flags:
+        what = "is no longer a set of flags; stored files may hold several, or none"
+        yield site.change("flags-changed", what)
+    elif new.is_flags and not old.is_flags:
+        yield site.change("flags-changed", "is now a set of flags", Severity.source)
+    elif old.is_open and not new.is_open:
+        yield site.change("open-changed", "no longer keeps unlisted numbers")
+    elif new.is_open and not old.is_open:
+        yield site.change("open-changed", "now keeps unlisted numbers", Severity.safe)
 
 
 def _framing_changes(old: Union, new: Union, site: Site) -> Iterator[Change]:
@@ -78,6 +103,7 @@ def _numbering_changes(
     numbers = {case.name: number for number, case in cases_of(new).items()}
     explained = {case.name for case in found.values()}
     unknown = new.unknown if isinstance(new, Union) else None
+    is_open = isinstance(new, Enum) and new.is_open
 
     for number, before in cases_of(old).items():
         after, holder = found.get(before.name), holders.get(stored(old, number))
@@ -93,11 +119,12 @@ def _numbering_changes(
             is_swap = holder and displaced and found.get(displaced.name) is holder
             reader = holder or unknown
             fate = f"read as {reader.name}" if reader else "be refused"
+            fate = f"read as the number {number}" if is_open and not reader else fate
             yield site.change(
                 f"{noun}-swapped" if is_swap else f"{noun}-changed",
                 f"moved from {noun} {number} to {numbers[after.name]}; "
                 f"a stored {before.name} would {fate}",
-                None if reader else Severity.wire,
+                None if reader or is_open else Severity.wire,
             )
         elif holder:
             explained.add(holder.name)
@@ -106,6 +133,9 @@ def _numbering_changes(
                 f"a stored {before.name} would read as {holder.name}"
             )
             yield site.change(f"{noun}-reused", what)
+        elif is_open and not before.is_retired:
+            what = f"(value {number}) was removed; it would read as a bare number"
+            yield site.change("value-unlisted", what)
         elif unknown and not before.is_retired:
             what = f"(tag {number}) was removed; it would read as {unknown.name}"
             yield site.change("tag-unlisted", what)
@@ -116,6 +146,7 @@ def _numbering_changes(
 
     keeps = old.unknown if isinstance(old, Union) else None
     fate = f"keep it as {keeps.name}" if keeps else "refuse it"
+    fate = "keep its number" if isinstance(old, Enum) and old.is_open else fate
     for number, case in cases_of(new).items():
         if case.name not in explained:
             note = ", which was reserved" if number in old.reserved else ""

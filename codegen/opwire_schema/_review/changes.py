@@ -25,6 +25,7 @@ _NEW_CASE = (
     "put the new layout in a new variant with an unused tag, "
     "or rewrite stored files with `opwire-schema migrate`"
 )
+_NEW_STRUCT = "keep the struct, and add a field that holds a new one"
 _MIGRATE = "keep it, or rewrite stored files with `opwire-schema migrate`"
 _RETIRE = "keep it and stop writing it; once no file has it, list it under `reserved`"
 _KEEP_NUMBER = "keep the number; code refers to the name, so nothing needs another"
@@ -43,6 +44,7 @@ RULES = {
     "value-added": Rule(Severity.safe, _READERS),
     "value-renamed": Rule(Severity.source, _CODE),
     "value-removed": Rule(Severity.wire, _RETIRE),
+    "value-unlisted": Rule(Severity.silent, "keep it and stop writing it"),
     "value-changed": Rule(Severity.silent, _KEEP_NUMBER),
     "value-swapped": Rule(Severity.silent, _KEEP_NUMBER),
     "value-reused": Rule(Severity.silent, _REUSE),
@@ -51,6 +53,8 @@ RULES = {
     "unknown-added": Rule(Severity.safe, _NONE),
     "unknown-renamed": Rule(Severity.source, _CODE),
     "unknown-removed": Rule(Severity.wire, _MIGRATE),
+    "open-changed": Rule(Severity.wire, _MIGRATE),
+    "flags-changed": Rule(Severity.silent, _MIGRATE),
     "absent-changed": Rule(Severity.silent, "give 'none' a number of its own"),
     "fallback-added": Rule(Severity.safe, _NONE),
     "fallback-changed": Rule(Severity.source, "check the code that reads leniently"),
@@ -75,6 +79,16 @@ RULES = {
     "versions-changed": Rule(
         Severity.silent, "keep each version as it was; make the change in a new one"
     ),
+    "struct-changed": Rule(Severity.silent, _NEW_STRUCT),
+    "struct-resized": Rule(Severity.silent, _NEW_STRUCT),
+    "struct-realigned": Rule(Severity.wire, _NEW_STRUCT),
+    "vector-realigned": Rule(
+        Severity.source, "keep it while any reader counts on the old alignment"
+    ),
+    "key-changed": Rule(
+        Severity.wire, "sort stored files with `opwire-schema migrate`"
+    ),
+    "key-removed": Rule(Severity.source, "keep it while any reader searches by it"),
     "default-added": Rule(Severity.safe, _NONE),
     "default-changed": Rule(Severity.silent, _MIGRATE),
     "type-added": Rule(Severity.safe, _NONE),
@@ -87,6 +101,7 @@ RULES = {
     "wire-changed": Rule(Severity.silent, _MIGRATE),
     "magic-changed": Rule(Severity.silent, _MIGRATE),
     "magic-revived": Rule(Severity.silent, "keep demanding the magic"),
+    "prefix-changed": Rule(Severity.silent, _MIGRATE),
     "overlong-changed": Rule(Severity.wire, _MIGRATE),
     "version-raised": Rule(Severity.safe, _READERS),
     "version-changed": Rule(Severity.silent, _MIGRATE),
@@ -99,6 +114,8 @@ RULES = {
 # The fields and cases, by name, that lead from the root to a place in the old schema.
 Route: TypeAlias = tuple[str, ...]
 ARRIVE = ""  # as the last step: reach the next record, union or enum, and stop there
+UNLISTED = "(unlisted)"  # as the last step: a number that an open enum has no name for
+UNSORTED = "(unsorted)"  # as the last step: a list of two items, in falling order
 KEY = "(key)"  # a step into a map's key, in place of its value
 
 
@@ -133,7 +150,7 @@ class Change:
 
     @property
     def is_removal(self) -> bool:
-        return self.rule in ("tag-removed", "value-removed")
+        return self.rule in ("tag-removed", "value-removed", "value-unlisted")
 
     @property
     def is_reuse(self) -> bool:

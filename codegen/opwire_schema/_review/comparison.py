@@ -9,8 +9,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from .._model.matching import case_successors, successors
-from .._model.schema import Choice, Declaration, Member, Record, Schema, Union, cases_of
-from .._model.types import Integer, Named, parts_of_type
+from .._model.schema import (
+    Case,
+    Choice,
+    Declaration,
+    Member,
+    Record,
+    Schema,
+    Union,
+    Variant,
+    cases_of,
+)
+from .._model.types import Integer, Named, String, parts_of_type
 from .._model.versions import versioned
 from .._wires import layout_of, wire_of
 from .._wires.layout import (
@@ -30,6 +40,7 @@ from .changes import ARRIVE, KEY, Change, Route, Severity, Site
 from .field_rules import field_changes, is_count, is_reordered, site_of
 from .head_rules import head_changes
 from .name_rules import name_changes
+from .placement_rules import struct_changes, vector_changes
 from .stored_rules import Lengths, rule_for, spelled
 from .version_rules import Versions, lifetime_changes, versions_to_compare, with_remedy
 
@@ -78,6 +89,13 @@ class Comparison:
         site = Site("root", self.new.root_at, ())
         before, after = (layout.root for layout in self._layouts)
         what = f"changed from {self.old.root} to {self.new.root}"
+        if not self.old.has_root:  # any type may be stored, and a route starts there
+            for name in sorted(self.called):
+                walk.visit(name, self.called[name], (name,))
+            return
+        if not self.new.has_root:
+            yield site.change("root-changed", "was removed, so no file can be read")
+            return
         lengths = Lengths(self.old, self.new, {})
         for change in self._types(walk, before, after, lengths, site, what):
             yield replace(change, rule="root-changed")
@@ -118,7 +136,13 @@ class Comparison:
         for case in cases:
             if (after := found.get(case.name)) and case.name not in lacking:
                 inside = (*route, case.name)
-                yield from self._records(walk, case, after, inside, has_slots)
+                if (pair := _held(case, after)) is None:
+                    yield from self._records(walk, case, after, inside, has_slots)
+                    continue
+                site = Site(f"{new.name}.{after.name}", after.at, inside)
+                what = f"changed from {pair[0]} to {pair[1]}"
+                lengths = Lengths(self.old, self.new, {})
+                yield from self._types(walk, *pair, lengths, site, what)
 
     def _advised(self, change: Change) -> Change:
         return with_remedy(change, self.old, self.new)
@@ -131,6 +155,10 @@ class Comparison:
         route: Route,
         has_slots: bool = False,
     ) -> Iterator[Change]:
+        site = Site(new.name, new.at, (*route, ARRIVE))
+        if _form(old) != _form(new):
+            what = f"changed from a {_form(old)} to a {_form(new)}"
+            return iter([site.change("kind-changed", what)])
         was, now = self._layouts[0].parts_of(old), self._layouts[1].parts_of(new)
         pairings = self._wire.align(was, now)
         counts = {
@@ -140,6 +168,8 @@ class Comparison:
         }
         lengths = Lengths(self.old, self.new, counts)
         changes: list[Change] = []
+        if shape := self._layouts[0].structs.get(old.name):
+            changes += struct_changes(shape, self._layouts[1].structs[new.name], site)
         for pairing in pairings:
             site = site_of(pairing, new, route)
             changes += field_changes(self.old, self.new, pairing, was, site)
@@ -162,7 +192,9 @@ class Comparison:
             yield from lifetime_changes(old.field, new.field, self._at, site, is_break)
         if any(omitted):
             return
-        if old.field.align != new.field.align:
+        if not self._wire.HAS_ONE_ENCODING:
+            yield from vector_changes(old, new, site)
+        elif old.field.align != new.field.align:
             what = (
                 f"is padded to a multiple of {new.field.align}, not {old.field.align}"
             )
@@ -288,6 +320,20 @@ def _without_names(part: Part) -> list[object]:
     """The numbers in a field's type. The walk reports on the types that it names."""
     found = (getattr(each, "length", each) for each in parts_of_type(part.field.type))
     return [each for each in found if isinstance(each, Integer)]
+
+
+def _held(old: Case, new: Case) -> tuple[Named, Named] | None:
+    """The records that two variants stand for, if both do."""
+    match old, new:
+        case Variant(holds=Named() as before), Variant(holds=Named() as after):
+            return before, after
+    return None
+
+
+def _form(record: Record | Member) -> str:
+    if isinstance(record, Variant) and isinstance(record.holds, String):
+        return "string"
+    return "struct" if isinstance(record, Record) and record.is_struct else "table"
 
 
 def _kind(declaration: Declaration) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from .._base.problems import UserError
-from .._base.text import read_bytes
+from .._base.text import read_bytes, read_mapped
 from .._data.codec import Codec
 from .._data.paths import keys_of, spell
 from .._data.stored import read_stored
@@ -64,7 +64,7 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 def _judge(
     path: Path, old: Codec, new: Codec, without_appended: Callable[[], Codec]
 ) -> Verdict:
-    file, content = str(path), read_bytes(path)
+    file, content = str(path), (read_mapped if old.has_views else read_bytes)(path)
     try:
         data = read_stored(content, file, old, None).data
         witness, misread = read_both_ways(data, old, new)

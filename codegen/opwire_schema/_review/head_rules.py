@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from .._language import FBS
 from .._model.schema import Schema
 from .._wires import wire_of
 from .._wires.layout import Layout
@@ -13,7 +14,9 @@ from .varints import route_to_varint
 
 def head_changes(before: Layout, after: Layout) -> Iterator[Change]:
     old, new = before.schema, after.schema
-    if old.package != new.package:
+    # A .fbs file names its package, and two files to compare need two names.
+    is_declared = not any(each.file.lower().endswith(FBS) for each in (old, new))
+    if old.package != new.package and is_declared:
         site = Site("package", new.package_at, ())
         what = f"was renamed from {old.package} to {new.package}"
         yield site.change("package-renamed", what)
@@ -22,6 +25,9 @@ def head_changes(before: Layout, after: Layout) -> Iterator[Change]:
         what = f"changed from {old.wire} to {new.wire}"
         yield Site("wire", new.root_at, ()).change("wire-changed", what)
     else:
+        if old.is_size_prefixed != new.is_size_prefixed:
+            what = f"was {'added' if new.is_size_prefixed else 'removed'}"
+            yield Site("size_prefixed", new.root_at, ()).change("prefix-changed", what)
         yield from _magic_changes(old, new, after.magic_offset)
         yield from _version_changes(
             old, new, before.version_offset, after.version_offset

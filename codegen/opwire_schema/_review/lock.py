@@ -10,7 +10,7 @@ from pathlib import Path
 from .._base.git import Commit
 from .._base.problems import SourceError, UserError
 from .._base.text import decode_text, read_bytes
-from .._language import load_schema
+from .._language import FBS, load_schema
 from .._model.schema import Schema
 from .changes import Change
 from .comparison import Comparison
@@ -27,9 +27,12 @@ def former_path(commit: Commit, schema: Schema) -> Path:
     """Where a commit has the schema. One that has moved is known by its package."""
     path = Path(schema.file)
     if commit.find(path) is None:
-        for gone in commit.gone({path.suffix, ".yaml", ".yml"}):
+        for gone in commit.gone({path.suffix, ".yaml", ".yml", FBS}):
             with suppress(UserError):
-                if load_schema(gone, commit.read).package == schema.package:
+                if (
+                    load_schema(gone, commit.read, schema.loading).package
+                    == schema.package
+                ):
                     return gone
     return path
 

@@ -41,7 +41,7 @@ BANNER = """\
 _TYPE = "type "
 _RETIRED = "  # retired"
 _ACCEPTED = "accepted"
-_HEAD = ("root", "wire", "magic", "version", "overlong")
+_HEAD = ("root", "wire", "magic", "version", "overlong", "size_prefixed")
 # What the `A.b` lines are, by a key on A's own line.
 _HEADINGS = {"union": "variants", "enum": "values", "tag": "fields", "fields": "fields"}
 _PAIR_OR_BACKSLASH = re.compile(r"\\ud[89ab]..\\u....|\\\\")
@@ -59,7 +59,10 @@ class Acceptance:
 
 
 def write_lock(schema: Schema, accepted: Collection[Acceptance]) -> str:
-    head = {"root": str(schema.root), "wire": schema.wire}
+    head = {
+        "root": str(schema.root) if schema.has_root else "null",
+        "wire": schema.wire,
+    }
     if schema.magic:
         optional = "true" if schema.magic.is_optional else None
         head["magic"] = _flow(hex=schema.magic.value.hex(), optional=optional)
@@ -68,6 +71,8 @@ def write_lock(schema: Schema, accepted: Collection[Acceptance]) -> str:
         head["version"] = _flow(type=version.width, **numbers)
     if schema.overlong:
         head["overlong"] = "true"
+    if schema.is_size_prefixed:
+        head["size_prefixed"] = "true"
     blocks = ["".join(f"{key}: {value}\n" for key, value in head.items())]
     for declaration in schema.types.values():
         blocks.append(
@@ -87,12 +92,22 @@ def _entries(schema: Schema, declaration: Declaration) -> Iterator[_Line]:
     name, was = declaration.name, _was(declaration)
     if isinstance(declaration, Record):
         yield name, declaration, _flow(
-            fields=_fields(declaration) or "{}", bits=declaration.bits, was=was
+            fields=_fields(declaration) or "{}",
+            bits=declaration.bits,
+            struct=_flag(declaration.is_struct),
+            align=_align(declaration),
+            was=was,
         )
         yield from _field_entries(schema, declaration)
         return
     if isinstance(declaration, Enum):
-        entry = _flow(enum=declaration.width, absent=declaration.absent, was=was)
+        entry = _flow(
+            enum=declaration.width,
+            absent=declaration.absent,
+            open=_flag(declaration.is_open and not declaration.is_flags),
+            flags=_flag(declaration.is_flags),
+            was=was,
+        )
     else:
         entry = _flow(
             union=declaration.width,
@@ -104,6 +119,11 @@ def _entries(schema: Schema, declaration: Declaration) -> Iterator[_Line]:
     yield name, declaration, entry
     # By name: two branches' new tags are likely neighbours, and their names are not.
     for number, case in sorted(cases_of(declaration).items(), key=lambda c: c[1].name):
+        if isinstance(case, Variant) and case.holds:
+            yield f"{name}.{case.name}", case, _flow(
+                tag=number, type=case.holds, **_history(case)
+            )
+            continue
         if isinstance(case, Variant):
             entry = _flow(
                 tag=number, fields=_fields(case), bits=case.bits, **_history(case)
@@ -126,8 +146,23 @@ def _field_entries(schema: Schema, record: Record | Member) -> Iterator[_Line]:
             )
         )
         given = None if default == implied else default
-        entry = _flow(slot=slot, type=field.type, default=given, was=_was(field))
+        entry = _flow(
+            slot=slot,
+            type=field.type,
+            default=given,
+            align=_align(field),
+            key=_flag(field.is_key),
+            was=_was(field),
+        )
         yield f"{record.name}.{field.name}", field, entry
+
+
+def _flag(is_set: bool) -> str | None:
+    return "true" if is_set else None
+
+
+def _align(declared: Field | Record) -> int | None:
+    return declared.align if declared.align != 1 else None
 
 
 def _was(declared: Declared) -> str | None:
@@ -169,7 +204,8 @@ def _field(field: Field, is_count: bool) -> str:
     type_, length = str(field.type), getattr(field.type, "length", None)
     keys: dict[str, object] = {
         "count": length.field if isinstance(length, Counted) else None,
-        "align": field.align if field.align != 1 else None,
+        "align": _align(field),
+        "key": _flag(field.is_key),
     }
     if field.is_versioned and field.default:  # which some files then read as
         keys["default"] = _default(field.default.value)
@@ -296,7 +332,11 @@ def _with_parts(
         return node
     given = {k.text for k, _ in node.pairs}
     heading = next((_HEADINGS[word] for word in _HEADINGS if word in given), None)
-    if not heading or (heading == "fields" and key.text not in lines):
+    if (
+        not heading
+        or "type" in given
+        or (heading == "fields" and key.text not in lines)
+    ):
         return node
     parts = tuple(
         (name, _with_parts(name, part, lines) if heading == "variants" else part)

@@ -95,7 +95,7 @@ def _binding_at(head: Commit, schema: Schema) -> _Binding:
         return _Binding(last)
     # The sides go on binding where git merged the lock, and no command has checked it.
     with suppress(UserError):
-        merged = load_schema(former_path(head, schema), head.read)
+        merged = load_schema(former_path(head, schema), head.read, schema.loading)
         check = _Check(merged, binding, last)
         if not check.unaccepted() and check.next_text() == last.text:
             return _Binding(last)

@@ -24,6 +24,10 @@ def render_reference(schema: Schema) -> str:
         elif isinstance(declaration, Union):
             blocks += _union(declaration, layout)
         else:
+            if shape := layout.structs.get(declaration.name):
+                blocks.append(
+                    f"A struct of {shape.size} bytes, aligned to {shape.align}."
+                )
             blocks.append(_fields(declaration, layout))
     if aliases := sorted(schema.own_aliases(), key=lambda each: each.at):
         rows = ([f"`{a.name}`", f"`{a.type}`", markdown(a.doc)] for a in aliases)
@@ -40,7 +44,9 @@ def _introduction(schema: Schema) -> Iterator[str]:
 
 def _enum(enum: Enum) -> Iterator[str]:
     absent = f" `{enum.absent}` stands for none, with no flag." * bool(enum.absent)
-    yield f"An enum, stored as {enum.width}.{absent}{_remarks(enum)}"
+    kind = "A set of flags" if enum.is_flags else "An enum"
+    kept = " Any other number is kept." * enum.is_open
+    yield f"{kind}, stored as {enum.width}.{absent}{kept}{_remarks(enum)}"
     rows = ([str(m.value), f"`{m.name}`", _meaning(m)] for m in enum.members)
     yield _table(["Value", "Name", "Meaning"], rows)
 
@@ -69,7 +75,11 @@ def _union(union: Union, layout: Layout) -> Iterator[str]:
     )
     yield _table(["Tag", "Name", "Group", "Operands", "Results", "Meaning"], rows)
     for variant in union.variants:
-        if table := _fields(variant, layout):
+        if variant.is_shared:
+            continue
+        if variant.holds:
+            yield f"`{variant.name}` is stored as a `{variant.holds}`."
+        elif table := _fields(variant, layout):
             yield f"### {markdown(variant.name)} (tag {variant.tag})"
             yield table
 
@@ -94,7 +104,11 @@ def _field(part: Part) -> list[str]:
         notes.append(f"The length of `{'` and `'.join(part.stored.counted)}`.")
     if isinstance(length := getattr(field.type, "length", None), Counted):
         notes.append(f"Its length is `{length.field}`, and is not stored again.")
-    if field.align != 1:
+    if field.is_key:
+        notes.append("Lists of this record are sorted by it.")
+    if field.align != 1 and part.slots:
+        notes.append(f"Its items start at a multiple of {field.align} in the file.")
+    elif field.align != 1:
         notes.append(f"Zeros follow it, up to a multiple of {field.align} in the file.")
     return [
         markdown(part.place),

@@ -74,7 +74,7 @@ def _is_valid(schema: Schema) -> bool:
 
 def _with_retired_emptied(schema: Schema) -> Schema:
     def empty(declared: _D) -> _D:
-        if isinstance(declared, Record):
+        if isinstance(declared, Record) and not declared.is_struct:
             declared = replace(declared, fields=(), bits=None)
         if isinstance(declared, Union):
             declared = replace(declared, variants=(*map(empty, declared.variants),))
@@ -101,6 +101,11 @@ class _Retirement:
                 holders += union.variants
         held = [field for holder in holders for field in fields_of(holder)]
         held += [field for lost in self._lost_fields.values() for field in lost]
+        held += [
+            Field(name=case.name, at=case.at, type=case.holds)
+            for case in holders
+            if isinstance(case, Variant) and case.holds
+        ]
         copied = comparison.adrift & _types_held_by(held, old)
         gone = {
             name: unique(declaration, self._classes)
@@ -112,7 +117,7 @@ class _Retirement:
         types = {name: self._with_lost_cases(each) for name, each in new.types.items()}
         for each in gone.values():
             if isinstance(each, Union):
-                variants = (unique(v, self._classes) for v in each.variants)
+                variants = map(self._unique_variant, each.variants)
                 each = replace(each, variants=tuple(map(self._retyped, variants)))
                 each = replace(
                     each, unknown=each.unknown and unique(each.unknown, self._classes)
@@ -126,7 +131,7 @@ class _Retirement:
         names = {field.name for field in record.fields}
         fields = []
         for field in self._lost_fields.get(record.name, ()):
-            field = self._retyped_field(unique(field, names))
+            field = self._retyped_field(unique(replace(field, is_key=False), names))
             if not field.default:  # files that are written from now on lack it
                 field = replace(field, type=Optional(field.type), default=Default(None))
             fields.append(replace(field, is_retired=True))
@@ -136,19 +141,33 @@ class _Retirement:
         lost = self._lost_cases.get(new.name, {})
         if isinstance(new, Enum):
             names = {member.name for member in new.members}
-            members = (unique(_as_member(case, n), names) for n, case in lost.items())
+            kept = (n for n in lost if not new.is_flags or n.bit_count() == 1)
+            members = (unique(_as_member(lost[n], n), names) for n in kept)
             return replace(new, members=(*new.members, *members))
         if isinstance(new, Union):
             slots = {(slot.name, slot.type) for slot in new.slots}
             variants = []
             for tag, case in lost.items():
-                variant = unique(_as_variant(case, tag), self._classes)
-                kept = (
+                variant = self._unique_variant(_as_variant(case, tag), new)
+                fields = (
                     f for f in variant.fields if not slots or (f.name, f.type) in slots
                 )
-                variants.append(self._retyped(replace(variant, fields=tuple(kept))))
+                variants.append(self._retyped(replace(variant, fields=tuple(fields))))
             return replace(new, variants=(*new.variants, *variants))
         return new
+
+    def _unique_variant(self, variant: Variant, union: Union | None = None) -> Variant:
+        """A retired one, with a name that no class has, unless it is that class."""
+        if not isinstance(variant.holds, Named):
+            return unique(variant, self._classes)
+        held, was_shared = self._called[variant.holds.name], variant.is_shared
+        if not isinstance(self._new.types.get(held), Record | None):
+            return unique(replace(variant, holds=None), self._classes)
+        variant = replace(variant, holds=Named(held))
+        is_free = not union or all(each.name != held for each in union.variants)
+        if was_shared and variant.is_shared and is_free:
+            return variant
+        return unique(variant, self._classes)
 
     def _retyped(self, record: _R) -> _R:
         """A retired record, with the types of its fields under today's names."""
@@ -225,6 +244,8 @@ def _lost_fields(comparison: Comparison) -> dict[str, list[Field]]:
     lost: defaultdict[str, list[Field]] = defaultdict(list)
     taken: dict[str, set[int]] = {}
     for was, now in record_pairs(comparison):
+        if now.is_struct:
+            continue
         living = {slot for part in new.parts_of(now) for slot in part.slots}
         slots = taken.setdefault(now.name, living)
         for part in old.parts_of(was):

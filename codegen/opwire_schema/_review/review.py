@@ -45,15 +45,16 @@ def review_pair(old: Schema, new: Schema, corpus: Sequence[Path] = ()) -> Review
     return Review(changes, judge_corpus(corpus, *codecs))
 
 
-def review_since(ref: str, path: Path, corpus: Sequence[Path] = ()) -> Review:
+def review_since(ref: str, schema: Schema, corpus: Sequence[Path] = ()) -> Review:
+    path = Path(schema.file)
     commit = commit_at(ref, path)
-    new = with_lock_names(with_lock_names(load_schema(path)), commit)
+    new = with_lock_names(with_lock_names(schema), commit)
     former = former_path(commit, new)
     if commit.find(former) is None:
         review = Review(notes=[f"{path} is not in {ref}, so all of it is new"])
     else:
         try:
-            old = load_schema(former, commit.read)
+            old = load_schema(former, commit.read, schema.loading)
         except SourceError as error:
             raise UserError(f"{path} is not valid as {ref} has it:\n{error}") from None
         review = review_pair(with_lock_names(old, commit), new, corpus)

@@ -13,6 +13,7 @@ from .._model.schema import (
     PRESENT,
     Case,
     Choice,
+    Enum,
     Member,
     Record,
     Schema,
@@ -41,7 +42,7 @@ from .._model.types import (
     innermost,
     unsized,
 )
-from .changes import ARRIVE, KEY, Route
+from .changes import ARRIVE, KEY, UNLISTED, UNSORTED, Route
 
 T = TypeVar("T")
 
@@ -149,6 +150,8 @@ class Sample:
                 return {PRESENT: value} if is_none else value
             case Array(item, count):
                 return self._items(item, count, route, trail)
+            case List(item) if route == (UNSORTED,):
+                return self._items(item, 2, route, trail)
             case List(item, length):
                 if isinstance(length, Until):
                     self._terminators[trail] = length.variant
@@ -178,6 +181,9 @@ class Sample:
     def _items(self, item: Type, count: int, route: Route, trail: Trail) -> object:
         self._spend(count)
         items = [None] * count
+        if route == (UNSORTED,):  # plain values rise in the order that they are made
+            self._pending += [(items, i, item, (), (trail, i)) for i in range(count)]
+            return items
         self._pending += [
             (items, index, item, () if index else route, (trail, index))
             for index in reversed(range(count))
@@ -219,6 +225,12 @@ class Sample:
             and route[:1] == (choice.unknown.name,)
         ):
             return self._unknown(choice, choice.unknown.name, trail)
+        if isinstance(choice, Enum) and route == (UNLISTED,):
+            self.focus, listed = trail, cases_of(choice)
+            bounds = choice.width.bounds
+            numbers = sum(listed), 0, bounds.stop - 1, bounds.start, max(listed) + 1
+            unlisted = [n for n in numbers if n in bounds and n not in listed]
+            return self._pick(trail, choice.width, unlisted)
         if route and route[0] != ARRIVE:
             cases = [*filter(None, [self._named.get((choice.name, route[0]))])]
         if trail and (last := self._terminators.get(trail[0])):

@@ -12,13 +12,15 @@ from typing import NamedTuple, TypeAlias
 from .._data.codec import Codec
 from .._data.paths import Trail, differences, keys_of
 from .._data.translation import Mismatch, Translation
+from .._model.matching import successors
+from .._model.schema import Schema
 from .._model.versions import stored_in
 from .._wires import layout_of, wire_of
-from .._wires.interface import Search
+from .._wires.interface import Data, Search
 from .changes import ARRIVE, KEY, Change, Route, Severity, Witness
 from .samples import Choose, Point, Sample, Sampler, TooLarge, replaying
 from .varints import with_spare_byte
-from .writers import other_writer
+from .writers import holding, other_writer
 
 _ATTEMPTS = 400  # for each break that may be silent
 _GROWN = 40  # files from the wire's own search, where no sample is misread
@@ -43,13 +45,14 @@ class _Trial(NamedTuple):
     witness: Witness
 
 
-def read_both_ways(data: bytes, old: Codec, new: Codec) -> tuple[Witness, list[Trail]]:
+def read_both_ways(data: Data, old: Codec, new: Codec) -> tuple[Witness, list[Trail]]:
     """What becomes of a valid old file, and where it is misread."""
+    shown = data if isinstance(data, bytes) else b""  # no report prints a mapped file
     value = old.decode(data)
     try:
         now = new.decode(data)
     except ValueError as error:
-        return Witness(data, value, None, str(error)), []
+        return Witness(shown, value, None, str(error)), []
     meant = Translation(old.schema, new.schema, value).value
     if any(differences(meant, now)):
         with suppress(ValueError):  # a default may only be in want of rounding to f32
@@ -59,13 +62,15 @@ def read_both_ways(data: bytes, old: Codec, new: Codec) -> tuple[Witness, list[T
         for trail, part, _ in differences(meant, now)
         if not (isinstance(part, Mismatch) and part.is_listed_now)
     ]
-    return Witness(data, value, now, None), misread
+    return Witness(shown, value, now, None), misread
 
 
 def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
     """Give each break its witness, and the severity that the witness shows."""
     if not any(change.is_break for change in changes):
         return list(changes)
+    if not old.schema.has_root:
+        return _prove_each_type(changes, old.schema, new.schema)
     newest = old.schema.version.value if old.schema.version else 0
 
     @cache
@@ -81,6 +86,23 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
         return _proven(replace(change, version=version), old, new, *tools(version))
 
     return [proven(c) if c.is_break and not c.is_revival else c for c in changes]
+
+
+def _prove_each_type(
+    changes: Sequence[Change], old: Schema, new: Schema
+) -> list[Change]:
+    """Without a root, each route starts at a type. A witness holds one as `value`."""
+    called = successors(old.types.values(), new.types.values())
+
+    @cache
+    def codecs(name: str) -> tuple[Codec, Codec]:
+        return Codec(holding(old, name)), Codec(holding(new, called[name].name))
+
+    def proven(change: Change) -> Change:
+        inside = replace(change, route=("value", *change.route[1:]))
+        return prove([inside], *codecs(change.route[0]))[0]
+
+    return [proven(c) if c.is_break and c.route else c for c in changes]
 
 
 def _proven(
@@ -116,9 +138,11 @@ def _proven(
 def _writer(change: Change, old: Codec, new: Codec) -> Callable[[object], bytes]:
     def write(value: object) -> bytes:
         data = old.encode(value, change.version)
-        if change.rule != "overlong-changed":
-            return data
-        guesses = itertools.islice(with_spare_byte(data), _MOST_GUESSES)
+        guesses: Iterable[bytes] = ()
+        if change.rule == "overlong-changed":
+            guesses = itertools.islice(with_spare_byte(data), _MOST_GUESSES)
+        elif change.rule == "struct-realigned":
+            guesses = data, *wire_of(old.schema).shifted(old.layout, data)
         return next(
             (g for g in guesses if new.fault_in(g) and not old.fault_in(g)), data
         )

@@ -3,8 +3,18 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from .._model.schema import Enum, Record, Schema, Union, cases_of
-from .._model.types import innermost
+from .._base.problems import Location
+from .._model.schema import (
+    Default,
+    Enum,
+    Field,
+    Record,
+    Schema,
+    Union,
+    cases_of,
+    records_of,
+)
+from .._model.types import Named, Optional, innermost
 from .._wires import wire_of
 from .._wires.layout import Layout
 from .changes import ARRIVE, Change, Route
@@ -24,6 +34,20 @@ def other_writer(change: Change, layout: Layout) -> tuple[Schema, Route] | None:
         if holder and any(p.field.name == name and p.if_absent for p in parts):
             return _without(old, holder.name, name), (*way, ARRIVE)
     return None
+
+
+def holding(schema: Schema, name: str) -> Schema:
+    """The schema with a root whose one field, `value`, has this type."""
+    root, at = "Holder", Location(schema.file, 1, 1)
+    while any(
+        root == r.name for t in schema.types.values() for r in (t, *records_of(t))
+    ):
+        root += "_"
+    value = Field(
+        name="value", at=at, type=Optional(Named(name)), default=Default(None), slot=1
+    )
+    types = {**schema.types, root: Record(name=root, at=at, fields=(value,))}
+    return replace(schema, root=Named(root), has_root=True, types=types, magic=None)
 
 
 def _record_at(schema: Schema, route: list[str]) -> Record | None:

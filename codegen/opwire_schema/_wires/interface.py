@@ -1,6 +1,7 @@
 """The interface that each wire's package implements."""
 
 from collections.abc import Callable, Iterable, Sequence
+from mmap import mmap
 from typing import NamedTuple, Protocol, TypeAlias
 
 from .._base.problems import Location
@@ -8,6 +9,9 @@ from .._model.schema import Choice, Default, Schema, Union
 from .._model.types import Type
 from .layout import Layout, Part
 from .rows import Fault, Row
+
+Data: TypeAlias = bytes | mmap  # a stored file; a large one is mapped
+Pieces: TypeAlias = list[bytes | memoryview]  # of a file, which joining would copy
 
 # Where a schema has a problem, the path of what has it, and the message.
 Finding: TypeAlias = tuple[Location, str, str]
@@ -38,11 +42,14 @@ class Unread(NamedTuple):
 
     message: str
     is_outside: bool = False  # a header or a trailer, which no schema could describe
+    is_understood: bool = False  # `with_outside` is sure to keep it valid
 
 
 class Wire(Protocol):
     # Whether a value has only one encoding, but for its version number.
     HAS_ONE_ENCODING: bool
+    # Whether its packages read bytes as views, so that a file may be of any size.
+    HAS_VIEWS: bool
 
     def complete(self, schema: Schema) -> Schema:
         """Fill in what the wire implies, before the schema's defaults are read."""
@@ -62,11 +69,19 @@ class Wire(Protocol):
     def describe(self, schema: Schema) -> Iterable[str]:
         """The reference's paragraphs on the file as a whole, in Markdown."""
 
-    def explain(self, layout: Layout, data: bytes, fault: Fault | None) -> list[Row]:
+    def explain(self, layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
         """Annotate a file's bytes. `fault` is the codec's verdict on them."""
 
-    def unread(self, layout: Layout, data: bytes) -> Iterable[Unread]:
+    def unread(self, layout: Layout, data: Data) -> Iterable[Unread]:
         """What a valid file holds beyond its value, which a rewrite would lose."""
+
+    def with_outside(
+        self, old: Layout, original: Data, new: Layout, rewritten: bytes
+    ) -> Pieces:
+        """A rewrite with the header and trailer of its original, or a ValueError."""
+
+    def shifted(self, layout: Layout, data: bytes) -> Iterable[bytes]:
+        """The same file with its parts at other places, and so other alignments."""
 
     def align(self, old: Sequence[Part], new: Sequence[Part]) -> list[Pairing]:
         """Pair the parts of a record before and after an edit."""

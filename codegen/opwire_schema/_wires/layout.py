@@ -6,8 +6,8 @@ The targets, the engine's table, `explain`, the reference and the review all rea
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 from .._model.schema import Default, Field, Member, Record, Schema, Size
 from .._model.types import Bool, Integer, Length, Named, Number, Primitive
@@ -105,10 +105,19 @@ class Part:
     size: int | None = None
     slots: range = range(0)  # of a vtable
     if_absent: Default | None = None  # what a file that leaves it out reads as
+    stride: int | None = None  # from one struct of a list or array to the next
+    key: Field | None = None  # by which the records of a list are sorted
 
     @property
     def filler(self) -> float | None:
         return self.stored.filler if isinstance(self.stored, Unused) else None
+
+
+class Shape(NamedTuple):
+    """Of what lies in place, such as a struct."""
+
+    size: int
+    align: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +129,7 @@ class Layout:
     version_offset: int = 0
     # None stands for all versions at once: a part is then stored where `field.is_in`.
     version: int | None = None
+    structs: Mapping[str, Shape] = field(default_factory=dict)
 
     def parts_of(self, record: Record | Member) -> tuple[Part, ...]:
         return self.parts[record.name] if isinstance(record, Record) else ()

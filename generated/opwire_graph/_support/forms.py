@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, Protocol
 from . import accept, checks, numbers
 from .cursor import MAX_DEPTH, Cursor, Steps
 from .errors import EncodeError
-from .values import FrozenMap, NestedNone
+from .values import FrozenMap, NestedNone, with_views
 
+LARGE = 1024  # bytes
 _NON_FINITE = ("nan", "inf", "-inf")
 _PRESENT = "?"  # {"?": null} is NestedNone(1). No name in a schema can look like it.
 
@@ -25,12 +26,18 @@ class Form(Protocol):
 
 
 class Walk(Cursor):
-    __slots__ = ("keeps_nan", "named")
+    __slots__ = ("keeps_nan", "keeps_views", "named")
 
-    def __init__(self, named: Mapping[str, Form], keeps_nan: bool = False) -> None:
+    def __init__(
+        self,
+        named: Mapping[str, Form],
+        keeps_nan: bool = False,
+        keeps_views: bool = False,
+    ) -> None:
         super().__init__()
         self.named = named
         self.keeps_nan = keeps_nan  # as a float, since "nan" has no sign or payload
+        self.keeps_views = keeps_views  # of large bytes, in place of their hex
 
     def unknown(self, noun: str, word: object, known: Collection[str]) -> EncodeError:
         import difflib  # slow to import
@@ -70,10 +77,14 @@ class _String:
 
 
 class _Blob:
-    def dump(self, at: Walk, value: Any) -> str:
-        return checks.instance(at, bytes, value).hex()
+    def dump(self, at: Walk, value: Any) -> Any:
+        raw = checks.blob(at, value)
+        is_large = type(raw) is memoryview and len(raw) >= LARGE
+        return raw if is_large and at.keeps_views else raw.hex()
 
-    def load(self, at: Walk, data: Any) -> bytes:
+    def load(self, at: Walk, data: Any) -> bytes | memoryview:
+        if type(data) is memoryview and at.keeps_views:
+            return data
         try:
             return bytes.fromhex(data)
         except (TypeError, ValueError):
@@ -230,7 +241,7 @@ class Record:
             elif not field.has_default:
                 at.path.append(name)
                 raise at.misfit("the field is missing, and has no default")
-        return self.cls(**values)
+        return with_views(self.cls, values) if at.keeps_views else self.cls(**values)
 
 
 class Union:
@@ -270,7 +281,7 @@ class Enum:
         self.names = {m: renamed.get(m._name_, m._name_) for m in cls}
         self.members = {name: member for member, name in self.names.items()}
 
-    def dump(self, at: Walk, value: Any) -> str:
+    def dump(self, at: Walk, value: Any) -> Any:
         return self.names[checks.instance(at, self.cls, value)]
 
     def load(self, at: Walk, data: Any) -> PythonEnum:
@@ -279,6 +290,45 @@ class Enum:
         if data not in self.members:
             raise at.unknown(f"{self.name} has no value", data, self.members)
         return self.members[data]
+
+
+class Open(Enum):
+    """A name, or else the number."""
+
+    def __init__(
+        self,
+        name: str,
+        cls: type[PythonEnum],
+        width: Form,
+        renamed: Mapping[str, str] = {},
+    ) -> None:
+        super().__init__(name, cls, renamed)
+        self.width = width
+
+    def dump(self, at: Walk, value: Any) -> Any:
+        name = self.names.get(checks.instance(at, self.cls, value))
+        return name or self.width.dump(at, value._value_)
+
+    def load(self, at: Walk, data: Any) -> PythonEnum:
+        if type(data) is int:
+            return self.cls(self.width.load(at, data))
+        return super().load(at, data)
+
+
+class Flags(Open):
+    """A list of names, and then a number for any other bits."""
+
+    def dump(self, at: Walk, value: Any) -> Any:
+        bits = self.width.dump(at, checks.instance(at, self.cls, value)._value_)
+        names = [name for flag, name in self.names.items() if flag._value_ & bits]
+        rest = bits & ~sum(flag._value_ for flag in self.names)
+        return [*names, rest] if rest else names
+
+    def load(self, at: Walk, data: Any) -> PythonEnum:
+        bits = 0
+        for each in data if isinstance(data, list | tuple) else [data]:
+            bits |= super().load(at, each)._value_
+        return self.cls(bits)
 
 
 def _is_single(data: object) -> bool:
@@ -301,17 +351,25 @@ class Table:
         for union in declared:
             if isinstance(union, Union):
                 for cls, variant in union.by_class.items():
-                    self.by_class[cls] = Union(union.name, cls, variant)
+                    is_record = variant.name in self.named
+                    alone = variant if is_record else Union(union.name, cls, variant)
+                    self.by_class[cls] = alone
         for table in imported:
             self.named |= table.named
             self.by_class |= table.by_class
 
-    def dump(self, value: object, keeps_nan: bool = False) -> Any:
+    def dump(
+        self, value: object, keeps_nan: bool = False, keeps_views: bool = False
+    ) -> Any:
         form = self.by_class.get(type(value), self.root)
-        return Walk(self.named, keeps_nan).run(form.dump, value, limit=self._LIMIT)
+        return Walk(self.named, keeps_nan, keeps_views).run(
+            form.dump, value, limit=self._LIMIT
+        )
 
-    def load(self, data: object, kind: object) -> Any:
+    def load(self, data: object, kind: object, keeps_views: bool = False) -> Any:
         if kind is not None and kind not in self.by_class:
             raise TypeError(f"{kind!r} is not a type of this package")
         form = self.root if kind is None else self.by_class[kind]
-        return Walk(self.named).run(form.load, data, limit=self._LIMIT)
+        return Walk(self.named, keeps_views=keeps_views).run(
+            form.load, data, limit=self._LIMIT
+        )

@@ -35,6 +35,16 @@ def instance(at: Cursor, kind: type[T], value: object) -> T:
     return value
 
 
+def blob(at: Cursor, value: object) -> bytes | memoryview:
+    """Bytes, or a view of some, as `deserialize` gives with `copy=False`."""
+    try:
+        if type(value) is memoryview and value.strides == (value.itemsize,) == (1,):
+            return value
+    except ValueError:
+        raise at.misfit("the memoryview has been released") from None
+    return instance(at, bytes, value)
+
+
 def utf8(at: Cursor, value: object) -> bytes:
     try:
         return instance(at, str, value).encode()

@@ -44,6 +44,45 @@ class Enum(enum.Enum):
         return f"{type(self).__name__}.{self._name_}"
 
 
+class OpenEnum(enum.Enum):
+    """Any number is a value: `Kind(250)`. An unlisted one is named by its digits."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        if type(value) is not int:
+            return None
+        unlisted = object.__new__(cls)  # as the engine makes one
+        unlisted._value_, unlisted._name_ = value, str(value)
+        return unlisted
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and other._value_ == self._value_
+
+    def __hash__(self) -> int:
+        return hash(self._value_)
+
+    def __reduce_ex__(self, _: object) -> tuple[Any, ...]:
+        return type(self), (self._value_,)
+
+    def __repr__(self) -> str:
+        kind, name = type(self).__name__, self._name_
+        return f"{kind}.{name}" if name.isidentifier() else f"{kind}({name})"
+
+    __str__ = __repr__
+
+
+class Flags(OpenEnum, enum.Flag):
+    """Any set of bits is a value: `Color.Red | Color.Blue`, or `Color(0)` for none."""
+
+    def __repr__(self) -> str:
+        members = [each for each in type(self) if each in self]
+        if len(members) > 1 and sum(each._value_ for each in members) == self._value_:
+            return " | ".join(map(repr, members))
+        return super().__repr__()
+
+    __str__ = __repr__
+
+
 class Value:
     __slots__ = ()
     __match_args__: ClassVar[tuple[str, ...]]
@@ -141,6 +180,15 @@ class FrozenMap(dict[K, T]):
         return _assemble, _flatten(self)
 
 
+def with_views(cls: type[T], fields: dict[str, Any]) -> T:
+    """`cls(**fields)`, but a memoryview stays one, and is not copied into bytes."""
+    views = {name: part for name, part in fields.items() if type(part) is memoryview}
+    value = cls(**fields | dict.fromkeys(views, b""))
+    for name, view in views.items():
+        put(value, name, view)
+    return value
+
+
 def _flatten(value: object) -> tuple[list[Any], list[Any]]:
     """Each part, parents first: its class and child count, or None and itself."""
     kinds: list[Any] = []
@@ -162,7 +210,7 @@ def _flatten(value: object) -> tuple[list[Any], list[Any]]:
             pending += chain.from_iterable(part.items())
         else:
             kinds.append(None)
-            details.append(part)
+            details.append(bytes(part) if type(part) is memoryview else part)
     return kinds, details
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from ..._model.schema import (
     Alias,
+    Declaration,
     Declared,
     Enum,
     Field,
@@ -12,6 +13,7 @@ from ..._model.schema import (
     Signature,
     Union,
     Variant,
+    classes_of,
     records_of,
 )
 from ..._model.types import (
@@ -72,6 +74,7 @@ class Class:
 @dataclass(frozen=True, slots=True)
 class EnumClass:
     name: str
+    base: str
     doc: str
     members: list[tuple[str, str | None]]  # each assignment, and its doc
 
@@ -85,10 +88,15 @@ class Family:
     doc: str | None = None
 
 
+def in_class_order(schema: Schema) -> list[Declaration]:
+    """A union that has records for variants comes after them."""
+    return sorted(schema.own_types(), key=lambda d: classes_of(d) != records_of(d))
+
+
 def describe_classes(schema: Schema, names: Names) -> dict[str, object]:
     scope = Scope(schema, names)
     enums, families = [], []
-    for declaration in schema.own_types():
+    for declaration in in_class_order(schema):
         if isinstance(declaration, Enum):
             enums.append(_enum(declaration, names))
         elif isinstance(declaration, Record):
@@ -133,6 +141,7 @@ def _enum(enum: Enum, names: Names) -> EnumClass:
     spelled = names.members(enum)
     return EnumClass(
         name=names.classes[enum.name],
+        base="Flags" if enum.is_flags else "OpenEnum" if enum.is_open else "Enum",
         doc=_doc(enum) or f'"""An enum, stored as {enum.width}."""',
         members=[
             (_assignment(spelled[member.name], member.value), _doc(member))
@@ -149,9 +158,10 @@ def _assignment(member: str, value: int) -> str:
 
 
 def _union(union: Union, scope: Scope) -> Family:
-    classes = [_class(variant, scope) for variant in records_of(union)]
+    classes = [_class(variant, scope) for variant in classes_of(union)]
+    members = [scope.names.classes[each.name] for each in records_of(union)]
     name = f"{scope.names.classes[union.name]}: {scope.borrowed('TypeAlias')}"
-    alias = f"{name} = {_either([each.name for each in classes], len(name), scope)}"
+    alias = f"{name} = {_either(members, len(name), scope)}"
     return Family(classes, alias, _doc(union, indent=0))
 
 

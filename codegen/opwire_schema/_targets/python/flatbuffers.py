@@ -1,8 +1,9 @@
 """Spell a FlatBuffers layout as the tables that its reader and writer follow."""
 
-from ..._model.schema import Enum, Record, Schema, Union, number_of
+from ..._model.schema import Enum, Record, Schema, Union, Variant, number_of
+from ..._model.types import String
 from ..._wires import layout_of
-from ..._wires.layout import Items, Maybe, Part, core_of
+from ..._wires.layout import Items, Layout, Maybe, Part, core_of
 from .literals import string
 from .names import Names
 from .scope import OutsideScope
@@ -13,11 +14,7 @@ def describe_flatbuffers(schema: Schema, names: Names) -> dict[str, object]:
     declared = schema.own_types()
     return {
         "tables": {
-            record.name: [
-                _field(part, names.fields(record)[part.field.name], scope)
-                for part in layout.parts_of(record)
-            ]
-            for record in schema.records()
+            record.name: _record(record, layout, scope) for record in schema.records()
         },
         "records": [each for each in declared if isinstance(each, Record)],
         "enums": [each for each in declared if isinstance(each, Enum)],
@@ -25,18 +22,40 @@ def describe_flatbuffers(schema: Schema, names: Names) -> dict[str, object]:
         "python": names.classes,
         "string": string,
         "number_of": number_of,
-        "root_name": string(str(schema.root)),
+        "root_name": string(str(schema.root)) if schema.has_root else None,
+        "size_prefixed": schema.is_size_prefixed,
         "magic": schema.magic,
     }
 
 
+def _record(
+    record: Record, layout: Layout, scope: OutsideScope
+) -> tuple[str, list[str]]:
+    """The class of its layout, and the arguments that follow its own class."""
+    attributes = scope.names.fields(record)
+    fields = [
+        _field(p, attributes[p.field.name], scope) for p in layout.parts_of(record)
+    ]
+    if shape := layout.structs.get(record.name):
+        return "Struct", [*fields, f"size={shape.size}", f"align={shape.align}"]
+    is_text = isinstance(record, Variant) and isinstance(record.holds, String)
+    return "Text" if is_text else "Table", fields
+
+
 def _field(part: Part, attribute: str, scope: OutsideScope) -> str:
     field, stored = part.field, part.stored
-    arguments = [str(part.slots[-1]), string(field.name), string(str(core_of(stored)))]
-    if isinstance(stored.item if isinstance(stored, Maybe) else stored, Items):
+    place = part.slots[-1] if part.slots else part.offset or 0
+    arguments = [str(place), string(field.name), string(str(core_of(stored)))]
+    if isinstance(stored, Items) and isinstance(stored.count, int):
+        arguments.append(f"length={stored.count}")
+    elif isinstance(stored.item if isinstance(stored, Maybe) else stored, Items):
         arguments.append("is_list=True")
     if part.if_absent:
         arguments.append(f"default={scope.value(field.type, part.if_absent.value)}")
     if attribute != field.name:
         arguments.append(f"attribute={string(attribute)}")
+    if field.align != 1:
+        arguments.append(f"align={field.align}")
+    if field.is_key:
+        arguments.append("is_key=True")
     return f"flat.Field({', '.join(arguments)})"

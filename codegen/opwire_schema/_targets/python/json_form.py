@@ -3,9 +3,18 @@
 from typing import NamedTuple
 
 from ..._model.numbers import BitField
-from ..._model.schema import Declaration, Enum, Field, Record, Schema, Union, records_of
+from ..._model.schema import (
+    Declaration,
+    Enum,
+    Field,
+    Record,
+    Schema,
+    Union,
+    classes_of,
+    records_of,
+)
 from ..._model.types import Array, Integer, List, Map, Named, Optional, Sized, Type
-from .classes import support_name
+from .classes import in_class_order, support_name
 from .literals import string
 from .names import Names
 
@@ -21,9 +30,9 @@ def describe_json_form(schema: Schema, names: Names) -> dict[str, object]:
         "root_form": _form(schema.root),
         "entries": [
             _entry(each, names)
-            for owner in schema.own_types()
+            for owner in in_class_order(schema)
             for each in (
-                *(records_of(owner) if isinstance(owner, Union) else ()),
+                *(classes_of(owner) if isinstance(owner, Union) else ()),
                 owner,
             )
         ],
@@ -59,7 +68,14 @@ def _entry(declaration: Declaration, names: Names) -> Entry:
             for name, spelled in names.members(declaration).items()
             if spelled != name
         )
-        return Entry(python, "Enum", head + [f"renamed={{{renamed}}}"] * bool(renamed))
+        kind = (
+            "Flags"
+            if declaration.is_flags
+            else "Open" if declaration.is_open else "Enum"
+        )
+        if declaration.is_open:
+            head.append(f"form.{declaration.width}")
+        return Entry(python, kind, head + [f"renamed={{{renamed}}}"] * bool(renamed))
     if isinstance(declaration, Record):
         attributes = names.fields(declaration)
         fields = [_field(f, attributes[f.name]) for f in declaration.fields]

@@ -7,7 +7,7 @@ generated code that steps aside: see `scope`.
 import keyword
 from collections.abc import Collection, Iterable
 
-from ..._model.schema import Enum, Record, Schema, Union, records_of
+from ..._model.schema import Enum, Record, Schema, Union, classes_of
 
 # What the classes module borrows, by the module that it comes from.
 BORROWED = {
@@ -51,7 +51,7 @@ class Names:
         for declaration in schema.own_types():
             declared.append(declaration.name)
             if isinstance(declaration, Union):
-                declared += [variant.name for variant in records_of(declaration)]
+                declared += [variant.name for variant in classes_of(declaration)]
             elif isinstance(declaration, Enum):
                 self._members[declaration.name] = spell(
                     (member.name for member in declaration.members), _ENUM_NAMES, "_"

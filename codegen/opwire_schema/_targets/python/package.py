@@ -55,7 +55,7 @@ _CODECS = {
     "flatbuffers": _Output(
         describe_flatbuffers,
         {module: f"flat{module}" for module in _CODEC_MODULES},
-        "flat_layout flat_reader flat_table flat_writer",
+        "flat_engine flat_layout flat_reader flat_table flat_writer",
     ),
 }
 
@@ -81,7 +81,11 @@ def render_package(schema: Schema) -> dict[str, str]:
     shared = {
         "doc": literals.docstring(schema.doc or f"The codec of {schema.package}."),
         "classes": sorted(names.classes.values()),
-        "root": OutsideScope(schema, names).annotation(schema.root),
+        "root": (
+            OutsideScope(schema, names).annotation(schema.root)
+            if schema.has_root
+            else "object"
+        ),
         "has_version": bool(schema.version),
         "has_nested_none": _has_nested_none(schema),
         "imported": [import_module_name(other) for other in schema.imports],

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any, assert_never
 
+from ..._model.flags import number_in
 from ..._model.schema import PRESENT, Enum, Record, Schema, is_wrapped, records_of
 from ..._model.types import (
     Array,
@@ -157,6 +158,9 @@ class Scope:
 
     def _declared_value(self, name: str, data: Any) -> str:
         declaration = self.schema.types[name]
+        if isinstance(declaration, Enum) and not isinstance(data, str):
+            number = number_in(declaration, data) if declaration.is_flags else data
+            return f"{self.declared(name)}({number})"
         if isinstance(declaration, Enum):
             return f"{self.declared(name)}.{self.names.members(declaration)[data]}"
         if not isinstance(declaration, Record):

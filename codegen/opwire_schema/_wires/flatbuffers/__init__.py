@@ -1,8 +1,16 @@
 """The FlatBuffers wire: each field in a numbered slot, which a file may leave empty."""
 
 from .checks import check, check_fallback
-from .explaining import explain, unread
-from .lowering import HAS_ONE_ENCODING, complete, describe, implied_default, lower
+from .explaining import explain
+from .lowering import (
+    HAS_ONE_ENCODING,
+    HAS_VIEWS,
+    complete,
+    describe,
+    implied_default,
+    lower,
+)
+from .outside import shifted, unread, with_outside
 from .rules import (
     adding,
     align,

@@ -1,27 +1,29 @@
-"""Annotate the bytes of a FlatBuffer, and find what its schema does not reach.
+"""Annotate the bytes of a FlatBuffer, and find how far its schema reaches.
 
 This follows whatever leads somewhere and judges nothing: the generated codec defines
 validity. A shared part is named by its first use.
 """
 
+import re
 import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..._model.schema import Enum, Union, cases_of
+from ..._model.flags import flags_form
+from ..._model.schema import Enum, Union, Variant, cases_of
 from ..._model.types import I32, U8, U16, U32, Bool, Bytes, Named, Number, String
-from ..interface import Unread
+from ..interface import Data
 from ..layout import Items, Layout, Maybe, Stored
 from ..rows import Fault, Row, counted, extended, quoted, shown_cases, shown_number
-from .leftovers import are_leftovers
-from .lowering import MAGIC_OFFSET, MAGIC_SIZE
+from .lowering import MAGIC_OFFSET, MAGIC_SIZE, PREFIX_SIZE, is_table
 
 # Vectors may overlap, so the work is bounded. No file that a codec accepts needs more.
 _BUDGET, _BUDGET_PER_BYTE = 1 << 20, 4
+_LONGEST_QUOTED = 1 << 16  # bytes; more are weights, and are left on the disk
+_NOT_ZERO = re.compile(rb"[^\0]")
 
 
-def explain(layout: Layout, data: bytes, fault: Fault | None) -> list[Row]:
+def explain(layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
     """Every byte in some row. An unknown slot reaches up to the next known thing."""
     walk = _Walk(layout, data)
     known = {
@@ -35,28 +37,24 @@ def explain(layout: Layout, data: bytes, fault: Fault | None) -> list[Row]:
             rows.append(row)
             row.end = min(row.end, len(data)) if start in walk.rows else end
         if row.end < end:
-            what = "(not read)" if any(data[row.end : end]) else "(padding)"
+            what = "(not read)" if _NOT_ZERO.search(data, row.end, end) else "(padding)"
             rows.append(Row(row.end, end, "", what))
     return rows
 
 
-def unread(layout: Layout, data: bytes) -> Iterator[Unread]:
-    walk = _Walk(layout, data)
-    for row in walk.unknown.values():
-        yield Unread(f"{row.path} at byte {row.start}: {row.value}".lstrip())
-    first = min(walk.vtable, *(at for at in walk.rows if at > MAGIC_OFFSET))
-    head = min(first, MAGIC_OFFSET + MAGIC_SIZE * bool(layout.schema.magic))
+class Extent(NamedTuple):
+    """The bytes that the schema reaches, apart from the file's first words."""
+
+    first: int
+    last: int  # the end
+    unknown: list[Row]  # the slots that it lacks
+
+
+def extent_of(layout: Layout, data: Data) -> Extent:
+    walk = _Walk(layout, data, lists_items=False)
+    first = min(walk.vtable, *(at for at in walk.rows if at > layout.magic_offset))
     last = max(walk.end, *(row.end for row in walk.rows.values()))
-    if first >= head + MAGIC_SIZE and not layout.schema.magic:
-        found, head = bytes(data[head : head + MAGIC_SIZE]), head + MAGIC_SIZE
-        if any(found) and not are_leftovers(data, MAGIC_OFFSET, first, False):
-            what = f"the file identifier {found!r} is not in the schema"
-            yield Unread(f"at byte {MAGIC_OFFSET}: {what}")
-    for start, end, where in (head, first, "before"), (last, len(data), "after"):
-        if not are_leftovers(data, start, end, bool(walk.unknown)):
-            what = f"{end - start:,} bytes lie {where} the FlatBuffer's tables"
-            message = f"at byte {start}: {what}, and no slot refers to them"
-            yield Unread(message, is_outside=True)
+    return Extent(first, last, [*walk.unknown.values()])
 
 
 class _Cell(NamedTuple):
@@ -71,7 +69,8 @@ class _Cell(NamedTuple):
 class _Walk:
     """`rows` and `unknown` slots, each by where it starts."""
 
-    def __init__(self, layout: Layout, data: bytes) -> None:
+    def __init__(self, layout: Layout, data: Data, lists_items: bool = True) -> None:
+        self._lists_items = lists_items  # or else a vector of scalars is one row
         self.rows: dict[int, Row] = {}
         self.unknown: dict[int, Row] = {}
         self.vtable = len(data)  # where the first lies
@@ -84,10 +83,13 @@ class _Walk:
         self._vtables: set[tuple[int, str]] = set()
         self._budget = _BUDGET + _BUDGET_PER_BYTE * len(data)
 
+        at = layout.magic_offset
+        if layout.schema.is_size_prefixed and len(data) >= PREFIX_SIZE:
+            self._note(0, PREFIX_SIZE, "", counted(int(self._read(U32, 0)), "byte"))
         if (magic := layout.schema.magic) and not magic.is_optional:
-            found = data[MAGIC_OFFSET : MAGIC_OFFSET + MAGIC_SIZE]
-            self._note(MAGIC_OFFSET, MAGIC_SIZE, "", f"identifier {quoted(found)}")
-        pending = [_Cell(layout.root, 0, "")]
+            found = data[at : at + MAGIC_SIZE]
+            self._note(at, MAGIC_SIZE, "", f"identifier {quoted(found)}")
+        pending = [_Cell(layout.root, at - MAGIC_OFFSET, "")] * layout.schema.has_root
         while pending and self._budget >= 0:
             with suppress(EOFError):
                 pending += reversed(self._visit(pending.pop()))
@@ -99,7 +101,7 @@ class _Walk:
             value = self._read(number, at)
             shown = shown_number(number, value)
             if isinstance(stored, Named):
-                shown = self._shown[stored.name].get(int(value), f"unknown ({value})")
+                shown = self._member(stored.name, int(value))
             elif isinstance(stored, Bool):
                 shown = "true" if value else "false"
             self._note(at, number.encoding.size, path, shown)
@@ -107,10 +109,16 @@ class _Walk:
         match stored:
             case Maybe(item):
                 return [cell._replace(stored=item)]
-            case Items(item):
-                size = number.encoding.size if (number := self._scalar(item)) else 4
-                tags = self._vector(tag_at, 1, path, "vector") if tag_at else ()
-                places = self._vector(at, size, path, "vector")
+            case Items(item, count):
+                size = self._size_in_place(item)
+                tags = self._vector(tag_at, 1, path, "vector") if tag_at else range(0)
+                if isinstance(count, int):
+                    places = range(at, at + count * size, size)
+                else:
+                    places = self._vector(at, size or 4, path, "vector")
+                self.end = max(self.end, tags.stop, places.stop)
+                if size and not self._lists_items:
+                    return []
                 return [
                     _Cell(item, place, extended(path, i), tags[i] if tags else 0)
                     for i, place in enumerate(places[: len(tags)] if tag_at else places)
@@ -118,16 +126,55 @@ class _Walk:
             case String() | Bytes():
                 places = self._vector(at, 1, path, str(stored))
                 if size := len(places) + isinstance(stored, String):  # with its NUL
-                    content = self._data[places.start : places.stop]
-                    self._note(places.start, size, path, quoted(content))
+                    shown = "(not shown)"
+                    if isinstance(stored, String) or size <= _LONGEST_QUOTED:
+                        shown = quoted(self._data[places.start : places.stop])
+                    self._note(places.start, size, path, shown)
+            case Named(name) if name in self._layout.structs:
+                return self._struct(name, at, path)
             case Named(name) if name not in self._cases:
                 return self._table(name, at, path)
             case Named(name) if tag_at:
                 tag = int(self._read(U8, tag_at))
                 self._note(tag_at, 1, path, self._shown[name].get(tag, f"tag {tag}"))
-                if variant := self._cases[name].get(tag):
-                    return self._table(variant.name, at, path)
+                if isinstance(variant := self._cases[name].get(tag), Variant):
+                    return self._variant(variant, at, path)
         return []
+
+    def _member(self, name: str, number: int) -> str:
+        enum = self._types[name]
+        if isinstance(enum, Enum) and enum.is_flags:
+            return (
+                f"{' | '.join(map(str, flags_form(enum, number))) or 'none'} ({number})"
+            )
+        return self._shown[name].get(number, f"unknown ({number})")
+
+    def _variant(self, variant: Variant, reference: int, path: str) -> list[_Cell]:
+        if is_table(variant):
+            return self._table(variant.name, reference, path)
+        if not variant.is_struct:
+            return [_Cell(String(), reference, path)]
+        start = self._follow(reference, path, "struct", least=1)
+        return self._struct(variant.name, start, path)
+
+    def _struct(self, name: str, start: int, path: str) -> list[_Cell]:
+        size = self._layout.structs[name].size
+        self._need(start, size)
+        self._budget -= size // 2
+        self.end = max(self.end, start + size)
+        return [
+            _Cell(
+                part.stored, start + (part.offset or 0), extended(path, part.field.name)
+            )
+            for part in self._layout.parts[name]
+        ]
+
+    def _size_in_place(self, stored: Stored) -> int:
+        """Of a scalar or a struct, or else 0."""
+        if number := self._scalar(stored):
+            return number.encoding.size
+        shape = self._layout.structs.get(str(stored))
+        return shape.size if shape else 0
 
     def _table(self, name: str, reference: int, path: str) -> list[_Cell]:
         start = self._follow(reference, path, "table")
@@ -179,9 +226,9 @@ class _Walk:
         self._note(start, 4, path, counted(count, unit))
         return range(start + 4, start + 4 + count * size, size)
 
-    def _follow(self, reference: int, path: str, noun: str) -> int:
+    def _follow(self, reference: int, path: str, noun: str, least: int = 4) -> int:
         target = reference + int(self._read(U32, reference))
-        self._need(target, 4)
+        self._need(target, least)
         self._note(reference, 4, path, f"-> {noun} at {target}")
         return target
 

@@ -27,9 +27,6 @@ def packed_features(schema: Schema) -> Iterator[Finding]:
     for record in schema.records():
         if record.bits:
             yield record.at, record.name, f"'bits' {_FOREIGN}"
-        for field in record.fields:
-            if field.align != 1:
-                yield field.at, f"{record.name}.{field.name}", f"'align' {_FOREIGN}"
 
 
 def _is_shared(type_: Type) -> bool:

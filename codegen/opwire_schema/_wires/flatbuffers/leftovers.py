@@ -8,6 +8,8 @@ import re
 import struct
 from collections.abc import Iterator
 
+from ..interface import Data
+
 _PADDING = 64  # a longer run of zeros may be weights
 _VECTOR = 4096  # bytes; a count and its items are also how a trailer could look
 _ITEM_SIZES = (1, 2, 4, 8)
@@ -15,7 +17,7 @@ _STRUCT_SIZES = range(12, 65, 4)
 _ZEROS = re.compile(b"\0{,%d}" % (_PADDING - 1))
 
 
-def are_leftovers(data: bytes, start: int, end: int, has_unknown_slots: bool) -> bool:
+def are_leftovers(data: Data, start: int, end: int, has_unknown_slots: bool) -> bool:
     """Whether padding, strings, tables and vectors fill these bytes exactly.
 
     Almost any numbers can be read as a chain of vectors. So a vector must be small and
@@ -44,7 +46,7 @@ def are_leftovers(data: bytes, start: int, end: int, has_unknown_slots: bool) ->
     return False
 
 
-def _vtable(data: bytes, at: int, start: int, end: int) -> Iterator[int]:
+def _vtable(data: Data, at: int, start: int, end: int) -> Iterator[int]:
     """Where it ends, if there is one."""
     if start <= at <= end - 4:
         size, table_size = struct.unpack_from("<HH", data, at)
@@ -56,19 +58,19 @@ def _vtable(data: bytes, at: int, start: int, end: int) -> Iterator[int]:
                 yield at + size
 
 
-def _table(data: bytes, at: int) -> Iterator[int]:
+def _table(data: Data, at: int) -> Iterator[int]:
     vtable = at - struct.unpack_from("<i", data, at)[0]
     if vtable % 2 == 0 and any(_vtable(data, vtable, 0, len(data))):
         yield at + struct.unpack_from("<H", data, vtable + 2)[0]
 
 
-def _is_root(data: bytes, at: int) -> bool:
+def _is_root(data: Data, at: int) -> bool:
     """Whether another FlatBuffer starts here."""
     table = at + struct.unpack_from("<I", data, at)[0]
     return table % 4 == 0 and table + 4 <= len(data) and any(_table(data, table))
 
 
-def _table_or_string(data: bytes, at: int, end: int) -> Iterator[int]:
+def _table_or_string(data: Data, at: int, end: int) -> Iterator[int]:
     yield from _table(data, at)
     nul = at + 4 + struct.unpack_from("<I", data, at)[0]
     if nul < end and nul - at <= _VECTOR and not data[nul]:
@@ -77,7 +79,7 @@ def _table_or_string(data: bytes, at: int, end: int) -> Iterator[int]:
             yield nul + 1
 
 
-def _vector_sizes(data: bytes, at: int, may_be_any: bool) -> list[int]:
+def _vector_sizes(data: Data, at: int, may_be_any: bool) -> list[int]:
     (count,) = struct.unpack_from("<I", data, at)
     if may_be_any:
         return [count * size for size in (*_ITEM_SIZES, *_STRUCT_SIZES)]

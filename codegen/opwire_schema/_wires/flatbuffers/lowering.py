@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from ..._model.schema import Default, Enum, Field, Record, Schema, Union, records_of
+from ..._model.schema import (
+    Default,
+    Enum,
+    Field,
+    Record,
+    Schema,
+    Union,
+    Variant,
+    records_of,
+)
 from ..._model.types import (
     Array,
     Bool,
@@ -15,21 +24,29 @@ from ..._model.types import (
     Named,
     Optional,
     Sized,
+    String,
     Type,
     innermost,
 )
 from ..layout import Items, Layout, Maybe, Part, Stored
+from .structs import lay_out, struct_shapes
 
 _R = TypeVar("_R", bound=Record)
 
 HAS_ONE_ENCODING = False
-MAGIC_OFFSET = MAGIC_SIZE = 4
+HAS_VIEWS = True
+MAGIC_OFFSET = MAGIC_SIZE = PREFIX_SIZE = 4
 
 
 def complete(schema: Schema) -> Schema:
-    """Give each field the slot after the one before it, and its implied default."""
+    """Give each field the slot after the one before it, and its implied default.
+
+    A variant with a `type` gets the fields of that.
+    """
 
     def number(record: _R) -> _R:
+        if record.is_struct:
+            return record
         fields, slot = [], -1
         for field in record.fields:
             following = slot + _slot_count(schema, field.type)
@@ -38,7 +55,32 @@ def complete(schema: Schema) -> Schema:
             fields.append(replace(field, slot=slot, default=default))
         return replace(record, fields=tuple(fields))
 
-    return schema.with_records(number)
+    def borrow(record: _R) -> _R:
+        if not isinstance(record, Variant) or not record.holds:
+            return record
+        if isinstance(record.holds, String):
+            text = Field(name="value", at=record.at, type=record.holds)
+            return replace(record, fields=(text,))
+        held = numbered.types.get(record.holds.name)
+        if not isinstance(held, Record):
+            return record  # which `check` reports
+        was = record.was or (held.was if record.is_shared else ())
+        return replace(
+            record,
+            was=was,
+            fields=held.fields,
+            is_struct=held.is_struct,
+            align=held.align,
+        )
+
+    numbered = schema.with_records(number)
+    return numbered.with_records(borrow)
+
+
+def is_table(record: Record) -> bool:
+    """Or else it is a struct, or a variant that is a string."""
+    is_text = isinstance(record, Variant) and isinstance(record.holds, String)
+    return not record.is_struct and not is_text
 
 
 def implied_default(schema: Schema, type_: Type) -> Default | None:
@@ -52,7 +94,10 @@ def implied_default(schema: Schema, type_: Type) -> Default | None:
         case Bool():
             return Default(False)
         case Named(name) if isinstance(enum := schema.types.get(name), Enum):
-            return next((Default(m.name) for m in enum.members if m.value == 0), None)
+            if enum.is_flags:
+                return Default([])
+            zeros = (Default(m.name) for m in enum.members if m.value == 0)
+            return next(zeros, Default(0) if enum.is_open else None)
     return None
 
 
@@ -62,22 +107,47 @@ def describe(schema: Schema) -> Iterator[str]:
         "two slots: its tag, then its table. An absent slot reads as the field's "
         "default, and is an error where there is none."
     )
+    if schema.is_size_prefixed:
+        yield "A u32 stands before it, and counts its bytes."
     if schema.magic:
         demand = ", but not demanded" * schema.magic.is_optional
         yield f"Bytes 4 to 7 are written as `{schema.magic.value.hex(' ')}`{demand}."
-    yield f"A file holds one `{schema.root}`."
+    if schema.has_root:
+        yield f"A file holds one `{schema.root}`."
 
 
 def lower(schema: Schema, version: int | None = None) -> Layout:
-    def part(field: Field) -> Part:
+    shapes = struct_shapes(schema)
+
+    def part(field: Field, place: str) -> Part:
+        stored = _stored(field.type)
+        items = stored.item if isinstance(stored, Maybe) else stored
+        held = schema.types.get(str(innermost(field.type)))
+        if not isinstance(items, Items) or not isinstance(held, Record):
+            return Part(field, stored, place)
+        stride = shapes[held.name].size if held.is_struct else None
+        key = None if isinstance(items.count, int) else held.key
+        return Part(field, stored, place, stride=stride, key=key)
+
+    def in_table(field: Field) -> Part:
         slots = slots_of(schema, field)
         place = f"slot{'s' * (len(slots) > 1)} {' and '.join(map(str, slots))}"
-        stored = _stored(field.type)
-        return Part(field, stored, place, slots=slots, if_absent=field.default)
+        return replace(part(field, place), slots=slots, if_absent=field.default)
 
-    records = (r for owner in schema.types.values() for r in records_of(owner))
-    parts = {record.name: tuple(map(part, record.fields)) for record in records}
-    return Layout(schema, _stored(schema.root), parts, MAGIC_OFFSET)
+    def in_struct(field: Field, at: range) -> Part:
+        return replace(part(field, f"byte {at.start}"), offset=at.start, size=len(at))
+
+    parts, structs = {}, {}
+    for record in (r for owner in schema.types.values() for r in records_of(owner)):
+        if record.is_struct:
+            structs[record.name], places = lay_out(schema, shapes, record)
+            parts[record.name] = tuple(map(in_struct, record.fields, places))
+        elif is_table(record):
+            parts[record.name] = tuple(map(in_table, record.fields))
+        else:
+            parts[record.name] = (part(record.fields[0], "the string"),)
+    magic_offset = MAGIC_OFFSET + PREFIX_SIZE * schema.is_size_prefixed
+    return Layout(schema, _stored(schema.root), parts, magic_offset, structs=structs)
 
 
 def slots_of(schema: Schema, field: Field) -> range:

@@ -2,8 +2,8 @@
 
 from .checks import check, check_fallback
 from .describing import describe
-from .explaining import explain, unread
-from .lowering import HAS_ONE_ENCODING, complete, implied_default, lower
+from .explaining import explain, shifted, unread, with_outside
+from .lowering import HAS_ONE_ENCODING, HAS_VIEWS, complete, implied_default, lower
 from .overlap import overlap
 from .rules import (
     adding,

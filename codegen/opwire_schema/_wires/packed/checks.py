@@ -7,11 +7,13 @@ from ..._model.types import Integer
 from ..._model.versions import distinct_versions, versioned
 from ..interface import Finding
 from .extents import check_extents
+from .foreign import flatbuffers_features
 
 _FOREIGN = "belongs to `wire: flatbuffers`; remove it, or choose that wire"
 
 
 def check(schema: Schema) -> Iterator[Finding]:
+    yield from flatbuffers_features(schema)
     if schema.magic and schema.magic.is_optional:
         yield schema.magic.at, "magic", f"'optional' {_FOREIGN}"
     for record in schema.records():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from ..._model.schema import Union, Variant, is_absent
 from ..._model.types import Bool, Bytes, Integer, Named, Number, String
-from ..interface import Unread
+from ..interface import Data, Pieces, Unread
 from ..layout import Bits, Items, Layout, Maybe, Sentinel
 from ..rows import Fault, Row, counted, extended, quoted, shown_number
 from .lowering import lower
@@ -15,13 +15,21 @@ _VARINT = re.compile(rb"[\x80-\xff]{0,9}[\0-\x7f]")
 _TO_NUL = re.compile(rb"[^\0]*\0")
 
 
-def unread(layout: Layout, data: bytes) -> Iterable[Unread]:
+def with_outside(old: Layout, original: Data, new: Layout, rewritten: bytes) -> Pieces:
+    return [rewritten]  # a valid file is its value, and no more
+
+
+def shifted(layout: Layout, data: bytes) -> list[bytes]:
+    return []
+
+
+def unread(layout: Layout, data: Data) -> Iterable[Unread]:
     return ()  # a reader refuses trailing bytes
 
 
-def explain(layout: Layout, data: bytes, fault: Fault | None) -> list[Row]:
+def explain(layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
     rows = []
-    for row, is_count in _rows(layout, data):
+    for row, is_count in _rows(layout, bytes(data)):
         if fault and row.end > fault.offset:
             # With a count that the data cannot hold, the items there can still be read.
             if not (

@@ -42,6 +42,7 @@ from ..layout import (
 from .sizes import Sizes
 
 HAS_ONE_ENCODING = True
+HAS_VIEWS = False
 
 
 def complete(schema: Schema) -> Schema:

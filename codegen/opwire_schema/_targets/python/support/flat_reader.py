@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Hashable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from . import numbers
@@ -9,17 +10,21 @@ from .cursor import MAX_DEPTH, Cursor, Steps
 from .engine import Buffer
 from .errors import DecodeError
 from .flat_layout import (
+    NO_ROOT,
     REQUIRED,
     Blob,
     Enum,
     Field,
     Format,
     Scalar,
+    Struct,
     Table,
     Type,
     Union,
     is_scalar,
+    shape_of,
 )
+from .values import with_views
 
 # Many references may lead to one table, so a small file can stand for a vast value.
 # Each part is charged whenever it is reached: a table with TABLE_COST, a vector with
@@ -29,6 +34,8 @@ BUDGET_PER_BYTE = 4
 TABLE_COST = 16
 
 _BLOCK = 128  # references whose cost the dry run remembers as one
+_MOST_TRACKED = 1 << 24  # bytes; a larger file has its dry run at once
+_STRING = Blob("string")
 _DAMAGED = "the data is damaged, or another kind of file"
 
 
@@ -39,37 +46,70 @@ class Vtable(NamedTuple):
 
 
 class Reader(Cursor):
-    __slots__ = ("at", "budget", "data", "format", "lenient", "reached", "slack")
+    __slots__ = (
+        "at",
+        "budget",
+        "copy",
+        "data",
+        "format",
+        "lenient",
+        "reached",
+        "slack",
+        "start",
+    )
 
-    def __init__(self, format: Format, data: Buffer, lenient: bool) -> None:
+    def __init__(
+        self,
+        format: Format,
+        data: Buffer,
+        lenient: bool,
+        copy: bool = True,
+        size_prefixed: bool = False,
+    ) -> None:
         if isinstance(data, str):
             raise TypeError("expected bytes, found str; for hex, call hex_decode first")
         super().__init__()
         self.format = format
-        self.data = data if type(data) is bytes else memoryview(data).tobytes()
+        # An error's traceback keeps this reader, and a view would keep `data` open.
+        view = memoryview(
+            data if type(data) is bytes or not copy else memoryview(data).tobytes()
+        )
+        view = view if view.c_contiguous and view.nbytes else memoryview(bytes(view))
+        self.data = view.cast("B").toreadonly()
+        self.copy = copy
+        self.start = 4 * size_prefixed  # where the root's reference lies
+        if size_prefixed:
+            size = self.number(numbers.U32, 0)
+            self.need(4, size, f"a size prefix of {size:,}", blame=0)
+            self.data = self.data[: 4 + size]
         self.lenient = lenient
         self.budget = BUDGET + BUDGET_PER_BYTE * len(self.data)
         self.at = 0  # the last table or vector that was reached
         # What may go on one part, or on bytes that were read before, without a dry run.
-        self.slack = BUDGET // 8
-        self.reached = bytearray(len(self.data) // 4)  # 1 for each word that was read
+        is_tracked = len(self.data) <= _MOST_TRACKED
+        self.slack = BUDGET // 8 if is_tracked else 0
+        # 1 for each word that was read
+        self.reached = bytearray(len(self.data) // 4 * is_tracked)
 
     def whole(self) -> Any:
+        if not self.format.root:
+            raise self.fault(NO_ROOT, "no_root", 0)
         if self.format.checks_identifier:
             self.identifier()
-        return self.run(type(self).table, self.format.root, 0, limit=MAX_DEPTH)
+        return self.run(type(self).table, self.format.root, self.start, limit=MAX_DEPTH)
 
     def identifier(self) -> None:
-        self.need(4, 4, "the file identifier")
-        found, wanted = self.data[4:8], self.format.identifier
+        at = self.start + 4
+        self.need(at, 4, "the file identifier")
+        found, wanted = bytes(self.data[at : at + 4]), self.format.identifier
         if found != wanted:
             problem = f"the file identifier is {found!r}, not {wanted!r}"
             cause = "it is another kind of file"
             if self.data[8:12] == wanted:
-                cause = "it seems to have a size prefix, so leave out its first 4 bytes"
+                cause = "it seems to have a size prefix; size_prefixed=True reads that"
             elif b"\0" in found:
                 cause += ", or was written without one: then make `magic` optional"
-            raise self.fault(f"{problem}; {cause}", "wrong_magic", 4)
+            raise self.fault(f"{problem}; {cause}", "wrong_magic", at)
 
     def table(self, table: Table, reference: int) -> Steps[Any]:
         start = self.follow(reference, "table")
@@ -78,7 +118,39 @@ class Reader(Cursor):
         values = {}
         for field in table.fields:
             values[field.attribute] = yield field.name, type(self).field, field, vtable
-        return table.cls(**values)
+        return table.cls(**values) if self.copy else with_views(table.cls, values)
+
+    def struct(self, type_: Struct, start: int) -> Any:
+        """Structs nest only a few levels, so this may recurse."""
+        values = {}
+        for field in type_.fields:
+            held, at = self.format.types[field.type], start + field.slot
+            self.path.append(field.name)
+            if field.length is None:
+                values[field.attribute] = self.in_place(held, at)
+            else:
+                values[field.attribute] = items = []
+                for index in range(field.length):
+                    self.path.append(index)
+                    items.append(self.in_place(held, at + index * shape_of(held)[0]))
+                    self.path.pop()
+            self.path.pop()
+        return type_.cls(**values)
+
+    def in_place(self, type_: Type, at: int) -> Any:
+        """A scalar or a struct."""
+        if type_.kind != "struct":
+            assert is_scalar(type_)
+            return self.scalar(type_, at)
+        self.need(at, type_.size, f"the {type_.name}")
+        self.check_alignment(at, type_.align, type_.name)
+        return self.struct(type_, at)
+
+    def lone_struct(self, type_: Struct, at: int) -> Any:
+        """One that no vector has paid for."""
+        self.need(at, type_.size, f"the {type_.name}")
+        self.charge(type_.size, at)
+        return self.in_place(type_, at)
 
     def vtable(self, start: int) -> Vtable:
         at = start - self.number(numbers.I32, start)
@@ -87,11 +159,11 @@ class Reader(Cursor):
             raise self.fault(problem, "invalid_vtable", start)
         self.need(at, 4, "the vtable", blame=start)
         size, table_size = struct.unpack_from("<HH", self.data, at)
-        if size < 4 or size % 2 or table_size < 4:
+        if size % 2 or (min(size, table_size) < 4 and not self.lenient):
             problem = f"a vtable of {size} bytes cannot be for a table of {table_size}"
             raise self.fault(f"{problem}; {_DAMAGED}", "invalid_vtable", at)
         self.need(at, size, "the vtable")
-        self.need(start, table_size, "the table")
+        self.need(start, 0 if self.lenient else table_size, "the table")
         return Vtable(start, table_size, range(at + 4, at + size, 2))
 
     def field(self, field: Field, vtable: Vtable) -> Any:
@@ -99,9 +171,11 @@ class Reader(Cursor):
         at = self.place(vtable, field.slot)
         if type_.kind == "union":
             tag_at = self.place(vtable, field.slot - 1)
-            if self.has_union(field, tag_at, at, vtable.table):
+            if self.has_union(field, type_, tag_at, at, vtable.table):
                 read = self.variants if field.is_list else self.variant
                 return read(type_, tag_at, at)
+        elif at and type_.kind == "struct" and not field.is_list:
+            return self.lone_struct(type_, at)
         elif at:
             return self.items(type_, at) if field.is_list else self.value(type_, at)
         if field.default is REQUIRED:
@@ -116,7 +190,7 @@ class Reader(Cursor):
         entry, size = vtable.entries[slot], vtable.table_size
         offset = self.data[entry] | self.data[entry + 1] << 8
         # Only where it starts: some writers share a vtable among tables of two sizes.
-        if offset and not 4 <= offset < size:
+        if offset and not 4 <= offset < size and not self.lenient:
             problem = f"slot {slot} cannot be at byte {offset} of a table of {size}"
             raise self.fault(f"{problem}; {_DAMAGED}", "invalid_vtable", entry)
         return offset and vtable.table + offset
@@ -126,13 +200,14 @@ class Reader(Cursor):
             return self.table(type_, at)
         if type_.kind == "string" or type_.kind == "bytes":
             return self.blob(type_, at)
-        assert type_.kind != "union"
-        return self.scalar(type_, at)
+        return self.in_place(type_, at)
 
     def scalar(self, type_: Scalar, at: int) -> Any:
         number = self.number(type_.number, at)
         if type_.kind == "enum":
             if number not in type_.members:
+                if type_.is_open:
+                    return type_.cls(number)
                 problem = f"{type_.name} has no value {number}"
                 number = self.fall_back(type_, problem, "unknown_value", at)
             return type_.members[number]
@@ -143,18 +218,18 @@ class Reader(Cursor):
             raise self.fault(problem, "invalid_bool", at)
         return number != 0 if type_.kind == "bool" else number
 
-    def blob(self, type_: Blob, reference: int) -> str | bytes:
+    def blob(self, type_: Blob, reference: int) -> str | bytes | memoryview:
         places = self.vector(reference, 1, type_.kind)
         self.charge(len(places) // 8, places.start - 4, places.stop)
         raw = self.data[places.start : places.stop]
         if type_.kind == "bytes":
-            return raw
+            return bytes(raw) if self.copy else raw
         self.need(places.stop, 1, "the string's closing NUL")
         if self.data[places.stop]:
             problem = f"the string does not end in a NUL; {_DAMAGED}"
             raise self.fault(problem, "invalid_string", places.stop)
         try:
-            return raw.decode()
+            return str(raw, errors="replace" if self.lenient else "strict")
         except UnicodeDecodeError as error:
             problem = (
                 f"the string is not UTF-8 from byte value {raw[error.start]:#04x} on"
@@ -164,28 +239,59 @@ class Reader(Cursor):
 
     def items(self, type_: Type, reference: int) -> Steps[tuple[Any, ...]]:
         values = []
-        size = type_.number.size if is_scalar(type_) else 4
-        for index, at in enumerate(self.charged_vector(reference, size)):
+        places = self.charged_vector(reference, shape_of(type_)[0])
+        for index, at in enumerate(places):
             values.append((yield index, type(self).value, type_, at))
+        if (type_.kind == "table" or type_.kind == "struct") and not self.lenient:
+            self.check_order(type_, values, places)
         return tuple(values)
 
-    def has_union(self, field: Field, tag_at: int, at: int, start: int) -> bool:
+    def check_order(self, type_: Table | Struct, values: list[Any], at: range) -> None:
+        keys = (self.format.sort_key(type_, each) for each in values if type_.key)
+        for index, (before, key) in enumerate(pairwise(keys), 1):
+            if key < before and type_.key:
+                problem = (
+                    f"item {index} is not in order of {type_.key.name}, so a search "
+                    "by key would miss; lenient=True reads them as they are stored"
+                )
+                raise self.fault(problem, "unsorted", at[index])
+
+    def has_union(
+        self, field: Field, union: Union, tag_at: int, at: int, start: int
+    ) -> bool:
         """Whether both of a union's slots are filled. One alone is a fault."""
         has_tag = tag_at != 0 and (
             field.is_list or self.number(numbers.U8, tag_at) != 0
         )
+        if self.lenient and not field.is_list and field.default is not REQUIRED:
+            return has_tag and at != 0 and not self.is_skipped(union, tag_at)
         if has_tag != (at != 0):
             has = "a tag but no value" if has_tag else "a value but no tag"
-            raise self.fault(f"the union has {has}; {_DAMAGED}", "invalid_union", start)
+            may_lack = not field.is_list and field.default is not REQUIRED
+            advice = "lenient=True reads it as absent" if may_lack else _DAMAGED
+            raise self.fault(f"the union has {has}; {advice}", "invalid_union", start)
         return has_tag
 
-    def variant(self, union: Union, tag_at: int, reference: int) -> Steps[Any]:
+    def is_skipped(self, union: Union, tag_at: int) -> bool:
+        """Whether lenient reading takes this tag for no value."""
+        may_skip = self.lenient and union.is_open and union.fallback is None
+        return may_skip and self.data[tag_at] not in union.variants
+
+    def variant(self, union: Union, tag_at: int, reference: int) -> Any:
         tag = self.number(numbers.U8, tag_at)
         if tag not in union.variants:
             problem = f"{union.name} has no tag {tag}"
             tag = self.fall_back(union, problem, "unknown_tag", tag_at)
-        self.enter_variant(union.variants[tag].name)
-        return self.table(union.variants[tag], reference)
+        variant = union.variants[tag]
+        self.enter_variant(variant.name)
+        if variant.kind == "table":
+            return self.table(variant, reference)
+        if variant.kind == "text":
+            return variant.cls(self.blob(_STRING, reference))
+        if not (distance := self.number(numbers.U32, reference)):
+            problem = f"the struct cannot be at byte {reference}; {_DAMAGED}"
+            raise self.fault(problem, "invalid_offset", reference)
+        return self.lone_struct(variant, reference + distance)
 
     def variants(
         self, union: Union, tags_at: int, reference: int
@@ -193,7 +299,8 @@ class Reader(Cursor):
         tags, references = self.paired_vectors(tags_at, reference)
         values = []
         for index, places in enumerate(zip(tags, references, strict=True)):
-            values.append((yield index, type(self).variant, union, *places))
+            if not self.is_skipped(union, places[0]):
+                values.append((yield index, type(self).variant, union, *places))
         return tuple(values)
 
     def paired_vectors(self, tags_at: int, reference: int) -> tuple[range, range]:
@@ -208,6 +315,9 @@ class Reader(Cursor):
     def fall_back(self, choice: Enum | Union, problem: str, kind: str, at: int) -> int:
         if choice.fallback is None:
             advice = "the data is damaged, or from a newer schema"
+            advice += "; lenient=True leaves it out" * (
+                choice.is_open and not self.lenient
+            )
         elif self.lenient:
             return choice.fallback
         elif choice.kind == "enum":
@@ -241,9 +351,14 @@ class Reader(Cursor):
         size = kind.size
         self.need(at, size, f"the {kind.name}")
         if at % size:
-            problem = f"the {kind.name} is not at a multiple of {size}; {_DAMAGED}"
-            raise self.fault(problem, "invalid_offset", at)
+            self.check_alignment(at, size, kind.name)
         return kind.layout.unpack_from(self.data, at)[0]
+
+    def check_alignment(self, at: int, align: int, name: str) -> None:
+        """FlatBuffers' own verifier holds a vector's items to four bytes only."""
+        if at % (min(align, 4) if self.lenient else align):
+            problem = f"the {name} is not at a multiple of {align}; {_DAMAGED}"
+            raise self.fault(problem, "invalid_offset", at)
 
     def need(self, at: int, size: int, what: str, blame: int | None = None) -> None:
         """`blame` is the place that says where to look, if that may be far off."""
@@ -268,9 +383,10 @@ class Reader(Cursor):
             first, stop = at // 4, (end or at + 4) // 4
             if cost > self.slack or self.reached.find(1, first, stop) >= 0:
                 self.slack -= cost
-            self.reached[first:stop] = b"\1" * (stop - first)
             if self.slack < 0:
-                _DryRun(self.format, self.data, self.lenient).whole()
+                _DryRun(self.format, self.data, self.lenient, self.start).whole()
+            else:
+                self.reached[first:stop] = b"\1" * (stop - first)
 
     def too_deep(self, problem: str) -> DecodeError:
         return self.fault(problem, "too_deep", self.at)
@@ -288,8 +404,8 @@ class _DryRun(Reader):
 
     __slots__ = ("costs",)
 
-    def __init__(self, format: Format, data: bytes, lenient: bool) -> None:
-        super().__init__(format, data, lenient)
+    def __init__(self, format: Format, data: Buffer, lenient: bool, start: int) -> None:
+        super().__init__(format, data, lenient, False, size_prefixed=bool(start))
         self.slack = -1
         self.costs: dict[Hashable, int] = {}
 
@@ -305,14 +421,21 @@ class _DryRun(Reader):
         at = self.follow(reference, "table")
         return self.once(super().table(table, reference), at, table)
 
+    def struct(self, type_: Struct, start: int) -> None:
+        pass
+
+    def variant(self, union: Union, tag_at: int, reference: int) -> Any:
+        is_skipped = self.is_skipped(union, tag_at)
+        return None if is_skipped else super().variant(union, tag_at, reference)
+
     def blob(self, type_: Blob, reference: int) -> bytes:
         places = self.vector(reference, 1, type_.kind)
         self.charge(len(places) // 8, places.start - 4)
         return b""
 
     def items(self, type_: Type, reference: int) -> Steps[Any]:
-        if is_scalar(type_):
-            self.charged_vector(reference, type_.number.size)
+        if is_scalar(type_) or type_.kind == "struct":
+            self.charged_vector(reference, shape_of(type_)[0])
         else:
             yield from self.blocks(type_, self.charged_vector(reference, 4))
 
@@ -328,5 +451,5 @@ class _DryRun(Reader):
             read = type(self).variant if tags else type(self).value
             rows = zip(its_tags, block, strict=True) if tags else zip(block)
             steps = ((i, read, type_, *row) for i, row in enumerate(rows, cut.start))
-            variants = self.data[its_tags.start : its_tags.stop]
+            variants = bytes(self.data[its_tags.start : its_tags.stop])
             yield from self.once(steps, block.start, type_, len(block), variants)

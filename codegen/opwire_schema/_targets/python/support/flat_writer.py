@@ -4,34 +4,59 @@ A reference is left as zeros until its target is reached. Tables share equal vta
 """
 
 import struct
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from . import checks
 from .cursor import Cursor, Steps
-from .flat_layout import REQUIRED, Field, Format, Scalar, Table, Type, Union, is_scalar
+from .flat_layout import (
+    NO_ROOT,
+    REQUIRED,
+    Field,
+    Format,
+    Scalar,
+    Struct,
+    Table,
+    Type,
+    Union,
+    is_scalar,
+    shape_of,
+)
 
 MAX_SIZE = 2**31 - 1  # a table finds its vtable by an i32
 
-_REFERENCE = bytes(4)
+
+class _Cell(NamedTuple):
+    """What a slot holds."""
+
+    content: bytes
+    align: int
+
+
+_REFERENCE = _Cell(bytes(4), 4)
 
 
 class Writer(Cursor):
-    __slots__ = ("format", "out", "vtables")
+    __slots__ = ("format", "out", "start", "vtables")
 
-    def __init__(self, format: Format) -> None:
+    def __init__(self, format: Format, size_prefixed: bool = False) -> None:
         super().__init__()
         self.format = format
-        self.out = bytearray(_REFERENCE + format.identifier)
+        self.start = 4 * size_prefixed  # where the root's reference lies
+        self.out = bytearray(self.start + 4) + format.identifier
         self.vtables: dict[bytes, int] = {}  # where each one lies
 
     def whole(self, value: object) -> bytes:
-        self.write_all(Writer.table, self.format.root, value, 0)
+        if not self.format.root:
+            raise self.misfit(NO_ROOT)
+        self.write_all(Writer.table, self.format.root, value, self.start)
+        if self.start:
+            struct.pack_into("<I", self.out, 0, len(self.out) - 4)
         return bytes(self.out)
 
     def table(self, table: Table, value: object, reference: int) -> Steps[None]:
         checks.instance(self, table.cls, value)
-        cells: dict[int, bytes] = {}
+        cells: dict[int, _Cell] = {}
         for field in table.fields:
             self.path.append(field.name)
             cells |= self.cells(field, getattr(value, field.attribute))
@@ -42,28 +67,35 @@ class Writer(Cursor):
                 part = getattr(value, field.attribute)
                 yield field.name, Writer.field, field, part, places
 
-    def cells(self, field: Field, value: object) -> Mapping[int, bytes]:
+    def cells(self, field: Field, value: object) -> Mapping[int, _Cell]:
         """What a field puts into its table, by slot."""
         type_, slot = self.format.types[field.type], field.slot
         if value is None and field.default is None:
             return {}
         if type_.kind == "union":
-            tag = _REFERENCE if field.is_list else bytes([self.tag(type_, value)])
+            tag = (
+                _REFERENCE
+                if field.is_list
+                else _Cell(bytes([self.tag(type_, value)]), 1)
+            )
             return {slot - 1: tag, slot: _REFERENCE}
+        if type_.kind == "struct" and not field.is_list:
+            return {slot: _Cell(self.in_place(type_, value), type_.align)}
         if field.is_list or not is_scalar(type_):
             return {slot: _REFERENCE}  # even a default: other readers may demand it
         stored = self.scalar(type_, value)
+        cells = {slot: _Cell(stored, len(stored))}
         if field.default is REQUIRED or field.default is None:
-            return {slot: stored}
+            return cells
         # By their bytes, since -0.0 == 0.0.
-        return {} if stored == self.scalar(type_, field.default) else {slot: stored}
+        return {} if stored == self.scalar(type_, field.default) else cells
 
-    def lay_out(self, cells: Mapping[int, bytes], reference: int) -> dict[int, int]:
+    def lay_out(self, cells: Mapping[int, _Cell], reference: int) -> dict[int, int]:
         """Write a table, widest cells first. Returns where each slot's cell lies."""
         body, offsets = bytearray(4), {}
-        for slot in sorted(cells, key=lambda slot: (-len(cells[slot]), slot)):
+        for slot in sorted(cells, key=lambda slot: (-cells[slot].align, slot)):
             offsets[slot] = len(body)
-            body += cells[slot]
+            body += cells[slot].content
         entries = [offsets.get(slot, 0) for slot in range(max(cells, default=-1) + 1)]
         count = 2 + len(entries)
         vtable = struct.pack(f"<{count}H", 2 * count, len(body), *entries)
@@ -71,7 +103,7 @@ class Writer(Cursor):
             self.out += bytes(len(self.out) % 2)
             self.vtables[vtable] = len(self.out)
             self.out += vtable
-        start = self.begin(reference, max(map(len, cells.values()), default=4))
+        start = self.begin(reference, max((c.align for c in cells.values()), default=4))
         struct.pack_into("<i", body, 0, start - self.vtables[vtable])
         self.out += body
         return {slot: start + offset for slot, offset in offsets.items()}
@@ -81,8 +113,13 @@ class Writer(Cursor):
     ) -> Steps[None] | None:
         type_, reference = self.format.types[field.type], places[field.slot]
         if field.is_list:
-            return self.items(type_, value, reference, places.get(field.slot - 1, 0))
-        return None if is_scalar(type_) else self.target(type_, value, reference)
+            tags_reference = places.get(field.slot - 1, 0)
+            return self.items(type_, value, reference, tags_reference, field.align)
+        if type_.kind == "bytes":
+            self.vector(reference, checks.blob(self, value), 1, field.align)
+        elif not is_scalar(type_) and type_.kind != "struct":
+            return self.target(type_, value, reference)
+        return None
 
     def target(self, type_: Type, value: Any, reference: int) -> Steps[None] | None:
         if type_.kind == "union":
@@ -90,29 +127,83 @@ class Writer(Cursor):
             self.enter_variant(type_.name)
         if type_.kind == "table":
             return self.table(type_, value, reference)
-        if type_.kind == "string":
-            self.vector(reference, checks.utf8(self, value), 1)
-            self.out.append(0)
-        else:
-            self.vector(reference, checks.instance(self, bytes, value), 1)
+        if type_.kind == "struct":
+            content = self.in_place(type_, value)
+            self.begin(reference, type_.align, len(content), head=0)
+            self.out += content
+            return None
+        if type_.kind == "text":
+            value = getattr(value, type_.fields[0].attribute)
+        self.vector(reference, checks.utf8(self, value), 1)
+        self.out.append(0)
         return None
 
     def items(
-        self, type_: Type, value: object, reference: int, tags_reference: int
+        self,
+        type_: Type,
+        value: object,
+        reference: int,
+        tags_reference: int,
+        align: int,
     ) -> Steps[None]:
         values, cells = checks.sequence(self, value, None), bytearray()
-        if is_scalar(type_):
+        order: Sequence[int] = range(len(values))
+        if (type_.kind == "table" or type_.kind == "struct") and type_.key:
+            keys = []
             for index, each in enumerate(values):
-                cells += yield index, Writer.scalar, type_, each
-            self.vector(reference, cells, type_.number.size)
+                keys.append((yield index, Writer.key, type_, each))
+            order = sorted(order, key=keys.__getitem__)
+        if is_scalar(type_) or type_.kind == "struct":
+            for index in order:
+                cells += yield index, Writer.in_place, type_, values[index]
+            size, least = shape_of(type_)
+            self.vector(reference, cells, size, max(align, least))
             return
         if type_.kind == "union":
             for index, each in enumerate(values):
                 cells.append((yield index, Writer.tag, type_, each))
             self.vector(tags_reference, cells, 1)
-        first = self.vector(reference, _REFERENCE * len(values), 4)
-        for index, each in enumerate(values):
-            yield index, Writer.target, type_, each, first + 4 * index
+        first = self.vector(reference, bytes(4 * len(values)), 4, align)
+        for place, index in enumerate(order):
+            yield index, Writer.target, type_, values[index], first + 4 * place
+
+    def key(self, record: Table | Struct, value: object) -> Any:
+        """What it is sorted by, once that is known to fit its type."""
+        checks.instance(self, record.cls, value)
+        assert record.key
+        self.path.append(record.key.name)
+        part = getattr(value, record.key.attribute)
+        if record.key.type == "string":
+            checks.utf8(self, part)
+        else:
+            self.member(record.key, part)
+        self.path.pop()
+        return self.format.sort_key(record, value)
+
+    def in_place(self, type_: Type, value: object) -> bytes:
+        """A scalar or a struct. Structs nest only a few levels, so this may recurse."""
+        if type_.kind != "struct":
+            assert is_scalar(type_)
+            return self.scalar(type_, value)
+        checks.instance(self, type_.cls, value)
+        content = b""
+        for field in type_.fields:
+            self.path.append(field.name)
+            part = self.member(field, getattr(value, field.attribute))
+            content = content.ljust(field.slot, b"\0") + part
+            self.path.pop()
+        return content.ljust(type_.size, b"\0")
+
+    def member(self, field: Field, value: object) -> bytes:
+        """A field of a struct."""
+        type_, parts = self.format.types[field.type], []
+        if field.length is None:
+            return self.in_place(type_, value)
+        for index, each in enumerate(checks.sequence(self, value, field.length)):
+            self.path.append(index)
+            parts.append(self.in_place(type_, each))
+            self.path.pop()
+        return b"".join(parts)
 
     def scalar(self, type_: Scalar, value: Any) -> bytes:
         if type_.kind == "enum":
@@ -127,18 +218,26 @@ class Writer(Cursor):
             raise checks.wrong_type(self, f"a variant of {union.name}", value)
         return union.tags[type(value)]
 
-    def vector(self, reference: int, items: bytes | bytearray, size: int) -> int:
+    def vector(
+        self,
+        reference: int,
+        items: bytes | bytearray | memoryview,
+        size: int,
+        align: int = 1,
+    ) -> int:
         """Write a count and items of `size` bytes. Returns where the first lies."""
-        first = self.begin(reference, size, len(items)) + 4
+        first = self.begin(reference, align, len(items)) + 4
         self.out += struct.pack("<I", len(items) // size)
         self.out += items
         return first
 
-    def begin(self, reference: int, alignment: int, size: int = 0) -> int:
-        """Point `reference` at the next place whose fifth byte has this alignment."""
-        self.out += bytes(-(len(self.out) + 4) % max(alignment, 4))
+    def begin(
+        self, reference: int, alignment: int, size: int = 0, head: int = 4
+    ) -> int:
+        """Point `reference` at the next place that is aligned after `head` bytes."""
+        self.out += bytes(-(len(self.out) + head) % max(alignment, 4))
         start = len(self.out)
-        if start + 4 + size >= MAX_SIZE:
+        if start + head + size >= MAX_SIZE:
             raise self.misfit("the file would pass 2 GiB, the most a FlatBuffer holds")
         struct.pack_into("<I", self.out, reference, start - reference)
         return start
