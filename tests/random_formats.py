@@ -8,6 +8,7 @@ field is a mapping with "type".
 import copy
 import json
 import struct
+from contextlib import suppress
 
 from opwire_schema._base.problems import SourceError
 from opwire_schema._language import parse_schema
@@ -176,7 +177,7 @@ class _Designer:
     def default(self, type_):
         try:
             return random_value(self.rng, self.format, None, type_, room=1)
-        except (KeyError, RecursionError):  # it leads to a type that is yet to come
+        except (LookupError, ValueError, RecursionError):  # its type has no value yet
             return None
 
     def open_type(self):
@@ -337,6 +338,13 @@ def written(rng, format_):
         except Unwritable:
             continue
     raise Unwritable
+
+
+def usable_format(rng):
+    while True:
+        format_ = random_format(rng)
+        with suppress(Unwritable):
+            return format_, [written(rng, format_) for _ in range(12)]
 
 
 class _Encoder:

@@ -1,7 +1,7 @@
 // Prints the median seconds that each codec takes on a graph. benchmarks/targets.py runs it.
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/string.hpp>
-#include <cereal/types/variant.hpp>
+#include <cereal/types/optional.hpp>
 #include <cereal/types/vector.hpp>
 #include <chrono>
 #include <fstream>
@@ -13,23 +13,34 @@
 
 namespace ir = opwire_graph;
 
+// cereal fills the same structs, as bincode does in Rust. It tries a variant's alternatives in
+// turn, so it is given only the ops that occur.
 namespace opwire_graph {
-template <class Archive> void serialize(Archive& a, Reshape& op) { a(op.shape); }
-template <class Archive> void serialize(Archive& a, Rope& op) { a(op.head_dim, op.rope_dim, op.base); }
-template <class Archive> void serialize(Archive& a, Sdpa& op) {
+template <class Archive> void fields(Archive& a, RmsNorm& op) { a(op.eps); }
+template <class Archive> void fields(Archive& a, Reshape& op) { a(op.shape); }
+template <class Archive> void fields(Archive& a, Rope& op) { a(op.head_dim, op.rope_dim, op.base); }
+template <class Archive> void fields(Archive& a, Sdpa& op) {
     a(op.num_heads, op.kv_heads, op.head_dim, op.causal);
 }
+template <class Archive, class Plain> void fields(Archive&, Plain&) {
+    static_assert(std::is_empty_v<Plain>);
+}
+
+template <class... Ops, class Archive> void one_of(Archive& a, Op& op) {
+    static const std::size_t indices[] = {Op(Ops{}).index()...};
+    std::uint16_t index = op.index();
+    a(index);
+    const std::size_t* next = indices;
+    const bool is_known = ((index == *next++ &&
+        (fields(a, Archive::is_loading::value ? op.emplace<Ops>() : std::get<Ops>(op)), true)) || ...);
+    if (!is_known) std::abort();
+}
+
+template <class Archive> void serialize(Archive& a, Node& node) {
+    one_of<Matmul, Reshape, RmsNorm, Rope, Add, KvCache, Sdpa, Silu, Mul, TokenEmbed>(a, node.op);
+    a(node.id, node.inputs, node.outputs, node.backend_hint);
+}
 }  // namespace opwire_graph
-
-// cereal tries a variant's alternatives in turn, so it gets only those of graph.proto.
-struct Node {
-    std::uint32_t id;
-    std::variant<std::uint16_t, float, ir::Reshape, ir::Rope, ir::Sdpa> op;
-    std::vector<std::string> inputs, outputs;
-    std::uint8_t hint;
-
-    template <class Archive> void serialize(Archive& a) { a(id, op, inputs, outputs, hint); }
-};
 
 // Streams straight on a string, which spares cereal the copies of a stringstream.
 struct Memory : std::streambuf {
@@ -50,25 +61,20 @@ struct Memory : std::streambuf {
     }
 };
 
-static void convert(const ir::Node& node, Node& theirs, proto::Node& message) {
-    theirs = {node.id, std::uint16_t(node.op.index()), node.inputs, node.outputs, 0};
+static void convert(const ir::Node& node, proto::Node& message) {
     message.set_id(node.id);
     message.mutable_inputs()->Add(node.inputs.begin(), node.inputs.end());
     message.mutable_outputs()->Add(node.outputs.begin(), node.outputs.end());
     message.set_plain(node.op.index());
     if (auto op = std::get_if<ir::RmsNorm>(&node.op)) {
-        theirs.op = op->eps;
         message.set_rms_norm(op->eps);
     } else if (auto op = std::get_if<ir::Reshape>(&node.op)) {
-        theirs.op = *op;
         message.mutable_reshape()->mutable_shape()->Add(op->shape.begin(), op->shape.end());
     } else if (auto op = std::get_if<ir::Rope>(&node.op)) {
-        theirs.op = *op;
         message.mutable_rope()->set_head_dim(op->head_dim);
         message.mutable_rope()->set_rope_dim(op->rope_dim);
         message.mutable_rope()->set_base(op->base);
     } else if (auto op = std::get_if<ir::Sdpa>(&node.op)) {
-        theirs.op = *op;
         message.mutable_sdpa()->set_num_heads(op->num_heads);
         message.mutable_sdpa()->set_kv_heads(op->kv_heads);
         message.mutable_sdpa()->set_head_dim(op->head_dim);
@@ -80,22 +86,21 @@ int main(int, char** arguments) {
     std::ifstream file(arguments[1], std::ios::binary);
     const std::vector<std::uint8_t> data(std::istreambuf_iterator<char>(file), {});
     const ir::Graph graph = ir::deserialize(data.data(), data.size());
-    std::vector<Node> nodes;
     proto::Graph message;
-    for (const ir::Node& node : graph.nodes) convert(node, nodes.emplace_back(), *message.add_nodes());
+    for (const ir::Node& node : graph.nodes) convert(node, *message.add_nodes());
 
     const auto to_cereal = [&] {
         std::string bytes;
         Memory memory(bytes);
         std::ostream stream(&memory);
-        cereal::BinaryOutputArchive{stream}(nodes);
+        cereal::BinaryOutputArchive{stream}(graph.nodes);
         return bytes;
     };
     std::string in_cereal = to_cereal(), in_protobuf = message.SerializeAsString();
     const auto from_cereal = [&] {
         Memory memory(in_cereal);
         std::istream stream(&memory);
-        std::vector<Node> read;
+        std::vector<ir::Node> read;
         cereal::BinaryInputArchive{stream}(read);
         return read.size();
     };

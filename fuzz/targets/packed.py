@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from random import Random
 
+import random_formats
 import random_schemas
-from locations import DATA
+from locations import DATA, ROOT
 
 from . import _schemas, _wires
 
@@ -16,6 +17,9 @@ QUICK = 300
 _SEEDS = 9, 312, 317, 390  # chosen for having many kinds of field between them
 _RANDOM = [random_schemas.random_types(Random(seed)) for seed in _SEEDS]
 _TEXTS = [_schemas.PACKED, *map(random_schemas.as_yaml, _RANDOM)]
+_RICH = [random_formats.usable_format(Random(seed)) for seed in (6, 10, 24, 28, 29, 34)]
+_TEXTS += [random_formats.as_yaml(format_) for format_, _ in _RICH]
+_TEXTS.append((ROOT / "examples/formats/wasm.yaml").read_text("utf-8"))
 _FORMATS = _wires.formats("packed", "schema/graph.yaml", _TEXTS)
 check = partial(_wires.check, _FORMATS)
 
@@ -32,3 +36,7 @@ def seeds() -> Iterator[bytes]:
         for rng in map(Random, range(8)):
             value = random_schemas.random_value(rng, types, room=3)
             yield bytes([number]) + random_schemas.encode(types, value)
+    for number, (_, files) in enumerate(_RICH, 2 + len(_RANDOM)):
+        yield from (bytes([number]) + data for _, _, data in files if len(data) < 300)
+    code = "0a 0d 01 0b 01 01 7f 02 40 41 7f 0b fd 0f 0b"
+    yield bytes([len(_TEXTS)]) + b"\0asm\1\0\0\0" + bytes.fromhex(code)

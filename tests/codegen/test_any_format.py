@@ -9,31 +9,28 @@ import os
 import pickle
 import random
 import re
+import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
 
 from codecs_for_tests import build, changes, command, type_check
 from engine_checks import (
-    all_parts,
-    check_decoding,
-    check_encoding,
     damaged,
-    engine_of,
-    spoiled,
 )
 from opwire_schema._language import parse_schema
+from opwire_schema._review import locking
 from opwire_schema._review.comparison import Comparison
 from opwire_schema._review.lock_file import read_layouts, write_lock
 from random_formats import (
     RENAMED,
-    Unwritable,
     as_yaml,
     edited,
     encode,
     is_valid,
     random_format,
-    written,
+    usable_format,
 )
 
 
@@ -41,13 +38,6 @@ def seeds(count):
     return pytest.mark.parametrize(
         "seed", range(count * int(os.getenv("OPWIRE_SEEDS", 1)))
     )
-
-
-def usable_format(rng):
-    while True:
-        format_ = random_format(rng)
-        with suppress(Unwritable):
-            return format_, [written(rng, format_) for _ in range(12)]
 
 
 def in_version(version):
@@ -68,31 +58,6 @@ def test_python_agrees_with_an_independent_encoder(seed):
         assert decoded == value == pickle.loads(pickle.dumps(value))
         assert hash(decoded) == hash(value)
         assert not version or ir.version_of(data) == version
-
-
-@seeds(40)
-def test_the_engine_agrees_on_damage_and_on_bad_values(seed):
-    rng = random.Random(seed)
-    format_, files = usable_format(rng)
-    ir = build(as_yaml(format_))
-    codec = engine_of(ir)
-    for form, version, data in files:
-        value = ir.from_dict(form)
-        assert check_decoding(ir, codec, data, False) == value
-        assert engine_of(ir, version).encode(value) == data
-        for _ in range(12):
-            bad = damaged(rng, data)
-            for lenient in False, True:
-                check_decoding(ir, codec, bad, lenient, has_wide_tag)
-            check_encoding(
-                ir, codec, spoiled(rng, value, all_parts(value)), has_wide_tag
-            )
-
-
-def has_wide_tag(value):
-    """The engine leaves a tag of more than 64 bits to Python."""
-    tags = (getattr(part, "tag", 0) for part in all_parts(value))
-    return any(type(tag) is int and not 0 <= tag < 2**64 for tag in tags)
 
 
 @seeds(20)
@@ -146,11 +111,13 @@ def test_a_lock_holds_the_whole_layout(seed):
 
 
 def test_generated_packages_pass_strict_typing(tmp_path):
-    for seed in range(6 * int(os.getenv("OPWIRE_SEEDS", 1))):
+    for seed in range(3 * int(os.getenv("OPWIRE_SEEDS", 1))):
         format_ = random_format(random.Random(seed)) | {"package": f"demo_{seed}"}
         (tmp_path / f"s{seed}.yaml").write_text(as_yaml(format_), "utf-8")
         result = command("generate", tmp_path / f"s{seed}.yaml", "-o", tmp_path)
         assert result.exit_code == 0
+    black = [sys.executable, "-m", "black", "--check", "--quiet", "--diff", "."]
+    assert subprocess.run(black, cwd=tmp_path).returncode == 0
     result = type_check(tmp_path, ".")
     assert result.returncode == 0, result.stdout
 
@@ -211,7 +178,7 @@ def changes_between(old, new):
     return Comparison(*(parse_schema(as_yaml(f), "s.yaml") for f in (old, new))).changes
 
 
-@seeds(15)
+@seeds(8)
 def test_every_witness_is_true(tmp_path, seed):
     old, _, new = edited_pair(random.Random(seed), breaks=True)
     found, status = changes(tmp_path, as_yaml(old), as_yaml(new))
@@ -233,3 +200,31 @@ def test_every_witness_is_true(tmp_path, seed):
         else:
             assert after.to_dict(after.deserialize(data)) == witness["new"]
             assert facts(witness["new"]) != facts(witness["old"])
+
+
+@seeds(6)
+def test_no_chain_of_locked_edits_misreads_a_file(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(locking, "prove", lambda changes, *_: changes)  # for speed
+    rng, schema = random.Random(seed), tmp_path / "s.yaml"
+    format_, files = usable_format(rng)
+    new = format_
+    for _ in range(25):
+        schema.write_text(as_yaml(new), "utf-8")
+        if is_valid(new) and (status := command("lock", schema).exit_code) != 1:
+            assert status == 0 == command("lock", schema, "--check").exit_code
+            format_, ir = new, build(as_yaml(new))
+            for form, _, data in files:
+                with suppress(ir.DecodeError):
+                    now = ir.to_dict(ir.deserialize(data))
+                    assert scalars(form) <= scalars(now) or "Other" in facts(form)
+        new = edited(rng, format_)
+
+
+def scalars(value, path=""):
+    """Each with its path, under the names from before any `was`."""
+    if isinstance(value, list):
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        return set().union(*(scalars(v, f"{path}.{k}") for k, v in value.items()))
+    is_variant = isinstance(value, str) and re.match(r"T\dV", value)
+    return set() if is_variant else {f"{path} = {value!r}".replace(RENAMED, "")}

@@ -4,6 +4,7 @@ Errors need no comparing: the engine has none, and only declines.
 """
 
 import json
+import os
 import random
 import struct
 from functools import cache
@@ -12,6 +13,7 @@ import pytest
 
 import opwire_graph
 import opwire_program
+import random_formats
 from codecs_for_tests import build, schema_text
 from engine_checks import (
     all_parts,
@@ -159,3 +161,28 @@ def test_records_that_start_alike_are_kept_apart():
     assert check_decoding(ir, codec, data, False) == root
     for cut in range(1, 60):
         check_decoding(ir, codec, data[:-cut], False)
+
+
+@pytest.mark.parametrize("seed", range(40 * int(os.getenv("OPWIRE_SEEDS", 1))))
+def test_every_encoding_with_damage_and_bad_values(seed):
+    rng = random.Random(seed)
+    format_, files = random_formats.usable_format(rng)
+    ir = build(random_formats.as_yaml(format_))
+    codec = engine_of(ir)
+    for form, version, data in files:
+        value = ir.from_dict(form)
+        assert check_decoding(ir, codec, data, False) == value
+        assert engine_of(ir, version).encode(value) == data
+        for _ in range(12):
+            bad = damaged(rng, data)
+            for lenient in False, True:
+                check_decoding(ir, codec, bad, lenient, has_wide_tag)
+            check_encoding(
+                ir, codec, spoiled(rng, value, all_parts(value)), has_wide_tag
+            )
+
+
+def has_wide_tag(value):
+    """The engine leaves a tag of more than 64 bits to Python."""
+    tags = (getattr(part, "tag", 0) for part in all_parts(value))
+    return any(type(tag) is int and not 0 <= tag < 2**64 for tag in tags)
