@@ -113,6 +113,6 @@ class _Decoder:
         return self.node(module, op, x, f"{module}.weight{order}")
 
     def node(self, name: str, op: ir.Op, *inputs: str) -> str:
-        op = self.ops.setdefault(op, op)
+        op = self.ops.setdefault(op, op) if op.__match_args__ else op
         self.nodes.append(ir.Node(len(self.nodes), op, inputs, [name]))
         return name
