@@ -10,7 +10,11 @@
 /* For functions whose constant arguments are meant to fold away, as in a template. */
 #define INLINE static inline __attribute__((always_inline))
 #define PRAGMA(text) _Pragma(#text)
+#ifdef __SANITIZE_ADDRESS__ /* under which unrolled kernels take minutes to compile */
+#define UNROLL_BY(n)
+#else
 #define UNROLL_BY(n) PRAGMA(GCC unroll n)
+#endif
 #define UNROLL UNROLL_BY(16)
 
 #define EACH_BYTE UINT64_C(0x0101010101010101)
