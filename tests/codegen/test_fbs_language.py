@@ -67,6 +67,7 @@ FAULTS = {
     "enum E : int { A } union U { ^E }": "E is no table or struct",
     "table T {} union U { T, ^T }": "repeated member; give it an alias",
     'file_identifier ^"ABC";': "a file identifier has 4 bytes, not 3",
+    'include ^"a\\x00.fbs";': "no file can have this name",
     'include ^"gone.fbs";': "cannot read 'gone.fbs' in .; name its folder with -I DIR",
 }
 

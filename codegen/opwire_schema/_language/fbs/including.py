@@ -40,6 +40,8 @@ def read_files(
 def _find(
     include: Token, folders: Sequence[Path], read: Callable[[Path], bytes]
 ) -> tuple[Path, bytes]:
+    if "\0" in include.text:
+        fail(include.at, "no file can have this name: it has a NUL")
     name = os.fsdecode(include.text.encode())  # UTF-8 in any locale
     for folder in folders:
         path = Path(os.path.normpath(folder / name))
