@@ -43,9 +43,10 @@ def pack_points(w: Array, packed: Array) -> None:
     strips = packed.reshape(-1, POINTS, w.shape[1], STRIP)
     for index, strip in enumerate(strips):
         some = w[index * STRIP : (index + 1) * STRIP].transpose(2, 3, 1, 0)
-        points = _SQUARE @ some.astype(np.float64, "C").reshape(9, -1)
+        taps = some.astype(np.float64, "C").reshape(9, -1)
+        points = np.einsum("pt,tn->pn", _SQUARE, taps)  # BLAS's threads cost more here
         strip[..., : some.shape[-1]] = points.reshape(POINTS, *some.shape[2:])
-        del points
+        del points, taps
 
 
 def points_bytes(channels: int) -> int:
