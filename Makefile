@@ -19,7 +19,7 @@ demo: $(DEMO)
 	@$(BIN)/python examples/demo.py
 
 test: $(READY)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
 
 # The codec's tests again, without the C engine.
 CODEC_TESTS := any_schema fbs_files flatbuffers imports_and_head names_and_text stored_files

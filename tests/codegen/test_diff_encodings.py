@@ -9,6 +9,7 @@ from codecs_for_tests import changes, command, commit, git, schema_text
 OP = "Op: {union: u8, variants: {End: 0, Stop: 1}}\n"
 OP += "Key: {enum: u8, values: {A: 0, B: 1}}"
 SIZED = "Root: {union: u8, size: u8, unknown: Other, variants: {A: 0, B: 1}}"
+ONE = "Root: {union: u16, size: u8, unknown: Other, variants: {A: 0}}"
 BITS = "Root: {bits: u8, fields: {a: u3, b: u2}}"
 COUNTS = "a: {type: bytes, count: n}, b: {type: bytes, count: m}"
 COUNTS = f"Root: {{fields: {{n: u8, m: u8, {COUNTS}}}}}"
@@ -65,6 +66,22 @@ EDITS = [
     (SIZED, SIZED.replace("B: 1", "B: 1, C: 2"), "tag-added", "safe"),
     (SIZED, SIZED.replace(", B: 1", ""), "tag-unlisted", "silent"),
     (SIZED, SIZED.replace("unknown: Other, ", ""), "unknown-removed", "wire"),
+    (SIZED, SIZED.replace("union: u8", "union: i8"), "tag-type-changed", "silent"),
+    (
+        ONE.replace("u16", "varu64"),
+        ONE.replace("u16", "varu32"),
+        "tag-type-changed",
+        "wire",
+    ),
+    (
+        ONE.replace("u16", "varu32"),
+        ONE.replace("u16", "varu64"),
+        "tag-type-changed",
+        "safe",
+    ),
+    (ONE, ONE.replace("u16", "u16be"), "tag-type-changed", "silent"),
+    (typed("bytes<u8>"), typed("bytes<i8>"), "length-changed", "wire"),
+    (last("list<u8>"), last("map<u8, u8>"), "container-changed", "wire"),
     (SIZED, SIZED.replace("Other", "Rest"), "unknown-renamed", "source"),
     (SIZED, SIZED.replace("size: u8", "size: u16"), "size-changed", "wire"),
     (COUNTS, COUNTS.replace("n: u8, m: u8", "m: u8, n: u8"), "field-moved", "silent"),
@@ -146,6 +163,7 @@ def test_a_retired_layout_that_is_no_longer_possible_keeps_its_tag(
         lock("size: u8, variants: {A: 0, B: {tag: 1, fields: {x: bytes<rest>}}}") == 0
     )
     assert lock("size: u8, variants: {A: 0}") == 0
+    assert lock("size: u8, unknown: Other, variants: {A: 0}") == 1
     assert (
         lock("variants: {A: 0}", "--accept", "Op", "--reason", "None is stored.") == 0
     )

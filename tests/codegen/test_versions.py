@@ -31,6 +31,7 @@ THIRD = (
     .replace("Max: 0", "Max: 0, Avg: {value: 1, since: 3}")
     + "      Silu: {tag: 2, since: 3}\n"
 )
+MAP = '          m: {type: "map<string, u8>", since: 2, default: {%s}}\n'
 ROPES = {1: "01 01 1a 40 00", 2: "02 01 1a 40 00 cdcccc3d", 3: "03 01 1a 40 cdcccc3d"}
 
 
@@ -80,6 +81,12 @@ def test_a_field_with_a_new_since_is_safe(tmp_path):
     [
         (SECOND, SECOND.replace("0.1", "0.5"), "default-changed", 1),
         (THIRD, THIRD.replace("default: 0,", "default: 1,"), "default-changed", 3),
+        (
+            SECOND + MAP % "a: 1, b: 2",
+            SECOND + MAP % "b: 2, a: 1",
+            "default-changed",
+            1,
+        ),
         (THIRD, THIRD.replace("since: 2", "since: 3"), "versions-changed", 2),
         (THIRD, THIRD.replace(", until: 2", ""), "versions-changed", 3),
         (
@@ -167,3 +174,9 @@ def test_migrate_moves_files_up_and_down(tmp_path, monkeypatch):
         )
         assert result.exit_code == 2 and message in result.stderr
     assert file.read_bytes() == b"\3\1\2"
+
+    file.write_bytes(bytes.fromhex("01 01 1a 40 05"))
+    words = ["migrate", "s.yaml", file, "--in-place", "--to-version", 3]
+    assert "must be the default, 0; --drop" in command(*words).stderr
+    assert command(*words, "--drop", "Rope.legacy").exit_code == 0
+    assert file.read_bytes() == bytes.fromhex(ROPES[3])

@@ -131,7 +131,7 @@ void codec{index}(char how, const Data& data) {{
 """
 
 
-def in_cpp(folder, subjects):
+def in_cpp(folder, subjects, sanitizers=SANITIZERS):
     headers, functions = [], []
     for index, subject in enumerate(subjects):
         schema = load_schema(subject.file)
@@ -147,7 +147,7 @@ def in_cpp(folder, subjects):
     main = CPP_MAIN.replace("LIST", listed).replace("FUNCTIONS", "".join(functions))
     includes = "".join(f'#include "{header.name}"\n' for header in headers)
     (folder / "main.cpp").write_text(includes + main)
-    run("g++", *CXX_FLAGS, *SANITIZERS, "main.cpp", "-o", "driver", cwd=folder)
+    run("g++", *CXX_FLAGS, *sanitizers, "main.cpp", "-o", "driver", cwd=folder)
     return folder / "driver"
 
 

@@ -8,6 +8,7 @@ import os
 import random
 import struct
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -116,7 +117,8 @@ def test_crates_pass_clippy_and_rustfmt(built):
         cargo("clippy", crate, "--all-features", "--", "-Dwarnings", crates=["serde"])
 
 
-@pytest.fixture(scope="module", params=[in_rust, in_cpp])
+# With sanitizers, these large variants take minutes to compile.
+@pytest.fixture(scope="module", params=[in_rust, partial(in_cpp, sanitizers=[])])
 def real(request, tmp_path_factory):
     """glia's graph, and WebAssembly."""
     folder = tmp_path_factory.mktemp("real")

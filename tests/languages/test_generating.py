@@ -99,3 +99,20 @@ def test_vectors_have_every_kind_of_damage():
     kinds = {kind for row in rows for kind in row.split("|")[1].split("`")[1::2]}
     found = {each.get("error") for each in vectors("s.yaml")}
     assert kinds - found == {"invalid_hex", "too_deep"}
+
+
+def test_a_long_array_gives_no_more_vectors_than_a_short_one():
+    counts = []
+    for length in 8, 1024:
+        Path("s.yaml").write_text(
+            schema_text(f"Root: {{fields: {{a: array<u8; {length}>}}}}")
+        )
+        counts.append(len(vectors("s.yaml")))
+    assert counts[0] == counts[1] > 5
+
+
+def test_a_namespace_is_clear_of_the_c_library():
+    Path("s.yaml").write_text(OPS.replace("demo_ir", "log"))
+    assert (
+        "namespace log_ {" in opwire_schema.generate("s.yaml", "out", "cpp").read_text()
+    )

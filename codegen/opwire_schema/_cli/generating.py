@@ -94,8 +94,8 @@ def generate(
     updates = [update for each in planned.values() for update in each]
     # Outside git, a lock that nobody has asked for yet is not missed.
     updates += [u for u in locked.updates if u.old or locked.is_in_git or not check]
-    shown = [path for path, each in planned.items() if each] or planned
-    _carry_out(updates, " and ".join(map(str, shown)), check)
+    first, *others = [path for path, each in planned.items() if each] or planned
+    _carry_out(updates, output if others else first, check)
     if check and updates:
         sys.exit(1)
     for target, path in zip(chosen, planned, strict=True):
@@ -240,7 +240,7 @@ def _consult_locks(
 
 def _carry_out(
     updates: Sequence[Update],
-    target: Path | str,
+    target: Path,
     check: bool,
     remedy: str = "generate it again, without --check",
 ) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 from .._base.problems import UserError
 from .._model.matching import case_successors, successors
@@ -12,6 +13,7 @@ from .._model.schema import (
     Enum,
     Member,
     Record,
+    Schema,
     Variant,
     cases_of,
     fields_of,
@@ -23,6 +25,7 @@ from .codec import Codec, complaint
 from .translation import Translation
 
 _MOST_SHOWN = 10
+_R = TypeVar("_R", bound=Record)
 
 
 class Migration:
@@ -85,7 +88,7 @@ class Migration:
             problem = complaint(error) + advice * new.accepts(data)
             raise UserError(f"{file}: {problem}") from None
 
-        translation = Translation(old.schema, new.schema, value)
+        translation = Translation(old.schema, self._kept, value)
         problems = self._losses(translation)
         unknown, outside = old.unread(data)
         outside = [] if "outside" in self._drop else outside
@@ -110,7 +113,10 @@ class Migration:
                     pieces = new.with_outside(written, old, data)
                 return pieces, [f"{file}: {w}" for w in warnings]
             except ValueError as error:
-                problems.append(str(error))
+                advice = "; --drop RECORD.FIELD lets its value go"
+                problems.append(
+                    f"{error}{advice * ('does not store it' in str(error))}"
+                )
         raise UserError("\n".join(f"{file}: {problem}" for problem in problems))
 
     def _losses(self, translation: Translation) -> list[str]:
@@ -125,6 +131,22 @@ class Migration:
             for path, loss in translation.dropped.items()
             if path not in self._drop
         ]
+
+    @cached_property
+    def _kept(self) -> Schema:
+        """The new schema, less the dropped fields that the written version lacks."""
+        schema = self._new.schema
+        newest = schema.version.value if schema.version else 0
+        version = newest if self._version is None else self._version
+
+        def kept(record: _R) -> _R:
+            gone = (f for f in record.fields if f"{record.name}.{f.name}" in self._drop)
+            names = {field.name for field in gone if not field.is_in(version)}
+            return replace(
+                record, fields=(*(f for f in record.fields if f.name not in names),)
+            )
+
+        return schema.with_records(kept, imported=True)
 
     @cached_property
     def _widened(self) -> Codec:

@@ -23,6 +23,7 @@ from .._model.schema import (
     fields_of,
     is_absent,
     is_wrapped,
+    records_of,
 )
 from .._model.types import (
     F64,
@@ -65,6 +66,31 @@ def case_form(choice: Choice, case: Case, fields: dict[str, Any]) -> object:
     if is_absent(choice, case):
         return None
     return {case.name: fields} if fields_of(case) else case.name
+
+
+def map_orders(schema: Schema, type_: Type, value: Any) -> list[list[str]]:
+    """The keys of each map that is an object, whose order `differences` passes over."""
+    orders, pending = [], [(unsized(type_), value)]
+    for type_, value in pending:  # which grows meanwhile
+        match type_, value:
+            case Optional(item), _:
+                pending.append(
+                    (item, value[PRESENT] if is_wrapped(type_, value) else value)
+                )
+            case Map(_, item), dict():
+                orders.append([*value])
+                pending += ((item, each) for each in value.values())
+            case Map(_, item), list():
+                pending += ((item, each) for _, each in value)
+            case List(item) | Array(item), list():
+                pending += ((item, each) for each in value)
+            case Named(name), dict():
+                for record in records_of(declared := schema.types[name]):
+                    held = value if record is declared else value.get(record.name, {})
+                    pending += (
+                        (f.value_type, held.get(f.name)) for f in record.fields if held
+                    )
+    return orders
 
 
 class Translation:
@@ -112,6 +138,10 @@ class Translation:
                 return self._part(value, before, new, trail)
             case _, Optional(after):
                 return self._present(value, old, new, after, trail)
+            case (List() | Array(), Map()) | (Map(), List() | Array()) if not value:
+                return (
+                    {} if isinstance(new, Map) and isinstance(new.key, String) else []
+                )
             case Map(), Map():
                 return self._map(value, old, new, trail)
             case List(before) | Array(before), List(after) | Array(after):

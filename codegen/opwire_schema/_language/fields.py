@@ -52,9 +52,12 @@ class FieldReader:
             fields.append(field)
             if "default" in keys:
                 self.defaults[record, key.text] = keys["default"]
-            elif field.is_versioned:
+        named = {node.text for _, node in counts if isinstance(node, Scalar)}
+        for field in (f for f in fields if f.is_versioned and f.name not in named):
+            if (record, field.name) not in self.defaults:
                 message = "some versions do not store it, so give it a `default`"
-                reading.report(key.at, owner, f"{message} for their files to read as")
+                message += " for their files to read as"
+                reading.report(field.at, f"{record}.{field.name}", message)
         return self._with_counts(fields, counts, record) if counts else tuple(fields)
 
     def alignment(self, node: Node | None, owner: str) -> int:

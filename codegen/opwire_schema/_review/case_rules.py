@@ -25,16 +25,7 @@ def choice_changes(
     site = Site(new.name, new.at, (*route, ARRIVE))
     noun = "tag" if isinstance(new, Union) else "value"
     if old.width != new.width:
-        # With only the sign changed, it is each case's bits that count.
-        is_safe = old.width.encoding == new.width.encoding and all(
-            read_as(number, old.width, new.width) is not None
-            for number in cases_of(old)
-        )
-        if isinstance(old, Enum) and old.is_open and is_safe:
-            site, is_safe = replace(site, route=(*route, UNLISTED)), False
-        severity = Severity.safe if is_safe else None
-        what = f"changed its {noun} from {old.width} to {new.width}"
-        yield site.change(f"{noun}-type-changed", what, severity)
+        yield _width_change(old, new, noun, site)
 
     if isinstance(old, Union) and isinstance(new, Union):
         yield from _framing_changes(old, new, site)
@@ -65,6 +56,20 @@ def _openness_changes(old: Enum, new: Enum, site: Site) -> Iterator[Change]:
         yield site.change("open-changed", "no longer keeps unlisted numbers")
     elif new.is_open and not old.is_open:
         yield site.change("open-changed", "now keeps unlisted numbers", Severity.safe)
+
+
+def _width_change(old: Choice, new: Choice, noun: str, site: Site) -> Change:
+    """With only the sign changed, it is each stored number's bits that count."""
+    before, after = old.width, new.width
+    is_safe = before.encoding == after.encoding and all(
+        read_as(number, before, after) is not None for number in cases_of(old)
+    )
+    if isinstance(old, Union) and old.unknown:  # so any number may be stored
+        is_safe = widens(before, after)
+        if all(read_as(number, before, after) == number for number in cases_of(old)):
+            site = replace(site, route=(*site.route[:-1], old.unknown.name))
+    what = f"changed its {noun} from {before} to {after}"
+    return site.change(f"{noun}-type-changed", what, Severity.safe if is_safe else None)
 
 
 def _framing_changes(old: Union, new: Union, site: Site) -> Iterator[Change]:
@@ -102,7 +107,7 @@ def _numbering_changes(
     old_holders = {stored(old, number): case for number, case in cases_of(old).items()}
     numbers = {case.name: number for number, case in cases_of(new).items()}
     explained = {case.name for case in found.values()}
-    unknown = new.unknown if isinstance(new, Union) else None
+    keeps, unknown = (c.unknown if isinstance(c, Union) else None for c in (old, new))
     is_open = isinstance(new, Enum) and new.is_open
 
     for number, before in cases_of(old).items():
@@ -136,7 +141,7 @@ def _numbering_changes(
         elif is_open and not before.is_retired:
             what = f"(value {number}) was removed; it would read as a bare number"
             yield site.change("value-unlisted", what)
-        elif unknown and not before.is_retired:
+        elif unknown and not (before.is_retired and keeps):
             what = f"(tag {number}) was removed; it would read as {unknown.name}"
             yield site.change("tag-unlisted", what)
         else:
@@ -144,8 +149,9 @@ def _numbering_changes(
             severity = Severity.safe if before.is_retired else None
             yield site.change(f"{noun}-removed", what, severity)
 
-    keeps = old.unknown if isinstance(old, Union) else None
-    fate = f"keep it as {keeps.name}" if keeps else "refuse it"
+    fate = "refuse it"
+    if keeps:
+        fate = f"keep it as {keeps.name}, and files that hold it so must fit its fields"
     fate = "keep its number" if isinstance(old, Enum) and old.is_open else fate
     for number, case in cases_of(new).items():
         if case.name not in explained:

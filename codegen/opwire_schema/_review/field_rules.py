@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from .._data.notation import to_line
 from .._data.paths import differences
-from .._data.translation import Translation
+from .._data.translation import Translation, map_orders
 from .._model.matching import successors
 from .._model.schema import Field, Member, Record, Schema, fields_of
 from .._model.types import Float, Optional, innermost
@@ -127,8 +127,11 @@ def _default_changes(
     meant = Translation(old, new, before.default.value, types)
     # The same words can mean something else, as where two members have swapped names.
     may_differ = was != now or not meant.mismatches
-    if not after.default or (
-        may_differ and not _is_same(after, meant.value, after.default.value)
+    if (
+        not after.default
+        or (may_differ and not _is_same(after, meant.value, after.default.value))
+        or map_orders(new, after.type, meant.value)
+        != map_orders(new, after.type, after.default.value)
     ):
         what = f"changed its default from {was} to {now}"
         if not stored.if_absent:

@@ -55,7 +55,17 @@ _DEEPEST = 500  # levels, since comparing two trails recurses
 
 # Misread bytes get past a reader when they look like small counts, flags and tags.
 _COUNTS = (0, 1, 2, 3, 4, 5, 8)
-_TEXTS = ("", "\0", "\0" * 2, "\0" * 4, "\1\0\0\0", "\0" * 8, "\u00e9", "abcd")
+_TEXTS: tuple[str, ...] = (
+    "",
+    "\0",
+    "\0" * 2,
+    "\0" * 4,
+    "\1\0\0\0",
+    "\0" * 8,
+    "\u00e9",
+    "abcd",
+)
+_TEXTS += ("a" * 200,)  # whose length needs eight bits
 
 
 class TooLarge(Exception):
@@ -212,9 +222,11 @@ class Sample:
 
     def _unknown(self, union: Union, name: str, trail: Trail) -> object:
         listed, self.focus = cases_of(union), trail
-        near = range(max(listed, default=0) + 8, -8, -1)
-        unlisted = (n for n in near if n not in listed and n in union.width.bounds)
-        tag = self._pick(trail, union.width, [*itertools.islice(unlisted, 8)])
+        bounds, top = union.width.bounds, max(listed, default=0)
+        edges = 128, 256, bounds.stop // 2, bounds.stop - 1, -1
+        tags = (*range(top + 8, top, -1), *edges, *range(8))
+        unlisted = [tag for tag in tags if tag not in listed and tag in bounds]
+        tag = self._pick(trail, union.width, unlisted)
         return {name: {"tag": tag, "payload": ""}}
 
     def _case(self, choice: Choice, route: Route, trail: Trail) -> object:

@@ -3,11 +3,12 @@
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from .._data.codec import Codec
-from .._data.paths import keys_of
+from .._data.paths import Key, keys_of
 from .._model.numbers import Varint
 from .._model.schema import Member, Record, Schema, Union, cases_of, fields_of
 from .._model.types import (
@@ -26,7 +27,8 @@ from .._wires import wire_of
 from .changes import ARRIVE, KEY, Route
 from .samples import Point, Sample, Sampler, TooLarge, replaying
 
-_LONGEST_DAMAGED = 200  # bytes
+_LONGEST_DAMAGED = 5000  # bytes
+_MOST_ALIKE = 4  # rows of one field, in the items of a list, that are damaged
 
 
 class _Boundaries(Sampler):
@@ -54,14 +56,20 @@ def render_vectors(schema: Schema) -> str:
     shapes, faults = set(), set()
     for data in (each for each in valid if len(each) <= _LONGEST_DAMAGED):
         rows = wire_of(schema).explain(codec.layout, data, None)
-        if (shape := tuple(row.path for row in rows)) in shapes:
+        places = [re.sub(r"\[\d+]", "", row.path) for row in rows]
+        if (shape := frozenset(Counter(places).items())) in shapes:
             continue
         shapes.add(shape)
-        for bad in _damaged(data, [(row.start, row.end) for row in rows]):
+        seen = Counter[str]()
+        spans = []
+        for place, row in zip(places, rows, strict=True):
+            seen[place] += 1
+            spans += [(row.start, row.end)] * (seen[place] <= _MOST_ALIKE)
+        for bad in _damaged(data, spans):
             if not (fault := codec.fault_in(bad)):
                 continue
-            if (place := (fault.kind, re.sub(r"\[\d+]", "", fault.path))) not in faults:
-                faults.add(place)
+            if (found := (fault.kind, re.sub(r"\[\d+]", "", fault.path))) not in faults:
+                faults.add(found)
                 where = {"offset": fault.offset, "path": fault.path}
                 lines.append({"hex": bad.hex(), "error": fault.kind, **where})
     return "".join(f"{json.dumps(line)}\n" for line in lines)
@@ -91,15 +99,19 @@ def _valid(codec: Codec, version: int) -> Iterator[bytes]:
 
         with suppress(TooLarge):
             focus = keys_of(Sample(sampler, route, plainest).focus)
-            near = {
-                p: n for p, n in points.items() if keys_of(p[0])[: len(focus)] == focus
-            }
+            near = {p: n for p, n in points.items() if _is_under(focus, keys_of(p[0]))}
             steps = ({p: option} for p, n in near.items() for option in range(1, n))
             for picks in itertools.chain([{}], steps):
                 with suppress(TooLarge, ValueError):
                     yield codec.encode(
                         Sample(sampler, route, replaying(picks)).value, version
                     )
+
+
+def _is_under(focus: tuple[Key, ...], keys: tuple[Key, ...]) -> bool:
+    """Of a list, the first two items stand for all."""
+    is_early = all(isinstance(key, str) or key < 2 for key in keys)
+    return is_early and keys[: len(focus)] == focus
 
 
 def _routes(schema: Schema) -> Iterator[Route]:

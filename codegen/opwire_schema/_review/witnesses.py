@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from .._data.codec import Codec
 from .._data.paths import Trail, differences, keys_of
-from .._data.translation import Mismatch, Translation
+from .._data.translation import Mismatch, Translation, map_orders
 from .._model.matching import successors
 from .._model.schema import Schema
 from .._model.versions import stored_in
@@ -53,7 +53,7 @@ def read_both_ways(data: Data, old: Codec, new: Codec) -> tuple[Witness, list[Tr
         now = new.decode(data)
     except ValueError as error:
         return Witness(shown, value, None, str(error)), []
-    meant = Translation(old.schema, new.schema, value).value
+    meant = (translation := Translation(old.schema, new.schema, value)).value
     if any(differences(meant, now)):
         with suppress(ValueError):  # a default may only be in want of rounding to f32
             meant = new.rounded(meant)
@@ -62,6 +62,11 @@ def read_both_ways(data: Data, old: Codec, new: Codec) -> tuple[Witness, list[Tr
         for trail, part, _ in differences(meant, now)
         if not (isinstance(part, Mismatch) and part.is_listed_now)
     ]
+    if new.schema.version and not misread and not translation.mismatches:
+        before, after = (
+            map_orders(new.schema, new.schema.root, v) for v in (meant, now)
+        )
+        misread = [None] * (before != after)  # a default with its keys in another order
     return Witness(shown, value, now, None), misread
 
 

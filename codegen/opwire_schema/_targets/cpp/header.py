@@ -35,9 +35,9 @@ def generate(schema: Schema) -> dict[str, str]:
         .render(
             plan=plan,
             schema=schema,
-            namespace=spell(
-                [schema.package], str, [*spelling.KEYWORDS, "detail", "main"]
-            )[schema.package],
+            namespace=spell([schema.package], str, spelling.RESERVED_NAMESPACES)[
+                schema.package
+            ],
             about=_comment(schema.doc.split("\n\n"), ""),
             enums=[choice for choice in choices if choice.members],
             unions=[choice for choice in choices if choice.variants],

@@ -13,6 +13,7 @@ RESERVED_TYPES: Collection[str] = {"DecodeError", "EncodeError", "I"}
 # With the lower-case macros of compilers and system headers. Others are in capitals,
 # which no name here is.
 _KEYWORDS = """
+    si_addr si_fd si_pid si_status si_uid si_value
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t
     char32_t char8_t class co_await co_return co_yield compl concept const const_cast
     consteval constexpr constinit continue contract_assert decltype default delete do
@@ -26,6 +27,14 @@ _KEYWORDS = """
     st_mtime std stderr stdin stdout sun unix
 """
 KEYWORDS: Collection[str] = {*_KEYWORDS.split()}
+# A namespace cannot have the name of a function or type of the C library either.
+_GLOBALS = """
+    abort abs access alarm ceil clock close cos crypt detail div dup erf exit exp floor
+    fork free gamma index j0 j1 kill link log log2 main nan nice open pause pipe pow
+    puts raise rand read remove rename round sin sleep sqrt sync system tan tanh tm
+    trunc uint ulong ushort write y0 y1
+"""
+RESERVED_NAMESPACES = {*KEYWORDS, *_GLOBALS.split()}
 
 
 def number_type(number: Number) -> str:
