@@ -8,7 +8,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 cp -r runtime/opwire runtime/opwire_speedups "$scratch/"
-CC=gcc CFLAGS="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+# With more than -Og, the checks in the unrolled kernels take many minutes to compile.
+CC=gcc CFLAGS="-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
   -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers" \
   "$python" hatch_build.py "$scratch"
 # Python keeps memory until it exits, which the leak checker would report.
