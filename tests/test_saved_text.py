@@ -160,10 +160,13 @@ def test_a_graph_in_hex(save):
 
 @every_way
 def test_a_prompt(save, monkeypatch):
-    asked = []
-    monkeypatch.setattr(
-        Model, "generate", lambda _, ids, *a, **k: asked.append(ids) or []
-    )
+    asked, stream = [], Model.stream
+
+    def record(model, ids, *args, **options):
+        asked.append(ids)
+        return stream(model, ids, *args, **options)
+
+    monkeypatch.setattr(Model, "stream", record)
     invoke("run", LLAMA, stdin=save("Hi é\n\nthere\n"))
     assert asked == [opwire.load_model(LLAMA).tokenizer.encode("Hi é\n\nthere")]
 

@@ -68,6 +68,9 @@ def _width_change(old: Choice, new: Choice, noun: str, site: Site) -> Change:
         is_safe = widens(before, after)
         if all(read_as(number, before, after) == number for number in cases_of(old)):
             site = replace(site, route=(*site.route[:-1], old.unknown.name))
+    elif isinstance(old, Enum) and old.is_open and is_safe:  # as for such a union
+        is_safe = widens(before, after)
+        site = replace(site, route=(*site.route[:-1], UNLISTED))
     what = f"changed its {noun} from {before} to {after}"
     return site.change(f"{noun}-type-changed", what, Severity.safe if is_safe else None)
 
