@@ -50,8 +50,6 @@ class Hub(BaseHTTPRequestHandler):
             case ["resolve", _, file]:
                 self.server.requested.add(f"{name}/{file}")
                 return self.reply(200, (folder / file).read_bytes())
-            case ["tree", *_]:
-                listing = [describe(file) for file in folder.iterdir()]
             case _:
                 files = [{"rfilename": file.name} for file in folder.iterdir()]
                 listing = {"id": f"test/{name}", "sha": COMMIT, "siblings": files}
@@ -69,12 +67,6 @@ class Hub(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(body)
-
-
-def describe(file):
-    data = file.read_bytes()
-    digest = hashlib.sha1(data).hexdigest()
-    return {"type": "file", "path": file.name, "size": len(data), "oid": digest}
 
 
 @pytest.fixture
@@ -108,13 +100,14 @@ def run(folder, port, *sources, **settings):
 
 
 def test_downloads_failures_and_the_cache(hub, tmp_path):
-    for name in "good", "other", "gated", "pickled":
+    for name in "good", "other", "gated", "pickled", "bare":
         write_model(hub.root / name, "llama-gqa-f32")
     (hub.root / "good/consolidated.safetensors").write_text("not needed")
     edit_json(hub.root / "other/config.json", architectures=["BertModel"])
     (hub.root / "pickled/model.safetensors").unlink()
+    (hub.root / "bare/config.json").unlink()
 
-    names = ["good", "other", "gated", "pickled", "absent"]
+    names = ["good", "other", "gated", "pickled", "bare", "absent"]
     good, other, *failures = run(
         tmp_path, hub.server_port, *(f"test/{n}" for n in names)
     )
@@ -123,6 +116,7 @@ def test_downloads_failures_and_the_cache(hub, tmp_path):
     assert [line.partition(";")[0] for line in failures] == [
         "FileError: test/gated: the model is gated",
         "FileError: test/pickled: the hub has no safetensors weights for this model",
+        "FileError: test/bare: the hub has no config.json for this model",
         "FileError: test/absent: no such path, and no such model on the hub",
     ]
     weights = {name for name in hub.requested if name.endswith(".safetensors")}

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from opwire._base.errors import FileError, HubUnreachable
@@ -58,22 +59,27 @@ def open_source(source: str | os.PathLike[str]) -> Source:
         )
 
     with extra("models", "downloading a model"):
-        from huggingface_hub import (
-            model_info,
-            snapshot_download,
-            try_to_load_from_cache,
-        )
+        from huggingface_hub import hf_hub_download, model_info, try_to_load_from_cache
 
     try:
         with talking_to_hub(source, progress=False):
-            model_info(source, timeout=_PATIENCE_SECONDS)  # downloads wait far longer
-            folder = snapshot_download(source, allow_patterns=_DESCRIPTION)
+            # This comes first, since a download waits far longer for a silent hub.
+            files = model_info(source, timeout=_PATIENCE_SECONDS).siblings or []
+            folder = Path(hf_hub_download(source, "config.json")).parent
+            for name in (file.rfilename for file in files):
+                if any(fnmatch(name, pattern) for pattern in _DESCRIPTION):
+                    hf_hub_download(source, name, revision=folder.name)
+    except NoSuchFile as error:
+        raise FileError(
+            f"{source}: the hub has no config.json for this model",
+            remediation="name a model in the transformers layout",
+        ) from error
     except HubUnreachable:
         cached = try_to_load_from_cache(source, "config.json")
         if not isinstance(cached, str):
             raise
         return Source(path.name, Path(cached).parent, source)
-    return Source(path.name, Path(folder), source)
+    return Source(path.name, folder, source)
 
 
 def fetch(source: Source, name: str, progress: bool) -> Path:
