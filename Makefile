@@ -10,6 +10,7 @@ EXPORTER := .venv/exporter
 FUZZ := .venv/fuzz
 OLDEST := .venv/oldest
 SCHEMAS := $(wildcard schema/*.yaml)
+PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
 OTHER_TARGETS := --target rust --target cpp
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
@@ -19,7 +20,7 @@ demo: $(DEMO)
 	@$(BIN)/python examples/demo.py
 
 test: $(READY)
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
+	$(BIN)/pytest -q $(PARALLEL)
 
 # The codec's tests again, without the C engine.
 CODEC_TESTS := any_schema fbs_files flatbuffers imports_and_head names_and_text stored_files
@@ -41,7 +42,7 @@ $(OLDEST)/ready: pyproject.toml | $(READY)
 
 # Needs the reference data, llama.cpp and the model hub: see docs/development.md.
 test-external: $(PEERS) $(EXPORTER)
-	$(BIN)/pytest -q -m external
+	$(BIN)/pytest -q $(PARALLEL) -m external
 
 # Needs a cross compiler and an emulator: see docs/development.md.
 test-arm:

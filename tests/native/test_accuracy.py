@@ -47,6 +47,7 @@ def test_perplexity_is_within_a_percent_of_llama_cpp(tmp_path, kind):
         tmp_path / "text",
     ]
     command += ["-c", str(context), "--chunks", str(chunks), "--no-escape"]
+    command += ["--no-repack"]  # llama.cpp's AMX kernels crash on some virtual machines
     report = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
     theirs = float(re.search(r"PPL = ([\d.]+)", report)[1])
 
