@@ -108,6 +108,22 @@ def test_deep_files_and_false_counts_are_refused(built):
     ]
 
 
+@pytest.mark.parametrize(("variants", "fields"), [(300, 0), (60, 4), (30, 20)])
+def test_the_deepest_wide_union_fits_the_stack_in_rust(tmp_path, variants, fields):
+    payload = {f"f{index}": "string" for index in range(fields)}
+    listed = {f"V{tag}": {"tag": tag, "fields": payload} for tag in range(1, variants)}
+    listed["Block"] = {"tag": 0, "fields": {"body": "list<Root>"}}
+    types = f"Root: {json.dumps({'union': 'u16', 'variants': listed})}"
+    (file := tmp_path / "wide.yaml").write_text(schema_text(types))
+    driver = in_rust(tmp_path, [Subject(file)])
+
+    nested = [b"\0\0\1\0\0\0" * outer + bytes(6) for outer in range(501)]
+    lines = answers(driver, [(0, "0", data) for data in nested])
+    depth = [line.split()[0] for line in lines].index("too_deep")
+    assert depth >= 100
+    assert lines[:depth] == [data.hex() for data in nested[:depth]]
+
+
 @pytest.mark.parametrize("built", [in_rust], indirect=True)
 def test_crates_pass_clippy_and_rustfmt(built):
     crates = [*built.driver.parent.glob("*-rs")]

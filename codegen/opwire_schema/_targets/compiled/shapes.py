@@ -169,9 +169,10 @@ class Shapes:
             held = (sizes.get(each, 0) for each in self._held[name])
             widest = max((len(record.fields) for record in records), default=0)
             sizes[name] = 2 * widest + sum(held) // max(1, len(records))
+        # An unoptimized writer also keeps two pointers for each field of every variant.
         loads = (
             sizes[name]
-            + sum(len(r.fields) for r in records_of(self._schema.types[name])) // 8
+            + sum(len(r.fields) for r in records_of(self._schema.types[name])) // 4
             for name in self._deep
         )
         return max(1, min(_MOST_LEVELS, _STACK_SCALARS // max([1, *loads])))
