@@ -105,7 +105,7 @@ def halide() -> None:
 def imports() -> None:
     script = "from time import time; start = time(); import {}; print(time() - start)"
     print("\nImport from bytecode, in a new interpreter")
-    for folder in sorted(ROOT.glob("generated/opwire_*")):
+    for folder in sorted(p.parent for p in ROOT.glob("generated/*/__init__.py")):
         command = [sys.executable, "-c", script.format(folder.name)]
         with tempfile.TemporaryDirectory() as cache:
             settings = {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
