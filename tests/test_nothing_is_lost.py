@@ -48,6 +48,13 @@ def signalling(*arguments):
 setattr(os, name, signalling)
 runpy.run_module(sys.argv[0], run_name="__main__")
 """
+# Runs a module with a clock so fast that its progress bar is due at once.
+SLOWLY = """
+import itertools, runpy, sys, tqdm.std
+tqdm.std.time = itertools.count().__next__
+del sys.argv[0]
+runpy.run_module(sys.argv[0], run_name="__main__")
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -81,7 +88,8 @@ def python(*arguments, most_bytes=None, **options):
     def limit():
         import resource
 
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        for number in signal.SIGINT, signal.SIGHUP:  # `&` and nohup ignore them
+            signal.signal(number, signal.SIG_DFL)
         if most_bytes:
             resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
 
@@ -140,7 +148,7 @@ def test_the_status_of_a_migration_does_not_depend_on_standard_error(fault):
     def migrate():
         reader, writer = os.pipe()
         os.close(reader)
-        words = [sys.executable, "-m", *prepare("migrate")]
+        words = [sys.executable, "-c", SLOWLY, *prepare("migrate")]
         with Path("/dev/full").open("w") as full, os.fdopen(writer, "w") as pipe:
             close = (lambda: os.close(2)) if fault == "closed" else None
             stderr = full if fault == "full" else pipe

@@ -61,6 +61,8 @@ class Commands(click.Group):
 
 def _prepare_streams() -> None:
     """Only a terminal gets the locale's encoding, and any text must print in it."""
+    if sys.stderr is None:  # it was closed, which a progress bar does not expect
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", encoding="utf-8")
     if isinstance(out := sys.stdout, io.TextIOWrapper):
         if isinstance(out.buffer, io.FileIO):  # `python -u` ignores a short write
             raw = io.FileIO(out.fileno(), "w", closefd=False)
