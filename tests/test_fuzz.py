@@ -26,9 +26,12 @@ OUTCOMES = {
     "halide/more-types-than-buffers": "output_buffers_names: expected 24, found 1",
     "lock/samples-misread-as-many-empty-items": None,
     "lock/imports": "demo.lock:2:1: a lock has no key 'imports'",
+    "packed/variant-of-an-older-version": None,
     "program/divisions-70-deep": r"nodes\[64\] .* more than 64 deep",
     "program/sum-squared-12-times": "formula has more than 4,000 characters",
     "program/symbol-squared-30-times": "formula has more than 4,000 characters",
+    "schema/holds-a-faulty-type": "T1: expected",
+    "schema/unknown-variant-in-flatbuffers": "'unknown' belongs to the packed wire",
 }
 
 

@@ -124,6 +124,8 @@ def check(formats: list[Format], data: bytes) -> None:
     for package, decode, encode in _codecs(format_):
         value, report = _outcome(package, partial(decode, data, lenient=lenient))
         if not isinstance(value, Exception):
+            if format_.codec.schema.version:  # the newest may lack one of its variants
+                encode = partial(encode, version=package.version_of(data))
             with no_refusal():
                 written = encode(value)
                 again = decode(written)

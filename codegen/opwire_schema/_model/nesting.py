@@ -63,7 +63,7 @@ def _in_order(needs: Mapping[str, Iterable[str]]) -> list[str]:
         order.prepare()
     names: list[str] = []
     while ready := order.get_ready():
-        names += ready
+        names += (name for name in ready if name in needs)  # not a faulty declaration
         order.done(*ready)
     return names
 

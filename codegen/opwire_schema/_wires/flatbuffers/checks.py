@@ -28,7 +28,9 @@ _MAX_SLOT = 8_000  # so that a table of f64s still fits the u16 offsets of its v
 
 def check(schema: Schema) -> Iterator[Finding]:
     yield from _check_head(schema)
-    yield from packed_features(schema)
+    if foreign := [*packed_features(schema)]:
+        yield from foreign
+        return  # these have no layout to check
     shapes = struct_shapes(schema)
     yield from _check_nesting(schema, shapes)
     for declaration in schema.own_types():
