@@ -25,6 +25,7 @@ OUTCOMES = {
     "halide/broadcasts-multiply-lanes": "Broadcast makes int32x2147483647, which",
     "halide/more-types-than-buffers": "output_buffers_names: expected 24, found 1",
     "lock/samples-misread-as-many-empty-items": None,
+    "lock/default-is-retired": None,
     "lock/imports": "demo.lock:2:1: a lock has no key 'imports'",
     "packed/variant-of-an-older-version": None,
     "program/divisions-70-deep": r"nodes\[64\] .* more than 64 deep",

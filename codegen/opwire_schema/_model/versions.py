@@ -1,6 +1,6 @@
 """The versions of a format, and what each of them stores."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -45,14 +45,18 @@ def stored_in(schema: Schema, version: int) -> Schema:
         fields = (field for field in record.fields if field.is_in(version))
         return replace(record, fields=tuple(fields))
 
-    types = dict(schema.with_records(with_fields, imported=True).types)
+    schema = schema.with_records(with_fields, imported=True)
+    return with_cases(schema, lambda case: case.is_in(version))
+
+
+def with_cases(schema: Schema, keep: Callable[[Declared], bool]) -> Schema:
+    """The schema with only some of its variants and enum values."""
+    types = dict(schema.types)
     for name, each in types.items():
         if isinstance(each, Union):
-            variants = (variant for variant in each.variants if variant.is_in(version))
-            types[name] = replace(each, variants=tuple(variants))
+            types[name] = replace(each, variants=tuple(filter(keep, each.variants)))
         elif isinstance(each, Enum):
-            members = (member for member in each.members if member.is_in(version))
-            types[name] = replace(each, members=tuple(members))
+            types[name] = replace(each, members=tuple(filter(keep, each.members)))
     return replace(schema, types=types)
 
 

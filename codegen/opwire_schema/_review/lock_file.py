@@ -12,6 +12,7 @@ from typing import TypeAlias, TypeVar
 
 from .._base.problems import Location, SourceError
 from .._data.notation import to_line
+from .._data.translation import Translation
 from .._language import read_schema
 from .._language.reading import Reading
 from .._language.tree import Node, Pairs, Scalar, join_surrogates, parse_tree
@@ -31,6 +32,7 @@ from .._model.schema import (
     fields_of,
 )
 from .._model.types import Counted
+from .._model.versions import with_cases
 from .._wires import wire_of
 from .names import with_each_changed
 
@@ -308,17 +310,14 @@ def _with_retired_marked(schema: Schema, lines: Collection[int]) -> Schema:
     if not lines:
         return schema
     schema = with_each_changed(schema, mark)
-    # An enum's value 0 is implied as a default, but no longer once it is retired.
-    gone = {
-        (enum.name, member.name)
-        for enum in schema.types.values()
-        if isinstance(enum, Enum)
-        for member in enum.members
-        if member.is_retired
-    }
+    live = with_cases(schema, lambda case: not case.is_retired)
 
     def checked(field: Field) -> Field:
-        is_gone = field.default and (str(field.type), str(field.default.value)) in gone
+        """Without a default that names a retired case, as an implied value 0 may."""
+        if not field.default:
+            return field
+        types = field.value_type, field.value_type
+        is_gone = Translation(schema, live, field.default.value, types).mismatches
         return replace(field, default=None) if is_gone else field
 
     return schema.with_records(lambda r: replace(r, fields=(*map(checked, r.fields),)))
