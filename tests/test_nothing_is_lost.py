@@ -49,7 +49,7 @@ setattr(os, name, signalling)
 runpy.run_module(sys.argv[0], run_name="__main__")
 """
 # Runs a module with a clock so fast that its progress bar is due at once.
-SLOWLY = """
+FAST_CLOCK = """
 import itertools, runpy, sys, tqdm.std
 tqdm.std.time = itertools.count().__next__
 del sys.argv[0]
@@ -148,7 +148,7 @@ def test_the_status_of_a_migration_does_not_depend_on_standard_error(fault):
     def migrate():
         reader, writer = os.pipe()
         os.close(reader)
-        words = [sys.executable, "-c", SLOWLY, *prepare("migrate")]
+        words = [sys.executable, "-c", FAST_CLOCK, *prepare("migrate")]
         with Path("/dev/full").open("w") as full, os.fdopen(writer, "w") as pipe:
             close = (lambda: os.close(2)) if fault == "closed" else None
             stderr = full if fault == "full" else pipe

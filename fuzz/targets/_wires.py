@@ -124,7 +124,8 @@ def check(formats: list[Format], data: bytes) -> None:
     for package, decode, encode in _codecs(format_):
         value, report = _outcome(package, partial(decode, data, lenient=lenient))
         if not isinstance(value, Exception):
-            if format_.codec.schema.version:  # the newest may lack one of its variants
+            # Write the version that was read, since a later one may lack a variant.
+            if format_.codec.schema.version:
                 encode = partial(encode, version=package.version_of(data))
             with no_refusal():
                 written = encode(value)

@@ -63,7 +63,8 @@ def _in_order(needs: Mapping[str, Iterable[str]]) -> list[str]:
         order.prepare()
     names: list[str] = []
     while ready := order.get_ready():
-        names += (name for name in ready if name in needs)  # not a faulty declaration
+        # A field may name a type that failed to load, and so is not in `needs`.
+        names += (name for name in ready if name in needs)
         order.done(*ready)
     return names
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol, TypeAlias, TypeGuard, TypeVar
@@ -285,6 +285,16 @@ class Schema:
                 types[each.name] = replace(each, variants=variants)
             elif isinstance(each, Record):
                 types[each.name] = change(each)
+        return replace(self, types=types)
+
+    def with_cases(self, keep: Callable[[Declared], bool]) -> Schema:
+        """A copy with only the variants and enum values for which `keep` is true."""
+        types = dict(self.types)
+        for name, each in self.types.items():
+            if isinstance(each, Union):
+                types[name] = replace(each, variants=tuple(filter(keep, each.variants)))
+            elif isinstance(each, Enum):
+                types[name] = replace(each, members=tuple(filter(keep, each.members)))
         return replace(self, types=types)
 
     def struct_of(self, type_: object) -> Record | None:

@@ -1,10 +1,10 @@
 """The versions of a format, and what each of them stores."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from .schema import Declared, Enum, Record, Schema, Union, cases_of, records_of
+from .schema import Declared, Record, Schema, cases_of, records_of
 
 _R = TypeVar("_R", bound=Record)
 
@@ -46,18 +46,7 @@ def stored_in(schema: Schema, version: int) -> Schema:
         return replace(record, fields=tuple(fields))
 
     schema = schema.with_records(with_fields, imported=True)
-    return with_cases(schema, lambda case: case.is_in(version))
-
-
-def with_cases(schema: Schema, keep: Callable[[Declared], bool]) -> Schema:
-    """The schema with only some of its variants and enum values."""
-    types = dict(schema.types)
-    for name, each in types.items():
-        if isinstance(each, Union):
-            types[name] = replace(each, variants=tuple(filter(keep, each.variants)))
-        elif isinstance(each, Enum):
-            types[name] = replace(each, members=tuple(filter(keep, each.members)))
-    return replace(schema, types=types)
+    return schema.with_cases(lambda case: case.is_in(version))
 
 
 def spell_versions(declared: Declared) -> str:

@@ -32,7 +32,6 @@ from .._model.schema import (
     fields_of,
 )
 from .._model.types import Counted
-from .._model.versions import with_cases
 from .._wires import wire_of
 from .names import with_each_changed
 
@@ -310,10 +309,13 @@ def _with_retired_marked(schema: Schema, lines: Collection[int]) -> Schema:
     if not lines:
         return schema
     schema = with_each_changed(schema, mark)
-    live = with_cases(schema, lambda case: not case.is_retired)
+    live = schema.with_cases(lambda case: not case.is_retired)
 
     def checked(field: Field) -> Field:
-        """Without a default that names a retired case, as an implied value 0 may."""
+        """Drop a default that names a retired variant or enum value.
+
+        Even a field that gives no default can have one: an enum's value 0 is implied.
+        """
         if not field.default:
             return field
         types = field.value_type, field.value_type

@@ -30,7 +30,7 @@ def check(schema: Schema) -> Iterator[Finding]:
     yield from _check_head(schema)
     if foreign := [*packed_features(schema)]:
         yield from foreign
-        return  # these have no layout to check
+        return  # the checks below assume that FlatBuffers can store every type
     shapes = struct_shapes(schema)
     yield from _check_nesting(schema, shapes)
     for declaration in schema.own_types():
