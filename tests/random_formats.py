@@ -1,14 +1,11 @@
-"""Random formats with every feature of the packed wire, and an encoder of their own.
+"""Random formats with every feature of the packed wire, and random values for them.
 
 A format is a schema as plain data. A type is a name, or a tuple that is spelled as
 `first<second, ...>`: ("list", "u8", "rest"), ("string", "nul"), ("array", T, N). Every
 field is a mapping with "type".
 """
 
-import copy
 import json
-import struct
-from contextlib import suppress
 
 from opwire_schema._base.problems import SourceError
 from opwire_schema._language import parse_schema
@@ -23,16 +20,12 @@ LENGTHS = ["u8", "u8", "i8", "u16", "u32be", "u64", "u128", "varu32", "zigzag64"
 RENAMED = "_renamed"  # ends each name that `edited` changes with a `was`
 
 
-class Unwritable(Exception):
-    """The value has no bytes in its format."""
-
-
-def _digits(name):
+def digits(name):
     return int("".join(filter(str.isdigit, name)))
 
 
 def bounds(name):
-    count = 2 ** _digits(name)
+    count = 2 ** digits(name)
     is_signed = name.startswith(("i", "vari", "zigzag"))
     return (-count // 2, count // 2 - 1) if is_signed else (0, count - 1)
 
@@ -83,12 +76,12 @@ def is_valid(format_):
 def random_format(rng):
     """A valid one. `T0` is the root, and any type may be recursive."""
     while True:
-        format_ = _Designer(rng).format
+        format_ = Designer(rng).format
         if is_valid(format_):
             return format_
 
 
-class _Designer:
+class Designer:
     def __init__(self, rng, format_=None):
         self.rng = rng
         self.format = format_ or {"package": "demo_ir", "root": "T0", "types": {}}
@@ -123,7 +116,7 @@ class _Designer:
             return self.record(later)
         width = rng.choice(["u8", "u8", "varu32", *INTEGERS])
         low, high = bounds(width)
-        if _digits(width) == 128:  # the engine takes tags of up to 64 bits
+        if digits(width) == 128:  # the engine takes tags of up to 64 bits
             low, high = 0, 2**64 - 1
         numbers = rng.sample([low, high, 1, 2, 7, 100], rng.randint(2, 4))
         if kind == "enum":
@@ -222,20 +215,18 @@ class _Designer:
         return (kind, held) if kind == "optional" else (kind, held, *length)
 
 
-def _unsized(type_):
-    return _unsized(type_[1]) if type_[0] == "sized" else type_
+def unsized(type_):
+    return unsized(type_[1]) if type_[0] == "sized" else type_
 
 
-def _counts(record):
+def count_fields(record):
     return {field["count"] for field in record["fields"].values() if "count" in field}
 
 
-def _is_wrapped(item, value):
+def is_wrapped(item, value):
     """Whether a value of `optional<item>` is {"?": ...}."""
     return (
-        _unsized(item)[0] == "optional"
-        and isinstance(value, dict)
-        and [*value] == ["?"]
+        unsized(item)[0] == "optional" and isinstance(value, dict) and [*value] == ["?"]
     )
 
 
@@ -252,7 +243,7 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
         return [n for n, each in entries.items() if all(is_in(each, v) for v in chosen)]
 
     def fields(record):
-        shared, counts = rng.randint(0, 2) * (room > 0), _counts(record)
+        shared, counts = rng.randint(0, 2) * (room > 0), count_fields(record)
         kept = stored(record["fields"])
         return {
             name: (
@@ -282,7 +273,7 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
             if room <= 0 or rng.random() < 0.3:
                 return None
             value = inner(item)
-            return {"?": value} if value is None or _is_wrapped(item, value) else value
+            return {"?": value} if value is None or is_wrapped(item, value) else value
         case "bool":
             return rng.random() < 0.5
         case "string" | ("string", _):
@@ -317,262 +308,3 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
         else min(names, key=lambda n: len(variants[n]["fields"]))
     )
     return {name: payload} if (payload := fields(variants[name])) else name
-
-
-def encode(format_, value, version):
-    """The bytes of a file. The value is in the JSON form."""
-    encoder = _Encoder(format_, version)
-    head = format_.get("magic", "").encode()
-    if "version" in format_:
-        head += encoder.number(format_["version"]["type"], version)
-    return head + encoder.value(format_["root"], value, len(head))
-
-
-def written(rng, format_):
-    """A random value, the version that it is written as, and its bytes."""
-    for _ in range(50):
-        version = rng.choice(versions_of(format_))
-        value = random_value(rng, format_, version)
-        try:
-            return value, version, encode(format_, value, version)
-        except Unwritable:
-            continue
-    raise Unwritable
-
-
-def usable_format(rng):
-    while True:
-        format_ = random_format(rng)
-        with suppress(Unwritable):
-            return format_, [written(rng, format_) for _ in range(12)]
-
-
-class _Encoder:
-    """Each method takes the offset `at` which its bytes will lie."""
-
-    def __init__(self, format_, version):
-        self.format, self.version = format_, version
-
-    def number(self, name, value):
-        order = {"be": "big", "le": "little"}.get(name[-2:])
-        order = order or self.format.get("endian", "little")
-        if name in FLOATS:
-            code = {16: "e", 32: "f", 64: "d"}[32 if name[0] == "b" else _digits(name)]
-            raw = struct.pack(">" + code, float(value))[: _digits(name) // 8]
-            return raw if order == "big" else raw[::-1]
-        low, high = bounds(name)
-        if not low <= value <= high:
-            raise Unwritable
-        if name not in VARINTS:
-            return value.to_bytes(_digits(name) // 8, order, signed=low < 0)
-        if name.startswith("zigzag"):
-            value = 2 * abs(value) - (value < 0)
-        bits = max(value, ~value).bit_length() + name.startswith("vari")
-        shifts = range(0, max(bits, 1), 7)
-        return bytes(value >> s & 127 | 128 * (s != shifts[-1]) for s in shifts)
-
-    def length(self, given, count):
-        name = given[0] if given else self.format.get("length", "u32")
-        return b"" if name in ("rest", "counted") else self.number(name, count)
-
-    def joined(self, raw, pairs, at):
-        for type_, value in pairs:
-            raw += self.value(type_, value, at + len(raw))
-        return raw
-
-    def sized(self, size, write, at):
-        raw = write(at + len(self.number(size["type"], 0)))
-        units, extra = divmod(len(raw), size.get("unit", 1))
-        if extra:
-            raise Unwritable
-        return self.number(size["type"], units + size.get("plus", 0)) + raw
-
-    def value(self, type_, value, at):
-        match type_:
-            case ("list", item, str(end)) if end.startswith("until "):
-                return self.joined(b"", ((item, v) for v in [*value, end[6:]]), at)
-            case ("list", item, *given):
-                count = self.length(given, len(value))
-                return self.joined(count, ((item, each) for each in value), at)
-            case ("array", item, _):
-                return self.joined(b"", ((item, each) for each in value), at)
-            case ("map", key, item, *given):
-                pairs = value.items() if key == "string" else value
-                parts = (part for k, v in pairs for part in ((key, k), (item, v)))
-                return self.joined(self.length(given, len(value)), parts, at)
-            case ("sized", item, *given):
-                size = {"type": given[0] if given else self.format.get("length", "u32")}
-                return self.sized(size, lambda at: self.value(item, value, at), at)
-            case ("optional", item, *rest):
-                flag = b"" if rest else bytes([value is not None])
-                held = value["?"] if _is_wrapped(item, value) else value
-                return self.joined(flag, [(item, held)] * (value is not None), at)
-            case "bool":
-                return bytes([value])
-            case "string" | "bytes":
-                return self.value((type_,), value, at)
-            case ("string", "nul"):
-                return value.encode() + b"\0"
-            case ("string" | "bytes" as kind, *given):
-                raw = value.encode() if kind == "string" else bytes.fromhex(value)
-                return self.length(given, len(raw)) + raw
-            case name if name not in self.format["types"]:
-                return self.number(name, value)
-        declared = self.format["types"][type_]
-        if "enum" in declared:
-            return self.number(declared["enum"], declared["values"][value]["value"])
-        if "fields" in declared:
-            return self.record(declared, value, at)
-        return self.variant(declared, value, at)
-
-    def variant(self, union, value, at):
-        [(name, held)] = value.items() if isinstance(value, dict) else [(value, {})]
-        variant = union["variants"].get(name)
-
-        def payload(at):
-            return (
-                self.record(variant, held, at)
-                if variant
-                else bytes.fromhex(held["payload"])
-            )
-
-        tag = self.number(union["union"], (variant or held)["tag"])
-        at += len(tag)
-        return tag + (
-            self.sized(union["size"], payload, at) if "size" in union else payload(at)
-        )
-
-    def record(self, record, value, at):
-        fields = {n: f for n, f in record["fields"].items() if is_in(f, self.version)}
-        if "bits" in record:
-            word = 0
-            for name, field in reversed(fields.items()):
-                span = 2 if field["type"] == "bool" else 2 ** _digits(field["type"])
-                word = word * span + value[name] % span
-            return self.number(record["bits"], word)
-        value, raw = dict(value), b""
-        for name, field in fields.items():
-            if "count" in field:
-                size = len(
-                    value[name].encode() if field["type"] == "string" else value[name]
-                )
-                value[field["count"]] = size // 2 if field["type"] == "bytes" else size
-        for name, field in fields.items():
-            type_ = field["type"]
-            if name not in value:  # the count of a field that this version lacks
-                continue
-            if "count" in field:
-                type_ = (
-                    (*type_, "counted")
-                    if isinstance(type_, tuple)
-                    else (type_, "counted")
-                )
-            raw = self.joined(raw, [(type_, value[name])], at)
-            raw += bytes(-(at + len(raw)) % field.get("align", 1))
-        return raw
-
-
-def edited(rng, format_):
-    """A copy with one edit, which may leave it invalid."""
-    format_ = copy.deepcopy(format_)
-    designer, head = _Designer(rng, format_), format_.get("version")
-    declared = rng.choice([*format_["types"].values()])
-    cases = declared.get("variants") or declared.get("values")
-
-    def toggle(entry, key, *options):
-        if entry.pop(key, None) is None or rng.random() < 0.5:
-            entry[key] = rng.choice(options)
-        return format_
-
-    if designer.often(0.06):
-        options = [("endian", "big"), ("overlong", True), ("length", *LENGTHS)]
-        return toggle(format_, *rng.choice(options))
-    if cases and designer.often(0.25):
-        options = [("size", {"type": "u16"}, {"type": "varu32"}, {"type": "varu64"})]
-        options += [
-            ("unknown", "Other"),
-            ("union" if "union" in declared else "enum", *INTEGERS),
-        ]
-        return toggle(declared, *rng.choice(options))
-    if "variants" in declared and designer.often(0.6):
-        declared, cases = rng.choice([*cases.values()]), None
-    entries = cases or declared["fields"]
-
-    def fresh():
-        if cases:
-            number = rng.choice([0, 1, 2, 3, 7, 100])
-            return (
-                {"tag": number, "fields": {}}
-                if "union" in declared
-                else {"value": number}
-            )
-        if "bits" in declared:
-            return {"type": rng.choice(["u2", "u5", "i6", "bool"])}
-        return (
-            {"type": designer.open_type()}
-            if designer.often(0.2)
-            else designer.field([])
-        )
-
-    def versioned(entry, **ends):
-        entry |= ends if cases else {**ends, "default": designer.default(entry["type"])}
-        return entry
-
-    pairs = [[*pair] for pair in entries.items()]
-    one, other = (rng.choice(pairs), rng.choice(pairs)) if pairs else (None, None)
-    edits = [
-        "add",
-        "remove",
-        "was",
-        "name",
-        "move",
-        "swap",
-        "change",
-        "retype",
-        "retype",
-    ]
-    edits += ["align", *["since", "until", "lifetime", "default"] * bool(head)]
-    place, name = rng.randint(0, len(pairs)), f"N{rng.randrange(999)}"
-    match rng.choice(edits) if pairs else "add":
-        case "add":
-            pairs.insert(rng.choice([place, len(pairs)]), [name, fresh()])
-        case "since":
-            head["value"] += designer.often(0.8)
-            pairs.insert(place, [name, versioned(fresh(), since=head["value"])])
-        case "until":
-            versioned(one[1], until=head["value"])
-            head["value"] += 1
-        case "lifetime":
-            versioned(one[1], **{rng.choice(["since", "until"]): rng.randint(1, 3)})
-        case "default":
-            versioned(one[1])
-        case "remove":
-            pairs.remove(one)
-        case "was":
-            one[0] = one[0].removesuffix(RENAMED) + RENAMED
-        case "name":
-            one[0] += "x"
-        case "move":
-            rng.shuffle(pairs)
-        case "swap":
-            one[0], other[0] = other[0], one[0]
-        case "change":
-            one[1] = fresh()
-        case "retype" if not cases:
-            one[1]["type"] = _retyped(rng, one[1]["type"])
-        case "align":
-            toggle(one[1], "align", 2, 4)
-    entries.clear()
-    entries.update(pairs)
-    return format_
-
-
-def _retyped(rng, type_):
-    """A type that is close to this one."""
-    if isinstance(type_, str):
-        near = type_.replace("32", "64"), f"{type_}be", ("sized", type_), "u5"
-        return rng.choice([*near, near[0], (type_, rng.choice([*LENGTHS, "nul"]))])
-    at = rng.randrange(1, len(type_))
-    if isinstance(type_[at], int) or rng.random() < 0.3:
-        return *type_[: 3 if type_[0] == "map" else 2], rng.choice([*LENGTHS, "rest"])
-    return *type_[:at], _retyped(rng, type_[at]), *type_[at + 1 :]

@@ -19,19 +19,13 @@ from codecs_for_tests import build, changes, command, type_check
 from engine_checks import (
     damaged,
 )
+from format_edits import edited
 from opwire_schema._language import parse_schema
 from opwire_schema._review import locking
 from opwire_schema._review.comparison import Comparison
 from opwire_schema._review.lock_file import read_layouts, write_lock
-from random_formats import (
-    RENAMED,
-    as_yaml,
-    edited,
-    encode,
-    is_valid,
-    random_format,
-    usable_format,
-)
+from random_files import encode, usable_format
+from random_formats import RENAMED, as_yaml, is_valid, random_format
 
 
 def seeds(count):

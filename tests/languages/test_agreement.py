@@ -20,7 +20,8 @@ from engine_checks import damaged
 from languages.drivers import CXX_FLAGS, Subject, answers, in_cpp, in_python, in_rust
 from locations import DATA, ROOT, SHARED
 from outside_tools import cargo, run, sql_js
-from random_formats import Unwritable, as_yaml, random_format, written
+from random_files import Unwritable, written
+from random_formats import as_yaml, random_format
 
 AWKWARD = Path(__file__).with_name("awkward.yaml")
 CHAIN = "Root: {fields: {next: list<Root>, other: optional<Root>}}"

@@ -13,6 +13,7 @@ import pytest
 
 import opwire_graph
 import opwire_program
+import random_files
 import random_formats
 from codecs_for_tests import build, schema_text
 from engine_checks import (
@@ -166,7 +167,7 @@ def test_records_that_start_alike_are_kept_apart():
 @pytest.mark.parametrize("seed", range(40 * int(os.getenv("OPWIRE_SEEDS", 1))))
 def test_every_encoding_with_damage_and_bad_values(seed):
     rng = random.Random(seed)
-    format_, files = random_formats.usable_format(rng)
+    format_, files = random_files.usable_format(rng)
     ir = build(random_formats.as_yaml(format_))
     codec = engine_of(ir)
     for form, version, data in files:
