@@ -66,8 +66,8 @@ def generate(
     import click
 
     from ._base.updates import apply_updates
-    from ._review.lock import lock_path
-    from ._review.locking import update_lock
+    from ._review.lock.state import lock_path
+    from ._review.lock.update import update_lock
     from ._review.reports import as_text
     from ._review.review import Review
     from ._targets import TARGETS, plan_output
@@ -98,7 +98,7 @@ def load(schema: _Path, *, include: Iterable[_Path] = ()) -> Any:
 
 def diff(old: _Path, new: _Path, *, include: Iterable[_Path] = ()) -> list[Change]:
     """What the edit between two schema files does to stored files and to code."""
-    from ._review.lock import with_lock_names
+    from ._review.lock.state import with_lock_names
     from ._review.reports import change_form
     from ._review.review import review_pair
 

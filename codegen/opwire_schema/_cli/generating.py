@@ -29,7 +29,7 @@ from .common import (
 if TYPE_CHECKING:
     from .._base.updates import Update
     from .._model.schema import Schema
-    from .._review.locking import Outcome
+    from .._review.lock.update import Outcome
 
 _check = click.option(
     "--check", is_flag=True, help="Write nothing; show what is stale."
@@ -119,7 +119,7 @@ def lock(
     breaks stored files. In git its entries bind once committed; elsewhere, once this
     has run.
     """
-    from .._review.lock import lock_path
+    from .._review.lock.state import lock_path
 
     if accept and len(files) > 1:
         raise click.UsageError("--accept is for one SCHEMA at a time")
@@ -208,8 +208,8 @@ def shipped(name: str) -> None:
 def _consult_locks(
     schemas: Sequence[Schema], accept: Sequence[str], reason: str, seal: bool
 ) -> list[Outcome]:
-    from .._review.lock import lock_path
-    from .._review.locking import update_lock
+    from .._review.lock.state import lock_path
+    from .._review.lock.update import update_lock
     from .._review.reports import as_text
     from .._review.review import Review
 

@@ -52,8 +52,8 @@ def hook(check: str, arguments: tuple[str, ...]) -> None:
 def _affected(commit: Commit, named: set[Path]) -> tuple[set[Path], list[str]]:
     """A commit's locked schemas that have changed since, and a fault for each lost."""
     from .._language import load_schema
-    from .._review.lock import former_path
-    from .._review.lock_file import BANNER
+    from .._review.lock.file import BANNER
+    from .._review.lock.state import former_path
 
     changed, affected, lost = commit.changed(), set(), set()
 

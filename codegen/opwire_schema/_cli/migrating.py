@@ -168,7 +168,7 @@ def _codecs(old: Path, new: Path, ref: str | None) -> tuple[Codec, Codec]:
     from .._base.git import commit_at
     from .._data.codec import Codec
     from .._language import load_schema
-    from .._review.lock import former_path, with_lock_names
+    from .._review.lock.state import former_path, with_lock_names
 
     before, commit = codec_of(old).schema, commit_at(ref, old) if ref else None
     if commit:

@@ -74,7 +74,7 @@ def diff(
     opwire-schema diff old.yaml graph.yaml --corpus models
     opwire-schema diff --against main... schema/*.yaml --format markdown
     """
-    from .._review.lock import with_lock_names
+    from .._review.lock.state import with_lock_names
     from .._review.reports import FORMATS
     from .._review.review import Review, review_pair, review_since
 

@@ -13,9 +13,9 @@ from .._data.paths import keys_of, spell
 from .._data.stored import read_stored
 from .._model.matching import successors
 from .._model.schema import Record, Schema
-from .comparison import Comparison
-from .names import record_pairs
-from .witnesses import read_both_ways
+from .lock.names import record_pairs
+from .rules.comparison import Comparison
+from .witnesses.search import read_both_ways
 
 _R = TypeVar("_R", bound=Record)
 

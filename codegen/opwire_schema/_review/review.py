@@ -10,10 +10,10 @@ from .._data.codec import Codec
 from .._language import load_schema
 from .._model.schema import Schema
 from .changes import Change, Severity
-from .comparison import Comparison
 from .corpus import Verdict, judge_corpus
-from .lock import Lock, former_path, with_lock_names
-from .witnesses import prove
+from .lock.state import Lock, former_path, with_lock_names
+from .rules.comparison import Comparison
+from .witnesses.search import prove
 
 
 @dataclass(frozen=True, slots=True)

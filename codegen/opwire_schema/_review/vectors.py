@@ -25,7 +25,7 @@ from .._model.types import (
 from .._model.versions import distinct_versions, stored_in
 from .._wires import wire_of
 from .changes import ARRIVE, KEY, Route
-from .samples import Point, Sample, Sampler, TooLarge, replaying
+from .witnesses.samples import Point, Sample, Sampler, TooLarge, replaying
 
 _LONGEST_DAMAGED = 5000  # bytes
 _MOST_ALIKE = 4  # rows of one field, in the items of a list, that are damaged

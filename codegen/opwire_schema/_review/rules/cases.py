@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._model.matching import case_successors, read_as
-from .._model.schema import (
+from ..._model.matching import case_successors, read_as
+from ..._model.schema import (
     Case,
     Choice,
     Enum,
@@ -14,9 +14,9 @@ from .._model.schema import (
     cases_of,
     is_absent,
 )
-from .changes import ARRIVE, UNLISTED, Change, Route, Severity, Site
-from .stored_rules import widens
-from .version_rules import Versions, lifetime_changes
+from ..changes import ARRIVE, UNLISTED, Change, Route, Severity, Site
+from .stored import widens
+from .versions import Versions, lifetime_changes
 
 
 def choice_changes(

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from .._model.matching import successors
-from .._model.schema import Declared, Schema
-from .changes import Change, Site
+from ..._model.matching import successors
+from ..._model.schema import Declared, Schema
+from ..changes import Change, Site
 
 
 def name_changes(

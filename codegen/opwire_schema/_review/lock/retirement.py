@@ -11,9 +11,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from .._base.problems import SourceError
-from .._model.matching import read_as
-from .._model.schema import (
+from ..._base.problems import SourceError
+from ..._model.matching import read_as
+from ..._model.schema import (
     Case,
     Declaration,
     Declared,
@@ -29,10 +29,10 @@ from .._model.schema import (
     fields_of,
     records_of,
 )
-from .._model.types import U8, Container, Map, Named, Optional, Type, parts_of_type
-from .._wires import wire_of
-from .comparison import Comparison
-from .lock_file import read_layouts, write_lock
+from ..._model.types import U8, Container, Map, Named, Optional, Type, parts_of_type
+from ..._wires import wire_of
+from ..rules.comparison import Comparison
+from .file import read_layouts, write_lock
 from .names import (
     RETIRED_SUFFIX,
     everything,

@@ -8,8 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from .._model.matching import case_successors, successors
-from .._model.schema import (
+from ..._model.matching import case_successors, successors
+from ..._model.schema import (
     Case,
     Choice,
     Declaration,
@@ -20,10 +20,10 @@ from .._model.schema import (
     Variant,
     cases_of,
 )
-from .._model.types import Integer, Named, String, parts_of_type
-from .._model.versions import versioned
-from .._wires import layout_of, wire_of
-from .._wires.layout import (
+from ..._model.types import Integer, Named, String, parts_of_type
+from ..._model.versions import versioned
+from ..._wires import layout_of, wire_of
+from ..._wires.layout import (
     Bits,
     Items,
     Maybe,
@@ -35,14 +35,14 @@ from .._wires.layout import (
     Unused,
     Wrapper,
 )
-from .case_rules import choice_changes
-from .changes import ARRIVE, KEY, Change, Route, Severity, Site
-from .field_rules import field_changes, is_count, is_reordered, site_of
-from .head_rules import head_changes
-from .name_rules import name_changes
-from .placement_rules import struct_changes, vector_changes
-from .stored_rules import Lengths, rule_for, spelled
-from .version_rules import Versions, lifetime_changes, versions_to_compare, with_remedy
+from ..changes import ARRIVE, KEY, Change, Route, Severity, Site
+from .cases import choice_changes
+from .fields import field_changes, is_count, is_reordered, site_of
+from .head import head_changes
+from .names import name_changes
+from .placement import struct_changes, vector_changes
+from .stored import Lengths, rule_for, spelled
+from .versions import Versions, lifetime_changes, versions_to_compare, with_remedy
 
 
 class Comparison:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from .._model.numbers import Varint
-from .._model.schema import Schema, Size, Union, number_of
-from .._model.types import Bytes, Counted, Float, Integer, Named, String, Until
-from .._wires.layout import (
+from ..._model.numbers import Varint
+from ..._model.schema import Schema, Size, Union, number_of
+from ..._model.types import Bytes, Counted, Float, Integer, Named, String, Until
+from ..._wires.layout import (
     Bits,
     Count,
     Frame,

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from .._base.git import Commit
-from .._base.problems import SourceError, UserError
-from .._base.text import decode_text, read_bytes
-from .._language import FBS, load_schema
-from .._model.schema import Schema
-from .changes import Change
-from .comparison import Comparison
-from .head_rules import magic_revivals
-from .lock_file import BANNER, Acceptance, read_acceptances, read_layouts
+from ..._base.git import Commit
+from ..._base.problems import SourceError, UserError
+from ..._base.text import decode_text, read_bytes
+from ..._language import FBS, load_schema
+from ..._model.schema import Schema
+from ..changes import Change
+from ..rules.comparison import Comparison
+from ..rules.head import magic_revivals
+from .file import BANNER, Acceptance, read_acceptances, read_layouts
 from .names import with_names_freed, with_names_remembered
 
 

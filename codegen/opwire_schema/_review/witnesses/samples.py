@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar, assert_never
 
-from .._data.paths import Key, Trail, keys_of
-from .._data.translation import case_form
-from .._model.schema import (
+from ..._data.paths import Key, Trail, keys_of
+from ..._data.translation import case_form
+from ..._model.schema import (
     PRESENT,
     Case,
     Choice,
@@ -23,7 +23,7 @@ from .._model.schema import (
     is_absent,
     is_wrapped,
 )
-from .._model.types import (
+from ..._model.types import (
     Array,
     Bool,
     Bytes,
@@ -42,7 +42,7 @@ from .._model.types import (
     innermost,
     unsized,
 )
-from .changes import ARRIVE, KEY, UNLISTED, UNSORTED, Route
+from ..changes import ARRIVE, KEY, UNLISTED, UNSORTED, Route
 
 T = TypeVar("T")
 

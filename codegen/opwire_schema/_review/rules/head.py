@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._language import FBS
-from .._model.schema import Schema
-from .._wires import wire_of
-from .._wires.layout import Layout
-from .changes import Change, Severity, Site
-from .stored_rules import widens
-from .varints import route_to_varint
+from ..._language import FBS
+from ..._model.schema import Schema
+from ..._wires import wire_of
+from ..._wires.layout import Layout
+from ..changes import Change, Severity, Site
+from ..witnesses.varints import route_to_varint
+from .stored import widens
 
 
 def head_changes(before: Layout, after: Layout) -> Iterator[Change]:

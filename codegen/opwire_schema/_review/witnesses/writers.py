@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from .._base.problems import Location
-from .._model.schema import (
+from ..._base.problems import Location
+from ..._model.schema import (
     Default,
     Enum,
     Field,
@@ -14,10 +14,10 @@ from .._model.schema import (
     cases_of,
     records_of,
 )
-from .._model.types import Named, Optional, innermost
-from .._wires import wire_of
-from .._wires.layout import Layout
-from .changes import ARRIVE, Change, Route
+from ..._model.types import Named, Optional, innermost
+from ..._wires import wire_of
+from ..._wires.layout import Layout
+from ..changes import ARRIVE, Change, Route
 
 _R = TypeVar("_R", bound=Record)
 

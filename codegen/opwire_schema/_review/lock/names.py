@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
-from .._model.matching import case_successors, earlier_names, read_as, successors
-from .._model.schema import (
+from ..._model.matching import case_successors, earlier_names, read_as, successors
+from ..._model.schema import (
     Declaration,
     Declared,
     Enum,
@@ -15,7 +15,7 @@ from .._model.schema import (
     cases_of,
     fields_of,
 )
-from .comparison import Comparison
+from ..rules.comparison import Comparison
 
 RETIRED_SUFFIX = "_retired"
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from .._model.numbers import Varint
-from .._model.schema import Record, Schema, Union, records_of
-from .._model.types import Array, Named, Type, parts_of_type
+from ..._model.numbers import Varint
+from ..._model.schema import Record, Schema, Union, records_of
+from ..._model.types import Array, Named, Type, parts_of_type
 
 
 def route_to_varint(schema: Schema) -> tuple[str, ...] | None:

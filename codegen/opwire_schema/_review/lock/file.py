@@ -10,14 +10,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TypeAlias, TypeVar
 
-from .._base.problems import Location, SourceError
-from .._data.notation import to_line
-from .._data.translation import Translation
-from .._language import read_schema
-from .._language.reading import Reading
-from .._language.tree import Node, Pairs, Scalar, join_surrogates, parse_tree
-from .._model.matching import earlier_names
-from .._model.schema import (
+from ..._base.problems import Location, SourceError
+from ..._data.notation import to_line
+from ..._data.translation import Translation
+from ..._language import read_schema
+from ..._language.reading import Reading
+from ..._language.tree import Node, Pairs, Scalar, join_surrogates, parse_tree
+from ..._model.matching import earlier_names
+from ..._model.schema import (
     Declaration,
     Declared,
     Enum,
@@ -31,8 +31,8 @@ from .._model.schema import (
     cases_of,
     fields_of,
 )
-from .._model.types import Counted
-from .._wires import wire_of
+from ..._model.types import Counted
+from ..._wires import wire_of
 from .names import with_each_changed
 
 BANNER = """\

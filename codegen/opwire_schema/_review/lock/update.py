@@ -13,18 +13,18 @@ from functools import reduce
 from itertools import combinations
 from operator import or_
 
-from .._base.git import Commit, head_for, merge_at
-from .._base.problems import UserError, suggest
-from .._base.updates import Update
-from .._data.codec import Codec
-from .._language import load_schema
-from .._model.schema import Schema
-from .changes import Change
-from .comparison import Comparison
-from .lock import Lock, former_path, lock_path
-from .lock_file import Acceptance, write_lock
+from ..._base.git import Commit, head_for, merge_at
+from ..._base.problems import UserError, suggest
+from ..._base.updates import Update
+from ..._data.codec import Codec
+from ..._language import load_schema
+from ..._model.schema import Schema
+from ..changes import Change
+from ..rules.comparison import Comparison
+from ..witnesses.search import prove
+from .file import Acceptance, write_lock
 from .retirement import with_retired
-from .witnesses import prove
+from .state import Lock, former_path, lock_path
 
 _DRAFT = (
     "\n# A draft: it binds once it is committed to git, or after `opwire-schema lock`."

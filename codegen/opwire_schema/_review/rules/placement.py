@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._model.matching import successors
-from .._wires.layout import Part, Shape
-from .changes import UNSORTED, Change, Severity, Site
+from ..._model.matching import successors
+from ..._wires.layout import Part, Shape
+from ..changes import UNSORTED, Change, Severity, Site
 
 
 def struct_changes(old: Shape, new: Shape, site: Site) -> Iterator[Change]:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from .._data.notation import to_line
-from .._data.paths import differences
-from .._data.translation import Translation, map_orders
-from .._model.matching import successors
-from .._model.schema import Field, Member, Record, Schema, fields_of
-from .._model.types import Float, Optional, innermost
-from .._model.versions import spell_versions
-from .._wires import wire_of
-from .._wires.interface import Pairing
-from .._wires.layout import Count, Omitted, Part
-from .changes import ARRIVE, Change, Route, Severity, Site
+from ..._data.notation import to_line
+from ..._data.paths import differences
+from ..._data.translation import Translation, map_orders
+from ..._model.matching import successors
+from ..._model.schema import Field, Member, Record, Schema, fields_of
+from ..._model.types import Float, Optional, innermost
+from ..._model.versions import spell_versions
+from ..._wires import wire_of
+from ..._wires.interface import Pairing
+from ..._wires.layout import Count, Omitted, Part
+from ..changes import ARRIVE, Change, Route, Severity, Site
 
 
 def is_count(part: Part) -> bool:

@@ -9,15 +9,15 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from .._data.codec import Codec
-from .._data.paths import Trail, differences, keys_of
-from .._data.translation import Mismatch, Translation, map_orders
-from .._model.matching import successors
-from .._model.schema import Schema
-from .._model.versions import stored_in
-from .._wires import layout_of, wire_of
-from .._wires.interface import Data, Search
-from .changes import ARRIVE, KEY, Change, Route, Severity, Witness
+from ..._data.codec import Codec
+from ..._data.paths import Trail, differences, keys_of
+from ..._data.translation import Mismatch, Translation, map_orders
+from ..._model.matching import successors
+from ..._model.schema import Schema
+from ..._model.versions import stored_in
+from ..._wires import layout_of, wire_of
+from ..._wires.interface import Data, Search
+from ..changes import ARRIVE, KEY, Change, Route, Severity, Witness
 from .samples import Choose, Point, Sample, Sampler, TooLarge, replaying
 from .varints import with_spare_byte
 from .writers import holding, other_writer

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._model.schema import Declared, Schema
-from .._model.versions import distinct_versions, spell_versions
-from .changes import Change, Severity, Site
+from ..._model.schema import Declared, Schema
+from ..._model.versions import distinct_versions, spell_versions
+from ..changes import Change, Severity, Site
 
 _ADD = "give it a `default` and `since: {next}`"
 _KEEP = "keep it, with `until: {last}`"

@@ -1,0 +1,1 @@
+"""The comparison of two schemas, and the rules that rate each difference."""

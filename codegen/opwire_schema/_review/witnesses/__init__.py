@@ -1,0 +1,1 @@
+"""Small files that prove a break."""
