@@ -1,4 +1,5 @@
 # Every target sets up what it needs in .venv; nothing is installed elsewhere.
+SHELL := bash
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
@@ -23,21 +24,21 @@ test: $(READY)
 	$(BIN)/pytest -q $(PARALLEL)
 
 # The codec's tests again, without the C engine.
-CODEC_TESTS := any_schema fbs_files flatbuffers imports_and_head names_and_text stored_files
 test-pure: $(READY)
-	OPWIRE_PURE=1 $(BIN)/pytest -q tests/graph tests/pipelines tests/programs/test_files.py \
-		$(addprefix tests/codegen/test_,$(addsuffix .py,$(CODEC_TESTS)))
+	OPWIRE_PURE=1 $(BIN)/pytest -q tests/generated tests/runtime/halide tests/runtime/program/test_files.py \
+		tests/codegen/data tests/codegen/wires/test_{any_schema,fbs_files,flatbuffers}.py \
+		tests/codegen/language/test_imports_and_head.py tests/codegen/targets/test_names_and_text.py
 
 # The tests that lean most on other packages, with the oldest releases that we allow.
 test-oldest: $(OLDEST)/ready
 	PYTHONPATH=$(abspath $(OLDEST)) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest -q \
-		tests/convert tests/ops tests/text/test_chat.py \
-		tests/models/test_commands.py tests/codegen/test_generate.py
+		tests/runtime/convert tests/runtime/ops tests/runtime/models/text/test_chat.py \
+		tests/runtime/models/test_commands.py tests/codegen/cli/test_generate.py
 
 $(OLDEST)/ready: pyproject.toml | $(READY)
 	rm -rf $(OLDEST)
 	$(BIN)/pip install --quiet --no-compile --no-warn-conflicts --target $(OLDEST) \
-		$$($(BIN)/python tests/lower_bounds.py)
+		$$(PYTHONPATH=tests $(BIN)/python tests/helpers/lower_bounds.py)
 	@touch $@
 
 # Needs the reference data, llama.cpp and the model hub: see docs/development.md.
@@ -46,10 +47,10 @@ test-external: $(PEERS) $(EXPORTER)
 
 # Needs a cross compiler and an emulator: see docs/development.md.
 test-arm:
-	tests/native/emulate_arm.sh
+	tests/runtime/run/native/emulate_arm.sh
 
 sanitize: $(READY)
-	tests/native/sanitize.sh $(BIN)/python
+	tests/runtime/run/native/sanitize.sh $(BIN)/python
 
 # Needs clang. `make fuzz ARGS="gguf lock --seconds 60"` chooses targets and time.
 fuzz: $(FUZZ)
@@ -94,7 +95,7 @@ review: $(READY)
 lint: $(READY)
 	$(BIN)/black --check --quiet --diff .
 	$(BIN)/ruff check .
-	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES) tests/native/*.c
+	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES) tests/runtime/run/native/*.c
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -18,7 +18,7 @@ sys.path.append(str(HERE.parent / "tests"))
 
 
 def built() -> dict[str, Path]:
-    from outside_tools import BUILD, cargo, run
+    from helpers.outside_tools import BUILD, cargo, run
 
     cargo("build", HERE / "rust", "--release", crates=["bincode", "prost", "serde"])
     program, header = (

@@ -5,7 +5,7 @@
 
 The peer is LiteRT's `schema_py_generated`, with NumPy. It leaves each vector of
 numbers in the file, as `copy=False` does with bytes. The schema and the models come
-from PyPI's wheels: see tests/real_schemas.py.
+from PyPI's wheels: see tests/helpers/real_schemas.py.
 """
 
 import dataclasses
@@ -24,7 +24,7 @@ from timing import race, show
 import opwire_schema
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from real_schemas import tflite_models, tflite_schema
+from helpers.real_schemas import tflite_models, tflite_schema
 
 MODELS = "face_detection_short_range", "face_landmark_with_attention"
 

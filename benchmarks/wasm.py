@@ -33,7 +33,7 @@ def in_wasm_tools(data: bytes) -> object:
 
 
 def main() -> None:
-    from outside_tools import sql_js
+    from helpers.outside_tools import sql_js
 
     wasm = opwire_schema.load(ROOT / "examples/formats/wasm.yaml")
     assert wasm.uses_engine()

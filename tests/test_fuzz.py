@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from locations import ROOT
+from helpers.locations import ROOT
 from mutations import Mutator, damaged
 from targets import TARGETS
 

@@ -10,9 +10,9 @@ import sys
 
 import pytest
 
-from locations import ROOT
-from manual_pages import Page
-from models.samples import LLAMA
+from helpers.locations import ROOT
+from helpers.manual_pages import Page
+from helpers.model_samples import LLAMA
 
 pytestmark = pytest.mark.external
 

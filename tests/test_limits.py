@@ -11,12 +11,12 @@ from types import MappingProxyType, SimpleNamespace
 import pytest
 
 import opwire
-from codecs_for_tests import command, schema_text
-from models.samples import DOT_MODEL, LLAMA
+from helpers.codecs_for_tests import command, schema_text
+from helpers.gguf_samples import array, key, raw_gguf
+from helpers.model_samples import DOT_MODEL, LLAMA
+from helpers.opwire_command import invoke
 from opwire._base.errors import FileError
 from opwire._models.text import chat
-from opwire_command import invoke
-from weights.gguf_samples import array, key, raw_gguf
 
 MIB = 1 << 20
 MESSAGES = [{"role": "user", "content": "Hi"}]

@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 import opwire
-from codecs_for_tests import command, schema_text
-from convert.hf_models import write_model
-from models.samples import DOT_MODEL, LLAMA, edited
-from opwire_command import invoke
+from helpers.codecs_for_tests import command, schema_text
+from helpers.hf_models import write_model
+from helpers.model_samples import DOT_MODEL, LLAMA, edited
+from helpers.opwire_command import invoke
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
 

@@ -12,15 +12,15 @@ from pathlib import Path
 import pytest
 
 import opwire
-from codecs_for_tests import command, commit, git, schema_text
-from convert.hf_models import edit_json, read, write_model
-from locations import DATA
-from models.samples import DOT_MODEL, LLAMA, assert_logits, expected
+from helpers.codecs_for_tests import command, commit, git, schema_text
+from helpers.hf_models import edit_json, read, write_model
+from helpers.locations import DATA
+from helpers.model_samples import DOT_MODEL, LLAMA, assert_logits, expected
+from helpers.opwire_command import invoke
+from helpers.random_schemas import as_yaml, encode, random_types, random_value
 from opwire import convert
 from opwire._models.graphs import read_graph
 from opwire._models.model import Model
-from opwire_command import invoke
-from random_schemas import as_yaml, encode, random_types, random_value
 
 SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),

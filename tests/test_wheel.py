@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from locations import ROOT
+from helpers.locations import ROOT
 
 OURS = f"cp{sys.version_info.major}{sys.version_info.minor}"
 # Stands for a compiler: it writes an empty output, or fails on the sources named.

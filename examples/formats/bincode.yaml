@@ -1,4 +1,4 @@
-# The Rust types that this describes are in tests/formats/bincode/src/main.rs.
+# The Rust types that this describes are in tests/examples/bincode/src/main.rs.
 package: bincode_model
 doc: A model of Rust structs and enums, as bincode 1.3's `serialize` writes it.
 length: u64

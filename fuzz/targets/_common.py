@@ -11,7 +11,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from pathlib import Path
 from typing import TypeVar
 
-from locations import ROOT
+from helpers.locations import ROOT
 
 T = TypeVar("T")
 

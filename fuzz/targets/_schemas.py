@@ -12,9 +12,7 @@ from typing import Any
 
 import yaml
 
-import flat_schemas
-import random_formats
-import random_schemas
+from helpers import flat_schemas, random_formats, random_schemas
 from opwire_schema._base.problems import UserError
 from opwire_schema._language import load_schema
 from opwire_schema._model.schema import Schema

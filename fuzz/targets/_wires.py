@@ -16,7 +16,7 @@ from typing import Any
 from unittest import mock
 
 import opwire
-from locations import ROOT
+from helpers.locations import ROOT
 from opwire_schema._data.codec import Codec
 from opwire_schema._data.listing import list_bytes, listing_as_text
 from opwire_schema._language import load_schema

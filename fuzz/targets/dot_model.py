@@ -13,7 +13,7 @@ from typing import Any
 
 import opwire
 import opwire_graph as ir
-from locations import DATA
+from helpers.locations import DATA
 from opwire._tensors.encodings import ENCODINGS
 
 from ._common import FOLDER, as_file, command, pick, words_in

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from every_feature import SCHEMA
+from helpers.every_feature import SCHEMA
 from opwire_schema._base.problems import UserError
 from opwire_schema._language import load_schema, parse_schema
 from opwire_schema._language.fbs import fbs_tree
 from opwire_schema._language.fbs.exporting import as_fbs
 from opwire_schema._language.tree_text import tree_as_yaml
 from opwire_schema._model.schema import Schema
-from opwire_schema._review.comparison import Comparison
+from opwire_schema._review.rules.comparison import Comparison
 
 from . import schema as yaml_target
 from ._common import no_refusal, words_in

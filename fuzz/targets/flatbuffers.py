@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from random import Random
 
-import every_feature
-import flat_schemas
-import halide_files
+from helpers import every_feature, flat_schemas, halide_files
+from helpers.random_schemas import random_value
 from opwire_schema._language import load_schema
-from random_schemas import random_value
 
 from . import _schemas, _wires
 

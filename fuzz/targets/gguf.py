@@ -12,11 +12,11 @@ from typing import Any
 
 import opwire
 import opwire_graph as ir
-from locations import DATA
+from helpers.gguf_samples import array, entry, key, raw_gguf, string
+from helpers.locations import DATA
 from opwire._formats.gguf_header import read_header
 from opwire._models.text.tokenizer import load_tokenizer
 from opwire._tensors.gguf_types import TYPE_BY_NAME
-from weights.gguf_samples import array, entry, key, raw_gguf, string
 
 from ._common import FOLDER, as_file, command, pick, words_in
 from ._models import TEMPLATE, WEIGHTS, use_model, use_tokenizer

@@ -16,10 +16,10 @@ import numpy as np
 
 import opwire
 import opwire_graph as ir
-from graphs import graph
-from locations import DATA
+from helpers.graphs import graph
+from helpers.locations import DATA
+from helpers.random_graphs import random_program
 from opwire._tensors.dtypes import DTYPE_NAMES, DTYPES
-from random_graphs import random_program
 
 from ._common import MEMORY_LIMIT, pick
 

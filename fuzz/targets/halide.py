@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import halide_files
 import opwire
 import opwire_halide as hl
+from helpers import halide_files
 from opwire import halide
 
 from ._common import as_file, command, no_refusal, pick

@@ -8,8 +8,8 @@ from typing import Any
 
 from opwire_schema._base.problems import UserError
 from opwire_schema._model.schema import Schema
-from opwire_schema._review.lock_file import BANNER, Acceptance, write_lock
-from opwire_schema._review.locking import update_lock
+from opwire_schema._review.lock.file import BANNER, Acceptance, write_lock
+from opwire_schema._review.lock.update import update_lock
 from opwire_schema._review.reports import as_text
 from opwire_schema._review.review import Review
 

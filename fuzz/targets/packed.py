@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from random import Random
 
-import random_files
-import random_formats
-import random_schemas
-from locations import DATA, ROOT
+from helpers import random_files, random_formats, random_schemas
+from helpers.locations import DATA, ROOT
 
 from . import _schemas, _wires
 

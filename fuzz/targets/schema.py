@@ -6,8 +6,8 @@ from typing import Any
 
 from opwire_schema._base.problems import UserError
 from opwire_schema._model.schema import Schema
-from opwire_schema._review.lock import Lock
-from opwire_schema._review.lock_file import write_lock
+from opwire_schema._review.lock.file import write_lock
+from opwire_schema._review.lock.state import Lock
 from opwire_schema._review.reference import render_reference
 from opwire_schema._targets.python import generate, import_package
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import opwire_graph as ir
-from locations import DATA, ROOT
+from helpers.locations import DATA, ROOT
 from opwire_schema._base.problems import UserError
 from opwire_schema._base.text import decode_text
 from opwire_schema._data.codec import Codec

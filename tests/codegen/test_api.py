@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 import opwire_schema
-from codecs_for_tests import command, import_folder, schema_text
+from helpers.codecs_for_tests import command, import_folder, schema_text
 
 OLD = schema_text("Root: {fields: {a: u8, b: u8}}")
 NEW = schema_text("Root: {fields: {b: u8, a: u8}}")

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import opwire_graph
-from locations import DATA, ROOT
-from outside_tools import run
+from helpers.locations import DATA, ROOT
+from helpers.outside_tools import run
 
 RELEASE = "387c860"
 USE = """

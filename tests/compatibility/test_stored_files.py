@@ -16,8 +16,8 @@ import pytest
 
 import opwire
 import opwire_graph as ir
-from codecs_for_tests import command
-from locations import DATA
+from helpers.codecs_for_tests import command
+from helpers.locations import DATA
 
 KEPT = DATA / "kept"
 X = np.array([[1, 2, -3], [-4, 0.5, 6]], np.float32)

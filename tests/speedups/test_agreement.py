@@ -13,10 +13,9 @@ import pytest
 
 import opwire_graph
 import opwire_program
-import random_files
-import random_formats
-from codecs_for_tests import build, schema_text
-from engine_checks import (
+from helpers import random_files, random_formats
+from helpers.codecs_for_tests import build, schema_text
+from helpers.engine_checks import (
     all_parts,
     check_decoding,
     check_encoding,
@@ -24,8 +23,8 @@ from engine_checks import (
     engine_of,
     spoiled,
 )
-from locations import DATA
-from random_schemas import as_yaml, random_types, random_value
+from helpers.locations import DATA
+from helpers.random_schemas import as_yaml, random_types, random_value
 
 HINT = ("optional", "Hint")
 # What `random_types` leaves out. The keys for the schema alone are added below.

@@ -10,8 +10,8 @@ from contextlib import suppress
 import pytest
 
 import opwire_graph
-from codecs_for_tests import command, schema_text
-from engine_checks import engine, engine_of
+from helpers.codecs_for_tests import command, schema_text
+from helpers.engine_checks import engine, engine_of
 
 SMALL = schema_text("Root: {fields: {x: u8}}")
 # Says whether the Python reader or writer ran.

@@ -8,9 +8,9 @@ import pytest
 
 import opwire_graph
 import opwire_halide
-from codecs_for_tests import build, schema_text
-from engine_checks import engine_of
-from locations import DATA
+from helpers.codecs_for_tests import build, schema_text
+from helpers.engine_checks import engine_of
+from helpers.locations import DATA
 
 GRAPH = (DATA / "graph/smollm2-135m.graph").read_bytes()
 TEN_GRAPHS = opwire_graph.Graph(opwire_graph.deserialize(GRAPH).nodes * 10)

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 import opwire_schema
-from engine_checks import (
+from helpers.engine_checks import (
     ODD,
     all_parts,
     check_decoding,
@@ -17,7 +17,7 @@ from engine_checks import (
     engine,
     engine_of,
 )
-from every_feature import package, random_sheet
+from helpers.every_feature import package, random_sheet
 
 
 @pytest.mark.parametrize("seed", range(8))

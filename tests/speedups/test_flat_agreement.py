@@ -6,12 +6,18 @@ import struct
 
 import pytest
 
-import halide_files
 import opwire_halide
-from codecs_for_tests import build, schema_text
-from engine_checks import all_parts, check_decoding, check_encoding, engine_of, spoiled
-from flat_schemas import as_flat_yaml, encode, random_types
-from random_schemas import random_value
+from helpers import halide_files
+from helpers.codecs_for_tests import build, schema_text
+from helpers.engine_checks import (
+    all_parts,
+    check_decoding,
+    check_encoding,
+    engine_of,
+    spoiled,
+)
+from helpers.flat_schemas import as_flat_yaml, encode, random_types
+from helpers.random_schemas import random_value
 
 
 def flat(types):

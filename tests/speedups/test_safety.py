@@ -12,8 +12,8 @@ import tracemalloc
 import pytest
 
 import opwire_graph
-from codecs_for_tests import build, schema_text
-from engine_checks import (
+from helpers.codecs_for_tests import build, schema_text
+from helpers.engine_checks import (
     all_parts,
     damaged,
     engine,

@@ -8,8 +8,8 @@ from functools import cache
 
 import pytest
 
-from codecs_for_tests import build, schema_text
-from engine_checks import engine_of
+from helpers.codecs_for_tests import build, schema_text
+from helpers.engine_checks import engine_of
 
 TYPES = """
 Root:

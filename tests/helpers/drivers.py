@@ -1,0 +1,169 @@
+"""Build one program around the codecs of several schemas, in Rust or in C++.
+
+It reads lines of `SCHEMA LENIENT HEX`. It prints the file rewritten in its own version,
+or the error's kind, offset and path. With `v` for LENIENT it prints the bytes of value
+number HEX, which is in its source.
+"""
+
+import json
+from typing import NamedTuple
+
+import opwire_schema
+from helpers.outside_tools import BUILD, cargo, run
+from opwire_schema._language import load_schema
+from opwire_schema._targets import cpp, rust
+from opwire_schema._targets.compiled.plan import Plan
+
+CXX_FLAGS = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+class Subject(NamedTuple):
+    file: object
+    values: tuple = ()  # in the JSON form, each with the version to write
+
+
+RUST_MAIN = """
+#![allow(deprecated)]
+macro_rules! codec {
+    ($krate:ident, $how:expr, $hex:expr, $version_of:expr, $serialize:expr,
+     $values:expr) => {{
+        let data: Vec<u8> = (0..$hex.len() / 2)
+            .map(|i| u8::from_str_radix(&$hex[2 * i..2 * i + 2], 16).unwrap())
+            .collect();
+        let read = match $how {
+            "v" => Ok($values.swap_remove(data[0].into())),
+            "0" => $krate::deserialize(&data).map(|v| (v, $version_of(&data))),
+            _ => $krate::deserialize_lenient(&data).map(|v| (v, $version_of(&data))),
+        };
+        match read.map(|(value, version)| $serialize(&value, version)) {
+            Ok(Ok(bytes)) => bytes.iter().map(|byte| format!("{byte:02x}")).collect(),
+            Ok(Err(error)) => format!("unwritable {}", error.path()),
+            Err(e) => format!("{} {} {}", e.kind(), e.offset(), e.path()),
+        }
+    }};
+}
+FUNCTIONS
+fn answer() {
+    for line in std::io::stdin().lines().map(Result::unwrap) {
+        let words: Vec<&str> = line.split(' ').collect();
+        println!("{}", [LIST][words[0].parse::<usize>().unwrap()](words[1], words[2]));
+    }
+}
+
+fn main() {
+    std::thread::spawn(answer).join().unwrap(); // whose stack has 2 MiB
+}
+"""
+
+
+def values_in(language, schema, subject):
+    plan = Plan(schema, language.spelling, "")
+    return [(plan.value(plan.root, form), version) for form, version in subject.values]
+
+
+def in_rust(folder, subjects):
+    crates, functions = {}, []
+    for index, subject in enumerate(subjects):
+        schema = load_schema(subject.file)
+        name = schema.package
+        crates[name] = opwire_schema.generate(subject.file, folder, "rust")
+        values = ", ".join(f"({v}, {n})" for v, n in values_in(rust, schema, subject))
+        ends = "|_| 0, |v, _| t::serialize(v)"
+        if schema.version:
+            ends = "|d| t::version_of(d).unwrap(), t::serialize_version"
+        functions.append(
+            f"fn codec{index}(how: &str, hex: &str) -> String {{ use {name} as t;"
+            f" codec!(t, how, hex, {ends}, vec![{values}]) }}"
+        )
+    listed = ", ".join(f"codec{index}" for index in range(len(subjects)))
+    (folder / "src").mkdir()
+    main = RUST_MAIN.replace("LIST", listed).replace("FUNCTIONS", "\n".join(functions))
+    (folder / "src/main.rs").write_text(main)
+    (folder / "Cargo.toml").write_text(
+        '[package]\nname = "driver"\nedition = "2021"\n[workspace]\n[dependencies]\n'
+        + "".join(f"{n} = {{path = {json.dumps(p.name)}}}\n" for n, p in crates.items())
+    )
+    cargo("build", folder, crates=["serde"])
+    return (BUILD / "cargo/debug/driver").rename(folder / "driver")
+
+
+CPP_MAIN = """
+#include <iostream>
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+using Data = std::vector<std::uint8_t>;
+
+template <class DecodeError, class EncodeError, class Work>
+void show(Work work) {
+    const char* digits = "0123456789abcdef";
+    try {
+        for (int byte : work()) std::cout << digits[byte / 16] << digits[byte % 16];
+    } catch (const DecodeError& error) {
+        std::cout << error.kind << ' ' << error.offset << ' ' << error.path;
+    } catch (const EncodeError& error) {
+        std::cout << "unwritable " << error.path;
+    }
+    std::cout << '\\n';
+}
+FUNCTIONS
+int main() {
+    void (*codecs[])(char, const Data&) = {LIST};
+    std::string hex;
+    char how;
+    for (int index; std::cin >> index >> how && std::getline(std::cin, hex);) {
+        Data data((hex.size() - 1) / 2);
+        for (std::size_t i = 0; i < data.size(); i++)
+            data[i] = std::stoi(hex.substr(1 + 2 * i, 2), 0, 16);
+        codecs[index](how, data);
+    }
+}
+"""
+CPP_CODEC = """
+void codec{index}(char how, const Data& data) {{
+    namespace t = {name};
+    namespace detail = t::detail;
+    show<t::DecodeError, t::EncodeError>([&] {{
+        if (how == 'v') switch (data[0]) {{ {cases} default: std::abort(); }}
+        const auto value = t::deserialize(data.data(), data.size(), how == '1');
+        return t::serialize(value{version});
+    }});
+}}
+"""
+
+
+def in_cpp(folder, subjects, sanitizers=SANITIZERS):
+    headers, functions = [], []
+    for index, subject in enumerate(subjects):
+        schema = load_schema(subject.file)
+        headers.append(opwire_schema.generate(subject.file, folder, "cpp"))
+        cases = "".join(
+            f"case {i}: return t::serialize({value}{f', {n}' * bool(n)});\n"
+            for i, (value, n) in enumerate(values_in(cpp, schema, subject))
+        )
+        version = ", t::version_of(data.data(), data.size())" * bool(schema.version)
+        fields = {"name": schema.package, "cases": cases, "version": version}
+        functions.append(CPP_CODEC.format(index=index, **fields))
+    listed = ", ".join(f"codec{index}" for index in range(len(subjects)))
+    main = CPP_MAIN.replace("LIST", listed).replace("FUNCTIONS", "".join(functions))
+    includes = "".join(f'#include "{header.name}"\n' for header in headers)
+    (folder / "main.cpp").write_text(includes + main)
+    run("g++", *CXX_FLAGS, *sanitizers, "main.cpp", "-o", "driver", cwd=folder)
+    return folder / "driver"
+
+
+def answers(driver, cases):
+    """For each `(schema, how, data)`, the line that the driver prints."""
+    lines = "".join(f"{index} {how} {data.hex()}\n" for index, how, data in cases)
+    return run(str(driver), input=lines.encode()).decode().split("\n")[:-1]
+
+
+def in_python(ir, data, lenient):
+    """The line that a driver should print."""
+    try:
+        value = ir.deserialize(data, lenient=lenient)
+        options = {"version": ir.version_of(data)} if hasattr(ir, "version_of") else {}
+        return ir.serialize(value, **options).hex()
+    except ir.DecodeError as error:
+        return f"{error.kind} {error.offset} {error.path}"
+    except ir.EncodeError as error:
+        return f"unwritable {error.path}"

@@ -1,0 +1,52 @@
+"""Whole models beside onnxruntime, with symbolic sizes and the memory promise."""
+
+import runpy
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import opwire
+from helpers.locations import ROOT
+
+_MODELS = runpy.run_path(str(ROOT / "benchmarks/onnx_models.py"))
+NAMES, model_path, random_inputs = map(
+    _MODELS.get, ["NAMES", "model_path", "random_inputs"]
+)
+
+pytestmark = pytest.mark.external
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("onnx")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_model_agrees_with_onnxruntime(name, folder):
+    import onnxruntime
+
+    path = model_path(folder, name, layers=2)
+    program, peer = opwire.from_onnx(path), onnxruntime.InferenceSession(path)
+    if path.parent == folder:
+        path.unlink()
+    is_symbolic = any(spec.symbols for spec in program.inputs.values())
+    assert is_symbolic != name.startswith("light")
+    first, second = (random_inputs(program.inputs, *n) for n in [(2, 33), (1, 7)])
+    specs = {key: opwire.TensorSpec(x.shape, x.dtype) for key, x in first.items()}
+    plan = opwire.plan(program, inputs=specs)
+    heavy = ("Conv", "Matmul", "Sdpa", "Pool", "Norm", "Gelu", "Softmax")
+    on_numpy = " ".join(step.op for step in plan.steps if step.runs == "numpy")
+    assert [word for word in heavy if word in on_numpy] == []
+
+    tracemalloc.start()
+    session = opwire.Session(program)
+    found = session.run(first)
+    used = tracemalloc.get_traced_memory()[1] + sum(x.nbytes for x in first.values())
+    tracemalloc.stop()
+    assert used <= plan.peak_memory_bytes <= 1.25 * used
+    for inputs, results in (first, found), (second, session.run(second)):
+        for ours, theirs in zip(results.values(), peer.run(None, inputs), strict=True):
+            np.testing.assert_allclose(
+                ours, theirs, 0, 1e-3 * abs(theirs).max(), strict=True
+            )
