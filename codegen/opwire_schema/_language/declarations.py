@@ -105,13 +105,15 @@ class Declarations:
         keys = reading.keys(node, name, ["enum", "values"], optional)
         numbers = _Numbering(self, name, "value", keys.get("enum"), keys)
         entries = list(self.named(keys.get("values"), name, "value"))
-        members = []
+        members, taken = [], {member.text for member, _ in entries}
         for member, value in entries:
             owner = f"{name}.{member.text}"
-            parts = reading.short_or_long(value, owner, "value", (*NAMING, *LIFETIME))
+            words = "also", *NAMING, *LIFETIME
+            parts = reading.short_or_long(value, owner, "value", words)
             common = self.common(member, parts, owner)
             number = numbers.take(parts.get("value"), owner, member.text)
-            members.append(Member(**common, value=number))
+            also = self.further_names(parts.get("also"), owner, taken)
+            members.append(Member(**common, value=number, also=also))
         names = [member.name for member in members]
         absent = reading.choice(keys.get("absent"), name, "value", names)
         is_listed = isinstance(keys.get("values"), Items)  # which is reported already
@@ -128,6 +130,20 @@ class Declarations:
             is_open=reading.flag(keys.get("open"), name, "'open'") or is_flags,
             is_flags=is_flags,
         )
+
+    def further_names(
+        self, node: Node | None, owner: str, taken: set[str]
+    ) -> tuple[str, ...]:
+        """Read an enum value's `also`, and add its names to those `taken`."""
+        names = []
+        for item in node.items if isinstance(node, Items) else [node] if node else []:
+            if (name := self.reading.name(item, owner)) in taken:
+                message = f"repeated value {name!r}; rename or remove one"
+                self.reading.report(item.at, owner, message)
+            elif name:
+                taken.add(name)
+                names.append(name)
+        return tuple(names)
 
     def union(self, key: Scalar, node: Node) -> Union:
         reading, name = self.reading, key.text

@@ -203,7 +203,8 @@ class _Defaults:
         if enum.is_open and isinstance(node, Scalar) and not is_name(node.text):
             number = self.reading.integer(node, owner, "default", enum.width)
             return None if number is None else names.get(number, number)
-        name = self.reading.choice(node, owner, enum.name, names.values())
+        first = {n: each.name for each in enum.members for n in (each.name, *each.also)}
+        name = first.get(self.reading.choice(node, owner, enum.name, first) or "")
         return None if name == enum.absent else name
 
     def record(self, node: Node, owner: str, record: Record) -> dict[str, object]:

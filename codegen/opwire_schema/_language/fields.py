@@ -12,7 +12,8 @@ from .reading import Reading
 from .tree import Node, Scalar
 from .type_reader import TypeReader
 
-_KEYS = ("default", "slot", "explicit", "count", "align", "key", *NAMING, *LIFETIME)
+_KEYS: tuple[str, ...] = ("default", "slot", "explicit", "count", "align", "key")
+_KEYS += ("nested", *NAMING, *LIFETIME)
 
 
 class FieldReader:
@@ -47,6 +48,7 @@ class FieldReader:
                 slot=slot,
                 is_explicit=is_explicit,
                 is_key=reading.flag(keys.get("key"), owner, "'key'"),
+                nested=reading.name(keys.get("nested"), owner),
                 align=align,
             )
             fields.append(field)

@@ -59,6 +59,7 @@ class Field(Declared):
     slot: int | None = None  # in its FlatBuffers table
     is_explicit: bool = False  # its default serves the wire alone
     is_key: bool = False  # FlatBuffers keeps lists of its record in its order
+    nested: str | None = None  # the root table of the FlatBuffer that its bytes hold
     # Packed: zeros follow it, up to a multiple of this. FlatBuffers: it starts at one.
     align: int = 1
     # Stored just before it: derived fields, which others name as their `count`.
@@ -146,6 +147,7 @@ class Union(Declared):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Member(Declared):
     value: int
+    also: tuple[str, ...] = ()  # further names, which are read and never written
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

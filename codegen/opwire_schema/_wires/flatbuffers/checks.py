@@ -48,6 +48,7 @@ def check(schema: Schema) -> Iterator[Finding]:
                 fault = _struct_fault(schema, field)
             else:
                 fault = _type_fault(field.type) or _default_fault(schema, field)
+            fault = fault or _nested_fault(schema, field)
             if fault := fault or _marking_fault(schema, record, field):
                 yield field.at, f"{record.name}.{field.name}", fault
 
@@ -158,6 +159,17 @@ def _struct_fault(schema: Schema, field: Field) -> str | None:
         return "an array needs at least one item"
     if field.slot is not None or field.default or field.is_explicit:
         return "a struct stores every field in order, so it has no slot or default"
+    return None
+
+
+def _nested_fault(schema: Schema, field: Field) -> str | None:
+    if not field.nested:
+        return None
+    if field.type not in (Bytes(), Optional(Bytes())):
+        return f"only bytes can hold a nested FlatBuffer, and this is {field.type}"
+    root = schema.types.get(field.nested)
+    if not isinstance(root, Record) or root.is_struct:
+        return f"a nested FlatBuffer's root is a declared table; {field.nested} is not"
     return None
 
 

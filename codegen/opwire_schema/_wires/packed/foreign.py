@@ -24,3 +24,5 @@ def flatbuffers_features(schema: Schema) -> Iterator[Finding]:
             yield record.at, record.name, f"'struct' or 'align' {_FOREIGN}"
         if key := record.key:
             yield key.at, f"{record.name}.{key.name}", f"'key' {_FOREIGN}"
+        for field in (each for each in record.fields if each.nested):
+            yield field.at, f"{record.name}.{field.name}", f"'nested' {_FOREIGN}"
