@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import TypedDict
 
 from .._base.problems import Location
+from .._model.bindings import LANGUAGES, Binding
 from .._model.numbers import U64
+from .bindings import read_bindings
 from .reading import Reading
 from .tree import Items, Node, Scalar
 
-NAMING = ("doc", "was")
+NAMING = ("doc", "was", *LANGUAGES)
 LIFETIME = ("since", "until", "deprecated")  # not for types
 
 
@@ -20,6 +22,7 @@ class Common(TypedDict):
     deprecated: str | None
     since: int | None
     until: int | None
+    bindings: tuple[Binding, ...]
 
 
 def read_common(
@@ -43,4 +46,5 @@ def read_common(
         "deprecated": reason and reason.strip(),
         "since": since,
         "until": until,
+        "bindings": read_bindings(reading, keys, owner),
     }

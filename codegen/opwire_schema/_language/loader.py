@@ -12,9 +12,11 @@ from _opwire_common.text import is_binary
 from .._base.limits import SCHEMA_BYTES, SCHEMA_FILES, TYPES, check_size
 from .._base.problems import SourceError, UserError
 from .._base.text import decode_text, read_bytes
+from .._model.bindings import LANGUAGES
 from .._model.schema import Declaration, Loading, Schema
 from .._model.types import PRIMITIVES, U8
 from .._wires import DEFAULT_WIRE, WIRES
+from .bindings import check_bindings, read_bindings
 from .checks import check
 from .declarations import Declarations
 from .defaults import with_defaults
@@ -75,7 +77,7 @@ class _Loader:
             raise SourceError(reading.problems)
 
         optional = ["wire", "doc", "imports", "magic", "version"]
-        optional += ["endian", "length", "overlong", "size_prefixed"]
+        optional += ["endian", "length", "overlong", "size_prefixed", *LANGUAGES]
         keys = reading.keys(tree, "", ["package", "root", "types"], optional)
         package = _package(reading, keys.get("package"))
         wire = reading.choice(keys.get("wire"), "", "wire", WIRES) or DEFAULT_WIRE
@@ -134,9 +136,11 @@ class _Loader:
             is_size_prefixed=is_prefixed or how.is_size_prefixed,
             includes=includes,
             loading=how,
+            bindings=read_bindings(reading, keys, "", reader.read),
         )
         schema = with_defaults(WIRES[wire].complete(schema), declarations)
         check(schema, reading, declarations.incomplete)
+        check_bindings(schema, reading)
         for finding in WIRES[wire].check(schema):
             reading.report(*finding)
         if reading.problems:

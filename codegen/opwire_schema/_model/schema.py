@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeAlias, TypeGuard, TypeVar
 
 from .._base.problems import Location
+from .bindings import Binding
 from .types import Integer, Named, Number, Optional, String, Type, unsized
 
 
@@ -25,6 +26,7 @@ class Declared:
     # Of a field, a variant or an enum's value: the first and last version to store it.
     since: int | None = None
     until: int | None = None
+    bindings: tuple[Binding, ...] = ()
 
     @property
     def is_versioned(self) -> bool:
@@ -257,6 +259,7 @@ class Schema:
     is_size_prefixed: bool = False  # a u32 before the file counts its bytes
     includes: tuple[str, ...] = ()  # further files whose types are its own
     loading: Loading = Loading()
+    bindings: tuple[Binding, ...] = ()
 
     def own_types(self) -> list[Declaration]:
         """The types that are declared in this file, or in one that it includes."""
