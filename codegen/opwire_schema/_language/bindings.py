@@ -63,7 +63,7 @@ def read_bindings(
 def check_bindings(schema: Schema, reading: Reading) -> None:
     """Report each key that stands on a kind of declaration that has no use for it."""
     for owner, holder in _holders(schema):
-        allowed = _ALLOWED.get(type(holder), ())
+        allowed = _ALLOWED[type(holder)]
         for each in holder.bindings:
             known = _KEYS[each.language]
             here = ", ".join(key for key in known if key in allowed) or "none"
@@ -84,8 +84,8 @@ def _holders(schema: Schema) -> Iterator[tuple[str, Schema | Declared]]:
     for each in schema.own_types():
         if isinstance(each, Union | Enum):
             yield each.name, each
-            parts = each.members if isinstance(each, Enum) else each.slots
-            yield from ((f"{each.name}.{part.name}", part) for part in parts)
+        if isinstance(each, Enum):
+            yield from ((f"{each.name}.{m.name}", m) for m in each.members)
         for record in classes_of(each):
             yield record.name, record
             yield from ((f"{record.name}.{f.name}", f) for f in record.fields)

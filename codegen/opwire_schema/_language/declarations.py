@@ -248,7 +248,7 @@ class Declarations:
         slots = []
         for key, value in self.named(node, union, "slot"):
             owner = f"{union}.{key.text}"
-            keys = reading.keys(value, owner, ["type", "unused"], NAMING)
+            keys = reading.keys(value, owner, ["type", "unused"], ["doc", "was"])
             common = self.common(key, keys, owner)
             numbers = self.types.numbers
             if name := reading.choice(keys.get("type"), owner, "slot type", numbers):
