@@ -5,14 +5,11 @@
 from . import _tables
 from . import _types as t
 from ._support import numbers as n
-from ._support import packed_legacy
 from ._support import packed_reader as wire
+from ._support import values as _values
 from ._support.cursor import Steps
 from ._support.engine import Buffer
 from ._support.packed_reader import Reader
-
-TABLE = _tables.TABLE
-__getattr__ = packed_legacy.functions(globals())
 
 
 @_tables.ENGINE.decoding
@@ -27,61 +24,36 @@ def deserialize(data: Buffer, *, lenient: bool = False) -> t.Graph:
     return r.whole(decode_Graph)
 
 
-blank_Graph = wire.blank(t.Graph)
-
-
 def decode_Graph(r: Reader) -> t.Graph:
-    value = blank_Graph()
-    value.nodes = r.items(decode_Node, "nodes")
-    value.__class__ = t.Graph
-    return value
-
-
-blank_Node = wire.blank(t.Node)
+    nodes_ = r.items(decode_Node, "nodes")
+    return _values.new(t.Graph, nodes_)
 
 
 def decode_Node(r: Reader) -> t.Node:
-    value = blank_Node()
-    value.id = r.number(n.U32, "id")
-    value.op = decode_Op(r, "op")
-    value.inputs = r.strings("inputs")
-    value.outputs = r.strings("outputs")
-    value.backend_hint = decode_BackendHint(r, "backend_hint")
-    value.__class__ = t.Node
-    return value
-
-
-blank_FixedLength = wire.blank(t.FixedLength)
+    id_ = r.number(n.U32, "id")
+    op_ = decode_Op(r, "op")
+    inputs_ = r.strings("inputs")
+    outputs_ = r.strings("outputs")
+    backend_hint_ = decode_BackendHint(r, "backend_hint")
+    return _values.new(t.Node, id_, op_, inputs_, outputs_, backend_hint_)
 
 
 def decode_FixedLength(r: Reader) -> t.FixedLength:
-    value = blank_FixedLength()
-    value.value = r.number(n.I64, "value")
-    value.__class__ = t.FixedLength
-    return value
-
-
-blank_AxisLength = wire.blank(t.AxisLength)
+    value_ = r.number(n.I64, "value")
+    return _values.new(t.FixedLength, value_)
 
 
 def decode_AxisLength(r: Reader) -> t.AxisLength:
-    value = blank_AxisLength()
-    value.like, value.axis = r.numbers(_tables.run_of_AxisLength)
-    value.__class__ = t.AxisLength
-    return value
-
-
-blank_DerivedLength = wire.blank(t.DerivedLength)
+    like_, axis_ = r.numbers(_tables.run_of_AxisLength)
+    return _values.new(t.AxisLength, like_, axis_)
 
 
 def decode_DerivedLength(r: Reader) -> Steps[t.DerivedLength]:
     r.enter_variant("DerivedLength")
-    value = blank_DerivedLength()
-    value.function = decode_LengthFunction(r, "function")
-    value.a = yield "a", decode_Length
-    value.b = yield "b", decode_Length
-    value.__class__ = t.DerivedLength
-    return value
+    function_ = decode_LengthFunction(r, "function")
+    a_ = yield "a", decode_Length
+    b_ = yield "b", decode_Length
+    return _values.new(t.DerivedLength, function_, a_, b_)
 
 
 decode_Length = wire.union(
@@ -95,712 +67,399 @@ decode_Length = wire.union(
 )
 
 
-blank_Transpose = wire.blank(t.Transpose)
-
-
 def decode_Transpose(r: Reader) -> t.Transpose:
-    value = blank_Transpose()
-    value.perm = r.vector(n.U32, "perm")
-    value.__class__ = t.Transpose
-    return value
-
-
-blank_Reshape = wire.blank(t.Reshape)
+    perm_ = r.vector(n.U32, "perm")
+    return _values.new(t.Transpose, perm_)
 
 
 def decode_Reshape(r: Reader) -> t.Reshape:
-    value = blank_Reshape()
-    value.shape = r.vector(n.I64, "shape")
-    value.__class__ = t.Reshape
-    return value
-
-
-blank_Permute = wire.blank(t.Permute)
+    shape_ = r.vector(n.I64, "shape")
+    return _values.new(t.Reshape, shape_)
 
 
 def decode_Permute(r: Reader) -> t.Permute:
-    value = blank_Permute()
-    value.dims = r.vector(n.U32, "dims")
-    value.__class__ = t.Permute
-    return value
-
-
-blank_Concat = wire.blank(t.Concat)
+    dims_ = r.vector(n.U32, "dims")
+    return _values.new(t.Permute, dims_)
 
 
 def decode_Concat(r: Reader) -> t.Concat:
-    value = blank_Concat()
-    value.axis = r.number(n.U32, "axis")
-    value.__class__ = t.Concat
-    return value
-
-
-blank_Split = wire.blank(t.Split)
+    axis_ = r.number(n.U32, "axis")
+    return _values.new(t.Concat, axis_)
 
 
 def decode_Split(r: Reader) -> t.Split:
-    value = blank_Split()
-    value.axis = r.number(n.U32, "axis")
-    value.sizes = r.vector(n.U32, "sizes")
-    value.__class__ = t.Split
-    return value
-
-
-blank_Chunk = wire.blank(t.Chunk)
+    axis_ = r.number(n.U32, "axis")
+    sizes_ = r.vector(n.U32, "sizes")
+    return _values.new(t.Split, axis_, sizes_)
 
 
 def decode_Chunk(r: Reader) -> t.Chunk:
-    value = blank_Chunk()
-    value.axis, value.chunks = r.numbers(_tables.run_of_Chunk)
-    value.__class__ = t.Chunk
-    return value
-
-
-blank_Clamp = wire.blank(t.Clamp)
+    axis_, chunks_ = r.numbers(_tables.run_of_Chunk)
+    return _values.new(t.Chunk, axis_, chunks_)
 
 
 def decode_Clamp(r: Reader) -> t.Clamp:
-    value = blank_Clamp()
-    value.min = r.optional(lambda r: r.number(n.F32), "min")
-    value.max = r.optional(lambda r: r.number(n.F32), "max")
-    value.__class__ = t.Clamp
-    return value
-
-
-blank_NanToNum = wire.blank(t.NanToNum)
+    min_ = r.optional(lambda r: r.number(n.F32), "min")
+    max_ = r.optional(lambda r: r.number(n.F32), "max")
+    return _values.new(t.Clamp, min_, max_)
 
 
 def decode_NanToNum(r: Reader) -> t.NanToNum:
-    value = blank_NanToNum()
-    value.nan, value.posinf, value.neginf = r.numbers(_tables.run_of_NanToNum)
-    value.__class__ = t.NanToNum
-    return value
-
-
-blank_Sdpa = wire.blank(t.Sdpa)
+    nan_, posinf_, neginf_ = r.numbers(_tables.run_of_NanToNum)
+    return _values.new(t.NanToNum, nan_, posinf_, neginf_)
 
 
 def decode_Sdpa(r: Reader) -> t.Sdpa:
-    value = blank_Sdpa()
-    value.num_heads, value.kv_heads, value.head_dim = r.numbers(_tables.run_of_Sdpa)
-    value.causal = r.boolean("causal")
-    value.__class__ = t.Sdpa
-    return value
-
-
-blank_SdpaCross = wire.blank(t.SdpaCross)
+    num_heads_, kv_heads_, head_dim_ = r.numbers(_tables.run_of_Sdpa)
+    causal_ = r.boolean("causal")
+    return _values.new(t.Sdpa, num_heads_, kv_heads_, head_dim_, causal_)
 
 
 def decode_SdpaCross(r: Reader) -> t.SdpaCross:
-    value = blank_SdpaCross()
-    value.num_heads, value.head_dim = r.numbers(_tables.run_of_SdpaCross)
-    value.__class__ = t.SdpaCross
-    return value
-
-
-blank_SdpaWindow = wire.blank(t.SdpaWindow)
+    num_heads_, head_dim_ = r.numbers(_tables.run_of_SdpaCross)
+    return _values.new(t.SdpaCross, num_heads_, head_dim_)
 
 
 def decode_SdpaWindow(r: Reader) -> t.SdpaWindow:
-    value = blank_SdpaWindow()
-    value.num_heads, value.head_dim, value.window_size = r.numbers(
-        _tables.run_of_SdpaWindow
-    )
-    value.__class__ = t.SdpaWindow
-    return value
-
-
-blank_KvCompress = wire.blank(t.KvCompress)
+    num_heads_, head_dim_, window_size_ = r.numbers(_tables.run_of_SdpaWindow)
+    return _values.new(t.SdpaWindow, num_heads_, head_dim_, window_size_)
 
 
 def decode_KvCompress(r: Reader) -> t.KvCompress:
-    value = blank_KvCompress()
-    value.head_dim, value.bits = r.numbers(_tables.run_of_KvCompress)
-    value.__class__ = t.KvCompress
-    return value
-
-
-blank_KvDecompress = wire.blank(t.KvDecompress)
+    head_dim_, bits_ = r.numbers(_tables.run_of_KvCompress)
+    return _values.new(t.KvCompress, head_dim_, bits_)
 
 
 def decode_KvDecompress(r: Reader) -> t.KvDecompress:
-    value = blank_KvDecompress()
-    value.head_dim, value.bits = r.numbers(_tables.run_of_KvDecompress)
-    value.__class__ = t.KvDecompress
-    return value
-
-
-blank_Rope = wire.blank(t.Rope)
+    head_dim_, bits_ = r.numbers(_tables.run_of_KvDecompress)
+    return _values.new(t.KvDecompress, head_dim_, bits_)
 
 
 def decode_Rope(r: Reader) -> t.Rope:
-    value = blank_Rope()
-    value.head_dim, value.rope_dim, value.base = r.numbers(_tables.run_of_Rope)
-    value.__class__ = t.Rope
-    return value
-
-
-blank_SinusoidalEmbed = wire.blank(t.SinusoidalEmbed)
+    head_dim_, rope_dim_, base_ = r.numbers(_tables.run_of_Rope)
+    return _values.new(t.Rope, head_dim_, rope_dim_, base_)
 
 
 def decode_SinusoidalEmbed(r: Reader) -> t.SinusoidalEmbed:
-    value = blank_SinusoidalEmbed()
-    value.dim = r.number(n.U32, "dim")
-    value.__class__ = t.SinusoidalEmbed
-    return value
-
-
-blank_RelativePosEmbedding = wire.blank(t.RelativePosEmbedding)
+    dim_ = r.number(n.U32, "dim")
+    return _values.new(t.SinusoidalEmbed, dim_)
 
 
 def decode_RelativePosEmbedding(r: Reader) -> t.RelativePosEmbedding:
-    value = blank_RelativePosEmbedding()
-    value.num_buckets = r.number(n.U32, "num_buckets")
-    value.__class__ = t.RelativePosEmbedding
-    return value
-
-
-blank_RmsNorm = wire.blank(t.RmsNorm)
+    num_buckets_ = r.number(n.U32, "num_buckets")
+    return _values.new(t.RelativePosEmbedding, num_buckets_)
 
 
 def decode_RmsNorm(r: Reader) -> t.RmsNorm:
-    value = blank_RmsNorm()
-    value.eps = r.number(n.F32, "eps")
-    value.__class__ = t.RmsNorm
-    return value
-
-
-blank_LayerNorm = wire.blank(t.LayerNorm)
+    eps_ = r.number(n.F32, "eps")
+    return _values.new(t.RmsNorm, eps_)
 
 
 def decode_LayerNorm(r: Reader) -> t.LayerNorm:
-    value = blank_LayerNorm()
-    value.eps = r.number(n.F32, "eps")
-    value.__class__ = t.LayerNorm
-    return value
-
-
-blank_BatchNorm = wire.blank(t.BatchNorm)
+    eps_ = r.number(n.F32, "eps")
+    return _values.new(t.LayerNorm, eps_)
 
 
 def decode_BatchNorm(r: Reader) -> t.BatchNorm:
-    value = blank_BatchNorm()
-    value.eps, value.momentum = r.numbers(_tables.run_of_BatchNorm)
-    value.__class__ = t.BatchNorm
-    return value
-
-
-blank_GroupNorm = wire.blank(t.GroupNorm)
+    eps_, momentum_ = r.numbers(_tables.run_of_BatchNorm)
+    return _values.new(t.BatchNorm, eps_, momentum_)
 
 
 def decode_GroupNorm(r: Reader) -> t.GroupNorm:
-    value = blank_GroupNorm()
-    value.num_groups, value.eps = r.numbers(_tables.run_of_GroupNorm)
-    value.__class__ = t.GroupNorm
-    return value
-
-
-blank_InstanceNorm = wire.blank(t.InstanceNorm)
+    num_groups_, eps_ = r.numbers(_tables.run_of_GroupNorm)
+    return _values.new(t.GroupNorm, num_groups_, eps_)
 
 
 def decode_InstanceNorm(r: Reader) -> t.InstanceNorm:
-    value = blank_InstanceNorm()
-    value.eps = r.number(n.F32, "eps")
-    value.__class__ = t.InstanceNorm
-    return value
-
-
-blank_Gelu = wire.blank(t.Gelu)
+    eps_ = r.number(n.F32, "eps")
+    return _values.new(t.InstanceNorm, eps_)
 
 
 def decode_Gelu(r: Reader) -> t.Gelu:
-    value = blank_Gelu()
-    value.approximate = r.boolean("approximate")
-    value.__class__ = t.Gelu
-    return value
-
-
-blank_LeakyRelu = wire.blank(t.LeakyRelu)
+    approximate_ = r.boolean("approximate")
+    return _values.new(t.Gelu, approximate_)
 
 
 def decode_LeakyRelu(r: Reader) -> t.LeakyRelu:
-    value = blank_LeakyRelu()
-    value.slope = r.number(n.F32, "slope")
-    value.__class__ = t.LeakyRelu
-    return value
-
-
-blank_Softmax = wire.blank(t.Softmax)
+    slope_ = r.number(n.F32, "slope")
+    return _values.new(t.LeakyRelu, slope_)
 
 
 def decode_Softmax(r: Reader) -> t.Softmax:
-    value = blank_Softmax()
-    value.dim = r.number(n.I32, "dim")
-    value.__class__ = t.Softmax
-    return value
-
-
-blank_Conv1d = wire.blank(t.Conv1d)
+    dim_ = r.number(n.I32, "dim")
+    return _values.new(t.Softmax, dim_)
 
 
 def decode_Conv1d(r: Reader) -> t.Conv1d:
-    value = blank_Conv1d()
-    value.kernel, value.stride, value.padding, value.dilation, value.groups = r.numbers(
-        _tables.run_of_Conv1d
-    )
-    value.__class__ = t.Conv1d
-    return value
-
-
-blank_Conv2d = wire.blank(t.Conv2d)
+    kernel_, stride_, padding_, dilation_, groups_ = r.numbers(_tables.run_of_Conv1d)
+    return _values.new(t.Conv1d, kernel_, stride_, padding_, dilation_, groups_)
 
 
 def decode_Conv2d(r: Reader) -> t.Conv2d:
-    value = blank_Conv2d()
-    value.kernel = r.vector(n.U32, "kernel", length=2)
-    value.stride = r.vector(n.U32, "stride", length=2)
-    value.padding = r.vector(n.U32, "padding", length=2)
-    value.dilation = r.vector(n.U32, "dilation", length=2)
-    value.groups = r.number(n.U32, "groups")
-    value.__class__ = t.Conv2d
-    return value
-
-
-blank_Conv3d = wire.blank(t.Conv3d)
+    kernel_ = r.vector(n.U32, "kernel", length=2)
+    stride_ = r.vector(n.U32, "stride", length=2)
+    padding_ = r.vector(n.U32, "padding", length=2)
+    dilation_ = r.vector(n.U32, "dilation", length=2)
+    groups_ = r.number(n.U32, "groups")
+    return _values.new(t.Conv2d, kernel_, stride_, padding_, dilation_, groups_)
 
 
 def decode_Conv3d(r: Reader) -> t.Conv3d:
-    value = blank_Conv3d()
-    value.kernel = r.vector(n.U32, "kernel", length=3)
-    value.stride = r.vector(n.U32, "stride", length=3)
-    value.padding = r.vector(n.U32, "padding", length=3)
-    value.dilation = r.vector(n.U32, "dilation", length=3)
-    value.groups = r.number(n.U32, "groups")
-    value.__class__ = t.Conv3d
-    return value
-
-
-blank_ConvTranspose2d = wire.blank(t.ConvTranspose2d)
+    kernel_ = r.vector(n.U32, "kernel", length=3)
+    stride_ = r.vector(n.U32, "stride", length=3)
+    padding_ = r.vector(n.U32, "padding", length=3)
+    dilation_ = r.vector(n.U32, "dilation", length=3)
+    groups_ = r.number(n.U32, "groups")
+    return _values.new(t.Conv3d, kernel_, stride_, padding_, dilation_, groups_)
 
 
 def decode_ConvTranspose2d(r: Reader) -> t.ConvTranspose2d:
-    value = blank_ConvTranspose2d()
-    value.kernel = r.vector(n.U32, "kernel", length=2)
-    value.stride = r.vector(n.U32, "stride", length=2)
-    value.padding = r.vector(n.U32, "padding", length=2)
-    value.__class__ = t.ConvTranspose2d
-    return value
-
-
-blank_CausalConv1d = wire.blank(t.CausalConv1d)
+    kernel_ = r.vector(n.U32, "kernel", length=2)
+    stride_ = r.vector(n.U32, "stride", length=2)
+    padding_ = r.vector(n.U32, "padding", length=2)
+    return _values.new(t.ConvTranspose2d, kernel_, stride_, padding_)
 
 
 def decode_CausalConv1d(r: Reader) -> t.CausalConv1d:
-    value = blank_CausalConv1d()
-    value.kernel = r.number(n.U32, "kernel")
-    value.__class__ = t.CausalConv1d
-    return value
-
-
-blank_DepthwiseConv = wire.blank(t.DepthwiseConv)
+    kernel_ = r.number(n.U32, "kernel")
+    return _values.new(t.CausalConv1d, kernel_)
 
 
 def decode_DepthwiseConv(r: Reader) -> t.DepthwiseConv:
-    value = blank_DepthwiseConv()
-    value.kernel, value.stride = r.numbers(_tables.run_of_DepthwiseConv)
-    value.__class__ = t.DepthwiseConv
-    return value
-
-
-blank_Pool = wire.blank(t.Pool)
+    kernel_, stride_ = r.numbers(_tables.run_of_DepthwiseConv)
+    return _values.new(t.DepthwiseConv, kernel_, stride_)
 
 
 def decode_Pool(r: Reader) -> t.Pool:
-    value = blank_Pool()
-    value.mode = decode_PoolMode(r, "mode")
-    value.kernel = r.vector(n.U32, "kernel", length=2)
-    value.stride = r.vector(n.U32, "stride", length=2)
-    value.padding = r.vector(n.U32, "padding", length=2)
-    value.__class__ = t.Pool
-    return value
-
-
-blank_Interpolate = wire.blank(t.Interpolate)
+    mode_ = decode_PoolMode(r, "mode")
+    kernel_ = r.vector(n.U32, "kernel", length=2)
+    stride_ = r.vector(n.U32, "stride", length=2)
+    padding_ = r.vector(n.U32, "padding", length=2)
+    return _values.new(t.Pool, mode_, kernel_, stride_, padding_)
 
 
 def decode_Interpolate(r: Reader) -> t.Interpolate:
-    value = blank_Interpolate()
-    value.mode = decode_InterpolateMode(r, "mode")
-    value.scale = r.number(n.F32, "scale")
-    value.__class__ = t.Interpolate
-    return value
-
-
-blank_PixelShuffle = wire.blank(t.PixelShuffle)
+    mode_ = decode_InterpolateMode(r, "mode")
+    scale_ = r.number(n.F32, "scale")
+    return _values.new(t.Interpolate, mode_, scale_)
 
 
 def decode_PixelShuffle(r: Reader) -> t.PixelShuffle:
-    value = blank_PixelShuffle()
-    value.upscale_factor = r.number(n.U32, "upscale_factor")
-    value.__class__ = t.PixelShuffle
-    return value
-
-
-blank_PixelUnshuffle = wire.blank(t.PixelUnshuffle)
+    upscale_factor_ = r.number(n.U32, "upscale_factor")
+    return _values.new(t.PixelShuffle, upscale_factor_)
 
 
 def decode_PixelUnshuffle(r: Reader) -> t.PixelUnshuffle:
-    value = blank_PixelUnshuffle()
-    value.downscale_factor = r.number(n.U32, "downscale_factor")
-    value.__class__ = t.PixelUnshuffle
-    return value
-
-
-blank_PatchEmbed = wire.blank(t.PatchEmbed)
+    downscale_factor_ = r.number(n.U32, "downscale_factor")
+    return _values.new(t.PixelUnshuffle, downscale_factor_)
 
 
 def decode_PatchEmbed(r: Reader) -> t.PatchEmbed:
-    value = blank_PatchEmbed()
-    value.patch_size = r.number(n.U32, "patch_size")
-    value.__class__ = t.PatchEmbed
-    return value
-
-
-blank_Quantize = wire.blank(t.Quantize)
+    patch_size_ = r.number(n.U32, "patch_size")
+    return _values.new(t.PatchEmbed, patch_size_)
 
 
 def decode_Quantize(r: Reader) -> t.Quantize:
-    value = blank_Quantize()
-    value.dtype = decode_DType(r, "dtype")
-    value.__class__ = t.Quantize
-    return value
-
-
-blank_Sample = wire.blank(t.Sample)
+    dtype_ = decode_DType(r, "dtype")
+    return _values.new(t.Quantize, dtype_)
 
 
 def decode_Sample(r: Reader) -> t.Sample:
-    value = blank_Sample()
-    value.method = decode_SampleMethod(r, "method")
-    value.__class__ = t.Sample
-    return value
-
-
-blank_LoraApply = wire.blank(t.LoraApply)
+    method_ = decode_SampleMethod(r, "method")
+    return _values.new(t.Sample, method_)
 
 
 def decode_LoraApply(r: Reader) -> t.LoraApply:
-    value = blank_LoraApply()
-    value.rank, value.alpha = r.numbers(_tables.run_of_LoraApply)
-    value.__class__ = t.LoraApply
-    return value
-
-
-blank_FusedNormMatmul = wire.blank(t.FusedNormMatmul)
+    rank_, alpha_ = r.numbers(_tables.run_of_LoraApply)
+    return _values.new(t.LoraApply, rank_, alpha_)
 
 
 def decode_FusedNormMatmul(r: Reader) -> t.FusedNormMatmul:
-    value = blank_FusedNormMatmul()
-    value.eps = r.number(n.F32, "eps")
-    value.__class__ = t.FusedNormMatmul
-    return value
-
-
-blank_FusedSkipNorm = wire.blank(t.FusedSkipNorm)
+    eps_ = r.number(n.F32, "eps")
+    return _values.new(t.FusedNormMatmul, eps_)
 
 
 def decode_FusedSkipNorm(r: Reader) -> t.FusedSkipNorm:
-    value = blank_FusedSkipNorm()
-    value.eps = r.number(n.F32, "eps")
-    value.__class__ = t.FusedSkipNorm
-    return value
-
-
-blank_FlashAttention = wire.blank(t.FlashAttention)
+    eps_ = r.number(n.F32, "eps")
+    return _values.new(t.FusedSkipNorm, eps_)
 
 
 def decode_FlashAttention(r: Reader) -> t.FlashAttention:
-    value = blank_FlashAttention()
-    value.num_heads, value.kv_heads, value.head_dim = r.numbers(
-        _tables.run_of_FlashAttention
-    )
-    value.__class__ = t.FlashAttention
-    return value
-
-
-blank_Argmax = wire.blank(t.Argmax)
+    num_heads_, kv_heads_, head_dim_ = r.numbers(_tables.run_of_FlashAttention)
+    return _values.new(t.FlashAttention, num_heads_, kv_heads_, head_dim_)
 
 
 def decode_Argmax(r: Reader) -> t.Argmax:
-    value = blank_Argmax()
-    value.dim = r.number(n.I32, "dim")
-    value.__class__ = t.Argmax
-    return value
-
-
-blank_SdpaSliding = wire.blank(t.SdpaSliding)
+    dim_ = r.number(n.I32, "dim")
+    return _values.new(t.Argmax, dim_)
 
 
 def decode_SdpaSliding(r: Reader) -> t.SdpaSliding:
-    value = blank_SdpaSliding()
-    value.num_heads, value.kv_heads, value.head_dim, value.window = r.numbers(
-        _tables.run_of_SdpaSliding
-    )
-    value.__class__ = t.SdpaSliding
-    return value
-
-
-blank_ReshapeLike = wire.blank(t.ReshapeLike)
+    num_heads_, kv_heads_, head_dim_, window_ = r.numbers(_tables.run_of_SdpaSliding)
+    return _values.new(t.SdpaSliding, num_heads_, kv_heads_, head_dim_, window_)
 
 
 def decode_ReshapeLike(r: Reader) -> t.ReshapeLike:
-    value = blank_ReshapeLike()
-    value.shape = r.vector(n.I64, "shape")
-    value.axes = r.vector(n.U32, "axes")
-    value.__class__ = t.ReshapeLike
-    return value
-
-
-blank_Unary = wire.blank(t.Unary)
+    shape_ = r.vector(n.I64, "shape")
+    axes_ = r.vector(n.U32, "axes")
+    return _values.new(t.ReshapeLike, shape_, axes_)
 
 
 def decode_Unary(r: Reader) -> t.Unary:
-    value = blank_Unary()
-    value.function = decode_UnaryFunction(r, "function")
-    value.__class__ = t.Unary
-    return value
-
-
-blank_Binary = wire.blank(t.Binary)
+    function_ = decode_UnaryFunction(r, "function")
+    return _values.new(t.Unary, function_)
 
 
 def decode_Binary(r: Reader) -> t.Binary:
-    value = blank_Binary()
-    value.function = decode_BinaryFunction(r, "function")
-    value.__class__ = t.Binary
-    return value
-
-
-blank_Cast = wire.blank(t.Cast)
+    function_ = decode_BinaryFunction(r, "function")
+    return _values.new(t.Binary, function_)
 
 
 def decode_Cast(r: Reader) -> t.Cast:
-    value = blank_Cast()
-    value.dtype = decode_ScalarType(r, "dtype")
-    value.__class__ = t.Cast
-    return value
-
-
-blank_Reduce = wire.blank(t.Reduce)
+    dtype_ = decode_ScalarType(r, "dtype")
+    return _values.new(t.Cast, dtype_)
 
 
 def decode_Reduce(r: Reader) -> t.Reduce:
-    value = blank_Reduce()
-    value.function = decode_Reduction(r, "function")
-    value.axes = r.vector(n.I32, "axes")
-    value.keepdims = r.boolean("keepdims")
-    value.__class__ = t.Reduce
-    return value
-
-
-blank_Cumsum = wire.blank(t.Cumsum)
+    function_ = decode_Reduction(r, "function")
+    axes_ = r.vector(n.I32, "axes")
+    keepdims_ = r.boolean("keepdims")
+    return _values.new(t.Reduce, function_, axes_, keepdims_)
 
 
 def decode_Cumsum(r: Reader) -> t.Cumsum:
-    value = blank_Cumsum()
-    value.axis = r.number(n.I32, "axis")
-    value.__class__ = t.Cumsum
-    return value
-
-
-blank_TopValues = wire.blank(t.TopValues)
+    axis_ = r.number(n.I32, "axis")
+    return _values.new(t.Cumsum, axis_)
 
 
 def decode_TopValues(r: Reader) -> t.TopValues:
-    value = blank_TopValues()
-    value.k, value.axis = r.numbers(_tables.run_of_TopValues)
-    value.largest = r.boolean("largest")
-    value.__class__ = t.TopValues
-    return value
-
-
-blank_Lengths = wire.blank(t.Lengths)
+    k_, axis_ = r.numbers(_tables.run_of_TopValues)
+    largest_ = r.boolean("largest")
+    return _values.new(t.TopValues, k_, axis_, largest_)
 
 
 def decode_Lengths(r: Reader) -> t.Lengths:
-    value = blank_Lengths()
-    value.values = r.descend("values", lambda r: r.deep_items(decode_Length))
-    value.__class__ = t.Lengths
-    return value
-
-
-blank_Iota = wire.blank(t.Iota)
+    values_ = r.descend("values", lambda r: r.deep_items(decode_Length))
+    return _values.new(t.Lengths, values_)
 
 
 def decode_Iota(r: Reader) -> t.Iota:
-    value = blank_Iota()
-    value.length = r.descend("length", decode_Length)
-    value.__class__ = t.Iota
-    return value
-
-
-blank_Broadcast = wire.blank(t.Broadcast)
+    length_ = r.descend("length", decode_Length)
+    return _values.new(t.Iota, length_)
 
 
 def decode_Broadcast(r: Reader) -> t.Broadcast:
-    value = blank_Broadcast()
-    value.shape = r.descend("shape", lambda r: r.deep_items(decode_Length))
-    value.__class__ = t.Broadcast
-    return value
-
-
-blank_StridedSlice = wire.blank(t.StridedSlice)
+    shape_ = r.descend("shape", lambda r: r.deep_items(decode_Length))
+    return _values.new(t.Broadcast, shape_)
 
 
 def decode_StridedSlice(r: Reader) -> t.StridedSlice:
-    value = blank_StridedSlice()
-    value.starts = r.descend("starts", lambda r: r.deep_items(decode_Length))
-    value.steps = r.vector(n.I64, "steps")
-    value.shape = r.descend("shape", lambda r: r.deep_items(decode_Length))
-    value.__class__ = t.StridedSlice
-    return value
-
-
-blank_Gather = wire.blank(t.Gather)
+    starts_ = r.descend("starts", lambda r: r.deep_items(decode_Length))
+    steps_ = r.vector(n.I64, "steps")
+    shape_ = r.descend("shape", lambda r: r.deep_items(decode_Length))
+    return _values.new(t.StridedSlice, starts_, steps_, shape_)
 
 
 def decode_Gather(r: Reader) -> t.Gather:
-    value = blank_Gather()
-    value.axis = r.number(n.I32, "axis")
-    value.__class__ = t.Gather
-    return value
-
-
-blank_GatherElements = wire.blank(t.GatherElements)
+    axis_ = r.number(n.I32, "axis")
+    return _values.new(t.Gather, axis_)
 
 
 def decode_GatherElements(r: Reader) -> t.GatherElements:
-    value = blank_GatherElements()
-    value.axis = r.number(n.I32, "axis")
-    value.__class__ = t.GatherElements
-    return value
-
-
-blank_GatherNd = wire.blank(t.GatherNd)
+    axis_ = r.number(n.I32, "axis")
+    return _values.new(t.GatherElements, axis_)
 
 
 def decode_GatherNd(r: Reader) -> t.GatherNd:
-    value = blank_GatherNd()
-    value.batch_axes = r.number(n.U32, "batch_axes")
-    value.__class__ = t.GatherNd
-    return value
-
-
-blank_ScatterNd = wire.blank(t.ScatterNd)
+    batch_axes_ = r.number(n.U32, "batch_axes")
+    return _values.new(t.GatherNd, batch_axes_)
 
 
 def decode_ScatterNd(r: Reader) -> t.ScatterNd:
-    value = blank_ScatterNd()
-    value.function = r.optional(decode_Reduction, "function")
-    value.__class__ = t.ScatterNd
-    return value
-
-
-blank_PadAxes = wire.blank(t.PadAxes)
+    function_ = r.optional(decode_Reduction, "function")
+    return _values.new(t.ScatterNd, function_)
 
 
 def decode_PadAxes(r: Reader) -> t.PadAxes:
-    value = blank_PadAxes()
-    value.before = r.vector(n.U32, "before")
-    value.after = r.vector(n.U32, "after")
-    value.mode = decode_PadMode(r, "mode")
-    value.__class__ = t.PadAxes
-    return value
-
-
-blank_Conv = wire.blank(t.Conv)
+    before_ = r.vector(n.U32, "before")
+    after_ = r.vector(n.U32, "after")
+    mode_ = decode_PadMode(r, "mode")
+    return _values.new(t.PadAxes, before_, after_, mode_)
 
 
 def decode_Conv(r: Reader) -> t.Conv:
-    value = blank_Conv()
-    value.stride = r.vector(n.U32, "stride")
-    value.before = r.vector(n.U32, "before")
-    value.after = r.vector(n.U32, "after")
-    value.dilation = r.vector(n.U32, "dilation")
-    value.groups = r.number(n.U32, "groups")
-    value.__class__ = t.Conv
-    return value
-
-
-blank_PoolNd = wire.blank(t.PoolNd)
+    stride_ = r.vector(n.U32, "stride")
+    before_ = r.vector(n.U32, "before")
+    after_ = r.vector(n.U32, "after")
+    dilation_ = r.vector(n.U32, "dilation")
+    groups_ = r.number(n.U32, "groups")
+    return _values.new(t.Conv, stride_, before_, after_, dilation_, groups_)
 
 
 def decode_PoolNd(r: Reader) -> t.PoolNd:
-    value = blank_PoolNd()
-    value.mode = decode_PoolMode(r, "mode")
-    value.kernel = r.vector(n.U32, "kernel")
-    value.stride = r.vector(n.U32, "stride")
-    value.before = r.vector(n.U32, "before")
-    value.after = r.vector(n.U32, "after")
-    value.dilation = r.vector(n.U32, "dilation")
-    value.ceil = r.boolean("ceil")
-    value.counts_padding = r.boolean("counts_padding")
-    value.__class__ = t.PoolNd
-    return value
-
-
-blank_Resize = wire.blank(t.Resize)
+    mode_ = decode_PoolMode(r, "mode")
+    kernel_ = r.vector(n.U32, "kernel")
+    stride_ = r.vector(n.U32, "stride")
+    before_ = r.vector(n.U32, "before")
+    after_ = r.vector(n.U32, "after")
+    dilation_ = r.vector(n.U32, "dilation")
+    ceil_ = r.boolean("ceil")
+    counts_padding_ = r.boolean("counts_padding")
+    return _values.new(
+        t.PoolNd,
+        mode_,
+        kernel_,
+        stride_,
+        before_,
+        after_,
+        dilation_,
+        ceil_,
+        counts_padding_,
+    )
 
 
 def decode_Resize(r: Reader) -> t.Resize:
-    value = blank_Resize()
-    value.axis = r.number(n.I32, "axis")
-    value.length = r.descend("length", decode_Length)
-    value.filter = decode_ResizeFilter(r, "filter")
-    value.grid = decode_ResizeGrid(r, "grid")
-    value.scale = r.optional(lambda r: r.number(n.F32), "scale")
-    value.antialias = r.boolean("antialias")
-    value.excludes_outside = r.boolean("excludes_outside")
-    value.cubic_a = r.number(n.F32, "cubic_a")
-    value.region = r.vector(n.F32, "region", length=2)
-    value.fill = r.number(n.F32, "fill")
-    value.__class__ = t.Resize
-    return value
-
-
-blank_LocalResponseNorm = wire.blank(t.LocalResponseNorm)
+    axis_ = r.number(n.I32, "axis")
+    length_ = r.descend("length", decode_Length)
+    filter_ = decode_ResizeFilter(r, "filter")
+    grid_ = decode_ResizeGrid(r, "grid")
+    scale_ = r.optional(lambda r: r.number(n.F32), "scale")
+    antialias_ = r.boolean("antialias")
+    excludes_outside_ = r.boolean("excludes_outside")
+    cubic_a_ = r.number(n.F32, "cubic_a")
+    region_ = r.vector(n.F32, "region", length=2)
+    fill_ = r.number(n.F32, "fill")
+    return _values.new(
+        t.Resize,
+        axis_,
+        length_,
+        filter_,
+        grid_,
+        scale_,
+        antialias_,
+        excludes_outside_,
+        cubic_a_,
+        region_,
+        fill_,
+    )
 
 
 def decode_LocalResponseNorm(r: Reader) -> t.LocalResponseNorm:
-    value = blank_LocalResponseNorm()
-    value.size, value.alpha, value.beta, value.bias = r.numbers(
-        _tables.run_of_LocalResponseNorm
-    )
-    value.__class__ = t.LocalResponseNorm
-    return value
-
-
-blank_SdpaScaled = wire.blank(t.SdpaScaled)
+    size_, alpha_, beta_, bias_ = r.numbers(_tables.run_of_LocalResponseNorm)
+    return _values.new(t.LocalResponseNorm, size_, alpha_, beta_, bias_)
 
 
 def decode_SdpaScaled(r: Reader) -> t.SdpaScaled:
-    value = blank_SdpaScaled()
-    value.scale = r.number(n.F32, "scale")
-    value.zeroes_nan = r.boolean("zeroes_nan")
-    value.__class__ = t.SdpaScaled
-    return value
-
-
-blank_Custom = wire.blank(t.Custom)
+    scale_ = r.number(n.F32, "scale")
+    zeroes_nan_ = r.boolean("zeroes_nan")
+    return _values.new(t.SdpaScaled, scale_, zeroes_nan_)
 
 
 def decode_Custom(r: Reader) -> t.Custom:
-    value = blank_Custom()
-    value.op = r.string("op")
-    value.declaration = r.string("declaration")
-    value.attributes = r.string("attributes")
-    value.__class__ = t.Custom
-    return value
+    op_ = r.string("op")
+    declaration_ = r.string("declaration")
+    attributes_ = r.string("attributes")
+    return _values.new(t.Custom, op_, declaration_, attributes_)
 
 
 decode_Op = wire.union(
@@ -901,62 +560,37 @@ decode_Op = wire.union(
 )
 
 
-blank_Greedy = wire.blank(t.Greedy)
-
-
 def decode_Greedy(r: Reader) -> t.Greedy:
-    value = blank_Greedy()
     r.unused(n.F32, 1.0, "temp")
     r.unused(n.F32, 0.0, "p")
     r.unused(n.U32, 0, "k")
-    value.__class__ = t.Greedy
-    return value
-
-
-blank_Temperature = wire.blank(t.Temperature)
+    return _values.new(t.Greedy)
 
 
 def decode_Temperature(r: Reader) -> t.Temperature:
-    value = blank_Temperature()
-    value.temp = r.number(n.F32, "temp")
+    temp_ = r.number(n.F32, "temp")
     r.unused(n.F32, 0.0, "p")
     r.unused(n.U32, 0, "k")
-    value.__class__ = t.Temperature
-    return value
-
-
-blank_TopK = wire.blank(t.TopK)
+    return _values.new(t.Temperature, temp_)
 
 
 def decode_TopK(r: Reader) -> t.TopK:
-    value = blank_TopK()
-    value.temp = r.number(n.F32, "temp")
+    temp_ = r.number(n.F32, "temp")
     r.unused(n.F32, 0.0, "p")
-    value.k = r.number(n.U32, "k")
-    value.__class__ = t.TopK
-    return value
-
-
-blank_TopP = wire.blank(t.TopP)
+    k_ = r.number(n.U32, "k")
+    return _values.new(t.TopK, k_, temp_)
 
 
 def decode_TopP(r: Reader) -> t.TopP:
-    value = blank_TopP()
-    value.temp, value.p = r.numbers(_tables.run_of_TopP)
+    temp_, p_ = r.numbers(_tables.run_of_TopP)
     r.unused(n.U32, 0, "k")
-    value.__class__ = t.TopP
-    return value
-
-
-blank_MinP = wire.blank(t.MinP)
+    return _values.new(t.TopP, p_, temp_)
 
 
 def decode_MinP(r: Reader) -> t.MinP:
-    value = blank_MinP()
-    value.temp, value.p = r.numbers(_tables.run_of_MinP)
+    temp_, p_ = r.numbers(_tables.run_of_MinP)
     r.unused(n.U32, 0, "k")
-    value.__class__ = t.MinP
-    return value
+    return _values.new(t.MinP, p_, temp_)
 
 
 decode_SampleMethod = wire.union(

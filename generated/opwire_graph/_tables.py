@@ -822,7 +822,6 @@ TYPES["UnaryFunction"] = {
 }
 
 TABLE: dict[str, Any] = {
-    "format": 1,
     "wire": "packed",
     "magic": b"",
     "version": None,

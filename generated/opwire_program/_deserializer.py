@@ -5,13 +5,10 @@
 from . import _from_opwire_graph, _tables
 from . import _types as t
 from ._support import numbers as n
-from ._support import packed_legacy
 from ._support import packed_reader as wire
+from ._support import values as _values
 from ._support.engine import Buffer
 from ._support.packed_reader import Reader
-
-TABLE = _tables.TABLE
-__getattr__ = packed_legacy.functions(globals())
 
 
 @_tables.ENGINE.decoding
@@ -35,79 +32,62 @@ def version_of(data: Buffer) -> int:
     return r.number(n.U32, "(version)")
 
 
-blank_Blob = wire.blank(t.Blob)
-
-
 def decode_Blob(r: Reader) -> t.Blob:
-    value = blank_Blob()
-    value.length = r.number(n.U64, "length")
-    value.sha256 = r.vector(n.U8, "sha256", length=32)
-    value.__class__ = t.Blob
-    return value
-
-
-blank_Constant = wire.blank(t.Constant)
+    length_ = r.number(n.U64, "length")
+    sha256_ = r.vector(n.U8, "sha256", length=32)
+    return _values.new(t.Blob, length_, sha256_)
 
 
 def decode_Constant(r: Reader) -> t.Constant:
-    value = blank_Constant()
-    value.declaration = r.field(decode_Declaration, "declaration")
-    value.blob = r.number(n.U32, "blob")
-    value.__class__ = t.Constant
-    return value
-
-
-blank_Declaration = wire.blank(t.Declaration)
+    declaration_ = r.field(decode_Declaration, "declaration")
+    blob_ = r.number(n.U32, "blob")
+    return _values.new(t.Constant, declaration_, blob_)
 
 
 def decode_Declaration(r: Reader) -> t.Declaration:
-    value = blank_Declaration()
-    value.name = r.string("name")
-    value.dtype = r.string("dtype")
-    value.shape = r.items(decode_Dimension, "shape")
-    value.role = r.string("role")
-    value.__class__ = t.Declaration
-    return value
-
-
-blank_Header = wire.blank(t.Header)
+    name_ = r.string("name")
+    dtype_ = r.string("dtype")
+    shape_ = r.items(decode_Dimension, "shape")
+    role_ = r.string("role")
+    return _values.new(t.Declaration, name_, dtype_, shape_, role_)
 
 
 def decode_Header(r: Reader) -> t.Header:
-    value = blank_Header()
-    value.length = r.number(n.U64, "length")
-    value.sha256 = r.vector(n.U8, "sha256", length=32)
-    value.name = r.string("name")
-    value.max_memory_bytes = r.optional(lambda r: r.number(n.U64), "max_memory_bytes")
-    value.deterministic = r.boolean("deterministic")
-    value.inputs = r.items(decode_Declaration, "inputs")
-    value.outputs = r.strings("outputs")
-    value.weights = r.items(decode_Declaration, "weights")
-    value.constants = r.items(decode_Constant, "constants")
-    value.blobs = r.items(decode_Blob, "blobs")
-    value.graph = r.field(_from_opwire_graph._deserializer.decode_Graph, "graph")
-    value.__class__ = t.Header
-    return value
-
-
-blank_Fixed = wire.blank(t.Fixed)
+    length_ = r.number(n.U64, "length")
+    sha256_ = r.vector(n.U8, "sha256", length=32)
+    name_ = r.string("name")
+    max_memory_bytes_ = r.optional(lambda r: r.number(n.U64), "max_memory_bytes")
+    deterministic_ = r.boolean("deterministic")
+    inputs_ = r.items(decode_Declaration, "inputs")
+    outputs_ = r.strings("outputs")
+    weights_ = r.items(decode_Declaration, "weights")
+    constants_ = r.items(decode_Constant, "constants")
+    blobs_ = r.items(decode_Blob, "blobs")
+    graph_ = r.field(_from_opwire_graph._deserializer.decode_Graph, "graph")
+    return _values.new(
+        t.Header,
+        length_,
+        sha256_,
+        name_,
+        max_memory_bytes_,
+        deterministic_,
+        inputs_,
+        outputs_,
+        weights_,
+        constants_,
+        blobs_,
+        graph_,
+    )
 
 
 def decode_Fixed(r: Reader) -> t.Fixed:
-    value = blank_Fixed()
-    value.length = r.number(n.U64, "length")
-    value.__class__ = t.Fixed
-    return value
-
-
-blank_Symbol = wire.blank(t.Symbol)
+    length_ = r.number(n.U64, "length")
+    return _values.new(t.Fixed, length_)
 
 
 def decode_Symbol(r: Reader) -> t.Symbol:
-    value = blank_Symbol()
-    value.name = r.string("name")
-    value.__class__ = t.Symbol
-    return value
+    name_ = r.string("name")
+    return _values.new(t.Symbol, name_)
 
 
 decode_Dimension = wire.union(

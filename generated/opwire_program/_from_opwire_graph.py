@@ -6,6 +6,8 @@
 from importlib.util import find_spec
 from typing import Any as _Any
 
+from ._support.engine import Engine as _Engine
+
 # Its functions are handed our reader and writer, so they raise our errors.
 _deserializer: _Any
 _json: _Any
@@ -19,7 +21,8 @@ else:
     from opwire_graph import *
     from opwire_graph import _deserializer, _json, _serializer
 
-if hasattr(_serializer, "TABLE"):  # a packed codec that takes another kind of reader
+if getattr(getattr(_serializer, "ENGINE", None), "FORMAT", None) != _Engine.FORMAT:
     raise ImportError(
-        "opwire_graph comes from an earlier opwire-schema; generate it again"
+        f"{__package__} and opwire_graph come from different releases of opwire-schema"
+        "; generate both again"
     )

@@ -4,12 +4,11 @@
 from . import _from_opwire_graph, _tables
 from . import _types as t
 from ._support import numbers as n
-from ._support import packed_legacy
 from ._support import packed_writer as wire
 from ._support.packed_writer import Writer
 
-uses_engine = _tables.ENGINE.is_used
-__getattr__ = packed_legacy.functions(globals())
+ENGINE = _tables.ENGINE
+uses_engine = ENGINE.is_used
 
 
 @_tables.ENGINE.encoding_versions

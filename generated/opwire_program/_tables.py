@@ -79,14 +79,13 @@ TYPES["Dimension"] = {
 }
 
 TABLE: dict[str, Any] = {
-    "format": 1,
     "wire": "packed",
     "magic": b"OPWP",
     "version": ("u32", 1, 2),
     "root": "Header",
     "max_depth": MAX_DEPTH,
     "max_empty_items": MAX_EMPTY_ITEMS,
-    "imports": [_from_opwire_graph._deserializer.TABLE],
+    "imports": [_from_opwire_graph._serializer._tables.TABLE],
     "types": TYPES,
 }
 

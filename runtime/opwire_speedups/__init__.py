@@ -14,7 +14,7 @@ from ._rows import rows_of
 
 __all__ = ["bind"]
 
-_FORMAT = 1  # of the tables that this engine reads
+_FORMAT = 2  # of the tables that this engine reads
 _UNKNOWN = LookupError, TypeError, ValueError, ArithmeticError  # from a table
 
 
@@ -38,12 +38,11 @@ def _codec(table: Mapping[str, Any]) -> _engine.Codec:
 
 
 def _flat_codec(table: Mapping[str, Any]) -> _engine.Codec:
-    match root := table["root"]:
-        case {"table": name, "copy": copy, "prefix": prefix} if len(root) == 3:
-            options = copy, prefix, True
-        case _:  # from an earlier package, whose lenient reading forgives less
-            name, options = root, (True, False, False)
-    rows = rows_of({**table, "root": name})
+    root = table["root"]
+    rows, options = rows_of({**table, "root": root["table"]}), (
+        root["copy"],
+        root["prefix"],
+    )
     head = table["magic"], table["max_depth"], table["checks_magic"]
     return _engine.flatbuffers(rows, *head, table["allowance"], options)
 

@@ -22,6 +22,6 @@ def flatbuffers(
     max_depth: int,
     checks_magic: bool,
     budget: tuple[int, int, int],  # the base, per byte, and the cost of a table
-    options: tuple[bool, bool, bool],  # copies, has_prefix and forgives, of layout.h
+    options: tuple[bool, bool],  # copies and has_prefix, of layout.h
     /,
 ) -> Codec: ...

@@ -3,7 +3,6 @@
 Every pattern is exact, so that an unknown type raises, and is not read as another.
 """
 
-import struct
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -23,8 +22,6 @@ class Part(NamedTuple):
     absent: object = ...  # what an absent slot reads as, unless that is an error
 
 
-_F32 = struct.Struct("<f")
-_F32_METHODS = Part(value=_F32.pack), Part(value=_F32.unpack)
 # Python keeps the integers to 256. Sizes and indices run somewhat further.
 _SMALL_INTEGERS = tuple(range(2048))
 
@@ -111,10 +108,7 @@ class _Rows:
                 return self.row(NUMBERS[type_])
             case Number():
                 kind, size, encoding = type_
-                row = Row(kind, size, value=_SMALL_INTEGERS, encoding=encoding)
-                if kind == "bfloat":
-                    return row._replace(item=self.number("f32"))
-                return row._replace(parts=_F32_METHODS) if kind == "float" else row
+                return Row(kind, size, value=_SMALL_INTEGERS, encoding=encoding)
             case "unused", name, filler:
                 number = NUMBERS[name]
                 bits, encoding = number.bits(filler), number.encoding

@@ -116,9 +116,9 @@ static PyObject *flatbuffers(PyObject *module, PyObject *args) {
     PyObject *rows, *magic;
     Py_ssize_t max_depth;
     Layout layout = {0};
-    if (!PyArg_ParseTuple(args, "O!Snp(nnn)(ppp)", &PyTuple_Type, &rows, &magic, &max_depth,
+    if (!PyArg_ParseTuple(args, "O!Snp(nnn)(pp)", &PyTuple_Type, &rows, &magic, &max_depth,
                           &layout.checks_magic, &layout.budget, &layout.budget_per_byte,
-                          &layout.table_cost, &layout.copies, &layout.has_prefix, &layout.forgives))
+                          &layout.table_cost, &layout.copies, &layout.has_prefix))
         return NULL;
     return new_codec(layout, rows, magic, max_depth, true);
 }

@@ -36,11 +36,9 @@ INLINE bool is_readable(const Reader *r, size_t at, size_t size) {
     return likely(at + size <= r->size && !(at & (size - 1)));
 }
 
-INLINE bool forgives(const Reader *r) { return r->lenient && r->layout->forgives; }
-
 /* FlatBuffers' own verifier holds a vector's items to four bytes only. */
 INLINE bool is_aligned(const Reader *r, size_t at, size_t align) {
-    return likely(!(at & (align - 1))) || (forgives(r) && at % 4 == 0);
+    return likely(!(at & (align - 1))) || (r->lenient && at % 4 == 0);
 }
 
 INLINE Py_ssize_t budget_for(const Layout *layout, size_t size) {
@@ -87,7 +85,7 @@ INLINE bool enter(Reader *r, Frame inner) {
 INLINE bool find_slot(const Reader *r, size_t slot, size_t *at) {
     size_t offset = slot < r->frame->slots ? load(r->data + r->frame->lookup + 2 * slot, 2) : 0;
     *at = offset ? r->frame->at + offset : 0;
-    return likely(!offset || (offset >= 4 && offset < r->frame->size)) || forgives(r);
+    return likely(!offset || (offset >= 4 && offset < r->frame->size)) || r->lenient;
 }
 
 /* A union's tag and value are both there or both absent. */
@@ -96,7 +94,7 @@ INLINE bool find_field(const Reader *r, const Part *field, size_t *at, size_t *t
     if (!has_tags(field->type)) return true;
     if (!find_slot(r, field->number - 1, tag_at)) return false;
     if (*tag_at >= r->size) return false;
-    if (unlikely(forgives(r)) && field->type->kind == UNION && field->absent) {
+    if (unlikely(r->lenient) && field->type->kind == UNION && field->absent) {
         uint8_t tag = *tag_at ? r->data[*tag_at] : 0;
         if (!tag || (field->type->open && !part_numbered(field->type, tag, true))) *at = 0;
         return true;
@@ -127,7 +125,7 @@ INLINE bool open_table(Reader *r, size_t reference, Table *table) {
     size_t size = load(r->data + vtable, 2), table_size = load(r->data + vtable + 2, 2);
     if (size % 2 || vtable + size > r->size) return false;
     if (unlikely(size < 4 || table_size < 4 || start + table_size > r->size)) {
-        if (!forgives(r)) return false;
+        if (!r->lenient) return false;
         size = Py_MAX(size, 4);
         table_size = 4;
     }

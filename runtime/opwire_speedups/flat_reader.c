@@ -58,7 +58,7 @@ INLINE PyObject *read_bytes(Reader *r, Kind kind, size_t reference) {
     if (kind == BYTES) return PyBytes_FromStringAndSize((const char *)r->data + first, size);
     if (first + size == r->size || r->data[first + size]) return NULL;
     PyObject *text = make_string(r->strings, r->data + first, size);
-    if (likely(text) || !forgives(r) || !PyErr_ExceptionMatches(PyExc_UnicodeError)) return text;
+    if (likely(text) || !r->lenient || !PyErr_ExceptionMatches(PyExc_UnicodeError)) return text;
     PyErr_Clear();
     return PyUnicode_DecodeUTF8((const char *)r->data + first, size, "replace");
 }

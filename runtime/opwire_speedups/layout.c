@@ -227,9 +227,8 @@ static bool complete(Type *type) {
     case UNUSED:
     case HALF:
     case BOOL: return set_mask(type, 1);
-    case FLOAT:
-        return set_mask(type, 4) && require(type->count == 2, "a float without its methods");
-    case BFLOAT: return set_mask(type, 2) && require(type->item->kind == FLOAT, "an invalid bf16");
+    case FLOAT: return set_mask(type, 4);
+    case BFLOAT: return set_mask(type, 2);
     case WIDE: return require(is_integer(type->item), "an invalid half");
     case BITS: return complete_bits(type);
     case COUNT: return has_prefix(type);

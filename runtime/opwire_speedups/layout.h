@@ -62,11 +62,6 @@ typedef enum { LITTLE, BIG, WIDE_LITTLE, WIDE_BIG, VARU, VARI, ZIGZAG } Encoding
 /* Where a string or a list ends. TO_LAST is at an item of the class of `value`. */
 typedef enum { BY_U32, BY_PREFIX, BY_COUNT, TO_REST, TO_NUL, TO_LAST } Extent;
 
-/* The parts of a FLOAT: methods of a `struct.Struct`, for f32s that are NaN or out of range.
- * The generated Python uses `struct`, which in some releases treats a signalling NaN differently
- * from the C API. */
-enum { PACK, UNPACK };
-
 typedef struct Type Type;
 
 /* A record's field, a list's item, an enum's member or a union's variant. */
@@ -142,8 +137,7 @@ typedef struct {
 
     /* FlatBuffers. */
     int checks_magic, has_prefix;
-    int copies;   /* or else bytes are read as views */
-    int forgives; /* whether lenient reading takes all that FlatBuffers' own verifier does */
+    int copies; /* or else bytes are read as views */
     Py_ssize_t budget, budget_per_byte, table_cost;
     size_t most_slots;
 } Layout;
@@ -176,6 +170,9 @@ INLINE bool is_string_or_bytes(const Type *type) {
 INLINE bool has_tags(const Type *type) {
     return (type->kind == ITEMS ? type->item : type)->kind == UNION;
 }
+
+/* A NaN of 16 or 32 bits keeps its fraction in the highest bits of a double's. Casts would not. */
+enum { HALF_FRACTION = 10, BFLOAT_FRACTION = 7, FLOAT_FRACTION = 23, DOUBLE_FRACTION = 52 };
 
 INLINE uint64_t scramble(uint64_t key) { return key * 0x9E3779B97F4A7C15u; }
 

@@ -63,19 +63,31 @@ INLINE PyObject *make_signed(const Type *type, uint64_t bits) {
     return number < 0 ? PyLong_FromLong(number) : make_unsigned(type, number);
 }
 
+INLINE PyObject *make_double(uint64_t bits) {
+    double number;
+    memcpy(&number, &bits, 8);
+    return PyFloat_FromDouble(number);
+}
+
+INLINE PyObject *make_nan(uint64_t bits, int size, int fraction) {
+    uint64_t sign = bits >> (8 * size - 1), payload = bits & ((1u << fraction) - 1);
+    return make_double((sign << 11 | 0x7FF) << DOUBLE_FRACTION |
+                       payload << (DOUBLE_FRACTION - fraction));
+}
+
+INLINE PyObject *make_single(uint32_t bits) {
+    float number;
+    memcpy(&number, &bits, 4);
+    return likely(!isnan(number)) ? PyFloat_FromDouble(number) : make_nan(bits, 4, FLOAT_FRACTION);
+}
+
 INLINE PyObject *make_float(const Type *type, uint64_t bits) {
-    union {
-        uint64_t bits;
-        double f64;
-        float f32;
-    } number = {bits};
-    if (type->size == 8) return PyFloat_FromDouble(number.f64);
-    if (likely(!isnan(number.f32))) return PyFloat_FromDouble(number.f32);
-    PyObject *found = PyObject_CallFunction(type->parts[UNPACK].value, "y#",
-                                            (char *)&(uint32_t){bits}, (Py_ssize_t)4);
-    PyObject *nan = found ? Py_XNewRef(PyTuple_GetItem(found, 0)) : NULL;
-    Py_XDECREF(found);
-    return nan;
+    return type->size == 8 ? make_double(bits) : make_single(bits);
+}
+
+INLINE PyObject *make_half(uint64_t bits) {
+    if ((bits & 0x7FFF) > 0x7C00) return make_nan(bits, 2, HALF_FRACTION);
+    return PyFloat_FromDouble(PyFloat_Unpack2((char *)&bits, true));
 }
 
 /* An integer of 128 bits, whose `upper` half is of `type`. */

@@ -115,11 +115,8 @@ INLINE bool read_other(Reader *r, const Type *type, PyObject **target) {
     uint64_t bits;
     switch (type->kind) {
     case WIDE: return read_wide(r, type, target);
-    case HALF:
-        return take_number(r, type, &bits) &&
-               (*target = PyFloat_FromDouble(PyFloat_Unpack2((char *)&bits, true)));
-    case BFLOAT:
-        return take_number(r, type, &bits) && (*target = make_float(type->item, bits << 16));
+    case HALF: return take_number(r, type, &bits) && (*target = make_half(bits));
+    case BFLOAT: return take_number(r, type, &bits) && (*target = make_single(bits << 16));
     case BITS: return read_bit_field(r, type, target);
     case COUNT:
         if (!take_prefix(r, type, &r->word)) return false;

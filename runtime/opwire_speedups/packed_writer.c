@@ -88,7 +88,7 @@ INLINE bool write_other(Writer *w, const Type *type, PyObject **slot, PyObject *
     switch (type->kind) {
     case WIDE: return write_wide(w, type, value);
     case HALF: return unbox_half(value, &bits) && write_number(w, type, bits);
-    case BFLOAT: return unbox_bfloat(type->item, value, &bits) && write_number(w, type, bits);
+    case BFLOAT: return unbox_bfloat(value, &bits) && write_number(w, type, bits);
     case BITS: return write_bit_field(w, type, value);
     case COUNT:
     case SAME_COUNT: return write_count(w, type, value);

@@ -40,40 +40,47 @@ INLINE bool unbox_double(PyObject *value, double *number) {
            ((*number = PyLong_AsDouble(value)) != -1 || !PyErr_Occurred());
 }
 
+INLINE bool narrow_nan(double nan, int size, int fraction, uint64_t *bits) {
+    uint64_t wide, sign = 1u << (8 * size - 1), mask = (1u << fraction) - 1;
+    memcpy(&wide, &nan, 8);
+    uint64_t payload = wide >> (DOUBLE_FRACTION - fraction) & mask, quiet = mask / 2 + 1;
+    *bits = (wide >> 63) * sign | (sign - 1 - mask) | (payload ? payload : quiet);
+    return true;
+}
+
+INLINE bool narrow_to_single(double number, uint64_t *bits) {
+    *bits = 0;
+    if (likely(fabs(number) <= FLT_MAX)) return memcpy(bits, &(float){(float)number}, 4);
+    if (isnan(number)) return narrow_nan(number, 4, FLOAT_FRACTION, bits);
+    return !PyFloat_Pack4(number, (char *)bits, true);
+}
+
 INLINE bool unbox_float(const Type *type, PyObject *value, uint64_t *bits) {
     double number;
     if (!unbox_double(value, &number)) return false;
-    if (type->size == 8) {
-        memcpy(bits, &number, 8);
-        return true;
-    }
-    *bits = 0;
-    if (likely(fabs(number) <= FLT_MAX)) return memcpy(bits, &(float){(float)number}, 4);
-    PyObject *packed = PyObject_CallOneArg(type->parts[PACK].value, value);
-    if (packed) memcpy(bits, PyBytes_AS_STRING(packed), 4);
-    Py_XDECREF(packed);
-    return packed;
+    return type->size == 8 ? !!memcpy(bits, &number, 8) : narrow_to_single(number, bits);
 }
 
 INLINE bool unbox_half(PyObject *value, uint64_t *bits) {
     double number;
+    if (!unbox_double(value, &number)) return false;
+    if (isnan(number)) return narrow_nan(number, 2, HALF_FRACTION, bits);
     *bits = 0;
-    return unbox_double(value, &number) && !PyFloat_Pack2(number, (char *)bits, true);
+    return !PyFloat_Pack2(number, (char *)bits, true);
 }
 
-/* Rounded once, to the nearest even. `single` is the type f32. */
-INLINE bool unbox_bfloat(const Type *single, PyObject *value, uint64_t *bits) {
+/* Rounded once, to the nearest even. */
+INLINE bool unbox_bfloat(PyObject *value, uint64_t *bits) {
     double number;
-    if (!unbox_double(value, &number) || !unbox_float(single, value, bits)) return false;
+    if (!unbox_double(value, &number)) return false;
+    if (isnan(number)) return narrow_nan(number, 2, BFLOAT_FRACTION, bits);
     if (isfinite(number)) {
         int exponent;
         frexp(number, &exponent);
         double unit = ldexp(1, Py_MAX(exponent, -125) - 8);
         if (fabs(number = __builtin_rint(number / unit) * unit) > FLT_MAX) return false;
-        memcpy(bits, &(float){(float)number}, 4);
     }
-    *bits >>= 16;
-    return true;
+    return narrow_to_single(number, bits) && (*bits >>= 16, true);
 }
 
 INLINE bool unbox_bool(PyObject *value, uint64_t *bits) {

@@ -19,7 +19,7 @@ def engine():
 
 def engine_of(ir, version=None):
     """The engine's codec for a package, whatever OPWIRE_PURE says."""
-    table = ir._tables.ENGINE.table()
+    table = ir._tables.ENGINE.table() | {"format": ir._tables.ENGINE.FORMAT}
     if version:
         table = table | {"version": (table["version"][0], version, version)}
     return engine().bind(table)

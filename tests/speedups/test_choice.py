@@ -58,8 +58,6 @@ def test_so_does_a_new_package_of_the_flatbuffers_wire(folder):
     assert command("generate", folder / "flat.yaml", "-o", folder).exit_code == 0
     assert way_taken(folder, "flat") == "engine"
     assert way_taken(folder, "flat", OPWIRE_PURE="1") == "python"
-    replace(folder / "flat/_support/flat_table.py", '"format": 1', '"format": 2')
-    assert way_taken(folder, "flat") == "python"
 
 
 def test_an_engine_that_was_removed_or_not_compiled_is_passed_over(folder):
@@ -70,17 +68,19 @@ def test_an_engine_that_was_removed_or_not_compiled_is_passed_over(folder):
 
 
 def test_a_table_of_another_format_is_left_to_python(folder):
-    replace(folder / "demo_ir/_tables.py", '"format": 1', '"format": 2')
+    replace(folder / "demo_ir/_support/engine.py", "FORMAT = ", "FORMAT = -")
     assert way_taken(folder) == "python"
 
 
-def test_an_import_with_a_table_of_another_format_is_left_to_python(folder):
-    outer = schema_text("Outer: {fields: {root: Root}}", "Outer", "outer")
-    (folder / "outer.yaml").write_text(f"{outer}imports: [s.yaml]\n")
-    assert command("generate", folder / "outer.yaml", "-o", folder).exit_code == 0
-    assert way_taken(folder, "outer") == "engine"
-    replace(folder / "demo_ir/_tables.py", '"format": 1', '"format": 2')
-    assert way_taken(folder, "outer") == "python"
+def test_python_never_switches_the_collector_off():
+    ir, seen = opwire_graph, set()
+    data = ir.serialize(ir.Graph([ir.Node(0, ir.Add(), ["a"], ["b"])] * 1000))
+    sys.setprofile(lambda *_: seen.add(gc.isenabled()))
+    try:
+        inspect.unwrap(ir.deserialize)(data)
+    finally:
+        sys.setprofile(None)
+    assert seen == {True}
 
 
 @pytest.mark.parametrize("way", ["engine", "python"])

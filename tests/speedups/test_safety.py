@@ -166,7 +166,7 @@ def test_nor_do_deep_flatbuffers():
     data = on_a_small_stack(codec.encode, deep)
     assert on_a_small_stack(lambda: codec.encode(codec.decode(data, False))) == data
     assert codec.encode(ir.Root([deep])) is NotImplemented
-    table = ir._tables.ENGINE.table() | {"max_depth": 99_999}
+    table = ir._tables.ENGINE.table() | {"format": 2, "max_depth": 99_999}
     assert engine().bind(table).decode(data, False) is NotImplemented
 
 
@@ -244,9 +244,11 @@ class Loose:
 def bind(wire, x="u8", cls=One, types=(), **changes):
     """The codec of a record with one field, `x`."""
     field = ("slot", 0, x, ...) if wire == "flatbuffers" else x
-    table = {"format": 1, "wire": wire, "magic": b"", "root": "One", "max_depth": 9}
+    table = {"format": 2, "wire": wire, "magic": b"", "root": "One", "max_depth": 9}
     table |= {"version": None, "max_empty_items": 9}
     table |= {"checks_magic": False, "allowance": (99, 1, 1)}
+    if wire == "flatbuffers":
+        table["root"] = {"table": "One", "copy": True, "prefix": False}
     table["types"] = {"One": {"record": cls, "fields": {"x": field}}, **dict(types)}
     return engine().bind(table | changes)
 
@@ -277,7 +279,7 @@ UNKNOWN = [
     {"cls": slice},
     {"cls": opwire_graph.Concat},
     {"types": {"One": {"record": opwire_graph.Chunk, "fields": {"axis": "u8"}}}},
-    {"format": 2},
+    {"format": 1},
 ]
 
 

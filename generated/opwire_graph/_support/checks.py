@@ -19,9 +19,7 @@ def wrong_type(at: Cursor, wanted: str, value: object) -> EncodeError:
     elif isinstance(value, type):
         found = f"the class {value.__name__}; make a value with {value.__name__}(...)"
     elif found == wanted:
-        found += (
-            f" of another package, {type(value).__module__.removesuffix('._types')}"
-        )
+        found += f" of another package, {type(value).__module__}"
     return at.misfit(f"expected {wanted}, found {found}")
 
 

@@ -27,6 +27,9 @@ _IS_OFF = os.environ.get("OPWIRE_PURE", "") not in ("", "0")
 class Engine:
     """Bound on first use. Its decorators leave the Python codec as `__wrapped__`."""
 
+    # Raise it with any change to the tables, or to what imported packages are handed.
+    FORMAT = 2
+
     def __init__(self, table: Callable[[], Table | None]) -> None:
         self.table = table
         # Not a cached_property: in Python 3.11 a forked child could wait on its lock.
@@ -45,7 +48,7 @@ class Engine:
             if not oldest <= version <= newest:
                 return None
             table = {**table, "version": (width, version, version)}
-        return bind(table)
+        return bind({**table, "format": self.FORMAT})
 
     def is_used(self) -> bool:
         """Whether `serialize` and `deserialize` run on the C engine."""
@@ -83,12 +86,10 @@ class Engine:
 
 
 def with_imports(table: Table) -> Table | None:
-    """The table with the types of its imports, if their tables have its format."""
+    """The table with the types of its imports, unless two have the same name."""
     types: dict[str, Any] = {}
     tables = [table]
     for each in tables:
-        if each["format"] != table["format"]:
-            return None
         tables += each["imports"]
         if any(types.setdefault(n, t) is not t for n, t in each["types"].items()):
             return None

@@ -12,6 +12,11 @@ from .checks import is_huge, wrong_type
 from .cursor import Cursor
 
 
+def has_nan(numbers: Any) -> bool:
+    """Whether any may be a NaN, which one Struct for them all could change."""
+    return math.isnan(sum(numbers))
+
+
 def _bounds(bits: int, is_signed: bool) -> range:
     start = -(1 << bits - 1) if is_signed else 0
     return range(start, start + (1 << bits))
@@ -83,7 +88,6 @@ class _BFloat(NamedTuple):
     """The upper half of an f32."""
 
     step: int  # 1 for little-endian, -1 for big
-    size: int = 2
 
     def pack(self, value: float) -> bytes:
         if value and math.isfinite(value):  # round once, to the nearest even
@@ -93,6 +97,39 @@ class _BFloat(NamedTuple):
 
     def unpack(self, raw: bytes) -> tuple[Any, ...]:
         return struct.unpack("<f", b"\0\0" + raw[:: self.step])
+
+
+class _Narrow:
+    """A float of 16 or 32 bits, whose NaNs keep their bits, as they do not in `struct`.
+
+    A NaN's fraction becomes the highest bits of that of a Python float.
+    """
+
+    def __init__(self, plain: Any, word: str, fraction_bits: int) -> None:
+        self.plain, self.word = plain, Struct(word)
+        self.format, self.size = getattr(plain, "format", ""), self.word.size
+        self.sign, self.spare = 8 * self.size - 1, 52 - fraction_bits
+        self.fraction = (1 << fraction_bits) - 1
+
+    def pack(self, value: float) -> Any:
+        if value == value:
+            return self.plain.pack(value)
+        [wide] = struct.unpack("<Q", struct.pack("<d", value))
+        quiet, exponent = self.fraction // 2 + 1, (1 << self.sign) - 1 - self.fraction
+        fraction = wide >> self.spare & self.fraction or quiet
+        return self.word.pack(wide >> 63 << self.sign | exponent | fraction)
+
+    def unpack(self, raw: bytes) -> Any:
+        [value] = found = self.plain.unpack(raw)
+        if value == value:
+            return found
+        [bits] = self.word.unpack(raw)
+        fraction = (bits & self.fraction) << self.spare
+        wide = bits >> self.sign << 63 | 0x7FF << 52 | fraction
+        return struct.unpack("<d", struct.pack("<Q", wide))
+
+    def unpack_from(self, data: bytes, at: int) -> Any:
+        return self.unpack(data[at : at + self.size])
 
 
 class _Leb128:
@@ -159,10 +196,13 @@ I16, I16BE = _fixed("i16", "h")
 I32, I32BE = _fixed("i32", "i")
 I64, I64BE = _fixed("i64", "q")
 I128, I128BE = _fixed("i128", "")
-F16, F16BE = _fixed("f16", "e")
-F32, F32BE = _fixed("f32", "f")
+F16 = Number("f16", _Narrow(Struct("<e"), "<H", 10))
+F16BE = Number("f16be", _Narrow(Struct(">e"), ">H", 10))
+BF16 = Number("bf16", _Narrow(_BFloat(1), "<H", 7))
+BF16BE = Number("bf16be", _Narrow(_BFloat(-1), ">H", 7))
+F32 = Number("f32", _Narrow(Struct("<f"), "<I", 23))
+F32BE = Number("f32be", _Narrow(Struct(">f"), ">I", 23))
 F64, F64BE = _fixed("f64", "d")
-BF16, BF16BE = Number("bf16", _BFloat(1)), Number("bf16be", _BFloat(-1))
 VARU32, VARU64 = _varints("varu")
 VARI32, VARI64 = _varints("vari")
 ZIGZAG32, ZIGZAG64 = _varints("zigzag")

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from .cursor import Cursor, Steps
 from .engine import Buffer
 from .errors import DecodeError
-from .numbers import U8, Number, Run
+from .numbers import U8, Number, Run, has_nan
 from .packed_layout import Bits, Size
 
 T = TypeVar("T")
@@ -93,10 +93,12 @@ class Input(Cursor):
     def numbers(self, run: Run) -> Any:
         read = self.read
         try:
-            return run.layout.unpack(raw := read(run.size))
+            if not has_nan(values := run.layout.unpack(raw := read(run.size))):
+                return values
         except struct.error:
-            self.stream.seek(-len(raw), SEEK_CUR)
-        return [self.number(kind, key) for key, kind in run.fields]  # one will fail
+            pass
+        self.stream.seek(-len(raw), SEEK_CUR)
+        return [self.number(kind, key) for key, kind in run.fields]
 
     def length(self, kind: Number, key: str = "") -> int:
         length: int = self.number(kind, key)

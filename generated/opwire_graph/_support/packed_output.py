@@ -13,7 +13,7 @@ from typing import Any
 from . import checks
 from .cursor import Cursor, Steps
 from .errors import EncodeError
-from .numbers import Number, Run
+from .numbers import Number, Run, has_nan
 from .packed_layout import Bits, Size
 from .values import are_same
 
@@ -65,8 +65,9 @@ class Output(Cursor):
     def numbers(self, run: Run, *values: object) -> None:
         if [*map(type, values)] == run.types:
             try:
-                self.out.append(run.layout.pack(*values).decode("latin-1"))
-                return
+                if not has_nan(values):
+                    self.out.append(run.layout.pack(*values).decode("latin-1"))
+                    return
             except OUT_OF_RANGE:
                 pass
         for (key, kind), value in zip(run.fields, values, strict=True):

@@ -117,6 +117,16 @@ def describe_classes(schema: Schema, names: Names) -> dict[str, object]:
     }
 
 
+def annotation_imports(schema: Schema, names: Names) -> list[str]:
+    """The imports by which `typing.get_type_hints` resolves the types of fields."""
+    scope = Scope(schema, names)
+    for record in schema.records():
+        for field in record.fields:
+            scope.inside(record).annotation(field.type)
+    lines = [*scope.imports(siblings=False), *scope.imports(siblings=True)]
+    return [line for line in lines if not line.startswith("from . ")]
+
+
 def _doc(declared: Declared, indent: int = 4) -> str | None:
     notes = [declared.doc]
     if declared.is_versioned:

@@ -11,7 +11,7 @@ from ..._model.schema import Schema
 from ..._model.types import Optional, parts_of_type, unsized
 from ..rendering import banner, templates
 from . import literals
-from .classes import describe_classes
+from .classes import annotation_imports, describe_classes
 from .flatbuffers import describe_flatbuffers
 from .formatting import formatted
 from .json_form import describe_json_form
@@ -49,8 +49,7 @@ _CODECS = {
     "packed": _Output(
         describe_packed,
         {module: f"packed{module}" for module in _CODEC_MODULES},
-        "packed_input packed_layout packed_legacy packed_output packed_reader "
-        "packed_writer",
+        "packed_input packed_layout packed_output packed_reader packed_writer",
     ),
     "flatbuffers": _Output(
         describe_flatbuffers,
@@ -86,6 +85,7 @@ def render_package(schema: Schema) -> dict[str, str]:
             if schema.has_root
             else "object"
         ),
+        "annotation_imports": annotation_imports(schema, names),
         "has_version": bool(schema.version),
         "has_nested_none": _has_nested_none(schema),
         "imported": [import_module_name(other) for other in schema.imports],

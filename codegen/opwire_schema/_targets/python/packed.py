@@ -75,6 +75,7 @@ class RecordCodec:
     tag: int | None
     is_deep: bool
     entries: list[str]  # in the engine's table
+    attributes: str
     blocks: list[Block] = field(default_factory=list)
     # For each group of fields that is packed at once: its class and arguments, by name.
     groups: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
@@ -171,6 +172,7 @@ class _Codecs:
             tag=record.tag if isinstance(record, Variant) else None,
             is_deep=(union or record).name in self._deep
             and any(self.is_deep(part.stored) for part in parts),
+            attributes=", ".join(f"{name}_" for name in attributes.values()),
             entries=[*field_entries(record, parts, self._scope)],
         )
         for group in _groups(parts):
@@ -187,7 +189,8 @@ class _Codecs:
                 fields = [f"({_key(p)}, {_number(p.stored)})" for p in group]
                 codec.groups[name] = "n.Run", fields
             values = ", ".join(f"value.{attributes[p.field.name]}" for p in group)
-            targets = values if len(group) > 1 else f"[{values}]"
+            targets = ", ".join(f"{attributes[p.field.name]}_" for p in group)
+            targets = targets if len(group) > 1 else f"[{targets}]"
             read = f"{targets} = r.{method}(_tables.{name})"
             write = f"w.{method}(_tables.{name}, {values})"
             codec.blocks.append(Block([Step(read, write)]))
@@ -210,7 +213,9 @@ class _Codecs:
         codec.defaults[attribute] = accepting(type_, given, self._scope)
         value = f"value.{names[field.name]}"
         default = f"_tables.defaults_of_{codec.name}[{attribute}]"
-        otherwise = Step(f"{value} = {default}", f"w.omit({value}, {default}, {key})")
+        otherwise = Step(
+            f"{names[field.name]}_ = {default}", f"w.omit({value}, {default}, {key})"
+        )
         return Block(steps, versions, otherwise)
 
     def _step(self, part: Part, attributes: dict[str, str], yields: bool) -> Step:
@@ -225,17 +230,20 @@ class _Codecs:
             measured = f"value.{attributes[first]}, {literals.string(first)}"
             read, write = f"r.length({kind}, {key})", f"w.count({kind}, {measured})"
             return Step(f"{count} = {read}", f"{count} = {write}")
-        value = f"value.{attributes[part.field.name]}"
+        value, local = (
+            f"value.{attributes[part.field.name]}",
+            f"{attributes[part.field.name]}_",
+        )
         if self.is_deep(stored) and not yields:
             read, write = (
                 f"{s}.descend({key}, {self.function(stored, s)}" for s in "rw"
             )
-            return Step(f"{value} = {read})", f"{write}, {value})")
+            return Step(f"{local} = {read})", f"{write}, {value})")
         if self.is_deep(stored):
             read, write = (f"yield {key}, {self.function(stored, s)}" for s in "rw")
-            return Step(f"{value} = {read}", f"{write}, {value}")
+            return Step(f"{local} = {read}", f"{write}, {value}")
         read, write = self._call(stored, "r", key), self._call(stored, "w", value, key)
-        return Step(f"{value} = {read}", write)
+        return Step(f"{local} = {read}", write)
 
     def function(self, stored: Stored, side: str) -> str:
         """A function that reads or writes a whole value: an item, or the root."""

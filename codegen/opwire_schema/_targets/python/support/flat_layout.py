@@ -138,7 +138,7 @@ class Format:
     ) -> None:
         self.types = _PRIMITIVES | {each.name: each for each in declared}
         for other in imported:
-            self.types |= {name: _current(each) for name, each in other.types.items()}
+            self.types |= other.types
         table = self.types[root] if root else None
         assert table is None or table.kind == "table"
         self.root = table
@@ -162,20 +162,6 @@ class Format:
             ]
         value = value._value_ if type_.kind == "enum" else value
         return (0, value) if value == value else (1,)
-
-
-def _current(type_: Any) -> Any:
-    """An imported type, whose package may come from an earlier opwire-schema."""
-    if hasattr(type_, "key") or hasattr(type_, "is_open"):
-        return type_
-    if type_.kind == "table":
-        return Table(type_.name, type_.cls, *(Field(*each) for each in type_.fields))
-    if type_.kind == "union":
-        variants = {tag: _current(each) for tag, each in type_.variants.items()}
-        return Union(type_.name, variants, type_.fallback)
-    if type_.kind == "enum":
-        return Enum(type_.name, type_.cls, type_.number.name, type_.fallback)
-    return type_
 
 
 NO_ROOT = (

@@ -13,7 +13,6 @@ def table_of(format: Format, copy: bool, size_prefixed: bool) -> dict[str, Any] 
         return None
     entries = {name: _entry(type_) for name, type_ in format.types.items()}
     return {
-        "format": 1,  # raise it with any change to what the reader or the writer does
         "wire": "flatbuffers",
         "magic": format.identifier,
         "checks_magic": format.checks_identifier,

@@ -1,8 +1,6 @@
 """Read the packed wire's strings, lists, maps, enums and unions."""
 
-import gc
 import struct
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from io import SEEK_CUR
@@ -11,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from .cursor import MAX_DEPTH, MAX_EMPTY_ITEMS, Steps
 from .errors import DecodeError
-from .numbers import U32, Number
+from .numbers import U32, Number, has_nan
 from .packed_input import Input
 from .packed_layout import ALWAYS, UNSTORED, Length, Size, Versions, is_stored
 from .values import FrozenMap, Value
@@ -19,7 +17,6 @@ from .values import FrozenMap, Value
 T = TypeVar("T")
 Decode: TypeAlias = Callable[["Reader"], T]
 
-_LARGE = 10_000  # bytes
 # Faster than `unpack`: a small length, and a small count with the first length.
 _SHORT = {U32.layout.pack(size): size for size in range(256)}
 _STARTS = {a + b: (n, m) for a, n in [*_SHORT.items()][1:9] for b, m in _SHORT.items()}
@@ -30,19 +27,11 @@ class Reader(Input):
 
     def whole(self, decode: Decode[Any]) -> Any:
         """Read the root value, which must use up the data."""
-        # Decoding makes no garbage, and scanning what it makes would double its time.
-        # The collector is the whole process's, so it stays on beside other threads.
-        pauses = self.size > _LARGE and gc.isenabled() and threading.active_count() == 1
         try:
-            if pauses:
-                gc.disable()
             value = self.run(decode, limit=MAX_DEPTH)
         except DecodeError as error:
             problem, kind, offset = error.args[:3]
             raise DecodeError(problem, kind, offset, *self.where()) from None
-        finally:
-            if pauses:
-                gc.enable()
         self.expect_end()
         return value
 
@@ -122,10 +111,13 @@ class Reader(Input):
                 layout = times(length)
             else:
                 layout = times(length.layout.unpack(read(length.size))[0])
-            return layout.unpack(read(layout.size))
+            values = layout.unpack(read(layout.size))
+            if kind.bounds or not has_nan(values):
+                return values
         except struct.error:
-            self.stream.seek(start)
-        return self.items(lambda r: r.number(kind), key, length)  # one will fail
+            pass
+        self.stream.seek(start)
+        return self.items(lambda r: r.number(kind), key, length)
 
     def strings(self, key: str = "") -> tuple[str, ...]:
         """`items` that are strings, with a fast path for a few short and valid ones."""
@@ -325,9 +317,3 @@ def _sized(payload: Decode[Any] | Value, size: Size) -> Decode[Any]:
 def _skip(value: T, r: Reader) -> T:
     r.stream.seek(r.size)
     return value
-
-
-def blank(cls: type) -> Callable[[], Any]:
-    """A twin of a frozen class whose fields can be assigned, which is the fastest way
-    to fill them. Setting `__class__` then makes an instance the real thing."""
-    return type(cls.__name__, cls.__bases__, {"__slots__": vars(cls)["__slots__"]})

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from . import checks
 from .cursor import Steps
 from .errors import EncodeError
-from .numbers import U32, Number
+from .numbers import U32, Number, has_nan
 from .packed_layout import ALWAYS, UNSTORED, Length, Size, Versions, is_stored
 from .packed_output import OUT_OF_RANGE, Output
 
@@ -106,7 +106,7 @@ class Writer(Output):
             self.out.append(_SHORT[len(values := value)])
         else:
             values = self.begin(value, length, key)
-        if {*map(type, values)} == {kind.type}:
+        if {*map(type, values)} == {kind.type} and (kind.bounds or not has_nan(values)):
             try:
                 self.out.append(kind.times(len(values)).pack(*values).decode("latin-1"))
                 return

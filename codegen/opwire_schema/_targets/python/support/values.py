@@ -36,14 +36,24 @@ Forms: TypeAlias = tuple[tuple[str, ...], ...]
 put = object.__setattr__
 
 
-class Enum(enum.Enum):
+def _public(module: str) -> str:
+    """The package that exports the classes of `module`, by which pickles name them."""
+    return module.removesuffix("._types")
+
+
+class _Public(enum.Enum):
+    def __init_subclass__(cls) -> None:
+        cls.__module__ = _public(cls.__module__)
+
+
+class Enum(_Public):
     __hash__ = object.__hash__  # as a map's key, it then runs no Python
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}.{self._name_}"
 
 
-class OpenEnum(enum.Enum):
+class OpenEnum(_Public):
     """Any number is a value: `Kind(250)`. An unlisted one is named by its digits."""
 
     @classmethod
@@ -99,7 +109,11 @@ class Value:
         return _show(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _assemble, _flatten(self)
+        return self.__assemble__, _flatten(self)
+
+    @classmethod
+    def __assemble__(cls, kinds: list[Any], details: list[Any]) -> Any:
+        return _assemble(kinds, details)
 
     def __replace__(self, /, **changes: Any) -> Self:
         fields = {name: getattr(self, name) for name in self.__match_args__}
@@ -132,6 +146,8 @@ def frozen(cls: type[T]) -> type[T]:
     body = {k: v for k, v in vars(cls).items() if k not in ("__dict__", "__weakref__")}
     fields = tuple(name for name in cls.__annotations__ if name not in body)
     body |= {
+        "__module__": _public(cls.__module__),
+        "__annotations__": {name: cls.__annotations__[name] for name in fields},
         "__slots__": fields,
         "__match_args__": fields,
         "__setattr__": _refuse_change,
@@ -179,6 +195,14 @@ class FrozenMap(dict[K, T]):
         return _assemble, _flatten(self)
 
 
+def new(cls: type[T], *fields: object) -> T:
+    """A value of fields that need no converting, as a decoder has them."""
+    value = object.__new__(cls)
+    for name, part in zip(cls.__match_args__, fields):  # type: ignore[attr-defined]  # noqa: B905
+        put(value, name, part)
+    return value
+
+
 def with_views(cls: type[T], fields: dict[str, Any]) -> T:
     """`cls(**fields)`, but a memoryview stays one, and is not copied into bytes."""
     views = {name: part for name, part in fields.items() if type(part) is memoryview}
@@ -204,7 +228,7 @@ def _flatten(value: object) -> tuple[list[Any], list[Any]]:
             details.append(len(part))
             pending += part
         elif isinstance(part, dict):  # an importing package has its own FrozenMap
-            kinds.append(FrozenMap)
+            kinds.append(dict)
             details.append(2 * len(part))
             pending += chain.from_iterable(part.items())
         else:
@@ -224,8 +248,8 @@ def _assemble(kinds: list[Any], details: list[Any]) -> Any:
         children = built[start:]
         if kind is tuple:
             built[start:] = [tuple(children)]
-        elif kind is FrozenMap:
-            built[start:] = [kind(zip(children[::2], children[1::2], strict=True))]
+        elif issubclass(kind, dict):
+            built[start:] = [FrozenMap(zip(children[::2], children[1::2], strict=True))]
         else:
             built[start:] = [
                 kind(**dict(zip(kind.__match_args__, children, strict=True)))

@@ -1,1 +1,0 @@
-../../schema/graph.yaml
