@@ -124,6 +124,21 @@ enum class DType : std::uint8_t {
     Q8 = 17,
 };
 
+/// What a GateActivation computes, by ONNX's names.
+enum class GateFunction : std::uint8_t {
+    Sigmoid = 0,
+    Tanh = 1,
+    Relu = 2,
+    Affine = 3,
+    LeakyRelu = 4,
+    ThresholdedRelu = 5,
+    ScaledTanh = 6,
+    HardSigmoid = 7,
+    Elu = 8,
+    Softsign = 9,
+    Softplus = 10,
+};
+
 /// How Interpolate fills in values.
 enum class InterpolateMode : std::uint8_t {
     Nearest = 0,
@@ -151,6 +166,24 @@ enum class PadMode : std::uint8_t {
 enum class PoolMode : std::uint8_t {
     Max = 0,
     Avg = 1,
+};
+
+/// How DerivedReal joins its two floats.
+enum class RealFunction : std::uint8_t {
+    Add = 0,
+    Mul = 1,
+    Div = 2,
+    Min = 3,
+    Pow = 4,
+};
+
+/// What Recurrent computes at each step, with the gates in ONNX's order.
+enum class RecurrentCell : std::uint8_t {
+    Rnn = 0,
+    Gru = 1,
+    GruResetAfter = 2,
+    Lstm = 3,
+    LstmCoupled = 4,
 };
 
 /// How Reduce and ScatterNd join elements. Mean is for Reduce alone.
@@ -191,6 +224,7 @@ enum class ScalarType : std::uint8_t {
     Int8 = 4,
     UInt8 = 5,
     Bool = 6,
+    Float64 = 7,
 };
 
 /// What Unary computes. Round takes a tie to the even side.
@@ -214,12 +248,23 @@ enum class UnaryFunction : std::uint8_t {
     HardSwish = 16,
     IsNan = 17,
     Not = 18,
+    Tan = 19,
+    Asin = 20,
+    Acos = 21,
+    Atan = 22,
+    Sinh = 23,
+    Cosh = 24,
+    Asinh = 25,
+    Acosh = 26,
+    Atanh = 27,
 };
 
+struct GateActivation;
 struct Graph;
 struct FixedLength;
 struct AxisLength;
 struct DerivedLength;
+struct FlooredLength;
 struct Node;
 struct Matmul;
 struct Add;
@@ -310,7 +355,18 @@ struct PoolNd;
 struct Resize;
 struct LocalResponseNorm;
 struct SdpaScaled;
+struct Recurrent;
+struct QuantizeLinear;
+struct DequantizeLinear;
+struct DynamicQuantize;
+struct IntegerMatmul;
+struct IntegerConv;
+struct Branch;
+struct Require;
 struct Custom;
+struct FixedReal;
+struct LengthReal;
+struct DerivedReal;
 struct Greedy;
 struct Temperature;
 struct TopK;
@@ -321,7 +377,8 @@ struct MinP;
 using Length = std::variant<
     FixedLength,
     AxisLength,
-    DerivedLength
+    DerivedLength,
+    FlooredLength
 >;
 
 /// What a node computes.
@@ -415,7 +472,22 @@ using Op = std::variant<
     Resize,
     LocalResponseNorm,
     SdpaScaled,
+    Recurrent,
+    QuantizeLinear,
+    DequantizeLinear,
+    DynamicQuantize,
+    IntegerMatmul,
+    IntegerConv,
+    Branch,
+    Require,
     Custom
+>;
+
+/// A float that may depend on lengths, and is rounded as a model's own would be.
+using Real = std::variant<
+    FixedReal,
+    LengthReal,
+    DerivedReal
 >;
 
 /// How Sample draws. The temperature applies first.
@@ -426,6 +498,16 @@ using SampleMethod = std::variant<
     TopP,
     MinP
 >;
+
+/// An activation in a recurrent cell, with the parameters that ONNX gives it.
+struct GateActivation {
+    GateFunction function{};
+    float alpha = 0.0f;
+    float beta = 0.0f;
+
+    friend bool operator==(const GateActivation& a, const GateActivation& b);
+    friend bool operator!=(const GateActivation& a, const GateActivation& b) { return !(a == b); }
+};
 
 /// A whole file. Nothing may follow the last node.
 struct Graph {
@@ -460,6 +542,14 @@ struct DerivedLength {
 
     friend bool operator==(const DerivedLength& a, const DerivedLength& b);
     friend bool operator!=(const DerivedLength& a, const DerivedLength& b) { return !(a == b); }
+};
+
+/// A float that is rounded down.
+struct FlooredLength {
+    std::shared_ptr<const Real> value;
+
+    friend bool operator==(const FlooredLength& a, const FlooredLength& b);
+    friend bool operator!=(const FlooredLength& a, const FlooredLength& b) { return !(a == b); }
 };
 
 /// The likeliest token.
@@ -1257,6 +1347,84 @@ struct SdpaScaled {
     friend bool operator!=(const SdpaScaled& a, const SdpaScaled& b) { return !(a == b); }
 };
 
+/// An RNN, GRU or LSTM over x, [T, B, I]. Lengths may follow the states.
+struct Recurrent {
+    RecurrentCell cell{};
+    /// For a single direction.
+    bool reverse = false;
+    /// Those of each direction in turn, or none for the cell's usual ones.
+    std::vector<GateActivation> activations;
+    /// Bounds each gate's input.
+    std::optional<float> clip = std::optional<float>();
+
+    friend bool operator==(const Recurrent& a, const Recurrent& b);
+    friend bool operator!=(const Recurrent& a, const Recurrent& b) { return !(a == b); }
+};
+
+/// round(x / scale) + zero, saturated to the 8-bit type of zero.
+struct QuantizeLinear {
+    /// The axis of a vector of scales.
+    std::int32_t axis = 1;
+
+    friend bool operator==(const QuantizeLinear& a, const QuantizeLinear& b);
+    friend bool operator!=(const QuantizeLinear& a, const QuantizeLinear& b) { return !(a == b); }
+};
+
+/// (codes - zero) * scale, as float32.
+struct DequantizeLinear {
+    /// The axis of a vector of scales.
+    std::int32_t axis = 1;
+
+    friend bool operator==(const DequantizeLinear& a, const DequantizeLinear& b);
+    friend bool operator!=(const DequantizeLinear& a, const DequantizeLinear& b) { return !(a == b); }
+};
+
+/// QuantizeLinear to uint8, by the scale and zero that just cover x and 0.
+struct DynamicQuantize {
+    friend bool operator==(const DynamicQuantize& a, const DynamicQuantize& b);
+    friend bool operator!=(const DynamicQuantize& a, const DynamicQuantize& b) { return !(a == b); }
+};
+
+/// Matmul of 8-bit codes less their zeros, exactly, as int32.
+struct IntegerMatmul {
+    friend bool operator==(const IntegerMatmul& a, const IntegerMatmul& b);
+    friend bool operator!=(const IntegerMatmul& a, const IntegerMatmul& b) { return !(a == b); }
+};
+
+/// Conv of 8-bit codes less their zeros, exactly, as int32.
+struct IntegerConv {
+    std::vector<std::uint32_t> stride;
+    std::vector<std::uint32_t> before;
+    std::vector<std::uint32_t> after;
+    std::vector<std::uint32_t> dilation;
+    std::uint32_t groups{};
+
+    friend bool operator==(const IntegerConv& a, const IntegerConv& b);
+    friend bool operator!=(const IntegerConv& a, const IntegerConv& b) { return !(a == b); }
+};
+
+/// One of two lists of values. Nodes that only the other needs do not run.
+struct Branch {
+    /// Each list's length. A bool follows them; true takes the first.
+    std::uint32_t count{};
+    /// A condition of 1 or 0, over `like` operands in the bool's place.
+    std::optional<Length> when;
+
+    friend bool operator==(const Branch& a, const Branch& b);
+    friend bool operator!=(const Branch& a, const Branch& b) { return !(a == b); }
+};
+
+/// Refuses shapes at which two lengths differ, even if nothing reads it.
+struct Require {
+    Length a;
+    Length b;
+    /// What the error says is needed.
+    std::string reason;
+
+    friend bool operator==(const Require& a, const Require& b);
+    friend bool operator!=(const Require& a, const Require& b) { return !(a == b); }
+};
+
 /// An op from another schema, which runs where its definition is registered.
 struct Custom {
     /// Its package and name as in my_ops.SoftCap.
@@ -1280,6 +1448,34 @@ struct Node {
 
     friend bool operator==(const Node& a, const Node& b);
     friend bool operator!=(const Node& a, const Node& b) { return !(a == b); }
+};
+
+/// A number.
+struct FixedReal {
+    double value{};
+
+    friend bool operator==(const FixedReal& a, const FixedReal& b);
+    friend bool operator!=(const FixedReal& a, const FixedReal& b) { return !(a == b); }
+};
+
+/// A length.
+struct LengthReal {
+    std::shared_ptr<const Length> value;
+
+    friend bool operator==(const LengthReal& a, const LengthReal& b);
+    friend bool operator!=(const LengthReal& a, const LengthReal& b) { return !(a == b); }
+};
+
+/// A function of two others.
+struct DerivedReal {
+    RealFunction function{};
+    std::shared_ptr<const Real> a;
+    std::shared_ptr<const Real> b;
+    /// Whether it is computed in float32 or in float64.
+    bool single{};
+
+    friend bool operator==(const DerivedReal& a, const DerivedReal& b);
+    friend bool operator!=(const DerivedReal& a, const DerivedReal& b) { return !(a == b); }
 };
 
 namespace detail {
@@ -2117,6 +2313,10 @@ inline void read(Reader& r, t::BinaryFunction& value);
 inline void write(Writer& w, const t::BinaryFunction& value);
 inline void read(Reader& r, t::DType& value);
 inline void write(Writer& w, const t::DType& value);
+inline void read(Reader& r, t::GateActivation& value);
+inline void write(Writer& w, const t::GateActivation& value);
+inline void read(Reader& r, t::GateFunction& value);
+inline void write(Writer& w, const t::GateFunction& value);
 inline void read(Reader& r, t::Graph& value);
 inline void write(Writer& w, const t::Graph& value);
 inline void read(Reader& r, t::InterpolateMode& value);
@@ -2133,6 +2333,12 @@ inline void read(Reader& r, t::PadMode& value);
 inline void write(Writer& w, const t::PadMode& value);
 inline void read(Reader& r, t::PoolMode& value);
 inline void write(Writer& w, const t::PoolMode& value);
+inline void read(Reader& r, t::Real& value);
+inline void write(Writer& w, const t::Real& value);
+inline void read(Reader& r, t::RealFunction& value);
+inline void write(Writer& w, const t::RealFunction& value);
+inline void read(Reader& r, t::RecurrentCell& value);
+inline void write(Writer& w, const t::RecurrentCell& value);
 inline void read(Reader& r, t::Reduction& value);
 inline void write(Writer& w, const t::Reduction& value);
 inline void read(Reader& r, t::ResizeFilter& value);
@@ -2145,6 +2351,18 @@ inline void read(Reader& r, t::ScalarType& value);
 inline void write(Writer& w, const t::ScalarType& value);
 inline void read(Reader& r, t::UnaryFunction& value);
 inline void write(Writer& w, const t::UnaryFunction& value);
+
+inline void read(Reader& r, t::GateActivation& value) {
+    r.field("function", Own, value.function);
+    r.field("alpha", F32, value.alpha);
+    r.field("beta", F32, value.beta);
+}
+
+inline void write(Writer& w, const t::GateActivation& value) {
+    w.field("function", Own, value.function);
+    w.field("alpha", F32, value.alpha);
+    w.field("beta", F32, value.beta);
+}
 
 inline void read(Reader& r, t::Graph& value) {
     r.field("nodes", List(Own, U32), value.nodes);
@@ -2358,6 +2576,64 @@ inline void write(Writer& w, const t::DType& value) {
     reject("it is no value of DType");
 }
 
+inline void read(Reader& r, t::GateFunction& value) {
+    const auto number = r.tag(U8);
+    switch (number) {
+    case 0:
+        value = t::GateFunction::Sigmoid;
+        return;
+    case 1:
+        value = t::GateFunction::Tanh;
+        return;
+    case 2:
+        value = t::GateFunction::Relu;
+        return;
+    case 3:
+        value = t::GateFunction::Affine;
+        return;
+    case 4:
+        value = t::GateFunction::LeakyRelu;
+        return;
+    case 5:
+        value = t::GateFunction::ThresholdedRelu;
+        return;
+    case 6:
+        value = t::GateFunction::ScaledTanh;
+        return;
+    case 7:
+        value = t::GateFunction::HardSigmoid;
+        return;
+    case 8:
+        value = t::GateFunction::Elu;
+        return;
+    case 9:
+        value = t::GateFunction::Softsign;
+        return;
+    case 10:
+        value = t::GateFunction::Softplus;
+        return;
+    default: break;
+    }
+    r.unknown("value", "GateFunction", number);
+}
+
+inline void write(Writer& w, const t::GateFunction& value) {
+    switch (value) {
+    case t::GateFunction::Sigmoid: return U8.write(w, 0);
+    case t::GateFunction::Tanh: return U8.write(w, 1);
+    case t::GateFunction::Relu: return U8.write(w, 2);
+    case t::GateFunction::Affine: return U8.write(w, 3);
+    case t::GateFunction::LeakyRelu: return U8.write(w, 4);
+    case t::GateFunction::ThresholdedRelu: return U8.write(w, 5);
+    case t::GateFunction::ScaledTanh: return U8.write(w, 6);
+    case t::GateFunction::HardSigmoid: return U8.write(w, 7);
+    case t::GateFunction::Elu: return U8.write(w, 8);
+    case t::GateFunction::Softsign: return U8.write(w, 9);
+    case t::GateFunction::Softplus: return U8.write(w, 10);
+    }
+    reject("it is no value of GateFunction");
+}
+
 inline void read(Reader& r, t::InterpolateMode& value) {
     const auto number = r.tag(U8);
     switch (number) {
@@ -2466,6 +2742,74 @@ inline void write(Writer& w, const t::PoolMode& value) {
     case t::PoolMode::Avg: return U8.write(w, 1);
     }
     reject("it is no value of PoolMode");
+}
+
+inline void read(Reader& r, t::RealFunction& value) {
+    const auto number = r.tag(U8);
+    switch (number) {
+    case 0:
+        value = t::RealFunction::Add;
+        return;
+    case 1:
+        value = t::RealFunction::Mul;
+        return;
+    case 2:
+        value = t::RealFunction::Div;
+        return;
+    case 3:
+        value = t::RealFunction::Min;
+        return;
+    case 4:
+        value = t::RealFunction::Pow;
+        return;
+    default: break;
+    }
+    r.unknown("value", "RealFunction", number);
+}
+
+inline void write(Writer& w, const t::RealFunction& value) {
+    switch (value) {
+    case t::RealFunction::Add: return U8.write(w, 0);
+    case t::RealFunction::Mul: return U8.write(w, 1);
+    case t::RealFunction::Div: return U8.write(w, 2);
+    case t::RealFunction::Min: return U8.write(w, 3);
+    case t::RealFunction::Pow: return U8.write(w, 4);
+    }
+    reject("it is no value of RealFunction");
+}
+
+inline void read(Reader& r, t::RecurrentCell& value) {
+    const auto number = r.tag(U8);
+    switch (number) {
+    case 0:
+        value = t::RecurrentCell::Rnn;
+        return;
+    case 1:
+        value = t::RecurrentCell::Gru;
+        return;
+    case 2:
+        value = t::RecurrentCell::GruResetAfter;
+        return;
+    case 3:
+        value = t::RecurrentCell::Lstm;
+        return;
+    case 4:
+        value = t::RecurrentCell::LstmCoupled;
+        return;
+    default: break;
+    }
+    r.unknown("value", "RecurrentCell", number);
+}
+
+inline void write(Writer& w, const t::RecurrentCell& value) {
+    switch (value) {
+    case t::RecurrentCell::Rnn: return U8.write(w, 0);
+    case t::RecurrentCell::Gru: return U8.write(w, 1);
+    case t::RecurrentCell::GruResetAfter: return U8.write(w, 2);
+    case t::RecurrentCell::Lstm: return U8.write(w, 3);
+    case t::RecurrentCell::LstmCoupled: return U8.write(w, 4);
+    }
+    reject("it is no value of RecurrentCell");
 }
 
 inline void read(Reader& r, t::Reduction& value) {
@@ -2602,6 +2946,9 @@ inline void read(Reader& r, t::ScalarType& value) {
     case 6:
         value = t::ScalarType::Bool;
         return;
+    case 7:
+        value = t::ScalarType::Float64;
+        return;
     default: break;
     }
     r.unknown("value", "ScalarType", number);
@@ -2616,6 +2963,7 @@ inline void write(Writer& w, const t::ScalarType& value) {
     case t::ScalarType::Int8: return U8.write(w, 4);
     case t::ScalarType::UInt8: return U8.write(w, 5);
     case t::ScalarType::Bool: return U8.write(w, 6);
+    case t::ScalarType::Float64: return U8.write(w, 7);
     }
     reject("it is no value of ScalarType");
 }
@@ -2680,6 +3028,33 @@ inline void read(Reader& r, t::UnaryFunction& value) {
     case 18:
         value = t::UnaryFunction::Not;
         return;
+    case 19:
+        value = t::UnaryFunction::Tan;
+        return;
+    case 20:
+        value = t::UnaryFunction::Asin;
+        return;
+    case 21:
+        value = t::UnaryFunction::Acos;
+        return;
+    case 22:
+        value = t::UnaryFunction::Atan;
+        return;
+    case 23:
+        value = t::UnaryFunction::Sinh;
+        return;
+    case 24:
+        value = t::UnaryFunction::Cosh;
+        return;
+    case 25:
+        value = t::UnaryFunction::Asinh;
+        return;
+    case 26:
+        value = t::UnaryFunction::Acosh;
+        return;
+    case 27:
+        value = t::UnaryFunction::Atanh;
+        return;
     default: break;
     }
     r.unknown("value", "UnaryFunction", number);
@@ -2706,6 +3081,15 @@ inline void write(Writer& w, const t::UnaryFunction& value) {
     case t::UnaryFunction::HardSwish: return U8.write(w, 16);
     case t::UnaryFunction::IsNan: return U8.write(w, 17);
     case t::UnaryFunction::Not: return U8.write(w, 18);
+    case t::UnaryFunction::Tan: return U8.write(w, 19);
+    case t::UnaryFunction::Asin: return U8.write(w, 20);
+    case t::UnaryFunction::Acos: return U8.write(w, 21);
+    case t::UnaryFunction::Atan: return U8.write(w, 22);
+    case t::UnaryFunction::Sinh: return U8.write(w, 23);
+    case t::UnaryFunction::Cosh: return U8.write(w, 24);
+    case t::UnaryFunction::Asinh: return U8.write(w, 25);
+    case t::UnaryFunction::Acosh: return U8.write(w, 26);
+    case t::UnaryFunction::Atanh: return U8.write(w, 27);
     }
     reject("it is no value of UnaryFunction");
 }
@@ -2743,12 +3127,22 @@ inline void write_variant(Writer& w, const t::DerivedLength& value) {
     w.field("b", Boxed(Nested(Own)), value.b);
 }
 
+inline void read(Reader& r, t::FlooredLength& value) {
+    r.field("value", Boxed(Nested(Own)), value.value);
+}
+
+inline void write_variant(Writer& w, const t::FlooredLength& value) {
+    U8.write(w, 3);
+    w.field("value", Boxed(Nested(Own)), value.value);
+}
+
 inline void read(Reader& r, t::Length& value) {
     const auto tag = r.tag(U8);
     switch (tag) {
     case 0: return read(r, value.emplace<t::FixedLength>());
     case 1: return read(r, value.emplace<t::AxisLength>());
     case 2: return read(r, value.emplace<t::DerivedLength>());
+    case 3: return read(r, value.emplace<t::FlooredLength>());
     default: break;
     }
     r.unknown("tag", "Length", tag);
@@ -3634,6 +4028,92 @@ inline void write_variant(Writer& w, const t::SdpaScaled& value) {
     w.field("zeroes_nan", Bool, value.zeroes_nan);
 }
 
+inline void read(Reader& r, t::Recurrent& value) {
+    r.field("cell", Own, value.cell);
+    r.field("reverse", Bool, value.reverse);
+    r.field("activations", List(Own, U32), value.activations);
+    r.field("clip", Opt(F32), value.clip);
+}
+
+inline void write_variant(Writer& w, const t::Recurrent& value) {
+    U16.write(w, 32869);
+    w.field("cell", Own, value.cell);
+    w.field("reverse", Bool, value.reverse);
+    w.field("activations", List(Own, U32), value.activations);
+    w.field("clip", Opt(F32), value.clip);
+}
+
+inline void read(Reader& r, t::QuantizeLinear& value) {
+    r.field("axis", I32, value.axis);
+}
+
+inline void write_variant(Writer& w, const t::QuantizeLinear& value) {
+    U16.write(w, 32880);
+    w.field("axis", I32, value.axis);
+}
+
+inline void read(Reader& r, t::DequantizeLinear& value) {
+    r.field("axis", I32, value.axis);
+}
+
+inline void write_variant(Writer& w, const t::DequantizeLinear& value) {
+    U16.write(w, 32881);
+    w.field("axis", I32, value.axis);
+}
+
+inline void read(Reader&, t::DynamicQuantize&) {}
+
+inline void write_variant(Writer& w, const t::DynamicQuantize&) {
+    U16.write(w, 32882);
+}
+
+inline void read(Reader&, t::IntegerMatmul&) {}
+
+inline void write_variant(Writer& w, const t::IntegerMatmul&) {
+    U16.write(w, 32883);
+}
+
+inline void read(Reader& r, t::IntegerConv& value) {
+    r.field("stride", List(U32, U32), value.stride);
+    r.field("before", List(U32, U32), value.before);
+    r.field("after", List(U32, U32), value.after);
+    r.field("dilation", List(U32, U32), value.dilation);
+    r.field("groups", U32, value.groups);
+}
+
+inline void write_variant(Writer& w, const t::IntegerConv& value) {
+    U16.write(w, 32884);
+    w.field("stride", List(U32, U32), value.stride);
+    w.field("before", List(U32, U32), value.before);
+    w.field("after", List(U32, U32), value.after);
+    w.field("dilation", List(U32, U32), value.dilation);
+    w.field("groups", U32, value.groups);
+}
+
+inline void read(Reader& r, t::Branch& value) {
+    r.field("count", U32, value.count);
+    r.field("when", Opt(Nested(Own)), value.when);
+}
+
+inline void write_variant(Writer& w, const t::Branch& value) {
+    U16.write(w, 32896);
+    w.field("count", U32, value.count);
+    w.field("when", Opt(Nested(Own)), value.when);
+}
+
+inline void read(Reader& r, t::Require& value) {
+    r.field("a", Nested(Own), value.a);
+    r.field("b", Nested(Own), value.b);
+    r.field("reason", Str(U32), value.reason);
+}
+
+inline void write_variant(Writer& w, const t::Require& value) {
+    U16.write(w, 32897);
+    w.field("a", Nested(Own), value.a);
+    w.field("b", Nested(Own), value.b);
+    w.field("reason", Str(U32), value.reason);
+}
+
 inline void read(Reader& r, t::Custom& value) {
     r.field("op", Str(U32), value.op);
     r.field("declaration", Str(U32), value.declaration);
@@ -3739,6 +4219,14 @@ inline void read(Reader& r, t::Op& value) {
     case 32866: return read(r, value.emplace<t::Resize>());
     case 32867: return read(r, value.emplace<t::LocalResponseNorm>());
     case 32868: return read(r, value.emplace<t::SdpaScaled>());
+    case 32869: return read(r, value.emplace<t::Recurrent>());
+    case 32880: return read(r, value.emplace<t::QuantizeLinear>());
+    case 32881: return read(r, value.emplace<t::DequantizeLinear>());
+    case 32882: return read(r, value.emplace<t::DynamicQuantize>());
+    case 32883: return read(r, value.emplace<t::IntegerMatmul>());
+    case 32884: return read(r, value.emplace<t::IntegerConv>());
+    case 32896: return read(r, value.emplace<t::Branch>());
+    case 32897: return read(r, value.emplace<t::Require>());
     case 32900: return read(r, value.emplace<t::Custom>());
     default: break;
     }
@@ -3746,6 +4234,54 @@ inline void read(Reader& r, t::Op& value) {
 }
 
 inline void write(Writer& w, const t::Op& value) {
+    std::visit([&](const auto& variant) { write_variant(w, variant); }, value);
+}
+
+inline void read(Reader& r, t::FixedReal& value) {
+    r.field("value", F64, value.value);
+}
+
+inline void write_variant(Writer& w, const t::FixedReal& value) {
+    U8.write(w, 0);
+    w.field("value", F64, value.value);
+}
+
+inline void read(Reader& r, t::LengthReal& value) {
+    r.field("value", Boxed(Nested(Own)), value.value);
+}
+
+inline void write_variant(Writer& w, const t::LengthReal& value) {
+    U8.write(w, 1);
+    w.field("value", Boxed(Nested(Own)), value.value);
+}
+
+inline void read(Reader& r, t::DerivedReal& value) {
+    r.field("function", Own, value.function);
+    r.field("a", Boxed(Nested(Own)), value.a);
+    r.field("b", Boxed(Nested(Own)), value.b);
+    r.field("single", Bool, value.single);
+}
+
+inline void write_variant(Writer& w, const t::DerivedReal& value) {
+    U8.write(w, 2);
+    w.field("function", Own, value.function);
+    w.field("a", Boxed(Nested(Own)), value.a);
+    w.field("b", Boxed(Nested(Own)), value.b);
+    w.field("single", Bool, value.single);
+}
+
+inline void read(Reader& r, t::Real& value) {
+    const auto tag = r.tag(U8);
+    switch (tag) {
+    case 0: return read(r, value.emplace<t::FixedReal>());
+    case 1: return read(r, value.emplace<t::LengthReal>());
+    case 2: return read(r, value.emplace<t::DerivedReal>());
+    default: break;
+    }
+    r.unknown("tag", "Real", tag);
+}
+
+inline void write(Writer& w, const t::Real& value) {
     std::visit([&](const auto& variant) { write_variant(w, variant); }, value);
 }
 
@@ -3848,6 +4384,12 @@ inline std::vector<std::uint8_t> write_file(const t::Graph& value) {
 
 }  // namespace detail
 
+inline bool operator==(const GateActivation& a, const GateActivation& b) {
+    return a.function == b.function &&
+           detail::same(a.alpha, b.alpha) &&
+           detail::same(a.beta, b.beta);
+}
+
 inline bool operator==(const Graph& a, const Graph& b) {
     return a.nodes == b.nodes;
 }
@@ -3865,6 +4407,10 @@ inline bool operator==(const DerivedLength& a, const DerivedLength& b) {
     return a.function == b.function &&
            detail::same(a.a, b.a) &&
            detail::same(a.b, b.b);
+}
+
+inline bool operator==(const FlooredLength& a, const FlooredLength& b) {
+    return detail::same(a.value, b.value);
 }
 
 inline bool operator==(const Greedy&, const Greedy&) { return true; }
@@ -4269,6 +4815,44 @@ inline bool operator==(const SdpaScaled& a, const SdpaScaled& b) {
            a.zeroes_nan == b.zeroes_nan;
 }
 
+inline bool operator==(const Recurrent& a, const Recurrent& b) {
+    return a.cell == b.cell &&
+           a.reverse == b.reverse &&
+           a.activations == b.activations &&
+           detail::same(a.clip, b.clip);
+}
+
+inline bool operator==(const QuantizeLinear& a, const QuantizeLinear& b) {
+    return a.axis == b.axis;
+}
+
+inline bool operator==(const DequantizeLinear& a, const DequantizeLinear& b) {
+    return a.axis == b.axis;
+}
+
+inline bool operator==(const DynamicQuantize&, const DynamicQuantize&) { return true; }
+
+inline bool operator==(const IntegerMatmul&, const IntegerMatmul&) { return true; }
+
+inline bool operator==(const IntegerConv& a, const IntegerConv& b) {
+    return a.stride == b.stride &&
+           a.before == b.before &&
+           a.after == b.after &&
+           a.dilation == b.dilation &&
+           a.groups == b.groups;
+}
+
+inline bool operator==(const Branch& a, const Branch& b) {
+    return a.count == b.count &&
+           a.when == b.when;
+}
+
+inline bool operator==(const Require& a, const Require& b) {
+    return a.a == b.a &&
+           a.b == b.b &&
+           a.reason == b.reason;
+}
+
 inline bool operator==(const Custom& a, const Custom& b) {
     return a.op == b.op &&
            a.declaration == b.declaration &&
@@ -4281,6 +4865,21 @@ inline bool operator==(const Node& a, const Node& b) {
            a.inputs == b.inputs &&
            a.outputs == b.outputs &&
            a.backend_hint == b.backend_hint;
+}
+
+inline bool operator==(const FixedReal& a, const FixedReal& b) {
+    return detail::same(a.value, b.value);
+}
+
+inline bool operator==(const LengthReal& a, const LengthReal& b) {
+    return detail::same(a.value, b.value);
+}
+
+inline bool operator==(const DerivedReal& a, const DerivedReal& b) {
+    return a.function == b.function &&
+           detail::same(a.a, b.a) &&
+           detail::same(a.b, b.b) &&
+           a.single == b.single;
 }
 
 /// Decodes `data`, all of it, or throws a DecodeError.

@@ -648,6 +648,81 @@ types:
         fields:
           scale: f32
           zeroes_nan: {type: bool, doc: Whether weights that are NaN count as 0.}
+      Recurrent:
+        tag: 32869
+        group: core
+        doc: An RNN, GRU or LSTM over x, [T, B, I]. Lengths may follow the states.
+        operands: x, w, r, bias, state...
+        results: y, state...
+        fields:
+          cell: RecurrentCell
+          reverse: {type: bool, default: false, doc: For a single direction.}
+          activations:
+            type: list<GateActivation>
+            default: []
+            doc: Those of each direction in turn, or none for the cell's usual ones.
+          clip: {type: optional<f32>, default: null, doc: Bounds each gate's input.}
+
+      QuantizeLinear:
+        tag: 32880
+        group: quantized
+        doc: round(x / scale) + zero, saturated to the 8-bit type of zero.
+        operands: x, scale, zero
+        fields:
+          axis: {type: i32, default: 1, doc: The axis of a vector of scales.}
+      DequantizeLinear:
+        tag: 32881
+        group: quantized
+        doc: (codes - zero) * scale, as float32.
+        operands: codes, scale, zero
+        fields:
+          axis: {type: i32, default: 1, doc: The axis of a vector of scales.}
+      DynamicQuantize:
+        tag: 32882
+        group: quantized
+        doc: QuantizeLinear to uint8, by the scale and zero that just cover x and 0.
+        operands: x
+        results: codes, scale, zero
+      IntegerMatmul:
+        tag: 32883
+        group: quantized
+        doc: Matmul of 8-bit codes less their zeros, exactly, as int32.
+        operands: x, w, x_zero, w_zero, bias?
+      IntegerConv:
+        tag: 32884
+        group: quantized
+        doc: Conv of 8-bit codes less their zeros, exactly, as int32.
+        operands: x, w, x_zero, w_zero, bias?
+        fields:
+          stride: list<u32>
+          before: list<u32>
+          after: list<u32>
+          dilation: list<u32>
+          groups: u32
+
+      Branch:
+        tag: 32896
+        group: control
+        doc: One of two lists of values. Nodes that only the other needs do not run.
+        operands: x...
+        results: y...
+        fields:
+          count:
+            type: u32
+            doc: Each list's length. A bool follows them; true takes the first.
+          when:
+            type: optional<Length>
+            default: null
+            doc: A condition of 1 or 0, over `like` operands in the bool's place.
+      Require:
+        tag: 32897
+        group: control
+        doc: Refuses shapes at which two lengths differ, even if nothing reads it.
+        operands: like...
+        fields:
+          a: Length
+          b: Length
+          reason: {type: string, doc: What the error says is needed.}
 
   SampleMethod:
     doc: How Sample draws. The temperature applies first.
@@ -735,6 +810,27 @@ types:
         tag: 2
         doc: A function of two others.
         fields: {function: LengthFunction, a: Length, b: Length}
+      FlooredLength: {tag: 3, doc: A float that is rounded down., fields: {value: Real}}
+
+  Real:
+    doc: A float that may depend on lengths, and is rounded as a model's own would be.
+    union: u8
+    variants:
+      FixedReal: {tag: 0, doc: A number., fields: {value: f64}}
+      LengthReal: {tag: 1, doc: A length., fields: {value: Length}}
+      DerivedReal:
+        tag: 2
+        doc: A function of two others.
+        fields:
+          function: RealFunction
+          a: Real
+          b: Real
+          single: {type: bool, doc: Whether it is computed in float32 or in float64.}
+
+  RealFunction:
+    doc: How DerivedReal joins its two floats.
+    enum: u8
+    values: {Add: 0, Mul: 1, Div: 2, Min: 3, Pow: 4}
 
   LengthFunction:
     doc: How DerivedLength joins its two lengths.
@@ -764,6 +860,15 @@ types:
       HardSwish: 16
       IsNan: 17
       Not: 18
+      Tan: 19
+      Asin: 20
+      Acos: 21
+      Atan: 22
+      Sinh: 23
+      Cosh: 24
+      Asinh: 25
+      Acosh: 26
+      Atanh: 27
 
   BinaryFunction:
     doc: What Binary computes. Mod goes with FloorDiv, and Fmod with TruncDiv.
@@ -791,7 +896,15 @@ types:
   ScalarType:
     doc: An element type that Cast converts to.
     enum: u8
-    values: {Float32: 0, Float16: 1, Int64: 2, Int32: 3, Int8: 4, UInt8: 5, Bool: 6}
+    values:
+      Float32: 0
+      Float16: 1
+      Int64: 2
+      Int32: 3
+      Int8: 4
+      UInt8: 5
+      Bool: 6
+      Float64: 7
 
   PadMode:
     doc: What PadAxes fills in, by the names of np.pad.
@@ -813,3 +926,31 @@ types:
       AlignCorners: 3
       Asymmetric: 4
       Crop: 5
+
+  RecurrentCell:
+    doc: What Recurrent computes at each step, with the gates in ONNX's order.
+    enum: u8
+    values: {Rnn: 0, Gru: 1, GruResetAfter: 2, Lstm: 3, LstmCoupled: 4}
+
+  GateActivation:
+    doc: An activation in a recurrent cell, with the parameters that ONNX gives it.
+    fields:
+      function: GateFunction
+      alpha: {type: f32, default: 0}
+      beta: {type: f32, default: 0}
+
+  GateFunction:
+    doc: What a GateActivation computes, by ONNX's names.
+    enum: u8
+    values:
+      Sigmoid: 0
+      Tanh: 1
+      Relu: 2
+      Affine: 3
+      LeakyRelu: 4
+      ThresholdedRelu: 5
+      ScaledTanh: 6
+      HardSigmoid: 7
+      Elu: 8
+      Softsign: 9
+      Softplus: 10

@@ -24,6 +24,12 @@ def deserialize(data: Buffer, *, lenient: bool = False) -> t.Graph:
     return r.whole(decode_Graph)
 
 
+def decode_GateActivation(r: Reader) -> t.GateActivation:
+    function_ = decode_GateFunction(r, "function")
+    alpha_, beta_ = r.numbers(_tables.run_of_GateActivation)
+    return _values.new(t.GateActivation, function_, alpha_, beta_)
+
+
 def decode_Graph(r: Reader) -> t.Graph:
     nodes_ = r.items(decode_Node, "nodes")
     return _values.new(t.Graph, nodes_)
@@ -56,6 +62,12 @@ def decode_DerivedLength(r: Reader) -> Steps[t.DerivedLength]:
     return _values.new(t.DerivedLength, function_, a_, b_)
 
 
+def decode_FlooredLength(r: Reader) -> Steps[t.FlooredLength]:
+    r.enter_variant("FlooredLength")
+    value_ = yield "value", decode_Real
+    return _values.new(t.FlooredLength, value_)
+
+
 decode_Length = wire.union(
     n.U8,
     "Length",
@@ -63,6 +75,7 @@ decode_Length = wire.union(
         0: ("FixedLength", decode_FixedLength),
         1: ("AxisLength", decode_AxisLength),
         2: ("DerivedLength", decode_DerivedLength),
+        3: ("FlooredLength", decode_FlooredLength),
     },
 )
 
@@ -455,6 +468,46 @@ def decode_SdpaScaled(r: Reader) -> t.SdpaScaled:
     return _values.new(t.SdpaScaled, scale_, zeroes_nan_)
 
 
+def decode_Recurrent(r: Reader) -> t.Recurrent:
+    cell_ = decode_RecurrentCell(r, "cell")
+    reverse_ = r.boolean("reverse")
+    activations_ = r.items(decode_GateActivation, "activations")
+    clip_ = r.optional(lambda r: r.number(n.F32), "clip")
+    return _values.new(t.Recurrent, cell_, reverse_, activations_, clip_)
+
+
+def decode_QuantizeLinear(r: Reader) -> t.QuantizeLinear:
+    axis_ = r.number(n.I32, "axis")
+    return _values.new(t.QuantizeLinear, axis_)
+
+
+def decode_DequantizeLinear(r: Reader) -> t.DequantizeLinear:
+    axis_ = r.number(n.I32, "axis")
+    return _values.new(t.DequantizeLinear, axis_)
+
+
+def decode_IntegerConv(r: Reader) -> t.IntegerConv:
+    stride_ = r.vector(n.U32, "stride")
+    before_ = r.vector(n.U32, "before")
+    after_ = r.vector(n.U32, "after")
+    dilation_ = r.vector(n.U32, "dilation")
+    groups_ = r.number(n.U32, "groups")
+    return _values.new(t.IntegerConv, stride_, before_, after_, dilation_, groups_)
+
+
+def decode_Branch(r: Reader) -> t.Branch:
+    count_ = r.number(n.U32, "count")
+    when_ = r.descend("when", lambda r: r.optional(decode_Length))
+    return _values.new(t.Branch, count_, when_)
+
+
+def decode_Require(r: Reader) -> t.Require:
+    a_ = r.descend("a", decode_Length)
+    b_ = r.descend("b", decode_Length)
+    reason_ = r.string("reason")
+    return _values.new(t.Require, a_, b_, reason_)
+
+
 def decode_Custom(r: Reader) -> t.Custom:
     op_ = r.string("op")
     declaration_ = r.string("declaration")
@@ -555,7 +608,46 @@ decode_Op = wire.union(
         32866: ("Resize", decode_Resize),
         32867: ("LocalResponseNorm", decode_LocalResponseNorm),
         32868: ("SdpaScaled", decode_SdpaScaled),
+        32869: ("Recurrent", decode_Recurrent),
+        32880: ("QuantizeLinear", decode_QuantizeLinear),
+        32881: ("DequantizeLinear", decode_DequantizeLinear),
+        32882: ("DynamicQuantize", t.DynamicQuantize()),
+        32883: ("IntegerMatmul", t.IntegerMatmul()),
+        32884: ("IntegerConv", decode_IntegerConv),
+        32896: ("Branch", decode_Branch),
+        32897: ("Require", decode_Require),
         32900: ("Custom", decode_Custom),
+    },
+)
+
+
+def decode_FixedReal(r: Reader) -> t.FixedReal:
+    value_ = r.number(n.F64, "value")
+    return _values.new(t.FixedReal, value_)
+
+
+def decode_LengthReal(r: Reader) -> Steps[t.LengthReal]:
+    r.enter_variant("LengthReal")
+    value_ = yield "value", decode_Length
+    return _values.new(t.LengthReal, value_)
+
+
+def decode_DerivedReal(r: Reader) -> Steps[t.DerivedReal]:
+    r.enter_variant("DerivedReal")
+    function_ = decode_RealFunction(r, "function")
+    a_ = yield "a", decode_Real
+    b_ = yield "b", decode_Real
+    single_ = r.boolean("single")
+    return _values.new(t.DerivedReal, function_, a_, b_, single_)
+
+
+decode_Real = wire.union(
+    n.U8,
+    "Real",
+    {
+        0: ("FixedReal", decode_FixedReal),
+        1: ("LengthReal", decode_LengthReal),
+        2: ("DerivedReal", decode_DerivedReal),
     },
 )
 
@@ -630,6 +722,13 @@ decode_DType = wire.enum(
 )
 
 
+decode_GateFunction = wire.enum(
+    n.U8,
+    "GateFunction",
+    _tables.TYPES["GateFunction"]["values"],
+)
+
+
 decode_InterpolateMode = wire.enum(
     n.U8,
     "InterpolateMode",
@@ -657,6 +756,20 @@ decode_PoolMode = wire.enum(
     "PoolMode",
     _tables.TYPES["PoolMode"]["values"],
     fallback=0,
+)
+
+
+decode_RealFunction = wire.enum(
+    n.U8,
+    "RealFunction",
+    _tables.TYPES["RealFunction"]["values"],
+)
+
+
+decode_RecurrentCell = wire.enum(
+    n.U8,
+    "RecurrentCell",
+    _tables.TYPES["RecurrentCell"]["values"],
 )
 
 

@@ -40,6 +40,19 @@ form_of_DType = form.Enum(
     t.DType,
 )
 
+form_of_GateActivation = form.Record(
+    "GateActivation",
+    t.GateActivation,
+    form.Field("function", form.Named("GateFunction")),
+    form.Field("alpha", form.f32, has_default=True),
+    form.Field("beta", form.f32, has_default=True),
+)
+
+form_of_GateFunction = form.Enum(
+    "GateFunction",
+    t.GateFunction,
+)
+
 form_of_Graph = form.Record(
     "Graph",
     t.Graph,
@@ -72,12 +85,19 @@ form_of_DerivedLength = form.Record(
     form.Field("b", form.Named("Length")),
 )
 
+form_of_FlooredLength = form.Record(
+    "FlooredLength",
+    t.FlooredLength,
+    form.Field("value", form.Named("Real")),
+)
+
 form_of_Length = form.Union(
     "Length",
     t.Length,
     form_of_FixedLength,
     form_of_AxisLength,
     form_of_DerivedLength,
+    form_of_FlooredLength,
 )
 
 form_of_LengthFunction = form.Enum(
@@ -681,6 +701,64 @@ form_of_SdpaScaled = form.Record(
     form.Field("zeroes_nan", form.boolean),
 )
 
+form_of_Recurrent = form.Record(
+    "Recurrent",
+    t.Recurrent,
+    form.Field("cell", form.Named("RecurrentCell")),
+    form.Field("reverse", form.boolean, has_default=True),
+    form.Field(
+        "activations", form.Items(form.Named("GateActivation")), has_default=True
+    ),
+    form.Field("clip", form.Optional(form.f32), has_default=True),
+)
+
+form_of_QuantizeLinear = form.Record(
+    "QuantizeLinear",
+    t.QuantizeLinear,
+    form.Field("axis", form.i32, has_default=True),
+)
+
+form_of_DequantizeLinear = form.Record(
+    "DequantizeLinear",
+    t.DequantizeLinear,
+    form.Field("axis", form.i32, has_default=True),
+)
+
+form_of_DynamicQuantize = form.Record(
+    "DynamicQuantize",
+    t.DynamicQuantize,
+)
+
+form_of_IntegerMatmul = form.Record(
+    "IntegerMatmul",
+    t.IntegerMatmul,
+)
+
+form_of_IntegerConv = form.Record(
+    "IntegerConv",
+    t.IntegerConv,
+    form.Field("stride", form.Items(form.u32)),
+    form.Field("before", form.Items(form.u32)),
+    form.Field("after", form.Items(form.u32)),
+    form.Field("dilation", form.Items(form.u32)),
+    form.Field("groups", form.u32),
+)
+
+form_of_Branch = form.Record(
+    "Branch",
+    t.Branch,
+    form.Field("count", form.u32),
+    form.Field("when", form.Optional(form.Named("Length")), has_default=True),
+)
+
+form_of_Require = form.Record(
+    "Require",
+    t.Require,
+    form.Field("a", form.Named("Length")),
+    form.Field("b", form.Named("Length")),
+    form.Field("reason", form.string),
+)
+
 form_of_Custom = form.Record(
     "Custom",
     t.Custom,
@@ -781,6 +859,14 @@ form_of_Op = form.Union(
     form_of_Resize,
     form_of_LocalResponseNorm,
     form_of_SdpaScaled,
+    form_of_Recurrent,
+    form_of_QuantizeLinear,
+    form_of_DequantizeLinear,
+    form_of_DynamicQuantize,
+    form_of_IntegerMatmul,
+    form_of_IntegerConv,
+    form_of_Branch,
+    form_of_Require,
     form_of_Custom,
 )
 
@@ -792,6 +878,45 @@ form_of_PadMode = form.Enum(
 form_of_PoolMode = form.Enum(
     "PoolMode",
     t.PoolMode,
+)
+
+form_of_FixedReal = form.Record(
+    "FixedReal",
+    t.FixedReal,
+    form.Field("value", form.f64),
+)
+
+form_of_LengthReal = form.Record(
+    "LengthReal",
+    t.LengthReal,
+    form.Field("value", form.Named("Length")),
+)
+
+form_of_DerivedReal = form.Record(
+    "DerivedReal",
+    t.DerivedReal,
+    form.Field("function", form.Named("RealFunction")),
+    form.Field("a", form.Named("Real")),
+    form.Field("b", form.Named("Real")),
+    form.Field("single", form.boolean),
+)
+
+form_of_Real = form.Union(
+    "Real",
+    t.Real,
+    form_of_FixedReal,
+    form_of_LengthReal,
+    form_of_DerivedReal,
+)
+
+form_of_RealFunction = form.Enum(
+    "RealFunction",
+    t.RealFunction,
+)
+
+form_of_RecurrentCell = form.Enum(
+    "RecurrentCell",
+    t.RecurrentCell,
 )
 
 form_of_Reduction = form.Enum(
@@ -866,6 +991,8 @@ _TABLE = form.Table(
     form_of_BackendHint,
     form_of_BinaryFunction,
     form_of_DType,
+    form_of_GateActivation,
+    form_of_GateFunction,
     form_of_Graph,
     form_of_InterpolateMode,
     form_of_Length,
@@ -874,6 +1001,9 @@ _TABLE = form.Table(
     form_of_Op,
     form_of_PadMode,
     form_of_PoolMode,
+    form_of_Real,
+    form_of_RealFunction,
+    form_of_RecurrentCell,
     form_of_Reduction,
     form_of_ResizeFilter,
     form_of_ResizeGrid,

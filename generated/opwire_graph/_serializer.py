@@ -19,6 +19,13 @@ def serialize(value: t.Graph) -> bytes:
     return w.whole(encode_Graph, value)
 
 
+def encode_GateActivation(w: Writer, value: t.GateActivation) -> None:
+    if type(value) is not t.GateActivation:
+        raise w.wrong_type("GateActivation", value)
+    encode_GateFunction(w, value.function, "function")
+    w.numbers(_tables.run_of_GateActivation, value.alpha, value.beta)
+
+
 def encode_Graph(w: Writer, value: t.Graph) -> None:
     if type(value) is not t.Graph:
         raise w.wrong_type("Graph", value)
@@ -50,6 +57,11 @@ def encode_DerivedLength(w: Writer, value: t.DerivedLength) -> Steps[None]:
     yield "b", encode_Length, value.b
 
 
+def encode_FlooredLength(w: Writer, value: t.FlooredLength) -> Steps[None]:
+    w.enter_variant("FlooredLength")
+    yield "value", encode_Real, value.value
+
+
 encode_Length = wire.union(
     n.U8,
     "Length",
@@ -57,6 +69,7 @@ encode_Length = wire.union(
         t.FixedLength: (0, encode_FixedLength),
         t.AxisLength: (1, encode_AxisLength),
         t.DerivedLength: (2, encode_DerivedLength),
+        t.FlooredLength: (3, encode_FlooredLength),
     },
 )
 
@@ -386,6 +399,40 @@ def encode_SdpaScaled(w: Writer, value: t.SdpaScaled) -> None:
     w.boolean(value.zeroes_nan, "zeroes_nan")
 
 
+def encode_Recurrent(w: Writer, value: t.Recurrent) -> None:
+    encode_RecurrentCell(w, value.cell, "cell")
+    w.boolean(value.reverse, "reverse")
+    w.items(encode_GateActivation, value.activations, "activations")
+    w.optional(lambda w, item: w.number(n.F32, item), value.clip, "clip")
+
+
+def encode_QuantizeLinear(w: Writer, value: t.QuantizeLinear) -> None:
+    w.number(n.I32, value.axis, "axis")
+
+
+def encode_DequantizeLinear(w: Writer, value: t.DequantizeLinear) -> None:
+    w.number(n.I32, value.axis, "axis")
+
+
+def encode_IntegerConv(w: Writer, value: t.IntegerConv) -> None:
+    w.vector(n.U32, value.stride, "stride")
+    w.vector(n.U32, value.before, "before")
+    w.vector(n.U32, value.after, "after")
+    w.vector(n.U32, value.dilation, "dilation")
+    w.number(n.U32, value.groups, "groups")
+
+
+def encode_Branch(w: Writer, value: t.Branch) -> None:
+    w.number(n.U32, value.count, "count")
+    w.descend("when", lambda w, item: w.optional(encode_Length, item), value.when)
+
+
+def encode_Require(w: Writer, value: t.Require) -> None:
+    w.descend("a", encode_Length, value.a)
+    w.descend("b", encode_Length, value.b)
+    w.string(value.reason, "reason")
+
+
 def encode_Custom(w: Writer, value: t.Custom) -> None:
     w.string(value.op, "op")
     w.string(value.declaration, "declaration")
@@ -485,7 +532,43 @@ encode_Op = wire.union(
         t.Resize: (32866, encode_Resize),
         t.LocalResponseNorm: (32867, encode_LocalResponseNorm),
         t.SdpaScaled: (32868, encode_SdpaScaled),
+        t.Recurrent: (32869, encode_Recurrent),
+        t.QuantizeLinear: (32880, encode_QuantizeLinear),
+        t.DequantizeLinear: (32881, encode_DequantizeLinear),
+        t.DynamicQuantize: (32882, None),
+        t.IntegerMatmul: (32883, None),
+        t.IntegerConv: (32884, encode_IntegerConv),
+        t.Branch: (32896, encode_Branch),
+        t.Require: (32897, encode_Require),
         t.Custom: (32900, encode_Custom),
+    },
+)
+
+
+def encode_FixedReal(w: Writer, value: t.FixedReal) -> None:
+    w.number(n.F64, value.value, "value")
+
+
+def encode_LengthReal(w: Writer, value: t.LengthReal) -> Steps[None]:
+    w.enter_variant("LengthReal")
+    yield "value", encode_Length, value.value
+
+
+def encode_DerivedReal(w: Writer, value: t.DerivedReal) -> Steps[None]:
+    w.enter_variant("DerivedReal")
+    encode_RealFunction(w, value.function, "function")
+    yield "a", encode_Real, value.a
+    yield "b", encode_Real, value.b
+    w.boolean(value.single, "single")
+
+
+encode_Real = wire.union(
+    n.U8,
+    "Real",
+    {
+        t.FixedReal: (0, encode_FixedReal),
+        t.LengthReal: (1, encode_LengthReal),
+        t.DerivedReal: (2, encode_DerivedReal),
     },
 )
 
@@ -540,6 +623,9 @@ encode_BinaryFunction = wire.enum(n.U8, t.BinaryFunction)
 encode_DType = wire.enum(n.U8, t.DType)
 
 
+encode_GateFunction = wire.enum(n.U8, t.GateFunction)
+
+
 encode_InterpolateMode = wire.enum(n.U8, t.InterpolateMode)
 
 
@@ -550,6 +636,12 @@ encode_PadMode = wire.enum(n.U8, t.PadMode)
 
 
 encode_PoolMode = wire.enum(n.U8, t.PoolMode)
+
+
+encode_RealFunction = wire.enum(n.U8, t.RealFunction)
+
+
+encode_RecurrentCell = wire.enum(n.U8, t.RecurrentCell)
 
 
 encode_Reduction = wire.enum(n.U8, t.Reduction)

@@ -10,6 +10,17 @@ from ._support.engine import Engine, with_imports
 
 TYPES: dict[str, Any] = {}
 
+run_of_GateActivation = n.Run(
+    ("alpha", n.F32),
+    ("beta", n.F32),
+)
+
+fields_of_GateActivation = {
+    "function": "GateFunction",
+    "alpha": "f32",
+    "beta": "f32",
+}
+
 fields_of_Graph = {
     "nodes": ("list", "Node"),
 }
@@ -40,6 +51,10 @@ fields_of_DerivedLength = {
     "function": "LengthFunction",
     "a": "Length",
     "b": "Length",
+}
+
+fields_of_FlooredLength = {
+    "value": "Real",
 }
 
 fields_of_Transpose = {
@@ -470,10 +485,59 @@ fields_of_SdpaScaled = {
     "zeroes_nan": "bool",
 }
 
+fields_of_Recurrent = {
+    "cell": "RecurrentCell",
+    "reverse": "bool",
+    "activations": ("list", "GateActivation"),
+    "clip": ("optional", "f32"),
+}
+
+fields_of_QuantizeLinear = {
+    "axis": "i32",
+}
+
+fields_of_DequantizeLinear = {
+    "axis": "i32",
+}
+
+fields_of_IntegerConv = {
+    "stride": ("list", "u32"),
+    "before": ("list", "u32"),
+    "after": ("list", "u32"),
+    "dilation": ("list", "u32"),
+    "groups": "u32",
+}
+
+fields_of_Branch = {
+    "count": "u32",
+    "when": ("optional", "Length"),
+}
+
+fields_of_Require = {
+    "a": "Length",
+    "b": "Length",
+    "reason": "string",
+}
+
 fields_of_Custom = {
     "op": "string",
     "declaration": "string",
     "attributes": "string",
+}
+
+fields_of_FixedReal = {
+    "value": "f64",
+}
+
+fields_of_LengthReal = {
+    "value": "Length",
+}
+
+fields_of_DerivedReal = {
+    "function": "RealFunction",
+    "a": "Real",
+    "b": "Real",
+    "single": "bool",
 }
 
 fields_of_Greedy = {
@@ -516,6 +580,11 @@ fields_of_MinP = {
     "(k)": ("unused", "u32", 0),
 }
 
+TYPES["GateActivation"] = {
+    "record": t.GateActivation,
+    "fields": fields_of_GateActivation,
+}
+
 TYPES["Graph"] = {
     "record": t.Graph,
     "fields": fields_of_Graph,
@@ -533,6 +602,7 @@ TYPES["Length"] = {
         0: (t.FixedLength, fields_of_FixedLength),
         1: (t.AxisLength, fields_of_AxisLength),
         2: (t.DerivedLength, fields_of_DerivedLength),
+        3: (t.FlooredLength, fields_of_FlooredLength),
     },
 }
 
@@ -629,7 +699,25 @@ TYPES["Op"] = {
         32866: (t.Resize, fields_of_Resize),
         32867: (t.LocalResponseNorm, fields_of_LocalResponseNorm),
         32868: (t.SdpaScaled, fields_of_SdpaScaled),
+        32869: (t.Recurrent, fields_of_Recurrent),
+        32880: (t.QuantizeLinear, fields_of_QuantizeLinear),
+        32881: (t.DequantizeLinear, fields_of_DequantizeLinear),
+        32882: (t.DynamicQuantize, {}),
+        32883: (t.IntegerMatmul, {}),
+        32884: (t.IntegerConv, fields_of_IntegerConv),
+        32896: (t.Branch, fields_of_Branch),
+        32897: (t.Require, fields_of_Require),
         32900: (t.Custom, fields_of_Custom),
+    },
+}
+
+TYPES["Real"] = {
+    "union": "u8",
+    "fallback": None,
+    "variants": {
+        0: (t.FixedReal, fields_of_FixedReal),
+        1: (t.LengthReal, fields_of_LengthReal),
+        2: (t.DerivedReal, fields_of_DerivedReal),
     },
 }
 
@@ -702,6 +790,24 @@ TYPES["DType"] = {
     },
 }
 
+TYPES["GateFunction"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.GateFunction.Sigmoid,
+        1: t.GateFunction.Tanh,
+        2: t.GateFunction.Relu,
+        3: t.GateFunction.Affine,
+        4: t.GateFunction.LeakyRelu,
+        5: t.GateFunction.ThresholdedRelu,
+        6: t.GateFunction.ScaledTanh,
+        7: t.GateFunction.HardSigmoid,
+        8: t.GateFunction.Elu,
+        9: t.GateFunction.Softsign,
+        10: t.GateFunction.Softplus,
+    },
+}
+
 TYPES["InterpolateMode"] = {
     "enum": "u8",
     "fallback": 0,
@@ -740,6 +846,30 @@ TYPES["PoolMode"] = {
     "values": {
         0: t.PoolMode.Max,
         1: t.PoolMode.Avg,
+    },
+}
+
+TYPES["RealFunction"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.RealFunction.Add,
+        1: t.RealFunction.Mul,
+        2: t.RealFunction.Div,
+        3: t.RealFunction.Min,
+        4: t.RealFunction.Pow,
+    },
+}
+
+TYPES["RecurrentCell"] = {
+    "enum": "u8",
+    "fallback": None,
+    "values": {
+        0: t.RecurrentCell.Rnn,
+        1: t.RecurrentCell.Gru,
+        2: t.RecurrentCell.GruResetAfter,
+        3: t.RecurrentCell.Lstm,
+        4: t.RecurrentCell.LstmCoupled,
     },
 }
 
@@ -792,6 +922,7 @@ TYPES["ScalarType"] = {
         4: t.ScalarType.Int8,
         5: t.ScalarType.UInt8,
         6: t.ScalarType.Bool,
+        7: t.ScalarType.Float64,
     },
 }
 
@@ -818,6 +949,15 @@ TYPES["UnaryFunction"] = {
         16: t.UnaryFunction.HardSwish,
         17: t.UnaryFunction.IsNan,
         18: t.UnaryFunction.Not,
+        19: t.UnaryFunction.Tan,
+        20: t.UnaryFunction.Asin,
+        21: t.UnaryFunction.Acos,
+        22: t.UnaryFunction.Atan,
+        23: t.UnaryFunction.Sinh,
+        24: t.UnaryFunction.Cosh,
+        25: t.UnaryFunction.Asinh,
+        26: t.UnaryFunction.Acosh,
+        27: t.UnaryFunction.Atanh,
     },
 }
 

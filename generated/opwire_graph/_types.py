@@ -62,6 +62,22 @@ class DType(_values.Enum):
     Q8 = 17
 
 
+class GateFunction(_values.Enum):
+    """What a GateActivation computes, by ONNX's names."""
+
+    Sigmoid = 0
+    Tanh = 1
+    Relu = 2
+    Affine = 3
+    LeakyRelu = 4
+    ThresholdedRelu = 5
+    ScaledTanh = 6
+    HardSigmoid = 7
+    Elu = 8
+    Softsign = 9
+    Softplus = 10
+
+
 class InterpolateMode(_values.Enum):
     """How Interpolate fills in values."""
 
@@ -93,6 +109,26 @@ class PoolMode(_values.Enum):
 
     Max = 0
     Avg = 1
+
+
+class RealFunction(_values.Enum):
+    """How DerivedReal joins its two floats."""
+
+    Add = 0
+    Mul = 1
+    Div = 2
+    Min = 3
+    Pow = 4
+
+
+class RecurrentCell(_values.Enum):
+    """What Recurrent computes at each step, with the gates in ONNX's order."""
+
+    Rnn = 0
+    Gru = 1
+    GruResetAfter = 2
+    Lstm = 3
+    LstmCoupled = 4
 
 
 class Reduction(_values.Enum):
@@ -137,6 +173,7 @@ class ScalarType(_values.Enum):
     Int8 = 4
     UInt8 = 5
     Bool = 6
+    Float64 = 7
 
 
 class UnaryFunction(_values.Enum):
@@ -161,6 +198,37 @@ class UnaryFunction(_values.Enum):
     HardSwish = 16
     IsNan = 17
     Not = 18
+    Tan = 19
+    Asin = 20
+    Acos = 21
+    Atan = 22
+    Sinh = 23
+    Cosh = 24
+    Asinh = 25
+    Acosh = 26
+    Atanh = 27
+
+
+@final
+@_values.frozen
+class GateActivation(_values.Value):
+    """An activation in a recurrent cell, with the parameters that ONNX gives it."""
+
+    _F32_FIELDS = ("alpha", "beta")
+
+    function: GateFunction  # GateFunction
+    alpha: float  # f32
+    beta: float  # f32
+
+    def __init__(
+        self,
+        function: GateFunction,
+        alpha: _accept.Float = 0.0,
+        beta: _accept.Float = 0.0,
+    ) -> None:
+        _put(self, "function", function)
+        _put(self, "alpha", _accept.f32(alpha))
+        _put(self, "beta", _accept.f32(beta))
 
 
 @final
@@ -234,7 +302,23 @@ class DerivedLength(_values.Value):
         _put(self, "b", b)
 
 
-Length: TypeAlias = FixedLength | AxisLength | DerivedLength
+@final
+@_values.frozen
+class FlooredLength(_values.Value):
+    """A float that is rounded down."""
+
+    TAG: ClassVar[int] = 3
+
+    value: Real  # Real
+
+    def __init__(
+        self,
+        value: Real,
+    ) -> None:
+        _put(self, "value", value)
+
+
+Length: TypeAlias = FixedLength | AxisLength | DerivedLength | FlooredLength
 """An integer that may depend on the shapes of a node's `like` operands."""
 
 
@@ -2117,6 +2201,193 @@ class SdpaScaled(_values.Value):
 
 @final
 @_values.frozen
+class Recurrent(_values.Value):
+    """An RNN, GRU or LSTM over x, [T, B, I]. Lengths may follow the states."""
+
+    TAG: ClassVar[int] = 32869
+    GROUP: ClassVar[str] = "core"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "w", "r", "bias", "state", "..."),)
+    RESULTS: ClassVar[_values.Forms] = (("y", "state", "..."),)
+    _FIELD_TYPES = ("RecurrentCell", "bool", "list<GateActivation>", "optional<f32>")
+    _F32_FIELDS = ("clip",)
+
+    cell: RecurrentCell  # RecurrentCell
+    reverse: bool  # bool
+    """For a single direction."""
+    activations: tuple[GateActivation, ...]  # list<GateActivation>
+    """Those of each direction in turn, or none for the cell's usual ones."""
+    clip: float | None  # optional<f32>
+    """Bounds each gate's input."""
+
+    def __init__(
+        self,
+        cell: RecurrentCell,
+        reverse: _accept.Bool = False,
+        activations: Iterable[GateActivation] = (),
+        clip: _accept.Float | None = None,
+    ) -> None:
+        _put(self, "cell", cell)
+        _put(self, "reverse", _accept.boolean(reverse))
+        _put(self, "activations", _accept.items(activations))
+        _put(self, "clip", _accept.f32(clip))
+
+
+@final
+@_values.frozen
+class QuantizeLinear(_values.Value):
+    """round(x / scale) + zero, saturated to the 8-bit type of zero."""
+
+    TAG: ClassVar[int] = 32880
+    GROUP: ClassVar[str] = "quantized"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "scale", "zero"),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("i32",)
+
+    axis: int  # i32
+    """The axis of a vector of scales."""
+
+    def __init__(
+        self,
+        axis: _accept.Int = 1,
+    ) -> None:
+        _put(self, "axis", _accept.integer(axis))
+
+
+@final
+@_values.frozen
+class DequantizeLinear(_values.Value):
+    """(codes - zero) * scale, as float32."""
+
+    TAG: ClassVar[int] = 32881
+    GROUP: ClassVar[str] = "quantized"
+    OPERANDS: ClassVar[_values.Forms] = (("codes", "scale", "zero"),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("i32",)
+
+    axis: int  # i32
+    """The axis of a vector of scales."""
+
+    def __init__(
+        self,
+        axis: _accept.Int = 1,
+    ) -> None:
+        _put(self, "axis", _accept.integer(axis))
+
+
+@final
+@_values.frozen
+class DynamicQuantize(_values.Value):
+    """QuantizeLinear to uint8, by the scale and zero that just cover x and 0."""
+
+    TAG: ClassVar[int] = 32882
+    GROUP: ClassVar[str] = "quantized"
+    OPERANDS: ClassVar[_values.Forms] = (("x",),)
+    RESULTS: ClassVar[_values.Forms] = (("codes", "scale", "zero"),)
+
+
+@final
+@_values.frozen
+class IntegerMatmul(_values.Value):
+    """Matmul of 8-bit codes less their zeros, exactly, as int32."""
+
+    TAG: ClassVar[int] = 32883
+    GROUP: ClassVar[str] = "quantized"
+    OPERANDS: ClassVar[_values.Forms] = (
+        ("x", "w", "x_zero", "w_zero"),
+        ("x", "w", "x_zero", "w_zero", "bias"),
+    )
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+
+
+@final
+@_values.frozen
+class IntegerConv(_values.Value):
+    """Conv of 8-bit codes less their zeros, exactly, as int32."""
+
+    TAG: ClassVar[int] = 32884
+    GROUP: ClassVar[str] = "quantized"
+    OPERANDS: ClassVar[_values.Forms] = (
+        ("x", "w", "x_zero", "w_zero"),
+        ("x", "w", "x_zero", "w_zero", "bias"),
+    )
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("list<u32>", "list<u32>", "list<u32>", "list<u32>", "u32")
+
+    stride: tuple[int, ...]  # list<u32>
+    before: tuple[int, ...]  # list<u32>
+    after: tuple[int, ...]  # list<u32>
+    dilation: tuple[int, ...]  # list<u32>
+    groups: int  # u32
+
+    def __init__(
+        self,
+        stride: Iterable[_accept.Int],
+        before: Iterable[_accept.Int],
+        after: Iterable[_accept.Int],
+        dilation: Iterable[_accept.Int],
+        groups: _accept.Int,
+    ) -> None:
+        _put(self, "stride", _accept.items(stride, _accept.integer))
+        _put(self, "before", _accept.items(before, _accept.integer))
+        _put(self, "after", _accept.items(after, _accept.integer))
+        _put(self, "dilation", _accept.items(dilation, _accept.integer))
+        _put(self, "groups", _accept.integer(groups))
+
+
+@final
+@_values.frozen
+class Branch(_values.Value):
+    """One of two lists of values. Nodes that only the other needs do not run."""
+
+    TAG: ClassVar[int] = 32896
+    GROUP: ClassVar[str] = "control"
+    OPERANDS: ClassVar[_values.Forms] = (("x", "..."),)
+    RESULTS: ClassVar[_values.Forms] = (("y", "..."),)
+    _FIELD_TYPES = ("u32", "optional<Length>")
+
+    count: int  # u32
+    """Each list's length. A bool follows them; true takes the first."""
+    when: Length | None  # optional<Length>
+    """A condition of 1 or 0, over `like` operands in the bool's place."""
+
+    def __init__(
+        self,
+        count: _accept.Int,
+        when: Length | None = None,
+    ) -> None:
+        _put(self, "count", _accept.integer(count))
+        _put(self, "when", when)
+
+
+@final
+@_values.frozen
+class Require(_values.Value):
+    """Refuses shapes at which two lengths differ, even if nothing reads it."""
+
+    TAG: ClassVar[int] = 32897
+    GROUP: ClassVar[str] = "control"
+    OPERANDS: ClassVar[_values.Forms] = (("like", "..."),)
+    RESULTS: ClassVar[_values.Forms] = (("result",),)
+    _FIELD_TYPES = ("Length", "Length", "string")
+
+    a: Length  # Length
+    b: Length  # Length
+    reason: str  # string
+    """What the error says is needed."""
+
+    def __init__(
+        self,
+        a: Length,
+        b: Length,
+        reason: str,
+    ) -> None:
+        _put(self, "a", a)
+        _put(self, "b", b)
+        _put(self, "reason", _accept.string(reason))
+
+
+@final
+@_values.frozen
 class Custom(_values.Value):
     """An op from another schema, which runs where its definition is registered."""
 
@@ -2234,9 +2505,79 @@ Op: TypeAlias = (
     | Resize
     | LocalResponseNorm
     | SdpaScaled
+    | Recurrent
+    | QuantizeLinear
+    | DequantizeLinear
+    | DynamicQuantize
+    | IntegerMatmul
+    | IntegerConv
+    | Branch
+    | Require
     | Custom
 )
 """What a node computes."""
+
+
+@final
+@_values.frozen
+class FixedReal(_values.Value):
+    """A number."""
+
+    TAG: ClassVar[int] = 0
+
+    value: float  # f64
+
+    def __init__(
+        self,
+        value: _accept.Float,
+    ) -> None:
+        _put(self, "value", _accept.f64(value))
+
+
+@final
+@_values.frozen
+class LengthReal(_values.Value):
+    """A length."""
+
+    TAG: ClassVar[int] = 1
+
+    value: Length  # Length
+
+    def __init__(
+        self,
+        value: Length,
+    ) -> None:
+        _put(self, "value", value)
+
+
+@final
+@_values.frozen
+class DerivedReal(_values.Value):
+    """A function of two others."""
+
+    TAG: ClassVar[int] = 2
+
+    function: RealFunction  # RealFunction
+    a: Real  # Real
+    b: Real  # Real
+    single: bool  # bool
+    """Whether it is computed in float32 or in float64."""
+
+    def __init__(
+        self,
+        function: RealFunction,
+        a: Real,
+        b: Real,
+        single: _accept.Bool,
+    ) -> None:
+        _put(self, "function", function)
+        _put(self, "a", a)
+        _put(self, "b", b)
+        _put(self, "single", _accept.boolean(single))
+
+
+Real: TypeAlias = FixedReal | LengthReal | DerivedReal
+"""A float that may depend on lengths, and is rounded as a model's own would be."""
 
 
 @final

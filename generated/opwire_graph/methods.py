@@ -1373,6 +1373,137 @@ class OpMethods(Generic[_Operand, _Result]):
         )
         return self._node(op, (q, k, v, mask), name)[0]
 
+    def recurrent(
+        self,
+        x: _Operand,
+        w: _Operand,
+        r: _Operand,
+        bias: _Operand,
+        *state: _Operand,
+        cell: _types.RecurrentCell,
+        reverse: _accept.Bool = False,
+        activations: Iterable[_types.GateActivation] = (),
+        clip: _accept.Float | None = None,
+        name: str | None = None,
+    ) -> tuple[_Result, ...]:
+        """An RNN, GRU or LSTM over x, [T, B, I]. Lengths may follow the states."""
+        op = _types.Recurrent(
+            cell=cell,
+            reverse=reverse,
+            activations=activations,
+            clip=clip,
+        )
+        return self._node(op, (x, w, r, bias, *state), name)
+
+    def quantize_linear(
+        self,
+        x: _Operand,
+        scale: _Operand,
+        zero: _Operand,
+        axis: _accept.Int = 1,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """round(x / scale) + zero, saturated to the 8-bit type of zero."""
+        op = _types.QuantizeLinear(
+            axis=axis,
+        )
+        return self._node(op, (x, scale, zero), name)[0]
+
+    def dequantize_linear(
+        self,
+        codes: _Operand,
+        scale: _Operand,
+        zero: _Operand,
+        axis: _accept.Int = 1,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """(codes - zero) * scale, as float32."""
+        op = _types.DequantizeLinear(
+            axis=axis,
+        )
+        return self._node(op, (codes, scale, zero), name)[0]
+
+    def dynamic_quantize(
+        self,
+        x: _Operand,
+        *,
+        name: str | None = None,
+    ) -> tuple[_Result, ...]:
+        """QuantizeLinear to uint8, by the scale and zero that just cover x and 0."""
+        op = _types.DynamicQuantize()
+        return self._node(op, (x,), name)
+
+    def integer_matmul(
+        self,
+        x: _Operand,
+        w: _Operand,
+        x_zero: _Operand,
+        w_zero: _Operand,
+        bias: _Operand | None = None,
+        *,
+        name: str | None = None,
+    ) -> _Result:
+        """Matmul of 8-bit codes less their zeros, exactly, as int32."""
+        op = _types.IntegerMatmul()
+        return self._node(op, (x, w, x_zero, w_zero, bias), name)[0]
+
+    def integer_conv(
+        self,
+        x: _Operand,
+        w: _Operand,
+        x_zero: _Operand,
+        w_zero: _Operand,
+        bias: _Operand | None = None,
+        *,
+        stride: Iterable[_accept.Int],
+        before: Iterable[_accept.Int],
+        after: Iterable[_accept.Int],
+        dilation: Iterable[_accept.Int],
+        groups: _accept.Int,
+        name: str | None = None,
+    ) -> _Result:
+        """Conv of 8-bit codes less their zeros, exactly, as int32."""
+        op = _types.IntegerConv(
+            stride=stride,
+            before=before,
+            after=after,
+            dilation=dilation,
+            groups=groups,
+        )
+        return self._node(op, (x, w, x_zero, w_zero, bias), name)[0]
+
+    def branch(
+        self,
+        *x: _Operand,
+        count: _accept.Int,
+        when: _types.Length | None = None,
+        name: str | None = None,
+    ) -> tuple[_Result, ...]:
+        """One of two lists of values. Nodes that only the other needs do not run."""
+        op = _types.Branch(
+            count=count,
+            when=when,
+        )
+        return self._node(op, (*x,), name)
+
+    def require(
+        self,
+        *like: _Operand,
+        a: _types.Length,
+        b: _types.Length,
+        reason: str,
+        name: str | None = None,
+    ) -> _Result:
+        """Refuses shapes at which two lengths differ, even if nothing reads it."""
+        op = _types.Require(
+            a=a,
+            b=b,
+            reason=reason,
+        )
+        return self._node(op, (*like,), name)[0]
+
     def custom(
         self,
         *x: _Operand,

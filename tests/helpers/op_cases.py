@@ -103,6 +103,10 @@ def op_cases(seed):
         (ir.FusedSkipNorm(1e-5), [x, 2 * x, gain], 2),
         (ir.FusedSwiGlu(), [x, w, -w]),
         *_general_cases(f, whole, n, x, gain, image, (q, full)),
+        *_quantized_cases(f, whole, x, w, image),
+        *_recurrent_cases(f, whole, n),
+        (ir.Branch(1), [x, -x, np.array(seed % 2 == 0)]),
+        (ir.Require(ir.AxisLength(0, 2), ir.AxisLength(1, 0), "one width"), [x, gain]),
     ]
     return [(op, operands, *(count or [1])) for op, operands, *count in cases]
 
@@ -158,3 +162,27 @@ def _general_cases(f, whole, n, x, gain, image, heads):
         (ir.LocalResponseNorm(n(1, 6), 0.1, 0.75, 1), [image]),
         (ir.SdpaScaled(0.3, True), [q, k, -k, f(4, 1, k.shape[2])]),
     ]
+
+
+def _quantized_cases(f, whole, x, w, image):
+    def codes(*shape, dtype=np.uint8):
+        return np.asarray(whole(*shape, below=256)).astype(dtype)
+
+    width, conv = x.shape[-1], ir.IntegerConv((2, 1), (1, 0), (0, 2), (1, 2), 2)
+    filters = codes(6, image.shape[1] // 2, 3, 2, dtype=np.int8)
+    bias = whole(6, dtype=np.int32)
+    return [
+        (ir.QuantizeLinear(), [x, np.array(0.01, "f4"), codes()]),
+        (ir.DequantizeLinear(-1), [codes(*x.shape), f(width), codes(width)]),
+        (ir.IntegerMatmul(), [codes(*x.shape), codes(*w.shape), codes(), codes()]),
+        (conv, [codes(*image.shape), filters, codes(), codes(6, dtype=np.int8), bias]),
+    ]
+
+
+def _recurrent_cases(f, whole, n):
+    batch, units, cells = n(100, 150), n(60, 90), ir.RecurrentCell
+    x, lengths = f(3, batch, 7), whole(batch, below=4)
+    for cell, gates, count in (cells.Rnn, 1, 1), (cells.Gru, 3, 1):
+        rows, states = gates * units, [f(2, batch, units)] * count
+        weights = f(2, rows, 7), f(2, rows, units) / units, f(2, 2 * rows)
+        yield ir.Recurrent(cell), [x, *weights, *states, lengths], 1 + count

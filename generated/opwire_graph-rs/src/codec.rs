@@ -21,6 +21,23 @@ pub fn write_file(value: &t::Graph) -> Result<Vec<u8>, EncodeError> {
     w.whole(Own, value)
 }
 
+impl Codec<t::GateActivation> for Own {
+    fn read(&self, r: &mut Reader) -> Read<t::GateActivation> {
+        let function = r.field("function", Own)?;
+        let alpha = r.field("alpha", F32)?;
+        let beta = r.field("beta", F32)?;
+        Ok(t::GateActivation { function, alpha, beta })
+    }
+
+    fn write(&self, w: &mut Writer, value: &t::GateActivation) -> Write {
+        let t::GateActivation { function, alpha, beta } = value;
+        w.field("function", Own, function)?;
+        w.field("alpha", F32, alpha)?;
+        w.field("beta", F32, beta)?;
+        Ok(())
+    }
+}
+
 impl Codec<t::Graph> for Own {
     fn read(&self, r: &mut Reader) -> Read<t::Graph> {
         let nodes = r.field("nodes", List(Own, U32))?;
@@ -171,6 +188,42 @@ impl Codec<t::DType> for Own {
     }
 }
 
+impl Codec<t::GateFunction> for Own {
+    fn read(&self, r: &mut Reader) -> Read<t::GateFunction> {
+        match r.tag(U8)? {
+            0 => Ok(t::GateFunction::Sigmoid),
+            1 => Ok(t::GateFunction::Tanh),
+            2 => Ok(t::GateFunction::Relu),
+            3 => Ok(t::GateFunction::Affine),
+            4 => Ok(t::GateFunction::LeakyRelu),
+            5 => Ok(t::GateFunction::ThresholdedRelu),
+            6 => Ok(t::GateFunction::ScaledTanh),
+            7 => Ok(t::GateFunction::HardSigmoid),
+            8 => Ok(t::GateFunction::Elu),
+            9 => Ok(t::GateFunction::Softsign),
+            10 => Ok(t::GateFunction::Softplus),
+            other => Err(r.unknown_value("GateFunction", other)),
+        }
+    }
+
+    fn write(&self, w: &mut Writer, value: &t::GateFunction) -> Write {
+        let number = match value {
+            t::GateFunction::Sigmoid => 0,
+            t::GateFunction::Tanh => 1,
+            t::GateFunction::Relu => 2,
+            t::GateFunction::Affine => 3,
+            t::GateFunction::LeakyRelu => 4,
+            t::GateFunction::ThresholdedRelu => 5,
+            t::GateFunction::ScaledTanh => 6,
+            t::GateFunction::HardSigmoid => 7,
+            t::GateFunction::Elu => 8,
+            t::GateFunction::Softsign => 9,
+            t::GateFunction::Softplus => 10,
+        };
+        U8.write(w, &number)
+    }
+}
+
 impl Codec<t::InterpolateMode> for Own {
     fn read(&self, r: &mut Reader) -> Read<t::InterpolateMode> {
         match r.tag(U8)? {
@@ -250,6 +303,54 @@ impl Codec<t::PoolMode> for Own {
         let number = match value {
             t::PoolMode::Max => 0,
             t::PoolMode::Avg => 1,
+        };
+        U8.write(w, &number)
+    }
+}
+
+impl Codec<t::RealFunction> for Own {
+    fn read(&self, r: &mut Reader) -> Read<t::RealFunction> {
+        match r.tag(U8)? {
+            0 => Ok(t::RealFunction::Add),
+            1 => Ok(t::RealFunction::Mul),
+            2 => Ok(t::RealFunction::Div),
+            3 => Ok(t::RealFunction::Min),
+            4 => Ok(t::RealFunction::Pow),
+            other => Err(r.unknown_value("RealFunction", other)),
+        }
+    }
+
+    fn write(&self, w: &mut Writer, value: &t::RealFunction) -> Write {
+        let number = match value {
+            t::RealFunction::Add => 0,
+            t::RealFunction::Mul => 1,
+            t::RealFunction::Div => 2,
+            t::RealFunction::Min => 3,
+            t::RealFunction::Pow => 4,
+        };
+        U8.write(w, &number)
+    }
+}
+
+impl Codec<t::RecurrentCell> for Own {
+    fn read(&self, r: &mut Reader) -> Read<t::RecurrentCell> {
+        match r.tag(U8)? {
+            0 => Ok(t::RecurrentCell::Rnn),
+            1 => Ok(t::RecurrentCell::Gru),
+            2 => Ok(t::RecurrentCell::GruResetAfter),
+            3 => Ok(t::RecurrentCell::Lstm),
+            4 => Ok(t::RecurrentCell::LstmCoupled),
+            other => Err(r.unknown_value("RecurrentCell", other)),
+        }
+    }
+
+    fn write(&self, w: &mut Writer, value: &t::RecurrentCell) -> Write {
+        let number = match value {
+            t::RecurrentCell::Rnn => 0,
+            t::RecurrentCell::Gru => 1,
+            t::RecurrentCell::GruResetAfter => 2,
+            t::RecurrentCell::Lstm => 3,
+            t::RecurrentCell::LstmCoupled => 4,
         };
         U8.write(w, &number)
     }
@@ -341,6 +442,7 @@ impl Codec<t::ScalarType> for Own {
             4 => Ok(t::ScalarType::Int8),
             5 => Ok(t::ScalarType::UInt8),
             6 => Ok(t::ScalarType::Bool),
+            7 => Ok(t::ScalarType::Float64),
             other => Err(r.unknown_value("ScalarType", other)),
         }
     }
@@ -354,6 +456,7 @@ impl Codec<t::ScalarType> for Own {
             t::ScalarType::Int8 => 4,
             t::ScalarType::UInt8 => 5,
             t::ScalarType::Bool => 6,
+            t::ScalarType::Float64 => 7,
         };
         U8.write(w, &number)
     }
@@ -381,6 +484,15 @@ impl Codec<t::UnaryFunction> for Own {
             16 => Ok(t::UnaryFunction::HardSwish),
             17 => Ok(t::UnaryFunction::IsNan),
             18 => Ok(t::UnaryFunction::Not),
+            19 => Ok(t::UnaryFunction::Tan),
+            20 => Ok(t::UnaryFunction::Asin),
+            21 => Ok(t::UnaryFunction::Acos),
+            22 => Ok(t::UnaryFunction::Atan),
+            23 => Ok(t::UnaryFunction::Sinh),
+            24 => Ok(t::UnaryFunction::Cosh),
+            25 => Ok(t::UnaryFunction::Asinh),
+            26 => Ok(t::UnaryFunction::Acosh),
+            27 => Ok(t::UnaryFunction::Atanh),
             other => Err(r.unknown_value("UnaryFunction", other)),
         }
     }
@@ -406,6 +518,15 @@ impl Codec<t::UnaryFunction> for Own {
             t::UnaryFunction::HardSwish => 16,
             t::UnaryFunction::IsNan => 17,
             t::UnaryFunction::Not => 18,
+            t::UnaryFunction::Tan => 19,
+            t::UnaryFunction::Asin => 20,
+            t::UnaryFunction::Acos => 21,
+            t::UnaryFunction::Atan => 22,
+            t::UnaryFunction::Sinh => 23,
+            t::UnaryFunction::Cosh => 24,
+            t::UnaryFunction::Asinh => 25,
+            t::UnaryFunction::Acosh => 26,
+            t::UnaryFunction::Atanh => 27,
         };
         U8.write(w, &number)
     }
@@ -417,6 +538,7 @@ impl Codec<t::Length> for Own {
             0 => return read_fixed_length(r),
             1 => return read_axis_length(r),
             2 => return read_derived_length(r),
+            3 => return read_floored_length(r),
             other => return Err(r.unknown_tag("Length", other)),
         })
     }
@@ -436,6 +558,10 @@ impl Codec<t::Length> for Own {
                 w.field("function", Own, function)?;
                 w.field("a", Boxed(Nested(Own)), a)?;
                 w.field("b", Boxed(Nested(Own)), b)?;
+                Ok(())
+            }),
+            t::Length::FlooredLength { value: value_ } => w.variant(U8, 3, |w| {
+                w.field("value", Boxed(Nested(Own)), value_)?;
                 Ok(())
             }),
         }
@@ -458,6 +584,11 @@ fn read_derived_length(r: &mut Reader) -> Read<t::Length> {
     let a = r.field("a", Boxed(Nested(Own)))?;
     let b = r.field("b", Boxed(Nested(Own)))?;
     Ok(t::Length::DerivedLength { function, a, b })
+}
+
+fn read_floored_length(r: &mut Reader) -> Read<t::Length> {
+    let value_ = r.field("value", Boxed(Nested(Own)))?;
+    Ok(t::Length::FlooredLength { value: value_ })
 }
 
 #[rustfmt::skip]
@@ -553,6 +684,14 @@ impl Codec<t::Op> for Own {
             32866 => return read_resize(r),
             32867 => return read_local_response_norm(r),
             32868 => return read_sdpa_scaled(r),
+            32869 => return read_recurrent(r),
+            32880 => return read_quantize_linear(r),
+            32881 => return read_dequantize_linear(r),
+            32882 => t::Op::DynamicQuantize,
+            32883 => t::Op::IntegerMatmul,
+            32884 => return read_integer_conv(r),
+            32896 => return read_branch(r),
+            32897 => return read_require(r),
             32900 => return read_custom(r),
             other => return Err(r.unknown_tag("Op", other)),
         })
@@ -953,6 +1092,43 @@ impl Codec<t::Op> for Own {
             t::Op::SdpaScaled { scale, zeroes_nan } => w.variant(U16, 32868, |w| {
                 w.field("scale", F32, scale)?;
                 w.field("zeroes_nan", Bool, zeroes_nan)?;
+                Ok(())
+            }),
+            t::Op::Recurrent { cell, reverse, activations, clip } => w.variant(U16, 32869, |w| {
+                w.field("cell", Own, cell)?;
+                w.field("reverse", Bool, reverse)?;
+                w.field("activations", List(Own, U32), activations)?;
+                w.field("clip", Opt(F32), clip)?;
+                Ok(())
+            }),
+            t::Op::QuantizeLinear { axis } => w.variant(U16, 32880, |w| {
+                w.field("axis", I32, axis)?;
+                Ok(())
+            }),
+            t::Op::DequantizeLinear { axis } => w.variant(U16, 32881, |w| {
+                w.field("axis", I32, axis)?;
+                Ok(())
+            }),
+            t::Op::DynamicQuantize => U16.write(w, &32882),
+            t::Op::IntegerMatmul => U16.write(w, &32883),
+            #[rustfmt::skip]
+            t::Op::IntegerConv { stride, before, after, dilation, groups } => w.variant(U16, 32884, |w| {
+                w.field("stride", List(U32, U32), stride)?;
+                w.field("before", List(U32, U32), before)?;
+                w.field("after", List(U32, U32), after)?;
+                w.field("dilation", List(U32, U32), dilation)?;
+                w.field("groups", U32, groups)?;
+                Ok(())
+            }),
+            t::Op::Branch { count, when } => w.variant(U16, 32896, |w| {
+                w.field("count", U32, count)?;
+                w.field("when", Opt(Nested(Own)), when)?;
+                Ok(())
+            }),
+            t::Op::Require { a, b, reason } => w.variant(U16, 32897, |w| {
+                w.field("a", Nested(Own), a)?;
+                w.field("b", Nested(Own), b)?;
+                w.field("reason", Str(U32), reason)?;
                 Ok(())
             }),
             t::Op::Custom { op, declaration, attributes } => w.variant(U16, 32900, |w| {
@@ -1398,11 +1574,100 @@ fn read_sdpa_scaled(r: &mut Reader) -> Read<t::Op> {
     Ok(t::Op::SdpaScaled { scale, zeroes_nan })
 }
 
+fn read_recurrent(r: &mut Reader) -> Read<t::Op> {
+    let cell = r.field("cell", Own)?;
+    let reverse = r.field("reverse", Bool)?;
+    let activations = r.field("activations", List(Own, U32))?;
+    let clip = r.field("clip", Opt(F32))?;
+    Ok(t::Op::Recurrent { cell, reverse, activations, clip })
+}
+
+fn read_quantize_linear(r: &mut Reader) -> Read<t::Op> {
+    let axis = r.field("axis", I32)?;
+    Ok(t::Op::QuantizeLinear { axis })
+}
+
+fn read_dequantize_linear(r: &mut Reader) -> Read<t::Op> {
+    let axis = r.field("axis", I32)?;
+    Ok(t::Op::DequantizeLinear { axis })
+}
+
+fn read_integer_conv(r: &mut Reader) -> Read<t::Op> {
+    let stride = r.field("stride", List(U32, U32))?;
+    let before = r.field("before", List(U32, U32))?;
+    let after = r.field("after", List(U32, U32))?;
+    let dilation = r.field("dilation", List(U32, U32))?;
+    let groups = r.field("groups", U32)?;
+    Ok(t::Op::IntegerConv { stride, before, after, dilation, groups })
+}
+
+fn read_branch(r: &mut Reader) -> Read<t::Op> {
+    let count = r.field("count", U32)?;
+    let when = r.field("when", Opt(Nested(Own)))?;
+    Ok(t::Op::Branch { count, when })
+}
+
+fn read_require(r: &mut Reader) -> Read<t::Op> {
+    let a = r.field("a", Nested(Own))?;
+    let b = r.field("b", Nested(Own))?;
+    let reason = r.field("reason", Str(U32))?;
+    Ok(t::Op::Require { a, b, reason })
+}
+
 fn read_custom(r: &mut Reader) -> Read<t::Op> {
     let op = r.field("op", Str(U32))?;
     let declaration = r.field("declaration", Str(U32))?;
     let attributes = r.field("attributes", Str(U32))?;
     Ok(t::Op::Custom { op, declaration, attributes })
+}
+
+impl Codec<t::Real> for Own {
+    fn read(&self, r: &mut Reader) -> Read<t::Real> {
+        Ok(match r.tag(U8)? {
+            0 => return read_fixed_real(r),
+            1 => return read_length_real(r),
+            2 => return read_derived_real(r),
+            other => return Err(r.unknown_tag("Real", other)),
+        })
+    }
+
+    fn write(&self, w: &mut Writer, value: &t::Real) -> Write {
+        match value {
+            t::Real::FixedReal { value: value_ } => w.variant(U8, 0, |w| {
+                w.field("value", F64, value_)?;
+                Ok(())
+            }),
+            t::Real::LengthReal { value: value_ } => w.variant(U8, 1, |w| {
+                w.field("value", Boxed(Nested(Own)), value_)?;
+                Ok(())
+            }),
+            t::Real::DerivedReal { function, a, b, single } => w.variant(U8, 2, |w| {
+                w.field("function", Own, function)?;
+                w.field("a", Boxed(Nested(Own)), a)?;
+                w.field("b", Boxed(Nested(Own)), b)?;
+                w.field("single", Bool, single)?;
+                Ok(())
+            }),
+        }
+    }
+}
+
+fn read_fixed_real(r: &mut Reader) -> Read<t::Real> {
+    let value_ = r.field("value", F64)?;
+    Ok(t::Real::FixedReal { value: value_ })
+}
+
+fn read_length_real(r: &mut Reader) -> Read<t::Real> {
+    let value_ = r.field("value", Boxed(Nested(Own)))?;
+    Ok(t::Real::LengthReal { value: value_ })
+}
+
+fn read_derived_real(r: &mut Reader) -> Read<t::Real> {
+    let function = r.field("function", Own)?;
+    let a = r.field("a", Boxed(Nested(Own)))?;
+    let b = r.field("b", Boxed(Nested(Own)))?;
+    let single = r.field("single", Bool)?;
+    Ok(t::Real::DerivedReal { function, a, b, single })
 }
 
 impl Codec<t::SampleMethod> for Own {

@@ -65,6 +65,33 @@ pub enum DType {
     Q8 = 17,
 }
 
+/// An activation in a recurrent cell, with the parameters that ONNX gives it.
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct GateActivation {
+    pub function: GateFunction,
+    pub alpha: f32,
+    pub beta: f32,
+}
+
+/// What a GateActivation computes, by ONNX's names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(u8)]
+pub enum GateFunction {
+    Sigmoid = 0,
+    Tanh = 1,
+    Relu = 2,
+    Affine = 3,
+    LeakyRelu = 4,
+    ThresholdedRelu = 5,
+    ScaledTanh = 6,
+    HardSigmoid = 7,
+    Elu = 8,
+    Softsign = 9,
+    Softplus = 10,
+}
+
 /// A whole file. Nothing may follow the last node.
 #[derive(Debug, Clone, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -100,6 +127,10 @@ pub enum Length {
         function: LengthFunction,
         a: Box<Length>,
         b: Box<Length>,
+    },
+    /// A float that is rounded down.
+    FlooredLength {
+        value: Box<Real>,
     },
 }
 
@@ -527,6 +558,52 @@ pub enum Op {
         /// Whether weights that are NaN count as 0.
         zeroes_nan: bool,
     },
+    /// An RNN, GRU or LSTM over x, \[T, B, I\]. Lengths may follow the states.
+    Recurrent {
+        cell: RecurrentCell,
+        /// For a single direction.
+        reverse: bool,
+        /// Those of each direction in turn, or none for the cell's usual ones.
+        activations: Vec<GateActivation>,
+        /// Bounds each gate's input.
+        clip: Option<f32>,
+    },
+    /// round(x / scale) + zero, saturated to the 8-bit type of zero.
+    QuantizeLinear {
+        /// The axis of a vector of scales.
+        axis: i32,
+    },
+    /// (codes - zero) \* scale, as float32.
+    DequantizeLinear {
+        /// The axis of a vector of scales.
+        axis: i32,
+    },
+    /// QuantizeLinear to uint8, by the scale and zero that just cover x and 0.
+    DynamicQuantize,
+    /// Matmul of 8-bit codes less their zeros, exactly, as int32.
+    IntegerMatmul,
+    /// Conv of 8-bit codes less their zeros, exactly, as int32.
+    IntegerConv {
+        stride: Vec<u32>,
+        before: Vec<u32>,
+        after: Vec<u32>,
+        dilation: Vec<u32>,
+        groups: u32,
+    },
+    /// One of two lists of values. Nodes that only the other needs do not run.
+    Branch {
+        /// Each list's length. A bool follows them; true takes the first.
+        count: u32,
+        /// A condition of 1 or 0, over \`like\` operands in the bool's place.
+        when: Option<Length>,
+    },
+    /// Refuses shapes at which two lengths differ, even if nothing reads it.
+    Require {
+        a: Length,
+        b: Length,
+        /// What the error says is needed.
+        reason: String,
+    },
     /// An op from another schema, which runs where its definition is registered.
     Custom {
         /// Its package and name as in my_ops.SoftCap.
@@ -556,6 +633,52 @@ pub enum PadMode {
 pub enum PoolMode {
     Max = 0,
     Avg = 1,
+}
+
+/// A float that may depend on lengths, and is rounded as a model's own would be.
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Real {
+    /// A number.
+    FixedReal {
+        value: f64,
+    },
+    /// A length.
+    LengthReal {
+        value: Box<Length>,
+    },
+    /// A function of two others.
+    DerivedReal {
+        function: RealFunction,
+        a: Box<Real>,
+        b: Box<Real>,
+        /// Whether it is computed in float32 or in float64.
+        single: bool,
+    },
+}
+
+/// How DerivedReal joins its two floats.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(u8)]
+pub enum RealFunction {
+    Add = 0,
+    Mul = 1,
+    Div = 2,
+    Min = 3,
+    Pow = 4,
+}
+
+/// What Recurrent computes at each step, with the gates in ONNX's order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(u8)]
+pub enum RecurrentCell {
+    Rnn = 0,
+    Gru = 1,
+    GruResetAfter = 2,
+    Lstm = 3,
+    LstmCoupled = 4,
 }
 
 /// How Reduce and ScatterNd join elements. Mean is for Reduce alone.
@@ -635,6 +758,7 @@ pub enum ScalarType {
     Int8 = 4,
     UInt8 = 5,
     Bool = 6,
+    Float64 = 7,
 }
 
 /// What Unary computes. Round takes a tie to the even side.
@@ -661,4 +785,13 @@ pub enum UnaryFunction {
     HardSwish = 16,
     IsNan = 17,
     Not = 18,
+    Tan = 19,
+    Asin = 20,
+    Acos = 21,
+    Atan = 22,
+    Sinh = 23,
+    Cosh = 24,
+    Asinh = 25,
+    Acosh = 26,
+    Atanh = 27,
 }

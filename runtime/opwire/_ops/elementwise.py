@@ -15,13 +15,15 @@ from opwire._ops.checks import (
     divides,
     floats,
     numbers,
+    one_of,
     ranked,
     require,
+    same_dtype,
     shaped,
 )
 from opwire._ops.registry import Call, define
 from opwire._ops.tiles import TILE, fill, per_element
-from opwire._tensors.dtypes import FLOATS
+from opwire._tensors.dtypes import FLOATS, INTEGERS, WIDE_FLOATS
 from opwire._tensors.spec import Array, TensorSpec
 
 # erfc(z) = t * P(t) * exp(-z²) with t = 1 / (1 + pz), to within 1.5e-7: formula 7.1.26
@@ -91,13 +93,14 @@ _UFUNCS: dict[type, np.ufunc] = {
 
 
 def _binary_rule(op: ir.Op, a: TensorSpec, b: TensorSpec) -> TensorSpec:
-    dtype = floats(a, b) if isinstance(op, ir.Div) else numbers(a, b)
+    allowed = WIDE_FLOATS if isinstance(op, ir.Div) else WIDE_FLOATS + INTEGERS
+    dtype = one_of(allowed, same_dtype(a, b))
     shape = broadcast(a.shape, b.shape)
     return a if shape == a.shape else TensorSpec(shape, dtype)
 
 
 def _binary_scratch(op: ir.Op, a: TensorSpec, b: TensorSpec, *, out: TensorSpec) -> int:
-    return 0 if out.dtype in FLOATS else 16 * min(out.size, TILE)
+    return 0 if out.dtype in WIDE_FLOATS else 16 * min(out.size, TILE)
 
 
 def _binary_call(op: ir.Op, a: Array, b: Array, *, out: Array) -> Call | None:

@@ -13,11 +13,11 @@ from opwire._ops.checks import broadcast, one_of, same_dtype
 from opwire._ops.elementwise import check_overflow, formula_scratch, normal_tail
 from opwire._ops.registry import define
 from opwire._ops.tiles import fill, per_element
-from opwire._tensors.dtypes import FLOATS, SCALARS
+from opwire._tensors.dtypes import FLOATS, WIDE_FLOATS, WIDE_SCALARS
 from opwire._tensors.spec import Array, TensorSpec
 
 _BOOL = ("bool",)
-_NUMBERS = tuple(dtype for dtype in SCALARS if dtype not in _BOOL)
+_NUMBERS = tuple(dtype for dtype in WIDE_SCALARS if dtype not in _BOOL)
 
 # The Taylor series of erf(x) / x in x², which float32 cannot tell from it below 1/2.
 _ERF_SERIES = [
@@ -73,34 +73,43 @@ _UNARY = {
     "Abs": _Function(partial(_checked, np.abs), _NUMBERS),
     "Neg": _Function(partial(_checked, np.negative), _NUMBERS),
     "Sign": _Function(np.sign, _NUMBERS),
-    "Sqrt": _Function(np.sqrt, FLOATS),
-    "Exp": _Function(np.exp, FLOATS),
-    "Expm1": _Function(np.expm1, FLOATS),
-    "Log": _Function(np.log, FLOATS),
-    "Log1p": _Function(np.log1p, FLOATS),
+    "Sqrt": _Function(np.sqrt, WIDE_FLOATS),
+    "Exp": _Function(np.exp, WIDE_FLOATS),
+    "Expm1": _Function(np.expm1, WIDE_FLOATS),
+    "Log": _Function(np.log, WIDE_FLOATS),
+    "Log1p": _Function(np.log1p, WIDE_FLOATS),
     "Erf": _Function(_erf, FLOATS),
-    "Sin": _Function(np.sin, FLOATS),
-    "Cos": _Function(np.cos, FLOATS),
-    "Floor": _Function(np.floor, FLOATS),
-    "Ceil": _Function(np.ceil, FLOATS),
-    "Round": _Function(np.rint, FLOATS),
-    "Softplus": _Function(lambda x: np.logaddexp(x, 0), FLOATS),
-    "HardSigmoid": _Function(_hard_sigmoid, FLOATS),
-    "HardSwish": _Function(lambda x: x * _hard_sigmoid(x), FLOATS),
-    "IsNan": _Function(np.isnan, FLOATS, "bool"),
+    "Sin": _Function(np.sin, WIDE_FLOATS),
+    "Cos": _Function(np.cos, WIDE_FLOATS),
+    "Tan": _Function(np.tan, WIDE_FLOATS),
+    "Asin": _Function(np.asin, WIDE_FLOATS),
+    "Acos": _Function(np.acos, WIDE_FLOATS),
+    "Atan": _Function(np.atan, WIDE_FLOATS),
+    "Sinh": _Function(np.sinh, WIDE_FLOATS),
+    "Cosh": _Function(np.cosh, WIDE_FLOATS),
+    "Asinh": _Function(np.asinh, WIDE_FLOATS),
+    "Acosh": _Function(np.acosh, WIDE_FLOATS),
+    "Atanh": _Function(np.atanh, WIDE_FLOATS),
+    "Floor": _Function(np.floor, WIDE_FLOATS),
+    "Ceil": _Function(np.ceil, WIDE_FLOATS),
+    "Round": _Function(np.rint, WIDE_FLOATS),
+    "Softplus": _Function(lambda x: np.logaddexp(x, 0), WIDE_FLOATS),
+    "HardSigmoid": _Function(_hard_sigmoid, WIDE_FLOATS),
+    "HardSwish": _Function(lambda x: x * _hard_sigmoid(x), WIDE_FLOATS),
+    "IsNan": _Function(np.isnan, WIDE_FLOATS, "bool"),
     "Not": _Function(np.logical_not, _BOOL),
 }
 _BINARY = {
     "Pow": _Function(partial(_checked, np.power), _NUMBERS),
-    "Min": _Function(np.minimum, SCALARS),
-    "Max": _Function(np.maximum, SCALARS),
+    "Min": _Function(np.minimum, WIDE_SCALARS),
+    "Max": _Function(np.maximum, WIDE_SCALARS),
     "FloorDiv": _Function(partial(_checked, np.floor_divide), _NUMBERS),
     "Mod": _Function(partial(_checked, np.mod), _NUMBERS),
     "TruncDiv": _Function(_truncated, _NUMBERS),
     "Fmod": _Function(partial(_checked, np.fmod), _NUMBERS),
-    "Equal": _Function(np.equal, SCALARS, "bool"),
-    "Less": _Function(np.less, SCALARS, "bool"),
-    "LessEqual": _Function(np.less_equal, SCALARS, "bool"),
+    "Equal": _Function(np.equal, WIDE_SCALARS, "bool"),
+    "Less": _Function(np.less, WIDE_SCALARS, "bool"),
+    "LessEqual": _Function(np.less_equal, WIDE_SCALARS, "bool"),
     "And": _Function(np.logical_and, _BOOL),
     "Or": _Function(np.logical_or, _BOOL),
     "Xor": _Function(np.logical_xor, _BOOL),
@@ -133,7 +142,7 @@ def _where_rule(
 ) -> TensorSpec:
     one_of(_BOOL, condition.dtype)
     shape = broadcast(condition.shape, a.shape, b.shape)
-    return TensorSpec(shape, one_of(SCALARS, same_dtype(a, b)))
+    return TensorSpec(shape, one_of(WIDE_SCALARS, same_dtype(a, b)))
 
 
 @define(
@@ -149,7 +158,7 @@ def _where(op: ir.Where, *operands: Array, out: Array) -> None:
 
 
 def _cast_rule(op: ir.Cast, x: TensorSpec) -> TensorSpec:
-    one_of((*SCALARS, "float64", "int16"), x.dtype)
+    one_of((*WIDE_SCALARS, "int16"), x.dtype)
     return TensorSpec(x.shape, op.dtype.name.lower())
 
 

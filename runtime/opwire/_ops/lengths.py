@@ -12,7 +12,7 @@ from opwire._ops.checks import at_least, attribute
 from opwire._ops.registry import define
 from opwire._ops.tiles import TILE, per_element
 from opwire._tensors.spec import Array, TensorSpec
-from opwire._tensors.symbolic import Dim, minimum
+from opwire._tensors.symbolic import Dim, Float, floor, minimum, real
 
 _FUNCTIONS = {
     ir.LengthFunction.Add: operator.add,
@@ -32,15 +32,36 @@ def evaluate(
         exists = like < len(likes) and axis < len(likes[like].shape)
         attribute(exists, "a length", length, "an axis of a `like` operand")
         return likes[like].shape[axis]
-    if depth == LENGTH_NESTING:
-        raise ResourceLimitExceeded(f"a length is more than {LENGTH_NESTING} deep")
+    _check_depth(depth)
+    if isinstance(length, ir.FlooredLength):
+        return _in_range(floor(_evaluate_real(length.value, likes, depth + 1)))
     a, b = (evaluate(side, likes, depth + 1) for side in (length.a, length.b))
     if length.function is ir.LengthFunction.FloorDiv and b == 0:
         raise ShapeMismatch(f"a length divides {a} by zero")
-    result = _FUNCTIONS[length.function](a, b)
-    if type(result) is int and not -(1 << 63) <= result < 1 << 63:
-        raise ShapeMismatch(f"a length of {result} overflows int64")
-    return result
+    return _in_range(_FUNCTIONS[length.function](a, b))
+
+
+def _evaluate_real(
+    value: ir.Real, likes: Sequence[TensorSpec | Array], depth: int
+) -> Float:
+    if isinstance(value, ir.FixedReal):
+        return value.value
+    if isinstance(value, ir.LengthReal):
+        return evaluate(value.value, likes, depth)
+    _check_depth(depth)
+    a, b = (_evaluate_real(side, likes, depth + 1) for side in (value.a, value.b))
+    return real(value.function, a, b, value.single)
+
+
+def _check_depth(depth: int) -> None:
+    if depth >= LENGTH_NESTING:
+        raise ResourceLimitExceeded(f"a length is more than {LENGTH_NESTING} deep")
+
+
+def _in_range(length: Dim) -> Dim:
+    if type(length) is int and not -(1 << 63) <= length < 1 << 63:
+        raise ShapeMismatch(f"a length of {length} overflows int64")
+    return length
 
 
 def shape_from(lengths: Iterable[ir.Length], likes: Sequence[TensorSpec]) -> list[Dim]:

@@ -10,6 +10,7 @@ from opwire._ops.checks import at_least, divides, floats, positive, require, sha
 from opwire._ops.registry import define
 from opwire._ops.tiles import tile_size, tiles
 from opwire._tensors.spec import Array, Shape, TensorSpec
+from opwire._tensors.symbolic import scaled
 
 # What finding the sources and their weights takes, for each new pixel of an axis.
 _SOURCE_BYTES = {"Nearest": 30, "Bilinear": 48, "Area": 68}
@@ -22,8 +23,7 @@ def _image(name: str, spec: TensorSpec) -> Shape:
 
 def _interpolate_rule(op: ir.Interpolate, x: TensorSpec) -> TensorSpec:
     positive(op, "scale")
-    times, over = op.scale.as_integer_ratio()
-    lengths = [length * times // over for length in _image("x", x)[2:]]
+    lengths = [scaled(length, op.scale) for length in _image("x", x)[2:]]
     require(all(at_least(n, 1) for n in lengths), "x", x, "a pixel left after scaling")
     return TensorSpec((*x.shape[:2], *lengths), floats(x))
 

@@ -10,7 +10,7 @@ from opwire._base.errors import ContractViolation, ErrorContext
 from opwire._ops.checks import floats, one_of
 from opwire._program.methods import Methods
 from opwire._program.value import NUMBERS, Axes, Operand, Value
-from opwire._tensors.dtypes import SCALARS
+from opwire._tensors.dtypes import WIDE_SCALARS
 from opwire._tensors.spec import TensorSpec
 
 SCALAR_TYPES = {each.name.lower(): each for each in ir.ScalarType}
@@ -127,7 +127,7 @@ class Arithmetic(Methods):
     def astype(self, x: Operand, dtype: DTypeLike, *, name: str | None = None) -> Value:
         """Cast, by NumPy's dtypes or their names."""
         with ErrorContext(self.name, name or "cast"):
-            wanted = one_of(SCALARS, TensorSpec((), dtype).dtype)
+            wanted = one_of(WIDE_SCALARS, TensorSpec((), dtype).dtype)
         if self._value(x).dtype == wanted and name is None:
             return self._value(x)
         return self.cast(x, SCALAR_TYPES[wanted], name=name)

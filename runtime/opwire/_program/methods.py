@@ -11,7 +11,7 @@ from opwire._base.arguments import is_whole
 from opwire._base.errors import ErrorContext, ShapeMismatch, UnknownValue
 from opwire._ops.checks import axis_of
 from opwire._program.value import NUMBERS, Operand, Value
-from opwire._tensors.symbolic import Dim, rebuilt
+from opwire._tensors.symbolic import Dim, as_length
 from opwire_graph.methods import OpMethods
 
 
@@ -53,20 +53,15 @@ class Methods(OpMethods[Operand, Value]):
         """The `like` operands that the dimensions follow from, and their formulas."""
         likes: list[Value] = []
 
-        def leaf(part: int | str) -> ir.Length:
-            if not isinstance(part, str):
-                return ir.FixedLength(part)
-            if not (found := self._find_axis(part)):
-                problem = f"no value has the dimension {str(part)!r}"
-                raise UnknownValue(problem, graph=self.name, actual=part)
+        def axis_of_like(name: str) -> ir.Length:
+            if not (found := self._find_axis(name)):
+                problem = f"no value has the dimension {str(name)!r}"
+                raise UnknownValue(problem, graph=self.name, actual=name)
             if found[0] not in likes:
                 likes.append(found[0])
             return ir.AxisLength(likes.index(found[0]), found[1])
 
-        def join(function: str, a: ir.Length, b: ir.Length) -> ir.Length:
-            return ir.DerivedLength(ir.LengthFunction[function], a, b)
-
-        return likes, [rebuilt(dim, leaf, join) for dim in dims]
+        return likes, [as_length(dim, axis_of_like) for dim in dims]
 
 
 def sequence(items: Iterable[Any]) -> tuple[Any, ...]:

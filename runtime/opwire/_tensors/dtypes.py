@@ -9,7 +9,9 @@ from opwire._tensors.gguf_types import TYPE_BY_NAME
 
 FLOATS = ("float32", "float16")
 INTEGERS = ("int32", "int64")
-SCALARS = (*FLOATS, *INTEGERS, "int8", "uint8", "bool")  # what Cast converts
+SCALARS = (*FLOATS, *INTEGERS, "int8", "uint8", "bool")
+WIDE_FLOATS = (*FLOATS, "float64")  # for the ops that treat each element alone
+WIDE_SCALARS = (*SCALARS, "float64")
 
 _GGUF_TYPES = ("BF16", "Q8_0", "Q4_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K")
 _LAYOUTS = {name.lower(): TYPE_BY_NAME[name] for name in _GGUF_TYPES} | ENCODINGS
