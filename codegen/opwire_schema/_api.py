@@ -67,7 +67,7 @@ def generate(
 
     from ._base.updates import apply_updates
     from ._review.lock.state import lock_path
-    from ._review.lock.update import update_lock
+    from ._review.lock.update import afresh_advice, update_lock
     from ._review.reports import as_text
     from ._review.review import Review
     from ._targets import TARGETS, plan_output
@@ -83,6 +83,7 @@ def generate(
             f"{click.unstyle(as_text(Review(locked.refused)))}\n"
             f"{lock_path(model)} refuses this, and nothing was written. To break "
             "stored files on purpose, run `opwire-schema lock` with --accept."
+            + afresh_advice(model, locked)
         )
     path, updates = plan_output(model, language, Path(output))
     apply_updates([*updates, *locked.updates])

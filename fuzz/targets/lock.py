@@ -61,13 +61,13 @@ def check(data: bytes) -> None:
     schema = _schema(b"flatbuffers" in data)
     as_file(data, "demo.lock")
     with forgetting_packages():
-        outcome = update_lock(schema, (), "", seal=True)
+        outcome = update_lock(schema, (), "")
         if outcome.refused:
             as_text(Review(outcome.refused))
             paths = [change.path for change in outcome.refused]
-            outcome = update_lock(schema, paths, "fuzzing", seal=True)
+            outcome = update_lock(schema, paths, "fuzzing")
         with no_refusal():
             assert not outcome.refused
             for update in outcome.updates:
                 as_file(update.new.encode(), "demo.lock")
-                assert not update_lock(schema, (), "", seal=True).refused
+                assert not update_lock(schema, (), "").refused

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from .problems import UserError
 _SUBMODULE = b"160000 "  # the mode of its entry in a tree
 # git sets these for a hook, where they would point a submodule's git at the outer one.
 _LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+# These would change what our patterns match, or how a patch is printed.
+_USER_VARIABLES = re.compile(r"GIT_(\w+_PATHSPECS|DIFF_OPTS)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +24,8 @@ class Commit:
 
     def find(self, path: Path) -> bytes | None:
         """The content of a file, or None where the commit has no such file."""
-        place = path.parent.resolve() / path.name
-        if not place.is_relative_to(self.top):
+        if not (inside := self.relative(path)):
             return None
-        inside = place.relative_to(self.top)
         name = f"{self.ref}:{inside.as_posix()}\n"
         found = self._git("cat-file", "--batch", "--follow-symlinks", text=name)
         header, _, content = found.partition(b"\n")
@@ -33,29 +33,43 @@ class Commit:
         if len(words) == 3 and words[1] == b"blob":
             return content[:-1]
         submodule = self._submodule_of(inside)
-        return submodule.find(place) if submodule else None
+        return submodule.find(self.top / inside) if submodule else None
 
-    def gone(self, suffixes: Collection[str]) -> list[Path]:
-        """The commit's files of those kinds that the working tree no longer has."""
-        paths = self._listed("ls-tree", "-rz", "--name-only", self.ref)
-        return [p for p in paths if p.suffix in suffixes and not p.exists()]
+    def exists(self) -> bool:
+        """Whether there is such a commit, as there is no HEAD before the first."""
+        return _is_known(self.top, self.ref)
+
+    def relative(self, path: Path) -> Path | None:
+        """A path from the top of the working tree, or None if it lies outside."""
+        place = path.parent.resolve() / path.name
+        return place.relative_to(self.top) if place.is_relative_to(self.top) else None
+
+    def git_path(self, name: str) -> Path:
+        """Where a file of this name belongs in git's own folder."""
+        found = run_git(self.top, "rev-parse", "--git-path", name).stdout
+        return self.top / os.fsdecode(found.rstrip(b"\n"))
+
+    def files(self) -> list[Path]:
+        return self._listed("ls-tree", "-rz", "--name-only", self.ref)
 
     def changed(self) -> list[Path]:
         """The files and submodules in which the working tree differs from it."""
-        return self._listed("diff", "-z", "--name-only", "--no-renames", self.ref, "--")
+        flags = "-z", "--name-only", "--no-renames", "--ignore-submodules=none"
+        return self._listed("diff", *flags, self.ref, "--")
 
     def holding(self, text: str, pattern: str) -> list[Path]:
-        """Its files that match a pattern and hold a text."""
-        return self._listed("grep", "-zlFe", text, self.ref, "--", pattern)
+        """The commit's files that match a pattern and hold a text."""
+        flags = "--no-color", "--no-recurse-submodules", "-zlFe"
+        return self._listed("grep", *flags, text, self.ref, "--", pattern)
 
     def untracked(self, paths: Iterable[Path]) -> list[Path]:
-        """Those that exist, and that git neither tracks nor ignores."""
+        """The `paths` that exist, and that git neither tracks nor ignores."""
         others = self._git("ls-files", "-z", "--others", "--exclude-standard")
         found = {self.top / os.fsdecode(name) for name in others.split(b"\0")}
         return [path for path in paths if path.resolve() in found]
 
     def _listed(self, *arguments: str) -> list[Path]:
-        listing = self._git(*arguments) if _is_known(self.top, self.ref) else b""
+        listing = self._git(*arguments) if self.exists() else b""
         names = map(os.fsdecode, filter(None, listing.split(b"\0")))
         return [self.top / name.removeprefix(f"{self.ref}:") for name in names]
 
@@ -88,14 +102,15 @@ class Commit:
         return None
 
     def _git(self, *arguments: str, text: str = "") -> bytes:
-        return _git(self.store or self.top, *arguments, text=text).stdout
+        return run_git(self.store or self.top, *arguments, text=text).stdout
 
 
 @dataclass(frozen=True, slots=True)
 class Merge:
     sides: dict[str, Commit]  # by the names that a user knows them by
     base: Commit | None
-    is_committed: bool
+    is_committed: bool = True
+    is_pick: bool = False  # whether one commit is applied, without its ancestors
 
 
 def commit_at(ref: str, path: Path) -> Commit:
@@ -113,7 +128,7 @@ def commit_at(ref: str, path: Path) -> Commit:
     top = outer if here.is_relative_to(outer) else top
     if fork := re.fullmatch(r"(.+?)\.\.\.(HEAD)?", ref):
         other = commit_at(fork[1], path).ref
-        base = _git(top, "merge-base", "--end-of-options", other, "HEAD").stdout
+        base = run_git(top, "merge-base", "--end-of-options", other, "HEAD").stdout
         if not base:
             raise UserError(f"{other} and HEAD share no commit; fetch more history")
         return Commit(top, base.decode().strip())
@@ -129,41 +144,68 @@ def head_for(path: Path) -> Commit | None:
     if top is None:
         return None
     place = str(path.parent.resolve() / path.name)
-    is_ignored = _git(top, "check-ignore", "-q", "--", place).returncode == 0
+    is_ignored = run_git(top, "check-ignore", "-q", "--", place).returncode == 0
     return None if is_ignored else Commit(top, "HEAD")
 
 
 def merge_at(head: Commit) -> Merge | None:
-    """The merge that is in progress, or else the one that HEAD is."""
+    """The merge, squash or pick that is in progress, or else the merge that HEAD is."""
     top = head.top
-    if not _is_known(top, "HEAD"):
+    if not head.exists():
         return None
-    answer = _git(top, "rev-parse", "--git-path", "MERGE_HEAD", "HEAD^@").stdout
-    file, *commits = os.fsdecode(answer).splitlines()
-    is_committed = not (top / file).exists()
-    if not is_committed:
-        commits = ["HEAD", *(top / file).read_text("ascii").split()]
-    if len(commits) < 2:
-        return None
-    base = _git(top, "merge-base", "--octopus", *commits).stdout.decode().strip()
-    if is_committed and not base:  # a shallow clone, which cannot tell who changed what
-        return None
-    sides = {_name_of(top, commit): Commit(top, commit) for commit in commits}
-    return Merge(sides, Commit(top, base) if base else None, is_committed)
+    folder = head.git_path("MERGE_HEAD").parent
+
+    def commits_in(name: str, pattern: str = r"(?m)^[0-9a-f]{40,}$") -> list[str]:
+        file = folder / name
+        text = file.read_text("ascii", "replace") if file.is_file() else ""
+        return [each for each in re.findall(pattern, text) if _is_known(top, each)]
+
+    squashed = commits_in("SQUASH_MSG", r"\A.*\n\ncommit ([0-9a-f]{40,})")
+    if others := commits_in("MERGE_HEAD") or squashed:
+        sides = _by_name(top, ["HEAD", *others])
+        return Merge(sides, _merge_base(top, ["HEAD", *others]), is_committed=False)
+    # git may leave REBASE_HEAD behind when the rebase is over.
+    is_rebasing = any(folder.glob("rebase-*/"))
+    for picked in (
+        commits_in("CHERRY_PICK_HEAD") + commits_in("REBASE_HEAD") * is_rebasing
+    ):
+        sides, parent = _by_name(top, ["HEAD", picked]), Commit(top, f"{picked}^")
+        base = parent if parent.exists() else None
+        return Merge(sides, base, is_committed=False, is_pick=True)
+    return merge_of(top, run_git(top, "rev-parse", "HEAD^@").stdout.decode().split())
+
+
+def merge_of(top: Path, parents: Sequence[str]) -> Merge | None:
+    """The merge of a commit's parents, if it has several and their fork is here."""
+    base = _merge_base(top, parents) if len(parents) > 1 else None
+    return Merge(_by_name(top, parents), base) if base else None
+
+
+def _merge_base(top: Path, commits: Sequence[str]) -> Commit | None:
+    base = run_git(top, "merge-base", "--octopus", *commits).stdout.decode().strip()
+    return Commit(top, base) if base else None
+
+
+def _by_name(top: Path, commits: Sequence[str]) -> dict[str, Commit]:
+    return {_name_of(top, commit): Commit(top, commit) for commit in commits}
 
 
 def _name_of(top: Path, commit: str) -> str:
-    found = _git(top, "name-rev", "--name-only", "--always", "--no-undefined", commit)
+    found = run_git(
+        top, "name-rev", "--name-only", "--always", "--no-undefined", commit
+    )
     return found.stdout.decode(errors="replace").strip()
 
 
 def _superproject(top: Path) -> Path | None:
-    found = _git(top, "rev-parse", "--show-superproject-working-tree").stdout
+    found = run_git(top, "rev-parse", "--show-superproject-working-tree").stdout
     return Path(os.fsdecode(found.rstrip(b"\n"))) if found else None
 
 
 def _is_known(top: Path, ref: str) -> bool:
-    found = _git(top, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{}}")
+    found = run_git(
+        top, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{}}"
+    )
     return found.returncode == 0
 
 
@@ -173,7 +215,7 @@ def _top(path: Path) -> Path | None:
     return next((p for p in (folder, *folder.parents) if (p / ".git").exists()), None)
 
 
-def _git(
+def run_git(
     top: Path, *arguments: str, text: str = ""
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git. Its status 1 is an answer, "no"; anything higher is a failure."""
@@ -181,7 +223,11 @@ def _git(
         done = subprocess.run(
             ["git", *arguments],
             cwd=top,
-            env={k: v for k, v in os.environ.items() if k not in _LOCAL_VARIABLES},
+            env={
+                name: value
+                for name, value in os.environ.items()
+                if name not in _LOCAL_VARIABLES and not _USER_VARIABLES.fullmatch(name)
+            },
             input=os.fsencode(text),
             capture_output=True,
         )

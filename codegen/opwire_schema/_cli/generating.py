@@ -89,7 +89,7 @@ def generate(
     schema, chosen = schema_of(schema_file), [
         TARGETS[n] for n in dict.fromkeys(targets)
     ]
-    [locked] = _consult_locks([schema], accept, reason, seal=False)
+    [locked] = _consult_locks([schema], accept, reason, check)
     planned = dict(plan_output(schema, target, output) for target in chosen)
     updates = [update for each in planned.values() for update in each]
     # Outside git, a lock that nobody has asked for yet is not missed.
@@ -116,8 +116,8 @@ def lock(
     """Update the lock beside each SCHEMA.
 
     The lock lists every tag ever given out, with its layout, and refuses an edit that
-    breaks stored files. In git its entries bind once committed; elsewhere, once this
-    has run.
+    breaks stored files. In git its entries bind for good once committed; elsewhere,
+    once they are written.
     """
     from .._review.lock.state import lock_path
 
@@ -129,7 +129,7 @@ def lock(
             "two of these would share a lock; name each SCHEMA once, and let their "
             "names differ before the dot"
         )
-    outcomes = _consult_locks(schemas, accept, reason, seal=True)
+    outcomes = _consult_locks(schemas, accept, reason, check)
     for schema, locked in zip(schemas, outcomes, strict=True):
         _carry_out(
             locked.updates,
@@ -206,16 +206,18 @@ def shipped(name: str) -> None:
 
 
 def _consult_locks(
-    schemas: Sequence[Schema], accept: Sequence[str], reason: str, seal: bool
+    schemas: Sequence[Schema], accept: Sequence[str], reason: str, check: bool
 ) -> list[Outcome]:
     from .._review.lock.state import lock_path
-    from .._review.lock.update import update_lock
+    from .._review.lock.update import afresh_advice, update_lock
     from .._review.reports import as_text
     from .._review.review import Review
 
     if bool(accept) != bool(reason.strip()):
         raise click.UsageError("--accept PATH and --reason TEXT go together")
-    outcomes = [update_lock(schema, accept, reason, seal=seal) for schema in schemas]
+    outcomes = [
+        update_lock(schema, accept, reason, is_dry_run=check) for schema in schemas
+    ]
     for schema, outcome in zip(schemas, outcomes, strict=True):
         if not outcome.refused:
             continue
@@ -233,6 +235,8 @@ def _consult_locks(
             f"{lock_path(schema)} refuses this, and nothing was written. To break "
             f"stored files on purpose, {how}: {' '.join(flags)} --reason TEXT"
         )
+        if advice := afresh_advice(schema, outcome):
+            tell(advice.strip())
     if any(outcome.refused for outcome in outcomes):
         sys.exit(1)
     return outcomes

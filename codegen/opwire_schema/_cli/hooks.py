@@ -14,7 +14,7 @@ import click
 from .._base.git import Commit, commit_at
 from .._base.problems import UserError
 from .._base.text import read_bytes
-from .common import SCHEMA_SUFFIXES, tell
+from .common import SCHEMA_SUFFIXES, loading, tell
 from .generating import lock
 from .reviewing import diff
 
@@ -34,7 +34,10 @@ def hook(check: str, arguments: tuple[str, ...]) -> None:
     )
     named = {Path(each) for each in arguments if each.endswith(SCHEMA_SUFFIXES)}
     commit = commit_at(ref, Path("any"))
-    affected, faults = _affected(commit, named)
+    # A stand-in for the schemas, since pre-commit may name none.
+    with command.make_context(check, [*flags, *arguments, "any"]):
+        how = loading()
+    affected, faults = _affected(commit, named, how.include_folders)
     if check == "lock":
         locks = (path.with_suffix(".lock") for path in sorted(named | affected))
         faults += [
@@ -49,13 +52,17 @@ def hook(check: str, arguments: tuple[str, ...]) -> None:
     sys.exit(bool(faults))
 
 
-def _affected(commit: Commit, named: set[Path]) -> tuple[set[Path], list[str]]:
+def _affected(
+    commit: Commit, named: set[Path], include_folders: tuple[Path, ...]
+) -> tuple[set[Path], list[str]]:
     """A commit's locked schemas that have changed since, and a fault for each lost."""
     from .._language import load_schema
+    from .._model.schema import Loading
     from .._review.lock.file import BANNER
     from .._review.lock.state import former_path
 
     changed, affected, lost = commit.changed(), set(), set()
+    how = Loading(include_folders)
 
     def read(path: Path) -> bytes:
         sources.append(path.resolve())
@@ -65,8 +72,10 @@ def _affected(commit: Commit, named: set[Path]) -> tuple[set[Path], list[str]]:
         beside = map(lock_file.with_suffix, SCHEMA_SUFFIXES)
         for schema in (path for path in beside if commit.find(path) is not None):
             sources = [lock_file]
-            with suppress(UserError):
-                load_schema(schema, read)
+            try:
+                load_schema(schema, read, how)
+            except UserError:  # what it imports is unknown, so let the check report it
+                sources += (path.resolve() for path in named)
             if not schema.exists():
                 lost.add(schema)
             elif any(path.is_relative_to(each) for path in sources for each in changed):
@@ -75,7 +84,7 @@ def _affected(commit: Commit, named: set[Path]) -> tuple[set[Path], list[str]]:
         each for each in {*named, *changed} if each.suffix in SCHEMA_SUFFIXES and lost
     ):
         with suppress(UserError):
-            if (former := former_path(commit, load_schema(path))) in lost:
+            if (former := former_path(commit, load_schema(path, how=how))) in lost:
                 lost.remove(former)  # it has moved
                 affected.add(Path(os.path.relpath(path)))
     advice = "if no stored file needs it, skip this hook once: see pre-commit's SKIP"

@@ -106,6 +106,9 @@ RULES = {
     "version-raised": Rule(Severity.safe, _READERS),
     "version-changed": Rule(Severity.silent, _MIGRATE),
     "version-retired": Rule(Severity.wire, _MIGRATE),
+    "history-missing": Rule(
+        Severity.silent, "run `git fetch --unshallow`, or clone with `fetch-depth: 0`"
+    ),
     "version-revived": Rule(
         Severity.silent, "keep `oldest`; a `version` without it reads from version 0"
     ),
@@ -150,7 +153,7 @@ class Change:
 
     @property
     def is_removal(self) -> bool:
-        return self.rule in ("tag-removed", "value-removed", "value-unlisted")
+        return self.rule in ("tag-removed", "value-removed")
 
     @property
     def is_reuse(self) -> bool:
@@ -158,9 +161,10 @@ class Change:
         return self.rule in ("tag-reused", "value-reused", "field-replaced")
 
     @property
-    def is_revival(self) -> bool:
-        """Files that were refused are read again. Their layout is no longer known."""
-        return self.rule in ("version-revived", "magic-revived")
+    def is_provable(self) -> bool:
+        """Whether this is a break of files whose layout is known."""
+        unknown = "version-revived", "magic-revived", "history-missing"
+        return self.is_break and self.rule not in unknown
 
     @property
     def advice(self) -> str:

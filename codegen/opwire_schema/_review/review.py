@@ -1,6 +1,6 @@
 """Review an edit: between two schemas, or since a git commit."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,9 +11,12 @@ from .._language import load_schema
 from .._model.schema import Schema
 from .changes import Change, Severity
 from .corpus import Verdict, judge_corpus
+from .lock.history import history_of
 from .lock.state import Lock, former_path, with_lock_names
 from .rules.comparison import Comparison
 from .witnesses.search import prove
+
+_BROKEN = "wire", "silent"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +38,14 @@ class Review:
         )
 
     def reaches(self, severity: Severity) -> bool:
-        return any(c.severity >= severity and c.accepted is None for c in self.changes)
+        """Whether an unaccepted change, or the fate of a stored file, is so severe."""
+        found = [c.severity for c in self.changes if c.accepted is None]
+        found += [Severity[v.status] for v in self.corpus if v.status in _BROKEN]
+        return any(each >= severity for each in found)
 
 
 def review_pair(old: Schema, new: Schema, corpus: Sequence[Path] = ()) -> Review:
-    """The schemas should have their locks' names: see `with_lock_names`."""
+    """Review the edit between two schemas that come from `with_lock_names`."""
     codecs = Codec(old), Codec(new)
     changes = prove(Comparison(old, new).changes, *codecs)
     return Review(changes, judge_corpus(corpus, *codecs))
@@ -61,6 +67,11 @@ def review_since(ref: str, schema: Schema, corpus: Sequence[Path] = ()) -> Revie
 
     lock = Lock.at(commit, new)
     changes = _with_older_breaks(review.changes, lock, new)
+    for earlier in history_of([commit], new).locks:
+        if earlier.text != lock.text:
+            settled = {each.change for each in lock.accepted_since(earlier)}
+            restored = earlier.restoring(new)
+            changes = _with_older_breaks(changes, earlier, restored, settled)
     accepted = _still_accepted(Lock.beside(new), lock, new)
     changes = [
         (
@@ -74,7 +85,7 @@ def review_since(ref: str, schema: Schema, corpus: Sequence[Path] = ()) -> Revie
 
 
 def _still_accepted(lock: Lock, earlier: Lock, schema: Schema) -> dict[str, str]:
-    """The reasons by path, but not where the schema has broken again since."""
+    """The reasons accepted since `earlier`, by path, but for paths broken again."""
     reasons = {each.path: each.reason for each in lock.accepted_since(earlier)}
     for change, _ in lock.breaks_in(lock.compared_with(schema)) if reasons else ():
         if not change.is_removal:
@@ -83,7 +94,7 @@ def _still_accepted(lock: Lock, earlier: Lock, schema: Schema) -> dict[str, str]
 
 
 def _with_older_breaks(
-    changes: list[Change], lock: Lock, schema: Schema
+    changes: list[Change], lock: Lock, schema: Schema, settled: Collection[str] = ()
 ) -> list[Change]:
     """Add what only the lock knows, such as a tag retired before the commit."""
     known = {change.path for change in changes if change.is_break}
@@ -97,6 +108,7 @@ def _with_older_breaks(
             if source is comparison
             and not change.is_removal
             and change.path not in known
+            and change.message not in settled
         ]
         older += prove(found, Codec(comparison.old), Codec(schema))
     paths = {change.path for change in older}

@@ -81,12 +81,13 @@ def test_an_edit(edit):
             c.witness for c in changes if (c.rule, c.severity) == EDITS[edit]
         )
         data = bytes.fromhex(witness.hex)
-        assert old.to_dict(old.deserialize(data)) == witness.old
+        assert old.deserialize(data) == old.from_dict(witness.old)
         if worst == "wire":
             with pytest.raises(new.DecodeError):
                 new.deserialize(data)
         else:
-            assert new.to_dict(new.deserialize(data)) == witness.new != witness.old
+            assert new.deserialize(data) == new.from_dict(witness.new)
+            assert witness.new != witness.old
 
 
 def test_without_a_root_every_type_may_be_stored():
@@ -122,11 +123,16 @@ def test_against_a_commit_with_an_edit_in_an_included_file():
     ],
 )
 def test_the_lock_lets_a_number_return_but_not_be_reused(removal, reuse):
-    def lock(text):
+    def lock(text, *flags):
         Path("old.fbs").write_text(text)
-        return command("lock", "old.fbs").exit_code
+        return command("lock", "old.fbs", *flags).exit_code
 
-    assert lock(BASE) == lock(smaller := BASE.replace(*removal)) == 0
+    smaller = BASE.replace(*removal)
+    assert lock(BASE) == 0
+    if enum := {"A, B": "E", "X": "F"}.get(removal[1]):  # it would read as a number
+        assert lock(smaller) == 1
+        assert lock(smaller, "--accept", enum, "--reason", "Unused.") == 0
+    assert lock(smaller) == 0
     assert lock(smaller.replace(*reuse)) == 1
     assert lock(BASE) == 0
     assert "retired" not in Path("old.lock").read_text()

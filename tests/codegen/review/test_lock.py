@@ -201,23 +201,26 @@ def test_another_tool_s_lock_is_left_alone(folder):
     assert LOCK.read_text() == "[[package]]"
 
 
-def test_outside_git_entries_bind_after_lock(folder):
+def test_outside_git_what_generate_wrote_binds(folder):
     def generate(*variants):
         write(*variants)
-        return command("generate", "s.yaml", "-o", "out").exit_code
+        return command("generate", "s.yaml", "-o", "out")
 
-    assert generate(RELU, WIDE) == generate(RELU, ROPE) == 0
-    assert lock().exit_code == 0
-    assert (
-        generate(RELU, ROPE, "A: {tag: 2}") == generate(RELU, ROPE, "B: {tag: 2}") == 0
-    )
-    assert generate(RELU, WIDE) == 1
+    assert generate(RELU, WIDE).exit_code == 0
+    refused = generate(RELU, ROPE)
+    assert refused.exit_code == 1 and "delete s.lock to start afresh" in refused.stderr
+    LOCK.unlink()
+    assert generate(RELU, ROPE).exit_code == 0
 
-    write(RELU, ROPE, "B: {tag: 2}")
-    git("init", "--quiet")
-    commit()
+
+def test_a_draft_of_the_first_release_binds_and_is_not_stale(folder):
+    write(RELU, ROPE)
+    lock()
+    draft = "# A draft: it binds once it is committed to git.\n#| Op.Relu: {tag: 0}\n"
+    LOCK.write_text(f"{LOCK.read_text()}\n{draft}")
     assert lock("--check").exit_code == 0
-    assert generate(RELU, ROPE, "A: {tag: 2}") == 1
+    write(RELU, WIDE)
+    assert lock().exit_code == 1
 
 
 def test_against_reads_imports_as_they_were(folder):

@@ -17,6 +17,7 @@ from helpers.edit_chains import Editor, reads_the_same
 from opwire_schema._base.problems import SourceError
 from opwire_schema._data.codec import Codec
 from opwire_schema._language import parse_schema
+from opwire_schema._review.lock import check
 from opwire_schema._review.lock import update as locking
 
 CHAINS = int(os.environ.get("OPWIRE_CHAINS", "4"))
@@ -98,7 +99,7 @@ class Project:
 @pytest.mark.parametrize("seed", range(CHAINS))
 def test_no_stored_file_is_ever_misread(seed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(locking, "prove", lambda changes, *_: changes)  # for speed
+    monkeypatch.setattr(check, "prove", lambda changes, *_: changes)  # for speed
     project = Project(seed)
     state = first = project.land(project.editor.first(), [])
     for _ in range(2):

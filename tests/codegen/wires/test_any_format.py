@@ -184,7 +184,7 @@ def test_every_witness_is_true(tmp_path, seed):
         witness = change["witness"]
         data = bytes.fromhex(witness["hex"])
         version = before.version_of(data) if "version" in old else 0
-        assert before.to_dict(before.deserialize(data)) == witness["old"]
+        assert before.deserialize(data) == before.from_dict(witness["old"])
         if not old.get("overlong"):
             assert encode(old, witness["old"], version) == data
         if witness["error"]:
@@ -192,7 +192,7 @@ def test_every_witness_is_true(tmp_path, seed):
                 after.deserialize(data)
             assert str(caught.value) == witness["error"]
         else:
-            assert after.to_dict(after.deserialize(data)) == witness["new"]
+            assert after.deserialize(data) == after.from_dict(witness["new"])
             assert facts(witness["new"]) != facts(witness["old"])
 
 

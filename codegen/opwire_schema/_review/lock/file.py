@@ -40,8 +40,8 @@ BANNER = """\
 # opwire-schema writes it; after a merge conflict, run `opwire-schema generate`.
 """
 _TYPE = "type "
-_RETIRED = "  # retired"
-_ACCEPTED = "accepted"
+RETIRED = "  # retired"
+ACCEPTED = "accepted"
 _HEAD = ("root", "wire", "magic", "version", "overlong", "size_prefixed")
 # What the `A.b` lines are, by a key on A's own line.
 _HEADINGS = {"union": "variants", "enum": "values", "tag": "fields", "fields": "fields"}
@@ -79,12 +79,12 @@ def write_lock(schema: Schema, accepted: Collection[Acceptance]) -> str:
         blocks.append(
             "".join(
                 f"{_TYPE * ('.' not in path)}{path}: {entry}"
-                f"{_RETIRED * declared.is_retired}\n"
+                f"{RETIRED * declared.is_retired}\n"
                 for path, declared, entry in _entries(schema, declaration)
             )
         )
     if accepted:
-        lines = (f"{_ACCEPTED}: {json.dumps(asdict(each))}\n" for each in accepted)
+        lines = (f"{ACCEPTED}: {json.dumps(asdict(each))}\n" for each in accepted)
         blocks.append("".join(sorted(lines)))
     return "\n".join([BANNER, *blocks])
 
@@ -227,12 +227,12 @@ def read_acceptances(text: str, file: str) -> list[Acceptance]:
     """These lines stand alone, so they survive whatever happens to the others."""
     reading, found = Reading(), []
     for number, line in enumerate(text.split("\n")):
-        if not line.startswith(f"{_ACCEPTED}:"):
+        if not line.startswith(f"{ACCEPTED}:"):
             continue
         for _, node in reading.pairs(parse_tree("\n" * number + line, file), ""):
             names = ["path", "change", "reason"]
-            keys = reading.keys(node, _ACCEPTED, names)
-            texts = (reading.text(keys.get(name), _ACCEPTED) or "" for name in names)
+            keys = reading.keys(node, ACCEPTED, names)
+            texts = (reading.text(keys.get(name), ACCEPTED) or "" for name in names)
             found.append(Acceptance(*map(join_surrogates, texts)))
     if reading.problems:
         raise SourceError(reading.problems)
@@ -247,7 +247,7 @@ def read_layouts(text: str, file: str, package: str) -> list[Schema]:
         reading.expected(tree, "", "the entries of a lock")
         raise SourceError(reading.problems)
     lines = enumerate(text.split("\n"), 1)
-    retired = {number for number, line in lines if line.endswith(_RETIRED)}
+    retired = {number for number, line in lines if line.endswith(RETIRED)}
     first, last = _agreeing(tree.pairs), _agreeing(tree.pairs[::-1])[::-1]
     return [
         _with_retired_marked(_read_entries(pairs, tree.at, package), retired)
@@ -264,7 +264,7 @@ def _agreeing(pairs: Sequence[tuple[Scalar, Node]]) -> list[tuple[Scalar, Node]]
         first = node.pairs[0][1] if isinstance(node, Pairs) and node.pairs else node
         if part and isinstance(first, Scalar):
             claims.add((owner, first.text))
-        if key.text != _ACCEPTED and taken.isdisjoint(claims):
+        if key.text != ACCEPTED and taken.isdisjoint(claims):
             taken |= claims
             kept.append((key, node))
     return kept

@@ -1,5 +1,6 @@
 """Names in a lock: it remembers earlier ones, and frees those of retired entries."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Protocol, TypeVar
@@ -79,6 +80,25 @@ def with_names_remembered(
             return declared
         names = tuple(dict.fromkeys(declared.remembered + earlier_names(before)))
         return replace(declared, remembered=names)
+
+    return with_each_changed(schema, remember)
+
+
+def with_names_restored(schema: Schema, locked: Schema) -> Schema:
+    """Count a return to a name from before a lock's rename as another rename."""
+    if not any(each.was for each in everything(locked)):
+        return schema
+    later = {
+        (before.name, before.at): name
+        for path, before in _predecessors(Comparison(schema, locked))
+        if (name := re.split("[.:]", path)[-1]) != before.name
+    }
+
+    def remember(_: str, declared: _D) -> _D:
+        name = later.get((declared.name, declared.at))
+        if not name or name in earlier_names(declared):
+            return declared
+        return replace(declared, remembered=(*declared.remembered, name))
 
     return with_each_changed(schema, remember)
 

@@ -63,6 +63,19 @@ def with_retired(schema: Schema, comparisons: Sequence[Comparison]) -> Schema:
     return whole
 
 
+def without_retired(locked: Schema) -> Schema:
+    """The schema that a lock was written for."""
+
+    def living(record: _R) -> _R:
+        return replace(
+            record, fields=(*(f for f in record.fields if not f.is_retired),)
+        )
+
+    types = {name: each for name, each in locked.types.items() if not each.is_retired}
+    schema = replace(locked, types=types).with_cases(lambda case: not case.is_retired)
+    return schema.with_records(living, imported=True)
+
+
 def _is_valid(schema: Schema) -> bool:
     """A retired layout may no longer be possible, as with `rest` in a union that has
     since lost its `size`."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from pathlib import Path
 
 from ..._base.git import Commit
@@ -16,25 +16,48 @@ from ..changes import Change
 from ..rules.comparison import Comparison
 from ..rules.head import magic_revivals
 from .file import BANNER, Acceptance, read_acceptances, read_layouts
-from .names import with_names_freed, with_names_remembered
+from .names import with_names_freed, with_names_remembered, with_names_restored
+
+_DRAFT = "\n# A draft: "  # starts a comment that ends some locks of the first release
 
 
 def lock_path(schema: Schema) -> Path:
     return Path(schema.file).with_suffix(".lock")
 
 
-def former_path(commit: Commit, schema: Schema) -> Path:
-    """Where a commit has the schema. One that has moved is known by its package."""
+def former_path(commit: Commit, schema: Schema, *, is_locked: bool = False) -> Path:
+    """Where a commit has the schema. With `is_locked`, only a locked one has moved."""
     path = Path(schema.file)
-    if commit.find(path) is None:
-        for gone in commit.gone({path.suffix, ".yaml", ".yml", FBS}):
+    if commit.find(path) is not None:
+        return path
+    files = set(commit.files())
+    scores = {}
+    for file in sorted(files):
+        is_schema = file.suffix in (path.suffix, ".yaml", ".yml", FBS)
+        lock = file.with_suffix(".lock")
+        if is_schema and (lock in files or not is_locked) and not file.exists():
             with suppress(UserError):
-                if (
-                    load_schema(gone, commit.read, schema.loading).package
-                    == schema.package
-                ):
-                    return gone
-    return path
+                old = load_schema(file, commit.read, schema.loading)
+                lock_text = Lock.of(commit.find(lock), str(lock)).text
+                scores[file] = _likeness(old, schema, lock_text)
+    best = max(scores, key=scores.__getitem__, default=path)
+    return best if scores.get(best) else path
+
+
+def _likeness(old: Schema, new: Schema, old_lock: str) -> tuple[float, ...]:
+    """How surely `new` is `old` under another file name. Empty if it is not.
+
+    The package tells, unless that was renamed too, as it is with a .fbs file.
+    """
+    before, after = (
+        {name for name, each in schema.types.items() if each.at.file == schema.file}
+        for schema in (old, new)
+    )
+    kept = len(before & after) / max(len(before), 1)
+    path = lock_path(new)
+    has_lock = path.is_file() and Lock.of(read_bytes(path), str(path)).text == old_lock
+    signs = old.package == new.package, bool(old_lock) and has_lock, kept >= 0.5
+    return (*signs, kept) if any(signs) else ()
 
 
 def with_lock_names(schema: Schema, commit: Commit | None = None) -> Schema:
@@ -47,15 +70,16 @@ def with_lock_names(schema: Schema, commit: Commit | None = None) -> Schema:
 
 @dataclass(frozen=True, slots=True)
 class Lock:
-    """An empty text is no lock."""
+    """The text of a lock, which is empty where there is none, and its name."""
 
     text: str
     file: str
 
     @classmethod
     def of(cls, content: bytes | None, file: str) -> "Lock":
-        """Editors add and remove white space at the ends of lines and of the file."""
-        lines = decode_text(content or b"", file).strip().split("\n")
+        """Read a lock, whatever white space an editor has left at the lines' ends."""
+        text = decode_text(content or b"", file).partition(_DRAFT)[0]
+        lines = text.strip().split("\n")
         return cls("".join(f"{line.rstrip()}\n" for line in lines).lstrip(), file)
 
     @classmethod
@@ -71,6 +95,13 @@ class Lock:
             problem = "the schema's lock belongs here, but this is some other file"
             raise UserError(f"{path}: {problem}; move it, or rename the schema")
         return lock
+
+    def layouts(self, package: str) -> Sequence[Schema]:
+        return _layouts(self, package)
+
+    def restoring(self, schema: Schema) -> Schema:
+        """The schema, with each rename of this lock's that it takes back declared."""
+        return reduce(with_names_restored, self.layouts(schema.package), schema)
 
     def remembering(self, schema: Schema, *, is_draft: bool = False) -> Schema:
         if "was:" in self.text:  # most locks have no rename, and need not be parsed
@@ -104,11 +135,11 @@ class Lock:
         return Counter(read_acceptances(self.text, self.file))
 
     def accepted_since(self, earlier: "Lock") -> list[Acceptance]:
-        """An acceptance is for one break, and does not excuse the next one there."""
+        """The acceptances that `earlier` lacks. One may repeat, for a later break."""
         return list(self.acceptances() - earlier.acceptances())
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def _layouts(lock: Lock, package: str) -> Sequence[Schema]:
     try:
         return read_layouts(lock.text, lock.file, package) if lock.text.strip() else ()

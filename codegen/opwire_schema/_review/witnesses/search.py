@@ -9,6 +9,7 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
+from ..._base.limits import TABLE_BYTES
 from ..._data.codec import Codec
 from ..._data.paths import Trail, differences, keys_of
 from ..._data.translation import Mismatch, Translation, map_orders
@@ -90,7 +91,7 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
         version = newest if change.version is None else change.version
         return _proven(replace(change, version=version), old, new, *tools(version))
 
-    return [proven(c) if c.is_break and not c.is_revival else c for c in changes]
+    return [proven(c) if c.is_provable else c for c in changes]
 
 
 def _prove_each_type(
@@ -128,6 +129,8 @@ def _proven(
     witness = best.witness if best else None
     if grow and can_be_silent and (not witness or witness.error):
         files = grow([step for step in change.route if step not in (ARRIVE, KEY)])
+        if witness:
+            files = itertools.chain(_with_bytes_after(witness.data, old), files)
         witness = _first_misread(files, old, new) or witness
 
     is_misread = witness and not witness.error
@@ -137,7 +140,38 @@ def _proven(
         message += " (no small file that shows this was found)"
     elif change.is_reuse and not is_misread:
         message += " (the small files that were tried are refused)"
+    witness = witness and _as_printed(witness, old, new)
     return replace(change, severity=severity, message=message, witness=witness)
+
+
+def _as_printed(witness: Witness, old: Codec, new: Codec) -> Witness:
+    """The witness with its values as `decode` prints them, floats at their shortest."""
+
+    def printed(codec: Codec) -> object:
+        return codec.decode_for_text(witness.data, _hex, lenient=False)[0]
+
+    return replace(
+        witness, old=printed(old), new=None if witness.error else printed(new)
+    )
+
+
+def _hex(data: bytes | memoryview) -> str:
+    return data.hex()
+
+
+def _with_bytes_after(data: bytes, old: Codec) -> Iterator[bytes]:
+    """Copies of a file that go on after their last part, where the wire allows that.
+
+    An item that has grown runs off the end of a small file. In a real one, it runs
+    into whatever follows.
+    """
+    shifted = [*wire_of(old.schema).shifted(old.layout, data)]
+    for size, byte in itertools.product((8, 256, 2 * TABLE_BYTES + 2), b"\0\1"):
+        for start in [data, *shifted[:3]] if shifted else ():
+            file = start + bytes([byte]) * size
+            if old.schema.is_size_prefixed:
+                file = (len(file) - 4).to_bytes(4, "little") + file[4:]
+            yield file
 
 
 def _writer(change: Change, old: Codec, new: Codec) -> Callable[[object], bytes]:
