@@ -137,7 +137,7 @@ def test_being_asked_to_end_leaves_nothing(writer, number):
 @pytest.mark.parametrize("number", [2, 15])
 def test_a_migration_is_not_stopped_between_two_files(number):
     done = python("-c", SIGNALLING, "replace", 2, number, *prepare("migrate"))
-    assert done.returncode == 0  # or a script would migrate them again
+    assert done.returncode == 0
     assert done.stderr == "wrote a.bin\nwrote b.bin\n"
     assert Path("a.bin").read_bytes() == struct.pack("<II", 1, 7)
     assert Path("b.bin").read_bytes() == struct.pack("<100I", 99, *[7] * 99)
@@ -156,6 +156,7 @@ def test_the_status_of_a_migration_does_not_depend_on_standard_error(fault):
 
     assert migrate() == 0
     assert Path("a.bin").read_bytes() == struct.pack("<II", 1, 7)
+    Path("b.bin").write_bytes(b"?")
     before = files()
     assert (migrate(), files()) == (2, before)
 

@@ -20,30 +20,59 @@ def pieces_of(content: Content) -> Iterable[bytes | memoryview]:
 
 
 def write_files(
-    contents: Mapping[Path, Content], undo: Mapping[Path, Content] = {}
+    contents: Mapping[Path, Content],
+    undo: Mapping[Path, Content] = {},
+    records: Mapping[Path, Content] = {},
 ) -> None:
     """Write every file beside its place, and only then move them all into place.
 
-    Should a move fail, the files that were moved get back their content in `undo`.
+    `undo` has the old content of the user's own files. They get it back should a move
+    fail, and are never left to another owner. `records` reach the disk before any
+    other file is moved.
     """
-    drafts: dict[Path, Draft] = {}
+    temporaries: dict[Path, Draft] = {}
     moved: list[Path] = []
+    replaced: dict[Path, bytes | None] = {}  # the records as they were
     with uninterrupted(), ExitStack() as stack:
         try:
-            for path, content in contents.items():
+            for path, content in {**records, **contents}.items():
                 Path(os.path.realpath(path)).parent.mkdir(parents=True, exist_ok=True)
-                drafts[path] = draft = stack.enter_context(Draft(path))
-                with draft.path.open("wb") as file:
+                temporaries[path] = temporary = stack.enter_context(Draft(path))
+                with temporary.path.open("wb") as file:
                     file.writelines(pieces_of(content))
-                draft.sync()
-            for path, draft in drafts.items():
-                draft.commit()
-                moved.append(path)
+                temporary.sync(must_keep_owner=path in undo)
+            for path, temporary in temporaries.items():
+                if path in records:
+                    replaced[path] = path.read_bytes() if path.exists() else None
+                temporary.commit()
+                if path in records:
+                    _sync_folder(path.parent)
+                else:
+                    moved.append(path)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", "no file can have this name here")
             with suppress(UserError):
                 write_files({each: undo[each] for each in moved if each in undo})
                 moved = [each for each in moved if each not in undo]
+            with suppress(UserError, OSError):
+                _restore({} if moved else replaced)
             state = f"only {', '.join(map(str, moved))}" if moved else "no file was"
             message = f"{path}: cannot write it: {reason}; {state} changed"
             raise UserError(message) from None
+
+
+def _restore(contents: Mapping[Path, bytes | None]) -> None:
+    for path, content in contents.items():
+        if content is None:
+            path.unlink()
+        else:
+            write_files({path: content})
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows cannot, nor can some network file systems
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +10,7 @@ import click
 from _opwire_common.signals import to_completion
 
 from .._base.files import Content, write_files
+from .._base.limits import MAPPED_BYTES
 from .._base.problems import UserError
 from .common import (
     PATH,
@@ -31,9 +29,12 @@ from .common import (
     version_option,
     write_output,
 )
+from .migration_files import START, Strays, targets_of
 
 if TYPE_CHECKING:
     from .._data.codec import Codec
+    from .._data.migration import Migration
+    from .._wires.interface import Data, Pieces
 
 
 @click.command()
@@ -64,6 +65,11 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Leave in place the bytes around a FlatBuffer that no slot refers to.",
 )
+@click.option(
+    "--again",
+    is_flag=True,
+    help="Take each FILE for an old one, whatever the record in its folder says.",
+)
 @loading_options
 @version_option
 @hex_option
@@ -76,6 +82,7 @@ def migrate(
     match: tuple[str, ...],
     drop: tuple[str, ...],
     keep_outside: bool,
+    again: bool,
     to_version: int | None,
     is_hex: bool | None,
     lenient: bool,
@@ -84,8 +91,9 @@ def migrate(
 
     Each FILE, or each file in a folder, is read by the schema OLD and written by NEW.
     Values go by name, and by `was` for a rename. If any does not fit, no file is
-    written. A file that has NEW's version or magic already is passed over. With
-    --to-version, one schema can be both OLD and NEW, and need be named only once.
+    written. A file that is migrated already is passed over, so it is safe to run this
+    twice, or after a kill. With --to-version, one schema can be both OLD and NEW, and
+    need be named only once.
 
     \b
     opwire-schema migrate old.yaml graph.yaml a.graph -o new.graph
@@ -96,6 +104,7 @@ def migrate(
 
     from .._data.migration import Migration
     from .._data.stored import file_content, read_stored
+    from .migration_record import AGAIN, MigrationRecord
 
     has_one_schema = len(paths) == 2 or not any(
         path.suffix.lower() in SCHEMA_SUFFIXES for path in paths[1:2]
@@ -112,11 +121,16 @@ def migrate(
     migration = Migration(old, new, drop, lenient, to_version, keep_outside)
 
     sources = [*sources_of(old.schema), *sources_of(new.schema)]
-    targets = _targets(given, output, match, sources)
+    targets = targets_of(given, output, match, sources)
     refuse_overwriting(targets, sources)
     # A file may take its own place, as with --in-place, but not that of another.
     replaced = {target for target, file in targets.items() if is_same(target, file)}
     refuse_overwriting((t for t in targets if t not in replaced), targets.values())
+
+    record, named = MigrationRecord(old.schema, new.schema), set(given)
+    found = {file for file in targets.values() if file not in named and not match}
+    magic = old.schema.magic
+    strays = Strays(found, has_magic=bool(magic and not magic.is_optional))
 
     contents: dict[Path, Content] = {}
     originals, current, problems, warnings = {}, set(), [], []
@@ -126,7 +140,10 @@ def migrate(
         try:
             content = read_stored_input(file, old)
             stored = read_stored(content, str(file), old, is_hex, new)
-            if migration.is_done(stored.data):
+            is_recorded = record.is_needed and file != STANDARD and not again
+            if (is_recorded and record.is_done(file, content)) or migration.is_done(
+                stored.data
+            ):
                 current.add(target)
                 if target not in replaced or target == STANDARD:
                     contents[target] = content
@@ -138,6 +155,20 @@ def migrate(
                 originals[target] = content
             data, said = migration.rewrite(stored.data, str(file))
             contents[target] = file_content(data, stored.is_hex)
+            doubt = None
+            if file in found and not stored.is_hex:
+                doubt = strays.doubt(file, content[:START])
+            if not doubt and is_recorded:
+                doubt = record.doubt(file, content, is_named=file in named)
+                if not doubt and _has_two_magics(stored.data, old, new):
+                    doubt = f"it has the new magic too; {AGAIN}"
+                if doubt and not new.accepts(stored.data):
+                    doubt = None
+            if doubt:
+                raise UserError(f"{file}: {doubt}")
+            is_replaced = target in replaced and file != STANDARD and record.is_needed
+            if is_replaced and not _shows_it_is_done(data, migration):
+                record.note(file, content, contents[target])
             warnings += said
         except UserError as error:
             problems.append(str(error))
@@ -150,9 +181,9 @@ def migrate(
         tell(warning)
     if STANDARD in contents:
         write_output(contents.pop(STANDARD))
-    # A retry would migrate twice, so from here on only a failure to write is a failure.
+    # From here on only a failure to write is a failure, so that the status is true.
     with to_completion():
-        write_files(contents, undo=originals)
+        write_files(contents, undo=originals, records=record.contents())
         for target, file in targets.items():
             if target in current:
                 fate = f"copied to {target}" if target in contents else "passed over"
@@ -179,50 +210,15 @@ def _codecs(old: Path, new: Path, ref: str | None) -> tuple[Codec, Codec]:
     return Codec(with_lock_names(before, commit)), Codec(after)
 
 
-def _targets(
-    given: Sequence[Path],
-    output: str | None,
-    patterns: Sequence[str],
-    sources: Sequence[Path],
-) -> dict[Path, Path]:
-    """Each file, by where its new form goes."""
-    is_single = len(given) == 1 and not given[0].is_dir()
-    if output and not Path(output).is_dir() and not output.endswith(("/", os.sep)):
-        if is_single:
-            return {Path(output): given[0]}
-        if Path(output) == STANDARD:
-            raise click.UsageError("standard output takes one FILE; give -o a folder")
-
-    left_out = {
-        path.resolve() for path in [*sources, *map(Path, filter(None, [output]))]
-    }
-    targets: dict[Path, Path] = {}
-    for path in given:
-        names = {path: Path(path.name)}
-        if path.is_dir():
-            # Among several arguments, a folder keeps its own name too, as with `cp -r`.
-            top = Path(path.resolve().name if len(given) > 1 else "")
-            files = _files_in(path, patterns or ["*"], left_out)
-            if not (names := {file: top / file.relative_to(path) for file in files}):
-                raise UserError(f"{path}: this folder holds no files to migrate")
-        for file, name in names.items():
-            target = Path(output, name) if output else file
-            if (other := targets.setdefault(target, file)) != file:
-                raise UserError(f"{other} and {file} would both become {target}")
-    return targets
+def _has_two_magics(data: Data, old: Codec, new: Codec) -> bool:
+    """Whether the new magic extends the old one, and the file has it."""
+    before, after = (
+        len(c.schema.magic.value) if c.schema.magic else 0 for c in (old, new)
+    )
+    return after > before and new.has_magic(data)
 
 
-def _files_in(
-    folder: Path, patterns: Sequence[str], left_out: set[Path]
-) -> Iterator[Path]:
-    """At any depth, but for hidden files and folders."""
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.resolve() in left_out:
-            continue
-        if not path.is_dir():
-            if path.is_file() and any(fnmatch(path.name, each) for each in patterns):
-                yield path
-        elif path.is_symlink():
-            tell(f"{path}: a link to a folder is not followed; name it to migrate it")
-        else:
-            yield from _files_in(path, patterns, left_out)
+def _shows_it_is_done(pieces: Pieces, migration: Migration) -> bool:
+    """Whether a migrated file's own version or magic will tell a later run."""
+    is_small = sum(map(len, pieces)) < MAPPED_BYTES
+    return is_small and migration.is_done(b"".join(pieces))
