@@ -6,12 +6,12 @@ import re
 _CONTROL = re.compile(r"[\0-\x08]")
 
 
-def decode_text(data: bytes) -> str:
+def decode_text(data: bytes, errors: str = "strict") -> str:
     """Decode UTF-8, -16 or -32 to text with LF line endings and no byte order mark.
 
     Raises UnicodeDecodeError.
     """
-    text = data.decode(json.detect_encoding(data))
+    text = data.decode(json.detect_encoding(data), errors)
     return text.lstrip("\N{BOM}").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -17,6 +17,7 @@ CASES = 65_536  # of one union or enum
 FIELDS = 1_000  # of one record or variant
 ALIGNMENT = 65_536  # bytes
 STRUCT_NESTING = NAMESPACE_NESTING = 32
+BUFFER_NESTING = 8  # of the FlatBuffers inside one another that `migrate` rewrites
 TABLE_BYTES = 65_535  # of a FlatBuffers table or struct; a vtable's offsets are u16
 OPERAND_CHARACTERS = 1_000
 DEFAULT_PARTS = 1_000_000  # in all, with the defaults inside them written out

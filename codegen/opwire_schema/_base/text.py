@@ -41,10 +41,10 @@ def read_stream(stream: BinaryIO, file: str) -> bytes:
     return b"".join(chunks)
 
 
-def decode_text(data: bytes, file: str) -> str:
+def decode_text(data: bytes, file: str, errors: str = "strict") -> str:
     """Decode a file's text, or report the line and column of the first bad byte."""
     try:
-        return text.decode_text(data)
+        return text.decode_text(data, errors)
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, "replace")
         found = error.object[error.start]

@@ -52,7 +52,9 @@ def import_(schema_file: Path, output: Path | None) -> None:
 def export(schema_file: Path, output: Path | None) -> None:
     """Convert a schema, with all that it imports, to .fbs.
 
-    SCHEMA must have `wire: flatbuffers`. A warning names all that .fbs cannot say.
+    SCHEMA must have `wire: flatbuffers`. What would change how a file is read is
+    refused, and a warning names the rest of what .fbs cannot say. A size-prefixed
+    schema needs --size-prefixed, here and wherever the .fbs file is used.
 
     \b
     opwire-schema export scene.yaml -o scene.fbs

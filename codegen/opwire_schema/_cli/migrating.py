@@ -203,7 +203,9 @@ def _codecs(old: Path, new: Path, ref: str | None) -> tuple[Codec, Codec]:
 
     before, commit = codec_of(old).schema, commit_at(ref, old) if ref else None
     if commit:
-        before = load_schema(former_path(commit, before), commit.read, before.loading)
+        before = load_schema(
+            former_path(commit, before), commit.read, before.loading.historic()
+        )
     after = with_lock_names(codec_of(new).schema)
     if not commit and is_same(old, new):
         return (codec := Codec(after)), codec

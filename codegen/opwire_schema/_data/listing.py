@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from _opwire_common.text import printable
 
+from .._targets.python.support.errors import shortened
 from .._wires import wire_of
 from .._wires.interface import Data
 from .._wires.rows import Fault, Row
@@ -38,7 +39,9 @@ def listing_as_text(listing: Listing) -> str:
     margin = min(48, max([4, *(len(row.path) for row in rows)]))
 
     def line(offset: object, shown: str, path: str = "", value: str = "") -> str:
-        text = f"{offset:>6}  {shown:<{3 * _WIDTH}} {path:<{margin}}  {value}"
+        text = (
+            f"{offset:>6}  {shown:<{3 * _WIDTH}} {shortened(path):<{margin}}  {value}"
+        )
         return printable(text.rstrip())
 
     def lines(row: Row) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
+from .._base.limits import BUFFER_NESTING
 from .._base.problems import UserError
 from .._model.matching import case_successors, successors
 from .._model.schema import (
@@ -22,6 +23,8 @@ from .._model.schema import (
 )
 from .._wires.interface import Data, Pieces
 from .codec import Codec, complaint
+from .nested import NestedCodecs
+from .paths import keys_of, spell
 from .translation import Translation
 
 _MOST_SHOWN = 10
@@ -41,6 +44,8 @@ class Migration:
         keeps_outside: bool = False,
     ) -> None:
         self._keeps_outside = keeps_outside
+        self._nested = NestedCodecs(old.schema, new.schema)
+        self._depth = 0  # of the FlatBuffers around the ones that it rewrites
         self._version = version
         self._old, self._new, self._drop, self._lenient = old, new, drop, lenient
         # The stand-in names of the variants that a lenient reader cannot carry over.
@@ -90,6 +95,7 @@ class Migration:
 
         translation = Translation(old.schema, self._kept, value)
         problems = self._losses(translation)
+        nested_warnings = self._rewrite_nested(translation, file)
         unknown, outside = old.unread(data)
         outside = [] if "outside" in self._drop else outside
         if not self._keeps_outside and not all(each.is_understood for each in outside):
@@ -111,13 +117,30 @@ class Migration:
                 pieces: Pieces = [written]
                 if outside:
                     pieces = new.with_outside(written, old, data)
-                return pieces, [f"{file}: {w}" for w in warnings]
+                return pieces, [f"{file}: {w}" for w in warnings] + nested_warnings
             except ValueError as error:
                 advice = "; --drop RECORD.FIELD lets its value go"
                 problems.append(
                     f"{error}{advice * ('does not store it' in str(error))}"
                 )
         raise UserError("\n".join(f"{file}: {problem}" for problem in problems))
+
+    def _rewrite_nested(self, translation: Translation, file: str) -> list[str]:
+        """Migrate each nested FlatBuffer whose table has changed. Return warnings."""
+        warnings = []
+        for nested, old, new in self._nested.changed_in(translation):
+            place = f"{file}: in {spell(keys_of(nested.trail))}"
+            if self._depth == BUFFER_NESTING:
+                limit = f"FlatBuffers nest more than {BUFFER_NESTING} levels"
+                raise UserError(f"{place}: {limit}, which is the limit")
+            inner = Migration(
+                old, new, self._drop, self._lenient, keeps_outside=self._keeps_outside
+            )
+            inner._nested, inner._depth = self._nested, self._depth + 1
+            pieces, more = inner.rewrite(nested.data, place)
+            nested.holder[nested.name] = b"".join(pieces).hex()
+            warnings += more
+        return warnings
 
     def _losses(self, translation: Translation) -> list[str]:
         problems = [

@@ -39,6 +39,7 @@ from .._model.types import (
     Optional,
     String,
     Type,
+    innermost,
     unsized,
 )
 from .notation import to_line
@@ -59,6 +60,22 @@ class Mismatch:
     def __str__(self) -> str:
         place = f"{spell(keys_of(self.trail))}: " if self.trail else ""
         return place + self.problem
+
+
+@dataclass(frozen=True, slots=True)
+class Nested:
+    """A field that holds a FlatBuffer. A translation leaves its bytes as they were."""
+
+    trail: Trail
+    old_table: str | None
+    new_table: str
+    holder: dict[str, Any]  # the translated record
+    name: str
+
+    @property
+    def data(self) -> bytes:
+        value = self.holder[self.name]
+        return bytes.fromhex(value) if isinstance(value, str) else bytes(value)
 
 
 def case_form(choice: Choice, case: Case, fields: dict[str, Any]) -> object:
@@ -106,6 +123,7 @@ class Translation:
         self.old, self.new = old, new
         self.mismatches: list[Mismatch] = []
         self.dropped: dict[str, Mismatch] = {}
+        self.nested: list[Nested] = []
         self.has_single_nan = False  # in a float under 64 bits, and given as a float
         self._cases: dict[tuple[str, str], dict[str, tuple[Case, Case | None]]] = {}
         # Each entry: a container, a key whose value is still the old one, its types.
@@ -275,6 +293,10 @@ class Translation:
             place = trail, field.name
             if after := found.get(field.name):
                 fields[after.name] = value[field.name]
+                is_bytes = after.nested and innermost(field.type) == Bytes()
+                if after.nested and is_bytes and value[field.name]:
+                    tables = field.nested, after.nested
+                    self.nested.append(Nested(place, *tables, fields, after.name))
                 self._pending.append(
                     (fields, after.name, field.value_type, after.value_type, place)
                 )

@@ -8,6 +8,7 @@ from .._model.numbers import U16, U32
 from .._model.schema import Field
 from .._model.types import Bytes, Counted, Integer, List, Map, String
 from .common import LIFETIME, NAMING, read_common
+from .fbs.vocabulary import NESTED, NESTED_ALIGNMENT
 from .reading import Reading
 from .tree import Node, Scalar
 from .type_reader import TypeReader
@@ -38,6 +39,8 @@ class FieldReader:
                 slot = reading.integer(keys["slot"], owner, "slot", U16)
             is_explicit = reading.flag(keys.get("explicit"), owner, "'explicit'")
             align = self.alignment(keys.get("align"), owner)
+            if "nested" in keys and "align" not in keys:
+                align = NESTED_ALIGNMENT[NESTED]
             if "type" not in keys or not (type_ := read_type(keys["type"], owner)):
                 continue
             if "count" in keys:

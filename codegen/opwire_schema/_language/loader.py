@@ -48,7 +48,7 @@ class _Loader:
 
     def __init__(self, read: Read, how: Loading = _PLAINLY) -> None:
         self.read = read
-        self.for_imports = Loading(how.include_folders)
+        self.for_imports = Loading(how.include_folders, is_historic=how.is_historic)
         self.loaded: dict[Path, Schema | None] = {}  # None while it is being read
 
     def load(self, path: Path, content: bytes, how: Loading) -> Schema:

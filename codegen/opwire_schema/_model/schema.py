@@ -238,6 +238,10 @@ class Loading:
     include_folders: tuple[Path, ...] = ()
     root_type: str | None = None
     is_size_prefixed: bool = False
+    is_historic: bool = False  # the file is a past commit's, so nobody can mend it
+
+    def historic(self) -> Loading:
+        return replace(self, is_historic=True)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

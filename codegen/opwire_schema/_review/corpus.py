@@ -9,8 +9,10 @@ from typing import Literal, TypeVar
 from .._base.problems import UserError
 from .._base.text import read_bytes, read_mapped
 from .._data.codec import Codec
+from .._data.nested import NestedCodecs
 from .._data.paths import keys_of, spell
 from .._data.stored import read_stored
+from .._data.translation import Translation
 from .._model.matching import successors
 from .._model.schema import Record, Schema
 from .lock.names import record_pairs
@@ -29,7 +31,8 @@ class Verdict:
 
 def judge_corpus(paths: Iterable[Path], old: Codec, new: Codec) -> list[Verdict]:
     without_appended = cache(lambda: Codec(_without_appended(old, new)))
-    return [_judge(file, old, new, without_appended) for file in _files(paths)]
+    nested = NestedCodecs(old.schema, new.schema)
+    return [_judge(file, old, new, without_appended, nested) for file in _files(paths)]
 
 
 def _without_appended(old: Codec, new: Codec) -> Schema:
@@ -61,8 +64,39 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
             raise UserError(f"{path}: this folder holds no files to try")
 
 
+def _judge_nested(
+    file: str, value: object, old: Codec, new: Codec, codecs: NestedCodecs
+) -> Verdict | None:
+    """The verdict on the first nested FlatBuffer that no longer reads the same."""
+    has_any = any(f.nested for each in new.schema.records() for f in each.fields)
+    pending, seen = [("", value, old, new)] if has_any else [], set()
+    for outer, value, old, new in pending:  # which grows meanwhile
+        translation = Translation(old.schema, new.schema, value)
+        for nested, before, after in codecs.changed_in(translation):
+            if (key := (before, nested.data)) in seen:
+                continue
+            seen.add(key)
+            place = f"{outer}in {spell(keys_of(nested.trail))}: "
+            try:
+                witness, misread = read_both_ways(nested.data, before, after)
+            except ValueError as error:
+                problem = f"not valid under the old schema: {place}{error}"
+                return Verdict(file, "invalid", problem)
+            if witness.error:
+                return Verdict(file, "wire", place + witness.error)
+            if misread:
+                problem = f"{place}misread at {spell(keys_of(misread[0]))}"
+                return Verdict(file, "silent", problem)
+            pending.append((place, witness.old, before, after))
+    return None
+
+
 def _judge(
-    path: Path, old: Codec, new: Codec, without_appended: Callable[[], Codec]
+    path: Path,
+    old: Codec,
+    new: Codec,
+    without_appended: Callable[[], Codec],
+    nested: NestedCodecs,
 ) -> Verdict:
     file, content = str(path), (read_mapped if old.has_views else read_bytes)(path)
     try:
@@ -72,6 +106,8 @@ def _judge(
         return Verdict(file, "invalid", f"not valid under the old schema: {error}")
     if witness.error:
         return Verdict(file, "wire", witness.error)
+    if verdict := _judge_nested(file, witness.old, old, new, nested):
+        return verdict
     if not misread:
         return Verdict(file, "safe", "reads the same")
     if unknown := old.unread(data)[0]:

@@ -47,7 +47,10 @@ def _enum(enum: Enum) -> Iterator[str]:
     kind = "A set of flags" if enum.is_flags else "An enum"
     kept = " Any other number is kept." * enum.is_open
     yield f"{kind}, stored as {enum.width}.{absent}{kept}{_remarks(enum)}"
-    rows = ([str(m.value), f"`{m.name}`", _meaning(m)] for m in enum.members)
+    rows = (
+        [str(m.value), f"`{'`, `'.join((m.name, *m.also))}`", _meaning(m)]
+        for m in enum.members
+    )
     yield _table(["Value", "Name", "Meaning"], rows)
 
 
@@ -104,6 +107,8 @@ def _field(part: Part) -> list[str]:
         notes.append(f"The length of `{'` and `'.join(part.stored.counted)}`.")
     if isinstance(length := getattr(field.type, "length", None), Counted):
         notes.append(f"Its length is `{length.field}`, and is not stored again.")
+    if field.nested:
+        notes.append(f"It holds a FlatBuffer whose root is `{field.nested}`.")
     if field.is_key:
         notes.append("Lists of this record are sorted by it.")
     if field.align != 1 and part.slots:

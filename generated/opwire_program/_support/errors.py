@@ -4,9 +4,14 @@
 _LONGEST_PATH = 200  # characters in a message; `.path` is always whole
 
 
+def shortened(path: str) -> str:
+    if len(path) <= _LONGEST_PATH:
+        return path
+    return f"{path[: _LONGEST_PATH // 2]} ... {path[-_LONGEST_PATH // 2 :]}"
+
+
 def _place(path: str, variant: str | None) -> str:
-    if len(path) > _LONGEST_PATH:
-        path = f"{path[: _LONGEST_PATH // 2]} ... {path[-_LONGEST_PATH // 2 :]}"
+    path = shortened(path)
     return f"{path} (in {variant})".lstrip() if variant else path
 
 
@@ -35,6 +40,9 @@ class DecodeError(ValueError):
         place = _place(self.path, variant)
         return f"{place} at byte {self.offset}: {problem}".lstrip()
 
+    def __repr__(self) -> str:
+        return f"DecodeError({str(self)!r})"
+
 
 class EncodeError(ValueError):
     """A value that does not fit the schema. `path` says which."""
@@ -46,3 +54,6 @@ class EncodeError(ValueError):
     def __str__(self) -> str:
         problem, _, variant = self.args
         return f"{_place(self.path, variant) or 'the value'}: {problem}"
+
+    def __repr__(self) -> str:
+        return f"EncodeError({str(self)!r})"

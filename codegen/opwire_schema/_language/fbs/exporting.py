@@ -31,7 +31,7 @@ from ..._model.types import (
 )
 from ..._wires import layout_of, wire_of
 from ..._wires.layout import Part
-from .vocabulary import TYPES
+from .vocabulary import NESTED, TYPES, UNUSED, WAS
 
 _SPELLED = {ours: theirs for theirs, ours in reversed(TYPES.items())}
 
@@ -70,7 +70,7 @@ class _Exporter:
         self.schema, self.layout = schema, layout_of(schema)
         self.errors: list[Problem] = []
         self.warnings: dict[str, Problem] = {}  # the first of each kind
-        self.has_renames = False
+        self.attributes: set[str] = set()  # of ours, which flatc needs declared
 
     def leave_out(self, at: Location, what: str) -> None:
         message = f"a .fbs file cannot say {what}; it is left out, here and elsewhere"
@@ -92,22 +92,27 @@ class _Exporter:
             for each in records
             if not each.is_struct and not (isinstance(each, Variant) and each.holds)
         )
+        if schema.is_size_prefixed:
+            yield "// Its files are size-prefixed: read them with --size-prefixed."
         yield f"{_doc(schema.doc)}namespace {schema.package};"
-        if self.has_renames:
-            yield 'attribute "was";'
+        yield from (f'attribute "{each}";' for each in sorted(self.attributes))
         yield from body
         if magic := schema.magic:
             if magic.is_optional:
                 self.leave_out(magic.at, "that the identifier is optional")
-            if not magic.value.isascii():
+            try:
+                yield f"file_identifier {json.dumps(magic.value.decode())};"
+            except UnicodeDecodeError:
                 self.errors.append(
-                    Problem(magic.at, "magic: flatc needs it to be ASCII")
+                    Problem(magic.at, "magic: flatc needs it to be UTF-8")
                 )
-            yield f"file_identifier {json.dumps(magic.value.decode('latin-1'))};"
-        if schema.is_size_prefixed:
-            self.leave_out(
-                schema.package_at, "`size_prefixed`, which is flatc's --size-prefixed"
+        if schema.is_size_prefixed and not schema.loading.is_size_prefixed:
+            message = (
+                "size_prefixed: a .fbs file cannot say it, and its readers would take "
+                "the size for the root's offset; give --size-prefixed to `export`, and "
+                "from then on to flatc and to each command that reads the .fbs file"
             )
+            self.errors.append(Problem(schema.package_at, message))
         if schema.has_root:
             yield f"root_type {schema.root};"
 
@@ -124,7 +129,7 @@ class _Exporter:
         if declared.deprecated is not None:
             marks.append("deprecated")
         if declared.was:
-            self.has_renames = True
+            self.attributes.add(WAS)
             marks.append(f"was: {json.dumps(', '.join(declared.was))}")
         return f" ({', '.join(marks)})" if marks else ""
 
@@ -145,6 +150,12 @@ class _Exporter:
             lines.append(
                 f"{_doc(each.doc, '  ')}  {each.name} = {number}{self.marks(each)},"
             )
+            if each.also and each is enum.members[0]:
+                self.leave_out(each.at, "a second name for an enum's lowest value")
+            elif all(name.isascii() for name in each.also):
+                lines += (f"  {name} = {number}," for name in each.also)
+            else:
+                self.refuse(each, "a name in a .fbs file is ASCII; rename its `also`")
         return "\n".join([*lines, "}"])
 
     def union(self, union: Union) -> str:
@@ -174,7 +185,9 @@ class _Exporter:
             name = f"unused_{slot}"
             while name in names:
                 name += "_"
-            lines.append(f"  {name}: ubyte (id: {slot}, deprecated);")
+            self.attributes.add(UNUSED)
+            # The widest scalar, so that not even flatc's JSON cuts a stored one short.
+            lines.append(f"  {name}: ulong (id: {slot}, deprecated, {UNUSED});")
         return "\n".join([*lines, "}"]) if parts else f"{lines[0]}}}"
 
     def field(self, part: Part, has_ids: bool) -> str:
@@ -193,7 +206,8 @@ class _Exporter:
             f"id: {part.slots[-1]}" if has_ids else "",
             "required" * (is_required and not is_scalar),
             "key" * field.is_key,
-            f"force_align: {field.align}" * (field.align != 1),
+            f"force_align: {field.align}" * (field.align != 1 or bool(field.nested)),
+            f'{NESTED}: "{field.nested}"' * bool(field.nested),
         )
         default = " = null" if is_required and is_scalar else self.default(field)
         line = f"  {field.name}: {_spelled(field.type)}{default}{marks};"
@@ -212,7 +226,7 @@ class _Exporter:
                 return f" = {number_in(enum, flags)}"
             case Integer() | Float() | Enum(), _:
                 return f" = {value}"
-            case Bool() | String(), _:
+            case Bool() | String(), _ if value != "0":  # to flatc, "0" is no default
                 return f" = {json.dumps(value)}"
             case Bytes() | List(), "" | []:
                 return " = []"

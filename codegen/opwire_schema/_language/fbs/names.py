@@ -11,7 +11,8 @@ from ..._base.problems import suggest
 from ..._base.text import portable_name
 from ..._model.types import PRIMITIVES
 from ..reading import Reading
-from .syntax import Definition
+from .binding import Bindings, look_up
+from .syntax import Definition, Namespace
 from .tokens import Token
 from .vocabulary import TYPES
 
@@ -30,9 +31,13 @@ class Names:
     """
 
     def __init__(
-        self, reading: Reading, definitions: Iterable[Definition], home: tuple[str, ...]
+        self,
+        reading: Reading,
+        definitions: Iterable[Definition],
+        bindings: Bindings,
+        home: Namespace,
     ) -> None:
-        self._reading = reading
+        self._reading, self._bindings = reading, bindings
         self.definitions: dict[str, Definition] = {}  # by full name
         for each in definitions:
             first = self.definitions.setdefault(each.full_name, each)
@@ -60,16 +65,13 @@ class Names:
         self._taken.add(name)
         return name
 
-    def lookup(self, name: str, namespace: tuple[str, ...]) -> Definition | None:
-        """As C++ would: in `namespace`, and then in each one around it."""
-        around = (namespace[:depth] for depth in range(len(namespace), -1, -1))
-        found = (self.definitions.get(".".join((*each, name))) for each in around)
-        return next(filter(None, found), None)
+    def lookup(self, name: Token, namespace: Namespace) -> Definition | None:
+        """What flatc takes a name for. Where it finds nothing, look further down."""
+        found = self._bindings.of(name)
+        return found or look_up(self.definitions, name.text, namespace)
 
-    def find(
-        self, name: Token, namespace: tuple[str, ...], owner: str
-    ) -> Definition | None:
-        if found := self.lookup(name.text, namespace):
+    def find(self, name: Token, namespace: Namespace, owner: str) -> Definition | None:
+        if found := self.lookup(name, namespace):
             return found
         known = [
             each.name.text if each.namespace == namespace else each.full_name

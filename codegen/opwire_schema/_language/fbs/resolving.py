@@ -3,10 +3,7 @@
 Each node keeps its place in the .fbs file, so the loader's messages point there.
 """
 
-import math
-import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,13 +12,21 @@ from ..._base.problems import Location, SourceError, suggest
 from ..._model.schema import Loading
 from ..reading import Reading
 from ..tree import Items, Node, Pairs, Scalar
-from .including import read_files
+from .binding import Bindings
+from .defaults import Defaults, is_zero
+from .including import Sources
 from .names import Names, package_of
-from .syntax import Attributes, Definition, Entry, File
-from .tokens import Token
-from .vocabulary import ATTRIBUTES, NESTED_ALIGNMENT, TYPES, UNSUPPORTED
-
-_WHOLE = re.compile(r"[-+]?(?:(0[xX][0-9a-fA-F]{1,64})|[0-9]{1,64})")
+from .syntax import Attributes, Definition, Entry, Root
+from .tokens import Token, whole_number
+from .vocabulary import (
+    ATTRIBUTES,
+    NESTED,
+    NESTED_ALIGNMENT,
+    TYPES,
+    UNSUPPORTED,
+    UNUSED,
+    WAS,
+)
 
 # A mapping's values. Text and True stand where the mapping does; None is left out.
 _Keys: TypeAlias = dict[str, Node | str | bool | None]
@@ -31,12 +36,12 @@ def fbs_tree(
     path: Path, content: bytes, read: Callable[[Path], bytes], how: Loading
 ) -> tuple[Pairs, tuple[str, ...]]:
     """The tree, and the files that `path` includes."""
-    files = read_files(path, content, read, how.include_folders)
-    main, start = files[path], Location(str(path), 1, 1)
+    sources = Sources(path, content, read, how.include_folders)
+    main, start = sources.main, Location(str(path), 1, 1)
     root = main.root
     if how.root_type:
-        root = Token("name", how.root_type, start), main.namespace
-    resolver = _Resolver([*files.values()], root[1] if root else main.namespace)
+        root = Root(Token("name", how.root_type, start), main.namespace)
+    resolver = _Resolver(sources, root, how)
     reading, names = resolver.reading, resolver.names
 
     keys: _Keys = {"package": package_of(path), "doc": main.doc or None}
@@ -46,11 +51,11 @@ def fbs_tree(
     keys["size_prefixed"] = how.is_size_prefixed
     keys["root"] = "null"
     if root and (found := names.find(*root, "root_type")):
-        keys["root"] = _word(root[0], names.of(found))
+        keys["root"] = _word(root.name, names.of(found))
     keys["types"] = _named(start, map(resolver.definition, names.definitions.values()))
     if reading.problems:
         raise SourceError(reading.problems)
-    return _mapping(start, keys), tuple(map(str, files))[1:]
+    return _mapping(start, keys), tuple(map(str, sources.paths.values()))[1:]
 
 
 def _word(token: Token, text: object) -> Scalar:
@@ -84,22 +89,51 @@ def _magic(identifier: Token) -> Node:
     return _mapping(identifier.at, {"hex": Scalar(identifier.at, raw.hex(), False)})
 
 
-def _whole(text: str) -> int | None:
-    """Unlike in C, a leading zero does not make a number octal."""
-    match = _WHOLE.fullmatch(text)
-    return int(text, 16 if match[1] else 10) if match else None
+def _with_further_names(
+    values: list[tuple[Scalar, _Keys]],
+) -> list[tuple[Scalar, _Keys]]:
+    """Fold each value of an enum into the first with its number.
+
+    flatc refuses to give the lowest number a second name, so that stays a repeat.
+    """
+    groups: dict[int, list[tuple[Scalar, _Keys]]] = {}
+    for name, keys in values:
+        assert isinstance(keys["value"], Scalar)
+        groups.setdefault(int(keys["value"].text), []).append((name, keys))
+    folded, lowest = [], min(groups, default=0)
+    for number, ((name, keys), *others) in groups.items():
+        also = Items(name.at, tuple(other for other, _ in others))
+        if others and number != lowest:
+            folded.append((name, keys | {"also": also}))
+        else:
+            folded += [(name, keys), *others]
+    return folded
 
 
 class _Resolver:
-    def __init__(self, files: list[File], home: tuple[str, ...]) -> None:
-        self.reading = Reading()
-        definitions = [each for file in files for each in file.definitions]
-        for each in definitions:
+    def __init__(self, sources: Sources, root: Root | None, how: Loading) -> None:
+        self.reading, self.is_historic = Reading(), how.is_historic
+        files = [*sources.files.values()]
+        definitions = [d for file in sources.nearest_first() for d in file.definitions]
+        for each in (statement for file in files for statement in file.statements):
             if len(each.namespace) > NAMESPACE_NESTING:
                 message = f"its namespace has more than {NAMESPACE_NESTING} levels"
                 self.reading.stop(each.name.at, each.name.text, message)
-        self.names = Names(self.reading, definitions, home)
-        self.attributes = ATTRIBUTES.union(*(file.attributes for file in files))
+        self.bindings = Bindings(files, root if how.root_type else None)
+        home = (root or sources.main).namespace
+        self.names = Names(self.reading, definitions, self.bindings, home)
+        self.defaults = Defaults(self.reading, self.names)
+        self.ranks = {str(path): rank for rank, path in enumerate(sources.files)}
+        # Where each attribute is first declared.
+        self.declared = {t.text: t.at for f in files[::-1] for t in f.attributes[::-1]}
+
+    def is_declared(self, attribute: Token) -> bool:
+        if attribute.text in ATTRIBUTES or (attribute.text == WAS and self.is_historic):
+            return True
+        first, use = self.declared.get(attribute.text), attribute.at
+        if first and attribute.text == WAS:  # which we advise, so flatc must take it
+            return (self.ranks[first.file], first) < (self.ranks[use.file], use)
+        return first is not None
 
     def definition(self, each: Definition) -> tuple[Scalar, _Keys]:
         name = self.names.of(each)
@@ -117,12 +151,13 @@ class _Resolver:
             if word in UNSUPPORTED:
                 message = f"{token} is not supported: references here have 32 bits"
                 self.reading.report(token.at, owner, message)
-            elif word not in self.attributes:
+            elif not self.is_declared(token):
                 declare = f'declare it first: attribute "{word}";'
-                hint = suggest(word, sorted(self.attributes), declare)
+                known = {*ATTRIBUTES, *self.declared, WAS} if word != WAS else set()
+                hint = suggest(word, sorted(known - {word}), declare)
                 self.reading.report(token.at, owner, f"unknown attribute {token}{hint}")
         keys: _Keys = {"doc": name.doc or None}
-        if was := self.value(attributes, "was", owner):
+        if was := self.value(attributes, WAS, owner):
             earlier = (_word(was, each) for each in was.text.replace(",", " ").split())
             keys["was"] = Items(was.at, tuple(earlier))
         if "deprecated" in attributes:
@@ -137,7 +172,7 @@ class _Resolver:
         return value
 
     def number(self, token: Token | None, owner: str) -> Scalar | None:
-        if token and (number := _whole(token.text)) is not None:
+        if token and (number := whole_number(token.text)) is not None:
             return _word(token, number)
         if token:
             self.reading.report(
@@ -152,9 +187,15 @@ class _Resolver:
             yield entry, (number := given or _word(entry.name, first))
             first = int(number.text) + 1
 
+    def width_of(self, enum: Definition) -> str:
+        """An enum's integer type, which it may take from an earlier enum."""
+        while enum.base and (other := self.bindings.of(enum.base)):
+            enum = other
+        return TYPES.get(enum.base.text, "") if enum.base else ""
+
     def enum(self, enum: Definition, name: str) -> _Keys:
         assert enum.base
-        width, is_flags = TYPES.get(enum.base.text, ""), "bit_flags" in enum.attributes
+        width, is_flags = self.width_of(enum), "bit_flags" in enum.attributes
         if not width.startswith(("i", "u")):
             message = f"expected an integer type, such as ubyte, found {enum.base}"
             self.reading.report(enum.base.at, name, message)
@@ -169,6 +210,7 @@ class _Resolver:
                 number = Scalar(number.at, str(1 << int(number.text)), plain=True)
             keys = {"value": number, **self.common(entry.name, entry.attributes, owner)}
             values.append((_word(entry.name, entry.name.text), keys))
+        values = _with_further_names(values)
         none: _Keys = {"value": "1" if is_flags else "0"}  # as flatc fills an empty one
         return {
             "enum": _word(enum.base, f"u{width[1:]}" if is_flags else width),
@@ -221,6 +263,11 @@ class _Resolver:
         ]
         if not is_struct:
             self.check_ids(record, name, [keys for _, keys in fields])
+            fields = [
+                field
+                for field, entry in zip(fields, record.entries, strict=True)
+                if not {UNUSED, "id"} <= entry.attributes.keys()
+            ]
         align = (
             self.value(record.attributes, "force_align", name) if is_struct else None
         )
@@ -243,7 +290,7 @@ class _Resolver:
                 self.reading.report(entry.name.at, f"{name}.{entry.name.text}", message)
                 return
             assert entry.type
-            held = self.names.lookup(entry.type.name.text, table.namespace)
+            held = self.names.lookup(entry.type.name, table.namespace)
             has_tag = bool(held and held.kind == "union")
             taken |= {int(slot.text), int(slot.text) - has_tag}
         if (gap := min(n + 1 for n in taken if n + 1 not in taken)) < max(taken):
@@ -274,12 +321,13 @@ class _Resolver:
             self.reading.report(attributes["required"][0].at, owner, message)
 
         given, default = field.value, None
-        is_null = bool(given and given[:2] == ("name", "null"))
+        is_null = bool(given and given.text == "null")
+        is_null &= is_scalar or bool(given and given.kind == "name")
         if given and not is_null:
-            default = self.default(given, type_, found, owner)
+            default = self.defaults.read(field, type_, found, record.namespace, owner)
         if record.kind == "struct":
-            is_zero = given and (given.text == "false" or not given.text.strip("0."))
-            default, is_optional = None if is_zero else default, is_null
+            default = None if default and is_zero(default, found) else default
+            is_optional = is_null
         else:
             is_demanded = bool({"required", "key"} & attributes.keys())
             is_demanded &= "deprecated" not in attributes  # so writers leave it out
@@ -299,45 +347,18 @@ class _Resolver:
             "default": default,
             "slot": self.number(slot, owner),
             "align": align,
+            "nested": self.nested(record, field, owner) if type_ == "bytes" else None,
             "key": "key" in attributes and "deprecated" not in attributes,
             **self.common(field.name, attributes, owner),
         }
 
-    def default(
-        self, token: Token, type_: str, found: Definition | None, owner: str
-    ) -> Node | None:
-        is_vector = type_ == "bytes" or type_.startswith("list<")
-        if is_vector and token.kind == "mark":
-            return (
-                Scalar(token.at, "", False) if type_ == "bytes" else Items(token.at, ())
-            )
-        if type_ == "string" and token.kind == "string":
-            return Scalar(token.at, token.text, plain=False)
-        if is_vector or type_ == "string" or (found and found.kind != "enum"):
-            self.reading.report(token.at, owner, f"{token} cannot be its default")
+    def nested(self, record: Definition, field: Entry, owner: str) -> Scalar | None:
+        """The table that a field's `nested_flatbuffer` names."""
+        if not (name := self.value(field.attributes, NESTED, owner)):
             return None
-        if found:
-            words = [
-                _word(token, word.rpartition(".")[2] if n is None else n)
-                for word in token.text.split()
-                for n in [_whole(word)]
-            ]
-            is_flags = "bit_flags" in found.attributes
-            return (
-                words[0]
-                if len(words) == 1 and not is_flags
-                else Items(token.at, (*words,))
-            )
-        return _word(token, _scalar(token.text.strip(), type_))
-
-
-def _scalar(text: str, type_: str) -> object:
-    """In the spelling of the schema language. Its loader reports what is no number."""
-    number = {"true": 1, "false": 0}.get(text, _whole(text))
-    if type_ == "bool":
-        return text if number is None else str(bool(number)).lower()
-    if type_.startswith("f") and text not in ("true", "false"):
-        with suppress(ValueError, OverflowError):
-            value = float.fromhex(text) if "x" in text.lower() else float(text)
-            return value if math.isfinite(value) or text[-1].isalpha() else text
-    return text if number is None else number
+        if self.is_historic and not self.names.lookup(name, record.namespace):
+            return None
+        root = self.names.find(name, record.namespace, owner)
+        return (
+            _word(name, self.names.of(root)) if root and root.kind == "table" else None
+        )

@@ -5,7 +5,9 @@ from typing import NamedTuple, NoReturn, TypeAlias
 
 from ..._base.problems import suggest
 from .tokens import Token, fail, tokens_of
+from .vocabulary import FUNCTIONS
 
+Namespace: TypeAlias = tuple[str, ...]
 # By name: the name's token, and its value's if it has one.
 Attributes: TypeAlias = dict[str, tuple[Token, Token | None]]
 
@@ -27,12 +29,13 @@ class Entry(NamedTuple):
     type: TypeName | None
     value: Token | None  # a default, or a number
     attributes: Attributes
+    functions: tuple[Token, ...] = ()  # around the default, outermost first
 
 
 class Definition(NamedTuple):
     kind: str
     name: Token
-    namespace: tuple[str, ...]
+    namespace: Namespace
     base: Token | None  # the integer type of an enum
     attributes: Attributes
     entries: list[Entry]
@@ -42,15 +45,30 @@ class Definition(NamedTuple):
         return ".".join((*self.namespace, self.name.text))
 
 
+class Root(NamedTuple):
+    name: Token
+    namespace: Namespace
+
+
+class Service(NamedTuple):
+    name: Token
+    messages: list[Token]  # the types that its methods take and return
+    namespace: Namespace
+
+
 @dataclass(slots=True)
 class File:
     doc: str = ""
     includes: list[Token] = field(default_factory=list)
-    attributes: set[str] = field(default_factory=set)  # that it declares
-    definitions: list[Definition] = field(default_factory=list)
-    namespace: tuple[str, ...] = ()  # the last one
-    root: tuple[Token, tuple[str, ...]] | None = None  # and the namespace there
+    attributes: list[Token] = field(default_factory=list)  # that it declares
+    statements: list[Definition | Root | Service] = field(default_factory=list)
+    namespace: Namespace = ()  # the last one
+    root: Root | None = None  # the last one
     identifier: Token | None = None
+
+    @property
+    def definitions(self) -> list[Definition]:
+        return [each for each in self.statements if isinstance(each, Definition)]
 
 
 def parse_file(text: str, file: str) -> File:
@@ -71,9 +89,9 @@ class _Parser:
                 self.expected("a declaration, such as a table or an enum", hint)
             keyword = self.take("name", "")
             if keyword.text in _DEFINITIONS:
-                file.definitions.append(self.definition(keyword, file.namespace))
+                file.statements.append(self.definition(keyword, file.namespace))
             elif keyword.text == "rpc_service":
-                self.service()
+                file.statements.append(self.service(file.namespace))
             else:
                 self.statement(keyword.text, file)
                 file.doc = file.doc or keyword.doc
@@ -84,9 +102,10 @@ class _Parser:
             is_global = self.sees(";")
             file.namespace = () if is_global else (*self.dotted().text.split("."),)
         elif keyword == "root_type":
-            file.root = self.dotted(), file.namespace
+            file.root = Root(self.dotted(), file.namespace)
+            file.statements.append(file.root)
         elif keyword == "attribute":
-            file.attributes.add(self.word("an attribute's name").text)
+            file.attributes.append(self.word("an attribute's name"))
         else:
             text = self.take("string", f"text in quotes after {keyword}")
             if keyword == "include":
@@ -95,13 +114,13 @@ class _Parser:
                 file.identifier = text
         self.mark(";")
 
-    def definition(self, keyword: Token, namespace: tuple[str, ...]) -> Definition:
+    def definition(self, keyword: Token, namespace: Namespace) -> Definition:
         kind = keyword.text
         name = self.take("name", f"a name for the {kind}")._replace(doc=keyword.doc)
         base = None
         if kind == "enum" or (kind == "union" and self.sees(":")):
             self.mark(":", " and the enum's integer type")
-            base = self.take("name", "an integer type")
+            base = self.dotted("an integer type")
         attributes, entries = self.attributes(), []
         self.mark("{")
         while not self.skips("}"):
@@ -125,18 +144,32 @@ class _Parser:
             self.mark("]")
         else:
             type_ = TypeName(self.dotted())
-        entry = Entry(name, type_, self.default(), self.attributes())
+        default, functions = self.default() if self.skips("=") else (None, ())
+        entry = Entry(name, type_, default, self.attributes(), functions)
         self.mark(";", f" after the field {name.text}")
         return entry
 
-    def default(self) -> Token | None:
-        if not self.skips("="):
-            return None
+    def default(self) -> tuple[Token, tuple[Token, ...]]:
+        """The value, and the functions that it is wrapped in."""
+        functions = []
+        while self.opens_call(value := self.value()):
+            functions.append(value)
+        for function in functions:
+            self.mark(")", f" after the argument of {function.text}")
+        return value, tuple(functions)
+
+    def value(self) -> Token:
         start = self.next
         if self.skips("["):
             self.mark("]", ", since only the empty vector can be a default")
             return start._replace(text="[]")
         return self.dotted() if start.kind == "name" else self.word("a default")
+
+    def opens_call(self, name: Token) -> bool:
+        """After a space, a parenthesis opens the field's attributes instead."""
+        end = name.at.line, name.at.column + len(name.text)
+        is_adjacent = (self.next.at.line, self.next.at.column) == end
+        return name.text in FUNCTIONS and is_adjacent and self.skips("(")
 
     def case(self, kind: str) -> Entry:
         name, type_ = self.dotted(), None
@@ -145,33 +178,33 @@ class _Parser:
         value = self.take("number", "a whole number") if self.skips("=") else None
         return Entry(name, type_, value, self.attributes())
 
-    def service(self) -> None:
-        self.take("name", "a name for the service")
+    def service(self, namespace: Namespace) -> Service:
+        name, messages = self.take("name", "a name for the service"), []
         self.attributes()
         self.mark("{")
         while not self.skips("}"):
             self.take("name", "a method's name, or '}'")
             self.mark("(")
-            self.dotted()
+            messages.append(self.dotted())
             self.mark(")")
             self.mark(":")
-            self.dotted()
+            messages.append(self.dotted())
             self.attributes()
             self.mark(";")
+        return Service(name, messages, namespace)
 
     def attributes(self) -> Attributes:
         found: Attributes = {}
         if self.skips("("):
             while not found or self.skips(","):
                 name = self.word("an attribute")
-                found[name.text] = name, (
-                    self.word("a value") if self.skips(":") else None
-                )
+                value = self.word("a value") if self.skips(":") else None
+                found.setdefault(name.text, (name, value))  # of two, the first counts
             self.mark(")", " or ','")
         return found
 
-    def dotted(self) -> Token:
-        first = self.take("name", "a name")
+    def dotted(self, wanted: str = "a name") -> Token:
+        first = self.take("name", wanted)
         parts = [first.text]
         while self.skips("."):
             parts.append(self.take("name", "a name").text)

@@ -15,7 +15,9 @@ _TOKEN = re.compile(
     |(?P<mark>[][{}():;,=.])""",
     re.X | re.S | re.A,
 )
-_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)")
+_WHOLE = re.compile(r"[-+]?(?:(0[xX][0-9a-fA-F]{1,64})|[0-9]{1,64})")
+_ESCAPE = re.compile(r"((?:\\x[0-9a-fA-F]{2})++)|((?:\\u[0-9a-fA-F]{4})++)|\\(.)")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as "surrogateescape" decodes one
 _ESCAPED = dict(zip("ntrbf\"'\\/", "\n\t\r\b\f\"'\\/", strict=True))
 
 
@@ -31,6 +33,12 @@ class Token(NamedTuple):
 
 def fail(at: Location, message: str) -> NoReturn:
     raise SourceError([Problem(at, message)])
+
+
+def whole_number(text: str) -> int | None:
+    """Parse an integer. Unlike in C, a leading zero does not make it octal."""
+    match = _WHOLE.fullmatch(text)
+    return int(text, 16 if match[1] else 10) if match else None
 
 
 def tokens_of(text: str, file: str) -> Iterator[Token]:
@@ -50,7 +58,8 @@ def tokens_of(text: str, file: str) -> Iterator[Token]:
                 line_start = match.start() + word.rindex("\n") + 1
         elif kind == "comment":
             if word.startswith("///") and line != last_line:
-                doc.append(word[3:].removeprefix(" ").rstrip())
+                readable = _STRAY_BYTE.sub("\N{REPLACEMENT CHARACTER}", word[3:])
+                doc.append(readable.removeprefix(" ").rstrip())
         else:
             word = _unescaped(word[1:-1], at) if kind == "string" else word
             yield Token(kind, word, at, "\n".join(doc).strip())
@@ -58,6 +67,9 @@ def tokens_of(text: str, file: str) -> Iterator[Token]:
 
 
 def _stray(start: str) -> str:
+    if _STRAY_BYTE.match(start):
+        byte = start[0].encode(errors="surrogateescape")[0]
+        return f"byte {byte:#04x} is not valid text here; save the file as UTF-8"
     if start == "/*":
         return "this comment never ends; close it with */"
     if start[0] in "\"'":
@@ -68,16 +80,24 @@ def _stray(start: str) -> str:
 
 
 def _unescaped(text: str, at: Location) -> str:
-    def character(match: re.Match[str]) -> str:
-        if len(code := match[1]) > 1:
-            return chr(int(code[1:], 16))
-        return _ESCAPED.get(code) or fail(at, f"unknown escape {match[0]}; write \\\\")
+    """`\\xNN` is one byte of the string's UTF-8, and `\\uNNNN` one unit of UTF-16."""
+
+    def replaced(match: re.Match[str]) -> str:
+        octets, units, letter = match.groups()
+        if octets:
+            raw = bytes.fromhex(octets.replace("\\x", ""))
+            return raw.decode(errors="surrogateescape")
+        if units:
+            try:
+                return bytes.fromhex(units.replace("\\u", "")).decode("utf-16-be")
+            except UnicodeDecodeError:
+                fail(at, "the string has half of a surrogate pair")
+        return _ESCAPED.get(letter) or fail(
+            at, f"unknown escape {match[0]}; write \\\\"
+        )
 
     try:
-        return (
-            _ESCAPE.sub(character, text)
-            .encode("utf-16", "surrogatepass")
-            .decode("utf-16")
-        )
-    except UnicodeDecodeError:
-        fail(at, "the string has half of a surrogate pair")
+        return _ESCAPE.sub(replaced, text).encode(errors="surrogateescape").decode()
+    except UnicodeDecodeError as error:
+        problem = f"byte {error.object[error.start]:#04x} of the string is not UTF-8"
+        fail(at, f"{problem}; save the file so, or write a character as \\uNNNN")

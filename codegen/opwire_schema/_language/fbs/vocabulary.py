@@ -1,5 +1,8 @@
 """The built-in types and attributes of the .fbs language."""
 
+import math
+from collections.abc import Callable
+
 # Our name for each type. `export` writes the first of those that mean the same.
 TYPES = {
     "bool": "bool",
@@ -20,11 +23,23 @@ TYPES = {
     **{f"uint{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
 }
 
+# What a float's default may be wrapped in, as in `rad(90)`.
+FUNCTIONS: dict[str, Callable[[float], float]] = {
+    "deg": lambda x: x / math.pi * 180,
+    "rad": lambda x: x * math.pi / 180,
+    **{f: getattr(math, f) for f in ("sin", "cos", "tan", "asin", "acos", "atan")},
+}
+
+NESTED = "nested_flatbuffer"
+# Attributes of ours. flatc takes them only once they are declared.
+WAS = "was"
+UNUSED = "opwire_unused"  # the field only fills a gap between ids, and has no type
+
 # A vector with one of these holds a buffer of its own, whose numbers must be aligned.
-NESTED_ALIGNMENT = {"nested_flatbuffer": 16, "flexbuffer": 8}
+NESTED_ALIGNMENT = {NESTED: 16, "flexbuffer": 8}
 UNSUPPORTED = "offset64", "vector64"
 ATTRIBUTES = {
-    *("bit_flags", "deprecated", "force_align", "id", "key", "required", "was"),
+    *("bit_flags", "deprecated", "force_align", "id", "key", "required"),
     *NESTED_ALIGNMENT,
     *UNSUPPORTED,
     # These only steer flatc's generators, or its reading of JSON.

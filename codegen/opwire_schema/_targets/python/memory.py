@@ -1,22 +1,31 @@
 """Import a schema's package straight from its rendered text, writing no file."""
 
+import ast
 import importlib
 import itertools
 import sys
+import weakref
 from collections.abc import Mapping
 from functools import lru_cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
+from typing import Any
 
 from ..._model.schema import Schema
 from .package import render_package
 
 _serial = itertools.count()
+_freed: list[str] = []  # modules whose stand-ins are still in `sys.modules`
 
 
 def import_package(schema: Schema) -> ModuleType:
-    """The package, as a subpackage of a new parent that also holds its imports."""
+    """The package, as a subpackage of a new parent that also holds its imports.
+
+    It is freed once nothing refers to it, or to any of its classes or functions.
+    """
+    while _freed:  # not as they are freed, when `sys.modules` may be in a loop
+        sys.modules.pop(_freed.pop(), None)
     parent = f"_opwire_in_memory_{next(_serial)}"
     sources = {f"{parent}.__init__": ""}
     for each in (*schema.imports, schema):
@@ -29,11 +38,34 @@ def import_package(schema: Schema) -> ModuleType:
         return importlib.import_module(f"{parent}.{schema.package}")
     finally:
         sys.meta_path.remove(importer)
+        _hold_weakly(importer.modules)
+
+
+def _hold_weakly(modules: list[ModuleType]) -> None:
+    """Take the modules out of `sys.modules`, where they would stay for ever."""
+    for module in modules:
+        # A class refers to the globals of its methods, and through these to all.
+        vars(module)["_siblings"] = modules
+        sys.modules[module.__name__] = _StandIn(module)
+        weakref.finalize(module, _freed.append, module.__name__)
+
+
+class _StandIn(ModuleType):
+    """Lets `pickle` and `typing` find a module by its name, for as long as it lives."""
+
+    def __init__(self, module: ModuleType) -> None:
+        super().__init__(module.__name__)
+        self._module = weakref.ref(module)
+
+    def __getattribute__(self, name: str) -> Any:
+        module = super().__getattribute__("_module")()
+        return getattr(module, name) if module else super().__getattribute__(name)
 
 
 class _Importer(MetaPathFinder, Loader):
     def __init__(self, sources: Mapping[str, str]) -> None:
         self.sources = sources
+        self.modules: list[ModuleType] = []
 
     def find_spec(self, fullname: str, *_: object, **__: object) -> ModuleSpec | None:
         is_package = f"{fullname}.__init__" in self.sources
@@ -42,6 +74,7 @@ class _Importer(MetaPathFinder, Loader):
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        self.modules.append(module)
         name = module.__name__
         source = self.sources.get(name) or self.sources[f"{name}.__init__"]
         exec(_compiled(source), vars(module))
@@ -49,4 +82,16 @@ class _Importer(MetaPathFinder, Loader):
 
 @lru_cache(maxsize=32)  # the support modules are the same in every package
 def _compiled(source: str) -> CodeType:
-    return compile(source, "<generated>", "exec")
+    code = _without_overloads(source) if "@overload" in source else source
+    return compile(code, "<generated>", "exec")
+
+
+def _without_overloads(source: str) -> ast.Module:
+    """Remove the decorator `overload`, since `typing` keeps its functions for ever."""
+    tree = ast.parse(source)
+    for node in tree.body:
+        for each in node.body if isinstance(node, ast.ClassDef) else [node]:
+            if isinstance(each, ast.FunctionDef):
+                marks = each.decorator_list
+                marks[:] = (mark for mark in marks if ast.unparse(mark) != "overload")
+    return tree

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..._model.schema import Record, Schema, Union
+from ..._model.schema import Enum, Record, Schema, Union
 from ..interface import Finding
 
 _FOREIGN = "belongs to the FlatBuffers wire; remove it, or choose that wire"
@@ -16,6 +16,9 @@ def flatbuffers_features(schema: Schema) -> Iterator[Finding]:
     for each in schema.own_types():
         if not isinstance(each, Record) and each.is_open:
             yield each.at, each.name, f"'open' or 'flags' {_FOREIGN}"
+        for member in each.members if isinstance(each, Enum) else ():
+            if member.also:
+                yield member.at, f"{each.name}.{member.name}", f"'also' {_FOREIGN}"
         for variant in each.variants if isinstance(each, Union) else ():
             if variant.holds:
                 yield variant.at, variant.name, f"a variant's 'type' {_FOREIGN}"
