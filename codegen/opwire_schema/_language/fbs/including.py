@@ -36,7 +36,7 @@ class Sources:
 
     def nearest_first(self) -> list[File]:
         """The main file, then those that it includes, then theirs."""
-        paths = [*self._includes][:1]
+        paths = [*self.files][-1:]
         for path in paths:  # which grows meanwhile
             paths += (each for each in self._includes[path] if each not in paths)
         return [self.files[path] for path in paths]
@@ -47,14 +47,15 @@ class Sources:
         if first := next(filter(None, map(self._first.get, keys)), None):
             return first
         self._first |= dict.fromkeys(keys, path)
-        file, self._includes[path] = _parse(path, content), []
+        file, included = _parse(path, content), {}
         for include in file.includes:
             found, content = self._find(include, [path.parent, *self._folders])
             self.paths.setdefault(found.resolve(), found)
             if len(self.paths) > SCHEMA_FILES:
                 limit = f"a schema and its includes may be {SCHEMA_FILES} files"
                 fail(include.at, f"{limit}, and this is one more; join some")
-            self._includes[path].append(self._add(found, content))
+            included[found] = content
+        self._includes[path] = [self._add(*each) for each in included.items()]
         self.files[path] = file
         return path
 

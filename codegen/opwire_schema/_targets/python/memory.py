@@ -1,16 +1,15 @@
 """Import a schema's package straight from its rendered text, writing no file."""
 
-import ast
 import importlib
 import itertools
 import sys
+import typing
 import weakref
 from collections.abc import Mapping
 from functools import lru_cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
-from typing import Any
 
 from ..._model.schema import Schema
 from .package import render_package
@@ -48,6 +47,10 @@ def _hold_weakly(modules: list[ModuleType]) -> None:
         vars(module)["_siblings"] = modules
         sys.modules[module.__name__] = _StandIn(module)
         weakref.finalize(module, _freed.append, module.__name__)
+        getattr(typing, "_overload_registry", {}).pop(module.__name__, None)
+    # `typing` also caches the classes in annotations, and has no public way to forget.
+    for clear in getattr(typing, "_cleanups", ()):
+        clear()
 
 
 class _StandIn(ModuleType):
@@ -57,7 +60,7 @@ class _StandIn(ModuleType):
         super().__init__(module.__name__)
         self._module = weakref.ref(module)
 
-    def __getattribute__(self, name: str) -> Any:
+    def __getattribute__(self, name: str) -> typing.Any:
         module = super().__getattribute__("_module")()
         return getattr(module, name) if module else super().__getattribute__(name)
 
@@ -82,16 +85,4 @@ class _Importer(MetaPathFinder, Loader):
 
 @lru_cache(maxsize=32)  # the support modules are the same in every package
 def _compiled(source: str) -> CodeType:
-    code = _without_overloads(source) if "@overload" in source else source
-    return compile(code, "<generated>", "exec")
-
-
-def _without_overloads(source: str) -> ast.Module:
-    """Remove the decorator `overload`, since `typing` keeps its functions for ever."""
-    tree = ast.parse(source)
-    for node in tree.body:
-        for each in node.body if isinstance(node, ast.ClassDef) else [node]:
-            if isinstance(each, ast.FunctionDef):
-                marks = each.decorator_list
-                marks[:] = (mark for mark in marks if ast.unparse(mark) != "overload")
-    return tree
+    return compile(source, "<generated>", "exec")
