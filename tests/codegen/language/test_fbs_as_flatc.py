@@ -210,7 +210,8 @@ def test_a_second_name_of_an_enum_value():
 
 def exported(fields, *options, head=""):
     Path("s.yaml").write_text(
-        f"package: s\nwire: flatbuffers\nroot: T\n{head}\ntypes: {{T: {{fields: {fields}}}}}"
+        f"package: s\nwire: flatbuffers\nroot: T\n{head}\n"
+        f"types: {{T: {{fields: {fields}}}}}"
     )
     return command("export", "s.yaml", "-o", "s.fbs", *options)
 
