@@ -22,11 +22,15 @@ RUNTIME = Path(__file__).parent / "runtime"
 
 FLAGS = ["-std=gnu11", "-O3", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing"]
 
+X86, ARM = {"x86_64", "amd64"}, {"aarch64", "arm64"}
+AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 # Only these files may use more than the baseline. kernels.c picks one at run time.
 INSTRUCTION_SETS = {
-    "avx2": ({"x86_64", "amd64"}, ["-mavx2", "-mfma", "-mf16c"]),
-    "neon": ({"aarch64", "arm64"}, []),
-    "neon_dot": ({"aarch64", "arm64"}, ["-march=armv8.2-a+dotprod"]),
+    "avx2": (X86, AVX2),
+    "avx512": (X86, AVX512),
+    "neon": (ARM, []),
+    "neon_dot": (ARM, ["-march=armv8.2-a+dotprod"]),
 }
 
 

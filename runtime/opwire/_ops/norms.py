@@ -25,18 +25,23 @@ _ADALN_EPS = 1e-6
 
 def row_scratch(op: object, x: TensorSpec, *others: TensorSpec, out: object) -> int:
     """Three statistics for each row of a tile, whose rows may be one value long."""
-    return 3 * 4 * min(x.size, TILE)
+    return 3 * 8 * min(x.size, TILE)
 
 
 def normalize(x: Array, eps: float, out: Array, *, centred: bool) -> None:
-    """Scale each row to a mean square of 1, after taking its mean away if asked."""
+    """Scale each row to a mean square of 1, after taking its mean away if asked.
+
+    The statistics are float64, in which long sums do not drift nor squares overflow.
+    """
     width = x.shape[-1]
     for tile in tiles(x.shape, whole=1):
         rows, result = x[tile], out[tile]
         if centred:
-            rows = np.subtract(rows, rows.sum(-1, keepdims=True) / width, out=result)
-        mean_square = np.vecdot(rows, rows)[..., None] / width
-        np.divide(rows, np.sqrt(mean_square + eps), out=result)
+            mean = rows.sum(-1, np.float64, keepdims=True) / width
+            rows = np.subtract(rows, mean, out=result)
+            del mean
+        squares = np.einsum("...i,...i", rows, rows, dtype=np.float64)[..., None]
+        np.divide(rows, np.sqrt(squares / width + eps).astype(x.dtype), out=result)
 
 
 def norm_rule(
@@ -170,7 +175,8 @@ def softmax(x: Array, out: Array) -> None:
     """Along the last axis."""
     np.subtract(x, x.max(-1, keepdims=True), out=out)
     np.exp(out, out=out)
-    out /= out.sum(-1, keepdims=True)
+    is_pairwise = out.strides[-1] == out.itemsize  # other sums go term by term
+    out /= out.sum(-1, None if is_pairwise else np.float64, keepdims=True)
 
 
 def _softmax_rule(op: ir.Softmax, x: TensorSpec) -> TensorSpec:

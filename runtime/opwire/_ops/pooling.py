@@ -13,6 +13,8 @@ from opwire._ops.tiles import tile_size, tiles
 from opwire._ops.windows import Axis, positions
 from opwire._tensors.spec import Array, Shape, TensorSpec
 
+_SHORT_SUM = 256  # terms
+
 
 def general_pool(op: ir.Pool | ir.PoolNd) -> ir.PoolNd:
     if isinstance(op, ir.PoolNd):
@@ -40,11 +42,18 @@ def _padded_shape(axes: Sequence[Axis], x: Shape) -> Shape:
     return *x[: -len(axes)], *map(Axis.padded, axes, x[-len(axes) :])
 
 
+def _joined_dtype(mode: ir.PoolMode, axes: Sequence[Axis]) -> np.dtype[Any]:
+    """A long window's sum would drift in float32."""
+    is_long = any(axis.kernel > _SHORT_SUM for axis in axes)
+    return np.dtype(np.float64 if is_long and mode is ir.PoolMode.Avg else np.float32)
+
+
 def _scratch(op: ir.Pool | ir.PoolNd, x: TensorSpec, *, out: TensorSpec) -> int:
     axes = pool_axes(general_pool(op))
     shape = _padded_shape(axes, x.shape)
     padded = tile_size(shape, whole=len(axes))
-    return 4 * (padded + padded // shape[2] * out.shape[2]) + 32 * max(out.shape[2:])
+    held = padded + padded // shape[2] * out.shape[2]
+    return _joined_dtype(op.mode, axes).itemsize * held + 32 * max(out.shape[2:])
 
 
 @define(ir.Pool, ir.PoolNd, rule=_rule, scratch=_scratch, strided=True)
@@ -62,11 +71,12 @@ def _pool(op: ir.Pool | ir.PoolNd, x: Array, *, out: Array) -> None:
 def _joined(mode: ir.PoolMode, axes: Sequence[Axis], x: Array) -> Array:
     """One axis after another, which takes the fewest passes."""
     join, nothing = (np.add, 0) if mode is ir.PoolMode.Avg else (np.maximum, -math.inf)
-    source = np.full(_padded_shape(axes, x.shape), nothing, x.dtype)
+    dtype = _joined_dtype(mode, axes)
+    source = np.full(_padded_shape(axes, x.shape), nothing, dtype)
     source[..., *[slice(a.before, -a.after or None) for a in axes]] = x
     for index, axis in enumerate(axes, -len(axes)):
         count, rest = axis.positions(x.shape[index]), [slice(None)] * (-1 - index)
-        joined = np.full(with_length(source.shape, index, count), nothing, x.dtype)
+        joined = np.full(with_length(source.shape, index, count), nothing, dtype)
         for first in range(0, axis.span, axis.dilation):
             taps = slice(first, first + (count - 1) * axis.stride + 1, axis.stride)
             key: Any = ..., taps, *rest

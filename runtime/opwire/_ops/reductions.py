@@ -1,6 +1,7 @@
 """Ops that join or rank the elements along axes."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -55,21 +56,29 @@ def _identity(ufunc: np.ufunc, dtype: np.dtype[np.generic]) -> float:
     return low if ufunc is np.maximum else high
 
 
+def _needs_doubles(function: ir.Reduction) -> bool:
+    """Whether floats would drift, or integers wrap, without a float64 beside them."""
+    return JOINS[function][0] in (np.add, np.multiply)
+
+
 @define(
     ir.Reduce,
     rule=_reduce_rule,
-    scratch=lambda op, x, out: 8 * out.size * can_overflow(op.function, x.dtype),
+    scratch=lambda op, x, out: 8 * out.size * _needs_doubles(op.function),
     strided=True,
 )
 def _reduce(op: ir.Reduce, x: Array, *, out: Array) -> None:
     ufunc = JOINS[op.function][0]
     initial = _identity(ufunc, x.dtype)
-    ufunc.reduce(x, op.axes, x.dtype, out=out, keepdims=op.keepdims, initial=initial)
-    if op.function is ir.Reduction.Mean:
-        out /= x.size // out.size
-    if can_overflow(op.function, x.dtype.name):
-        estimate = ufunc.reduce(x, op.axes, np.float64, keepdims=op.keepdims)
-        check_overflow(out, np.asarray(estimate))
+    join = partial(ufunc.reduce, x, op.axes, keepdims=op.keepdims, initial=initial)
+    if not _needs_doubles(op.function):
+        join(x.dtype, out=out)
+    elif x.dtype.kind == "f":
+        count = x.size // out.size if op.function is ir.Reduction.Mean else 1
+        np.divide(join(np.float64), count, out=out)
+    else:
+        join(x.dtype, out=out)
+        check_overflow(out, np.asarray(join(np.float64)))
 
 
 def _cumsum_rule(op: ir.Cumsum, x: TensorSpec) -> TensorSpec:
@@ -81,14 +90,17 @@ def _cumsum_rule(op: ir.Cumsum, x: TensorSpec) -> TensorSpec:
 @define(
     ir.Cumsum,
     rule=_cumsum_rule,
-    scratch=lambda op, x, out: 8 * x.size * (x.dtype in INTEGERS),
+    scratch=lambda op, x, out: 8 * x.size,
     strided=True,
 )
 def _cumsum(op: ir.Cumsum, x: Array, *, out: Array) -> None:
-    np.add.accumulate(x, op.axis, x.dtype, out)
-    if x.dtype.kind == "i":
-        estimate = x.astype(np.float64)
-        check_overflow(out, np.add.accumulate(estimate, op.axis, out=estimate))
+    doubles = x.astype(np.float64)
+    np.add.accumulate(doubles, op.axis, out=doubles)
+    if x.dtype.kind == "f":
+        out[...] = doubles
+    else:
+        np.add.accumulate(x, op.axis, x.dtype, out)
+        check_overflow(out, doubles)
 
 
 def _top_rule(op: ir.TopValues, x: TensorSpec) -> tuple[TensorSpec, TensorSpec]:
@@ -108,9 +120,17 @@ def _top_scratch(op: ir.TopValues, x: TensorSpec, *, out: object) -> int:
 @define(ir.TopValues, rule=_top_rule, scratch=_top_scratch, keeps_float16=True)
 def _top(op: ir.TopValues, x: Array, *, out: tuple[Array, Array]) -> None:
     x, values, indices = (np.moveaxis(each, op.axis, -1) for each in (x, *out))
-    reverse = np.negative if x.dtype.kind == "f" else np.invert  # which cannot overflow
     for tile in tiles(x.shape, whole=1):
-        keys = reverse(x[tile], order="C") if op.largest else x[tile].copy()
-        indices[tile] = keys.argsort(stable=True)[..., : op.k]
+        # A sort puts NaN last, as the largest. Ties must keep their order, so the
+        # largest come from the end of the reversed row's sort.
+        keys = x[tile][..., :: -1 if op.largest else 1].copy()
+        order = keys.argsort(stable=True)
         del keys
+        if op.largest:
+            np.subtract(
+                x.shape[-1] - 1, order[..., ::-1][..., : op.k], out=indices[tile]
+            )
+        else:
+            indices[tile] = order[..., : op.k]
+        del order
         values[tile] = np.take_along_axis(x[tile], indices[tile], -1)

@@ -1,8 +1,8 @@
 """Join a convolution or a product with the elementwise ops that follow it.
 
 A chain is a first op, then scales and shifts for each channel, then a residual, then an
-activation, of which any may be missing. It is one pass over memory for the native
-backend, which alone asks for chains and runs all that are made here.
+activation, of which any may be missing. They are applied in the order written, in one
+pass over memory. The native backend alone asks for chains, and runs all made here.
 """
 
 import math
@@ -21,6 +21,7 @@ from opwire._tensors.spec import Shape, TensorSpec
 CONVOLUTIONS = (ir.Conv, ir.Conv1d, ir.Conv2d, ir.DepthwiseConv)
 MOST_VALUES = 2**31 - 1  # in one array, for the C side's arithmetic
 MOST_AXES = 8
+_MOST_LINKS = 10  # so that three terms for each are within the C side's limit
 
 _ACTIVATIONS = (ir.Relu, ir.LeakyRelu, ir.Silu, ir.Gelu, ir.Sigmoid)
 _HARD = (ir.UnaryFunction.HardSigmoid, ir.UnaryFunction.HardSwish)
@@ -71,7 +72,7 @@ def is_activation(op: object) -> bool:
 
 
 def suits_c(spec: TensorSpec) -> bool:
-    """For a shape with symbols, whether it may."""
+    """Whether C can take this value; optimistic where its shape has symbols."""
     fits = spec.nbytes is None or 0 < spec.size <= MOST_VALUES
     return fits and spec.dtype == "float32" and len(spec.shape) <= MOST_AXES
 
@@ -131,7 +132,7 @@ class _Graph:
         while step := self._only_reader(value := taken[-1].outputs[0]):
             if not self._is_regrouping(step, value, axis):
                 link = self._link(step, value, axis)
-                if not link or not _can_follow(links[-1].role, link.role):
+                if not link or not _can_follow(links, link.role):
                     break
                 links.append(link)
             taken.append(step)
@@ -197,5 +198,7 @@ class _Graph:
         return Link("residual", op, others) if is_residual else None
 
 
-def _can_follow(before: Role, role: Role) -> bool:
-    return before == role == "affine" or _ROLES.index(before) < _ROLES.index(role)
+def _can_follow(links: Sequence[Link], role: Role) -> bool:
+    if links[-1].role == role == "affine":
+        return len(links) < _MOST_LINKS
+    return _ROLES.index(links[-1].role) < _ROLES.index(role)

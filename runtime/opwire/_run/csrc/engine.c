@@ -146,6 +146,10 @@ static PyObject *engine_exact_tokens(PyObject *object, PyObject *unused) {
     return PyLong_FromSize_t(exact_tokens(((Engine *)object)->kernels));
 }
 
+static PyObject *engine_span(PyObject *object, PyObject *unused) {
+    return PyLong_FromSize_t(((Engine *)object)->kernels->layers->span);
+}
+
 static PyType_Spec ENGINE_SPEC = {
     .name = "opwire._run.csrc.engine.Engine",
     .basicsize = sizeof(Engine),
@@ -162,6 +166,7 @@ static PyType_Spec ENGINE_SPEC = {
                  {"winograd_scratch", engine_winograd_scratch, METH_VARARGS, NULL},
                  {"scaled_attention_scratch", engine_scaled_attention_scratch, METH_VARARGS, NULL},
                  {"exact_tokens", engine_exact_tokens, METH_NOARGS, NULL},
+                 {"span", engine_span, METH_NOARGS, NULL},
                  {0},
              }},
             {0},

@@ -23,6 +23,8 @@ class Engine:
         self, keys: int, width: int, value_width: int, /
     ) -> int: ...
     def exact_tokens(self) -> int: ...
+    def span(self) -> int:
+        """The filters in a panel of a float32 layer's packed weights."""
 
 @final
 class Program:

@@ -125,8 +125,7 @@ static void read_ternary(const uint8_t *block, int group, Group *out) {
 
 /* Element `index` of an array of F32, F16, BF16 or fixed-point values. */
 INLINE float value_at(const Format *format, const uint8_t *values, size_t index) {
-    if (!format->unit) return float_at(format->layout, values, index);
-    if (format->bytes == 2) return (float)(int16_t)u16_at(values + 2 * index) * format->unit;
+    if (!format->unit) return float_at(format->layout, values, index) * factor_of(format);
     int32_t count;
     memcpy(&count, values + 4 * index, sizeof count);
     return (float)count * format->unit;
@@ -145,7 +144,7 @@ const Format FORMATS[] = {
     {"Q5_K", 256, 176, LAYOUT_Q5_OFFSET, read_q5_k},
     {"Q6_K", 256, 210, LAYOUT_Q6, read_q6_k},
     {"u32", 1, 4, LAYOUT_F32, .unit = 0x1p-16f},
-    {"u16", 1, 2, LAYOUT_F16, .unit = 0x1p-8f},
+    {"u16", 1, 2, LAYOUT_I16, .divisor = 256},
     {"q8", 32, 34, LAYOUT_Q8, read_q8, .divisor = 127},
     {"q4", 32, 18, LAYOUT_Q4_WIDE, read_q4},
     {"ternary", 32, 8, LAYOUT_Q4_WIDE, read_ternary},
@@ -205,9 +204,7 @@ void pack_strip(const Format *format, const uint8_t *rows, size_t count, size_t 
     if (format->bytes == 4) transpose(4, rows, count, width, strip);
     for (size_t i = 0; format->unit && i < STRIP * width; i++) {
         float value = value_at(format, strip, i);
-        uint16_t half = to_f16(value);
-        memcpy(strip + format->bytes * i, format->bytes == 2 ? (void *)&half : &value,
-               format->bytes);
+        memcpy(strip + sizeof value * i, &value, sizeof value);
     }
     if (is_float(format->layout)) return;
 

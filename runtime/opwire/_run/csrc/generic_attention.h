@@ -3,8 +3,7 @@
 
 #include <float.h>
 
-#include "generic_layers.h"
-#include "generic_vectors.h"
+#include "generic_rows.h"
 
 INLINE void widen(const uint8_t *restrict halves, size_t n, float *restrict out) {
     size_t i = 0;
@@ -75,18 +74,18 @@ static void attend_strip(const Attention *a, size_t head, size_t query, Sums *sc
 
         for (int h = 0; h < VECS; h++) {
             int at = h * LANES;
-            Vec top = peak[h];
+            Vec top = peak[h], sum = {0};
             for (size_t j = 0; j < count; j++) top = maximum(top, load(scores[j] + at));
             Vec shrink = exponential(peak[h] - top);
             peak[h] = top;
-            total[h] *= shrink;
             for (size_t d = 0; d < dim; d++)
                 store(weighted[d] + at, load(weighted[d] + at) * shrink);
             for (size_t j = 0; j < count; j++) {
                 Vec weight = exponential(load(scores[j] + at) - top);
                 store(scores[j] + at, weight);
-                total[h] += weight;
+                sum += weight;
             }
+            total[h] = total[h] * shrink + sum;
         }
         stride = kv_width;
         const float *values = cached_floats(a, a->v, row, count, dim, &stride, room);
@@ -106,8 +105,7 @@ static Softmax soften(float *scores, size_t count, float scale) {
     for (size_t j = count; j < padded; j++) scores[j] = -INFINITY;
     Vec top = splat(-FLT_MAX), total = {0};
     for (size_t j = 0; j < padded; j += LANES) top = maximum(top, load(scores + j));
-    float peak = top[0];
-    for (int lane = 1; lane < LANES; lane++) peak = top[lane] > peak ? top[lane] : peak;
+    float peak = largest_lane(top);
     for (size_t j = 0; j < padded; j += LANES) {
         Vec weight = exponential((load(scores + j) - peak) * scale);
         store(scores + j, weight);
@@ -216,4 +214,4 @@ static void attend_segment(const Attention *a, size_t query, size_t first, size_
 }
 
 #define GENERIC_KERNELS                                                                            \
-    VECTOR_KERNELS, LAYER_KERNELS, .attend_strip = attend_strip, .attend_segment = attend_segment
+    VECTOR_KERNELS, .attend_strip = attend_strip, .attend_segment = attend_segment

@@ -3,7 +3,7 @@
  * The including file defines `stream`, `unpack` and `tile`, and FORM(layout). */
 #pragma once
 
-#include "generic_vectors.h"
+#include "generic_rows.h"
 
 enum { PREFETCH_BYTES = 768 };
 

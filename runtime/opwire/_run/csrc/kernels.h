@@ -77,7 +77,6 @@ typedef struct {
     Few *few[LAYOUT_COUNT]; /* all or none; without them, drafts are not checked */
     void (*prepare[FORM_COUNT])(const float *token, size_t width, uint8_t *prepared);
 
-    void (*rms_norm)(const float *x, const float *gain, float eps, size_t n, float *out);
     /* `b` moves by `b_step`, 0 or 1, for each element of `a`. */
     void (*binary)(Binary op, const float *a, const float *b, size_t b_step, size_t n, float *out);
     /* `up`, unless it is NULL, multiplies the result. */
@@ -96,11 +95,13 @@ typedef struct {
     /* out += factor * x */
     void (*add_scaled)(const float *x, float factor, size_t n, float *out);
 
-    LayerKernels layers;
+    const LayerKernels *layers;
 } Kernels;
 
 /* The most tokens in a run for which each has the result that it would have alone. */
 INLINE size_t exact_tokens(const Kernels *kernels) { return kernels->few[0] ? FEW : 1; }
+
+extern const Kernels KERNELS_PORTABLE;
 
 enum { MAX_INSTRUCTION_SETS = 3 };
 

@@ -2,11 +2,13 @@
 #define LANES 8
 #include "avx2_blocks.h"
 #include "generic_attention.h"
+#include "generic_layers.h"
 
 INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
     if (layout == LAYOUT_F32) return _mm256_castsi256_ps(load_bytes(values + 32 * index));
     __m128i halves = _mm_loadu_si128((const void *)(values + 16 * index));
     if (layout == LAYOUT_F16) return _mm256_cvtph_ps(halves);
+    if (layout == LAYOUT_I16) return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(halves));
     return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
 }
 
@@ -16,4 +18,11 @@ static inline void sum_four(const Vec vectors[4], float *sums) {
     _mm_storeu_ps(sums, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
 }
 
-const Kernels KERNELS_AVX2 = {.name = "avx2", INTEGER_PRODUCTS, GENERIC_KERNELS};
+static const LayerKernels LAYERS = LAYER_KERNELS;
+const Kernels KERNELS_AVX2 = {.name = "avx2", INTEGER_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS};
+
+#ifdef WITH_AVX512
+extern const LayerKernels LAYERS_AVX512;
+const Kernels KERNELS_AVX512 = {
+    .name = "avx512", INTEGER_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS_AVX512};
+#endif

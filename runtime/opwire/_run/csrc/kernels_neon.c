@@ -1,6 +1,8 @@
 /* The kernels for any 64-bit ARM processor, whose products widen as they multiply. */
 #include "neon_blocks.h"
 
+#include "generic_layers.h"
+
 /* One line's four bytes of a token, for every row. */
 INLINE int32x4_t repeat_word(const int8_t *codes, size_t line) {
     int32_t word;
@@ -39,4 +41,6 @@ INLINE int32x4_t dot_wide(const int8x16_t lines[LINES], const Int16Block *token)
     return vpaddq_s32(low, high);
 }
 
-const Kernels KERNELS_NEON = {.name = "neon", INTEGER_PRODUCTS, GENERIC_KERNELS};
+const LayerKernels LAYERS_NEON = LAYER_KERNELS;
+const Kernels KERNELS_NEON = {
+    .name = "neon", INTEGER_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS_NEON};

@@ -25,4 +25,6 @@ INLINE int32x4_t dot_wide(const int8x16_t lines[LINES], const Int16Block *token)
                      dot_narrow(lines, LINES, token->parts[1]));
 }
 
-const Kernels KERNELS_NEON_DOT = {.name = "neon_dot", INTEGER_PRODUCTS, GENERIC_KERNELS};
+extern const LayerKernels LAYERS_NEON;
+const Kernels KERNELS_NEON_DOT = {
+    .name = "neon_dot", INTEGER_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS_NEON};

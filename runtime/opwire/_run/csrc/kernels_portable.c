@@ -2,6 +2,7 @@
  * own. Tokens stay as floats, and weights become floats in the registers. */
 #define LANES 4
 #include "generic_attention.h"
+#include "generic_layers.h"
 #include "generic_products.h"
 
 /* Compilers widen a whole register well, and half of one badly. */
@@ -25,6 +26,7 @@ INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
     } widened = {__builtin_convertvector(halves, Widened)};
     Bits high = widened.each[index % 2] << 16;
     if (layout == LAYOUT_BF16) return (Vec)high;
+    if (layout == LAYOUT_I16) return __builtin_convertvector((Mask)high >> 16, Vec);
     /* With each field in its place in a float, only the exponent's bias is wrong. */
     Vec rebiased = (Vec)((Mask)high >> 3 & (int32_t)0x8fffe000) * 0x1p112f;
     return (Vec)((Mask)rebiased | (((high & 0x7c000000) == 0x7c000000) & 0x7f800000));
@@ -129,4 +131,6 @@ INLINE void tile(Layout layout, const uint8_t *unpacked, const uint8_t *tokens, 
 
 #define FORM(layout) FORM_FLOAT
 
-const Kernels KERNELS_PORTABLE = {.name = "portable", GENERIC_PRODUCTS, GENERIC_KERNELS};
+static const LayerKernels LAYERS = LAYER_KERNELS;
+const Kernels KERNELS_PORTABLE = {
+    .name = "portable", GENERIC_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS};

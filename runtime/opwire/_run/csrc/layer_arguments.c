@@ -36,26 +36,26 @@ bool read_epilogue(Program *self, PyObject *tuple, Epilogue *e, size_t *rows, si
     static const char *const names[CURVE_COUNT] = {"none",    "clamp",        "leaky",
                                                    "silu",    "gelu_tanh",    "gelu_erf",
                                                    "sigmoid", "hard_sigmoid", "hard_swish"};
-    PyObject *objects[4];
-    Span out, scale, shift, residual;
-    const char *name;
+    PyObject *objects[3];
+    Span out, terms, residual;
+    const char *signs, *name;
     int curve;
     if (!require(PyTuple_Check(tuple), "an epilogue is not a tuple") ||
-        !PyArg_ParseTuple(tuple, "OO&OOOsff", &objects[0], to_count, &e->channels, &objects[1],
-                          &objects[2], &objects[3], &name, &e->a, &e->b) ||
+        !PyArg_ParseTuple(tuple, "OO&OsOsff", &objects[0], to_count, &e->channels, &objects[1],
+                          &signs, &objects[2], &name, &e->a, &e->b) ||
         !to_choice(name, names, CURVE_COUNT, &curve) ||
         !hold_floats(self, objects[0], WRITE, &out) || !count_rows(out, e->channels, rows) ||
-        !hold_optional(self, objects[1], &scale) || !hold_optional(self, objects[2], &shift) ||
-        !hold_optional(self, objects[3], &residual))
+        !hold_optional(self, objects[1], &terms) || !hold_optional(self, objects[2], &residual) ||
+        !require((e->term_count = strlen(signs)) <= MAX_TERMS, "there are too many terms"))
         return false;
-    size_t count = sets ? larger(1, larger(scale.count, shift.count) / e->channels) : 1;
+    for (size_t i = 0; i < e->term_count; i++) e->factors |= (uint32_t)(signs[i] == '*') << i;
+    size_t each = e->term_count * e->channels;
+    size_t count = sets && each ? larger(1, terms.count / each) : 1;
     if (sets) *sets = count;
     e->out = out.data, e->curve = (Curve)curve;
-    e->scale = scale.data, e->shift = shift.data, e->residual = residual.data;
-    return (!scale.data || has_size(scale, count * e->channels)) &&
-           (!shift.data || has_size(shift, count * e->channels)) &&
-           (!residual.data || has_size(residual, out.count)) &&
-           require(*rows % count == 0, "the rows do not share the scales evenly");
+    e->terms = terms.data, e->residual = residual.data;
+    return has_size(terms, count * each) && (!residual.data || has_size(residual, out.count)) &&
+           require(*rows % count == 0, "the rows do not share the terms evenly");
 }
 
 static int to_padding(PyObject *object, void *padding) {

@@ -16,7 +16,7 @@ static void task(const void *argument, size_t index, int thread) {
 }
 
 static bool share_out(const Context *context, Job job) {
-    job.kernels = &context->kernels->layers;
+    job.kernels = context->kernels->layers;
     pool_run(context->pool, task, &job, ceil_div(job.rows, ceil_div(TASK_WORK, job.work)));
     return true;
 }
@@ -76,7 +76,7 @@ typedef struct {
     size_t rows, sets;
 } PointwiseStep;
 
-/* (x, epilogue). Several rows of scales or shifts share the rows of x evenly, in order. */
+/* (x, epilogue). Several sets of terms share the rows of x evenly, in order. */
 bool check_pointwise(Program *self, PyObject *args, Step *step) {
     PointwiseStep *s = DATA_OF(PointwiseStep, step);
     PyObject *x_object, *epilogue;
@@ -96,9 +96,9 @@ static void pointwise_rows(const void *step, const LayerKernels *kernels, size_t
     for (size_t each = s->rows / s->sets; first < end;) {
         size_t set = first / each, rows = smaller(end, (set + 1) * each) - first;
         Epilogue e = s->e;
-        if (e.scale) e.scale += set * e.channels;
-        if (e.shift) e.shift += set * e.channels;
-        kernels->pointwise(s->x, first, rows, &e);
+        if (e.terms) e.terms += set * e.term_count * e.channels;
+        size_t at = first * e.channels;
+        kernels->finish(s->x + at, e.channels, (Region){at, 0, rows, e.channels}, &e);
         first += rows;
     }
 }

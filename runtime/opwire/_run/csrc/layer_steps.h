@@ -23,8 +23,8 @@ typedef struct {
 
 bool hold_strided(Program *self, PyObject *object, Access access, Strided *array);
 
-/* Read (out, channels, scale, shift, residual, curve, a, b), and count the rows of out. The
- * scale and the shift have one row, unless `sets` takes their number. */
+/* Read (out, channels, terms, a "+" or "*" for each, residual, curve, a, b), and count the
+ * rows of out. There is one set of terms, unless `sets` takes their number. */
 bool read_epilogue(Program *self, PyObject *tuple, Epilogue *e, size_t *rows, size_t *sets);
 
 /* A converter for "O&", from the fields of an Axis in order. */

@@ -1,7 +1,8 @@
 /* The inner loops of float32 layers: convolutions, products, pools, norms and attention.
  *
  * Images have their channels last, so a pixel is a row of a matrix. A packed matrix is in
- * strips as in layout.h: for each column, the values of STRIP filters. */
+ * panels of `span` filters, of which the last may have fewer. For each column, a panel has
+ * its filters' values, padded with zeros to a multiple of STRIP. */
 #pragma once
 
 #include "layout.h"
@@ -19,25 +20,34 @@ typedef enum {
     CURVE_COUNT
 } Curve;
 
-/* Where a layer's sums go: out = curve(sum * scale + shift + residual). The scale and the
- * shift have a value for each channel, and the residual is like out. Each may be NULL. */
+enum { MAX_TERMS = 32, MAX_SPAN = 4 * STRIP };
+
+/* Where a layer's sums go. Each of the terms, which have a value for each channel, is in turn
+ * added to them or multiplies them. Then out = curve(that + residual), which may be NULL. */
 typedef struct {
     float *out;
-    const float *scale, *shift, *residual;
-    size_t channels;
+    const float *terms, *residual;
+    size_t channels, term_count;
+    uint32_t factors; /* a bit for each term that multiplies */
     Curve curve;
     float a, b;
 } Epilogue;
 
-enum { TILE_ROWS = 6 }; /* whose sums for a strip fill twelve registers of AVX2 */
+/* Some columns of consecutive rows of an epilogue's result. */
+typedef struct {
+    size_t at, channel; /* of the first value */
+    size_t rows, columns;
+} Region;
 
-/* Some rows times one strip. Row i is `runs` runs of `run` values, from x + starts[i] +
+enum { TILE_ROWS = 6 }; /* whose sums fill three quarters of the registers */
+
+/* Some rows times one panel. Row i is `runs` runs of `run` values, from x + starts[i] +
  * offsets[j], which is how a convolution reads its windows with no copy. */
 typedef struct {
-    const float *x, *strip;
+    const float *x, *weights;
     const size_t *starts, *offsets;
-    size_t rows, runs, run;
-    size_t at, channel, columns; /* of the results: the first, its channel, and how many a row */
+    size_t runs, run;
+    Region to;
 } Panel;
 
 /* How a window moves along one axis. Position i reads from i * stride - before. */
@@ -59,16 +69,21 @@ typedef struct {
 enum { PATCH = 6, PATCH_STEP = 4, POINTS = PATCH * PATCH };
 
 typedef struct {
+    size_t span; /* the filters in a panel: a multiple of STRIP, up to MAX_SPAN */
     void (*multiply)(const Panel *panel, const Epilogue *e);
-    /* `rows` rows of x, each of e->channels, from row `first`. */
-    void (*pointwise)(const float *x, size_t first, size_t rows, const Epilogue *e);
+    /* The epilogue alone, on rows that are `apart` values apart. */
+    void (*finish)(const float *sums, size_t apart, Region to, const Epilogue *e);
     /* One row of an image's result. Rows are counted through the whole batch. */
     void (*slide)(const Windows *w, size_t row, const Epilogue *e);
-    /* `pixels` are NULL in the padding. `points` is [POINTS][channels]. */
+    /* The sum over each pixel's channels of |x| * gain. `pixels` are NULL in the padding. */
+    void (*measure_pixels)(const float *const pixels[POINTS], const float *gains, size_t channels,
+                           float sizes[POINTS]);
+    /* `points` is [POINTS][channels]. */
     void (*to_points)(const float *const pixels[POINTS], size_t channels, float *points);
-    /* `points` is [POINTS][STRIP]. The patch is cut to `rows` by `columns` pixels. */
-    void (*from_points)(const float *points, size_t rows, size_t columns, size_t pitch, size_t at,
-                        size_t channel, const Epilogue *e);
+    /* `points` is [POINTS][span]. The results are `lines` like `line`, `pitch` values apart. */
+    void (*from_points)(const float *points, Region line, size_t lines, size_t pitch,
+                        const Epilogue *e);
+    void (*rms_norm)(const float *x, const float *gain, float eps, size_t n, float *out);
     void (*layer_norm)(const float *x, const float *gain, const float *bias, float eps, size_t n,
                        float *out);
     /* Of x * scale + mask, which may be NULL. False if the results are NaN. */

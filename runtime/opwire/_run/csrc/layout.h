@@ -26,6 +26,7 @@ typedef enum {
     LAYOUT_F32,
     LAYOUT_F16,
     LAYOUT_BF16,
+    LAYOUT_I16, /* integers, which count as floats here */
     LAYOUT_Q8,
     LAYOUT_Q4_WIDE,
     LAYOUT_Q4,
@@ -37,7 +38,7 @@ typedef enum {
 } Layout;
 
 #define FOR_EACH_LAYOUT(X)                                                                         \
-    X(F32) X(F16) X(BF16) X(Q8) X(Q4_WIDE) X(Q4) X(Q4_OFFSET) X(Q5) X(Q5_OFFSET) X(Q6)
+    X(F32) X(F16) X(BF16) X(I16) X(Q8) X(Q4_WIDE) X(Q4) X(Q4_OFFSET) X(Q5) X(Q5_OFFSET) X(Q6)
 
 typedef struct {
     int bits;
@@ -48,11 +49,17 @@ typedef struct {
 } Traits;
 
 static const Traits TRAITS[LAYOUT_COUNT] = {
-    [LAYOUT_F32] = {32, 0, 0, false},  [LAYOUT_F16] = {16, 0, 0, false},
-    [LAYOUT_BF16] = {16, 0, 0, false}, [LAYOUT_Q8] = {8, 1, 128, false, true},
-    [LAYOUT_Q4] = {4, 1, 8, false},    [LAYOUT_Q4_OFFSET] = {4, 1, 8, true},
-    [LAYOUT_Q5] = {5, 1, 16, false},   [LAYOUT_Q5_OFFSET] = {5, 1, 16, true},
-    [LAYOUT_Q6] = {6, 2, 32, false},   [LAYOUT_Q4_WIDE] = {4, 1, 8, false, true},
+    [LAYOUT_F32] = {32, 0, 0, false},
+    [LAYOUT_F16] = {16, 0, 0, false},
+    [LAYOUT_BF16] = {16, 0, 0, false},
+    [LAYOUT_Q8] = {8, 1, 128, false, true},
+    [LAYOUT_Q4] = {4, 1, 8, false},
+    [LAYOUT_Q4_OFFSET] = {4, 1, 8, true},
+    [LAYOUT_Q5] = {5, 1, 16, false},
+    [LAYOUT_Q5_OFFSET] = {5, 1, 16, true},
+    [LAYOUT_I16] = {16, 0, 0, false},
+    [LAYOUT_Q6] = {6, 2, 32, false},
+    [LAYOUT_Q4_WIDE] = {4, 1, 8, false, true},
 };
 
 /* `width` bits of a line's codes, from bit `from`, are at bit `to` of a stored line. */
@@ -97,10 +104,11 @@ INLINE size_t strip_bytes(Layout layout, size_t width) {
     return block_bytes(layout) * width / BLOCK;
 }
 
-/* Element `index` of an array of F32, F16 or BF16 values. */
+/* Element `index` of an array of a float layout. */
 INLINE float float_at(Layout layout, const uint8_t *values, size_t index) {
     if (layout == LAYOUT_F16) return f16_at(values + 2 * index);
     if (layout == LAYOUT_BF16) return float_of_bits((uint32_t)u16_at(values + 2 * index) << 16);
+    if (layout == LAYOUT_I16) return (int16_t)u16_at(values + 2 * index);
     float value;
     memcpy(&value, values + 4 * index, sizeof value);
     return value;

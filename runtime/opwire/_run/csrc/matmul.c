@@ -58,7 +58,25 @@ static const Matrix *find_matrix(const Job *job, size_t *index) {
     return &job->step->matrices[m];
 }
 
-static inline void write_sums(const Matrix *matrix, size_t token, size_t strip, const Sums sums) {
+/* No codes can stand for an infinity, so such a token meets the weights as floats. */
+__attribute__((cold)) static void multiply_as_floats(const MatmulStep *step, const Matrix *matrix,
+                                                     size_t token, size_t strip, Sums sums) {
+    const uint8_t *packed = matrix->strips + strip * strip_bytes(matrix->layout, step->width);
+    const float *x = step->x + token * step->width;
+    _Alignas(64) Sums columns[BLOCK];
+    memset(sums, 0, sizeof(Sums));
+    for (size_t at = 0; at < step->width; at += BLOCK) {
+        KERNELS_PORTABLE.products[matrix->layout].unpack(packed + strip_bytes(matrix->layout, at),
+                                                         BLOCK, (uint8_t *)columns);
+        for (size_t i = 0; i < BLOCK; i++)
+            for (size_t row = 0; row < STRIP; row++) sums[row] += columns[i][row] * x[at + i];
+    }
+}
+
+static inline void write_sums(const Job *job, const Matrix *matrix, size_t token, size_t strip,
+                              Sums sums) {
+    if (!isfinite(sums[0]) && !is_float(matrix->layout))
+        multiply_as_floats(job->step, matrix, token, strip, sums);
     size_t row = strip * STRIP;
     float *out = matrix->out + token * matrix->rows + row;
     if (row + STRIP <= matrix->rows)
@@ -87,12 +105,12 @@ static void stream_task(const void *argument, size_t index, int thread) {
         few(first, count, n * bytes, tokens, length, apart, width, sums);
         for (size_t t = 0; t < length; t++)
             for (size_t s = 0; s < count; s++)
-                write_sums(matrix, t, index + s * n, sums[s * FEW + t]);
+                write_sums(job, matrix, t, index + s * n, sums[s * FEW + t]);
         return;
     }
     for (size_t t = 0; t < length; t++) {
         product->stream(first, count, n * bytes, tokens + t * apart, width, sums);
-        for (size_t s = 0; s < count; s++) write_sums(matrix, t, index + s * n, sums[s]);
+        for (size_t s = 0; s < count; s++) write_sums(job, matrix, t, index + s * n, sums[s]);
     }
 }
 
@@ -121,11 +139,11 @@ static void tile_task(const void *argument, size_t index, int thread) {
     product->unpack(packed, width, unpacked);
     for (; t + TILE <= end; t += TILE) {
         product->tile(unpacked, tokens + t * apart, apart, width, sums);
-        for (size_t i = 0; i < TILE; i++) write_sums(matrix, t + i, strip, sums[i]);
+        for (size_t i = 0; i < TILE; i++) write_sums(job, matrix, t + i, strip, sums[i]);
     }
     for (; t < end; t++) {
         product->stream(packed, 1, 0, tokens + t * apart, width, sums);
-        write_sums(matrix, t, strip, sums[0]);
+        write_sums(job, matrix, t, strip, sums[0]);
     }
 }
 

@@ -15,6 +15,7 @@ INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
     if (layout == LAYOUT_F32) return load((const float *)values + LANES * index);
     uint8x8_t halves = vld1_u8(values + 2 * LANES * index);
     if (layout == LAYOUT_F16) return (Vec)vcvt_f32_f16(vreinterpret_f16_u8(halves));
+    if (layout == LAYOUT_I16) return (Vec)vcvtq_f32_s32(vmovl_s16(vreinterpret_s16_u8(halves)));
     return (Vec)vshll_n_u16(vreinterpret_u16_u8(halves), 16);
 }
 

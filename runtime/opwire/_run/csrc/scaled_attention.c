@@ -1,5 +1,5 @@
 /* Attention with a mask, over heads that lie anywhere. A task packs one head's keys and values
- * as strips, and takes a block of its queries through both products. */
+ * as panels, and takes a block of its queries through both products. */
 #include "layer_steps.h"
 
 enum { BLOCK_QUERIES = 256, SCORE_ROWS = 4 * TILE_ROWS };
@@ -57,27 +57,29 @@ static float *row_of(const Strided *a, size_t head, size_t token) {
            (ptrdiff_t)token * a->strides[TOKEN];
 }
 
-/* Pack a head so that the axis `lanes` runs across the strips. Returns the end. */
-static float *pack_head(const Strided *a, size_t head, int lanes, float *restrict out) {
-    int depth = TOKEN + WIDTH - lanes;
-    ptrdiff_t apart = a->strides[lanes];
-    for (size_t first = 0; first < a->shape[lanes]; first += STRIP) {
-        const float *strip = row_of(a, head, 0) + (ptrdiff_t)first * apart;
-        ptrdiff_t count = (ptrdiff_t)smaller(STRIP, a->shape[lanes] - first);
-        for (ptrdiff_t k = 0; k < (ptrdiff_t)a->shape[depth]; k++, out += STRIP) {
-            const float *column = strip + k * a->strides[depth];
+/* Pack a head so that the axis `lanes` runs across the panels. Returns the end. */
+static float *pack_head(const Strided *a, size_t head, int lanes, size_t span,
+                        float *restrict out) {
+    size_t n = a->shape[lanes], depth = a->shape[TOKEN + WIDTH - lanes];
+    ptrdiff_t apart = a->strides[lanes], down = a->strides[TOKEN + WIDTH - lanes];
+    for (size_t first = 0; first < n; first += STRIP) {
+        const float *column = row_of(a, head, 0) + (ptrdiff_t)first * apart;
+        size_t panel = first - first % span, width = round_up(smaller(span, n - panel), STRIP);
+        ptrdiff_t count = (ptrdiff_t)smaller(STRIP, n - first);
+        float *to = out + panel * depth + first % span;
+        for (size_t k = 0; k < depth; k++, column += down, to += width) {
             if (count == STRIP && apart == 1) {
-                memcpy(out, column, sizeof(Sums));
+                memcpy(to, column, sizeof(Sums));
             } else if (count == STRIP) {
                 UNROLL for (ptrdiff_t i = 0; i < STRIP; i++)
-                    out[i] = column[i * apart];
+                    to[i] = column[i * apart];
             } else {
-                memset(out, 0, sizeof(Sums));
-                for (ptrdiff_t i = 0; i < count; i++) out[i] = column[i * apart];
+                memset(to, 0, sizeof(Sums));
+                for (ptrdiff_t i = 0; i < count; i++) to[i] = column[i * apart];
             }
         }
     }
-    return out;
+    return out + round_up(n, STRIP) * depth;
 }
 
 /* e.out = `rows` rows of x, `apart` values apart, times a packed matrix. */
@@ -85,10 +87,9 @@ static void product(const LayerKernels *kernels, const float *x, size_t apart, s
                     const float *packed, size_t depth, size_t columns, Epilogue e) {
     size_t starts[SCORE_ROWS], offset = 0;
     for (size_t i = 0; i < rows; i++) starts[i] = i * apart;
-    for (Panel p = {x, packed, starts, &offset, rows, 1, depth}; p.at < columns; p.at += STRIP) {
-        p.columns = smaller(STRIP, columns - p.at);
-        kernels->multiply(&p, &e);
-        p.strip += depth * STRIP;
+    for (size_t at = 0; at < columns; at += kernels->span) {
+        Region to = {at, 0, rows, smaller(kernels->span, columns - at)};
+        kernels->multiply(&(Panel){x, packed + at * depth, starts, &offset, 1, depth, to}, &e);
     }
 }
 
@@ -101,12 +102,12 @@ typedef struct {
 static void attend_task(const void *argument, size_t index, int thread) {
     const Job *job = argument;
     const ScaledStep *s = job->step;
-    const LayerKernels *kernels = &job->context->kernels->layers;
+    const LayerKernels *kernels = job->context->kernels->layers;
     size_t head = index / job->blocks, keys = s->k.shape[TOKEN], pitch = round_up(keys, STRIP);
     size_t each = ceil_div(s->q.shape[TOKEN], job->blocks), query = index % job->blocks * each;
     float *packed_keys = (float *)own_scratch(job->context, thread);
-    float *packed_values = pack_head(&s->k, head, TOKEN, packed_keys);
-    float *scores = pack_head(&s->v, head, WIDTH, packed_values);
+    float *packed_values = pack_head(&s->k, head, TOKEN, kernels->span, packed_keys);
+    float *scores = pack_head(&s->v, head, WIDTH, kernels->span, packed_values);
 
     for (size_t end = smaller(s->q.shape[TOKEN], query + each); query < end; query += SCORE_ROWS) {
         size_t rows = smaller(SCORE_ROWS, end - query);

@@ -73,7 +73,7 @@ static bool run_rows(const Step *step, const Context *context) {
 }
 
 static void rms_norm_row(const RowStep *s, const Kernels *kernels, size_t at) {
-    kernels->rms_norm(s->x + at, s->other, s->eps, s->width, s->out + at);
+    kernels->layers->rms_norm(s->x + at, s->other, s->eps, s->width, s->out + at);
 }
 
 /* (x, gain, out, width, eps) */

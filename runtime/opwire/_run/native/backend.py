@@ -122,9 +122,9 @@ class NativeBackend:
                 block[: 4 * each.floats].view(np.float32),
                 block[each.nbytes :],
             )
-            each.fill(
-                *[self._memory.array(plan, name) for name in each.sources], floats
-            )
+            sources = [self._memory.array(plan, name) for name in each.sources]
+            with np.errstate(all="ignore"):
+                each.fill(*sources, floats)
             self._derived[key] = floats
             if tensor := self._memory.weights.get(plan.buffers[each.sources[0]].owner):
                 release_pages(tensor)

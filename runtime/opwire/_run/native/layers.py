@@ -58,12 +58,12 @@ def _resolved(a: Assembler, arguments: Sequence[Any]) -> tuple[object, ...]:
 def _epilogue(
     out: Argument,
     channels: int,
-    scale: Argument | None = None,
-    shift: Argument | None = None,
+    terms: Argument | None = None,
+    signs: str = "",
     residual: Argument | None = None,
     curve: _Curve = _STRAIGHT,
 ) -> Argument:
-    return lambda a: _resolved(a, (out, channels, scale, shift, residual, *curve))
+    return lambda a: _resolved(a, (out, channels, terms, signs, residual, *curve))
 
 
 def _curve(op: ir.Op) -> _Curve:
@@ -104,18 +104,15 @@ def _ending(form: Form, links: Sequence[Link], out: str, order: Order) -> Argume
     channels = form.shape(out)[1 if order else -1]
     parts: dict[str, Any] = {}
     if affine := [link for link in links if link.role == "affine"]:
+        ops = [link.op for link in affine]
+        signs = parts["signs"] = "".join(map(packing.affine_signs, ops))
 
         def fill(*arrays: Any) -> None:
-            given = iter(arrays)
-            steps = [(k.op, [next(given) for _ in k.operands]) for k in affine]
-            packing.fold_affine(steps, next(given))
+            packing.affine_terms(ops, arrays[:-1], arrays[-1].reshape(-1, channels))
 
         sources = tuple(name for link in affine for name in link.operands)
-        key = channels, *(op_key(link.op) for link in affine)
-        both = form.derive(key, Derived(2 * channels, sources, fill, 48 * channels))
-        parts["shift"] = lambda a: both(a)[channels:]
-        if any(isinstance(link.op, ir.Mul | ir.BatchNorm) for link in affine):
-            parts["scale"] = lambda a: both(a)[:channels]
+        terms = Derived(len(signs) * channels, sources, fill, 12 * channels)
+        parts["terms"] = form.derive((channels, *map(op_key, ops)), terms)
     for role, op, operands in links:
         if role == "residual":
             parts["residual"] = form.dense(operands[0], order)
@@ -138,9 +135,8 @@ def _axes(
 
 def _filters(form: Form, w: str, groups: int) -> Argument:
     filters, *rest = form.shape(w)
-    strips = groups * packing.strip_count(filters // groups)
-    count = strips * packing.STRIP * math.prod(rest)
-    fill = lambda w, packed: packing.pack_filters(w, groups, packed)  # noqa: E731
+    count = groups * packing.padded_filters(filters // groups) * math.prod(rest)
+    fill = partial(packing.pack_filters, groups, form.machine.span())
     return form.derive(("filters", groups), Derived(count, (w,), fill))
 
 
@@ -164,12 +160,18 @@ def _convolution(
     ):
         patches = form.shape(x)[0] * math.prod(-(n // -4) for n in sides)
         form.scratch = form.machine.winograd_scratch(patches, channels)
-        count = packing.strip_count(filters) * packing.STRIP * packing.POINTS * channels
-        points = Derived(
-            count, (w,), packing.pack_points, packing.points_bytes(channels)
+        count = packing.padded_filters(filters) * packing.POINTS * channels
+        fill = partial(packing.pack_points, form.machine.span())
+        held = packing.points_bytes(channels)
+        gains = Derived(channels, (w,), packing.channel_gains, held)
+        image = form.dense(x, order), channels, 1, *_axes(lengths, axes)
+        direct = *image, _filters(form, w, 1), ending
+        return _step(
+            "winograd",
+            lambda a: _resolved(a, direct),
+            form.derive("points", Derived(count, (w,), fill, held)),
+            form.derive("gains", gains),
         )
-        arguments = channels, 1, *_axes(lengths, axes), form.derive("points", points)
-        return _step("winograd", form.dense(x, order), *arguments, ending)
 
     padded = form.dense(
         x, order, [(0, 0), (0, 0), *((a.before, a.after) for a in axes)]
@@ -240,8 +242,8 @@ def _arithmetic(form: Form, op: ir.Op, x: str, y: str, out: str) -> Argument | N
         return _step("binary", form.dense(x, order), second, *arguments, name)
     if not commutes or other[1:] != (shape[1], *[1] * (len(shape) - 2)):
         return None
-    factors = (form.dense(y), None) if isinstance(op, ir.Mul) else (None, form.dense(y))
-    ending = _epilogue(form.dense(out, order), shape[1], *factors)
+    terms = form.dense(y), packing.affine_signs(op)
+    ending = _epilogue(form.dense(out, order), shape[1], *terms)
     return _step("pointwise", form.dense(x, order), ending)
 
 

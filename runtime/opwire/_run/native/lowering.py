@@ -22,6 +22,7 @@ from opwire._tensors.tensor import Tensor
 _TENSOR_TYPES = frozenset(engine.tensor_types())
 _ROW_VALUES = 8192  # what an elementwise step is cut into, where its shape allows
 _TINY_WORK = 4096  # sums or products
+_LONG_ROW = 1 << 16  # columns, past which a product must sum in blocks, as BLAS does
 
 _BINARY = {ir.Add: "add", ir.Sub: "sub", ir.Mul: "mul", ir.Div: "div"}
 _ACTIVATIONS = {
@@ -127,6 +128,8 @@ class _Context:
 def _matmul(ctx: _Context, op: ir.Matmul, x: str, w: str, out: str) -> Native | None:
     if not (matrix := ctx.matrix(w)):
         return _dots(ctx, x, w, out)
+    if matrix.shape[1] > _LONG_ROW:
+        return None
     tokens = math.prod(ctx.shape(x)[:-1])
     scratch = ctx.machine.matmul_scratch(tokens, matrix.shape[1])
     return Native(lambda a, x, w, y: a.matmul(x, matrix, y), scratch, repacked=matrix)

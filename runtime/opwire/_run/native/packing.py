@@ -1,36 +1,49 @@
 """Lay weights out for the float32 layers. Each function fills zeroed memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
 import opwire_graph as ir
 from opwire._tensors.spec import Array
 
-STRIP = 16  # filters that are packed side by side
+STRIP = 16  # a panel's filters are padded to a multiple of this
 POINTS = 36  # products for each patch, by Winograd's method
 
-# The points of generic_layers.h. A filter is a polynomial, which is evaluated at each.
+# The points of generic_winograd.h. A filter is a polynomial, which is evaluated at each.
 _FINITE = (0, 0.625, -0.625, 1.5, -1.5)
 _LINE = np.array(
     [p ** np.arange(3) / np.prod([p - q for q in _FINITE if q != p]) for p in _FINITE]
     + [np.array([0, 0, 1])]
 )
 _SQUARE = np.kron(_LINE, _LINE)
+_UNREAD = 2**-12  # a weight below this share of its filter's largest is as good as zero
 
 
-def strip_count(filters: int) -> int:
-    return -(filters // -STRIP)
+def padded_filters(filters: int) -> int:
+    return filters + -filters % STRIP
 
 
-def pack_filters(w: Array, groups: int, packed: Array) -> None:
-    """From [filters, channels, *kernel], to [groups, strips, *kernel, channels, 16]."""
-    taps = np.moveaxis(w, 1, -1)
-    grouped = taps.reshape(groups, -1, *taps.shape[1:])
-    strips = packed.reshape(groups, -1, *taps.shape[1:], STRIP)
-    for strip in range(strips.shape[1]):
-        some = grouped[:, strip * STRIP : (strip + 1) * STRIP]
-        strips[:, strip, ..., : some.shape[1]] = np.moveaxis(some, 1, -1)
+def _strips(w: Array, span: int, packed: Array) -> Iterator[tuple[Array, Array]]:
+    """A few filters at a time, each with their place in a panel: [columns, filters]."""
+    depth = packed.size // padded_filters(len(w))
+    for start in range(0, len(w), span):
+        filters = w[start : start + span]
+        panel = packed[start * depth : (start + span) * depth].reshape(depth, -1)
+        for first in range(0, len(filters), STRIP):
+            some = filters[first : first + STRIP]
+            yield some, panel[:, first : first + len(some)]
+
+
+def pack_filters(groups: int, span: int, w: Array, packed: Array) -> None:
+    """From [filters, channels, *kernel], to panels of [*kernel, channels, filters]."""
+    for group, panels in zip(
+        np.split(w, groups), packed.reshape(groups, -1), strict=True
+    ):
+        for some, place in _strips(group, span, panels):
+            taps = np.moveaxis(some, (1, 0), (-2, -1))
+            place.reshape(taps.shape)[...] = taps
 
 
 def pack_depthwise(w: Array, packed: Array) -> None:
@@ -38,36 +51,54 @@ def pack_depthwise(w: Array, packed: Array) -> None:
     packed.reshape(*w.shape[2:], len(w))[...] = np.moveaxis(w[:, 0], 0, -1)
 
 
-def pack_points(w: Array, packed: Array) -> None:
-    """From [filters, channels, 3, 3], to [strips, 36, channels, 16]."""
-    strips = packed.reshape(-1, POINTS, w.shape[1], STRIP)
-    for index, strip in enumerate(strips):
-        some = w[index * STRIP : (index + 1) * STRIP].transpose(2, 3, 1, 0)
-        taps = some.astype(np.float64, "C").reshape(9, -1)
+def pack_points(span: int, w: Array, packed: Array) -> None:
+    """From [filters, channels, 3, 3], to panels of [36, channels, filters]."""
+    for some, place in _strips(w, span, packed):
+        taps = some.transpose(2, 3, 1, 0).astype(np.float64, "C").reshape(9, -1)
         points = np.einsum("pt,tn->pn", _SQUARE, taps)  # BLAS's threads cost more here
-        strip[..., : some.shape[-1]] = points.reshape(POINTS, *some.shape[2:])
+        place[...] = points.reshape(place.shape)
         del points, taps
 
 
 def points_bytes(channels: int) -> int:
-    """What `pack_points` holds meanwhile."""
+    """The most that `pack_points` or `channel_gains` holds meanwhile."""
     return 8 * (9 + POINTS) * STRIP * channels
 
 
-def fold_affine(steps: Iterable[tuple[ir.Op, Sequence[Array]]], out: Array) -> None:
-    """The scale and then the shift of each channel, which do the same as the steps."""
-    scale, shift = both = np.zeros((2, out.size // 2))
-    scale += 1
-    for op, operands in steps:
-        values = [operand.reshape(-1) for operand in operands]
+def channel_gains(w: Array, gains: Array) -> None:
+    """How much each channel counts in a window's size; see `suits_points` in C.
+
+    That size stands for a result's terms only if each filter reads most of its window.
+    Where one does not, as when it is pruned, the gains are NaN.
+    """
+    strips = [w[start : start + STRIP] for start in range(0, len(w), STRIP)]
+    for some in strips:
+        np.maximum(gains, np.abs(some).max(0).max((1, 2)), out=gains)
+    is_read, largest = gains > 0, gains.max()
+    for some in strips:
+        sizes = np.abs(some[:, is_read]) / gains[is_read, None, None]
+        unread = sizes < _UNREAD * sizes.max((1, 2, 3), keepdims=True, initial=0)
+        if (4 * unread.sum((1, 2, 3)) > unread[0].size).any():
+            largest = np.nan
+    # However small its weights, a huge value must count, as its transform may overflow.
+    gains[...] = np.maximum(gains / np.clip(largest, 1e-30, 1), 1e-12)
+
+
+def affine_signs(op: ir.Op) -> str:
+    """Whether each of the op's terms is added or multiplies."""
+    return {ir.BatchNorm: "+*+", ir.Mul: "*"}.get(type(op), "+")
+
+
+def affine_terms(
+    ops: Sequence[ir.Op], operands: Iterable[Array], terms: Iterable[Array]
+) -> None:
+    """Fill in a value for each channel, for each of the ops' terms."""
+    values, rows = (operand.reshape(-1) for operand in operands), iter(terms)
+    for op in ops:
         if isinstance(op, ir.BatchNorm):
-            gain, bias, mean, variance = values
-            shift -= mean
-            both *= gain / np.sqrt(variance + op.eps, dtype=np.float64)
-            shift += bias
-        elif isinstance(op, ir.Mul):
-            scale *= values[0]
-            np.multiply(shift, values[0], out=shift, where=shift != 0)
+            gain, bias, mean, variance = islice(values, 4)
+            np.negative(mean, out=next(rows))
+            np.divide(gain, np.sqrt(variance + op.eps), out=next(rows))
+            next(rows)[...] = bias
         else:
-            shift += -values[0] if isinstance(op, ir.Sub) else values[0]
-    out[...] = both.reshape(-1)
+            next(rows)[...] = -next(values) if isinstance(op, ir.Sub) else next(values)

@@ -30,7 +30,7 @@ def on_numpy(engine, monkeypatch):
     return allowed
 
 
-@pytest.fixture(params=[*(ARM if IS_ARM else ["avx2"]), "portable"])
+@pytest.fixture(params=[*(ARM if IS_ARM else ["avx512", "avx2"]), "portable"])
 def isa(request, engine, monkeypatch):
     if request.param not in engine.instruction_sets():
         pytest.skip(f"this processor has no {request.param}")

@@ -136,7 +136,7 @@ static void check_vectors(size_t n) {
     sprintf(label, "%zu values", n);
     fill(x, WIDEST, 9);
     fill(other, 7 * WIDEST, 2);
-    BOTH(rms_norm, n, x, other, 1e-5f, n, y);
+    BOTH(layers->rms_norm, n, x, other, 1e-5f, n, y);
     for (int op = 0; op < BINARY_COUNT; op++) BOTH(binary, n, op, x, other, n % 2, n, y);
     for (int kind = 0; kind < ACT_COUNT; kind++) BOTH(activate, n, kind, x, other, n, y);
     BOTH(rotate, 2 * n, y, y + n, x, other, n);

@@ -61,7 +61,7 @@ def test_winograd(isa, shape, padding):
 
 def test_products_of_any_size(isa):
     sizes = itertools.product([1, 2, 3, 4, 5, 7, 13, 250], [1, 6, 41], [1, 9, 16, 45])
-    for rows, depth, width in [*sizes, (500, 300, 300)]:
+    for rows, depth, width in [*sizes, (500, 300, 300), (14, 1301, 109)]:
 
         def make(b, w, x, depth=depth, width=width):
             y = (b.matmul(x, w(width, depth)) + w(width)).reshape(1, -1, width)
@@ -142,10 +142,11 @@ def test_every_argument_is_checked(engine):
         return np.zeros(count, "f4")
 
     axis, line = (4, 2, 3, 1, 1, 0, 0, 0), np.zeros((1, 2, 3, 4), "f4")
-    ending = floats(32), 8, floats(8), floats(8), floats(32), "clamp", 0, 1
+    ending = floats(32), 8, floats(16), "*+", floats(32), "clamp", 0, 1
+    direct = floats(128), 8, 1, axis, axis, floats(16 * 72), ending
     steps = {
-        "convolution": (floats(128), 8, 1, axis, axis, floats(16 * 72), ending),
-        "winograd": (floats(128), 8, 1, axis, axis, floats(16 * 36 * 8), ending),
+        "convolution": direct,
+        "winograd": (direct, floats(16 * 36 * 8), floats(8)),
         "windows": (floats(128), axis, axis, "weighted", floats(72), ending),
         "pointwise": (floats(32), ending),
         "layer_norm": (floats(16), floats(16), 8, floats(8), floats(8), 1e-5),
@@ -155,7 +156,7 @@ def test_every_argument_is_checked(engine):
 
     def spoiled(arguments):
         for index, each in enumerate(arguments):
-            others = spoiled(each) if each is ending else []
+            others = spoiled(each) if each is ending or each is direct else []
             for other in [each[..., 1:]] if isinstance(each, np.ndarray) else others:
                 yield *arguments[:index], other, *arguments[index + 1 :]
 

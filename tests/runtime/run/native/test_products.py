@@ -140,6 +140,19 @@ def test_rounding_does_not_hide_a_nan(tmp_path, isa, kind):
     assert np.isnan(first).all() and not second.any()
 
 
+@pytest.mark.parametrize("kind", ["Q8_0", "Q4_K", "Q6_K"])
+def test_an_infinity_keeps_its_sign(tmp_path, isa, kind):
+    stored, w = random_rows(np.random.default_rng(0), kind, 40, 2)
+    weights = as_tensors(tmp_path / "w.gguf", {"w": (kind, stored)})
+    session = opwire.Session(graph((ir.Matmul(), "x w", "y")), weights=weights)
+    for tokens in 1, 3, 12:
+        x = np.ones((tokens, w.shape[1]), "f4")
+        x[-1, 37] = -np.inf
+        with np.errstate(invalid="ignore"):
+            expected = w[:, 37] * -np.inf
+        np.testing.assert_array_equal(session.run({"x": x})["y"][-1], expected)
+
+
 @pytest.mark.parametrize("kind", [kind for kind in TYPES if kind != "Q2_K"])
 def test_a_few_rows_have_the_bits_that_each_has_alone(tmp_path, isa, kind):
     rng = np.random.default_rng(0)
@@ -158,7 +171,7 @@ def dot_model_rows(rng, encoding, rows, width):
     """Stored bytes, and their values by the format's formulas."""
     if encoding in ("u32", "u16"):
         kind, unit = ("<i4", 65536) if encoding == "u32" else ("<i2", 256)
-        counts = rng.integers(-8 * unit, 8 * unit, (rows, width)).astype(kind)
+        counts = rng.integers(-128 * unit, 128 * unit, (rows, width)).astype(kind)
         return counts.tobytes(), counts / unit
     if encoding == "ternary":
         codes = rng.integers(4, size=(rows, width))
