@@ -11,7 +11,7 @@ from opwire._tensors.spec import Array
 STRIP = 16  # a panel's filters are padded to a multiple of this
 POINTS = 36  # products for each patch, by Winograd's method
 
-# The points of generic_winograd.h. A filter is a polynomial, which is evaluated at each.
+# The points of generic_winograd.h. A filter is a polynomial, evaluated at each.
 _FINITE = (0, 0.625, -0.625, 1.5, -1.5)
 _LINE = np.array(
     [p ** np.arange(3) / np.prod([p - q for q in _FINITE if q != p]) for p in _FINITE]
