@@ -16,6 +16,9 @@ TYPES = 10_000
 CASES = 65_536  # of one union or enum
 FIELDS = 1_000  # of one record or variant
 ALIGNMENT = 65_536  # bytes
+EXPRESSION_CHARACTERS = 2_000
+EXPRESSION_PARTS = 100  # numbers, fields and operators
+EXPRESSION_NESTING = 32
 STRUCT_NESTING = NAMESPACE_NESTING = 32
 BUFFER_NESTING = 8  # of the FlatBuffers inside one another that `migrate` rewrites
 TABLE_BYTES = 65_535  # of a FlatBuffers table or struct; a vtable's offsets are u16

@@ -30,6 +30,9 @@ def check(schema: Schema, reading: Reading, incomplete: Collection[str]) -> None
     for at, owner, type_ in schema.written_types():
         for fault in _type_faults(schema, type_, incomplete):
             reading.report(at, owner, fault)
+    for enum in schema.own_types():
+        if isinstance(enum, Enum):
+            _check_openness(enum, reading)
     for union in schema.types.values():
         if isinstance(union, Union) and union.slots and union.name not in incomplete:
             _check_slots(union, reading)
@@ -45,6 +48,12 @@ def _check_class_names(schema: Schema, reading: Reading) -> None:
         for own in source.own_types():
             classes.append((own, "a type"))
             if isinstance(own, Union):
+                for each in own.variants:
+                    if each.is_shared and any(
+                        each.name in s.types for s in source.imports
+                    ):
+                        message = "its type is imported, so give it a name of its own"
+                        reading.report(each.at, each.name, message)
                 variants = (v for v in own.variants if not v.is_shared)
                 classes += [(v, f"a variant of {own.name}") for v in variants]
                 if own.unknown:
@@ -60,6 +69,19 @@ def _check_class_names(schema: Schema, reading: Reading) -> None:
                     f"{elsewhere}; each type and variant becomes a class, so rename one"
                 )
                 reading.report(declared.at, declared.name, message)
+
+
+def _check_openness(enum: Enum, reading: Reading) -> None:
+    if enum.is_open and enum.fallback:
+        message = "it keeps unlisted numbers; remove its 'fallback'"
+        reading.report(enum.at, enum.name, message)
+    if enum.is_flags and enum.width.is_signed:
+        message = f"flags are unsigned; write u{enum.width.bits}"
+        reading.report(enum.at, enum.name, message)
+    for member in enum.members if enum.is_flags else ():
+        if member.value.bit_count() != 1:
+            message = f"a flag is one bit, such as 1, 2 or 4, and not {member.value}"
+            reading.report(member.at, f"{enum.name}.{member.name}", message)
 
 
 def _check_slots(union: Union, reading: Reading) -> None:
@@ -84,8 +106,9 @@ def _type_faults(
         if schema.absent_enum(type_) and not isinstance(holder, Optional):
             yield f"{type_} has an 'absent' value, so write optional<{type_}>"
         match holder := type_:
-            case Optional(item, is_rest=True) if schema.absent_enum(item):
-                yield f"{item} stores 'none' as its 'absent' value; remove 'rest'"
+            case Optional(item, is_rest, has_flag=False) if schema.absent_enum(item):
+                how = "rest" if is_rest else "if"
+                yield f"{item} stores 'none' as its 'absent' value; remove '{how}'"
             case Map(key) if str(key) not in incomplete and not _is_key(schema, key):
                 yield (
                     f"a map's key is an integer, a bool, a string, bytes or an enum, "
@@ -113,7 +136,7 @@ def _terminator_faults(schema: Schema, item: Type, end: str) -> Iterator[str]:
     variants = {variant.name: variant for variant in union.variants}
     if end not in variants:
         yield f"{item} has no variant {end!r}{suggest(end, variants, 'add it')}"
-    elif variants[end].fields or variants[end].is_versioned:
+    elif variants[end].stored_fields() or variants[end].is_versioned:
         yield f"{end} closes the list, so it can have no fields, `since` or `until`"
 
 
@@ -167,8 +190,10 @@ def _check_empty(schema: Schema, reading: Reading, inner_first: Iterable[str]) -
     parts: dict[str, int] = {}
     for name in inner_first:
         record = schema.types[name]
-        if isinstance(record, Record) and all(
-            str(f.type) in parts for f in record.fields
+        if (
+            isinstance(record, Record)
+            and not record.hidden
+            and all(str(f.type) in parts for f in record.fields)
         ):
             parts[name] = sum(1 + parts[str(field.type)] for field in record.fields)
             if parts[name] > EMPTY_PARTS:

@@ -17,10 +17,11 @@ from .._model.schema import (
     Union,
     Variant,
 )
-from .._model.types import U16, Bytes, Integer, Named, Rest, String
+from .._model.types import U8, U16, Bytes, Integer, Rest, Type
 from .._wires.interface import Wire
 from .common import LIFETIME, NAMING, Common, read_common
 from .fields import FieldReader
+from .integers import ENCODINGS, number_or_text
 from .operands import read_signature
 from .reading import Reading
 from .tree import Items, Node, Pairs, Scalar
@@ -38,6 +39,7 @@ class Declarations:
         self.defaults = self.field_reader.defaults
         # Types and variants that lost a part to a fault, and so cannot be judged whole.
         self.incomplete: set[str] = set()
+        self.by_text: set[str] = set()  # the unions and enums with a number as text
 
     def read(self, key: Scalar, node: Node) -> Declaration | None:
         before = len(self.reading.problems)
@@ -50,7 +52,7 @@ class Declarations:
         elif isinstance(node, Pairs):
             declaration = self.record(key, node)
         else:
-            wanted = "a mapping with 'fields', 'union', 'enum' or 'alias'"
+            wanted = "a mapping with 'fields', 'union', 'enum', 'alias' or 'int'"
             self.reading.expected(node, key.text, wanted)
         if len(self.reading.problems) > before:
             self.incomplete.add(key.text)
@@ -61,19 +63,23 @@ class Declarations:
 
     def record(self, key: Scalar, node: Node) -> Record:
         reading, name = self.reading, key.text
-        optional = ["bits", "struct", "align", *NAMING]
+        optional = ["bits", "bit_order", "struct", "align", *NAMING]
         keys = reading.keys(node, name, ["fields"], optional)
         fields, bits = self.fields(keys, name)
         return Record(
             **self.common(key, keys, name),
             fields=fields,
             bits=bits,
+            is_msb_first=self.is_msb_first(keys, name),
             is_struct=reading.flag(keys.get("struct"), name, "'struct'"),
             align=self.field_reader.alignment(keys.get("align"), name),
         )
 
     def alias(self, key: Scalar, node: Node) -> Alias | None:
-        keys = self.reading.keys(node, key.text, ["alias"], NAMING)
+        if node is self.types.alias_nodes[key.text]:
+            keys = self.reading.keys(node, key.text, ["int"], (*ENCODINGS, *NAMING))
+        else:
+            keys = self.reading.keys(node, key.text, ["alias"], NAMING)
         type_ = self.types.alias(key.text)
         return Alias(**self.common(key, keys, key.text), type=type_) if type_ else None
 
@@ -90,14 +96,20 @@ class Declarations:
             yield key, value
 
     def fields(
-        self, keys: dict[str, Node], record: str
+        self, keys: dict[str, Node], record: str, has_word: bool = False
     ) -> tuple[tuple[Field, ...], Integer | None]:
         """A record's fields, and the number that they share if they are bit fields."""
         bits = None
         if "bits" in keys:
             bits = self.types.integer(keys["bits"], record, "u64")
         entries = self.named(keys.get("fields"), record, "field")
-        return self.field_reader.read(entries, record, bool(bits)), bits
+        return self.field_reader.read(entries, record, has_word or bool(bits)), bits
+
+    def is_msb_first(self, keys: dict[str, Node], owner: str) -> bool:
+        node = keys.get("bit_order")
+        if node and "bits" not in keys:
+            self.reading.report(node.at, owner, "`bit_order` needs `bits` beside it")
+        return self.reading.choice(node, owner, "bit order", ("lsb", "msb")) == "msb"
 
     def enum(self, key: Scalar, node: Node) -> Enum:
         reading, name = self.reading, key.text
@@ -148,11 +160,13 @@ class Declarations:
     def union(self, key: Scalar, node: Node) -> Union:
         reading, name = self.reading, key.text
         optional = ["reserved", "slots", "fallback", "size", "unknown", "open", *NAMING]
+        optional += ["bits", "bit_order"]
         keys = reading.keys(node, name, ["union", "variants"], optional)
+        bits = self.types.integer(keys["bits"], name, "u64") if "bits" in keys else None
         tags = _Numbering(self, name, "tag", keys.get("union"), keys)
         slots = self.slots(keys.get("slots"), name)
         variants = [
-            _with_slot_renames(self.variant(variant, value, tags), slots)
+            _with_slot_renames(self.variant(variant, value, tags, bool(bits)), slots)
             for variant, value in self.named(keys.get("variants"), name, "variant")
         ]
         if (
@@ -169,6 +183,8 @@ class Declarations:
             variants=tuple(sorted(variants, key=lambda variant: variant.tag)),
             reserved=tags.reserved,
             slots=slots,
+            bits=bits,
+            is_msb_first=self.is_msb_first(keys, name),
             fallback=reading.choice(keys.get("fallback"), name, "fallback", names),
             size=self.size(keys.get("size"), name),
             unknown=self.unknown(keys.get("unknown"), name, tags.width),
@@ -188,6 +204,10 @@ class Declarations:
             reading.integer(keys[word], union, word, U16) if word in keys else None
             for word in ("unit", "plus")
         )
+        if (unit or plus) and (type_.stored is not type_):
+            reading.expected(
+                keys["type"], union, "a type with no `unit` or `plus` of its own"
+            )
         if unit == 0:
             reading.expected(keys["unit"], union, "a unit of 1 or more bytes")
         if plus and plus not in type_.bounds:
@@ -204,12 +224,16 @@ class Declarations:
         doc = f"A variant of {union} that the schema does not list, as it was stored."
         return Record(name=name, at=node.at, doc=doc, fields=fields)
 
-    def variant(self, key: Scalar, node: Node, tags: "_Numbering") -> Variant:
+    def variant(
+        self, key: Scalar, node: Node, tags: "_Numbering", has_word: bool
+    ) -> Variant:
         reading, name = self.reading, key.text
         optional = [
             "fields",
             "type",
             "bits",
+            "bit_order",
+            "takes",
             "group",
             "operands",
             "results",
@@ -219,29 +243,33 @@ class Declarations:
         keys = self.reading.short_or_long(node, name, "tag", optional)
         operands = read_signature(reading, keys.get("operands"), name)
         results = read_signature(reading, keys.get("results"), name)
-        fields, bits = self.fields(keys, name)
+        fields, bits = self.fields(keys, name, has_word)
+        takes = (
+            reading.integer(keys["takes"], name, "count", U8) if "takes" in keys else 1
+        )
+        if takes == 0:
+            reading.expected(keys["takes"], name, "a count of 1 or more")
         return Variant(
             **self.common(key, keys, name),
             tag=tags.take(keys.get("tag"), name, name),
             fields=fields,
             bits=bits,
+            is_msb_first=self.is_msb_first(keys, name),
+            takes=takes or 1,
             group=reading.text(keys.get("group"), name),
             operands=operands,
             results=results or (operands and (("result",),)),
-            holds=self.held(keys, name),
+            holds=self.held(keys, name, has_word),
         )
 
-    def held(self, keys: dict[str, Node], variant: str) -> Named | String | None:
+    def held(self, keys: dict[str, Node], variant: str, has_word: bool) -> Type | None:
         if "type" not in keys:
             return None
         if "fields" in keys:
             message = "it has the fields of its 'type'; remove that, or 'fields'"
             self.reading.report(keys["fields"].at, variant, message)
-        type_ = self.types.read(keys["type"], variant)
-        if type_ is None or isinstance(type_, Named | String):
-            return type_
-        self.reading.expected(keys["type"], variant, "a record or string as its type")
-        return None
+        odd = self.types.odd_width(keys["type"]) if has_word else None
+        return odd or self.types.read(keys["type"], variant)
 
     def slots(self, node: Node | None, union: str) -> tuple[Slot, ...]:
         reading = self.reading
@@ -284,9 +312,10 @@ class _Numbering:
         if width and not isinstance(width, Scalar):
             reading.expected(width, owner, f"the type of its {noun}s, such as u8")
             width = None
-        self.width = declarations.types.integer(width, owner, "i64")
+        types, self.by_text = declarations.types, declarations.by_text
+        self.width = types.odd_width(width) or types.integer(width, owner, "i64")
         numbers = (
-            reading.integer(item, owner, f"reserved {noun}", self.width)
+            number_or_text(reading, item, owner, f"reserved {noun}", self.width)
             for item in reading.items(keys.get("reserved"), owner)
         )
         self.reserved = frozenset(n for n in numbers if n is not None)
@@ -297,7 +326,9 @@ class _Numbering:
         if node is None:
             return 0
         whose = f", the type of {self.owner}'s {self.noun}s"
-        number = self.reading.integer(node, owner, self.noun, self.width, whose)
+        number = number_or_text(self.reading, node, owner, self.noun, self.width, whose)
+        if isinstance(node, Scalar) and node.text[:1].isalpha():
+            self.by_text.add(self.owner)
         if number is None:
             return 0
         if number in self.reserved:

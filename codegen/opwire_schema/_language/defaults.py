@@ -22,6 +22,7 @@ from .._model.types import (
     Array,
     Bool,
     Bytes,
+    Exactly,
     List,
     Map,
     Named,
@@ -169,13 +170,16 @@ class _Defaults:
             return None
         is_hex = isinstance(type_, Bytes)
         try:
-            if is_hex:
-                return bytes.fromhex(text).hex()
-            return text.encode().decode()
+            raw = bytes.fromhex(text) if is_hex else text.encode()
         except ValueError:
             wanted = "pairs of hex digits" if is_hex else "valid Unicode"
             self.reading.expected(node, owner, f"{wanted} as the default")
             return None
+        if isinstance(type_.length, Exactly):
+            spare = type_.length.size - len(raw)
+            if spare < 0 or (spare if is_hex else raw.endswith(b"\0")):
+                self.reading.expected(node, owner, f"a default that {type_} can hold")
+        return raw.hex() if is_hex else text
 
     def declared(self, node: Node, owner: str, declaration: Declaration) -> object:
         if isinstance(declaration, Record):

@@ -1,35 +1,36 @@
-"""Read the fields of a record or variant."""
+"""Read the fields of a record or variant, each on its own."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 from .._base.limits import ALIGNMENT
-from .._model.numbers import U16, U32
-from .._model.schema import Field
-from .._model.types import Bytes, Counted, Integer, List, Map, String
+from .._model.expressions import Expression
+from .._model.numbers import U8, U16, U32
+from .._model.schema import Field, Pad, Record
+from .._model.types import Bytes, Counted, List, Map, Optional, Sized, String, Type
 from .common import LIFETIME, NAMING, read_common
+from .expressions import read_expression
 from .fbs.vocabulary import NESTED, NESTED_ALIGNMENT
 from .reading import Reading
-from .tree import Node, Scalar
+from .tree import Node, Pairs, Scalar
 from .type_reader import TypeReader
 
 _KEYS: tuple[str, ...] = ("default", "slot", "explicit", "count", "align", "key")
-_KEYS += ("nested", *NAMING, *LIFETIME)
+_KEYS += ("nested", "size", "tag", "if", "const", "checksum", "pad", *NAMING, *LIFETIME)
 
 
 class FieldReader:
     def __init__(self, reading: Reading, types: TypeReader) -> None:
         self._reading, self._types = reading, types
-        # A default can be read only once all types are: by (record, field) till then.
+        # Some keys can be read only once all types are: by (record, field) till then.
         self.defaults: dict[tuple[str, str], Node] = {}
+        self.keys: dict[tuple[str, str], dict[str, Node]] = {}
 
     def read(
-        self, entries: Iterable[tuple[Scalar, Node]], record: str, are_bits: bool
+        self, entries: Iterable[tuple[Scalar, Node]], record: str, has_word: bool
     ) -> tuple[Field, ...]:
         reading = self._reading
-        read_type = self._types.bit_field if are_bits else self._types.read
         fields: list[Field] = []
-        counts: list[tuple[int, Node]] = []  # the index of a field, and its `count`
         for key, value in entries:
             owner = f"{record}.{key.text}"
             keys = reading.short_or_long(value, owner, "type", _KEYS)
@@ -38,32 +39,39 @@ class FieldReader:
             if "slot" in keys:
                 slot = reading.integer(keys["slot"], owner, "slot", U16)
             is_explicit = reading.flag(keys.get("explicit"), owner, "'explicit'")
-            align = self.alignment(keys.get("align"), owner)
+            pad_after = self._pad(keys.get("align"), owner)
             if "nested" in keys and "align" not in keys:
-                align = NESTED_ALIGNMENT[NESTED]
-            if "type" not in keys or not (type_ := read_type(keys["type"], owner)):
+                pad_after = Pad(NESTED_ALIGNMENT[NESTED])
+            if "type" not in keys:
                 continue
-            if "count" in keys:
-                counts.append((len(fields), keys["count"]))
+            odd = self._types.odd_width(keys["type"]) if has_word else None
+            if not (type_ := odd or self._types.read(keys["type"], owner)):
+                continue
+            multiple = pad_after.multiple if pad_after else 1
             field = Field(
                 **common,
-                type=type_,
+                type=self._dependent(type_, keys, owner),
                 slot=slot,
                 is_explicit=is_explicit,
                 is_key=reading.flag(keys.get("key"), owner, "'key'"),
                 nested=reading.name(keys.get("nested"), owner),
-                align=align,
+                align=multiple if isinstance(multiple, int) else 1,
+                pad_before=self._pad(keys.get("pad"), owner),
+                pad_after=pad_after,
+                tag=self._expression(keys.get("tag"), owner),
+                checksum=self._checksum(keys.get("checksum"), owner),
+                position=len(fields),
             )
             fields.append(field)
+            self.keys[record, key.text] = keys
             if "default" in keys:
                 self.defaults[record, key.text] = keys["default"]
-        named = {node.text for _, node in counts if isinstance(node, Scalar)}
-        for field in (f for f in fields if f.is_versioned and f.name not in named):
-            if (record, field.name) not in self.defaults:
-                message = "some versions do not store it, so give it a `default`"
-                message += " for their files to read as"
-                reading.report(field.at, f"{record}.{field.name}", message)
-        return self._with_counts(fields, counts, record) if counts else tuple(fields)
+        return tuple(fields)
+
+    def report(self, record: Record, field: Field, key: str, message: str) -> None:
+        """Report a fault at one of a field's keys, or else at its name."""
+        node = self.keys.get((record.name, field.name), {}).get(key)
+        self._reading.report((node or field).at, f"{record.name}.{field.name}", message)
 
     def alignment(self, node: Node | None, owner: str) -> int:
         align = self._reading.integer(node, owner, "alignment", U32) if node else None
@@ -71,49 +79,70 @@ class FieldReader:
             self._reading.expected(node, owner, f"an alignment of 1 to {ALIGNMENT:,}")
         return align or 1
 
-    def _with_counts(
-        self, fields: list[Field], counts: list[tuple[int, Node]], record: str
-    ) -> tuple[Field, ...]:
-        """Take each count out of the value, and hand it to the field after it."""
-        counted: dict[str, Field] = {}  # the first field that each one counts
-        for index, node in counts:
-            field, owner = fields[index], f"{record}.{fields[index].name}"
-            names = {each.name: place for place, each in enumerate(fields)}
-            if not (name := self._reading.choice(node, owner, "field", names)):
-                continue
-            count = fields[names[name]]
-            if names[name] >= index:
-                fault = f"its count, {name}, must be stored first; move it up"
-            else:
-                fault = self._count_fault(record, count, field, counted.get(name))
-            if fault:
-                self._reading.report(node.at, owner, fault)
-            elif isinstance(field.type, String | Bytes | List | Map):
-                type_ = replace(field.type, length=Counted(name))
-                fields[index] = replace(field, type=type_)
-                counted.setdefault(name, field)
+    def _expression(self, node: Node | None, owner: str) -> Expression | None:
+        return read_expression(self._reading, node, owner) if node else None
 
-        kept, waiting = [], []
-        for field in fields:
-            if first := counted.get(field.name):
-                waiting.append(replace(field, since=first.since, until=first.until))
-            else:
-                kept.append(replace(field, counts=tuple(waiting)))
-                waiting.clear()
-        return tuple(kept)
+    def _pad(self, node: Node | None, owner: str) -> Pad | None:
+        """`4`, or `{to: alignment, fill: 0xcb}`."""
+        if not isinstance(node, Pairs):
+            multiple = self.alignment(node, owner)
+            return Pad(multiple) if multiple > 1 else None
+        keys = self._reading.keys(node, owner, ["to"], ["fill"])
+        fill = (
+            self._reading.integer(keys["fill"], owner, "fill", U8)
+            if "fill" in keys
+            else 0
+        )
+        to = self._expression(keys.get("to"), owner)
+        if isinstance(to, int) and not 1 <= to <= ALIGNMENT:
+            self._reading.expected(
+                keys["to"], owner, f"an alignment of 1 to {ALIGNMENT:,}"
+            )
+        return None if to in (None, 1) else Pad(to or 1, fill or 0)
 
-    def _count_fault(
-        self, record: str, count: Field, field: Field, other: Field | None
-    ) -> str:
-        if not isinstance(field.type, String | Bytes | List | Map):
-            return f"`count` is for a list, a map, a string or bytes, not {field.type}"
-        if field.type.length != self._types.length:
-            return f"{field.type} has a length of its own; remove that, or `count`"
-        if not isinstance(count.type, Integer):
-            return f"its count, {count.name}, is {count.type}; make that an integer"
-        if count.is_versioned or (record, count.name) in self.defaults:
-            keys = "`default`, `since` and `until`"
-            return f"its count, {count.name}, is derived; remove that one's {keys}"
-        if other and (other.since, other.until) != (field.since, field.until):
-            return f"it shares its count with {other.name}; give both the same versions"
-        return ""
+    def _checksum(self, node: Node | None, owner: str) -> tuple[str, ...]:
+        if node is None:
+            return ()
+        reading = self._reading
+        listed = reading.keys(node, owner, ["crc32"]).get("crc32")
+        names = [reading.name(each, owner) for each in reading.items(listed, owner)]
+        if listed and not names:
+            reading.expected(
+                listed, owner, "the fields that it covers, as in [kind, body]"
+            )
+        return tuple(filter(None, names))
+
+    def _dependent(self, type_: Type, keys: dict[str, Node], owner: str) -> Type:
+        """Put the field's `count`, `size` and `if` into its type."""
+        count, size, condition = (
+            self._expression(keys.get(word), owner) for word in ("count", "size", "if")
+        )
+
+        def refuse(key: str, message: str) -> None:
+            self._reading.report(keys[key].at, owner, message)
+
+        item = type_.item if isinstance(type_, Optional) else type_
+        if count is not None:
+            if not isinstance(item, String | Bytes | List | Map):
+                kinds = "a list, a map, a string or bytes"
+                refuse("count", f"`count` is for {kinds}, not {type_}")
+            elif item.length != self._types.length:
+                refuse(
+                    "count", f"{item} has a length of its own; remove that, or `count`"
+                )
+            else:
+                item = replace(item, length=Counted(count))
+        if size is not None:
+            item = Sized(item, Counted(size))
+        for key, number in (("count", count), ("size", size)):
+            if isinstance(number, int) and number not in U32.bounds:
+                refuse(key, f"a {key} of {number} is out of range for a u32")
+            if key in keys and isinstance(type_, Optional) and type_.null_length:
+                refuse(key, f"{type_} has a length of its own; remove that, or `{key}`")
+        if not isinstance(type_, Optional):
+            if condition is not None:
+                refuse("if", f"it may be absent, so write optional<{type_}>")
+            return item
+        if condition is not None and not type_.has_flag:
+            refuse("if", f"{type_} says when it is present; remove that, or `if`")
+        return replace(type_, item=item, condition=condition)

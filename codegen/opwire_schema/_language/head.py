@@ -1,6 +1,8 @@
-"""Read `magic` and `version`, which stand at the head of a file."""
+"""Read what a schema says of whole files: `magic`, `version` and `roots`."""
 
-from .._model.schema import Magic, Version
+from collections.abc import Mapping
+
+from .._model.schema import Declaration, Enum, Magic, Version
 from .reading import Reading
 from .tree import Node, Pairs
 from .type_reader import TypeReader
@@ -26,6 +28,15 @@ def read_magic(reading: Reading, node: Node | None) -> Magic | None:
         wanted = "pairs of hex digits" if is_hex else "ASCII text, or {hex: DIGITS}"
         reading.expected(node, "magic", wanted)
     return Magic(value, node.at, is_optional)
+
+
+def read_roots(
+    reading: Reading, node: Node | None, types: Mapping[str, Declaration]
+) -> tuple[str, ...]:
+    known = [name for name, each in types.items() if not isinstance(each, Enum)]
+    items = reading.items(node, "roots")
+    names = {reading.choice(item, "roots", "record or union", known) for item in items}
+    return tuple(sorted(filter(None, names)))
 
 
 def read_version(

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from _opwire_common.text import is_binary
 
 from .._base.limits import SCHEMA_BYTES, SCHEMA_FILES, TYPES, check_size
-from .._base.problems import SourceError, UserError
+from .._base.problems import SourceError, UserError, suggest
 from .._base.text import decode_text, read_bytes
 from .._model.bindings import LANGUAGES
 from .._model.schema import Declaration, Loading, Schema
@@ -18,13 +18,17 @@ from .._model.types import PRIMITIVES, U8
 from .._wires import DEFAULT_WIRE, WIRES
 from .bindings import check_bindings, read_bindings
 from .checks import check
+from .constants import with_constants
 from .declarations import Declarations
 from .defaults import with_defaults
+from .dependencies import with_dependencies
 from .fbs import FBS, fbs_tree
-from .head import read_magic, read_version
+from .head import read_magic, read_roots, read_version
+from .hiding import with_hidden_fields
 from .reading import Reading
 from .tree import Items, Node, Pairs, Scalar, parse_tree
 from .type_reader import TypeReader
+from .words import with_words
 
 Read: TypeAlias = Callable[[Path], bytes]
 _PLAINLY = Loading()
@@ -61,10 +65,8 @@ class _Loader:
         if path.suffix.lower() == FBS:
             tree, includes = fbs_tree(path, content, self.read, how)
             schema = self.schema(tree, how, includes)
-        elif how.root_type:
-            raise UserError(f"{path}: --root-type is for {FBS} files; edit its `root`")
         else:
-            schema = self.schema(_tree_of(path, content), how)
+            schema = _rooted(self.schema(_tree_of(path, content), how), how.root_type)
         self.loaded[key] = schema
         return schema
 
@@ -77,7 +79,14 @@ class _Loader:
             raise SourceError(reading.problems)
 
         optional = ["wire", "doc", "imports", "magic", "version"]
-        optional += ["endian", "length", "overlong", "size_prefixed", *LANGUAGES]
+        optional += [
+            "roots",
+            "endian",
+            "length",
+            "overlong",
+            "size_prefixed",
+            *LANGUAGES,
+        ]
         keys = reading.keys(tree, "", ["package", "root", "types"], optional)
         package = _package(reading, keys.get("package"))
         wire = reading.choice(keys.get("wire"), "", "wire", WIRES) or DEFAULT_WIRE
@@ -95,10 +104,10 @@ class _Loader:
         reader = TypeReader(reading, keys, declared)
         reader.aliases = {n: a for each in imports for n, a in each.aliases.items()}
         reader.alias_nodes = {
-            key.text: value
+            key.text: value if word.text == "alias" else node
             for key, node in entries
             for word, value in (node.pairs if isinstance(node, Pairs) else ())
-            if word.text == "alias"
+            if word.text in ("alias", "int")
         }
         aliases = dict(reader.aliases)
         declarations = Declarations(reading, reader, WIRES[wire])
@@ -132,13 +141,18 @@ class _Loader:
             imports=imports,
             aliases=dict(sorted(aliases.items())),
             overlong=overlong or any(each.overlong for each in imports),
+            roots=read_roots(reading, keys.get("roots"), types),
             has_root=has_root,
             is_size_prefixed=is_prefixed or how.is_size_prefixed,
             includes=includes,
             loading=how,
             bindings=read_bindings(reading, keys, "", reader.read),
         )
-        schema = with_defaults(WIRES[wire].complete(schema), declarations)
+        schema = with_words(WIRES[wire].complete(schema), reading)
+        schema = with_constants(schema, reading, declarations.field_reader)
+        schema = with_dependencies(schema, declarations)
+        schema = with_hidden_fields(schema, declarations.field_reader)
+        schema = with_defaults(schema, declarations)
         check(schema, reading, declarations.incomplete)
         check_bindings(schema, reading)
         for finding in WIRES[wire].check(schema):
@@ -187,6 +201,15 @@ class _Loader:
             message = f"{name!r} leads back here; move what both need to a third file"
             reading.report(node.at, "imports", message)
         return schema
+
+
+def _rooted(schema: Schema, root_type: str | None) -> Schema:
+    if root_type in (None, str(schema.root)):
+        return schema
+    if root_type not in schema.roots:
+        hint = suggest(str(root_type), schema.roots, "list it there")
+        raise UserError(f"{schema.file}: {root_type} is not among its `roots`{hint}")
+    return schema.rooted_at(root_type)
 
 
 def _tree_of(path: Path, content: bytes) -> Node:

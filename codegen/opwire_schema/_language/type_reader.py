@@ -14,6 +14,7 @@ from .._model.types import (
     Array,
     Bool,
     Bytes,
+    Exactly,
     Integer,
     Length,
     List,
@@ -28,8 +29,9 @@ from .._model.types import (
     Type,
     Until,
 )
+from .integers import ENCODINGS, read_integer
 from .reading import Reading, is_name
-from .tree import Node, Scalar
+from .tree import Node, Pairs, Scalar
 
 _FORMS = {
     "list": "list<T>",
@@ -69,7 +71,8 @@ _ELSEWHERE = {
 _NOTATIONS = (
     (r"([^ =]+) *= *([^ ].*)", r"write {type: \1, default: \2}"),
     (r"(\w+)\?", r"write optional<\1>"),
-    (r"(?:char|bytes)[\[<](\d+)[]>]", r"write array<u8; \1>"),
+    (r"char[\[<](\d+)[]>]", r"write string<\1>"),
+    (r"bytes\[(\d+)]", r"write bytes<\1>"),
     (r"(\w+)\[(\d+)]", r"write array<\1; \2>"),
     (r"(\w+)\[]", r"write list<\1>"),
     (r"\w+<[^>]*", "close its <; inside { }, quote a type that holds a comma"),
@@ -89,7 +92,8 @@ class TypeReader:
         endian = reading.choice(head.get("endian"), "", "endian", ("little", "big"))
         self.numbers = numbers_by_name("big" if endian == "big" else "little")
         self.aliases: dict[str, Alias] = {}  # those of the imports
-        self.alias_nodes: dict[str, Node] = {}  # the schema's own, read when first used
+        # The schema's own aliases and named integers, read when first used.
+        self.alias_nodes: dict[str, Node] = {}
         self._aliased: dict[str, Type | None] = {}
         self._chain: list[str] = []
         self.length = self.integer(head.get("length"), "length", "u32")
@@ -106,13 +110,35 @@ class TypeReader:
         assert isinstance(stand_in, Integer)
         return stand_in
 
-    def bit_field(self, node: Node, owner: str) -> Type | None:
+    def odd_width(self, node: Node | None) -> Integer | None:
+        """The integer of a bit field, such as `u3`, where no number has that name."""
         text = node.text if isinstance(node, Scalar) else ""
-        if found := _BIT_FIELD.fullmatch(text):
-            return Integer(int(found[2]), found[1] == "i", BitField())
-        if text != "bool":
-            self._reading.expected(node, owner, "a bit field, such as u3, i5 or bool")
-        return Bool() if text == "bool" else None
+        found = _BIT_FIELD.fullmatch(text)
+        if not found or text in self.numbers or text in self._declared:
+            return None
+        return Integer(int(found[2]), found[1] == "i", BitField())
+
+    def _encoded(self, keys: Mapping[str, Node], owner: str) -> Integer:
+        base = self.odd_width(keys["int"]) or self.integer(keys["int"], owner, "u32")
+        return read_integer(self._reading, base, keys, owner, self.integer)
+
+    def _inline_integer(
+        self, node: Scalar, wrapped: re.Match[str], owner: str
+    ) -> Integer:
+        """`int<u8, plus 1, 251 u16>`, which is how a lock spells a named integer."""
+        base, *options = _split(node, wrapped[2], wrapped.start(2))
+        pairs: list[tuple[Scalar, Node]] = [(replace(base, text="int"), base)]
+        escapes: list[tuple[Scalar, Node]] = []
+        for option in options:
+            word, _, value = option.text.partition(" ")
+            pair = replace(option, text=word), replace(
+                option, text=value or "true", plain=True
+            )
+            (escapes if word.isdigit() else pairs).append(pair)
+        if escapes:
+            pairs.append((replace(base, text="escapes"), Pairs(node.at, (*escapes,))))
+        keys = self._reading.keys(Pairs(node.at, (*pairs,)), owner, ["int"], ENCODINGS)
+        return self._encoded(keys, owner)
 
     def alias(self, name: str) -> Type | None:
         node = self.alias_nodes[name]
@@ -124,7 +150,11 @@ class TypeReader:
             self._reading.stop(node.at, name, _TOO_DEEP)
         elif name not in self._aliased:
             self._chain.append(name)
-            self._aliased[name] = self.read(node, name)
+            keys = {k.text: v for k, v in node.pairs} if isinstance(node, Pairs) else {}
+            is_named = "int" in keys
+            self._aliased[name] = (
+                self._encoded(keys, name) if is_named else self.read(node, name)
+            )
             self._chain.pop()
         return self._aliased.get(name)
 
@@ -152,7 +182,9 @@ class TypeReader:
         wrapped = _WRAPPED.fullmatch(text)
         if wrapped and wrapped[1] == "array":
             return self._array(node, wrapped, owner)
-        if wrapped and wrapped[1] in _ARGUMENTS and not wrapped[2].isdigit():
+        if wrapped and wrapped[1] == "int":
+            return self._inline_integer(node, wrapped, owner)
+        if wrapped and wrapped[1] in _ARGUMENTS:
             return self._form(node, wrapped, owner)
         hint = self._advise(wrapped[1] if wrapped else text, bool(wrapped))
         for pattern, advice in _NOTATIONS:
@@ -182,6 +214,8 @@ class TypeReader:
             self._reading.report(node.at, owner, f"{message}, with any length last")
             return None
         types = [each for piece in pieces[:count] if (each := self.read(piece, owner))]
+        if form == "optional" and pieces[1:] and pieces[1].text.startswith("-"):
+            return self._nullable(types[0], pieces[1], owner) if types else None
         length: Length | None = self.length
         if pieces[count:]:
             length = self._given_length(pieces[count], owner, form)
@@ -198,6 +232,17 @@ class TypeReader:
                 return Optional(item, is_rest=length == Rest())
         return None
 
+    def _nullable(self, item: Type, node: Scalar, owner: str) -> Type | None:
+        prefix = None if isinstance(item, Sized) else getattr(item, "length", None)
+        if not isinstance(prefix, Integer):
+            message = f"{item} starts with no length that could be {node.text}"
+            self._reading.report(node.at, owner, f"{message}; write optional<{item}>")
+            return None
+        null = self._reading.integer(
+            node, owner, "length", prefix, f", the length of {item}"
+        )
+        return Optional(item, null_length=null) if null else None
+
     def _given_length(self, node: Scalar, owner: str, form: str) -> Length | None:
         words = _ARGUMENTS[form][1]
         match node.text.split():
@@ -205,6 +250,9 @@ class TypeReader:
                 return Rest() if word == "rest" else Nul()
             case ["until", variant] if form == "list":
                 return Until(variant)
+            case [digits] if digits[0].isdigit() and form in ("string", "bytes"):
+                size = self._reading.integer(node, owner, "length", U32)
+                return None if size is None else Exactly(size)
             case _ if form != "optional":
                 if found := self._named_integer(node, owner):
                     return found
@@ -214,6 +262,7 @@ class TypeReader:
 
     def _named_integer(self, node: Scalar, owner: str) -> Integer | None:
         is_alias = node.text in self.aliases or node.text in self.alias_nodes
+        is_alias |= node.text.startswith("int<")
         found = self.read(node, owner) if is_alias else self.numbers.get(node.text)
         return found if isinstance(found, Integer) else None
 

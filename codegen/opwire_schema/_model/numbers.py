@@ -221,7 +221,7 @@ def mapped(
 ) -> Integer:
     """The integer that is stored so, as the narrowest type that holds its values.
 
-    That type has at most 64 bits, unless `stored` has more.
+    That type has at most 64 bits, and a stored number beyond it is an error.
     """
     if (
         zigzag
@@ -236,8 +236,7 @@ def mapped(
     reach = encoding.reach()
     is_signed = reach.start < 0
     needed = max(~reach.start, reach.stop - 1, 0).bit_length() + is_signed
-    widest = 128 if stored.bits > 64 else 64
-    bits = next((bits for bits in (8, 16, 32, 64) if needed <= bits), widest)
+    bits = next((bits for bits in (8, 16, 32) if needed <= bits), 64)
     return Integer(bits, is_signed, encoding)
 
 

@@ -9,7 +9,21 @@ from typing import Protocol, TypeAlias, TypeGuard, TypeVar
 
 from .._base.problems import Location
 from .bindings import Binding
-from .types import Integer, Named, Number, Optional, String, Type, unsized
+from .expressions import Expression
+from .types import (
+    Bytes,
+    Counted,
+    Integer,
+    List,
+    Map,
+    Named,
+    Number,
+    Optional,
+    Sized,
+    String,
+    Type,
+    unsized,
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,6 +68,19 @@ class Default:
     value: object
 
 
+@dataclass(frozen=True, slots=True)
+class Pad:
+    """Bytes of `fill`, up to a multiple."""
+
+    multiple: Expression
+    fill: int = 0
+
+    def __str__(self) -> str:
+        if isinstance(self.multiple, int) and not self.fill:
+            return str(self.multiple)
+        return f'{{to: "{self.multiple}", fill: {self.fill}}}'
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Field(Declared):
     type: Type
@@ -64,12 +91,59 @@ class Field(Declared):
     nested: str | None = None  # the root table of the FlatBuffer that its bytes hold
     # Packed: zeros follow it, up to a multiple of this. FlatBuffers: it starts at one.
     align: int = 1
-    # Stored just before it: derived fields, which others name as their `count`.
-    counts: tuple[Field, ...] = ()
+    pad_before: Pad | None = None  # from the start of the enclosing sized part
+    pad_after: Pad | None = None  # from the start of the file
+    tag: Expression | None = None  # of its union, which then stores none
+    bits: range | None = None  # its place in the record's word
+    # Each of these three keeps it out of the value.
+    is_derived: bool = False  # a writer computes it from a length, a size or a tag
+    constant: int | float | str | bytes | None = None
+    checksum: tuple[str, ...] = ()  # the fields whose CRC-32 it holds
+    position: int = field(default=0, compare=False)  # among the stored fields
     value_type: Type = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "value_type", unsized(self.type))
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether it is stored, but is not in the value."""
+        return self.is_derived or self.constant is not None or bool(self.checksum)
+
+    def expressions(self) -> dict[str, Expression]:
+        """Its expressions, by their keys in the schema, in the order of reading."""
+        found = {"pad": self.pad_before.multiple if self.pad_before else None}
+        type_ = self.type
+        if isinstance(type_, Optional):
+            found["if"], type_ = type_.condition, type_.item
+        while isinstance(length := getattr(type_, "length", None), Counted):
+            found["size" if isinstance(type_, Sized) else "count"] = length.expression
+            if not isinstance(type_, Sized):
+                break
+            type_ = type_.item
+        found["tag"] = self.tag
+        found["align"] = self.pad_after.multiple if self.pad_after else None
+        return {key: each for key, each in found.items() if each is not None}
+
+    def with_expressions(self, change: Callable[[Expression], Expression]) -> Field:
+        def in_type(type_: Type) -> Type:
+            if isinstance(type_, Optional) and type_.condition is not None:
+                type_ = replace(type_, condition=change(type_.condition))
+            if isinstance(type_, Optional | Sized):
+                type_ = replace(type_, item=in_type(type_.item))
+            if isinstance(type_, Sized | String | Bytes | List | Map) and isinstance(
+                type_.length, Counted
+            ):
+                return replace(type_, length=Counted(change(type_.length.expression)))
+            return type_
+
+        before, after = (
+            pad and replace(pad, multiple=change(pad.multiple))
+            for pad in (self.pad_before, self.pad_after)
+        )
+        tag = None if self.tag is None else change(self.tag)
+        changed = replace(self, type=in_type(self.type), tag=tag)
+        return replace(changed, pad_before=before, pad_after=after)
 
     @property
     def may_be_left_out(self) -> bool:
@@ -80,7 +154,9 @@ class Field(Declared):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record(Declared):
     fields: tuple[Field, ...]  # those of its values
-    bits: Integer | None = None  # the number that they share, from its lowest bit
+    hidden: tuple[Field, ...] = ()  # those that are only stored
+    bits: Integer | None = None  # the word that its first fields share
+    is_msb_first: bool = False  # they start from the word's highest bit
     is_struct: bool = False  # in FlatBuffers: its fields lie in a row, with no vtable
     align: int = 1  # of a struct, where its fields need less
 
@@ -89,8 +165,10 @@ class Record(Declared):
         return next((field for field in self.fields if field.is_key), None)
 
     def stored_fields(self) -> list[Field]:
-        """Its fields and their counts, in the order of the schema."""
-        return [each for field in self.fields for each in (*field.counts, field)]
+        """Its fields, hidden ones too, in the order of the schema."""
+        if not self.hidden:
+            return list(self.fields)
+        return sorted(self.fields + self.hidden, key=lambda each: each.position)
 
 
 # Each way to name a node's inputs or outputs. A last "..." repeats the name before it.
@@ -103,8 +181,9 @@ class Variant(Record):
     group: str | None = None
     operands: Signature | None = None
     results: Signature | None = None
-    # A record whose fields it has, or a string, which is then its one field.
-    holds: Named | String | None = None
+    # A record whose fields it has, or in FlatBuffers a string, as its one field.
+    holds: Type | None = None
+    takes: int = 1  # places in the count of a list
 
     @property
     def is_shared(self) -> bool:
@@ -129,9 +208,10 @@ class Size:
     plus: int = 0
 
     def __str__(self) -> str:
+        type_ = f'"{self.type}"' if "," in str(self.type) else str(self.type)
         if (self.unit, self.plus) == (1, 0):
-            return str(self.type)
-        return f"{{type: {self.type}, unit: {self.unit}, plus: {self.plus}}}"
+            return type_
+        return f"{{type: {type_}, unit: {self.unit}, plus: {self.plus}}}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -141,6 +221,8 @@ class Union(Declared):
     reserved: frozenset[int] = frozenset()
     slots: tuple[Slot, ...] = ()
     fallback: str | None = None
+    bits: Integer | None = None  # the word that the tag shares with bit fields
+    is_msb_first: bool = False
     size: Size | None = None  # of the payload, stored after the tag
     unknown: Record | None = None  # holds the `tag` and `payload` of any other variant
     is_open: bool = False  # lenient reading takes an unlisted tag for no value
@@ -180,6 +262,11 @@ _R = TypeVar("_R", bound=Record)
 
 class RecordChange(Protocol):
     def __call__(self, record: _R, /) -> _R: ...
+
+
+def borrows(record: Record) -> bool:
+    """Whether it is a variant that has the fields of a declared record."""
+    return isinstance(record, Variant) and isinstance(record.holds, Named)
 
 
 def cases_of(choice: Choice) -> dict[int, Case]:
@@ -258,6 +345,7 @@ class Schema:
     types: Mapping[str, Declaration]  # by name, since their order means nothing
     imports: tuple[Schema, ...]  # direct or not; their types are among `types`
     aliases: Mapping[str, Alias] = field(default_factory=dict)
+    roots: tuple[str, ...] = ()  # further types that are stored by themselves
     overlong: bool = False  # whether strict reading takes varints with spare bytes
     has_root: bool = True  # without one it only lends types, and `root` is a stand-in
     is_size_prefixed: bool = False  # a u32 before the file counts its bytes
@@ -306,11 +394,20 @@ class Schema:
                 types[name] = replace(each, members=tuple(filter(keep, each.members)))
         return replace(self, types=types)
 
+    def rooted_at(self, name: str) -> Schema:
+        """The schema of the files that hold one of its `roots`."""
+        bare = replace(self, root=Named(name), roots=(), magic=None)
+        return replace(bare, version=None)
+
+    def named(self, type_: object) -> Declaration | None:
+        """The declaration that a type names, if it is Named."""
+        return self.types.get(type_.name) if isinstance(type_, Named) else None
+
     def struct_of(self, type_: object) -> Record | None:
-        found = self.types.get(type_.name) if isinstance(type_, Named) else None
+        found = self.named(type_)
         return found if isinstance(found, Record) and found.is_struct else None
 
     def absent_enum(self, type_: Type) -> Enum | None:
         """The enum that `type_` names, if it has a value of its own for "none"."""
-        found = self.types.get(type_.name) if isinstance(type_, Named) else None
+        found = self.named(type_)
         return found if isinstance(found, Enum) and found.absent else None

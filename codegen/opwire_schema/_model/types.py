@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from .expressions import Expression
 from .numbers import F32 as F32
 from .numbers import F64 as F64
 from .numbers import I32 as I32
@@ -51,14 +52,28 @@ class Until:
 
 
 @dataclass(frozen=True, slots=True)
-class Counted:
-    """A length that an earlier field of the record holds."""
+class Exactly:
+    """A length of so many bytes. A shorter string is filled up with zeros."""
 
-    field: str
+    size: int
+
+    def __str__(self) -> str:
+        return str(self.size)
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """A length or a size that follows from earlier fields of the record."""
+
+    expression: Expression
+
+    @property
+    def field(self) -> str:
+        return str(self.expression)
 
 
 # An Integer is a prefix that holds the length.
-Length: TypeAlias = Integer | Rest | Nul | Until | Counted
+Length: TypeAlias = Integer | Rest | Nul | Until | Exactly | Counted
 
 
 def _spelled(name: str, *arguments: object, length: Length = U32) -> str:
@@ -120,10 +135,18 @@ class Map:
 @dataclass(frozen=True, slots=True)
 class Optional:
     item: Type
-    is_rest: bool = False  # it has no flag, and is present where bytes remain
+    # Each of these takes the place of its flag.
+    is_rest: bool = False  # it is present where bytes remain
+    condition: Expression | None = None  # it is present where this is true
+    null_length: int | None = None  # this length of its item stands for none
+
+    @property
+    def has_flag(self) -> bool:
+        return self == Optional(self.item)
 
     def __str__(self) -> str:
-        return _spelled("optional", self.item, *[Rest()] * self.is_rest)
+        how = Rest() if self.is_rest else self.null_length
+        return _spelled("optional", self.item, *filter(None, [how]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,9 +154,11 @@ class Sized:
     """An encoding of `item`: a count of bytes, and the item, which fills them."""
 
     item: Type
-    length: Integer = U32
+    length: Integer | Counted = U32
 
     def __str__(self) -> str:
+        if isinstance(self.length, Counted):
+            return str(self.item)
         return _spelled("sized", self.item, length=self.length)
 
 
@@ -176,8 +201,11 @@ def parts_of_type(type_: Type) -> Iterator[Type]:
 
 def mandatory(type_: Type) -> Type:
     """The innermost type of which every value of `type_` holds at least one."""
-    while isinstance(type_, Sized) or (isinstance(type_, Array) and type_.length):
-        type_ = type_.item
+    match type_:
+        case Array(item, count) | List(item, Counted(int(count))) if count:
+            return mandatory(item)
+        case Sized(item):
+            return mandatory(item)
     return type_
 
 
@@ -189,6 +217,13 @@ def unsized(type_: Type) -> Type:
     if isinstance(type_, Sized):
         return item
     return type_ if item is type_.item else replace(type_, item=item)
+
+
+def present(type_: Type) -> Type:
+    """The type inside any optionals and sized parts."""
+    while isinstance(type_, Optional | Sized):
+        type_ = type_.item
+    return type_
 
 
 def is_f32(type_: Type) -> bool:

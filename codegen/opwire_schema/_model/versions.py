@@ -16,7 +16,9 @@ def versioned(schema: Schema) -> Iterator[tuple[str, Declared]]:
             if case.is_versioned:
                 yield f"{each.name}.{case.name}", case
         for record in records_of(each):
-            fields = (field for field in record.fields if field.is_versioned)
+            fields = (
+                f for f in record.stored_fields() if f.is_versioned and not f.is_derived
+            )
             yield from ((f"{record.name}.{field.name}", field) for field in fields)
 
 
@@ -43,7 +45,8 @@ def stored_in(schema: Schema, version: int) -> Schema:
 
     def with_fields(record: _R) -> _R:
         fields = (field for field in record.fields if field.is_in(version))
-        return replace(record, fields=tuple(fields))
+        hidden = (field for field in record.hidden if field.is_in(version))
+        return replace(record, fields=tuple(fields), hidden=tuple(hidden))
 
     schema = schema.with_records(with_fields, imported=True)
     return schema.with_cases(lambda case: case.is_in(version))

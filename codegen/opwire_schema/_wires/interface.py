@@ -9,6 +9,7 @@ from .._model.schema import Choice, Default, Schema, Union
 from .._model.types import Type
 from .layout import Layout, Part
 from .rows import Fault, Row
+from .steps import Program
 
 Data: TypeAlias = bytes | mmap  # a stored file; a large one is mapped
 Pieces: TypeAlias = list[bytes | memoryview]  # of a file, which joining would copy
@@ -65,6 +66,9 @@ class Wire(Protocol):
 
     def lower(self, schema: Schema, version: int | None = None) -> Layout:
         """The layout of one version's files, or else of all versions at once."""
+
+    def program(self, schema: Schema) -> Program | None:
+        """The steps of a wire that is read in order, or None for one of offsets."""
 
     def describe(self, schema: Schema) -> Iterable[str]:
         """The reference's paragraphs on the file as a whole, in Markdown."""

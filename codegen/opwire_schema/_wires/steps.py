@@ -126,7 +126,8 @@ class Frame:
 class Body:
     """A record or a variant, made of what its entries store.
 
-    As a step inside another Body, it shares that one's variables.
+    It is also the step of a Store, where expressions read its fields. It then shares
+    the variables of the outer Body.
     """
 
     name: str
@@ -294,7 +295,8 @@ class Switch:
 
     An unlisted tag reads as `unknown`, a record of the `tag` and the `payload` up to
     the end of the innermost sized part. Or it is `unknown_tag`, for which lenient
-    reading takes any `fallback`, and skips a payload that has a size.
+    reading takes any `fallback`, and skips a payload that has a size. A computed tag
+    that the `tag` type cannot hold is `unknown_tag` even with `unknown`.
     """
 
     name: str

@@ -16,6 +16,7 @@ from ..._data.translation import Translation
 from ..._language import read_schema
 from ..._language.reading import Reading
 from ..._language.tree import Node, Pairs, Scalar, join_surrogates, parse_tree
+from ..._model.expressions import Variable
 from ..._model.matching import earlier_names
 from ..._model.schema import (
     Declaration,
@@ -31,7 +32,6 @@ from ..._model.schema import (
     cases_of,
     fields_of,
 )
-from ..._model.types import Counted
 from ..._wires import wire_of
 from .names import with_each_changed
 
@@ -42,7 +42,7 @@ BANNER = """\
 _TYPE = "type "
 RETIRED = "  # retired"
 ACCEPTED = "accepted"
-_HEAD = ("root", "wire", "magic", "version", "overlong", "size_prefixed")
+_HEAD = ("root", "roots", "wire", "magic", "version", "overlong", "size_prefixed")
 # What the `A.b` lines are, by a key on A's own line.
 _HEADINGS = {"union": "variants", "enum": "values", "tag": "fields", "fields": "fields"}
 _PAIR_OR_BACKSLASH = re.compile(r"\\ud[89ab]..\\u....|\\\\")
@@ -64,12 +64,14 @@ def write_lock(schema: Schema, accepted: Collection[Acceptance]) -> str:
         "root": str(schema.root) if schema.has_root else "null",
         "wire": schema.wire,
     }
+    if schema.roots:
+        head["roots"] = f"[{', '.join(schema.roots)}]"
     if schema.magic:
         optional = "true" if schema.magic.is_optional else None
         head["magic"] = _flow(hex=schema.magic.value.hex(), optional=optional)
     if version := schema.version:
         numbers = {"value": version.value, "oldest": version.oldest}
-        head["version"] = _flow(type=version.width, **numbers)
+        head["version"] = _flow(type=_spelled(version.width), **numbers)
     if schema.overlong:
         head["overlong"] = "true"
     if schema.is_size_prefixed:
@@ -94,7 +96,7 @@ def _entries(schema: Schema, declaration: Declaration) -> Iterator[_Line]:
     if isinstance(declaration, Record):
         yield name, declaration, _flow(
             fields=_fields(declaration) or "{}",
-            bits=declaration.bits,
+            **_word(declaration),
             struct=_flag(declaration.is_struct),
             align=_align(declaration),
             was=was,
@@ -103,7 +105,7 @@ def _entries(schema: Schema, declaration: Declaration) -> Iterator[_Line]:
         return
     if isinstance(declaration, Enum):
         entry = _flow(
-            enum=declaration.width,
+            enum=_spelled(declaration.width),
             absent=declaration.absent,
             open=_flag(declaration.is_open and not declaration.is_flags),
             flags=_flag(declaration.is_flags),
@@ -111,7 +113,8 @@ def _entries(schema: Schema, declaration: Declaration) -> Iterator[_Line]:
         )
     else:
         entry = _flow(
-            union=declaration.width,
+            union=_spelled(declaration.width),
+            **_word(declaration),
             slots=_slots(declaration),
             size=declaration.size,
             unknown=declaration.unknown and declaration.unknown.name,
@@ -122,12 +125,16 @@ def _entries(schema: Schema, declaration: Declaration) -> Iterator[_Line]:
     for number, case in sorted(cases_of(declaration).items(), key=lambda c: c[1].name):
         if isinstance(case, Variant) and case.holds:
             yield f"{name}.{case.name}", case, _flow(
-                tag=number, type=case.holds, **_history(case)
+                tag=number, type=case.holds, takes=_takes(case), **_history(case)
             )
             continue
         if isinstance(case, Variant):
             entry = _flow(
-                tag=number, fields=_fields(case), bits=case.bits, **_history(case)
+                tag=number,
+                fields=_fields(case),
+                **({} if getattr(declaration, "bits", None) else _word(case)),
+                takes=_takes(case),
+                **_history(case),
             )
         else:
             entry = _flow(value=number, **_history(case))
@@ -156,6 +163,10 @@ def _field_entries(schema: Schema, record: Record | Member) -> Iterator[_Line]:
             was=_was(field),
         )
         yield f"{record.name}.{field.name}", field, entry
+
+
+def _takes(variant: Variant) -> int | None:
+    return variant.takes if variant.takes != 1 else None
 
 
 def _flag(is_set: bool) -> str | None:
@@ -192,33 +203,51 @@ def _flow(**entries: object) -> str:
 
 
 def _fields(record: Record) -> str | None:
-    counts = {count.name for field in record.fields for count in field.counts}
-    entries = {
-        f.name: _field(f, f.name in counts)
-        for f in record.stored_fields()
-        if f.slot is None
-    }
+    entries = {f.name: _field(f) for f in record.stored_fields() if f.slot is None}
     return _flow(**entries) if entries else None
 
 
-def _field(field: Field, is_count: bool) -> str:
-    type_, length = str(field.type), getattr(field.type, "length", None)
+def _field(field: Field) -> str:
     keys: dict[str, object] = {
-        "count": length.field if isinstance(length, Counted) else None,
-        "align": _align(field),
-        "key": _flag(field.is_key),
+        key: (
+            each
+            if isinstance(each, int | Variable) and "(" not in str(each)
+            else f'"{each}"'
+        )
+        for key, each in field.expressions().items()
     }
+    keys |= {"pad": field.pad_before, "align": field.pad_after}
+    keys |= {"key": _flag(field.is_key), "const": _constant(field.constant)}
+    if field.checksum:
+        keys["checksum"] = f"{{crc32: [{', '.join(field.checksum)}]}}"
     if field.is_versioned and field.default:  # which some files then read as
         keys["default"] = _default(field.default.value)
-    keys |= {} if is_count else _history(field)
-    type_ = f'"{type_}"' if "," in type_ else type_
+    keys |= {} if field.is_derived else _history(field)
+    type_ = str(_spelled(field.type))
     is_bare = all(value is None for value in keys.values())
     return type_ if is_bare else _flow(type=type_, **keys)
 
 
+def _spelled(type_: object) -> str | None:
+    """A type, quoted where its comma would end an entry."""
+    return None if type_ is None else f'"{type_}"' if "," in str(type_) else str(type_)
+
+
+def _constant(value: float | str | bytes | None) -> object:
+    if isinstance(value, bytes):
+        return _flow(hex=f'"{value.hex()}"')
+    return _default(value) if isinstance(value, str) else value
+
+
+def _word(holder: Record | Union) -> dict[str, object]:
+    order = "msb" if holder.is_msb_first else None
+    return {"bits": _spelled(holder.bits), "bit_order": order}
+
+
 def _slots(union: Union) -> str | None:
     entries = {
-        s.name: _flow(type=s.type, unused=s.unused, was=_was(s)) for s in union.slots
+        s.name: _flow(type=_spelled(s.type), unused=s.unused, was=_was(s))
+        for s in union.slots
     }
     return _flow(**entries) if entries else None
 

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar, assert_never
 
 from ..._data.paths import Key, Trail, keys_of
 from ..._data.translation import case_form
+from ..._model.expressions import Variable
 from ..._model.schema import (
     PRESENT,
     Case,
@@ -267,11 +268,11 @@ class Sample:
             onward = route[1:] if route[:1] == (field.name,) else ()
             place = trail, field.name
             self._pending.append((fields, field.name, field.value_type, onward, place))
-        for count in (count for field in fields_of(record) for count in field.counts):
+        for count in record.hidden if isinstance(record, Record) else ():
             counted = [
                 f
                 for f in fields_of(record)
-                if getattr(f.type, "length", None) == Counted(count.name)
+                if getattr(f.type, "length", None) == Counted(Variable(count.name))
             ]
             if counted[1:]:
                 length = self._pick((trail, count.name), count.type, (1, 2, 0, 3))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from ..._model.expressions import Variable
 from ..._model.nesting import deep_types
 from ..._model.schema import (
     Enum,
@@ -225,7 +226,9 @@ class _Codecs:
             arguments = f"{_number(stored.type)}, {filler}, {key}"
             return Step(f"r.unused({arguments})", f"w.number({arguments})")
         if isinstance(stored, Count):
-            count, kind = self._length(Counted(part.field.name)), _number(stored.type)
+            count, kind = self._length(Counted(Variable(part.field.name))), _number(
+                stored.type
+            )
             first = stored.counted[0]
             measured = f"value.{attributes[first]}, {literals.string(first)}"
             read, write = f"r.length({kind}, {key})", f"w.count({kind}, {measured})"
@@ -308,7 +311,7 @@ class _Codecs:
                 return str(length)
             case Integer():
                 return _number(length) * (length != U32)
-            case Counted(name):
+            case Counted(Variable(name)):
                 return f"count_{name}"
             case Until(variant):
                 return self._scope.declared(variant)

@@ -9,6 +9,7 @@ from .lowering import (
     describe,
     implied_default,
     lower,
+    program,
 )
 from .outside import shifted, unread, with_outside
 from .rules import (

@@ -87,11 +87,11 @@ def _check_union(schema: Schema, union: Union) -> Iterator[Finding]:
         if variant.tag == 0:
             message = "tag 0 means 'no variant' in FlatBuffers; number them from 1"
             yield variant.at, variant.name, message
-        if isinstance(schema.types.get(str(variant.holds)), Enum | Union):
+        if not isinstance(
+            schema.types.get(str(variant.holds), variant.holds),
+            Record | String | Named | None,
+        ):
             message = f"{variant.holds} is no table or struct; put it in a field of one"
-            yield variant.at, variant.name, message
-        if variant.is_shared and any(variant.name in s.types for s in schema.imports):
-            message = "its type is imported, so give the variant a name of its own"
             yield variant.at, variant.name, message
 
 
@@ -99,14 +99,6 @@ def _check_enum(enum: Enum) -> Iterator[Finding]:
     if enum.absent:
         message = "FlatBuffers has no 'absent' value; an optional has no slot instead"
         yield enum.at, enum.name, message
-    if enum.is_open and enum.fallback:
-        yield enum.at, enum.name, "it keeps unlisted numbers; remove its 'fallback'"
-    if enum.is_flags and enum.width.is_signed:
-        yield enum.at, enum.name, f"flags are unsigned; write u{enum.width.bits}"
-    for member in enum.members if enum.is_flags else ():
-        if member.value.bit_count() != 1:
-            message = f"a flag is one bit, such as 1, 2 or 4, and not {member.value}"
-            yield member.at, f"{enum.name}.{member.name}", message
 
 
 def _check_size(

@@ -61,7 +61,7 @@ def complete(schema: Schema) -> Schema:
         if isinstance(record.holds, String):
             text = Field(name="value", at=record.at, type=record.holds)
             return replace(record, fields=(text,))
-        held = numbered.types.get(record.holds.name)
+        held = numbered.types.get(str(record.holds))
         if not isinstance(held, Record):
             return record  # which `check` reports
         was = record.was or (held.was if record.is_shared else ())
@@ -99,6 +99,10 @@ def implied_default(schema: Schema, type_: Type) -> Default | None:
             zeros = (Default(m.name) for m in enum.members if m.value == 0)
             return next(zeros, Default(0) if enum.is_open else None)
     return None
+
+
+def program(schema: Schema) -> None:
+    """A FlatBuffer is read by its offsets, and not in steps."""
 
 
 def describe(schema: Schema) -> Iterator[str]:

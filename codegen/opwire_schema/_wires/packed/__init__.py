@@ -5,6 +5,7 @@ from .describing import describe
 from .explaining import explain, shifted, unread, with_outside
 from .lowering import HAS_ONE_ENCODING, HAS_VIEWS, complete, implied_default, lower
 from .overlap import overlap
+from .program import program
 from .rules import (
     adding,
     align,

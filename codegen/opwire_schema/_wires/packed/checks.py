@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from ..._model.schema import Enum, Record, Schema, Union, cases_of
-from ..._model.types import Integer
 from ..._model.versions import distinct_versions, versioned
 from ..interface import Finding
 from .extents import check_extents
 from .foreign import flatbuffers_features
+from .placement import check_placement
 
 _FOREIGN = "belongs to `wire: flatbuffers`; remove it, or choose that wire"
 
@@ -22,7 +22,8 @@ def check(schema: Schema) -> Iterator[Finding]:
                 key = "explicit" if field.is_explicit else "slot"
                 yield field.at, f"{record.name}.{field.name}", f"{key!r} {_FOREIGN}"
         if record.bits:
-            yield from _check_bits(record, record.bits)
+            yield from _check_bits(record)
+    yield from check_placement(schema)
     for each in schema.own_types():
         if not isinstance(each, Record):
             yield from ((each.at, each.name, fault) for fault in _choice_faults(each))
@@ -34,10 +35,14 @@ def check(schema: Schema) -> Iterator[Finding]:
 def check_fallback(union: Union) -> str | None:
     if union.unknown:
         return "`unknown` takes every other tag, so nothing is left for a fallback"
+    if union.bits:
+        return "a tag among `bits` has no fallback; remove it"
     if union.size:
-        has_fields = any(v.fields for v in union.variants if v.name == union.fallback)
+        has_fields = any(
+            v.fields or v.holds for v in union.variants if v.name == union.fallback
+        )
         return "a fallback skips the payload, so it can have no fields" * has_fields
-    if union.slots or not any(variant.fields for variant in union.variants):
+    if union.slots or not any(v.fields or v.holds for v in union.variants):
         return None
     return (
         "a fallback needs 'slots' or 'size': without them, nothing says how many bytes "
@@ -45,20 +50,12 @@ def check_fallback(union: Union) -> str | None:
     )
 
 
-def _check_bits(record: Record, word: Integer) -> Iterator[Finding]:
-    used = sum(f.type.bits if isinstance(f.type, Integer) else 1 for f in record.fields)
-    if word.is_signed:
-        yield record.at, record.name, f"bit fields share an unsigned type, not {word}"
-    elif used > word.bits:
-        message = f"its fields take {used} bits, and {word} has {word.bits}; widen it"
-        yield record.at, record.name, message
-    elif not used:
-        yield record.at, record.name, "`bits` needs at least one field"
-    for field in record.fields:
-        if field.is_versioned or field.align != 1:
+def _check_bits(record: Record) -> Iterator[Finding]:
+    for field in (field for field in record.stored_fields() if field.bits):
+        if field.is_versioned or field.pad_before or field.pad_after:
             message = (
-                "a bit field takes no `since`, `until` or `align`; unused bits are "
-                "zero, so a new one can simply go last"
+                "a bit field takes no `since`, `until`, `pad` or `align`; unused "
+                "bits are zero, so a new one can simply go last"
             )
             yield field.at, f"{record.name}.{field.name}", message
 
@@ -68,17 +65,17 @@ def _choice_faults(choice: Union | Enum) -> Iterator[str]:
     for case in cases_of(choice).values():
         if case.name in special and case.is_versioned:
             yield f"every version needs {case.name}; remove its `since` and `until`"
-    if not isinstance(choice, Union):
+    if isinstance(choice, Enum):
+        if choice.is_open and choice.absent:
+            yield "it keeps unlisted numbers, so it can have no `absent` value"
+        if choice.is_open and any(each.is_versioned for each in choice.members):
+            yield "it keeps unlisted numbers, so its values need no `since` or `until`"
         return
-    if choice.unknown and not choice.size:
-        yield "`unknown` needs `size`, which says how many bytes follow an unknown tag"
     if choice.slots and choice.size:
         yield "with `slots` every payload has one size; remove `size` or `slots`"
     for variant in choice.variants if choice.slots else ():
-        is_plain = all(
-            not (f.is_versioned or f.counts or f.align != 1) for f in variant.fields
-        )
-        if variant.bits or not is_plain:
+        is_plain = not any(f.is_versioned or f.expressions() for f in variant.fields)
+        if variant.bits or variant.hidden or variant.holds or not is_plain:
             yield f"the fields of {variant.name} are slots, so each is a plain number"
 
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from ..._model.numbers import Varint
 from ..._model.schema import Field, Record, Schema, Union, records_of
 from ..._model.types import (
     Array,
+    Counted,
     Integer,
     List,
     Map,
@@ -35,10 +35,10 @@ class _Extents:
         self._schema, self._version = schema, version
         self._sizes = Sizes(schema, version)
         self._open = self._spread(
-            lambda owner, field: None if _has_size(owner) else _tail(field.type)
+            lambda owner, field: not _has_size(owner) and _tail(field.type)
         )
         self._aligned = self._spread(
-            lambda owner, field: field.align != 1 or innermost(field.type)
+            lambda owner, field: bool(field.pad_after) or innermost(field.type)
         )
         # Open types that can also be empty, such as a `list<T, rest>` and no more.
         self._bare = self._spread(self._bare_tail)
@@ -64,10 +64,10 @@ class _Extents:
                     f"that remain; move {field.name} to the end, or {_ENCLOSE}"
                 )
                 yield following.at, f"{record.name}.{following.name}", message
-            elif is_open and field.align != 1:
+            elif is_open and field.pad_after:
                 message = f"{field.type} would read its own padding; {_ENCLOSE}"
                 yield field.at, path, message
-            elif field.align != 1 and self._sizes.of(field.type) == 0:
+            elif field.pad_after and self._sizes.of(field.type) == 0:
                 yield field.at, path, "it takes no bytes; align the field before it"
 
     def _type_faults(self, type_: Type) -> Iterator[str]:
@@ -77,11 +77,13 @@ class _Extents:
                 if self._is_open(item):
                     yield f"the first {item} would take all that remains; {_ENCLOSE}"
         match type_:
-            case List(item, Rest()) if self._sizes.of(item) == 0:
+            case List(item, Rest()) if self._sizes.may_be_empty(item):
                 yield f"{item} takes no bytes, so `rest` cannot count it; give a length"
             case Optional(item, is_rest=True) if self._may_be_empty(item):
                 yield f"an empty {item} would read as none; remove the outer `rest`"
-            case Sized(item, prefix) if _is_varint(prefix):
+            case Sized(item, Counted()) if str(innermost(item)) in self._aligned:
+                yield "a part with `size` cannot hold a field with `align`; use `pad`"
+            case Sized(item, Integer() as prefix) if _is_varint(prefix):
                 if str(innermost(item)) in self._aligned:
                     yield _circular(prefix)
 
@@ -94,7 +96,7 @@ class _Extents:
 
     def _may_be_empty(self, type_: Type) -> bool:
         is_bare = isinstance(type_, Named) and type_.name in self._bare
-        return is_bare or _is_rest(type_) or self._sizes.of(type_) == 0
+        return is_bare or _is_rest(type_) or self._sizes.may_be_empty(type_)
 
     def _bare_tail(self, owner: object, field: Field) -> object:
         if not isinstance(owner, Record) or owner.bits:
@@ -102,7 +104,7 @@ class _Extents:
         if not (_is_rest(field.type) or str(field.type) in self._open):
             return None
         others = (each for each in self._fields(owner) if each is not field)
-        is_alone = all(self._sizes.of_field(each) == 0 for each in others)
+        is_alone = all(self._sizes.may_be_empty(each.type) for each in others)
         return is_alone and (_is_rest(field.type) or field.type)
 
     def _spread(self, cause: Callable[[object, Field], object]) -> set[str]:
@@ -139,7 +141,7 @@ def _tail(type_: Type) -> bool | Named:
 
 
 def _is_varint(number: Integer) -> bool:
-    return isinstance(number.encoding, Varint)
+    return not number.encoding.size
 
 
 def _circular(size: Integer) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..._model.schema import Enum, Record, Schema, Union
+from ..._model.schema import Enum, Schema, Union
 from ..interface import Finding
 
 _FOREIGN = "belongs to the FlatBuffers wire; remove it, or choose that wire"
@@ -14,14 +14,11 @@ def flatbuffers_features(schema: Schema) -> Iterator[Finding]:
     if schema.is_size_prefixed:
         yield schema.package_at, "", f"a size prefix {_FOREIGN}"
     for each in schema.own_types():
-        if not isinstance(each, Record) and each.is_open:
-            yield each.at, each.name, f"'open' or 'flags' {_FOREIGN}"
+        if isinstance(each, Union) and each.is_open:
+            yield each.at, each.name, f"a union's 'open' {_FOREIGN}"
         for member in each.members if isinstance(each, Enum) else ():
             if member.also:
                 yield member.at, f"{each.name}.{member.name}", f"'also' {_FOREIGN}"
-        for variant in each.variants if isinstance(each, Union) else ():
-            if variant.holds:
-                yield variant.at, variant.name, f"a variant's 'type' {_FOREIGN}"
     for record in schema.records():
         if record.is_struct or record.align != 1:
             yield record.at, record.name, f"'struct' or 'align' {_FOREIGN}"

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeVar
 
+from ..._model.expressions import Variable
 from ..._model.schema import (
     Declaration,
     Field,
@@ -11,11 +13,11 @@ from ..._model.schema import (
     Size,
     Slot,
     Union,
+    Variant,
     records_of,
 )
 from ..._model.types import (
     Array,
-    Bool,
     Counted,
     Integer,
     List,
@@ -41,12 +43,24 @@ from ..layout import (
 )
 from .sizes import Sizes
 
+_R = TypeVar("_R", bound=Record)
+
 HAS_ONE_ENCODING = True
 HAS_VIEWS = False
 
 
 def complete(schema: Schema) -> Schema:
-    return schema
+    """Give a variant whose `type` is no record the one field `value`."""
+
+    def with_value(record: _R) -> _R:
+        if not isinstance(record, Variant) or not record.holds:
+            return record
+        if isinstance(schema.named(record.holds), Record):
+            return record
+        value = Field(name="value", at=record.at, type=record.holds)
+        return replace(record, fields=(value,), holds=None)
+
+    return schema.with_records(with_value)
 
 
 def implied_default(schema: Schema, type_: Type) -> None:
@@ -87,13 +101,12 @@ class _Lowering:
             case Map(key, item, count):
                 return Items(Pair(self.stored(key), self.stored(item)), count)
             case Sized(item, prefix):
-                return Frame(self.stored(item, depth), Size(prefix))
+                return Frame(self.stored(item, depth), Size(prefix))  # type: ignore[arg-type]
         return type_
 
     def parts(self, owner: Declaration, record: Record) -> Iterator[Part]:
         if record.bits:
             yield from _bit_fields(record, record.bits)
-            return
         unit = "byte" if owner is record else "payload byte"
         count, anchor = 0, None  # bytes since the last field whose size varies
         for field, stored in self._fields(owner, record):
@@ -108,13 +121,17 @@ class _Lowering:
             count, anchor = (0, field.name) if size is None else (count + size, anchor)
 
     def _fields(self, owner: Declaration, record: Record) -> list[tuple[Field, Stored]]:
-        fields = {f.name: (f, self.stored(f.type)) for f in record.stored_fields()}
-        for count in (count for field in record.fields for count in field.counts):
+        fields = {
+            f.name: (f, self.stored(f.type))
+            for f in record.stored_fields()
+            if not f.bits
+        }
+        for count in (f for f in record.hidden if f.is_derived and not f.bits):
             assert isinstance(count.type, Integer)
             counted = (
                 field.name
                 for field in record.fields
-                if getattr(field.type, "length", None) == Counted(count.name)
+                if getattr(field.type, "length", None) == Counted(Variable(count.name))
             )
             fields[count.name] = count, Count(count.type, tuple(counted))
         if not (isinstance(owner, Union) and owner.slots):
@@ -126,9 +143,7 @@ class _Lowering:
 
 
 def _bit_fields(record: Record, word: Integer) -> Iterator[Part]:
-    shift = 0
-    for field in record.fields:
-        assert isinstance(field.type, Integer | Bool)
-        bits = Bits(field.type, word, shift)
-        yield Part(field, bits, f"bit {shift} of a {word}", 0)
-        shift += bits.width
+    for field in record.stored_fields():
+        if field.bits:
+            bits = Bits(field.type, word, field.bits.start)  # type: ignore[arg-type]
+            yield Part(field, bits, f"bit {bits.shift} of a {word}", 0)

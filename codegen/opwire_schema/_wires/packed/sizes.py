@@ -5,14 +5,30 @@ from ..._model.schema import Declaration, Enum, Field, Record, Schema
 from ..._model.types import (
     Array,
     Bool,
+    Bytes,
+    Counted,
+    Exactly,
     Float,
     Integer,
+    List,
+    Map,
     Named,
     Optional,
+    Sized,
+    String,
     Type,
-    mandatory,
 )
 from ..._model.versions import stored_in
+
+
+def _in_place(type_: Type) -> Type:
+    """The declared type, if any, on whose size this one's depends."""
+    match type_:
+        case Sized():
+            return Bool()
+        case Array(item, length) | List(item, Counted(int(length))) if length:
+            return _in_place(item)
+    return type_
 
 
 class Sizes:
@@ -21,8 +37,30 @@ class Sizes:
     def __init__(self, schema: Schema, version: int) -> None:
         self._schema, self._version = schema, version
         self._declared: dict[str, int | None] = {}
-        for name in inner_types_first(stored_in(schema, version), held=mandatory):
-            self._declared[name] = self._of_declaration(schema.types[name])
+        self._empty: set[str] = set()
+        for name in inner_types_first(stored_in(schema, version), held=_in_place):
+            self._declared[name] = self._of_declaration(each := schema.types[name])
+            if isinstance(each, Record) and not each.bits:
+                fields = (f for f in each.stored_fields() if f.is_in(version))
+                if all(f.tag is not None or self.may_be_empty(f.type) for f in fields):
+                    self._empty.add(name)
+
+    def may_be_empty(self, type_: Type) -> bool:
+        """Whether some value may take no bytes, other than by a `rest`."""
+        match type_:
+            case Array(item, length):
+                return not length or self.may_be_empty(item)
+            case Optional():
+                return type_.condition is not None
+            case Named(name):
+                return name in self._empty
+            case String(Counted()) | Bytes(Counted()) | Sized(_, Counted()):
+                return not self.of(type_)
+            case List(item, Counted(int(count))):
+                return not count or self.may_be_empty(item)
+            case List(_, Counted()) | Map(_, _, Counted()):
+                return True
+        return self.of(type_) == 0
 
     def of(self, type_: Type) -> int | None:
         match type_:
@@ -30,6 +68,14 @@ class Sizes:
                 return type_.encoding.size or None
             case Bool():
                 return 1
+            case String(Exactly(size)) | Bytes(Exactly(size)):
+                return size
+            case (
+                String(Counted(int(size)))
+                | Bytes(Counted(int(size)))
+                | Sized(_, Counted(int(size)))
+            ):
+                return size
             case Array(item, length):
                 each = self.of(item) if length else 0
                 return None if each is None else each * length
@@ -42,12 +88,14 @@ class Sizes:
     def of_field(self, field: Field) -> int | None:
         if not field.is_in(self._version):
             return 0
-        return self.of(field.type) if field.align == 1 else None
+        if field.pad_before or field.pad_after or field.tag is not None:
+            return None
+        return 0 if field.bits else self.of(field.type)
 
     def _of_declaration(self, each: Declaration) -> int | None:
         if isinstance(each, Record):
-            fields = each.stored_fields()
-            sizes = [self.of(each.bits)] if each.bits else [*map(self.of_field, fields)]
+            sizes = [*map(self.of_field, each.stored_fields())]
+            sizes += [self.of(each.bits)] if each.bits else []
         elif isinstance(each, Enum):
             sizes = [self.of(each.width)]
         elif each.slots:
