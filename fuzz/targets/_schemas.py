@@ -3,9 +3,7 @@
 import builtins
 import json
 import keyword
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -102,18 +100,6 @@ def load(data: bytes) -> Schema:
         return data if path.name == "demo.yaml" else _OTHER
 
     return load_schema(FOLDER / "demo.yaml", read)
-
-
-@contextmanager
-def forgetting_packages() -> Iterator[None]:
-    """Those that are imported in memory meanwhile, of which a run makes thousands."""
-    before = set(sys.modules)
-    try:
-        yield
-    finally:
-        for name in sys.modules.keys() - before:
-            if name.startswith("_opwire_in_memory"):
-                del sys.modules[name]
 
 
 def parse(data: bytes) -> Any:

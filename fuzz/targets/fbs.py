@@ -28,6 +28,8 @@ _SMALL = (
     "struct S (force_align: 8) { a: [int:2] (key); } table T { s: [S]; } root_type T;",
     'enum F : uint (bit_flags) { X, Y = 3 } table T { f: F = "X Y"; g: float = .5; }',
     '/// Doc.\ntable T { u: U; s: string = "x"; } union U { T, A: T, S: string = 7 }',
+    'enum E : int { A, B, C = 1 } table T { a: double = rad(1); b: int = "E.C"; }',
+    'table T { a: [ubyte] (nested_flatbuffer: "T"); b: string = "\\xc3\\xa9"; }',
 )
 
 

@@ -15,7 +15,6 @@ from opwire_schema._review.review import Review
 
 from . import _schemas
 from ._common import as_file, no_refusal
-from ._schemas import forgetting_packages
 
 REFUSALS = (UserError,)
 RAW_SHARE = 0.3
@@ -60,14 +59,13 @@ def seeds() -> Iterator[bytes]:
 def check(data: bytes) -> None:
     schema = _schema(b"flatbuffers" in data)
     as_file(data, "demo.lock")
-    with forgetting_packages():
-        outcome = update_lock(schema, (), "")
-        if outcome.refused:
-            as_text(Review(outcome.refused))
-            paths = [change.path for change in outcome.refused]
-            outcome = update_lock(schema, paths, "fuzzing")
-        with no_refusal():
-            assert not outcome.refused
-            for update in outcome.updates:
-                as_file(update.new.encode(), "demo.lock")
-                assert not update_lock(schema, (), "").refused
+    outcome = update_lock(schema, (), "")
+    if outcome.refused:
+        as_text(Review(outcome.refused))
+        paths = [change.path for change in outcome.refused]
+        outcome = update_lock(schema, paths, "fuzzing")
+    with no_refusal():
+        assert not outcome.refused
+        for update in outcome.updates:
+            as_file(update.new.encode(), "demo.lock")
+            assert not update_lock(schema, (), "").refused

@@ -13,7 +13,6 @@ from opwire_schema._targets.python import generate, import_package
 
 from . import _schemas
 from ._common import no_refusal, pick
-from ._schemas import forgetting_packages
 
 REFUSALS = (UserError,)
 RAW_SHARE = 0.25
@@ -37,7 +36,7 @@ def check(data: bytes) -> None:
 
 
 def check_loaded(schema: Schema, data: bytes) -> None:
-    with no_refusal(), forgetting_packages():
+    with no_refusal():
         _use(import_package(schema))
         render_reference(schema).encode()
         lock = Lock.of(write_lock(schema, ()).encode(), "demo.lock")

@@ -89,6 +89,7 @@ RULES = {
         Severity.wire, "sort stored files with `opwire-schema migrate`"
     ),
     "key-removed": Rule(Severity.source, "keep it while any reader searches by it"),
+    "nested-changed": Rule(Severity.source, "keep it while the bytes hold that table"),
     "default-added": Rule(Severity.safe, _NONE),
     "default-changed": Rule(Severity.silent, _MIGRATE),
     "type-added": Rule(Severity.safe, _NONE),
@@ -120,6 +121,7 @@ ARRIVE = ""  # as the last step: reach the next record, union or enum, and stop 
 UNLISTED = "(unlisted)"  # as the last step: a number that an open enum has no name for
 UNSORTED = "(unsorted)"  # as the last step: a list of two items, in falling order
 KEY = "(key)"  # a step into a map's key, in place of its value
+NESTED = "(nested)"  # a step into a nested FlatBuffer; its old and new table follow
 
 
 @dataclass(frozen=True, slots=True)

@@ -60,7 +60,7 @@ def review_since(ref: str, schema: Schema, corpus: Sequence[Path] = ()) -> Revie
         review = Review(notes=[f"{path} is not in {ref}, so all of it is new"])
     else:
         try:
-            old = load_schema(former, commit.read, schema.loading)
+            old = load_schema(former, commit.read, schema.loading.historic())
         except SourceError as error:
             raise UserError(f"{path} is not valid as {ref} has it:\n{error}") from None
         review = review_pair(with_lock_names(old, commit), new, corpus)

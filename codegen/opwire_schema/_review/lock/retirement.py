@@ -195,7 +195,8 @@ class _Retirement:
             now = self._new.types.get(self._called[name])
             if now and not _keeps_members(self._old.types[name], now):
                 default = None
-        return replace(field, type=self._renamed(field.type), default=default)
+        type_ = self._renamed(field.type)
+        return replace(field, type=type_, default=default, nested=None)
 
     def _renamed(self, type_: Type, is_optional: bool = False) -> Type:
         if isinstance(type_, Map):
@@ -213,7 +214,7 @@ class _Retirement:
 def _as_member(case: Case, value: int) -> Member:
     if isinstance(case, Variant):
         case = Member(name=case.name, at=case.at, was=case.was, value=value)
-    return replace(case, value=value, is_retired=True)
+    return replace(case, value=value, is_retired=True, also=())
 
 
 def _as_variant(case: Case, tag: int) -> Variant:

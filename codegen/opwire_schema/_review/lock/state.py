@@ -37,7 +37,7 @@ def former_path(commit: Commit, schema: Schema, *, is_locked: bool = False) -> P
         lock = file.with_suffix(".lock")
         if is_schema and (lock in files or not is_locked) and not file.exists():
             with suppress(UserError):
-                old = load_schema(file, commit.read, schema.loading)
+                old = load_schema(file, commit.read, schema.loading.historic())
                 lock_text = Lock.of(commit.find(lock), str(lock)).text
                 scores[file] = _likeness(old, schema, lock_text)
     best = max(scores, key=scores.__getitem__, default=path)

@@ -76,7 +76,9 @@ def _after_merge(binding: Binding, head: Commit, last: Lock, schema: Schema) -> 
     if all(side.text == last.text for side in binding.sides.values()):
         return Binding(last)
     with suppress(UserError):
-        merged = load_schema(former_path(head, schema), head.read, schema.loading)
+        merged = load_schema(
+            former_path(head, schema), head.read, schema.loading.historic()
+        )
         if is_settled(binding, last, merged):
             return Binding(last)
     with suppress(UserError):  # git's merge of two locks may not be a valid one

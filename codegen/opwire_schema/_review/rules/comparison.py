@@ -13,6 +13,7 @@ from ..._model.schema import (
     Case,
     Choice,
     Declaration,
+    Field,
     Member,
     Record,
     Schema,
@@ -35,7 +36,7 @@ from ..._wires.layout import (
     Unused,
     Wrapper,
 )
-from ..changes import ARRIVE, KEY, Change, Route, Severity, Site
+from ..changes import ARRIVE, KEY, NESTED, Change, Route, Severity, Site
 from .cases import choice_changes
 from .fields import field_changes, is_count, is_reordered, site_of
 from .head import head_changes
@@ -194,6 +195,7 @@ class Comparison:
             return
         if not self._wire.HAS_ONE_ENCODING:
             yield from vector_changes(old, new, site)
+            yield from self._nested(walk, old.field, new.field, site)
         elif old.field.align != new.field.align:
             what = (
                 f"is padded to a multiple of {new.field.align}, not {old.field.align}"
@@ -221,6 +223,26 @@ class Comparison:
                 )
             ]
         yield from changes
+
+    def _nested(
+        self, walk: "_Walk", old: Field, new: Field, site: Site
+    ) -> Iterator[Change]:
+        """Compare the tables of a nested FlatBuffer, as if the field held them."""
+        before, after = old.nested, new.nested
+        if before and not after:
+            what = f"no longer holds a {before}, whose edits will now go unreviewed"
+            yield site.change("nested-changed", what)
+        elif after and not before:
+            yield site.change("nested-changed", f"now holds a {after}", Severity.safe)
+            # Its bytes may always have: a lock of the first release does not say.
+            before = next((n for n, now in self.called.items() if now == after), None)
+        table = self.old.types.get(before or "")
+        if after and isinstance(table, Record) and not table.is_struct:
+            inside = replace(site, route=(*site.route, NESTED, table.name, after))
+            what = f"holds a {after} in place of a {table.name}"
+            lengths = Lengths(self.old, self.new, {})
+            pair = Named(table.name), Named(after)
+            yield from self._types(walk, *pair, lengths, inside, what)
 
     def _types(
         self,

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..._base.limits import TABLE_BYTES
 from ..._data.codec import Codec
+from ..._data.nested import rooted_at
 from ..._data.paths import Trail, differences, keys_of
 from ..._data.translation import Mismatch, Translation, map_orders
 from ..._model.matching import successors
@@ -18,7 +19,8 @@ from ..._model.schema import Schema
 from ..._model.versions import stored_in
 from ..._wires import layout_of, wire_of
 from ..._wires.interface import Data, Search
-from ..changes import ARRIVE, KEY, Change, Route, Severity, Witness
+from ..changes import ARRIVE, KEY, NESTED, Change, Route, Severity, Witness
+from .nested import enclosed
 from .samples import Choose, Point, Sample, Sampler, TooLarge, replaying
 from .varints import with_spare_byte
 from .writers import holding, other_writer
@@ -88,6 +90,8 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
         return sampler, wire_of(old.schema).overlap(*layouts)
 
     def proven(change: Change) -> Change:
+        if NESTED in change.route:
+            return _proven_nested(change, old, new)
         version = newest if change.version is None else change.version
         return _proven(replace(change, version=version), old, new, *tools(version))
 
@@ -109,6 +113,15 @@ def _prove_each_type(
         return prove([inside], *codecs(change.route[0]))[0]
 
     return [proven(c) if c.is_break and c.route else c for c in changes]
+
+
+def _proven_nested(change: Change, old: Codec, new: Codec) -> Change:
+    at = change.route.index(NESTED)
+    before, after, *inside = change.route[at + 1 :]
+    codecs = Codec(rooted_at(old.schema, before)), Codec(rooted_at(new.schema, after))
+    [inner] = prove([replace(change, route=tuple(inside))], *codecs)
+    witness = inner.witness and enclosed(inner.witness, change.route[:at], old, new)
+    return replace(inner, route=change.route, witness=witness)
 
 
 def _proven(
