@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
-from .schema import Case, Choice, Declared, cases_of, is_absent
+from .schema import Case, Choice, Declared, Member, cases_of, is_absent
 from .types import Integer
 
 _D = TypeVar("_D", bound=Declared)
@@ -68,4 +68,11 @@ def case_successors(old: Choice, new: Choice) -> dict[str, Case]:
         for after in news
         if is_absent(new, after) and after not in found.values()
     }
-    return found | nones
+    holders = cases_of(new)
+    demoted = {  # names that are now an enum value's second
+        before.name: after
+        for number, before in cases_of(old).items()
+        if isinstance(after := holders.get(number), Member)
+        if before.name in after.also
+    }
+    return demoted | found | nones

@@ -208,6 +208,20 @@ def test_a_second_name_of_an_enum_value():
     assert ir.to_dict(ir.deserialize(data)) == {"e": "B", "d": "B"}
 
 
+@pytest.mark.parametrize(
+    "values, expected",
+    [
+        ("A, B, C, Last = 2", ["safe value-added", "source value-renamed"]),
+        ("A, First = 1, B = 1, Last = 1", ["source value-renamed"]),
+    ],
+)
+def test_second_names_change_no_stored_file(values, expected):
+    text = "enum E : byte { %s } table T { e: E; } root_type T;"
+    save(old__s=text % "A, B, Last = 1", new__s=text % values)
+    changes = opwire_schema.diff("old/s.fbs", "new/s.fbs")
+    assert sorted(f"{each.severity} {each.rule}" for each in changes) == expected
+
+
 def exported(fields, *options, head=""):
     Path("s.yaml").write_text(
         f"package: s\nwire: flatbuffers\nroot: T\n{head}\n"

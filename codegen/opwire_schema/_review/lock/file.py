@@ -160,6 +160,7 @@ def _field_entries(schema: Schema, record: Record | Member) -> Iterator[_Line]:
             default=given,
             align=_align(field),
             key=_flag(field.is_key),
+            nested=field.nested,
             was=_was(field),
         )
         yield f"{record.name}.{field.name}", field, entry

@@ -8,6 +8,7 @@ from ..._model.schema import (
     Case,
     Choice,
     Enum,
+    Member,
     Record,
     Union,
     Variant,
@@ -175,6 +176,9 @@ def _kept_case_changes(
         yield site.change(
             f"{noun}-renamed", f"was renamed from {before.name}", severity
         )
+    if isinstance(before, Member) and isinstance(after, Member):
+        for name in (n for n in before.also if n not in (after.name, *after.also)):
+            yield site.change("value-renamed", f"is no longer also called {name}")
     if (
         isinstance(before, Variant)
         and isinstance(after, Variant)
