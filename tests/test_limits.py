@@ -154,7 +154,9 @@ FILES = {
     "the header passes its limit of 128 MiB": gguf_with(
         key("a", 9, array(8, 1, struct.pack("<Q", 128 * MIB)))
     ),
-    "the text before a line ~~~weights is larger than": b"[cyb]\n~~~card\n",
+    "the text before a line ~~~weights is larger than": (
+        b'[cyb]\nformat_version = 2\n[[files]]\nname = "weights"\nsize = 0\n~~~card\n'
+    ),
 }
 
 
@@ -239,7 +241,7 @@ def test_forked_processes_do_not_get_each_others_prompts():
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert (
             pool.map(
-                partial(chat.render_chat, Path(), messages=MESSAGES, special_tokens={}),
+                partial(chat.render_chat, Path(), messages=MESSAGES, variables={}),
                 templates,
             )
             == templates

@@ -54,9 +54,19 @@ _HOMES = {
     "portable_graph": "_plan.packages",
     "rewrite": "_base.trees",
     "walk": "_base.trees",
+    # These are here only because pickles of the classes above hold them.
+    "Caches": "_run.memory",
+    "Claim": "_plan.reports",
+    "Executor": "_run.executor",
+    "ShortFactors": "_tensors.tensor",
+    "Step": "_plan.wiring",
+    "Symbolic": "_tensors.symbolic",
+    "Tensor": "_tensors.tensor",
+    "Tokenizer": "_models.text.tokenizer",
+    "Wiring": "_plan.wiring",
 }
 
-# Pickles name a class by its module, and release 0.1 had these elsewhere.
+# Stored pickles name a class by its private module, and release 0.1 had these ones.
 _MOVED = {
     "_builder": "_program.builder",
     "_contract": "_plan.contract",

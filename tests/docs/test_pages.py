@@ -302,12 +302,18 @@ def test_models(page, capsys):
     assert page.names["state"].ids == tuple(page.names["ids"])
     assert json.loads(page.sh()[0])["decode"]["tokens_per_second"] > 0
     page.python()
+
+
+def test_model_graphs(page):
+    shutil.copy(LLAMA, "smol.gguf")
     Path("edited.graph").write_bytes(ir.serialize(opwire.extract_graph("smol.gguf")))
     page.sh()
     assert opwire.open_gguf("new.gguf").metadata["opwire.graph"]
 
-    shutil.copy(LLAMA, "new.gguf")
-    Path("new.gguf").replace("smol.gguf")  # by a rename, as the old one is mapped
+
+def test_model_files(page):
+    shutil.copy(LLAMA, "smol.gguf")
+    page.names["opwire"] = opwire
     shutil.copy(DOT_MODEL, "tiny.model")
     for _ in range(3):
         page.python()

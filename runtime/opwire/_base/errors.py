@@ -4,11 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from opwire._base.pickles import public
+
 # Advice that several formats share.
 DOWNLOAD_AGAIN = "the file is cut short or damaged, so download or convert it again"
 TRY_LLAMA_CPP = "try llama.cpp for this model"
 
 
+@public
 class OpwireError(Exception):
     """Base of every error that the runtime raises.
 
@@ -49,82 +52,96 @@ class OpwireError(Exception):
         }
 
 
+@public
 class FileError(OpwireError):
     """A file cannot be read or written, is damaged, or is of another kind."""
 
     code = "bad_file"
 
 
+@public
 class HubUnreachable(FileError):
     """The hub does not answer, and the model is not in its local cache."""
 
 
+@public
 class Unsupported(OpwireError):
     """The input is valid, but needs something that this version does not do."""
 
     code = "unsupported"
 
 
+@public
 class MissingDependency(OpwireError):
     """An optional package is needed and is not installed."""
 
     code = "missing_dependency"
 
 
+@public
 class InvalidInput(OpwireError):
     """An argument or an input value is out of range or of the wrong kind."""
 
     code = "invalid_input"
 
 
+@public
 class InvalidRope(OpwireError):
     """A model's rotary embedding has a base, size or scaling that makes no sense."""
 
     code = "invalid_rope"
 
 
+@public
 class UnknownValue(OpwireError):
     """A name refers to no input, weight or result."""
 
     code = "unknown_value"
 
 
+@public
 class ShapeMismatch(OpwireError):
     """Shapes are wrong for an op, or do not match one another."""
 
     code = "shape_mismatch"
 
 
+@public
 class DTypeMismatch(OpwireError):
     """An element type is wrong for an op."""
 
     code = "dtype_mismatch"
 
 
+@public
 class NotFinite(OpwireError):
     """A node gave NaN or infinity, in a run with `check_finite`."""
 
     code = "not_finite"
 
 
+@public
 class ResourceLimitExceeded(OpwireError):
     """A run needs more memory or more context than there is."""
 
     code = "resource_limit_exceeded"
 
 
+@public
 class ContractViolation(OpwireError):
     """A promise, or a rule of the interface, is broken or cannot be checked."""
 
     code = "contract_violation"
 
 
+@public
 class InvalidGraph(ContractViolation):
     """The nodes do not form a graph that can run, or an attribute makes no sense."""
 
     code = "invalid_graph"
 
 
+@public
 class BackendUnavailable(OpwireError):
     """The backend that was asked for does not exist here."""
 

@@ -5,6 +5,7 @@ import json
 import mmap
 import os
 import stat
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -33,7 +34,38 @@ def refuse_overwriting(output: Path, sources: Iterable[Path], what: str) -> None
                 raise FileError(f"{output}: is {what}", remediation="name another file")
 
 
-def map_file(path: Path) -> mmap.mmap:
+class MappedFile(mmap.mmap):
+    """A read-only map that notices when its file is written to."""
+
+    path: Path
+    stamp: tuple[int, ...]  # the file's identity, size and time when it was mapped
+    _descriptor: int  # follows the file through a rename
+
+    def __new__(cls, path: Path) -> "MappedFile":
+        with path.open("rb") as file:
+            stamp = _stamp(file.fileno())
+            self = super().__new__(cls, file.fileno(), 0, access=mmap.ACCESS_READ)
+            self.path, self.stamp, self._descriptor = path, stamp, os.dup(file.fileno())
+        weakref.finalize(self, os.close, self._descriptor).atexit = False
+        return self
+
+    def check_unchanged(self) -> None:
+        """Call before reading: a map shows new bytes, and a lost page raises SIGBUS."""
+        if (stamp := _stamp(self._descriptor)) != self.stamp:
+            size = stamp[0]
+            how = f"shrunk to {size} bytes" if size < len(self) else "been written to"
+            raise FileError(
+                f"{self.path}: the file has {how} since it was opened",
+                remediation="open it again, and replace a file in use by a rename",
+            )
+
+
+def _stamp(descriptor: int) -> tuple[int, ...]:
+    status = os.fstat(descriptor)
+    return status.st_size, status.st_mtime_ns, status.st_dev, status.st_ino
+
+
+def map_file(path: Path) -> MappedFile:
     """Map a regular file, read-only."""
     try:
         status = path.stat()
@@ -44,8 +76,7 @@ def map_file(path: Path) -> mmap.mmap:
             raise FileError(
                 f"{path}: the file is empty", remediation="download or write it again"
             )
-        with path.open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return MappedFile(path)
     except OSError as error:
         raise unreadable(path, error) from error
 

@@ -18,9 +18,11 @@ def is_node(value: object) -> bool:
 
 
 def children(value: Any) -> list[tuple[Key, Any]]:
-    """The fields of a node, or the items of a tuple."""
-    if type(value) is tuple:
+    """The fields of a node, the items of a list, or the values of a map."""
+    if type(value) in (tuple, list):
         return list(enumerate(value))
+    if isinstance(value, dict):
+        return list(value.items())
     names = getattr(type(value), "__match_args__", ())
     return [(name, getattr(value, name)) for name in names]
 
@@ -53,7 +55,8 @@ def rewrite(value: T, change: Callable[[Any], Any]) -> T:
     """Copy a tree, replacing each node by `change(node)` unless that is None.
 
     Children come first, so `change` sees them changed, and never sees its own result.
-    A part with no change in it is not copied.
+    A part with no change in it is not copied. A program's edited graph is checked as
+    by `with_graph`.
     """
     done: list[Any] = []
     pending: list[tuple[Any, list[tuple[Key, Any]] | None]] = [(value, None)]
@@ -67,16 +70,23 @@ def rewrite(value: T, change: Callable[[Any], Any]) -> T:
         first = len(done) - len(parts)
         pairs = list(zip(parts, done[first:], strict=True))
         if any(old is not new for (_, old), new in pairs):
-            fields = {str(key): new for (key, _), new in pairs}
-            part = tuple(done[first:]) if type(part) is tuple else type(part)(**fields)
+            part = _rebuilt(part, {key: new for (key, _), new in pairs})
         changed = change(part) if is_node(part) else None
         done[first:] = [part if changed is None else changed]
     result: T = done[0]
     return result
 
 
+def _rebuilt(part: Any, new: dict[Any, Any]) -> Any:
+    if hasattr(part, "__replace__"):
+        return part.__replace__(**new)
+    if is_node(part):
+        return type(part)(**new)
+    return type(part)(new if isinstance(part, dict) else new.values())
+
+
 def path_text(trail: Trail) -> str:
-    """Such as `funcs[0].name`, in the schema's names. A long one loses its middle."""
+    """A path as text, such as `funcs[0].name`. A long one loses its middle."""
     steps = []
     while trail:
         trail, key = trail

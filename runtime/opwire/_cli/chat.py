@@ -43,7 +43,7 @@ def chat(source: str, system: str | None, **options: Any) -> None:
     settings = Settings(**options)
     model = settings.load(source)
     opening = [] if system is None else [_message("system", system)]
-    model.tokenizer.encode_chat([*opening, _message("user", "")])  # fail before asking
+    settings.chat_ids(model, [*opening, _message("user", "")])  # fail before asking
     is_live = is_typed()
 
     turns: _Messages = []
@@ -57,7 +57,7 @@ def chat(source: str, system: str | None, **options: Any) -> None:
         elif line.strip():
             try:
                 asked = [*turns, _message("user", line)]
-                turns, ids = _trim_history(model, opening, asked, settings.max_tokens)
+                turns, ids = _trim_history(model, opening, asked, settings)
             except (InvalidInput, ResourceLimitExceeded) as error:
                 if not is_live:
                     raise
@@ -88,12 +88,17 @@ def _typed_lines() -> Iterator[str]:
 
 
 def _trim_history(
-    model: "Model", opening: _Messages, turns: _Messages, max_tokens: int
+    model: "Model", opening: _Messages, turns: _Messages, settings: Settings
 ) -> tuple[_Messages, list[int]]:
     """The latest turns that leave room for a reply, and their ids."""
-    limit = model.context - min(max_tokens, model.context // 4)
+    limit = model.context - min(settings.max_tokens, model.context // 4)
     for start in range(0, len(turns), 2):
-        ids = model.tokenizer.encode_chat(opening + turns[start:])
+        try:
+            ids = settings.chat_ids(model, opening + turns[start:])
+        except ResourceLimitExceeded:
+            if start + 2 >= len(turns):
+                raise
+            continue
         if len(ids) <= limit:
             break
     if len(ids) >= model.context:

@@ -1,6 +1,5 @@
 """`opwire convert`."""
 
-import warnings
 from pathlib import Path
 
 import click
@@ -8,7 +7,6 @@ from click.core import ParameterSource
 
 import opwire
 from _opwire_common.signals import tidy_if_terminated
-from _opwire_common.text import printable
 from opwire._base.files import as_path, refuse_overwriting
 from opwire._cli.options import PATH
 from opwire._cli.reporting import named_lengths
@@ -50,15 +48,12 @@ def convert(source: str, output: Path, tensor_type: str, dims: tuple[str, ...]) 
     opwire convert HuggingFaceTB/SmolLM2-135M-Instruct -o smol.gguf
     opwire convert model.onnx -o model.opw
     """
-    with warnings.catch_warnings(record=True) as caught:
-        if is_onnx(path := as_path(source)) and not path.is_dir():
-            _import(path, output, named_lengths(dims))
-        elif dims:
-            raise click.UsageError("--dim is for an ONNX file")
-        else:
-            opwire.convert(source, output, tensor_type)
-    for warning in caught:
-        click.echo(printable(f"opwire: warning: {warning.message}"), err=True)
+    if is_onnx(path := as_path(source)) and not path.is_dir():
+        _import(path, output, named_lengths(dims))
+    elif dims:
+        raise click.UsageError("--dim is for an ONNX file")
+    else:
+        opwire.convert(source, output, tensor_type)
     click.echo(f"wrote {output} ({output.stat().st_size / 1e6:,.1f} MB)", err=True)
 
 
@@ -66,6 +61,8 @@ def _import(source: Path, output: Path, dims: dict[str, int]) -> None:
     given = click.get_current_context().get_parameter_source("tensor_type")
     if given is ParameterSource.COMMANDLINE:
         raise click.UsageError("--type is for GGUF; a program keeps the file's types")
+    if output.suffix.lower() in (".onnx", ".gguf", ".model"):
+        raise click.UsageError(f"{output} would be a program, so end its name in .opw")
     if output.exists():
         parts = source, *data_files(source)
         refuse_overwriting(output, parts, "the model being converted, or a part of it")

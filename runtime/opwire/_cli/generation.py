@@ -1,5 +1,6 @@
 """How `opwire run` and `opwire chat` load a model and continue a text."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from opwire._cli.options import (
     threads_option,
 )
 from opwire._cli.own_ops import ops_option
+from opwire._cli.reporting import named
 from opwire._cli.terminal import note
 
 if TYPE_CHECKING:
@@ -88,6 +90,14 @@ _OPTIONS: list[Callable[[Any], Any]] = [
         help="The same text, sooner where it repeats the prompt.",
     ),
     click.option(
+        "--template-var",
+        "variables",
+        metavar="NAME=VALUE",
+        type=typed,
+        multiple=True,
+        help="For the chat template, as in enable_thinking=false. JSON, or else text.",
+    ),
+    click.option(
         "--context",
         type=POSITIVE,
         help="Most tokens in all.  [default: the model's, up to 8192]",
@@ -129,6 +139,7 @@ class Settings:
     stop_ids: tuple[int, ...]
     ignore_eos: bool
     speculate: bool
+    variables: tuple[str, ...]
     context: int | None
     cache_type: str
     max_memory: int | None
@@ -163,6 +174,13 @@ class Settings:
             note(f"--context is beyond the model's {own}, past which it is unreliable")
         return model
 
+    def chat_ids(self, model: "Model", messages: list[dict[str, str]]) -> list[int]:
+        given = named(self.variables, "--template-var")
+        variables = {name: _json_or_text(text) for name, text in given.items()}
+        return model.tokenizer._chat_ids(
+            messages, None, False, False, model.context, variables
+        )
+
     def continuation(self, model: "Model", ids: list[int]) -> Iterator[str]:
         """The text that follows `ids`, as it comes. A full context ends it."""
         stream = model.stream(
@@ -190,3 +208,10 @@ class Settings:
                 note(f"\nthe context of {model.context} tokens is full; see --context")
 
         return noting_the_end()
+
+
+def _json_or_text(text: str) -> object:
+    try:
+        return json.loads({"True": "true", "False": "false"}.get(text, text))
+    except (ValueError, RecursionError):
+        return text

@@ -82,9 +82,11 @@ def run(
     if chat or system is not None:
         opening = [] if system is None else [{"role": "system", "content": system}]
         asked = [*opening, {"role": "user", "content": prompt}]
-        ids = model.tokenizer.encode_chat(asked)
+        ids = settings.chat_ids(model, asked)
+    elif settings.variables:
+        raise click.UsageError("--template-var is for the chat template; add --chat")
     else:
-        ids = model.tokenizer.encode(prompt)
+        ids = model.tokenizer.encode(prompt, max_ids=model.context)
     if prompt and not ids:
         raise InvalidInput("the model's vocabulary can spell no part of the prompt")
     pieces = settings.continuation(model, ids)

@@ -18,14 +18,20 @@ _CONFIGS = "config.json", "generation_config.json"
 
 def add_special_tokens(
     writer: gguf.GGUFWriter, folder: Path, settings: Mapping[str, Any], texts: list[str]
-) -> None:
-    """`settings` is tokenizer_config.json, and `texts` the tokens by id."""
+) -> dict[str, str]:
+    """Store each role's token, and return its text by role.
+
+    `settings` is tokenizer_config.json, and `texts` the tokens by id.
+    """
+    roles = {}
     for role, key in _ROLES.items():
         with parsing(folder / "tokenizer_config.json"):
             named = settings.get(f"{role}_token")
             named = named["content"] if isinstance(named, dict) else named
         ids = [texts.index(named)] if named in texts else []
         ids = [*dict.fromkeys([*ids, *_ids(folder, f"{role}_token_id", len(texts))])]
+        if ids:
+            roles[role] = texts[ids[0]]
         # llama.cpp has no list of end tokens, but stops at each of these three.
         keys = ("eos", "eot", "eom") if role == "eos" else (key,)
         for name, token in zip(keys, ids, strict=False):
@@ -34,6 +40,7 @@ def add_special_tokens(
             writer.add_array("tokenizer.ggml.eos_token_ids", ids)
     if suppressed := [*_ids(folder, "suppress_tokens", len(texts))]:
         writer.add_array("tokenizer.ggml.suppress_tokens", suppressed)
+    return roles
 
 
 def _ids(folder: Path, key: str, size: int) -> Iterator[int]:
@@ -54,7 +61,7 @@ def _ids(folder: Path, key: str, size: int) -> Iterator[int]:
 def add_chat_templates(
     writer: gguf.GGUFWriter, folder: Path, settings: Mapping[str, Any]
 ) -> None:
-    """Files of their own take precedence over the config, as in transformers."""
+    """Store the templates. Separate files override the config, as in transformers."""
     paths = {p.stem: p for p in folder.glob("additional_chat_templates/*.jinja")}
     paths["default"] = folder / "chat_template.jinja"
     stated: Any = [

@@ -1,8 +1,10 @@
 """Recognise the steps that a `tokenizer.json` puts text through before it merges."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+from opwire._convert.reading import refusal
 from opwire._models.text.sentence_pieces import SPACE
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -77,14 +79,26 @@ def _describe(step: dict[str, Any] | None) -> Iterator[str]:
             yield step["type"]
 
 
-def adds_bos(tokenizer: Mapping[str, Any]) -> bool | None:
-    """Whether the post-processor puts a token first. None where there is none."""
+def framing_tokens(
+    path: Path, tokenizer: Mapping[str, Any]
+) -> tuple[str | None, str | None] | None:
+    """The tokens that the post-processor, if any, puts before and after a text."""
     if not (processor := tokenizer.get("post_processor")):
         return None
-    return any(
-        step["type"] == "RobertaProcessing"
-        or (
-            step["type"] == "TemplateProcessing" and "SpecialToken" in step["single"][0]
-        )
-        for step in processor.get("processors", [processor])
-    )
+    pieces: list[str | None] = [None]  # None stands for the text
+    for step in processor.get("processors", [processor]):
+        if step["type"] in ("RobertaProcessing", "BertProcessing"):
+            pieces = [step["cls"][0], *pieces, step["sep"][0]]
+        elif step["type"] == "TemplateProcessing":
+            pieces = [
+                piece
+                for item in step["single"]
+                for piece in (
+                    pieces if "Sequence" in item else [item["SpecialToken"]["id"]]
+                )
+            ]
+    at = pieces.index(None)
+    before, after = pieces[:at] or [None], pieces[at + 1 :] or [None]
+    if len(before) > 1 or len(after) > 1:
+        raise refusal(path, "a tokenizer that adds several tokens at one end of a text")
+    return before[0], after[0]

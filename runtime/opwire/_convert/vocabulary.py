@@ -1,7 +1,6 @@
 """Convert a Hugging Face tokenizer to GGUF's `tokenizer.` keys."""
 
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from opwire._convert.special_tokens import add_chat_templates, add_special_token
 from opwire._convert.tokenizer_steps import (
     SPACE_RULES,
     SPLITTER_NAMES,
-    adds_bos,
+    framing_tokens,
     steps_of,
 )
 from opwire._models.text.sentence_pieces import BYTE_TOKENS, SPACE
@@ -41,7 +40,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     settings = read_json(folder / "tokenizer_config.json", optional=True)
     described = read_json(path := folder / "tokenizer.json", optional=True)
     with parsing(path):
-        splitter, has_bos = None, adds_bos(described)
+        splitter, framing = None, framing_tokens(path, described)
         if (folder / "tokenizer.model").exists():
             tokens = _from_sentencepiece(writer, folder, settings, described)
         elif described:
@@ -65,14 +64,20 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     writer.add_token_types([int(token.type) for token in padded])
     if not splitter:
         writer.add_token_scores([token.score for token in padded])
-    if has_bos is None:
-        has_bos = SPLITTERS[splitter].adds_bos if splitter else None
-    stated = unquoted(settings.get("add_bos_token"))
-    if (has_bos := stated if isinstance(stated, bool) else has_bos) is not None:
-        writer.add_add_bos_token(has_bos)
-    if isinstance(has_eos := unquoted(settings.get("add_eos_token")), bool):
-        writer.add_add_eos_token(has_eos)
-    add_special_tokens(writer, folder, settings, texts)
+    roles = add_special_tokens(writer, folder, settings, texts)
+    usual = {"bos": SPLITTERS[splitter].adds_bos} if splitter else {}
+    for role, token in zip(("bos", "eos"), framing or (None, None), strict=True):
+        stated = unquoted(settings.get(key := f"add_{role}_token"))
+        if not isinstance(stated, bool):
+            stated = usual.get(role) if framing is None else token is not None
+            if token is not None and token != roles.get(role):
+                raise refusal(
+                    path, f"a tokenizer that adds {token!r}, not its {role}_token"
+                )
+            if role == "eos" and not stated:
+                continue
+        if stated is not None:
+            writer.add_bool(f"tokenizer.ggml.{key}", stated)
     add_chat_templates(writer, folder, settings)
 
 
@@ -98,7 +103,7 @@ def _padded(folder: Path, tokens: dict[int, Token], size: int) -> list[Token]:
 def _from_sentencepiece(
     writer: gguf.GGUFWriter, folder: Path, settings: _Json, described: _Json
 ) -> dict[int, Token]:
-    """Its pieces. Where there is a `tokenizer.json` too, that says where spaces go."""
+    """Read `tokenizer.model`. A `tokenizer.json` beside it says where spaces go."""
     pieces, adds_space = read_sentencepiece(folder / "tokenizer.model")
     tokens = dict(enumerate(pieces))
     with parsing(path := folder / "added_tokens.json"):
@@ -148,18 +153,21 @@ def _add_matching(
     added: dict[int, _Json],
     size: int,
 ) -> None:
-    """How added tokens are found in a text."""
+    """Store how added tokens are found in a text, or refuse."""
     added = {i: entry for i, entry in added.items() if i in range(size)}
     for side in "lstrip", "rstrip":
         if ids := [i for i, entry in added.items() if entry.get(side)]:
             writer.add_array(f"{OWN_KEYS}{side}_tokens", ids)
-    for flag in ("single_word", *["normalized"] * bool(described.get("normalizer"))):
-        if texts := [entry["content"] for entry in added.values() if entry.get(flag)]:
-            warnings.warn(
-                f"{path.parent}: GGUF cannot say that {listing(texts)} have {flag} = "
-                "true, so text that holds them may get other ids than in `tokenizers`",
-                stacklevel=4,
-            )
+    if texts := [e["content"] for e in added.values() if e.get("single_word")]:
+        raise refusal(
+            path, f"the tokens {listing(texts)}, which have single_word = true"
+        )
+    steps = steps_of({"normalizer": described.get("normalizer")})
+    if steps and (ids := [i for i, e in added.items() if e.get("normalized")]):
+        if unknown := sorted({*steps} - {"prefix", "spaces"}):
+            raise refusal(path, f"added tokens that pass through {listing(unknown)}")
+        if "prefix" in steps:
+            writer.add_array(f"{OWN_KEYS}normalized_tokens", ids)
 
 
 def _scored(vocab: dict[str, int], merges: list[str]) -> dict[int, Token]:

@@ -45,7 +45,11 @@ def convert(
             f"tensor type {type!r} is not one of {', '.join(_FILE_TYPES)}",
             remediation="for others, run llama.cpp's llama-quantize on an f16 file",
         )
-    output = as_path(output)
+    if (output := as_path(output)).suffix.lower() in (".onnx", ".opw", ".model"):
+        raise InvalidInput(
+            f"{output}: would be a GGUF file under another format's name",
+            remediation="end the name in .gguf",
+        )
     with (
         replacing(output) as scratch,
         closing(gguf.GGUFWriter(scratch, "llama")) as writer,

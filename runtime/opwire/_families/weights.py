@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from opwire._families.binder import bind_weights
 from opwire._families.config import Config, read_config
-from opwire._families.constants import PAIRED, derive_constants
+from opwire._families.constants import PAIRED, ROPE_DIVISORS, derive_constants
 from opwire._families.dot_model_config import decoder_keys, tensors_with_head
 from opwire._formats.dot_model import DotModel
 from opwire._formats.metadata import Contents
 from opwire._formats.model_file import ModelFile
 from opwire._formats.names import EMBEDDING, HEAD, gguf_name
 from opwire._formats.sizes import stack_of
-from opwire._tensors.tensor import Tensor, from_array
+from opwire._tensors.tensor import ShortFactors, Tensor, from_array, stored_rows
 
 WeightsFor = Callable[[int], Mapping[str, Tensor]]
 
@@ -54,6 +54,15 @@ def read_weights(file: ModelFile) -> Weights:
 
     short = with_constants(long=False)
     long = with_constants(long=True) if config.rope.long else short
+    if config.rope.long:
+        old = short[ROPE_DIVISORS]
+        short[ROPE_DIVISORS] = ShortFactors(
+            old.name,
+            old.shape,
+            old.type,
+            stored_rows(old),
+            positions=config.rope.trained,
+        )
     return Weights(keys, config, short, long, stored_name)
 
 

@@ -1,7 +1,6 @@
 """glia's `.model` file: TOML front matter, named sections of text, then the weights."""
 
 import math
-import mmap
 import os
 import re
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opwire._base.errors import DOWNLOAD_AGAIN, FileError, Unsupported
-from opwire._base.files import as_path, map_file
+from opwire._base.files import MappedFile, as_path, map_file
 from opwire._base.limits import TENSOR_RANK
 from opwire._base.text import unquoted
 from opwire._formats.dot_model_text import (
@@ -68,7 +67,7 @@ class _Entry(NamedTuple):
 
 
 def _place_tensors(
-    path: Path, data: mmap.mmap, start: int, table: dict[str, Any]
+    path: Path, data: MappedFile, start: int, table: dict[str, Any]
 ) -> dict[str, Tensor]:
     entries = [_entry(path, name, fields) for name, fields in table.items()]
     end, previous, room = 0, "", len(data) - start
@@ -114,7 +113,7 @@ def _entry(path: Path, name: str, fields: object) -> _Entry:
     )
 
 
-def _tensor(entry: _Entry, data: mmap.mmap, start: int) -> Tensor:
+def _tensor(entry: _Entry, data: MappedFile, start: int) -> Tensor:
     encoding = ENCODINGS[entry.encoding]
     if math.prod(entry.shape[-1:]) % encoding.block_values == 0:
         return from_map(entry.name, entry.shape, entry.encoding, data, start)

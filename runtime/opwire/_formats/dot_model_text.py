@@ -18,7 +18,7 @@ from opwire._base.limits import (
     PARSED_BYTES,
     check_size,
 )
-from opwire._base.text import unquoted
+from opwire._base.text import not_text, unquoted
 
 _VERSION = 2
 _FRONT = "front matter"
@@ -28,6 +28,7 @@ _FRONT_MATTER = re.compile(
 )
 _FRONT_MATTER_WITHIN = 1 << 16  # bytes, which leaves room for a licence in comments
 _MARKER = re.compile(rb"(?m)^~~~([\w.-]+)[ \t]*\r?\n")
+_WEIGHTS_MARKER = re.compile(r"\n~~~weights[ \t]*\r?\n\Z")
 
 # tomllib takes time and memory by the square of a key's parts.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -49,23 +50,20 @@ class Layout(NamedTuple):
 
 
 def is_dot_model(data: mmap.mmap) -> bool:
-    start = data[:_FRONT_MATTER_WITHIN]
-    text = start.decode(json.detect_encoding(start), "replace").partition("\0")[0]
+    text = _decoded(data[:_FRONT_MATTER_WITHIN]).partition("\0")[0]
     return _FRONT_MATTER.search(text) is not None
+
+
+def _decoded(data: bytes, errors: str = "replace") -> str:
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def read_layout(path: Path, data: mmap.mmap) -> Layout:
     """Find the sections, and check them against the front matter."""
     if not is_dot_model(data):
         raise FileError(f"{path}: does not start with a .model file's table [cyb]")
-    text, weights_start = _before_weights(path, data)
-    if not (first := _MARKER.search(text)):
-        raise FileError(
-            f"{path}: no line ~~~NAME opens a section",
-            remediation="check that the file is whole, with lines ending in LF or CRLF",
-        )
-    front = Span(0, 0, first.start())
-    declared = declared_sections(path, section_text(path, text, _FRONT, front))
+    declared = declared_sections(path, _front_matter(path, data))
+    text, weights_start = _before_weights(path, data, declared["weights"].get("size"))
 
     markers: dict[str, re.Match[bytes]] = {}
     for marker in _MARKER.finditer(text):
@@ -74,16 +72,6 @@ def read_layout(path: Path, data: mmap.mmap) -> Layout:
             raise FileError(f"{path}: section {name!r} is repeated")
         if name in declared or name in _STANDARD:  # others are code fences in the card
             markers[name] = marker
-    if "weights" not in markers:
-        raise FileError(f"{path}: has no weights", remediation=DOWNLOAD_AGAIN)
-    size, found = unquoted(declared["weights"].get("size")), len(data) - weights_start
-    if size != found:
-        raise FileError(
-            f"{path}: has {found} bytes of weights, but declares a size of {size!r}",
-            expected=size,
-            actual=found,
-            remediation="it is cut short or was saved as text, so get it again",
-        )
     ends = [*(marker.start() for marker in markers.values()), len(text)][1:]
     spans = {
         name: Span(*marker.span(), end)
@@ -92,40 +80,39 @@ def read_layout(path: Path, data: mmap.mmap) -> Layout:
     return Layout(text, spans, weights_start)
 
 
-def _before_weights(path: Path, data: mmap.mmap) -> tuple[bytes, int]:
-    """The text as UTF-8, and where it ends in the file."""
-    # The line is searched for as bytes, which must be encoded without a mark.
-    encoding = json.detect_encoding(data[:4]).removesuffix("-sig")
-    if encoding in ("utf-16", "utf-32"):
-        encoding += "-le" if data[:2] == b"\xff\xfe" else "-be"
-    name, space, tab, cr, lf = (
-        re.escape(part.encode(encoding)) for part in ("\n~~~weights", *" \t\r\n")
-    )
-    last_line = re.compile(b"%b(?:%b|%b)*+(?:%b)?%b" % (name, space, tab, cr, lf))
-    found = last_line.search(data, 0, PARSED_BYTES)
-    end = found.end() if found else len(data)
-    check_size(end, PARSED_BYTES, f"{path}: the text before a line ~~~weights")
-    if encoding == "utf-8":
-        return data[:end], end
-    try:
-        return data[:end].decode(encoding).encode(), end
-    except UnicodeDecodeError as error:
+def _front_matter(path: Path, data: mmap.mmap) -> str:
+    start = _decoded(data[: CONFIG_BYTES + _FRONT_MATTER_WITHIN]).encode()
+    if not (first := _MARKER.search(start)):
+        check_size(len(start), CONFIG_BYTES, f"{path}: the {_FRONT}")
         raise FileError(
-            f"{path}: at byte {error.start}: the text is not {encoding.upper()}",
-            remediation=DOWNLOAD_AGAIN,
-        ) from None
+            f"{path}: no line ~~~NAME opens a section",
+            remediation="check that the file is whole, with lines ending in LF or CRLF",
+        )
+    return section_text(path, start, _FRONT, Span(0, 0, first.start()))
+
+
+def _before_weights(path: Path, data: mmap.mmap, size: object) -> tuple[bytes, int]:
+    """The text as UTF-8, and where it ends: before weights of the declared `size`."""
+    size = unquoted(size)
+    end = max(0, len(data) - size) if type(size) is int and size >= 0 else 0
+    check_size(end, PARSED_BYTES, f"{path}: the text before a line ~~~weights")
+    if _WEIGHTS_MARKER.search(_decoded(data[:end])[-_FRONT_MATTER_WITHIN:]):
+        try:
+            return _decoded(data[:end], "strict").encode(), end
+        except UnicodeDecodeError as error:
+            raise not_text(f"{path}: the text", error, FileError) from None
+    raise FileError(
+        f"{path}: declares weights of {size!r} bytes, but does not end with a line "
+        "~~~weights and that many",
+        expected=size,
+        remediation="it is cut short or was saved as text, so get it again",
+    )
 
 
 def section_text(path: Path, text: bytes, name: str, span: Span) -> str:
     if name in (_FRONT, "config"):
         check_size(span.end - span.start, CONFIG_BYTES, f"{path}: the {name}")
-    try:
-        return decode_text(text[span.start : span.end])
-    except UnicodeDecodeError as error:
-        raise FileError(
-            f"{path}: {name} at byte {span.start + error.start}: the text is not UTF-8",
-            remediation=DOWNLOAD_AGAIN,
-        ) from None
+    return decode_text(text[span.start : span.end])
 
 
 def parse_toml(path: Path, section: str, text: str) -> dict[str, Any]:

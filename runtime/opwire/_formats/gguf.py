@@ -1,7 +1,6 @@
 """Open a GGUF model: map its file or shards, and check where each tensor lies."""
 
 import math
-import mmap
 import os
 import re
 from dataclasses import dataclass
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import Unpack
 
 from opwire._base.errors import DOWNLOAD_AGAIN, FileError, Unsupported
-from opwire._base.files import as_path, map_file
+from opwire._base.files import MappedFile, as_path, map_file
 from opwire._base.limits import GGUF_SHARDS
 from opwire._formats.block import Block, Overrides, read_block
 from opwire._formats.gguf_header import MAGIC, Header, read_header
-from opwire._formats.gguf_lookalikes import not_gguf
+from opwire._formats.lookalikes import not_gguf
 from opwire._formats.metadata import Contents, Metadata, read_only
 from opwire._tensors.gguf_types import TYPE_BY_NAME
 from opwire._tensors.tensor import Tensor, from_map, stored_shape
@@ -71,7 +70,7 @@ def _open_one(path: Path) -> GGUFFile:
     return GGUFFile(path, metadata, read_only(path, "tensor", tensors))
 
 
-def _place_tensors(path: Path, data: mmap.mmap, header: Header) -> dict[str, Tensor]:
+def _place_tensors(path: Path, data: MappedFile, header: Header) -> dict[str, Tensor]:
     def damaged(problem: str) -> FileError:
         return FileError(f"{path}: {problem}", remediation=DOWNLOAD_AGAIN)
 

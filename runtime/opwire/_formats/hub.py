@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from opwire._base.errors import FileError, HubUnreachable, OpwireError
 from opwire._base.extras import extra
@@ -75,7 +76,8 @@ def _explain(repo: str, error: BaseException) -> OpwireError:
 
     if isinstance(error, errors.LocalEntryNotFoundError):  # the cache was a last resort
         error = error.__cause__ or error
-    status = getattr(getattr(error, "response", None), "status_code", None)
+    response: Any = getattr(error, "response", None)
+    status = getattr(response, "status_code", None)
     match error:
         case errors.GatedRepoError():
             return FileError(
@@ -91,6 +93,13 @@ def _explain(repo: str, error: BaseException) -> OpwireError:
             return FileError(
                 f"{repo}: no such path, and no such model on the hub",
                 remediation="check the name; for a private model, run `hf auth login`",
+            )
+        case _ if status in range(400, 500) and status != 408:  # which is a timeout
+            said = response.headers.get("X-Error-Message", "no reason given")
+            advice = "check that the token of `hf auth login` may read this model"
+            return FileError(
+                f"{repo}: the hub refuses the request (HTTP {status}: {said!r:.300})",
+                remediation="wait, and try again" if status == 429 else advice,
             )
         case OSError(errno=int(), strerror=reason) if not isinstance(
             error, ConnectionError | TimeoutError

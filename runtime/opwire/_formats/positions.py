@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from opwire._base.errors import InvalidRope, UnknownValue
+from opwire._base.errors import InvalidRope, UnknownValue, Unsupported
 from opwire._formats.families import Family
 from opwire._formats.metadata import Metadata, Refusals
 from opwire._formats.sizes import Sizes, check_shape
@@ -154,11 +154,32 @@ def _yarn(keys: Metadata, rope: Rope, factor: float) -> Rope:
         first, last = math.floor(first), math.ceil(last)
     first, last = max(first, 0), min(last, rope.dims - 1)
     scaled = ((np.arange(rope.dims // 2) - first) / (last - first or 1e-3)).clip(0, 1)
-    usual = 1 + 0.1 * math.log(max(factor, 1))
-    gain = rope.gain * _positive(keys, "rope.scaling.yarn_attn_factor", usual)
+    gain = rope.gain * _yarn_gain(keys, usual=1 + 0.1 * math.log(max(factor, 1)))
     if not _LEAST <= gain <= _MOST:
         raise keys.error("rope.scaling.attn_factor", f"makes a gain of {gain}")
     return replace(rope, divisors=1 / (1 - scaled + scaled / factor), gain=gain)
+
+
+def _yarn_gain(keys: Metadata, usual: float) -> float:
+    """YaRN's gain on q and k, from a key that has two meanings.
+
+    llama.cpp's converter stores there a config's `attention_factor`, which is the whole
+    gain, or else its `attn_factor`, a multiplier that transformers and llama.cpp both
+    ignore. Configs of the first kind have `truncate`, which our converter always
+    stores. Without it, a value up to 1 can only be the multiplier.
+    """
+    stored = _positive(keys, key := "rope.scaling.yarn_attn_factor", usual)
+    if "rope.scaling.yarn_truncate" in keys:
+        return stored
+    if stored <= 1 or math.isclose(stored, usual, rel_tol=1e-6):
+        return usual
+    raise Unsupported(
+        f"{keys.file.path}: key {keys.prefix + key!r} is {stored:g}, which may be "
+        f"YaRN's whole gain or a multiplier of the usual {usual:g}",
+        actual=stored,
+        remediation='if the config has `attention_factor`, add `"truncate": true` '
+        "beside it and convert the model again",
+    )
 
 
 def _divided(keys: Metadata, rope: Rope, name: str) -> Rope:

@@ -2,8 +2,9 @@
 
 import opwire_graph as ir
 from opwire._inspect.subject import Subject
-from opwire._program.program import constant_specs, tensor_sha256
+from opwire._program.program import constant_specs
 from opwire._tensors.spec import shape_text
+from opwire._tensors.tensor import tensor_sha256
 
 OWN_OPS = "own_ops"
 UNKNOWN = "unknown"  # the spec of what follows from an op without its rule

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import opwire_graph as ir
 from opwire._inspect.description import OWN_OPS, UNKNOWN, describe
+from opwire._inspect.model_difference import compare_models
 from opwire._inspect.subject import Subject
 from opwire._inspect.text import node_text
 
@@ -19,7 +20,7 @@ class Change(NamedTuple):
 
 
 def compare(old: Subject, new: Subject) -> list[Change]:
-    """Files of different kinds have only their nodes and own ops in common."""
+    """List the changes. Files of different kinds share only nodes and own ops."""
     changes = list(_compare_nodes(old.graph, new.graph))
     before, after = describe(old), describe(new)
     for part in before | after if old.kind == new.kind != "graph" else [OWN_OPS]:
@@ -29,6 +30,10 @@ def compare(old: Subject, new: Subject) -> list[Change]:
             is_unknown = part == "outputs" and UNKNOWN in texts and None not in texts
             if texts[0] != texts[1] and not is_unknown:
                 changes.append(change_of(part, name, *texts))
+    if old.parts and new.parts:
+        listed = {(change.part, change.name) for change in changes}
+        others = compare_models(old.parts, new.parts)
+        changes += [change_of(*each) for each in others if each[:2] not in listed]
     return changes
 
 

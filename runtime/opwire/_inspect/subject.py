@@ -13,7 +13,7 @@ from opwire._base.files import map_file
 from opwire._formats.hub import locate
 from opwire._formats.model_file import ModelFile, is_model, open_model_file
 from opwire._models.graphs import chosen_graph, read_graph
-from opwire._models.parts import assemble
+from opwire._models.parts import Parts, assemble
 from opwire._onnx import from_onnx, is_onnx
 from opwire._plan.contract import Contract
 from opwire._plan.packages import portable_graph
@@ -33,6 +33,7 @@ class Subject:
     weights: Mapping[str, Tensor] = field(default_factory=dict)  # a model's
     context: int = DEFAULT_CONTEXT
     about: Mapping[str, str] = field(default_factory=dict)  # a model's file
+    parts: Parts | None = None  # a model's
 
     def contract_within(self, limit: int | None) -> Contract:
         """Its own contract, with `limit`, if there is one, as the memory limit."""
@@ -64,7 +65,8 @@ def open_subject(
         parts = assemble(file, chosen_graph(file, graph))
         context = min(parts.context, DEFAULT_CONTEXT)
         about = _about(file, parts.context)
-        return Subject("model", parts.graph, None, parts.weights_for(1), context, about)
+        weights = parts.weights_for(1)
+        return Subject("model", parts.graph, None, weights, context, about, parts)
     return Subject("graph", read_graph(path))
 
 

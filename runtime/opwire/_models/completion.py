@@ -1,22 +1,24 @@
 """A reply as text: its pieces as they come, and all that is known once it ends."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import update_wrapper
 from typing import Any, Literal, ParamSpec
 
 from opwire._base.errors import InvalidInput
+from opwire._base.pickles import public
+from opwire._models.generation import Tokens
 from opwire._models.sampling import log_probability
 from opwire._models.text.stops import until
 from opwire._models.text.tokenizer import Tokenizer
-from opwire._tensors.spec import Array
 
 _P = ParamSpec("_P")
 
 
+@public
 @dataclass(frozen=True, slots=True)
 class Completion:
-    """`ids` has no end token, but has the tokens that spelled a stop string."""
+    """A whole reply. `ids` has the tokens of a stop string, but no end token."""
 
     text: str
     ids: list[int]
@@ -25,12 +27,13 @@ class Completion:
     prompt_tokens: int
 
 
+@public
 class Stream(Iterator[str]):
     """The pieces of a reply's text. `Model.stream` makes one."""
 
     def __init__(
         self,
-        tokens: Iterable[tuple[int, Array]],
+        tokens: Tokens,
         tokenizer: Tokenizer,
         stops: Collection[str],
         most: int,
@@ -65,13 +68,13 @@ def at_once(stream: Callable[_P, Stream]) -> Callable[_P, Completion]:
 
 
 def _reply(
-    tokens: Iterable[tuple[int, Array]],
+    tokens: Tokens,
     tokenizer: Tokenizer,
     stops: Collection[str],
     most: int,
     prompt_tokens: int,
 ) -> Iterator[str | Completion]:
-    """Each piece, and last the whole."""
+    """Yield each piece of text, and then the Completion."""
     ids: list[int] = []
     logprobs: list[float] = []
     is_cut_short = False
@@ -88,6 +91,7 @@ def _reply(
     for piece in until(tokenizer.stream(recorded()), stops):
         pieces.append(piece)
         yield piece
+    tokens.close()  # returns its caches, also after a stop string
     text = "".join(pieces)
     yield Completion(
         text, ids, logprobs, "length" if is_cut_short else "stop", prompt_tokens

@@ -12,6 +12,7 @@ from opwire._base.errors import FileError, InvalidGraph, Unsupported, listing
 from opwire._base.files import as_path, map_file, refuse_overwriting
 from opwire._base.limits import PARSED_BYTES, check_size
 from opwire._formats.hub import locate
+from opwire._formats.lookalikes import refuse_lookalike
 from opwire._formats.model_file import (
     ModelFile,
     embedded_graph,
@@ -85,8 +86,12 @@ def read_graph(source: ir.Graph | Location) -> ir.Graph:
     data = map_file(as_path(source))
     if is_model(data):
         return extract_graph(source)
-    check_size(len(data), PARSED_BYTES, f"{source}: the graph")
-    return _decode(str(source), _text_or_bytes(data[:]))
+    try:
+        check_size(len(data), PARSED_BYTES, f"{source}: the graph")
+        return _decode(str(source), _text_or_bytes(data[:]))
+    except FileError:
+        refuse_lookalike(as_path(source), data, "a graph")
+        raise
 
 
 def _text_or_bytes(data: bytes) -> str | bytes:
@@ -110,7 +115,7 @@ def _decode(where: str, data: str | bytes) -> ir.Graph:
 
 
 def _deserialize(where: str, data: bytes) -> ir.Graph:
-    """With our schema, or with a copy of it whose ops are registered."""
+    """Decode with our schema, or with a copy of it whose ops are registered."""
     readings = {}
     for package in graph_packages()[1:]:
         with suppress(package.DecodeError, InvalidGraph, Unsupported):

@@ -1,6 +1,5 @@
 """A decoder graph as a language model: ids or text in, logits, ids or text out."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -13,6 +12,7 @@ import opwire_graph as ir
 from opwire._base.arguments import whole_number
 from opwire._base.errors import InvalidInput, ResourceLimitExceeded
 from opwire._base.forks import cached_property
+from opwire._base.pickles import public
 from opwire._formats.metadata import Metadata
 from opwire._models.completion import Stream, at_once, checked_stops
 from opwire._models.generation import decode
@@ -23,9 +23,9 @@ from opwire._models.penalties import (
     penalizing,
     suppressing,
 )
-from opwire._models.reopening import fingerprint, reopen
+from opwire._models.reopening import Stamps, fingerprint, reopen, stamps_of
 from opwire._models.runner import Runner
-from opwire._models.sampling import filters_in_use, make_sampler
+from opwire._models.sampling import make_sampler
 from opwire._models.state import State
 from opwire._models.text.tokenizer import Tokenizer, end_ids, load_tokenizer
 from opwire._models.text.vocabulary import KEYS
@@ -38,6 +38,7 @@ from opwire._tensors.spec import Array
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | Sequence[int] | Array
 
 
+@public
 class Model:
     """A language model. `load_model` makes one."""
 
@@ -124,7 +125,7 @@ class Model:
         self,
         ids: Sequence[int] | Array,
         max_tokens: int | None = 32,
-        temperature: float = 0.0,
+        temperature: float | None = None,
         ignore_eos: bool = False,
         *,
         top_k: int = 0,
@@ -139,7 +140,8 @@ class Model:
 
         The token that stops it is not yielded. With `reuse_cache`, whatever start `ids`
         shares with the text that ran last is not computed again. `speculate` gives the
-        same tokens, and sooner where they repeat the text so far.
+        same tokens, and sooner where they repeat the text so far. The temperature
+        defaults to 1 with a filter, and otherwise to 0.
         """
         text = self._prompt(ids)
         count = self.context - len(text) if max_tokens is None else max_tokens
@@ -153,12 +155,6 @@ class Model:
             reuse_cache,
             speculate,
         )
-        if temperature == 0 and (unused := filters_in_use(top_k, top_p, min_p)):
-            warnings.warn(
-                f"{' and '.join(unused)}: unused at temperature 0, which always takes "
-                "the likeliest token; give a temperature to sample",
-                stacklevel=2,
-            )
         return (token for token, _ in tokens)
 
     def stream(
@@ -179,6 +175,7 @@ class Model:
         stop: str | Sequence[str] | None = None,
         stop_ids: Iterable[int] = (),
         tools: Sequence[Mapping[str, Any]] | None = None,
+        template_variables: Mapping[str, Any] | None = None,
         special: bool | None = None,
         reuse_cache: bool = False,
         speculate: bool = False,
@@ -188,12 +185,10 @@ class Model:
         A last message from the assistant is continued. A full context ends the reply.
         The temperature defaults to 1 with a filter, and otherwise to 0.
         """
-        text = self._prompt(self._encoded(prompt, tools, special))
+        text = self._prompt(self._encoded(prompt, tools, template_variables, special))
         count = self.context - len(text)
         if max_tokens is not None:
             count = min(count, whole_number("max_tokens", max_tokens, least=0))
-        if temperature is None:
-            temperature = float(bool(filters_in_use(top_k, top_p, min_p)))
         penalties = repetition_penalty, presence_penalty, frequency_penalty
         tokens = decode(
             self._runner,
@@ -220,25 +215,49 @@ class Model:
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle names the file, so that processes share its pages."""
         check_picklable(self._runner.executor.wiring)
-        reopen(self._path, mark := fingerprint(self._parts.file))  # fail early
-        return _unpickle, (self._path, mark, self.graph, self._settings)
+        stamps = stamps_of(self._parts.file)
+        reopen(self._path, self._digest, stamps)  # fail early
+        state = self._path, self._digest, self.graph, self._settings, stamps
+        return self._reopened, state
 
-    def _encoded(self, prompt: Any, tools: Any, special: bool | None) -> Any:
+    @classmethod
+    def _reopened(
+        cls,
+        path: Path,
+        digest: str,
+        graph: ir.Graph,
+        settings: tuple[Any, ...],
+        stamps: Stamps | None = None,
+    ) -> "Model":
+        model = cls(assemble(reopen(path, digest, stamps), graph), *settings)
+        if stamps is not None:
+            vars(model)["_digest"] = digest
+        return model
+
+    @cached_property
+    def _digest(self) -> str:
+        return fingerprint(self._parts.file)
+
+    def _encoded(
+        self, prompt: Any, tools: Any, variables: Any, special: bool | None
+    ) -> Any:
         if isinstance(prompt, Mapping):
             raise InvalidInput("the prompt is one message, expected a list of them")
         is_chat = isinstance(prompt, list | tuple) and any(
             isinstance(item, Mapping) for item in prompt
         )
-        if not is_chat and tools:
-            raise InvalidInput("tools go with messages, and this prompt has none")
+        if not is_chat and (tools or variables):
+            what = "tools" if tools else "template_variables"
+            raise InvalidInput(f"{what} go with messages, and this prompt has none")
         if isinstance(prompt, str):
-            return self.tokenizer.encode(prompt, special=special is None or special)
+            special = special is None or special
+            return self.tokenizer.encode(prompt, special=special, max_ids=self.context)
         if not is_chat:
             return prompt
         last = prompt[-1] if isinstance(prompt[-1], Mapping) else {}
         is_open = last.get("role") == "assistant" and not last.get("tool_calls")
-        return self.tokenizer.encode_chat(
-            prompt, tools=tools, continue_final_message=is_open, special=bool(special)
+        return self.tokenizer._chat_ids(
+            prompt, tools, is_open, bool(special), self.context, variables or {}
         )
 
     def _stops(self, stop_ids: Iterable[int], ignore_eos: bool) -> set[int]:
@@ -285,5 +304,4 @@ class Model:
         return tokens
 
 
-def _unpickle(path: Path, mark: str, graph: ir.Graph, settings: Any) -> Model:
-    return Model(assemble(reopen(path, mark), graph), *settings)
+_unpickle = Model._reopened  # the name that stored pickles use

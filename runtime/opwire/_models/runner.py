@@ -1,36 +1,43 @@
 """Feed text to a decoder graph in batches, knowing what its caches already hold."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from opwire._base.errors import ResourceLimitExceeded, ShapeMismatch
-from opwire._base.forks import Guard
+from opwire._base.forks import Guard, cached_property
 from opwire._families.weights import WeightsFor
 from opwire._models.decoder import LOGITS
 from opwire._plan.caches import TOKEN_IDS
-from opwire._plan.plan import Plan
+from opwire._plan.plan import Plan, Usage
 from opwire._run.executor import Executor
 from opwire._run.memory import Caches
 from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.tensor import Tensor
 
 _BATCH = 256  # tokens of a prompt in one run, which bounds the arena
+_PLANS_BOUND = 3  # to a stream's caches: a batch, the rest of its prompt, and a token
 
 
 @dataclass(slots=True, eq=False)
 class Cached:
-    """Caches, and what they hold."""
+    """One sequence's caches, and the ids whose rows they hold."""
 
     caches: Caches = field(default_factory=Caches)
     ids: list[int] = field(default_factory=list)
     weights: object = None  # that made the rows
     serving: list[int] | None = None  # the text that ran last
 
+    def fork(self) -> "Cached":
+        caches = copy.deepcopy(self.caches)
+        return Cached(caches, self.ids[: caches.rows], self.weights)
+
 
 class Runner:
-    """Takes checked ids. Calls may come from any thread, and switch between texts.
+    """Runs a decoder on checked ids. Calls may come from any thread, for any text.
 
     A text is a list that its owner only appends to, and is known by its identity.
     """
@@ -44,7 +51,9 @@ class Runner:
         self._weights = weights_for(1)
         self.executor = make_executor(self._weights)
         self.guard = Guard()
-        self._shared = Cached()  # by the calls that bring no caches of their own
+        self._latest = Cached()  # of the call that ended last, for `reuse_cache`
+        self._lent: list[Cached] = []  # to each call that is under way
+        self._other: Executor | None = None  # for LongRoPE's other factors
         self._taken: dict[object, bool] = {}
         self._native: dict[int, bool] = {}
         self.vocab = self._checked_size(1, (LOGITS,))
@@ -52,23 +61,37 @@ class Runner:
     def plan(self, tokens: int, outputs: tuple[str, ...] = (LOGITS,)) -> Plan:
         return self.executor.plan(self._inputs(tokens), outputs)
 
+    @contextmanager
+    def lend(self, reuse_cache: bool = False) -> Iterator[Cached]:
+        """Caches for one call: its own, unless the memory limit has no room."""
+        with self.guard.lock:
+            cached = self._latest
+            if cached in self._lent and self._has_room(len({*self._lent})):
+                cached = cached.fork() if reuse_cache else Cached()
+            self._lent.append(cached)
+        try:
+            yield cached
+        finally:  # takes no lock, since the collector may close a stream at any time
+            self._lent.remove(cached)
+            self._latest = next(iter(self._lent), cached)
+
     def all_logits(self, text: list[int]) -> Array:
         logits = np.empty((len(text), self.vocab), np.float32)
-        with self.guard.lock:
-            self._prepare(self._shared, text, reuse_cache=False)
+        with self.lend() as cached, self.guard.lock:
+            self._prepare(cached, text, reuse_cache=False)
             for part in self._batches(0, len(text)):
-                logits[part] = self._logits(self._shared, text[part])
+                logits[part] = self._logits(cached, text[part])
         return logits
 
     def values(self, text: list[int], names: tuple[str, ...]) -> dict[str, Array]:
-        """In one run if possible, and otherwise joined along their first axis."""
-        with self.guard.lock:
-            self._prepare(self._shared, text, reuse_cache=False)
+        """The named values. Those of several runs are joined on their first axis."""
+        with self.lend() as cached, self.guard.lock:
+            self._prepare(cached, text, reuse_cache=False)
             parts = [slice(None)]
             if not self._takes(len(text), names):
                 parts = [*self._batches(0, len(text))]
             buffers = self.plan(len(text[parts[0]]), names).buffers
-            runs = [self._run(self._shared, text[part], names) for part in parts]
+            runs = [self._run(cached, text[part], names) for part in parts]
         return {
             name: (
                 np.concatenate([np.atleast_1d(run[name]) for run in runs])
@@ -82,14 +105,13 @@ class Runner:
         self,
         text: list[int],
         reuse_cache: bool,
-        own: Cached | None = None,
+        cached: Cached,
         draft: Sequence[int] = (),
     ) -> Array:
         """A row of logits after `text`, and one after each token of `draft`.
 
         Given the same list again, this runs only the tokens that it has gained.
         """
-        cached = own or self._shared
         with self.guard.lock:
             self._prepare(cached, text, reuse_cache)
             if not self.executor.has_caches:
@@ -126,9 +148,8 @@ class Runner:
         # Until this is through, no text may count on what the caches hold.
         served, cached.serving = cached.serving, None
         if (weights := self._weights_for(len(text))) is not self._weights:
-            executor = self._make_executor(weights)
-            executor.watch = self.executor.watch
-            self.executor, self._weights = executor, weights
+            self._switch_weights(weights)
+        self.executor.reserve(self._spare_bytes(len({*self._lent}) - 1))
         if cached.weights is not weights:  # LongRoPE has changed its frequencies
             cached.ids, cached.weights = [], weights
         if served is not text and not reuse_cache:
@@ -136,6 +157,30 @@ class Runner:
         del cached.ids[_shared_length(cached.ids, text[:-1]) :]
         self.executor.resume(cached.caches, len(cached.ids))
         cached.serving = text
+
+    def _switch_weights(self, weights: Mapping[str, Tensor]) -> None:
+        """Keep the old executor while other streams may need it and no limit is set."""
+        executor = self._other or self._make_executor(weights)
+        executor.watch = self.executor.watch
+        is_kept = len(self._lent) > 1 and executor.contract.max_memory_bytes is None
+        self._other = self.executor if is_kept else None
+        self.executor, self._weights = executor, weights
+
+    def _has_room(self, spares: int) -> bool:
+        limit = self.executor.contract.max_memory_bytes
+        return limit is None or sum(self._usage) + self._spare_bytes(spares) <= limit
+
+    def _spare_bytes(self, spares: int) -> int:
+        """What so many more streams take from a memory limit."""
+        if spares < 1 or self.executor.contract.max_memory_bytes is None:
+            return 0
+        return spares * (self._usage.caches + _PLANS_BOUND * self._usage.bookkeeping)
+
+    @cached_property
+    def _usage(self) -> Usage:
+        usage = self.plan(1).usage
+        assert usage
+        return usage
 
     def _batches(self, start: int, stop: int) -> Iterator[slice]:
         size = stop - start
@@ -152,7 +197,7 @@ class Runner:
 
     def _takes(self, tokens: int, outputs: tuple[str, ...] = ()) -> bool:
         """Whether a batch of this size passes the shape checks and the memory limit."""
-        if (key := (tokens, outputs)) not in self._taken:
+        if (key := (tokens, outputs, self.executor.reserved)) not in self._taken:
             try:
                 size = self._checked_size(tokens, (*dict.fromkeys((*outputs, LOGITS)),))
                 self._taken[key] = size == tokens * self.vocab

@@ -18,12 +18,15 @@ _STRIDE = 256  # tokens in a group, for drawing first a group and then one of it
 
 
 def make_sampler(
-    temperature: float, top_k: int, top_p: float, min_p: float, seed: int | None
+    temperature: float | None, top_k: int, top_p: float, min_p: float, seed: int | None
 ) -> Callable[[Array], int]:
-    temperature = real_number("temperature", temperature, least=0)
+    """A function from logits to a token. A filter alone implies a temperature of 1."""
     top_k = whole_number("top_k", top_k, least=0)
     top_p = real_number("top_p", top_p, least=0, most=1)
     min_p = real_number("min_p", min_p, least=0, most=1)
+    if temperature is None:
+        temperature = float((top_k, top_p, min_p) != (0, 1, 0))
+    temperature = real_number("temperature", temperature, least=0)
     if seed is not None:
         seed = whole_number("seed", seed, least=0)
     if temperature < np.finfo(np.float32).tiny:
@@ -50,11 +53,6 @@ def make_sampler(
         return choice if kept is None else int(kept[choice])
 
     return sample
-
-
-def filters_in_use(top_k: object, top_p: object, min_p: object) -> list[str]:
-    filters = {"top_k": top_k != 0, "top_p": top_p != 1, "min_p": min_p != 0}
-    return [name for name, is_used in filters.items() if is_used]
 
 
 def log_probability(logits: Array, token: int) -> float:

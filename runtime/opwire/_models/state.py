@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 
 from opwire._base.arguments import whole_number
 from opwire._base.errors import InvalidInput
+from opwire._base.pickles import public
 from opwire._models.runner import Cached, Runner
 from opwire._tensors.spec import Array
 
 
+@public
 class State:
     """The text so far. `Model.start` makes one, and a copy goes on by itself."""
 
@@ -52,11 +54,9 @@ class State:
         self._text = self._text[:length]
 
     def __copy__(self) -> "State":
-        twin, cached = self._start(), self._cached
+        twin = self._start()
         with self._runner.guard.lock:
-            twin._text = self._text.copy()
-            caches = copy.deepcopy(cached.caches)
-            twin._cached = Cached(caches, cached.ids[: caches.rows], cached.weights)
+            twin._text, twin._cached = self._text.copy(), self._cached.fork()
         return twin
 
     def __deepcopy__(self, memo: object) -> "State":

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from opwire._base.arguments import whole_number
 from opwire._base.errors import ContractViolation, InvalidInput
 from opwire._ops import own
 from opwire._ops.registry import Call, Kernel, Rule, Scratch, define
@@ -24,7 +25,7 @@ _FILL = "write into it, as `out[...] = result` does"
 def define_op(
     *ops: type,
     rule: Rule,
-    scratch: Scratch | None = None,
+    scratch: Scratch | int | None = None,
     in_place: int = 0,
     strided: bool = False,
     keeps_float16: bool = False,
@@ -38,6 +39,7 @@ def define_op(
 
     rule: `rule(op, *specs)` gives the results' specs, or raises what is wrong.
     scratch: `scratch(op, *specs, out)` gives the most bytes that the kernel allocates.
+        It may be a number. Without it, the op is refused under a memory limit.
     in_place: `out` may be any of this many first operands, where it has their spec.
     strided: the kernel takes transposed views; otherwise it gets contiguous copies.
     keeps_float16: the kernel takes float16; otherwise it works on float32 copies.
@@ -54,7 +56,7 @@ def define_op(
     register = define(
         *ops,
         rule=_checked_rule(rule),
-        scratch=scratch,
+        scratch=_scratch_function(scratch),
         in_place=in_place,
         strided=strided,
         keeps_float16=keeps_float16,
@@ -77,6 +79,13 @@ def define_op(
         return kernel
 
     return decorate
+
+
+def _scratch_function(scratch: Scratch | int | None) -> Scratch | None:
+    if scratch is None or callable(scratch):
+        return scratch
+    nbytes = whole_number("scratch", scratch, least=0)
+    return lambda *operands, out: nbytes
 
 
 def _checked_rule(rule: Rule) -> Rule:

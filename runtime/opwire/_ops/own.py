@@ -31,8 +31,13 @@ def register(kind: type) -> None:
 
 
 def package_of(op: object) -> ModuleType | None:
-    """None for one of opwire's ops, and for one that is not registered."""
+    """The package of a user's op. None for opwire's own, and an unregistered one."""
     return _PACKAGES.get(type(op))
+
+
+def has_unknown_scratch(op: object) -> bool:
+    """Whether this is a user's op that does not say what its kernel allocates."""
+    return type(op) in _PACKAGES and definition_of(op).scratch is None
 
 
 def registered_packages() -> list[ModuleType]:
@@ -88,12 +93,12 @@ def _refuse_changed(custom: ir.Custom, how: str) -> NoReturn:
 
 
 def _name(kind: type) -> str:
-    """Without the package's parents, since it may be copied anywhere."""
+    """The op's stored name. It omits the package's parents, as those may change."""
     return f"{_PACKAGES[kind].__name__.rpartition('.')[2]}.{kind.__name__}"
 
 
 def _declaration(kind: Any, typed: bool = True) -> str:
-    """Such as `{tag: 7, operands: (x), results: (result), fields: {cap: f32}}`."""
+    """The op's tag, operands, results and fields, as one line of text."""
     fields = kind.__match_args__
     if typed and hasattr(kind, "_FIELD_TYPES"):  # which release 0.1 did not generate
         fields = map("{}: {}".format, fields, kind._FIELD_TYPES)
@@ -108,7 +113,7 @@ def _declaration(kind: Any, typed: bool = True) -> str:
 
 
 def _refuse_custom(custom: ir.Custom, *operands: object) -> NoReturn:
-    """A Custom reaches the planner only if it was not found as its graph was opened."""
+    """Custom's rule, which is reached only if its op was missing at load."""
     from_custom(custom)
     raise Unsupported(f"the op {custom.op} was registered after its graph was opened")
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from opwire._base.arguments import is_whole
 from opwire._base.errors import ContractViolation
+from opwire._base.pickles import public
 
 
+@public
 @dataclass(frozen=True, slots=True)
 class Contract:
     """`max_memory_bytes` bounds `peak_memory_bytes`, and is checked before any work.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from opwire._base.errors import ContractViolation, ResourceLimitExceeded, listing
+from opwire._ops.own import has_unknown_scratch
 from opwire._plan.arena import place
 from opwire._plan.caches import Window
 from opwire._plan.chains import Chain, make_chains
@@ -56,6 +57,11 @@ class Plan:
     @property
     def unbound(self) -> list[str]:
         return sorted({n for name in self.inputs for n in self.specs[name].symbols})
+
+    @property
+    def unmeasured(self) -> list[Step]:
+        """The steps of users' ops whose scratch the peak leaves out."""
+        return [s for s in self.folded + self.steps if has_unknown_scratch(s.op)]
 
     @property
     def peak_memory_bytes(self) -> int | None:
@@ -117,6 +123,13 @@ class Plan:
                 expected=limit,
                 actual=peak,
                 remediation="raise it" + advice.get(part, ", or use smaller inputs"),
+            )
+        if steps := self.unmeasured:
+            raise ContractViolation(
+                f"the memory limit of {limit:,} bytes cannot be checked, since the op "
+                "does not say what its kernel allocates",
+                node=str(steps[0]),
+                remediation="give define_op its `scratch`, which is 0 for none",
             )
 
     def is_all_native(self) -> bool:

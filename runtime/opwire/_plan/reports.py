@@ -11,6 +11,7 @@ import numpy as np
 
 from opwire._base.errors import ErrorContext, UnknownValue, listing, plain
 from opwire._base.forks import cached_property
+from opwire._base.pickles import public
 from opwire._plan.arena import lower_bound
 from opwire._plan.contract import Contract
 from opwire._plan.liveness import last_uses
@@ -36,6 +37,7 @@ _ANALYSIS_KEYS = (
 )
 
 
+@public
 class Claim(NamedTuple):
     name: str
     value: Any
@@ -58,6 +60,8 @@ class _HasClaims:
 def plan_claims(plan: Plan, contract: Contract) -> tuple[Claim, ...]:
     peak, limit = plan.peak_memory_bytes, contract.max_memory_bytes
     is_within = None if peak is None or limit is None else peak <= limit
+    if is_within and plan.unmeasured:
+        is_within = None
     outputs = {name: plan.specs[name] for name in plan.outputs}
     return (
         Claim("shapes_consistent", True, "proven"),
@@ -91,6 +95,7 @@ class PlannedStep(NamedTuple):
     runs: Runs
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class Analysis(_HasClaims):
     """The plan for one binding of a graph's symbols. Sizes that need more are None."""
@@ -169,6 +174,7 @@ class Analysis(_HasClaims):
         return {name: plain(getattr(self, name)) for name in _ANALYSIS_KEYS}
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class Record(_HasClaims):
     """The provenance of one run: its graph, backend, versions and digests."""

@@ -6,10 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 
 import opwire_graph as ir
 from opwire._base.errors import InvalidGraph, UnknownValue, listing
+from opwire._base.pickles import public
 from opwire._ops.registry import is_stateful
 from opwire._plan.packages import runnable_ops
 
 
+@public
 @dataclass(slots=True, eq=False)  # never changed, but a frozen one is slow to make
 class Step:
     """A node, with its place in the graph for messages."""
@@ -28,6 +30,7 @@ class Step:
         return f"nodes[{self.index}] ({self.op_name} -> {results})"
 
 
+@public
 @dataclass(frozen=True, slots=True)
 class Wiring:
     steps: tuple[Step, ...]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 import opwire_graph as ir
@@ -20,13 +21,14 @@ from opwire._base.files import as_path, map_file
 from opwire._families.weights import tensors_for
 from opwire._formats.dot_model import DotModel
 from opwire._formats.gguf import GGUFFile
+from opwire._formats.lookalikes import refuse_lookalike
 from opwire._formats.model_file import ModelFile, is_model, open_model_file
 from opwire._formats.safetensors import open_safetensors
 from opwire._plan.wiring import wire
 from opwire._run.unpacking import stored_dtype, weight_spec
 from opwire._tensors.arrays import as_array, converted
 from opwire._tensors.dtypes import FLOATS
-from opwire._tensors.spec import TensorSpec, shape_text
+from opwire._tensors.spec import Array, TensorSpec, shape_text
 from opwire._tensors.tensor import STORED_DTYPES, Tensor, from_array
 
 Weights: TypeAlias = (
@@ -53,8 +55,9 @@ def _by_name(
 
 
 def _from_file(path: Path, wanted: Collection[str]) -> Mapping[str, Tensor]:
-    if is_model(map_file(path)):
+    if is_model(data := map_file(path)):
         return tensors_for(open_model_file(path), wanted)
+    refuse_lookalike(path, data, "a GGUF, .model or safetensors file")
     tensors, others = open_safetensors(path, _SAFETENSORS_TYPES)
     for name, kind in others.items():
         if name in wanted:
@@ -70,7 +73,7 @@ def _from_file(path: Path, wanted: Collection[str]) -> Mapping[str, Tensor]:
 def bind_all(
     source: Weights, graph: ir.Graph
 ) -> tuple[dict[str, Tensor], dict[str, TensorSpec]]:
-    """For a bare graph: every weight, with its spec. An array keeps its dtype."""
+    """Bind every weight for a bare graph, with its spec. An array keeps its dtype."""
     tensors, specs = {}, {}
     wanted = () if isinstance(source, Mapping | None) else wire(graph, ()).inputs
     for name, value in _by_name(source, wanted).items():
@@ -78,7 +81,7 @@ def bind_all(
             tensors[name], specs[name] = value, weight_spec(value)
         else:
             array = as_array(name, value)
-            tensors[name] = from_array(name, array)
+            tensors[name] = snapshot(name, array, value)
             specs[name] = TensorSpec(array.shape, array.dtype)
     return tensors, specs
 
@@ -86,13 +89,57 @@ def bind_all(
 def bind_declared(
     source: Weights, declared: Mapping[str, TensorSpec]
 ) -> dict[str, Tensor]:
-    """Those of the `declared` weights that `source` has. It may hold others too."""
+    """Bind the `declared` weights that `source` has. It may hold others too."""
     available = _by_name(source, declared)
     return {
         name: _checked_weight(name, available[name], spec)
         for name, spec in declared.items()
         if name in available
     }
+
+
+def as_tensors(
+    what: str, given: Mapping[str, Tensor | ArrayLike] | None
+) -> dict[str, Tensor]:
+    """Tensors by name from the argument `what`. Arrays keep their dtypes."""
+    if not isinstance(given, Mapping | None) or not all(
+        isinstance(name, str) and name for name in given or ()
+    ):
+        raise InvalidInput(f"{what} is {given!r:.60}, expected arrays by name")
+    return {
+        name: x if isinstance(x, Tensor) else snapshot(name, as_array(name, x), x)
+        for name, x in (given or {}).items()
+    }
+
+
+def snapshot(name: str, array: Array, given: object) -> Tensor:
+    """A tensor of `array`, which was converted from `given`, that no edit can reach."""
+    is_converted = isinstance(given, np.ndarray) and not np.may_share_memory(
+        array, given
+    )
+    return from_array(
+        name, array if is_converted or _is_frozen(given) else array.copy()
+    )
+
+
+def copied_bytes(source: Weights, bound: Mapping[str, Tensor]) -> int:
+    """The size of the `bound` weights that are copies of arrays in `source`."""
+    given = source if isinstance(source, Mapping) else {}
+    return sum(
+        tensor.nbytes
+        for name, tensor in bound.items()
+        if name in given and not isinstance(value := given[name], Tensor)
+        if not (_is_frozen(value) and np.may_share_memory(tensor._rows, value))
+    )
+
+
+def _is_frozen(value: object) -> bool:
+    """Whether this array is read-only, down to the owner of its memory."""
+    while isinstance(value, np.ndarray) and not value.flags.writeable:
+        value = value.base
+        if value is None:
+            return True
+    return isinstance(value, bytes)
 
 
 def require_weights(declared: Iterable[str], bound: Mapping[str, Tensor]) -> None:
@@ -106,7 +153,7 @@ def require_weights(declared: Iterable[str], bound: Mapping[str, Tensor]) -> Non
 
 def _checked_weight(name: str, value: Tensor | ArrayLike, spec: TensorSpec) -> Tensor:
     if not isinstance(value, Tensor):
-        value = from_array(name, converted(name, value, spec.dtype))
+        value = snapshot(name, converted(name, value, spec.dtype), value)
     if value.shape != spec.shape:
         raise ShapeMismatch(
             f"the weight {name!r} is {shape_text(value.shape)}, expected {spec}",

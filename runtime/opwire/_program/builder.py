@@ -16,6 +16,7 @@ from opwire._base.errors import (
     ErrorContext,
     UnknownValue,
 )
+from opwire._base.pickles import public
 from opwire._ops.registry import is_stateful
 from opwire._plan.caches import ANY_ROWS, Window, token_count
 from opwire._plan.contract import Contract
@@ -35,6 +36,7 @@ from opwire._tensors.tensor import Tensor, from_array
 _NAME = attrgetter("name")
 
 
+@public
 class Builder(Arithmetic, Shaping, Layers):
     """Has a method for every op of the schema. A call that fails adds no node."""
 

@@ -1,15 +1,15 @@
 """A program's file: a checksummed header, then blobs. See schema/program.yaml."""
 
 import hashlib
-import mmap
 import struct
 from collections.abc import Iterable
 from pathlib import Path
 
 import opwire_program as stored
 from opwire._base.errors import FileError, Unsupported, listing
-from opwire._base.files import map_file, replacing
+from opwire._base.files import MappedFile, map_file, replacing
 from opwire._base.limits import PARSED_BYTES, check_size
+from opwire._formats.lookalikes import refuse_lookalike
 from opwire._tensors.tensor import Tensor, stored_rows
 
 _MAGIC = b"OPWP"
@@ -23,7 +23,7 @@ _SEALED_FROM = _VERSIONED + _SEAL.size
 _AGAIN = "copy or save it again"
 
 
-def is_program(data: mmap.mmap) -> bool:
+def is_program(data: MappedFile) -> bool:
     return data[: len(_MAGIC)] == _MAGIC
 
 
@@ -39,15 +39,16 @@ def write_file(path: Path, header: bytes, blobs: Iterable[Tensor]) -> None:
             file.write(stored_rows(tensor).reshape(-1).data)
 
 
-def read_file(path: Path) -> tuple[stored.Header, mmap.mmap, list[int]]:
+def read_file(path: Path) -> tuple[stored.Header, MappedFile, list[int]]:
     """The header, the mapped file and the blobs' offsets. Verifies each checksum."""
     data = map_file(path)
     header = _read_header(path, data)
     return header, data, _check_blobs(path, data, header)
 
 
-def _read_header(path: Path, data: mmap.mmap) -> stored.Header:
+def _read_header(path: Path, data: MappedFile) -> stored.Header:
     if not is_program(data):
+        refuse_lookalike(path, data, "a program")
         raise FileError(
             f"{path}: not a program, which would start with {_MAGIC.decode()}"
         )
@@ -80,7 +81,7 @@ def _read_header(path: Path, data: mmap.mmap) -> stored.Header:
         ) from None
 
 
-def _check_blobs(path: Path, data: mmap.mmap, header: stored.Header) -> list[int]:
+def _check_blobs(path: Path, data: MappedFile, header: stored.Header) -> list[int]:
     """Where each blob starts."""
     offsets, end = [], header.length
     for index, blob in enumerate(header.blobs):

@@ -1,12 +1,14 @@
 """A program: a graph with its inputs, outputs, weights, constants and contract."""
 
 import hashlib
-import mmap
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 import opwire_graph as ir
 import opwire_program as stored
@@ -15,31 +17,36 @@ from opwire._base.errors import (
     ErrorContext,
     FileError,
     InvalidGraph,
+    InvalidInput,
     OpwireError,
     ShapeMismatch,
     UnknownValue,
     Unsupported,
     listing,
 )
-from opwire._base.files import as_path
+from opwire._base.files import MappedFile, as_path
 from opwire._base.forks import cached_property
+from opwire._base.pickles import public
 from opwire._ops.own import from_custom
 from opwire._plan.caches import ANY_ROWS, Window, cached_names, token_count
 from opwire._plan.contract import Contract
-from opwire._plan.packages import graph_of, graph_packages, portable_graph
+from opwire._plan.packages import graph_of, graph_packages, portable_graph, runnable_ops
 from opwire._plan.shapes import infer_known
 from opwire._plan.wiring import Wiring, wire
-from opwire._program.binding import Weights, bind_declared, require_weights
+from opwire._program.binding import Weights, as_tensors, bind_declared, require_weights
 from opwire._program.file import read_file, write_file
 from opwire._tensors.spec import TensorSpec
-from opwire._tensors.tensor import STORED_DTYPES, Tensor, from_map, stored_rows
+from opwire._tensors.tensor import STORED_DTYPES, Tensor, from_map, tensor_sha256
 
 _TENSOR_TYPES = {dtype: kind for kind, dtype in STORED_DTYPES.items()}
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class Program:
-    """`Builder.build` and `load_program` make one, having checked every node."""
+    """A graph with its interface, from `Builder.build` or `load_program`."""
+
+    __match_args__ = ("graph",)  # what `walk` and `rewrite` descend into
 
     name: str
     inputs: Mapping[str, TensorSpec]
@@ -63,16 +70,82 @@ class Program:
         """Write the program and its constants, whole or not at all."""
         write_file(as_path(path), *_encode(self))
 
+    def with_graph(
+        self,
+        graph: ir.Graph,
+        *,
+        constants: Mapping[str, ArrayLike | Tensor] | None = None,
+        outputs: Iterable[str] | None = None,
+    ) -> "Program":
+        """This program with another graph, which is checked as `build` would.
+
+        `constants` adds or replaces constants, also in place of inputs and weights.
+        The constants and weights that the graph no longer reads are dropped.
+        """
+        with ErrorContext(self.name):
+            given = as_tensors("constants", constants)
+            inputs = {n: s for n, s in self.inputs.items() if n not in given}
+            weights = {n: s for n, s in self.weights.items() if n not in given}
+            names = self._wiring.outputs if outputs is None else _names(outputs)
+            return _checked(
+                replace(
+                    self,
+                    inputs=inputs,
+                    weights=weights,
+                    constants={**self.constants, **given},
+                ),
+                graph,
+                names,
+            )
+
+    def __replace__(self, /, graph: ir.Graph) -> "Program":
+        return self.with_graph(graph)
+
+
+def _names(given: Iterable[str]) -> tuple[str, ...]:
+    names = [given] if isinstance(given, str) or not np.iterable(given) else [*given]
+    if not all(isinstance(name, str) for name in names):
+        raise InvalidInput(f"expected a list of names, found {given!r:.80}")
+    return tuple(dict.fromkeys(names))
+
+
+def _checked(draft: Program, graph: ir.Graph, outputs: tuple[str, ...]) -> Program:
+    """Check `graph` on the declarations of `draft`, and drop those it does not read."""
+    if not outputs:
+        raise UnknownValue("there is no output")
+    ops = runnable_ops(graph)
+    read = {*outputs, *(name for node in graph.nodes for name in node.inputs)}
+    program = replace(
+        draft,
+        weights={n: s for n, s in draft.weights.items() if n in read},
+        constants={n: t for n, t in draft.constants.items() if n in read},
+        _bound={
+            n: t for n, t in draft._bound.items() if n in read and n in draft.weights
+        },
+    )
+    fixed = {**program.weights, **constant_specs(program)}
+    wiring, specs = _check_graph(graph, outputs, dict(program.inputs), fixed)
+    for step in wiring.steps:
+        if isinstance(step.op, ir.Custom):
+            from_custom(step.op)  # raises why it was not found
+    return replace(
+        program, outputs=specs, _wiring=wiring, _stored=_with_ops(graph, ops)
+    )
+
+
+def _with_ops(graph: ir.Graph, ops: Iterable[ir.Op]) -> ir.Graph:
+    """The graph with users' ops in their own classes, in place of Custom."""
+    pairs = list(zip(graph.nodes, ops, strict=True))
+    if not any(isinstance(node.op, ir.Custom) for node, _ in pairs):
+        return graph
+    return graph_of([replace(node, op=op) for node, op in pairs])
+
 
 def constant_specs(program: Program) -> dict[str, TensorSpec]:
     return {
         name: TensorSpec(tensor.shape, STORED_DTYPES[tensor.type], role="constant")
         for name, tensor in program.constants.items()
     }
-
-
-def tensor_sha256(tensor: Tensor) -> bytes:
-    return hashlib.sha256(stored_rows(tensor).reshape(-1).data).digest()
 
 
 def program_sha256(program: Program | ir.Graph) -> str:
@@ -179,7 +252,7 @@ def read_program(path: Path) -> Program:
         raise FileError(f"{path}: not a valid program: {error}") from error
 
 
-def _decode(header: stored.Header, data: mmap.mmap, offsets: list[int]) -> Program:
+def _decode(header: stored.Header, data: MappedFile, offsets: list[int]) -> Program:
     declarations = [c.declaration for c in header.constants]
     seen: set[str] = set()
     for declaration in (*header.inputs, *header.weights, *declarations):
@@ -198,11 +271,9 @@ def _decode(header: stored.Header, data: mmap.mmap, offsets: list[int]) -> Progr
         constants[name] = from_map(name, spec.shape, kind, data, offset)
     inputs = _specs(header.inputs, symbolic=True)
     weights = _specs(header.weights, symbolic=False)
-    wiring, outputs = _check_graph(header, inputs, weights | specs)
-    nodes = [
-        replace(node, op=step.op) if isinstance(node.op, ir.Custom) else node
-        for node, step in zip(header.graph.nodes, wiring.steps, strict=True)
-    ]
+    wiring, outputs = _check_graph(
+        header.graph, header.outputs, inputs, weights | specs
+    )
     return Program(
         header.name,
         inputs,
@@ -210,8 +281,8 @@ def _decode(header: stored.Header, data: mmap.mmap, offsets: list[int]) -> Progr
         Contract(header.max_memory_bytes, header.deterministic),
         weights,
         constants,
-        Wiring(wiring.steps, tuple(inputs), tuple(dict.fromkeys(header.outputs))),
-        graph_of(nodes),
+        wiring,
+        _with_ops(header.graph, (step.op for step in wiring.steps)),
     )
 
 
@@ -229,16 +300,20 @@ def _specs(
 
 
 def _check_graph(
-    header: stored.Header, inputs: dict[str, TensorSpec], fixed: dict[str, TensorSpec]
+    graph: ir.Graph,
+    outputs: Iterable[str],
+    inputs: dict[str, TensorSpec],
+    fixed: dict[str, TensorSpec],
 ) -> tuple[Wiring, dict[str, TensorSpec]]:
-    """Check a stored graph as the builder would, and infer its outputs' specs."""
-    given = inputs | fixed
-    wiring = wire(header.graph, given)
+    """Check a graph as the builder would, and infer its outputs' specs."""
+    given, outputs = inputs | fixed, tuple(dict.fromkeys(outputs))
+    wiring = wire(graph, given)
     wiring.check_given(given, wiring.inputs)
     tokens = token_count(inputs) if cached_names(wiring.steps) else 0
     specs = infer_known(wiring.steps, given, Window(tokens, ANY_ROWS))
     defined = {*given, *(name for step in wiring.steps for name in step.outputs)}
-    if unknown := [name for name in header.outputs if name not in defined]:
+    if unknown := [name for name in outputs if name not in defined]:
         raise UnknownValue(f"no node produces the output {listing(unknown)}")
-    known = filter(specs.__contains__, header.outputs)
-    return wiring, {name: replace(specs[name], role="output") for name in known}
+    return Wiring(wiring.steps, tuple(inputs), outputs), {
+        name: replace(specs[name], role="output") for name in outputs if name in specs
+    }

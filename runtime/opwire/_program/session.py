@@ -17,10 +17,17 @@ from opwire._base.errors import (
     listing,
 )
 from opwire._base.forks import cached_property
+from opwire._base.pickles import public
 from opwire._plan.caches import POSITIONS, TOKEN_IDS
 from opwire._plan.contract import Contract
 from opwire._plan.reports import Analysis, Claim, Record, arrays_sha256, plan_claims
-from opwire._program.binding import Weights, bind_all, bind_declared, require_weights
+from opwire._program.binding import (
+    Weights,
+    bind_all,
+    bind_declared,
+    copied_bytes,
+    require_weights,
+)
 from opwire._program.program import (
     Program,
     check_declared,
@@ -33,11 +40,14 @@ from opwire._run.profile import Profile
 from opwire._tensors.arrays import as_array, bind_inputs
 from opwire._tensors.dtypes import DTYPES
 from opwire._tensors.spec import Array, TensorSpec
+from opwire._tensors.tensor import from_array
 
 
+@public
 class Session:
     """A graph with its weights, on one backend. Threads may share it.
 
+    Arrays given as `weights` are copied, unless they are read-only.
     Each KvCache keeps its rows, `context` of them at most, until `reset()`. A
     `contract` replaces the program's own. `rewrite=False` runs every node as written.
     `check_finite` raises `NotFinite` at the first node that gives NaN or infinity.
@@ -70,6 +80,7 @@ class Session:
             else:
                 contract = contract or Contract()
                 tensors, specs = bind_all(weights, program)
+                bound = tensors
             if not isinstance(contract, Contract):
                 raise ContractViolation(f"expected a Contract, found {contract!r}")
             self._executor = executor = Executor(
@@ -84,6 +95,7 @@ class Session:
                 rewrite=rewrite,
                 cache_type=cache_type,
                 check_finite=check_finite,
+                copied_bytes=copied_bytes(weights, bound),
             )
         self._inputs = dict.fromkeys(executor.wiring.inputs)
         self._outputs = executor.wiring.outputs
@@ -291,8 +303,11 @@ def _with_stand_ins(program: Program | ir.Graph, weights: Weights) -> Weights:
     if weights is not None or not isinstance(program, Program):
         return weights
     return {
-        name: np.ndarray(
-            spec.shape, DTYPES[spec.dtype], allocate(spec.nbytes, repr(name))
+        name: from_array(
+            name,
+            np.ndarray(
+                spec.shape, DTYPES[spec.dtype], allocate(spec.nbytes, repr(name))
+            ),
         )
         for name, spec in program.weights.items()
         if name not in program._bound

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 import opwire_graph as ir
 from opwire._base.errors import InvalidInput
+from opwire._base.pickles import public
 from opwire._tensors.spec import Shape, TensorSpec
 
 NUMBERS = (int, float, np.number, np.bool_)
@@ -17,6 +18,7 @@ Axes: TypeAlias = int | Iterable[int] | None  # None for all of them
 _F = ir.BinaryFunction
 
 
+@public
 @dataclass(slots=True, eq=False)
 class Value:
     """An input, a weight or a result. Operators add nodes to its builder.

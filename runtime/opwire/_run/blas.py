@@ -52,6 +52,12 @@ def _limit(library: Any, threads: int) -> Iterator[None]:
 
 def _set(library: Any, count: int) -> None:
     if count != library.num_threads:
+        _release(library)
         library.set_num_threads(count)
-        if library.internal_api == "openblas":  # or it would ignore the other threads
-            library.clear_controlling_thread()
+        _release(library)
+
+
+def _release(library: Any) -> None:
+    """threadpoolctl obeys only the first thread that limits OpenBLAS, until this."""
+    if library.internal_api == "openblas":
+        library.clear_controlling_thread(force=True)

@@ -22,6 +22,7 @@ from opwire._base.errors import (
     listing,
 )
 from opwire._base.forks import Guard
+from opwire._base.pickles import public
 from opwire._ops.sampling import is_random
 from opwire._plan import caches
 from opwire._plan.contract import Contract
@@ -37,12 +38,13 @@ from opwire._run.numpy import numpy_bytes, numpy_tasks
 from opwire._run.unpacking import weight_spec
 from opwire._run.watch import Watch
 from opwire._tensors.spec import Array, TensorSpec
-from opwire._tensors.tensor import Tensor
+from opwire._tensors.tensor import ShortFactors, Tensor, mapped_files
 
 DEFAULT_CONTEXT = 8192
 # Inputs of many lengths each need a plan. Past the first number, they share a budget.
 _KEPT_PLANS, _MOST_PLANS, _PLAN_BYTES = 8, 128, 64 << 20
 _NO_CONTRACT = Contract()
+_COPIES = object()  # the key of the copied arrays among the weights' sizes
 
 
 class _Bound(NamedTuple):
@@ -56,10 +58,12 @@ class _Compiled(NamedTuple):
     bound: WeakKeyDictionary[Caches, _Bound]  # for each sequence that has run it
 
 
+@public
 class Executor:
     """Runs graphs for Session and Model, which have checked the arguments.
 
     `specs` has the weights whose dtype is declared, and so not float32 by default.
+    `copied_bytes` is the size of the weights that were copied from the caller's arrays.
     """
 
     _make_again: "partial[Self]"
@@ -83,6 +87,7 @@ class Executor:
         rewrite: bool = True,
         cache_type: str = "float32",
         check_finite: bool = False,
+        copied_bytes: int = 0,
     ) -> None:
         if threads is not None:
             threads = whole_number("threads", threads, least=1)
@@ -101,6 +106,10 @@ class Executor:
         for name, tensor in weights.items():
             spec = (specs or {}).get(name) or weight_spec(tensor)
             self._weights[name] = alike.setdefault((spec, spec.role), spec)
+        self._files = mapped_files(weights.values())
+        self._position_limit = _position_limit(self.wiring, weights)
+        self._copied_bytes = copied_bytes
+        self.reserved = 0  # bytes of the memory limit that are in use elsewhere
         self._memory = Memory(weights)
         self.backend = make_backend(backend, self._memory, threads)
         self.watch = Watch(check_finite)
@@ -129,6 +138,14 @@ class Executor:
         """Go on with another sequence, after the first `rows` that it holds."""
         self._memory.caches = caches
         self.rewind(rows)
+
+    def reserve(self, nbytes: int) -> None:
+        """Leave so much of the memory limit to the caches of other sequences."""
+        if nbytes > self.reserved:
+            with self._guard.lock:
+                self._compiled.clear()
+                self._release_arena(0)
+        self.reserved = nbytes
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy goes on from the same rows and random state, and plans for itself."""
@@ -172,7 +189,7 @@ class Executor:
     def specs(
         self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...]
     ) -> Mapping[str, TensorSpec]:
-        """Those that `plan` would have, for a fraction of its time."""
+        """The specs that `plan` would infer, in a fraction of its time."""
         self._check_names(inputs, outputs)
         given, window = {**self._weights, **inputs}, self._window(inputs, outputs, 0)
         return infer(self.wiring.needed_for(outputs), given, window)
@@ -193,7 +210,12 @@ class Executor:
         )
 
     def check_limit(self, plan: Plan) -> None:
-        plan.check_limit(self.contract.max_memory_bytes)
+        plan.check_limit(self._limit)
+
+    @property
+    def _limit(self) -> int | None:
+        limit = self.contract.max_memory_bytes
+        return limit and limit - self.reserved
 
     def _make_plan(
         self, inputs: Mapping[str, TensorSpec], outputs: tuple[str, ...], past: int
@@ -220,6 +242,7 @@ class Executor:
         weights = dict[object, int](
             [*unpacked.items(), *native.weight_bytes.items(), *constants.items()]
         )
+        weights[_COPIES] = self._copied_bytes
         plan = plan.on_backend(
             native.steps, native.scratch_bytes, passing, sum(weights.values())
         )
@@ -228,6 +251,8 @@ class Executor:
     def _run(
         self, inputs: Mapping[str, Array], outputs: tuple[str, ...]
     ) -> tuple[dict[str, Array], Plan]:
+        self._check_files()
+        self._check_positions(inputs)
         is_watched = self.watch.is_on
         plan, bound = self._compile(inputs, outputs, is_watched)
         if self._memory.caches not in bound:
@@ -242,8 +267,25 @@ class Executor:
             for task in tasks:
                 task(self._past)
         results = {name: arrays[name].copy() for name in outputs}
+        self._check_files()  # for a write during the run
         self._memory.caches.rows += plan.window.tokens
         return results, plan
+
+    def _check_files(self) -> None:
+        for file in self._files:
+            file.check_unchanged()
+
+    def _check_positions(self, inputs: Mapping[str, Array]) -> None:
+        if (limit := self._position_limit) is None or caches.POSITIONS not in inputs:
+            return
+        if (last := int(inputs[caches.POSITIONS].max(initial=0))) >= limit:
+            raise Unsupported(
+                f"position {last} is past the {limit} that LongRoPE's short factors "
+                "serve, and the long ones need the whole text computed again",
+                expected=limit,
+                actual=last,
+                remediation="use load_model, which takes `graph=` and does that",
+            )
 
     def _blas_limit(self, uses_numpy: bool) -> AbstractContextManager[None]:
         threads = uses_numpy and self._blas_threads
@@ -342,7 +384,7 @@ class Executor:
         room = max(_KEPT_PLANS, min(_MOST_PLANS, _PLAN_BYTES // usage.bookkeeping))
         while len(self._compiled) >= (_KEPT_PLANS if self.has_caches else room):
             del self._compiled[next(iter(self._compiled))]
-        arena, limit = self._memory.arena.nbytes, self.contract.max_memory_bytes
+        arena, limit = self._memory.arena.nbytes, self._limit
         all_weights = sum((self._held_weights | weights).values())
         lasting = usage.bookkeeping + native_scratch
         shared = arena + all_weights + self._held_bytes + lasting
@@ -353,19 +395,32 @@ class Executor:
                 self._compiled.clear()
             for compiled in self._compiled.values():
                 compiled.bound.clear()  # its next run binds it to the new arena
-            self.backend.release_scratch()
-            self._held_bytes = 0
             if limit is not None and sum(usage) - usage.weights + all_weights > limit:
                 self._release_weights()
-            self._memory.resize_arena(usage.arena)
+            self._release_arena(usage.arena)
         self._held_bytes += lasting
         self._held_weights |= weights
+
+    def _release_arena(self, new_size: int) -> None:
+        self.backend.release_scratch()
+        self._held_bytes = 0
+        self._memory.resize_arena(new_size)
 
     def _release_weights(self) -> None:
         self._folded.clear()
         self._memory.release_weights()
         self.backend.release_weights()
         self._held_weights.clear()
+
+
+def _position_limit(wiring: Wiring, weights: Mapping[str, Tensor]) -> int | None:
+    limits = (
+        tensor.positions
+        for name, tensor in weights.items()
+        if isinstance(tensor, ShortFactors)
+        and any(name in step.inputs for step in wiring.steps)
+    )
+    return min(limits, default=None)
 
 
 def check_picklable(wiring: Wiring) -> None:

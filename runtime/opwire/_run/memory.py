@@ -12,6 +12,7 @@ import numpy as np
 
 from opwire._base.errors import ResourceLimitExceeded, ShapeMismatch
 from opwire._base.forks import cached_property
+from opwire._base.pickles import public
 from opwire._plan.plan import Plan
 from opwire._run.unpacking import unpack
 from opwire._tensors.dtypes import DTYPES
@@ -47,6 +48,7 @@ def _trace(block: mmap.mmap, array: Array) -> None:
     weakref.finalize(block, ctypes.pythonapi.PyTraceMalloc_Untrack, domain, address)
 
 
+@public
 class Caches:
     """The rows that a graph keeps for one sequence. A copy takes only those in use."""
 

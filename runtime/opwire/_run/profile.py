@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from opwire._base.errors import plain
+from opwire._base.pickles import public
 from opwire._base.text import table
 from opwire._plan.wiring import Step
 
@@ -25,6 +26,7 @@ class OpTime(NamedTuple):
     seconds: float
 
 
+@public
 class Profile:
     """The time of each step that ran, added up. Lists have the slowest first."""
 

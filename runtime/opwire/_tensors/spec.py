@@ -17,6 +17,7 @@ from opwire._base.errors import (
     ShapeMismatch,
 )
 from opwire._base.limits import AXES, ELEMENT_BITS
+from opwire._base.pickles import public
 from opwire._tensors.dtypes import DTYPE_NAMES, DTYPES
 from opwire._tensors.symbolic import Dim, Symbolic, bind
 
@@ -27,6 +28,7 @@ _SAFE_ELEMENTS = 2**54 - 1  # elements, in the strides that NumPy works out
 _put = object.__setattr__
 
 
+@public
 @dataclass(frozen=True, slots=True, init=False)
 class TensorSpec:
     """A row-major tensor. A dimension is a number, or a name such as "batch".

@@ -3,8 +3,10 @@
 A tensor is a stack of rows along its last axis, so a vector is one row.
 """
 
+import hashlib
 import math
 import mmap
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,11 +16,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from opwire._base.errors import (
     DTypeMismatch,
-    FileError,
     InvalidInput,
     ResourceLimitExceeded,
     Unsupported,
 )
+from opwire._base.files import MappedFile
+from opwire._base.pickles import public
 from opwire._tensors.encodings import ENCODINGS
 from opwire._tensors.gguf_types import TYPE_BY_NAME
 
@@ -42,6 +45,7 @@ STORED_DTYPES = {kind: dtype.name for dtype, kind in _TYPE_OF_DTYPE.items()}
 _Q8_0_BLOCK = np.dtype([("scale", "<f2"), ("values", "i1", 32)])
 
 
+@public
 @dataclass(frozen=True, slots=True, eq=False)
 class Tensor:
     """A named array in its stored form. Nothing is read until it is asked for."""
@@ -52,7 +56,7 @@ class Tensor:
     _rows: NDArray[np.uint8] = field(repr=False)
     _big_endian: bool = field(default=False, repr=False)
     _order: NDArray[np.intp] | None = field(default=None, repr=False)
-    _mapped_at: tuple[mmap.mmap, int] | None = field(default=None, repr=False)
+    _mapped_at: tuple[MappedFile, int] | None = field(default=None, repr=False)
 
     @property
     def nbytes(self) -> int:
@@ -77,7 +81,7 @@ class Tensor:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds the bytes, and so needs no file."""
-        _check_present(self)
+        _check_file(self)
         stored = self._rows, self._big_endian, self._order
         return Tensor, (self.name, self.shape, self.type, *stored)
 
@@ -85,6 +89,18 @@ class Tensor:
         self, dtype: DTypeLike | None = None, copy: bool | None = None
     ) -> NDArray[Any]:
         return np.array(self.to_numpy(), dtype, copy=copy)
+
+
+@public
+@dataclass(frozen=True, slots=True, eq=False)
+class ShortFactors(Tensor):
+    """LongRoPE's first divisors, which hold only for texts of up to `positions`."""
+
+    positions: int = 0
+
+    def __reduce__(self) -> tuple[object, ...]:
+        stored = self._rows, False, None, None
+        return ShortFactors, (self.name, self.shape, self.type, *stored, self.positions)
 
 
 def from_array(name: str, array: ArrayLike) -> Tensor:
@@ -108,7 +124,7 @@ def from_map(
     name: str,
     shape: tuple[int, ...],
     kind: str,
-    mapped: mmap.mmap,
+    mapped: MappedFile,
     offset: int,
     *,
     big_endian: bool = False,
@@ -134,6 +150,15 @@ def stored_rows(tensor: Tensor) -> NDArray[np.uint8]:
     rows = _select(tensor, slice(None))
     rows.flags.writeable = False
     return rows
+
+
+def tensor_sha256(tensor: Tensor) -> bytes:
+    return hashlib.sha256(stored_rows(tensor).reshape(-1).data).digest()
+
+
+def mapped_files(tensors: Iterable[Tensor]) -> list[MappedFile]:
+    """The files that these tensors lie in, each once."""
+    return list(dict.fromkeys(t._mapped_at[0] for t in tensors if t._mapped_at))
 
 
 def is_stored_as_read(tensor: Tensor) -> bool:
@@ -199,7 +224,7 @@ def _row_indices(tensor: Tensor, indices: ArrayLike) -> NDArray[np.intp]:
 
 def _select(tensor: Tensor, which: slice | NDArray[np.intp]) -> NDArray[np.uint8]:
     """Little-endian bytes of the rows at these logical positions."""
-    _check_present(tensor)
+    _check_file(tensor)
     rows = tensor._rows[which if tensor._order is None else tensor._order[which]]
     if not tensor._big_endian:
         return rows
@@ -215,18 +240,9 @@ def _select(tensor: Tensor, which: slice | NDArray[np.intp]) -> NDArray[np.uint8
     return rows.reshape(-1, layout.block_bytes).take(source, axis=1).reshape(rows.shape)
 
 
-def _check_present(tensor: Tensor) -> None:
-    """Check that the file has not shrunk: reading a lost page raises SIGBUS."""
+def _check_file(tensor: Tensor) -> None:
     if tensor._mapped_at:
-        mapped, offset = tensor._mapped_at
-        if (size := mapped.size()) < (end := offset + tensor.nbytes):
-            raise FileError(
-                f"tensor {tensor.name!r}: cannot be read, since it ends at byte {end} "
-                f"and its file has shrunk to {size} bytes",
-                expected=end,
-                actual=size,
-                remediation="open the file again once nothing is writing to it",
-            )
+        tensor._mapped_at[0].check_unchanged()
 
 
 def _read_floats(tensor: Tensor, rows: NDArray[np.intp]) -> NDArray[np.float32]:

@@ -153,9 +153,8 @@ def test_a_npy_file_takes_a_single_result():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("inspect x.npy", "not a valid graph"),
+        ("inspect x.npy", "is a NumPy array, not a graph"),
         ("diff bare nothing", "cannot read"),
-        ("inspect x.npy", "`opwire-schema explain SCHEMA FILE`"),
         ("chat program", "is a saved program"),
         ("plan bare", "missing inputs: 'x'; give each with --input NAME=SPEC"),
         ("run program x.npy -o out", "an array after --input NAME="),
@@ -176,3 +175,28 @@ def test_a_mistake_exits_with_2_and_writes_nothing(line, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in command(line, status=2).stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"),
+    [(b"\x1c\0\0\0TFL3", "a TFLite model"), (b"\x1c\0\0\0ET12", "an ExecuTorch")],
+)
+def test_a_file_of_another_format_is_named(tmp_path, start, kind):
+    (path := tmp_path / "model").write_bytes(start + bytes(99))
+    empty = ir.Graph([])
+    for use in (
+        opwire.load_model,
+        opwire.load_program,
+        lambda path: opwire.Session(empty, weights=path),
+    ):
+        with pytest.raises(opwire.FileError, match=f"is {kind}"):
+            use(path)
+    assert f"is {kind}" in command(f"inspect {path}", status=2).stderr
+
+
+def test_unknown_bytes_are_no_graph_and_a_program_is_no_weights():
+    Path("junk").write_bytes(bytes(range(99)))
+    said = command("inspect junk", status=2).stderr
+    assert "not a valid graph" in said and "`opwire-schema explain SCHEMA FILE`" in said
+    with pytest.raises(opwire.FileError, match="is a saved program, not a GGUF"):
+        opwire.Session(ir.Graph([]), weights="program")

@@ -40,6 +40,8 @@ class Hub(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0].removeprefix("/api/models")
         _, _, name, *rest = path.split("/")
         folder = self.server.root / name
+        if name == "barred":
+            return self.reply(403)
         if not folder.exists():
             return self.reply(404, error="RepoNotFound")
         match rest:
@@ -107,7 +109,7 @@ def test_downloads_failures_and_the_cache(hub, tmp_path):
     (hub.root / "pickled/model.safetensors").unlink()
     (hub.root / "bare/config.json").unlink()
 
-    names = ["good", "other", "gated", "pickled", "bare", "absent"]
+    names = ["good", "other", "gated", "pickled", "bare", "absent", "barred"]
     good, other, *failures = run(
         tmp_path, hub.server_port, *(f"test/{n}" for n in names)
     )
@@ -118,6 +120,8 @@ def test_downloads_failures_and_the_cache(hub, tmp_path):
         "FileError: test/pickled: the hub has no safetensors weights for this model",
         "FileError: test/bare: the hub has no config.json for this model",
         "FileError: test/absent: no such path, and no such model on the hub",
+        "FileError: test/barred: the hub refuses the request "
+        "(HTTP 403: 'no reason given')",
     ]
     weights = {name for name in hub.requested if name.endswith(".safetensors")}
     assert weights == {"good/model.safetensors"}

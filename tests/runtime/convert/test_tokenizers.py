@@ -87,10 +87,39 @@ def test_tokens_that_swallow_white_space(tmp_path, name, side):
     assert_same_ids(*converted(tmp_path, name, described, **{side: True}))
 
 
-@pytest.mark.parametrize("flag", ["single_word", "normalized"])
-def test_what_cannot_be_matched_is_named(tmp_path, flag):
-    with pytest.warns(UserWarning, match=f"'</s>' have {flag} = true"):
-        converted(tmp_path, SCORED, scored("prefix"), **{flag: True})
+def test_tokens_that_are_found_in_the_normalized_text(tmp_path):
+    assert_same_ids(*converted(tmp_path, SCORED, scored("prefix"), normalized=True))
+
+
+def test_a_token_that_must_be_a_whole_word_is_refused(tmp_path):
+    with pytest.raises(opwire.Unsupported, match="'</s>', which have single_word"):
+        converted(tmp_path, SCORED, scored("prefix"), single_word=True)
+
+
+def framed(*tokens):
+    single = [
+        {"SpecialToken" if token != "A" else "Sequence": {"id": token, "type_id": 0}}
+        for token in tokens
+    ]
+    return scored("first") | {
+        "post_processor": {"type": "TemplateProcessing", "single": single}
+    }
+
+
+def test_an_end_token_that_the_tokenizer_appends(tmp_path):
+    ours, _ = converted(tmp_path, SCORED, framed("<s>", "A", "</s>"))
+    assert ours.encode("Hello") == [1, *ours.encode("Hello", bos=False), 2]
+    assert ours.decode(ours.encode("Hello")) == "Hello"
+
+
+def test_other_tokens_around_a_text_are_refused(tmp_path):
+    with pytest.raises(opwire.Unsupported, match="several tokens at one end"):
+        converted(tmp_path, SCORED, framed("<s>", "A", "</s>", "<s>"))
+
+
+def test_gguf_is_not_written_under_another_formats_name(tmp_path):
+    with pytest.raises(opwire.InvalidInput, match="under another format's name"):
+        opwire.convert(write_model(tmp_path / "m", SCORED), tmp_path / "m.onnx")
 
 
 def test_a_setting_that_changes_every_word_is_refused(tmp_path):

@@ -142,5 +142,7 @@ def test_a_type_that_cannot_be_read(tmp_path):
 def test_a_file_that_shrinks_once_it_is_open(tmp_path):
     file = opwire.open_gguf(rewrite(LLAMA, tmp_path / "m.gguf"))
     os.truncate(file.path, 4096)
-    with pytest.raises(opwire.FileError, match=r"'blk.1.* has shrunk to 4096 bytes"):
+    with pytest.raises(
+        opwire.FileError, match=r"m.gguf: the file has shrunk to 4096 bytes"
+    ):
         file.block(1)

@@ -69,12 +69,19 @@ def test_each_way_to_end(model):
     assert model.complete("Hello", 0).finish_reason == "length"
 
 
-def test_a_filter_alone_samples_here_and_warns_in_generate(model):
+def test_a_filter_alone_samples(model):
     sampled = model.complete("Hello", 12, top_p=0.99, seed=1).ids
-    assert sampled == list(model.generate([1, 377], 12, 1.0, top_p=0.99, seed=1))
-    with pytest.warns(UserWarning, match="top_p: unused at temperature 0"):
-        greedy = list(model.generate([1, 377], 12, top_p=0.99, seed=1))
+    for temperature in 1.0, None:
+        ids = model.generate([1, 377], 12, temperature, top_p=0.99, seed=1)
+        assert list(ids) == sampled
+    greedy = list(model.generate([1, 377], 12, 0, top_p=0.99, seed=1))
     assert greedy == model.complete("Hello", 12).ids != sampled
+
+
+def test_a_huge_prompt_is_refused_before_it_is_encoded(model, monkeypatch):
+    monkeypatch.setattr(type(model.tokenizer._scheme), "encode", None)
+    with pytest.raises(opwire.ResourceLimitExceeded, match="or more tokens do not fit"):
+        model.complete("then" * 100_000)
 
 
 @pytest.mark.parametrize(

@@ -167,9 +167,9 @@ def test_the_vocabulary(tmp_path):
     [
         ("format_version = 2", "format_version = 3", "is 3, expected 2"),
         ("format_version = 2", "", "format_version is missing"),
-        ("size = 64384", "", "has 64384 bytes of weights, but declares a size of None"),
+        ("size = 64384", "", "declares weights of None bytes"),
         ("\n", "\r", "with lines ending in LF or CRLF"),
-        ("~~~weights", "~~~weighs", "has no weights"),
+        ("~~~weights", "~~~weighs", "does not end with a line ~~~weights"),
         ("~~~tensors", "~~~chat", "has no section 'tensors'"),
         ("~~~eval", "~~~card", "section 'card' is repeated"),
         ("model_type =", "model_type", "config: not valid TOML: .* line 1"),

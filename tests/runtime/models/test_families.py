@@ -1,6 +1,7 @@
 """Every family against logits from transformers, and what each refuses."""
 
 import json
+import pickle
 import random
 import re
 import subprocess
@@ -216,3 +217,28 @@ def test_an_unknown_tensor_type_is_shown_and_not_run(tmp_path, kind):
     assert f"type {kind}" in invoke("diff", LLAMA, path).stdout
     with pytest.raises(opwire.Unsupported, match=f"has the unknown type {kind}"):
         opwire.load_model(path)
+
+
+def test_a_session_refuses_positions_past_long_ropes_short_factors():
+    ids, logits = expected(path := sample("phi3-longrope"), "short_logits")
+    session = opwire.Session(opwire.extract_graph(path), weights=path)
+    found = session.run({"input_ids": ids})["logits"]
+    np.testing.assert_allclose(found, logits, rtol=0, atol=1e-3)
+    for each in session, pickle.loads(pickle.dumps(session)):
+        with pytest.raises(opwire.Unsupported, match="position 12 is past the 12"):
+            each.run({"input_ids": [1]})
+
+
+def test_the_two_meanings_of_yarns_attention_factor(tmp_path):
+    def with_keys(**keys):
+        keys = {f"rope.scaling.yarn_{key}": value for key, value in keys.items()}
+        return opwire.load_model(rewrite(path, tmp_path / f"{[*keys.values()]}", keys))
+
+    ids, logits = expected(path := sample("qwen2-yarn"))
+    for ignored in 0.878, 1.0, 1 + 0.1 * np.log(4):  # as by transformers and llama.cpp
+        assert_logits(with_keys(attn_factor=float(ignored)), ids, logits)
+    whole = with_keys(attn_factor=1.5, truncate=True)
+    [scale] = whole.values(ids, "attention.query_scale").values()
+    np.testing.assert_allclose(scale, 1.5**2)
+    with pytest.raises(opwire.Unsupported, match="whole gain or a multiplier"):
+        with_keys(attn_factor=1.5)

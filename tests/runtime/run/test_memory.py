@@ -1,10 +1,11 @@
 """The memory promise: never exceeded, and not padded."""
 
 import gc
+import itertools
+import re
 import subprocess
 import sys
 import tracemalloc
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
@@ -56,9 +57,22 @@ def check_promise(program, inputs, **options):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _imported():
-    """Python's modules are no part of a run."""
+def _settled_interpreter():
+    """Keep the interpreter's own allocations out of the measurements.
+
+    Those are its modules, and its table of interned strings. NumPy interns and drops a
+    name for each strided view, so in time the table is built anew: megabytes, once many
+    tests have run. Having that happen now leaves it room for tens of thousands more.
+    """
     run_op(ir.Quantize(ir.DType.Q8_0), np.ones(32, "f4"), seed=0)
+
+    def fill_the_table():
+        for n in itertools.count():
+            sys.intern(f"spare {n}")
+            if tracemalloc.get_traced_memory()[0] > 100_000:
+                return
+
+    traced(fill_the_table)
 
 
 @pytest.mark.parametrize("lengths", [(3, 4, 8), (16, 100, 200)], ids=["small", "large"])
@@ -83,8 +97,11 @@ def test_every_op_keeps_the_promise(seed, dtype):
 @pytest.mark.parametrize("seed", range(3))
 def test_every_op_keeps_the_promise_at_odd_shapes(seed):
     for nodes, inputs in odd_cases(seed):
-        with suppress(opwire.InvalidInput):  # a matrix has become singular
+        try:
             check_promise(nodes, inputs, backend="numpy")
+        except opwire.InvalidInput as error:
+            if not re.search("singular|divided by zero", str(error)):
+                raise
 
 
 def _attention(b, x):

@@ -1,9 +1,11 @@
 """Ops from a user's copy of the schema, and the slips made in defining them."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import opwire
 import opwire_graph as ir
@@ -113,3 +115,31 @@ def test_a_built_graph_is_saved_by_its_package(mine, tmp_path):
 def test_a_session_says_how_to_get_a_graph(given, advice):
     with pytest.raises(opwire.InvalidGraph, match=re.escape(advice)):
         opwire.Session(given)
+
+
+def test_a_memory_limit_needs_the_ops_scratch(mine):
+    contract, inputs = opwire.Contract(1 << 20), {"x": [1.0]}
+    program = program_of(mine, doubles)
+    plan = opwire.plan(program, {"n": 1}, contract=contract, check=False)
+    assert plan.claim("within_memory_limit").value is None
+    with pytest.raises(
+        opwire.ContractViolation, match=r"Twice.*give define_op its `scr"
+    ):
+        opwire.Session(program, contract=contract).run(inputs)
+    session = opwire.Session(program_of(mine, doubles, scratch=0), contract=contract)
+    assert session.run(inputs)["y"] == 2
+    session = opwire.Session(
+        program_of(mine, doubles, scratch=2**20), contract=contract
+    )
+    with pytest.raises(opwire.ResourceLimitExceeded):
+        session.run(inputs)
+
+
+def test_threads_limits_blas_under_another_threads_limit(mine):
+    def counts(op, x, *, out):
+        blas = threadpoolctl.ThreadpoolController().select(user_api="blas")
+        out[...] = max((each["num_threads"] for each in blas.info()), default=1)
+
+    session = opwire.Session(program_of(mine, counts), threads=1)
+    with threadpoolctl.threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(session.run, {"x": [0.0]}).result()["y"] == 1

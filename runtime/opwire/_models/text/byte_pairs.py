@@ -37,7 +37,7 @@ class BytePairs:
     def adds_space(self, is_first: bool) -> bool:
         return False
 
-    def encode(self, text: str, is_first: bool) -> list[int]:
+    def encode(self, text: str, adds_space: bool) -> list[int]:
         words = split_words(text, self._splitter)
         encoded = {word: self._encode_word(word) for word in set(words)}
         return [token for word in words for token in encoded[word]]

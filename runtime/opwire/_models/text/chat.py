@@ -43,22 +43,22 @@ def render_chat(
     path: Path,
     template: str,
     messages: object,
-    special_tokens: Mapping[str, str],
+    variables: Mapping[str, object],
     tools: object = None,
     asks_for_reply: bool = True,
 ) -> str:
-    """`path` is where the template is from."""
-    variables = {
+    """Render the chat template of the model at `path`."""
+    given = {
         "messages": messages,
         "add_generation_prompt": asks_for_reply,
         "tools": tools,
         "documents": None,
-        **special_tokens,
+        **variables,
     }
-    variables = as_json(variables)
+    given = as_json(given)
     # Twice, since a template may quote a message as JSON, or repeat it.
-    room = TEMPLATE_CHARACTERS + 2 * len(json.dumps(variables))
-    line = json.dumps([template.removeprefix("\N{BOM}"), variables, room])
+    room = TEMPLATE_CHARACTERS + 2 * len(json.dumps(given))
+    line = json.dumps([template.removeprefix("\N{BOM}"), given, room])
     is_too_big = len(template) > TEMPLATE_CHARACTERS
     outcome, text = ("too big", "") if is_too_big else _RENDERER.ask(line)
     if outcome == "refused":

@@ -1,21 +1,23 @@
 """Check a conversation, and keep what its authors wrote from passing as markers."""
 
+import json
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from opwire._base.errors import InvalidInput
+from opwire._base.errors import InvalidInput, OpwireError
 
 _EXAMPLE = "such as {'role': 'user', 'content': 'Hello'}"
-_READS_PARTS = re.compile(r"""\.text\b|\[['"]text['"]\]""")
+_TOOL_ROLES = ("tool", "ipython", "function")
+
+Turns = list[dict[str, Any]]
 
 
-def checked_messages(messages: object, template: str) -> list[dict[str, Any]]:
-    """Copies, with each list of parts joined unless the template reads parts itself."""
+def check_messages(messages: object) -> None:
     if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
         raise InvalidInput(f"messages must be a list of one or more dicts, {_EXAMPLE}")
-    copies = []
     for i, message in enumerate(messages):
         if not (
             isinstance(message, Mapping)
@@ -23,14 +25,70 @@ def checked_messages(messages: object, template: str) -> list[dict[str, Any]]:
             and (
                 isinstance(message.get("content"), str | list)
                 or "tool_calls" in message
+                or (message["role"] in _TOOL_ROLES and "content" in message)
             )
         ):
             raise InvalidInput(f"messages[{i}] needs a role and content, {_EXAMPLE}")
-        copies.append(copy := dict(message))
-        if isinstance(parts := message.get("content"), list):
-            text = "".join(_text_of(part, i) for part in parts)
-            copy["content"] = parts if _READS_PARTS.search(template) else text
-    return copies
+        if _has_parts(message):
+            for part in message["content"]:
+                _text_of(part, i)
+
+
+def fit_contents(turns: Turns, template: str, render: Callable[[Turns], str]) -> Turns:
+    """Turn lists of parts and tools' results into text, unless the template reads them.
+
+    Only running a template tells that, and it may differ from one role to the next.
+    """
+    plain = [
+        turn | {"content": _as_text(turn)} if _is_nested(turn) else turn
+        for turn in turns
+    ]
+    groups: dict[object, dict[int, dict[str, Any]]] = {}
+    for i, turn in enumerate(turns):
+        if _is_nested(turn) and ("text" in template or not _has_parts(turn)):
+            groups.setdefault(
+                (turn["role"], type(turn["content"]), _has_parts(turn)), {}
+            )[i] = turn
+    fitted = plain.copy()
+    for group in groups.values():
+        with suppress(OpwireError):
+            if _is_read(group, plain, render):
+                fitted = [group.get(i, turn) for i, turn in enumerate(fitted)]
+    return fitted
+
+
+def _is_read(
+    group: dict[int, dict[str, Any]], plain: Turns, render: Callable[[Turns], str]
+) -> bool:
+    """Whether the template shows these messages' contents, and not as Python's repr."""
+    blank = {i: turn | {"content": ""} for i, turn in group.items()}
+    text, without = (
+        render([some.get(i, turn) for i, turn in enumerate(plain)])
+        for some in (group, blank)
+    )
+    reprs = {str(turn["content"]) for turn in group.values()}
+    reprs.difference_update(map(_as_text, group.values()))  # such as a number's
+    return text != without and not any(each in text for each in reprs)
+
+
+def _is_nested(turn: Mapping[str, Any]) -> bool:
+    if turn["role"] in _TOOL_ROLES:
+        return not isinstance(turn.get("content", ""), str)
+    return isinstance(turn.get("content"), list)
+
+
+def _has_parts(turn: Mapping[str, Any]) -> bool:
+    """Whether the content is a list of parts. A tool's may be any other list too."""
+    if not isinstance(content := turn.get("content"), list):
+        return False
+    kinds = [isinstance(part, Mapping) and part.get("type") for part in content]
+    return turn["role"] not in _TOOL_ROLES or "text" in kinds
+
+
+def _as_text(turn: dict[str, Any]) -> str:
+    if _has_parts(turn):
+        return "".join(part["text"] for part in turn["content"])
+    return json.dumps(turn["content"], ensure_ascii=False)
 
 
 def _text_of(part: object, message: int) -> str:

@@ -39,9 +39,9 @@ class SentencePieces:
             return self._has_prefix
         return self._scheme == "always" or (self._scheme == "first" and is_first)
 
-    def encode(self, text: str, is_first: bool) -> list[int]:
+    def encode(self, text: str, adds_space: bool) -> list[int]:
         spelled = text.replace(" ", SPACE)
-        if self.adds_space(is_first) and not (self._scheme and spelled[0] == SPACE):
+        if adds_space and not (self._scheme and spelled[0] == SPACE):
             spelled = SPACE + spelled
         pieces = merge_pairs(spelled, self._rank)
         return [token for piece in pieces for token in self._encode_piece(piece)]

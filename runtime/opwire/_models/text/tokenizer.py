@@ -7,11 +7,25 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from opwire._base.errors import InvalidInput, Unsupported
+from opwire._base.errors import (
+    InvalidInput,
+    ResourceLimitExceeded,
+    Unsupported,
+    listing,
+)
+from opwire._base.forks import cached_property
+from opwire._base.pickles import public
 from opwire._formats.metadata import Contents, Metadata
 from opwire._models.text.byte_pairs import BytePairs
 from opwire._models.text.chat import as_json, render_chat
-from opwire._models.text.messages import Disguise, checked_messages, new_tag
+from opwire._models.text.lengths import byte_shares, fewest_tokens
+from opwire._models.text.messages import (
+    Disguise,
+    Turns,
+    check_messages,
+    fit_contents,
+    new_tag,
+)
 from opwire._models.text.sentence_pieces import SentencePieces
 from opwire._models.text.vocabulary import (
     CONTROL,
@@ -25,6 +39,7 @@ from opwire._models.text.vocabulary import (
     places,
     read_vocabulary,
 )
+from opwire._tensors.spec import Array
 
 
 class _Scheme(Protocol):
@@ -33,9 +48,9 @@ class _Scheme(Protocol):
     adds_bos: bool  # where the file does not say
 
     def adds_space(self, is_first: bool) -> bool:
-        """In front of a stretch of text, the prompt's first or one after a token."""
+        """Whether a space goes before the first stretch of text, or a later one."""
 
-    def encode(self, text: str, is_first: bool) -> list[int]: ...
+    def encode(self, text: str, adds_space: bool) -> list[int]: ...
     def spell(self, token: int) -> bytes: ...
 
 
@@ -51,6 +66,9 @@ _TEMPLATE_TOKENS = {
     "unk_token": "unknown",
     "pad_token": "padding",
 }
+
+_SHORT_TEXT = 1 << 16  # characters, which are encoded sooner than bounded
+_NO_SPACE = -1  # among the parts of a text: the next one has its space already
 
 # Phi-3 has its turn markers as user-defined tokens.
 _MARKER = re.compile(r"<\|.+\|>")
@@ -69,6 +87,7 @@ _WHITESPACE = (
 )
 
 
+@public
 class Tokenizer:
     """A model's tokenizer and chat template."""
 
@@ -82,6 +101,11 @@ class Tokenizer:
         )
         if self._adds_bos and self._bos is None:
             raise vocabulary.keys.error("bos_token_id", "is missing")
+        self._ending: list[int] = []  # what `encode` appends
+        if vocabulary.keys.flag("add_eos_token", default=False):
+            if (eos := vocabulary.id_of("eos")) is None:
+                raise vocabulary.keys.error("eos_token_id", "is missing")
+            self._ending = [eos]
 
         tokens, types = vocabulary.tokens, vocabulary.types
         self._specials = sorted(
@@ -90,6 +114,7 @@ class Tokenizer:
         )
         is_phi3 = _PHI3_NAME.search(self._keys.string("general.name", default=""))
         own = Metadata(vocabulary.keys.file, OWN_KEYS)
+        self._normalized = frozenset(own.integers("normalized_tokens", ()))
         self._swallowed_before, self._swallowed_after = (
             dict.fromkeys(own.integers(f"{side}_tokens", ()), _WHITESPACE)
             for side in ("lstrip", "rstrip")
@@ -102,21 +127,33 @@ class Tokenizer:
         """A pickle holds the vocabulary, and so needs no file."""
         file, kept = self._keys.file, ("tokenizer.", OWN_KEYS, "general.name")
         metadata = {k: v for k, v in file.metadata.items() if k.startswith(kept)}
-        return _unpickle, (file.path, metadata)
+        return self._from_metadata, (file.path, metadata)
+
+    @classmethod
+    def _from_metadata(cls, path: Path, metadata: dict[str, Any]) -> "Tokenizer":
+        return load_tokenizer(Contents(path, metadata, {}))
 
     @property
     def has_chat_template(self) -> bool:
         return _CHAT_TEMPLATE in self._keys
 
     def encode(
-        self, text: str, *, bos: bool | None = None, special: bool = True
+        self,
+        text: str,
+        *,
+        bos: bool | None = None,
+        special: bool = True,
+        max_ids: int | None = None,
     ) -> list[int]:
-        """The ids of `text`, after a BOS token if `bos`, or else the file, says so.
+        """The ids of `text`, between the BOS and EOS tokens that the file asks for.
 
-        With `special=False`, the text of a control token is only text.
+        `bos=True` always adds BOS, and `bos=False` adds neither. With `special=False`,
+        the text of a control token is only text. A long text that is sure to have more
+        than `max_ids` is refused before it is encoded.
         """
         _check_text(text)
-        return self._encode(self._cut_specials(text, special), bos)
+        ids = self._encode(self._cut_specials(text, special), bos, max_ids)
+        return ids + self._ending if bos is None or bos else ids
 
     def encode_chat(
         self,
@@ -125,56 +162,77 @@ class Tokenizer:
         tools: Sequence[Mapping[str, Any]] | None = None,
         continue_final_message: bool = False,
         special: bool = False,
+        max_ids: int | None = None,
+        **variables: Any,
     ) -> list[int]:
         """The ids of a conversation, ending where the assistant's reply begins.
 
         With `continue_final_message` they end inside the last message instead. Markers
-        in the messages and tools are only text, unless `special`.
+        in the messages and tools are only text, unless `special`. `variables`, such as
+        `enable_thinking`, go to the template.
         """
-        template = self._template(tools)
-        turns, tools = as_json([checked_messages(messages, template), tools or None])
-        disguise, end = Disguise(), new_tag()
-        if not special:
-            control, markers = self._markers(template)
-            tools = disguise.hide(tools, markers)
-            # The others, such as <think>, are how the model itself wrote its replies.
-            turns = [
-                disguise.hide(turn, control if turn["role"] == "assistant" else markers)
-                for turn in turns
-            ]
-        if continue_final_message:
-            last = turns[-1]
-            if isinstance(last.get("content"), list) and last["content"]:
-                last["content"][-1]["text"] += end
-            else:
-                last["content"] = (last.get("content") or "") + end
+        return self._chat_ids(
+            messages, tools, continue_final_message, special, max_ids, variables
+        )
+
+    def _chat_ids(
+        self,
+        messages: object,
+        tools: object,
+        continues: bool,
+        special: bool,
+        max_ids: int | None,
+        variables: object,
+    ) -> list[int]:
+        path, template = self._keys.file.path, self._template(tools)
+        check_messages(messages)
+        _check_variables(variables, template)
+        turns, tools, given = as_json([messages, tools or None, variables])
         special_tokens = {
             variable: self._vocabulary.tokens[token]
             for variable, role in _TEMPLATE_TOKENS.items()
             if (token := self._vocabulary.id_of(role)) is not None
         }
-        path = self._keys.file.path
-        text, found, _ = render_chat(
-            path, template, turns, special_tokens, tools, not continue_final_message
-        ).partition(end)
-        if continue_final_message and not found:
+
+        def render(turns: Turns) -> str:
+            others = special_tokens | given
+            return render_chat(path, template, turns, others, tools, not continues)
+
+        turns = fit_contents(turns, template, render)
+        disguise, end = Disguise(), new_tag()
+        if not special:
+            control, markers = self._markers(template)
+            tools, given = disguise.hide([tools, given], markers)
+            # The others, such as <think>, are how the model itself wrote its replies.
+            turns = [
+                disguise.hide(turn, control if turn["role"] == "assistant" else markers)
+                for turn in turns
+            ]
+        if continues:
+            _append_text(turns[-1], end)
+        text, found, _ = render(turns).partition(end)
+        if continues and not found:
             raise Unsupported(f"{path}: the chat template leaves out the last message")
         _check_text(text)
         parts = self._cut_specials(text, control=True)
         ids = self._encode(
-            [disguise.restore(p) if isinstance(p, str) else p for p in parts], None
+            [disguise.restore(p) if isinstance(p, str) else p for p in parts],
+            None,
+            max_ids,
         )
         template_wrote_bos = self._adds_bos and ids[1:2] == [self._bos]
         return ids[1:] if template_wrote_bos else ids
 
     def decode(self, ids: Iterable[int]) -> str:
-        """The text of `ids`, less the BOS token and the spaces that `encode` adds.
+        """The text of `ids`, less the BOS, the EOS and the spaces that `encode` adds.
 
         Special tokens are spelled out. Bytes that are not UTF-8 become U+FFFD.
         """
         tokens = list(self._checked(ids))
         if self._adds_bos and tokens[:1] == [self._bos]:
             del tokens[0]
+        if tokens[-1:] == self._ending:
+            del tokens[-1:]
         text = bytearray()
         starts_text = True
         for i, token in enumerate(tokens):
@@ -196,7 +254,11 @@ class Tokenizer:
             if text := decoder.decode(self._spell(token)):
                 yield text
 
-    def _encode(self, parts: list[str | int], bos: bool | None) -> list[int]:
+    def _encode(
+        self, parts: list[str | int], bos: bool | None, max_ids: int | None
+    ) -> list[int]:
+        if max_ids is not None:
+            self._check_length("".join(p for p in parts if isinstance(p, str)), max_ids)
         ids: list[int] = []
         if self._adds_bos if bos is None else bos:
             if self._bos is None:
@@ -204,10 +266,27 @@ class Tokenizer:
             ids.append(self._bos)
         for i, part in enumerate(parts):
             if isinstance(part, int):
-                ids.append(part)
+                ids += [part] * (part != _NO_SPACE)
             elif part:
-                ids += self._scheme.encode(part, is_first=i == 0)
+                has_space = i > 0 and parts[i - 1] == _NO_SPACE
+                adds_space = self._scheme.adds_space(is_first=i == 0) and not has_space
+                ids += self._scheme.encode(part, adds_space)
         return ids
+
+    def _check_length(self, text: str, most: int) -> None:
+        if len(text) <= max(most, _SHORT_TEXT):
+            return
+        if (fewest := fewest_tokens(text, self._byte_shares)) > most:
+            raise ResourceLimitExceeded(
+                f"{fewest} or more tokens do not fit a context of {most}",
+                expected=most,
+                actual=fewest,
+                remediation="shorten the prompt, or ask for a longer context",
+            )
+
+    @cached_property
+    def _byte_shares(self) -> Array:
+        return byte_shares(map(self._spell, range(len(self._vocabulary.tokens))))
 
     def _template(self, tools: object) -> str:
         path = self._keys.file.path
@@ -245,17 +324,33 @@ class Tokenizer:
     def _cut_specials(self, text: str, control: bool) -> list[str | int]:
         """Stretches of text and the special tokens between them, longest cut first."""
         tokens, types = self._vocabulary.tokens, self._vocabulary.types
-        parts: list[str | int] = [text]
-        for token in self._specials:
-            if tokens[token] in text and (control or types[token] not in CONTROL):
-                parts = [piece for part in parts for piece in self._cut(part, token)]
+        found = [
+            token
+            for token in self._specials
+            if tokens[token] in text and (control or types[token] not in CONTROL)
+        ]
+        parts = self._cut_all([text], [t for t in found if t not in self._normalized])
+        if not (normalized := [token for token in found if token in self._normalized]):
+            return parts
+        # These are matched once each stretch has its space, and take one themselves.
+        parts = [" " + p if p and isinstance(p, str) else p for p in parts]
+        parts = self._cut_all(parts, normalized, lead=" ")
+        return [
+            q for p in parts for q in ((_NO_SPACE, p) if isinstance(p, str) else (p,))
+        ]
+
+    def _cut_all(
+        self, parts: list[str | int], tokens: list[int], lead: str = ""
+    ) -> list[str | int]:
+        for token in tokens:
+            parts = [piece for part in parts for piece in self._cut(part, token, lead)]
         return parts
 
-    def _cut(self, part: str | int, token: int) -> Iterator[str | int]:
+    def _cut(self, part: str | int, token: int, lead: str) -> Iterator[str | int]:
         if isinstance(part, int):
             yield part
             return
-        text, *rest = part.split(self._vocabulary.tokens[token])
+        text, *rest = part.split(lead + self._vocabulary.tokens[token])
         for following in rest:
             yield text.rstrip(self._swallowed_before.get(token, ""))
             yield token
@@ -305,8 +400,7 @@ def load_tokenizer(file: Contents) -> Tokenizer:
     return Tokenizer(vocabulary, _SCHEMES[model](vocabulary))
 
 
-def _unpickle(path: Path, metadata: dict[str, Any]) -> Tokenizer:
-    return load_tokenizer(Contents(path, metadata, {}))
+_unpickle = Tokenizer._from_metadata  # the name that stored pickles use
 
 
 def end_ids(file: Contents) -> frozenset[int]:
@@ -320,6 +414,30 @@ def end_ids(file: Contents) -> frozenset[int]:
     marked = places(vocabulary.tokens, END_MARKERS)
     known = {i for i in marked if vocabulary.types[i] in CONTROL}
     return frozenset(token for token in named | known if token is not None)
+
+
+def _check_variables(variables: object, template: str) -> None:
+    if not isinstance(variables, Mapping):
+        raise InvalidInput(
+            f"the template's variables are {variables!r:.60}, not a dict"
+        )
+    names = (
+        set(re.findall(r"\w+", template)) - {"messages", "tools"} if variables else ()
+    )
+    if unused := [name for name in variables if name not in names]:
+        raise InvalidInput(f"the chat template takes no variable {listing(unused)}")
+
+
+def _append_text(turn: dict[str, Any], text: str) -> None:
+    match content := turn.get("content"):
+        case [*_, {"text": str()} as part]:
+            part["text"] += text
+        case str():
+            turn["content"] = content + text
+        case _ if not content:
+            turn["content"] = text
+        case _:
+            raise InvalidInput("the last message is no text, so it cannot be continued")
 
 
 def _check_text(text: object) -> None:

@@ -179,3 +179,50 @@ def test_the_last_message_is_left_open_on_request():
     assert ids == [BOS, START, 39, 72, EOT, START, *plain("<é>")]
     with pytest.raises(Unsupported, match="leaves out the last message"):
         with_template("x").encode_chat(MESSAGES, continue_final_message=True)
+
+
+def rendered(template, messages, **variables):
+    ours = tokenizer(BPE, {"tokenizer.chat_template": template})
+    return ours.decode(ours.encode_chat(messages, **variables))
+
+
+EACH = "{% for m in messages %}BODY;{% endfor %}"
+ITERATES = "{% for part in m.content %}[{{ part.text }}]{% endfor %}"
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("{{ m.content }}{{ m.text }}", "ab;ab;"),
+        ("{{ '>' + m.content }}{{ m.text }}", ">ab;>ab;"),
+        ("{{ m.content if m.content is string }}{{ m.text }}", "ab;ab;"),
+        (ITERATES, "[a][b];[a][b];"),
+        (
+            "{% if loop.first %}{{ m.content }}{% else %}" + ITERATES + "{% endif %}",
+            "ab;[a][b];",
+        ),
+    ],
+)
+def test_parts_are_joined_wherever_the_template_does_not_read_them(body, text):
+    parts = [{"type": "text", "text": text} for text in "ab"]
+    messages = [{"role": role, "content": parts} for role in ("system", "user")]
+    assert rendered(EACH.replace("BODY", body), messages) == text
+
+
+@pytest.mark.parametrize("result", [{"c": "é", "d": None}, [{"c": 1}, True], 12])
+@pytest.mark.parametrize(
+    "body", ["{{ m.content }}", "{{ m.content | tojson }}", "{{ '' + m.content }}"]
+)
+def test_a_tools_result_may_be_any_json(body, result):
+    text = rendered(EACH.replace("BODY", body), [{"role": "tool", "content": result}])
+    assert json.loads(text.removesuffix(";")) == result
+
+
+def test_variables():
+    template = "{{ 'think' if enable_thinking is not false else 'answer' }}"
+    assert rendered(template, MESSAGES) == "think"
+    assert rendered(template, MESSAGES, enable_thinking=False) == "answer"
+    with pytest.raises(InvalidInput, match="takes no variable 'thinking'"):
+        rendered(template, MESSAGES, thinking=False)
+    ours = tokenizer(BPE, {"tokenizer.chat_template": "{{ note }}"})
+    assert 509 not in ours.encode_chat(MESSAGES, note="<|eot_id|>")

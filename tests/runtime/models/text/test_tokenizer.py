@@ -9,6 +9,7 @@ import pytest
 
 from helpers.vocabularies import BPE, SENTENCEPIECE, edited, tokenizer
 from opwire._base.errors import FileError, InvalidInput, Unsupported
+from opwire._models.text.lengths import fewest_tokens
 from opwire._models.text.merging import merge_pairs
 from opwire._models.text.tokenizer import end_ids
 
@@ -170,3 +171,13 @@ def test_bos_where_there_is_none():
 def test_bad_files(path, keys, error, message):
     with pytest.raises(error, match=message):
         tokenizer(path, **keys)
+
+
+@pytest.mark.parametrize("path", [BPE, SENTENCEPIECE], ids=["bpe", "pieces"])
+def test_the_bound_on_a_texts_length_never_passes_the_length(path):
+    ours, rng = tokenizer(path), random.Random(0)
+    pieces = [ours.decode([token]) for token in range(3, 500)] + [*"é世 \u2581\0"]
+    for _ in range(200):
+        text = "".join(rng.choices(rng.sample(pieces, 3), k=20))
+        length = len(ours.encode(text, bos=False))
+        assert fewest_tokens(text, ours._byte_shares) <= length

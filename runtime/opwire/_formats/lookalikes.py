@@ -1,4 +1,4 @@
-"""Recognise the files that people mistake for a GGUF model."""
+"""Recognise the files that people mistake for a model, a program or weights."""
 
 import mmap
 import re
@@ -7,6 +7,8 @@ from pathlib import Path
 from opwire._base.errors import FileError
 
 _CONVERT = "make a GGUF file from the model's Hugging Face folder with `opwire convert`"
+_NOT_RUN = "opwire does not run those, but `opwire-schema decode` reads them"
+_IMPORT = "import it with `opwire.from_onnx` or `opwire convert`"
 
 # How the file starts, what it therefore is, and what to do.
 _LOOKALIKES = (
@@ -21,6 +23,14 @@ _LOOKALIKES = (
         "the download failed, so check the link and your access to the model",
     ),
     (rb'(?s).{4}\0{4}\s*\{\s*["}]', "a safetensors file", _CONVERT),
+    (
+        rb"GGUF",
+        "a GGUF file",
+        "open it with `opwire.load_model`, or give it as weights",
+    ),
+    (rb"(?s).{4}TFL3", "a TFLite model", _NOT_RUN),
+    (rb"(?s).{4}ET\d\d", "an ExecuTorch program", _NOT_RUN),
+    (rb"\x93NUMPY", "a NumPy array", "load it with `numpy.load`"),
     (rb"lmgg|fmgg|tjgg|algg", "in the old GGML format", _CONVERT),
     (rb"(?s).*?\[cyb\]", "a .model file", "open it with `opwire.open_dot_model`"),
     (rb"OPWP", "a saved program", "open it with `opwire.load_program` or `opwire run`"),
@@ -33,13 +43,21 @@ _LOOKALIKES = (
 )
 
 
+def refuse_lookalike(path: Path, data: mmap.mmap, wanted: str) -> None:
+    """Raise if the file is of a known kind that `wanted` does not mention."""
+    start = data[:256]
+    found = [(kind, advice) for at, kind, advice in _LOOKALIKES if re.match(at, start)]
+    if path.suffix.lower() == ".onnx" and start[:1] == b"\x08":  # it has no magic
+        found.insert(0, ("an ONNX file", _IMPORT))
+    for kind, advice in found[:1]:
+        if kind.removeprefix("a ") not in wanted:
+            raise FileError(f"{path}: is {kind}, not {wanted}", remediation=advice)
+
+
 def not_gguf(path: Path, data: mmap.mmap) -> FileError:
     """The error for a file that lacks GGUF's magic."""
-    start = data[:256]
-    for pattern, kind, advice in _LOOKALIKES:
-        if re.match(pattern, start):
-            return FileError(f"{path}: is {kind}, not GGUF", remediation=advice)
+    refuse_lookalike(path, data, "GGUF")
     return FileError(
-        f"{path}: starts with {start[:4]!r}, expected b'GGUF'",
+        f"{path}: starts with {data[:4]!r}, expected b'GGUF'",
         remediation="check that this is the model's file, and that it is complete",
     )
