@@ -19,8 +19,10 @@ _CLASSES: dict[str, type] = {}  # by the name that Custom gives them; the latest
 
 def register(kind: type) -> None:
     """Remember an op's class, with the generated package that converts its values."""
-    home, _, _ = kind.__module__.rpartition(".")
-    if not (home and hasattr(package := import_module(home), "from_dict")):
+    package = import_module(kind.__module__)
+    if not hasattr(package, "__path__"):  # older packages name their module `types`
+        package = import_module(package.__package__ or package.__name__)
+    if not hasattr(package, "from_dict"):
         raise InvalidInput(
             f"{kind.__name__} is not in a generated package",
             remediation="declare the op in a schema, and run `opwire-schema generate`",
