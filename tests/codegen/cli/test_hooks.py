@@ -70,3 +70,26 @@ def test_a_range_of_commits():
     Path("schema/ops.lock").unlink()
     commit()
     assert "tag-swapped" in hooks(1, "opwire-schema-diff --from-ref main --to-ref HEAD")
+
+
+def test_git_s_colours_hide_nothing():
+    for setting in "color.ui", "color.grep":
+        git("config", setting, "always")
+    git("rm", "--quiet", MODEL_FILE)
+    assert "this schema was deleted" in command("hook", "diff").stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"), [(["-I", "lib"], "tile.lock is stale"), ([], "size.fbs")]
+)
+def test_an_includer_is_found_through_an_include_folder(flags, said):
+    Path("lib").mkdir()
+    size = Path("lib/size.fbs")
+    size.write_text("table Size { w: int; }")
+    Path("tile.fbs").write_text('include "size.fbs"; table T { s: Size; } root_type T;')
+    command("lock", "-I", "lib", "tile.fbs", size)
+    commit()
+    size.write_text("table Size { w: int; h: int; }")
+    command("lock", size)
+    result = command("hook", "lock", *flags, size)
+    assert result.exit_code and said in result.stderr and "tile." in result.stderr

@@ -164,3 +164,30 @@ def test_migrate_carries_structs_flags_and_unlisted_numbers():
         "wire",
         "silent",
     }
+
+
+@pytest.mark.parametrize("flags", [[], ["--size-prefixed"]])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("[S]", "[Longer]"), ("[S]", "[Wider]"), ("[S]", "[Huge]"), ("[int]", "[long]")],
+)
+def test_an_item_that_grows_reads_what_follows_its_vector(old, new, flags):
+    fields = {"Longer": "b: float;", "Wider": "b: double;", "Huge": "b: [int:999];"}
+    for name, type_ in ("old", old), ("new", new):
+        more = fields.get(type_.strip("[]"), "")
+        Path(f"{name}.fbs").write_text(
+            f"struct S {{ a: float; {more} }}"
+            f"table R {{ s: {'[S]' if more else type_}; }} root_type R;"
+        )
+    said = command("diff", "old.fbs", "new.fbs", *flags).stdout
+    assert " silent [" in said
+    assert "wire [struct-resized]" not in said and "wire [struct-changed]" not in said
+
+
+def test_a_witness_prints_floats_as_decode_does():
+    Path("old.fbs").write_text("table R { a: int; b: float = 0.1; } root_type R;")
+    Path("new.fbs").write_text("table R { a: float; b: float = 0.1; } root_type R;")
+    [change] = opwire_schema.diff("old.fbs", "new.fbs")
+    decoded = command("decode", "new.fbs", "-", input=change.witness.hex).stdout
+    assert change.witness.new == json.loads(decoded)
+    assert change.witness.new["a"] == 1e-45

@@ -32,14 +32,15 @@ class Project:
     def __init__(self, seed):
         self.rng = random.Random(seed)
         self.editor = Editor(self.rng, is_flat=seed % 2)
+        self.file = Path("s.yaml")
         git("init", "--quiet", "--initial-branch", "main")
-        Path(".gitattributes").write_text("*.lock merge=union\ns.yaml merge=union\n")
+        Path(".gitattributes").write_text("*.lock merge=union\n*.yaml merge=union\n")
 
     def write(self, format_):
         """The schema, if the edit has left a valid one."""
         with suppress(SourceError, KeyError):
-            schema = parse_schema(text := self.editor.as_yaml(format_), "s.yaml")
-            Path("s.yaml").write_text(text)
+            schema = parse_schema(text := self.editor.as_yaml(format_), str(self.file))
+            self.file.write_text(text)
             return schema
 
     def land(self, format_, files, accepts=False):
@@ -50,13 +51,13 @@ class Project:
         if accepts:
             refused = locking.update_lock(schema, (), "").refused
             flags = [f"--accept={change.path}" for change in refused] + ["--reason=v"]
-        result = command("lock", "s.yaml", *flags)
+        result = command("lock", self.file, *flags)
         assert result.exit_code in ((0,) if accepts else (0, 1)), result.stderr
         if result.exit_code:
             return None
         git("add", "--all")
         git("commit", "--quiet", "--allow-empty", "--message", "Edit")
-        checked = command("lock", "s.yaml", "--check")
+        checked = command("lock", self.file, "--check")
         assert checked.exit_code == 0, checked.output
 
         codec = Codec(schema)
@@ -68,11 +69,11 @@ class Project:
         assert all(reads_the_same(value, codec.decode(data)) for data, value in fresh)
         return State(format_, files + fresh)
 
-    def edits(self, state, count):
+    def edits(self, state, count, may_accept=True):
         for _ in range(count):
             format_, version = self.editor.edit(state.format), state.format["version"]
             # A break is accepted only behind a new version, which keeps old files out.
-            if is_guarded := version and self.rng.random() < 0.06:
+            if is_guarded := may_accept and version and self.rng.random() < 0.06:
                 format_["version"] = version[0] + 1, version[0] + 1
             state = self.land(format_, state.files, is_guarded) or state
             git("checkout", "--quiet", "--", ".")
@@ -85,15 +86,35 @@ class Project:
         ours = self.edits(base, self.rng.randint(1, 4))
         tip = git("rev-parse", "HEAD").strip()
         # The lock is first asked while the merge is open, or once git has committed it.
-        how = self.rng.choice(["--commit", "--no-commit"])
+        how = self.rng.choice(["--no-ff --commit", "--no-ff --no-commit", "--squash"])
         strategy = self.rng.choice([[], ["--strategy=ours"]])
         with suppress(subprocess.CalledProcessError):
-            git("merge", "--quiet", "--no-edit", "--no-ff", how, *strategy, "other")
+            git("merge", "--quiet", "--no-edit", *how.split(), *strategy, "other")
+        if how.endswith(" --commit") and self.rng.random() < 0.5:
+            git("commit", "--quiet", "--all", "--allow-empty", "--message", "Later")
         format_ = self.editor.merged(base.format, ours.format, theirs.format)
         if merged := self.land(format_, ours.files + theirs.files[len(base.files) :]):
             return merged
         git("reset", "--quiet", "--hard", tip)
         return ours
+
+    def take_back(self, base):
+        """Edit, then put the schema and lock back as `git revert` does, and edit on."""
+        tip = git("rev-parse", "HEAD").strip()
+        edited = self.edits(base, self.rng.randint(1, 3), may_accept=False)
+        git("checkout", "--quiet", tip, "--", ".")
+        if self.rng.random() < 0.3:
+            git("rm", "--quiet", "--force", self.file.with_suffix(".lock"))
+        git("commit", "--quiet", "--allow-empty", "--message", "Revert")
+        if self.rng.random() < 0.5:
+            self.move()
+        return self.edits(State(base.format, edited.files), 4, may_accept=False)
+
+    def move(self):
+        old, self.file = self.file, Path(f"{self.file.stem}_.yaml")
+        for suffix in ".yaml", ".lock":
+            git("mv", "-k", old.with_suffix(suffix), self.file.with_suffix(suffix))
+        git("commit", "--quiet", "--message", "Move")
 
 
 @pytest.mark.parametrize("seed", range(CHAINS))
@@ -103,5 +124,5 @@ def test_no_stored_file_is_ever_misread(seed, tmp_path, monkeypatch):
     project = Project(seed)
     state = first = project.land(project.editor.first(), [])
     for _ in range(2):
-        state = project.edits(project.branch_and_merge(state), 5)
+        state = project.take_back(project.edits(project.branch_and_merge(state), 2))
     assert len(state.files) > len(first.files), "the lock refused every edit"
