@@ -33,6 +33,7 @@ class Binding:
     base: Lock | None = None
     earlier: Sequence[Lock] = ()  # which none of the others supersedes
     is_shallow: bool = False  # whether there may be more, which this clone lacks
+    is_applying: bool = False  # whether git is applying a commit that it does not name
 
     @property
     def locks(self) -> list[Lock]:
@@ -79,6 +80,8 @@ class Check:
         self._known = {lock: of_sides | lock.acceptances() for lock in locks}
         self._known |= {lock: lock.acceptances() for lock in binding.earlier}
         given = current.acceptances()
+        # What these were given for is gone once we have rewritten the file.
+        self._unmatched = given if binding.is_applying else Counter()
         self._reasons = {
             lock: {each.change: each.reason for each in given - known}
             for lock, known in self._known.items()
@@ -166,7 +169,7 @@ class Check:
                         yield f"{theirs} clashes with {ours}: {what}"
 
     def next_text(self) -> str:
-        kept = _union(
+        kept = self._unmatched | _union(
             self._known[lock] + Counter(self._accepted(lock)) for lock in self._breaks
         )
         comparisons = [c for each in self._comparisons.values() for c in each]

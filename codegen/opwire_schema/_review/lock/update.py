@@ -68,7 +68,10 @@ def _binding_in_git(head: Commit, schema: Schema, current: Lock) -> Binding:
         is_anonymous = not binding.sides and current.text not in known
         if is_anonymous and len(current.layouts(schema.package)) > 1:
             earlier.append(current)
-    return replace(binding, earlier=earlier, is_shallow=history.is_shallow)
+    is_applying = not binding.sides and head.git_path("MERGE_MSG").exists()
+    return replace(
+        binding, earlier=earlier, is_shallow=history.is_shallow, is_applying=is_applying
+    )
 
 
 def _after_merge(binding: Binding, head: Commit, last: Lock, schema: Schema) -> Binding:

@@ -5,6 +5,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar, assert_never
 
 from ..._data.paths import Key, Trail, keys_of
@@ -285,6 +286,7 @@ def replaying(picks: Mapping[Point, int]) -> Choose:
     return lambda point, options: picks.get(point, 0) % options
 
 
+@lru_cache(maxsize=4096)
 def _options(type_: Primitive, serial: int) -> Sequence[object]:
     plain = 1 + (serial - 1) % 100
     word = chr(ord("a") + (serial - 1) % 26)

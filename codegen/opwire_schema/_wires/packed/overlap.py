@@ -5,9 +5,9 @@ seldom hits on. So a file is grown, plainest first, from the bytes that suit bot
 search only guesses at sizes and padding, so its files must be tried on the real codecs.
 """
 
-import heapq
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
 from typing import NamedTuple, TypeAlias
 
 from ..._model.schema import Variant
@@ -18,7 +18,7 @@ from .walk import Content, Fields, Remaining, Sizing, Todo, Walk
 
 # Steps of both readers together that one search may try. Each search that runs out
 # halves the next one's budget, down to the least, so that a large edit stays quick.
-_MOST_STEPS, _LEAST_STEPS = 100_000, 10_000
+_MOST_STEPS, _LEAST_STEPS = 60_000, 8_000
 _LONGEST = 400  # bytes
 _MOST_ITEMS, _MOST_BYTES = 9, 16  # in one list, and in one string
 _ITEM_COST = 40  # against 1 for a byte: each item multiplies the ways to go on
@@ -45,6 +45,9 @@ class _Position:
     after: "dict[Pattern, _Position]" = field(default_factory=dict)
 
 
+_END = _Position(None, {})
+
+
 class _Reader:
     """A layout as a state machine, which is built as far as searches need it."""
 
@@ -63,7 +66,7 @@ class _Reader:
 
     def _position(self, todo: Todo[Names] | None) -> _Position:
         if not todo:
-            return _Position(None, {})
+            return _END
         items_left: list[Hashable] = []
         rest = todo.rest
         while rest:
@@ -112,6 +115,17 @@ class _State(NamedTuple):
     has_arrived: bool
 
 
+class _Move(NamedTuple):
+    """An option of the reader that is behind, which suits what the other has taken."""
+
+    cost: int
+    pattern: Pattern
+    case: Names
+    shared: Pattern  # the bytes that it settles
+    ahead: Pattern
+    overtakes: bool
+
+
 def overlap(old: Layout, new: Layout) -> Search:
     return _Overlap(old, new).files
 
@@ -120,54 +134,79 @@ class _Overlap:
     def __init__(self, old: Layout, new: Layout) -> None:
         self._old, self._new = _Reader(old), _Reader(new)
         self._budget = _MOST_STEPS
+        self._known_moves: dict[tuple[int, Pattern], list[_Move]] = {}
         self._head, new_head = _head(old), _head(new)
         self._is_aligned = len(self._head) == len(new_head)
 
     def files(self, route: Sequence[str]) -> Iterator[bytes]:
         if not self._is_aligned:
             return
-        start = _State(self._old.start, self._new.start, (), True, False)
-        # Each entry ends with a state, and the bytes that both readers have taken.
-        queue: list[tuple[int, int, _State, Pattern]] = [(0, 0, start, (*self._head,))]
+        names = tuple(route)
+        # A state's moves are in order of cost, and only the next one is in the queue,
+        # since most are never made. Each entry has the bytes that both readers took.
+        queue: list[tuple[int, int, int, _State, Pattern, list[_Move]]] = []
         seen: set[_State] = set()
-        steps = 0
-        while queue and steps < self._budget:
-            cost, _, state, taken = heapq.heappop(queue)
+        state = _State(self._old.start, self._new.start, (), True, False)
+        cost, taken = 0, (*self._head,)
+        for step in range(self._budget):
             if not (state.old.options or state.new.options or state.ahead):
                 if state.has_arrived:
                     yield from (_filled(taken, byte) for byte in (0, 1))
             elif state not in seen and len(taken) < _LONGEST:
                 seen.add(state)
-                for onward, shared, more in self._steps(state, tuple(route)):
-                    steps += 1
-                    entry = cost + len(shared) + more, steps, onward, taken + shared
-                    heapq.heappush(queue, entry)
-        if queue:
-            self._budget = max(_LEAST_STEPS, self._budget // 2)
+                if moves := self._moves(state, names):
+                    heappush(
+                        queue, (cost + moves[0].cost, step, 0, state, taken, moves)
+                    )
+            if not queue:
+                return
+            cost, serial, index, state, taken, moves = heappop(queue)
+            move = moves[index]
+            if (index := index + 1) < len(moves):
+                later = cost - move.cost + moves[index].cost
+                heappush(queue, (later, serial, index, state, taken, moves))
+            state, taken = self._after(state, move, names), taken + move.shared
+        self._budget = max(_LEAST_STEPS, self._budget // 2)
 
-    def _steps(
-        self, state: _State, route: Names
-    ) -> Iterator[tuple[_State, Pattern, int]]:
-        """Each way on for the reader behind: the bytes settled, and its extra cost."""
+    def _moves(self, state: _State, route: Names) -> list[_Move]:
+        """Each way on for the reader that is behind, the cheapest first."""
         old_moves = not (state.ahead and state.old_leads)
-        reader, here = (self._old, state.old) if old_moves else (self._new, state.new)
-        path = here.todo.path if here.todo else ()
-        for pattern, option in _candidates(here.options, state.ahead):
-            has_arrived = state.has_arrived
-            if old_moves and not has_arrived:
-                names = path + option.case
-                has_arrived = names[: len(route)] == route
-                is_on_route = path == route[: len(path)]
-                if is_on_route and not has_arrived and names != route[: len(names)]:
-                    continue
-            if (shared := _shared(pattern, state.ahead)) is None:
-                continue
-            after = reader.advance(here, pattern)
-            old, new = (after, state.new) if old_moves else (state.old, after)
-            ahead = pattern[len(shared) :] or state.ahead[len(shared) :]
-            old_leads = old_moves == (len(pattern) > len(shared))
-            onward = _State(old, new, ahead, old_leads or not ahead, has_arrived)
-            yield onward, shared, option.cost
+        here = state.old if old_moves else state.new
+        if (key := (id(here.options), state.ahead)) not in self._known_moves:
+            self._known_moves[key] = _suiting(here.options, state.ahead)
+        moves = self._known_moves[key]
+        if old_moves and not state.has_arrived and here.todo:
+            path = here.todo.path
+            if len(path) < len(route) and path == route[: len(path)]:
+                return [m for m in moves if m.case in ((), (route[len(path)],))]
+        return moves
+
+    def _after(self, state: _State, move: _Move, route: Names) -> _State:
+        old, new, ahead, old_leads, has_arrived = state
+        if old_moves := not (ahead and old_leads):
+            if not has_arrived and old.todo:
+                has_arrived = (old.todo.path + move.case)[: len(route)] == route
+            old = self._old.advance(old, move.pattern)
+        else:
+            new = self._new.advance(new, move.pattern)
+        old_leads = old_moves == move.overtakes or not move.ahead
+        return _State(old, new, move.ahead, old_leads, has_arrived)
+
+
+def _suiting(options: dict[Pattern, _Option], ahead: Pattern) -> list[_Move]:
+    moves = [
+        _Move(
+            cost=len(shared) + option.cost,
+            pattern=pattern,
+            case=option.case,
+            shared=shared,
+            ahead=pattern[len(shared) :] or ahead[len(shared) :],
+            overtakes=len(pattern) > len(shared),
+        )
+        for pattern, option in _candidates(options, ahead)
+        if (shared := _shared(pattern, ahead)) is not None
+    ]
+    return sorted(moves, key=lambda move: move.cost)
 
 
 def _head(layout: Layout) -> bytes:
