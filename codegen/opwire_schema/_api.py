@@ -86,7 +86,7 @@ def generate(
             + afresh_advice(model, locked)
         )
     path, updates = plan_output(model, language, Path(output))
-    apply_updates([*updates, *locked.updates])
+    apply_updates([*locked.updates, *updates])
     return path
 
 

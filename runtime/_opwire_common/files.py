@@ -21,7 +21,7 @@ def check_size(
         raise error(problem, "check that this is the right file")
 
 
-class Draft:
+class TemporaryFile:
     """A new file beside `target`, which is deleted on exit unless it was committed.
 
     Write to `path`, then `sync`, then `commit`. Each step may raise OSError, and

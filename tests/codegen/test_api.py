@@ -59,8 +59,7 @@ def test_diff_has_the_fields_of_the_report(files):
 
 def test_outside_git_a_stale_lock_gets_advice_that_helps(files, tmp_path):
     old, _ = files
-    command("generate", old, "-o", tmp_path)
     result = command("lock", "--check", old)
     assert result.exit_code == 1 and f"run `opwire-schema lock {old}`" in result.stderr
-    command("lock", old)
+    command("generate", old, "-o", tmp_path)
     assert command("lock", "--check", old).exit_code == 0

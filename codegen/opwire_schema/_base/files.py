@@ -7,7 +7,7 @@ from mmap import mmap
 from pathlib import Path
 from typing import TypeAlias
 
-from _opwire_common.files import Draft
+from _opwire_common.files import TemporaryFile
 from _opwire_common.signals import uninterrupted
 
 from .problems import UserError
@@ -30,14 +30,14 @@ def write_files(
     fail, and are never left to another owner. `records` reach the disk before any
     other file is moved.
     """
-    temporaries: dict[Path, Draft] = {}
+    temporaries: dict[Path, TemporaryFile] = {}
     moved: list[Path] = []
     replaced: dict[Path, bytes | None] = {}  # the records as they were
     with uninterrupted(), ExitStack() as stack:
         try:
             for path, content in {**records, **contents}.items():
                 Path(os.path.realpath(path)).parent.mkdir(parents=True, exist_ok=True)
-                temporaries[path] = temporary = stack.enter_context(Draft(path))
+                temporaries[path] = temporary = stack.enter_context(TemporaryFile(path))
                 with temporary.path.open("wb") as file:
                     file.writelines(pieces_of(content))
                 temporary.sync(must_keep_owner=path in undo)

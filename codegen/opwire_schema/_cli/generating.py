@@ -91,9 +91,10 @@ def generate(
     ]
     [locked] = _consult_locks([schema], accept, reason, check)
     planned = dict(plan_output(schema, target, output) for target in chosen)
-    updates = [update for each in planned.values() for update in each]
-    # Outside git, a lock that nobody has asked for yet is not missed.
-    updates += [u for u in locked.updates if u.old or locked.is_in_git or not check]
+    # The lock goes first, so that a kill leaves no package that it does not know of.
+    # Outside git, one that nobody has asked for yet is not missed.
+    updates = [u for u in locked.updates if u.old or locked.is_in_git or not check]
+    updates += [update for each in planned.values() for update in each]
     first, *others = [path for path, each in planned.items() if each] or planned
     _carry_out(updates, output if others else first, check)
     if check and updates:

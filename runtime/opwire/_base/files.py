@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from _opwire_common.files import Draft
+from _opwire_common.files import TemporaryFile
 from opwire._base.errors import FileError, InvalidInput
 
 
@@ -118,10 +118,10 @@ def replacing(path: Path) -> Iterator[Path]:
     from the block is reported as a failure to write `path`.
     """
     try:
-        with Draft(path) as draft:
-            yield draft.path
-            draft.sync()
-            draft.commit()
+        with TemporaryFile(path) as temporary:
+            yield temporary.path
+            temporary.sync()
+            temporary.commit()
     except OSError as error:
         is_file = not isinstance(error, FileExistsError)
         advice = "nothing there was changed" if is_file else "name a file to write"

@@ -135,7 +135,8 @@ def test_rule_and_severity(tmp_path, old_codec, edit):
         assert bool(witness) == (change["severity"] in ("wire", "silent"))
         if witness:
             value = old_codec.deserialize(bytes.fromhex(witness["hex"]))
-            assert old_codec.to_dict(value) == witness["old"] != witness["new"]
+            assert value == old_codec.from_dict(witness["old"])
+            assert witness["old"] != witness["new"]
             assert (witness["error"] is None) == (change["severity"] == "silent")
 
 
@@ -193,6 +194,16 @@ def test_the_corpus_names_the_misread_value(tmp_path):
     report = command("diff", *schemas, "--corpus", folder).stdout
     assert "large: silent: misread at ops[0].Rope.turn\n" in report
     assert report.endswith("Stored files: 1 silent, 1 safe.\n")
+
+
+def test_a_stored_file_that_breaks_fails_a_safe_edit(tmp_path):
+    types = "Root: {union: u8, size: u8, unknown: Other, variants: {A: 1%s}}"
+    listed = ", B: {tag: 2, fields: {x: u16}}"
+    for payload, status in (b"\2\7\7", 0), (b"\1\7", 1):
+        (file := tmp_path / "a.bin").write_bytes(b"\2" + payload)
+        texts = schema_text(types % ""), schema_text(types % listed)
+        [change], found = changes(tmp_path, *texts, "--corpus", file)
+        assert (change["severity"], found) == ("safe", status)
 
 
 def test_a_file_name_stays_text_in_every_format(tmp_path, monkeypatch):

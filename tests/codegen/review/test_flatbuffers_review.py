@@ -72,7 +72,7 @@ def test_an_edit_gets_this_wires_verdict(tmp_path, old, new, rule, severity):
     if witness := worst["witness"]:
         before = build(flat(old))
         value = before.deserialize(bytes.fromhex(witness["hex"]))
-        assert before.to_dict(value) == witness["old"]
+        assert value == before.from_dict(witness["old"])
 
 
 def test_the_same_addition_breaks_the_packed_wire(tmp_path):
