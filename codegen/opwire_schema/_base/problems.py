@@ -43,7 +43,7 @@ class SourceError(UserError):
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
-    """The end of a message about an unknown word: the nearest known one, if near."""
+    """A "did you mean" for the end of a message, if a known word is near enough."""
 
     def likeness(candidate: str) -> float:
         ours, theirs = word.lower(), candidate.lower()

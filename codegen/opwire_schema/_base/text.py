@@ -24,7 +24,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_mapped(path: Path) -> bytes | mmap.mmap:
-    """A large file is mapped, and then has no limit."""
+    """Read a file, or map it if it is large. A mapped file has no size limit."""
     with suppress(OSError, ValueError):  # which reading it reports
         if path.stat().st_size >= MAPPED_BYTES:
             with path.open("rb") as file:
@@ -33,7 +33,7 @@ def read_mapped(path: Path) -> bytes | mmap.mmap:
 
 
 def read_stream(stream: BinaryIO, file: str) -> bytes:
-    """It may have no end, as /dev/zero has none."""
+    """Read a stream up to the size limit, since one like /dev/zero has no end."""
     chunks, size = [], 0
     while chunk := stream.read(MIB):
         chunks.append(chunk)
@@ -53,10 +53,10 @@ def decode_text(data: bytes, file: str, errors: str = "strict") -> str:
 
 
 def portable_name(file: str) -> str:
-    """A file's name as UTF-8 reads it, so that what we write is alike in any locale."""
+    """A file's name decoded as UTF-8, so that our output is alike in any locale."""
     return os.fsencode(PurePath(file).name).decode(errors="replace")
 
 
 def location_after(start: str, file: str) -> Location:
-    """Where the character stands that follows the `start` of a file."""
+    """The line and column just after `start`, the first characters of a file."""
     return Location(file, start.count("\n") + 1, len(start) - start.rfind("\n"))

@@ -21,7 +21,7 @@ _FOREIGN = (
 
 @dataclass(frozen=True, slots=True)
 class Update:
-    """A file that is not as it should be. None stands for no file."""
+    """The present and the wanted text of a stale file. None stands for no file."""
 
     path: Path
     old: str | None
@@ -39,7 +39,7 @@ class Update:
 
 
 def plan_file(path: Path, text: str, banner: str) -> list[Update]:
-    """How one file differs from `text`. Its `banner` shows that it is ours."""
+    """The update that gives a file this `text`. A file without `banner` is refused."""
     old = _generated_text(path, banner)
     if old is None and _is_there(path):
         raise UserError(f"{path}: {_FOREIGN}")
@@ -49,7 +49,7 @@ def plan_file(path: Path, text: str, banner: str) -> list[Update]:
 def plan_updates(
     folder: Path, files: Mapping[str, str], banner: str, owns_folder: bool
 ) -> list[Update]:
-    """How `folder` differs from `files`. A file's first line shows its owner."""
+    """The updates that give `folder` these `files`. Only ours have the `banner`."""
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder}: this is a file, where the package's folder belongs")
     patterns = {Path(name).with_stem("*") for name in files if owns_folder}

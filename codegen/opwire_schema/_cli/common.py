@@ -51,7 +51,7 @@ version_option = click.option(
 
 
 def loading_options(command: _F) -> _F:
-    """What flatc is told beside a schema. `schema_of` finds their values."""
+    """Add flatc's options for reading a schema. `schema_of` applies their values."""
 
     def keep(ctx: click.Context, option: click.Parameter, value: object) -> None:
         ctx.meta.setdefault("loading", {})[option.name] = value
@@ -139,7 +139,7 @@ def read_stored_input(path: Path, codec: Codec) -> Data:
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """By any name: through a link, or as the file behind standard input."""
+    """Refuse an output that is an input, also through a link or standard input."""
     read = {_identity(path): path for path in inputs}
     for output in outputs:
         if (
@@ -165,7 +165,7 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def write_output(content: Content | str, path: Path | None = None) -> None:
-    """To a file or else standard output. Text is UTF-8, whatever the locale."""
+    """Write to a file, or else standard output. Text is UTF-8 in any locale."""
     if isinstance(content, str):
         content = f"{content}\n".encode(errors="backslashreplace")
     if path and path != STANDARD:

@@ -89,14 +89,14 @@ def generate(
     schema, chosen = schema_of(schema_file), [
         TARGETS[n] for n in dict.fromkeys(targets)
     ]
-    [locked] = _consult_locks([schema], accept, reason, check)
+    [locked] = _check_locks([schema], accept, reason, check)
     planned = dict(plan_output(schema, target, output) for target in chosen)
     # The lock goes first, so that a kill leaves no package that it does not know of.
     # Outside git, one that nobody has asked for yet is not missed.
     updates = [u for u in locked.updates if u.old or locked.is_in_git or not check]
     updates += [update for each in planned.values() for update in each]
     first, *others = [path for path, each in planned.items() if each] or planned
-    _carry_out(updates, output if others else first, check)
+    _write_or_check(updates, output if others else first, check)
     if check and updates:
         sys.exit(1)
     for target, path in zip(chosen, planned, strict=True):
@@ -130,9 +130,9 @@ def lock(
             "two of these would share a lock; name each SCHEMA once, and let their "
             "names differ before the dot"
         )
-    outcomes = _consult_locks(schemas, accept, reason, check)
+    outcomes = _check_locks(schemas, accept, reason, check)
     for schema, locked in zip(schemas, outcomes, strict=True):
-        _carry_out(
+        _write_or_check(
             locked.updates,
             lock_path(schema),
             check,
@@ -163,7 +163,7 @@ def reference(schema_file: Path, output: Path | None, check: bool) -> None:
         write_output(text.rstrip())
         return
     updates = plan_file(output, text, BANNER)
-    _carry_out(updates, output, check)
+    _write_or_check(updates, output, check)
     if check and updates:
         sys.exit(1)
 
@@ -206,7 +206,7 @@ def shipped(name: str) -> None:
     write_output(re.sub(rb"\A# yaml-language-server: .*\n#\r?\n", b"", text))
 
 
-def _consult_locks(
+def _check_locks(
     schemas: Sequence[Schema], accept: Sequence[str], reason: str, check: bool
 ) -> list[Outcome]:
     from .._review.lock.state import lock_path
@@ -243,7 +243,7 @@ def _consult_locks(
     return outcomes
 
 
-def _carry_out(
+def _write_or_check(
     updates: Sequence[Update],
     target: Path,
     check: bool,

@@ -55,7 +55,7 @@ def hook(check: str, arguments: tuple[str, ...]) -> None:
 def _affected(
     commit: Commit, named: set[Path], include_folders: tuple[Path, ...]
 ) -> tuple[set[Path], list[str]]:
-    """A commit's locked schemas that have changed since, and a fault for each lost."""
+    """The locked schemas changed since `commit`, and a fault for each deleted one."""
     from .._language import load_schema
     from .._model.schema import Loading
     from .._review.lock.file import BANNER

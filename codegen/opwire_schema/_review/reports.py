@@ -19,7 +19,7 @@ from .review import Review
 _COLOURS = {"safe": "green", "source": "yellow", "wire": "red", "silent": "magenta"}
 _LEVELS = {"safe": "notice", "source": "warning", "invalid": "warning"}  # else: error
 _LONGEST = 240  # characters of a witness's line; the JSON report has all of it
-_LEAD = 60  # of them before the first difference, where a line would end too soon
+_CONTEXT = 60  # of them before the first difference, where a line would end too soon
 
 
 def as_text(review: Review) -> str:
@@ -162,8 +162,8 @@ def _witness_rows(witness: Witness) -> dict[str, str]:
     place = f"{spell(tuple(shared))} = " if shared else ""
     meant, now = place + to_line(old), place + to_line(new)
     pairs = enumerate(zip(meant, now, strict=False))
-    if (alike := next((at for at, (a, b) in pairs if a != b), 0)) > _LONGEST - _LEAD:
-        meant, now = (f"...{line[alike - _LEAD :]}" for line in (meant, now))
+    if (alike := next((at for at, (a, b) in pairs if a != b), 0)) > _LONGEST - _CONTEXT:
+        meant, now = (f"...{line[alike - _CONTEXT :]}" for line in (meant, now))
     return rows | {"meant": meant, "now": now}
 
 

@@ -47,7 +47,7 @@ class _Boundaries(Sampler):
 
 
 def render_vectors(schema: Schema) -> str:
-    """JSON lines: `hex` with its `value`, or with the kind of its `error`."""
+    """The test vectors as JSON lines: `hex`, with its `value` or its `error`."""
     codec, lines = Codec(schema), []
     valid = dict.fromkeys(
         data for version in _versions(schema) for data in _valid(codec, version)
@@ -76,7 +76,7 @@ def render_vectors(schema: Schema) -> str:
 
 
 def _versions(schema: Schema) -> list[int]:
-    """The first and the last of each layout."""
+    """The first and the last version of each layout."""
     if not (head := schema.version):
         return [0]
     lasts = distinct_versions(schema)
@@ -86,7 +86,7 @@ def _versions(schema: Schema) -> list[int]:
 
 
 def _valid(codec: Codec, version: int) -> Iterator[bytes]:
-    """For each record and case its plainest file, and then one change at a time."""
+    """Valid files: the plainest for each record and case, then one change at a time."""
     sampler = _Boundaries(stored_in(codec.schema, version))
     for route in _routes(sampler.schema):
         points: dict[Point, int] = {}
@@ -109,13 +109,13 @@ def _valid(codec: Codec, version: int) -> Iterator[bytes]:
 
 
 def _is_under(focus: tuple[Key, ...], keys: tuple[Key, ...]) -> bool:
-    """Of a list, the first two items stand for all."""
+    """Whether a point lies under the focus. Only the first two items of a list do."""
     is_early = all(isinstance(key, str) or key < 2 for key in keys)
     return is_early and keys[: len(focus)] == focus
 
 
 def _routes(schema: Schema) -> Iterator[Route]:
-    """To the root, and to each record, variant and value by the shortest way."""
+    """The shortest routes to the root, and to each record, variant and value."""
     yield ()
     pending: list[tuple[Type, Route]] = [(schema.root, ())]
     seen = set()

@@ -10,10 +10,10 @@ from ..changes import Change
 def named_by(
     given: str, breaks: Sequence[Change], schemas: Iterable[Schema]
 ) -> list[Change]:
-    """`Rope` and `Op.Rope` each name that variant and its fields, such as `Rope.base`.
+    """The breaks that `given` covers, among those found between `schemas`.
 
-    The last part of a path is enough where it fits only one. `schemas` are those
-    that were compared.
+    `Rope` and `Op.Rope` each name that variant and its fields, such as `Rope.base`.
+    The last part of a path is enough where it fits only one.
     """
     types, unions, shared = set[str](), dict[str, set[str]](), set[str]()
     for schema in schemas:

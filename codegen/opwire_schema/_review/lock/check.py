@@ -53,7 +53,10 @@ def merge_binding(merge: Merge, schema: Schema) -> Binding:
 
 
 class Check:
-    """A schema against the locks that bind it. `current` may have new acceptances."""
+    """Compares a schema with the locks that bind it.
+
+    `current` is the lock in the working tree, which may have new acceptances.
+    """
 
     def __init__(self, schema: Schema, binding: Binding, current: Lock) -> None:
         locks = binding.locks

@@ -143,7 +143,7 @@ def _entries(schema: Schema, declaration: Declaration) -> Iterator[_Line]:
 
 
 def _field_entries(schema: Schema, record: Record | Member) -> Iterator[_Line]:
-    """A field with a slot can come and go by itself, so it has a line to itself."""
+    """A line for each field with a slot, since such a field comes and goes alone."""
     numbered = {f.slot: f for f in fields_of(record) if f.slot is not None}
     for slot, field in sorted(numbered.items()):
         default, implied = (
@@ -188,7 +188,7 @@ def _history(declared: Declared) -> dict[str, object]:
 
 
 def _default(value: object) -> str:
-    """As JSON, but for the surrogate pairs, which YAML would leave as two halves."""
+    """A default as JSON, without surrogate pairs, which YAML would not join."""
 
     def joined(match: re.Match[str]) -> str:
         return (
@@ -254,7 +254,7 @@ def _slots(union: Union) -> str | None:
 
 
 def read_acceptances(text: str, file: str) -> list[Acceptance]:
-    """These lines stand alone, so they survive whatever happens to the others."""
+    """The accepted breaks in a lock, even if its other lines are damaged."""
     reading, found = Reading(), []
     for number, line in enumerate(text.split("\n")):
         if not line.startswith(f"{ACCEPTED}:"):
@@ -270,7 +270,7 @@ def read_acceptances(text: str, file: str) -> list[Acceptance]:
 
 
 def read_layouts(text: str, file: str, package: str) -> list[Schema]:
-    """The schema in a lock. Lines that git's merge left in conflict make it two."""
+    """The schema in a lock. With merge conflicts, one schema for each side."""
     tree = parse_tree(_CONFLICT_MARK.sub("", text), file)
     if not isinstance(tree, Pairs):
         reading = Reading()
@@ -278,15 +278,20 @@ def read_layouts(text: str, file: str, package: str) -> list[Schema]:
         raise SourceError(reading.problems)
     lines = enumerate(text.split("\n"), 1)
     retired = {number for number, line in lines if line.endswith(RETIRED)}
-    first, last = _agreeing(tree.pairs), _agreeing(tree.pairs[::-1])[::-1]
+    first, last = (
+        _without_conflicts(tree.pairs),
+        _without_conflicts(tree.pairs[::-1])[::-1],
+    )
     return [
         _with_retired_marked(_read_entries(pairs, tree.at, package), retired)
         for pairs in ([first] if first == last else [first, last])
     ]
 
 
-def _agreeing(pairs: Sequence[tuple[Scalar, Node]]) -> list[tuple[Scalar, Node]]:
-    """Of the lines that have one path, or one owner and number, only the first."""
+def _without_conflicts(
+    pairs: Sequence[tuple[Scalar, Node]],
+) -> list[tuple[Scalar, Node]]:
+    """The lines, less each that repeats an earlier path or number."""
     kept, taken = [], set[object]()
     for key, node in pairs:
         claims: set[object] = {key.text}

@@ -50,7 +50,7 @@ def with_each_changed(schema: Schema, edit: _Edit) -> Schema:
 
 
 def unique(declared: _D, taken: set[str]) -> _D:
-    """Add a suffix to its name for as long as that is taken, and take the result."""
+    """Rename `declared` with suffixes until its name is free, and mark that taken."""
     name = declared.name
     while name in taken:
         name += RETIRED_SUFFIX
@@ -156,7 +156,7 @@ def _moved(comparison: Comparison) -> Iterator[str]:
 
 
 def _predecessors(comparison: Comparison) -> Iterator[tuple[str, Declared]]:
-    """By its path in the new schema, what each thing was in the old one."""
+    """Each path of the new schema, with the old declaration that it continues."""
 
     def fields(before: Declared, after: Declared) -> Iterator[tuple[str, Declared]]:
         if isinstance(before, Record) and isinstance(after, Record):

@@ -47,7 +47,10 @@ _R = TypeVar("_R", bound=Record)
 
 
 def with_retired(schema: Schema, comparisons: Sequence[Comparison]) -> Schema:
-    """Each comparison is of one lock with `schema`, and its breaks are accepted."""
+    """The schema, with all that its locks have and it lacks added as retired.
+
+    Each comparison is of one lock with `schema`, and its breaks count as accepted.
+    """
     whole = schema
     for comparison in comparisons:
         locked = comparison.old
@@ -59,7 +62,7 @@ def with_retired(schema: Schema, comparisons: Sequence[Comparison]) -> Schema:
             if any(each.is_retired for each in everything(whole)):
                 whole = whole if _is_valid(whole) else _with_retired_emptied(whole)
                 disputed = _broken_paths(Comparison(locked, whole)) - accepted
-                whole = _with_entries_closed(whole, disputed) if disputed else whole
+                whole = _with_disputed_renamed(whole, disputed) if disputed else whole
     return whole
 
 
@@ -77,8 +80,11 @@ def without_retired(locked: Schema) -> Schema:
 
 
 def _is_valid(schema: Schema) -> bool:
-    """A retired layout may no longer be possible, as with `rest` in a union that has
-    since lost its `size`."""
+    """Whether a lock of this schema could be read back.
+
+    A retired layout may have become impossible, as `rest` is in a union that has since
+    lost its `size`.
+    """
     try:
         return bool(read_layouts(write_lock(schema, ()), schema.file, schema.package))
     except SourceError:
@@ -170,7 +176,7 @@ class _Retirement:
         return new
 
     def _unique_variant(self, variant: Variant, union: Union | None = None) -> Variant:
-        """A retired one, with a name that no class has, unless it is that class."""
+        """A retired variant, renamed if another class now has its name."""
         if not isinstance(variant.holds, Named):
             return unique(variant, self._classes)
         held, was_shared = self._called[variant.holds.name], variant.is_shared
@@ -187,7 +193,7 @@ class _Retirement:
         return replace(record, fields=tuple(map(self._retyped_field, record.fields)))
 
     def _retyped_field(self, field: Field) -> Field:
-        """Its default stays only if it names nothing that has changed."""
+        """A retired field under today's type names, less a default that is outdated."""
         default = field.default
         for name in (
             _names_in(field) if default and default.value not in (None, []) else ()
@@ -281,7 +287,7 @@ def _names_in(field: Field) -> set[str]:
 
 
 def _types_held_by(fields: Iterable[Field], schema: Schema) -> set[str]:
-    """Directly or not."""
+    """The names of the types that the fields hold, directly or not."""
     pending, held = list(fields), set[str]()
     while pending:
         for name in _names_in(pending.pop()) - held:
@@ -301,7 +307,7 @@ def _broken_paths(comparison: Comparison) -> set[str]:
     }
 
 
-def _with_entries_closed(schema: Schema, disputed: set[str]) -> Schema:
+def _with_disputed_renamed(schema: Schema, disputed: set[str]) -> Schema:
     """Add the suffix to each retired case or field that leads to a disputed path."""
     entries: dict[str, Declared] = {}
 

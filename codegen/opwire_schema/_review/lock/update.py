@@ -30,7 +30,10 @@ class Outcome:
 def update_lock(
     schema: Schema, accept: Collection[str], reason: str, *, is_dry_run: bool = False
 ) -> Outcome:
-    """A dry run gives out no number, and so needs none of a shallow clone's history."""
+    """The lock's next text, or the breaks that it refuses.
+
+    A dry run gives out no number, and so needs none of a shallow clone's history.
+    """
     path, current = lock_path(schema), Lock.beside(schema)
     head = head_for(path)
     binding = _binding_in_git(head, schema, current) if head else Binding(current)
@@ -75,7 +78,7 @@ def _binding_in_git(head: Commit, schema: Schema, current: Lock) -> Binding:
 
 
 def _after_merge(binding: Binding, head: Commit, last: Lock, schema: Schema) -> Binding:
-    """The sides go on binding where git merged the lock, and we have not checked it."""
+    """What binds when HEAD is a merge: both sides, until we have checked it."""
     if all(side.text == last.text for side in binding.sides.values()):
         return Binding(last)
     with suppress(UserError):

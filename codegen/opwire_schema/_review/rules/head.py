@@ -93,7 +93,7 @@ def _version_changes(old: Schema, new: Schema, *offsets: int) -> Iterator[Change
 
 
 def magic_revivals(old: Schema, new: Schema) -> Iterator[Change]:
-    """For a format whose magic has changed before, and so keeps its old files out."""
+    """The break where a magic that keeps older files out is no longer demanded."""
     was_demanded = old.magic and not old.magic.is_optional
     if was_demanded and old.wire == new.wire and wire_of(new).may_change_magic(new):
         site = Site("magic", new.magic.at if new.magic else new.root_at, ())

@@ -10,7 +10,7 @@ from ..changes import Change, Site
 def name_changes(
     old: Schema, new: Schema, called: Mapping[str, str]
 ) -> Iterator[Change]:
-    """`called` has the new name of each old record, union and enum that goes on."""
+    """The types that were added, removed, renamed or moved; see `Comparison.called`."""
     olds: dict[str, Declared] = {**old.types, **old.aliases}
     news: dict[str, Declared] = {**new.types, **new.aliases}
     aliases = successors(old.aliases.values(), new.aliases.values())
@@ -23,15 +23,15 @@ def name_changes(
         site = Site(after.name, after.at, ())
         if name != after.name:
             yield site.change("type-renamed", f"was renamed from {name}")
-        if _home(old, before) != _home(new, after):
+        if _package_of(old, before) != _package_of(new, after):
             yield site.change(
-                "type-moved", f"moved to {_home(new, after) or new.package}"
+                "type-moved", f"moved to {_package_of(new, after) or new.package}"
             )
     for name in sorted(news.keys() - called.values()):
         yield Site(name, news[name].at, ()).change("type-added", "was added")
 
 
-def _home(schema: Schema, declared: Declared) -> str | None:
+def _package_of(schema: Schema, declared: Declared) -> str | None:
     """The imported package that has a type, or None for the schema's own."""
     files = {other.file: other.package for other in schema.imports}
     return files.get(declared.at.file)

@@ -10,7 +10,7 @@ from .samples import Sample, Sampler, TooLarge
 
 
 def enclosed(inner: Witness, route: Route, old: Codec, new: Codec) -> Witness | None:
-    """`route` leads to the field. Its value is shown decoded, in place of its hex."""
+    """A whole file with `inner` in the field at `route`, shown there decoded."""
     with suppress(TooLarge, ValueError):
         sample = Sample(Sampler(old.schema), route, lambda *_: 0)
         *way, last = keys_of(sample.focus)

@@ -23,7 +23,10 @@ _R = TypeVar("_R", bound=Record)
 
 
 def other_writer(change: Change, layout: Layout) -> tuple[Schema, Route] | None:
-    """The one that `change` calls for, if any, with its route to the changed place."""
+    """A schema that writes the old files that show `change`, and the route there.
+
+    None where the old schema writes such files itself.
+    """
     old = layout.schema
     if change.rule == "magic-changed" and old.magic and old.magic.is_optional:
         return replace(old, magic=None), ()

@@ -38,7 +38,7 @@ def overlap(old: Layout, new: Layout) -> Search:
 
 
 def _places(part: Part) -> range:
-    """Its slots in a table, or its bytes in a struct."""
+    """A field's slots in a table, or its bytes in a struct."""
     if part.offset is None:
         return part.slots
     return range(part.offset, part.offset + (part.size or 0))
