@@ -9,15 +9,12 @@ schema.fbs is LiteRT's. The model is mapped, so its weights are never read into 
 import argparse
 import mmap
 import sys
-import zipfile
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import opwire_schema
-
-ALIGNMENT = 16  # of weights
 
 
 def edited(model: Any, names: dict[str, str], description: str | None) -> Any:
@@ -34,39 +31,6 @@ def edited(model: Any, names: dict[str, str], description: str | None) -> Any:
     return replace(
         model, subgraphs=graphs, description=description or model.description
     )
-
-
-def moved(model: Any, distance: int) -> Any:
-    """A large model keeps data after its tables, at offsets from the file's start."""
-
-    def shift(part: Any, field: str) -> Any:
-        offset = getattr(part, field)
-        return replace(part, **{field: offset + distance}) if offset > 1 else part
-
-    graphs = [
-        replace(
-            graph,
-            operators=[
-                shift(op, "large_custom_options_offset") for op in graph.operators or ()
-            ],
-        )
-        for graph in model.subgraphs
-    ]
-    buffers = [shift(buffer, "offset") for buffer in model.buffers]
-    return replace(model, subgraphs=graphs, buffers=buffers)
-
-
-def outside(model: Any) -> range:
-    """The bytes that those offsets refer to."""
-    spans = [(b.offset, b.size) for b in model.buffers]
-    for graph in model.subgraphs:
-        operators = graph.operators or ()
-        spans += [
-            (op.large_custom_options_offset, op.large_custom_options_size)
-            for op in operators
-        ]
-    spans = [(offset, size) for offset, size in spans if offset > 1]
-    return range(min(spans)[0], max(map(sum, spans))) if spans else range(0)
 
 
 def main() -> None:
@@ -101,21 +65,10 @@ def main() -> None:
     model = edited(
         model, dict(each.split("=", 1) for each in given.rename), given.description
     )
-    tables, weights = tflite.serialize(model), outside(model)
-    if weights:
-        start = len(tables) + (weights.start - len(tables)) % ALIGNMENT
-        tables = tflite.serialize(moved(model, start - weights.start)).ljust(
-            start, b"\0"
-        )
-    with given.output.open("wb") as file:
-        file.writelines([tables, memoryview(data)[weights.start : weights.stop]])
-    if zipfile.is_zipfile(given.model):  # labels and the like, after all the rest
-        with (
-            zipfile.ZipFile(given.model) as old,
-            zipfile.ZipFile(given.output, "a") as new,
-        ):
-            for entry in old.infolist():
-                new.writestr(entry, old.read(entry))
+    try:  # this also moves any weights and labels that follow the model's tables
+        given.output.write_bytes(tflite.serialize(model))
+    except (OSError, ValueError) as error:
+        sys.exit(str(error))
     print(f"wrote {given.output}")
 
 

@@ -3,6 +3,7 @@
     python examples/edit_wasm.py IN.wasm OUT.wasm OLD_TEXT NEW_TEXT
 
 It replaces a text in the module's data, and exports a new function, `answer`.
+It refuses a module with sections that hold byte offsets, which the edit would shift.
 """
 
 import sys
@@ -13,6 +14,16 @@ from typing import Any
 import opwire_schema
 
 wasm = opwire_schema.load(Path(__file__).parent / "formats" / "wasm.yaml")
+
+# How the names start of the custom sections that refer to code by its offset.
+HOLD_OFFSETS = (
+    "reloc.",
+    "linking",
+    ".debug_",
+    "external_debug_info",
+    "sourceMappingURL",
+    "metadata.code.",
+)
 
 
 def edited(module: Any, old: bytes, new: bytes) -> Any:
@@ -54,6 +65,12 @@ def main() -> None:
     if len(old) != len(new):
         sys.exit("the texts must be equally long, or the data after them would move")
     module = wasm.deserialize(source.read_bytes())
+    names = [s.name for s in module.sections if isinstance(s, wasm.CustomSection)]
+    if found := [name for name in names if name.startswith(HOLD_OFFSETS)]:
+        sys.exit(
+            f"{source}: the edit would move the code that the section {found[0]!r} "
+            "refers to; link the module, and strip its debug information"
+        )
     target.write_bytes(wasm.serialize(edited(module, old, new)))
     print(f"wrote {target}, which exports answer(x) = x + 38")
 

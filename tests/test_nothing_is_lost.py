@@ -273,6 +273,10 @@ def test_a_file_with_the_longest_name():
         ("f32", "ffc01234", "f32", "ffc01234", ""),
         ("f64", "fff8000000000001", "f64", "fff8000000000001", ""),
         ("f64", "7ff0000000000001", "f64", "7ff0000000000001", ""),
+        ("f32", "7f800001", "f32", "7f800001", ""),
+        ("f16", "7e55", "f16", "7e55", ""),
+        ("f16", "fc01", "f32", "ff802000", ""),
+        ("f32", "7fc00001", "bf16", None, "a: NaN does not fit bf16"),
         ("f32", "ffc00001", "f64", "fff8000020000000", ""),
         ("f64", "fff8000020000000", "f32", "ffc00001", ""),
         ("f64", "7ff8000000000001", "f32", None, "a: NaN does not fit f32"),
@@ -283,14 +287,6 @@ def test_migrate_keeps_the_bits_of_a_nan(old, stored, new, migrated, message):
     result = migrate_float(old, stored, new)
     assert result.stdout_bytes[::-1].hex() == (migrated or "")
     assert message in result.stderr if message else not result.stderr
-
-
-def test_migrate_keeps_a_signalling_nan_or_says_that_it_does_not():
-    result = migrate_float("f32", "7f800001", "f32")
-    assert (result.stdout_bytes[::-1].hex(), result.stderr) in (
-        ("7f800001", ""),
-        ("7fc00001", "-: any signalling NaN in an f32 becomes a quiet one\n"),
-    )
 
 
 def migrate_float(old, bits, new):

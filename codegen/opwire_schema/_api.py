@@ -114,11 +114,13 @@ def keep_outside(
 ) -> bytes:
     """`rewritten`, with the header and weights that `original` has outside its tables.
 
-    Where they cannot be kept, or either is no file of the schema, it is a ValueError.
+    A decoded value keeps them by itself, so this is for one that was built anew. It is
+    a ValueError if they cannot be kept, or do not belong with `rewritten`.
     """
     from ._data.codec import Codec
+    from ._data.unknown import with_outside_of
 
     codec = Codec(_schema(schema, include))
-    for each in original, rewritten:
-        codec.deserialize(each, lenient=True)
-    return b"".join(codec.with_outside(rewritten, codec, original))
+    source, value = (codec.deserialize(d, lenient=True) for d in (original, rewritten))
+    whole = with_outside_of(source, value, codec.schema)
+    return rewritten if whole is value else b"".join(codec.serialize(whole))

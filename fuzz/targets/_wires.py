@@ -127,6 +127,10 @@ def check(formats: list[Format], data: bytes) -> None:
             # Write the version that was read, since a later one may lack a variant.
             if format_.codec.schema.version:
                 encode = partial(encode, version=package.version_of(data))
+            if format_.codec.has_views:
+                # Keeping what the schema lacks may be refused, but alike by each codec.
+                report = report, _outcome(package, partial(encode, value))[1]
+                encode = partial(encode, drop=("unknown", "outside"))
             with no_refusal():
                 written = encode(value)
                 again = decode(written)

@@ -24,7 +24,7 @@ def parse(data: bytes) -> Any:
 
 
 def write(tree: Any) -> bytes:
-    return hl.serialize(hl.from_dict(tree))
+    return hl.serialize(hl.from_dict(tree), drop=("unknown", "outside"))
 
 
 def seeds() -> Iterator[bytes]:

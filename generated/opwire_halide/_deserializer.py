@@ -15,7 +15,7 @@ def deserialize(
     copy: bool = True,
     size_prefixed: bool = False,
 ) -> t.Pipeline:
-    """Decode `data`, but for slots that the schema lacks. Bad bytes are a DecodeError.
+    """Decode `data`, and remember what the schema lacks. Bad bytes are a DecodeError.
 
     `lenient` also takes an unknown value that has a fallback, and the odd files that
     FlatBuffers' own verifier lets pass. With `copy=False`, each field of bytes is a

@@ -4,6 +4,7 @@
 from typing import Any, TypeVar, overload
 
 from . import _types as t
+from ._support import flat_unknown
 from ._support import forms as form
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ def from_dict(data: object, kind: object = None) -> Any:
     return _TABLE.load(data, kind)
 
 
-form_of_Bound = form.Record(
+form_of_Bound = flat_unknown.Record(
     "Bound",
     t.Bound,
     form.Field("var", form.string),
@@ -35,7 +36,7 @@ form_of_Bound = form.Record(
     form.Field("remainder", form.Named("Expr")),
 )
 
-form_of_Buffer = form.Record(
+form_of_Buffer = flat_unknown.Record(
     "Buffer",
     t.Buffer,
     form.Field("defined", form.boolean, has_default=True),
@@ -46,7 +47,7 @@ form_of_Buffer = form.Record(
     form.Field("data", form.blob),
 )
 
-form_of_BufferConstraint = form.Record(
+form_of_BufferConstraint = flat_unknown.Record(
     "BufferConstraint",
     t.BufferConstraint,
     form.Field("min", form.Named("Expr")),
@@ -56,7 +57,7 @@ form_of_BufferConstraint = form.Record(
     form.Field("extent_estimate", form.Named("Expr")),
 )
 
-form_of_BufferDimension = form.Record(
+form_of_BufferDimension = flat_unknown.Record(
     "BufferDimension",
     t.BufferDimension,
     form.Field("min", form.i32, has_default=True),
@@ -69,7 +70,7 @@ form_of_CallType = form.Enum(
     t.CallType,
 )
 
-form_of_Definition = form.Record(
+form_of_Definition = flat_unknown.Record(
     "Definition",
     t.Definition,
     form.Field("is_init", form.boolean, has_default=True),
@@ -87,7 +88,7 @@ form_of_DeviceAPI = form.Enum(
     renamed={"None_": "None"},
 )
 
-form_of_Dim = form.Record(
+form_of_Dim = flat_unknown.Record(
     "Dim",
     t.Dim,
     form.Field("var", form.string),
@@ -102,159 +103,159 @@ form_of_DimType = form.Enum(
     t.DimType,
 )
 
-form_of_IntImm = form.Record(
+form_of_IntImm = flat_unknown.Record(
     "IntImm",
     t.IntImm,
     form.Field("value", form.i64),
     form.Field("type", form.Named("Type")),
 )
 
-form_of_UIntImm = form.Record(
+form_of_UIntImm = flat_unknown.Record(
     "UIntImm",
     t.UIntImm,
     form.Field("value", form.u64),
     form.Field("type", form.Named("Type")),
 )
 
-form_of_FloatImm = form.Record(
+form_of_FloatImm = flat_unknown.Record(
     "FloatImm",
     t.FloatImm,
     form.Field("value", form.f64),
     form.Field("type", form.Named("Type")),
 )
 
-form_of_StringImm = form.Record(
+form_of_StringImm = flat_unknown.Record(
     "StringImm",
     t.StringImm,
     form.Field("value", form.string),
 )
 
-form_of_Cast = form.Record(
+form_of_Cast = flat_unknown.Record(
     "Cast",
     t.Cast,
     form.Field("value", form.Named("Expr")),
     form.Field("type", form.Named("Type")),
 )
 
-form_of_Reinterpret = form.Record(
+form_of_Reinterpret = flat_unknown.Record(
     "Reinterpret",
     t.Reinterpret,
     form.Field("value", form.Named("Expr")),
     form.Field("type", form.Named("Type")),
 )
 
-form_of_Add = form.Record(
+form_of_Add = flat_unknown.Record(
     "Add",
     t.Add,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_Sub = form.Record(
+form_of_Sub = flat_unknown.Record(
     "Sub",
     t.Sub,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_Mul = form.Record(
+form_of_Mul = flat_unknown.Record(
     "Mul",
     t.Mul,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_Div = form.Record(
+form_of_Div = flat_unknown.Record(
     "Div",
     t.Div,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_Mod = form.Record(
+form_of_Mod = flat_unknown.Record(
     "Mod",
     t.Mod,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_Min = form.Record(
+form_of_Min = flat_unknown.Record(
     "Min",
     t.Min,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_Max = form.Record(
+form_of_Max = flat_unknown.Record(
     "Max",
     t.Max,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_EQ = form.Record(
+form_of_EQ = flat_unknown.Record(
     "EQ",
     t.EQ,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_NE = form.Record(
+form_of_NE = flat_unknown.Record(
     "NE",
     t.NE,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_LT = form.Record(
+form_of_LT = flat_unknown.Record(
     "LT",
     t.LT,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_LE = form.Record(
+form_of_LE = flat_unknown.Record(
     "LE",
     t.LE,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_GT = form.Record(
+form_of_GT = flat_unknown.Record(
     "GT",
     t.GT,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_GE = form.Record(
+form_of_GE = flat_unknown.Record(
     "GE",
     t.GE,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_And = form.Record(
+form_of_And = flat_unknown.Record(
     "And",
     t.And,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_Or = form.Record(
+form_of_Or = flat_unknown.Record(
     "Or",
     t.Or,
     form.Field("a", form.Named("Expr")),
     form.Field("b", form.Named("Expr")),
 )
 
-form_of_Not = form.Record(
+form_of_Not = flat_unknown.Record(
     "Not",
     t.Not,
     form.Field("a", form.Named("Expr")),
 )
 
-form_of_Select = form.Record(
+form_of_Select = flat_unknown.Record(
     "Select",
     t.Select,
     form.Field("condition", form.Named("Expr")),
@@ -262,7 +263,7 @@ form_of_Select = form.Record(
     form.Field("false_value", form.Named("Expr")),
 )
 
-form_of_Load = form.Record(
+form_of_Load = flat_unknown.Record(
     "Load",
     t.Load,
     form.Field("name", form.string),
@@ -274,7 +275,7 @@ form_of_Load = form.Record(
     form.Field("type", form.Named("Type")),
 )
 
-form_of_Ramp = form.Record(
+form_of_Ramp = flat_unknown.Record(
     "Ramp",
     t.Ramp,
     form.Field("base", form.Named("Expr")),
@@ -282,14 +283,14 @@ form_of_Ramp = form.Record(
     form.Field("lanes", form.i32),
 )
 
-form_of_Broadcast = form.Record(
+form_of_Broadcast = flat_unknown.Record(
     "Broadcast",
     t.Broadcast,
     form.Field("value", form.Named("Expr")),
     form.Field("lanes", form.i32),
 )
 
-form_of_Let = form.Record(
+form_of_Let = flat_unknown.Record(
     "Let",
     t.Let,
     form.Field("name", form.string),
@@ -297,7 +298,7 @@ form_of_Let = form.Record(
     form.Field("body", form.Named("Expr")),
 )
 
-form_of_Call = form.Record(
+form_of_Call = flat_unknown.Record(
     "Call",
     t.Call,
     form.Field("name", form.string),
@@ -310,7 +311,7 @@ form_of_Call = form.Record(
     form.Field("type", form.Named("Type")),
 )
 
-form_of_Variable = form.Record(
+form_of_Variable = flat_unknown.Record(
     "Variable",
     t.Variable,
     form.Field("name", form.string),
@@ -320,14 +321,14 @@ form_of_Variable = form.Record(
     form.Field("reduction_domain", form.Named("ReductionDomain")),
 )
 
-form_of_Shuffle = form.Record(
+form_of_Shuffle = flat_unknown.Record(
     "Shuffle",
     t.Shuffle,
     form.Field("vectors", form.Items(form.Named("Expr"))),
     form.Field("indices", form.Items(form.i32)),
 )
 
-form_of_VectorReduce = form.Record(
+form_of_VectorReduce = flat_unknown.Record(
     "VectorReduce",
     t.VectorReduce,
     form.Field("value", form.Named("Expr")),
@@ -335,7 +336,7 @@ form_of_VectorReduce = form.Record(
     form.Field("lanes", form.i32),
 )
 
-form_of_UndefinedExpr = form.Record(
+form_of_UndefinedExpr = flat_unknown.Record(
     "UndefinedExpr",
     t.UndefinedExpr,
 )
@@ -377,7 +378,7 @@ form_of_Expr = form.Union(
     form_of_UndefinedExpr,
 )
 
-form_of_ExternFuncArgument = form.Record(
+form_of_ExternFuncArgument = flat_unknown.Record(
     "ExternFuncArgument",
     t.ExternFuncArgument,
     form.Field("arg_type", form.Named("ExternFuncArgumentType"), has_default=True),
@@ -392,7 +393,7 @@ form_of_ExternFuncArgumentType = form.Enum(
     t.ExternFuncArgumentType,
 )
 
-form_of_ExternalParameter = form.Record(
+form_of_ExternalParameter = flat_unknown.Record(
     "ExternalParameter",
     t.ExternalParameter,
     form.Field("is_buffer", form.boolean, has_default=True),
@@ -406,7 +407,7 @@ form_of_ForType = form.Enum(
     t.ForType,
 )
 
-form_of_Func = form.Record(
+form_of_Func = flat_unknown.Record(
     "Func",
     t.Func,
     form.Field("name", form.string),
@@ -433,14 +434,14 @@ form_of_Func = form.Record(
     form.Field("frozen", form.boolean, has_default=True),
 )
 
-form_of_FuncMapping = form.Record(
+form_of_FuncMapping = flat_unknown.Record(
     "FuncMapping",
     t.FuncMapping,
     form.Field("name", form.string),
     form.Field("index", form.i32, has_default=True),
 )
 
-form_of_FuncSchedule = form.Record(
+form_of_FuncSchedule = flat_unknown.Record(
     "FuncSchedule",
     t.FuncSchedule,
     form.Field("store_level", form.Named("LoopLevel")),
@@ -457,7 +458,7 @@ form_of_FuncSchedule = form.Record(
     form.Field("memoize_eviction_key", form.Named("Expr")),
 )
 
-form_of_FuseLoopLevel = form.Record(
+form_of_FuseLoopLevel = flat_unknown.Record(
     "FuseLoopLevel",
     t.FuseLoopLevel,
     form.Field("fuse_level", form.Named("LoopLevel")),
@@ -465,7 +466,7 @@ form_of_FuseLoopLevel = form.Record(
     form.Field("align_strategies", form.Items(form.Named("LoopAlignStrategy"))),
 )
 
-form_of_FusedPair = form.Record(
+form_of_FusedPair = flat_unknown.Record(
     "FusedPair",
     t.FusedPair,
     form.Field("func_1", form.string),
@@ -480,7 +481,7 @@ form_of_LoopAlignStrategy = form.Enum(
     t.LoopAlignStrategy,
 )
 
-form_of_LoopLevel = form.Record(
+form_of_LoopLevel = flat_unknown.Record(
     "LoopLevel",
     t.LoopLevel,
     form.Field("func_name", form.string),
@@ -495,7 +496,7 @@ form_of_MemoryType = form.Enum(
     t.MemoryType,
 )
 
-form_of_ModulusRemainder = form.Record(
+form_of_ModulusRemainder = flat_unknown.Record(
     "ModulusRemainder",
     t.ModulusRemainder,
     form.Field("modulus", form.i64, has_default=True),
@@ -507,7 +508,7 @@ form_of_NameMangling = form.Enum(
     t.NameMangling,
 )
 
-form_of_Parameter = form.Record(
+form_of_Parameter = flat_unknown.Record(
     "Parameter",
     t.Parameter,
     form.Field("defined", form.boolean, has_default=True),
@@ -534,7 +535,7 @@ form_of_Partition = form.Enum(
     t.Partition,
 )
 
-form_of_Pipeline = form.Record(
+form_of_Pipeline = flat_unknown.Record(
     "Pipeline",
     t.Pipeline,
     form.Field("funcs", form.Items(form.Named("Func"))),
@@ -553,7 +554,7 @@ form_of_PrefetchBoundStrategy = form.Enum(
     t.PrefetchBoundStrategy,
 )
 
-form_of_PrefetchDirective = form.Record(
+form_of_PrefetchDirective = flat_unknown.Record(
     "PrefetchDirective",
     t.PrefetchDirective,
     form.Field("name", form.string),
@@ -564,14 +565,14 @@ form_of_PrefetchDirective = form.Record(
     form.Field("param_name", form.string),
 )
 
-form_of_Range = form.Record(
+form_of_Range = flat_unknown.Record(
     "Range",
     t.Range,
     form.Field("min", form.Named("Expr")),
     form.Field("extent", form.Named("Expr")),
 )
 
-form_of_ReductionDomain = form.Record(
+form_of_ReductionDomain = flat_unknown.Record(
     "ReductionDomain",
     t.ReductionDomain,
     form.Field("defined", form.boolean, has_default=True),
@@ -584,7 +585,7 @@ form_of_ReductionDomain = form.Record(
     form.Field("frozen", form.boolean, has_default=True),
 )
 
-form_of_ReductionVariable = form.Record(
+form_of_ReductionVariable = flat_unknown.Record(
     "ReductionVariable",
     t.ReductionVariable,
     form.Field("var", form.string),
@@ -607,7 +608,7 @@ form_of_SerializationVersionPatch = form.Enum(
     t.SerializationVersionPatch,
 )
 
-form_of_Specialization = form.Record(
+form_of_Specialization = flat_unknown.Record(
     "Specialization",
     t.Specialization,
     form.Field("condition", form.Named("Expr")),
@@ -615,7 +616,7 @@ form_of_Specialization = form.Record(
     form.Field("failure_message", form.string),
 )
 
-form_of_Split = form.Record(
+form_of_Split = flat_unknown.Record(
     "Split",
     t.Split,
     form.Field("old_var", form.string),
@@ -632,7 +633,7 @@ form_of_SplitType = form.Enum(
     t.SplitType,
 )
 
-form_of_StageSchedule = form.Record(
+form_of_StageSchedule = flat_unknown.Record(
     "StageSchedule",
     t.StageSchedule,
     form.Field("rvars", form.Items(form.Named("ReductionVariable"))),
@@ -647,7 +648,7 @@ form_of_StageSchedule = form.Record(
     form.Field("override_atomic_associativity_test", form.boolean, has_default=True),
 )
 
-form_of_LetStmt = form.Record(
+form_of_LetStmt = flat_unknown.Record(
     "LetStmt",
     t.LetStmt,
     form.Field("name", form.string),
@@ -655,14 +656,14 @@ form_of_LetStmt = form.Record(
     form.Field("body", form.Named("Stmt")),
 )
 
-form_of_AssertStmt = form.Record(
+form_of_AssertStmt = flat_unknown.Record(
     "AssertStmt",
     t.AssertStmt,
     form.Field("condition", form.Named("Expr")),
     form.Field("message", form.Named("Expr")),
 )
 
-form_of_ProducerConsumer = form.Record(
+form_of_ProducerConsumer = flat_unknown.Record(
     "ProducerConsumer",
     t.ProducerConsumer,
     form.Field("name", form.string),
@@ -670,7 +671,7 @@ form_of_ProducerConsumer = form.Record(
     form.Field("body", form.Named("Stmt")),
 )
 
-form_of_For = form.Record(
+form_of_For = flat_unknown.Record(
     "For",
     t.For,
     form.Field("name", form.string),
@@ -682,7 +683,7 @@ form_of_For = form.Record(
     form.Field("body", form.Named("Stmt")),
 )
 
-form_of_Store = form.Record(
+form_of_Store = flat_unknown.Record(
     "Store",
     t.Store,
     form.Field("name", form.string),
@@ -693,7 +694,7 @@ form_of_Store = form.Record(
     form.Field("alignment", form.Named("ModulusRemainder")),
 )
 
-form_of_Provide = form.Record(
+form_of_Provide = flat_unknown.Record(
     "Provide",
     t.Provide,
     form.Field("name", form.string),
@@ -702,7 +703,7 @@ form_of_Provide = form.Record(
     form.Field("predicate", form.Named("Expr")),
 )
 
-form_of_Allocate = form.Record(
+form_of_Allocate = flat_unknown.Record(
     "Allocate",
     t.Allocate,
     form.Field("name", form.string),
@@ -716,13 +717,13 @@ form_of_Allocate = form.Record(
     form.Field("body", form.Named("Stmt")),
 )
 
-form_of_Free = form.Record(
+form_of_Free = flat_unknown.Record(
     "Free",
     t.Free,
     form.Field("name", form.string),
 )
 
-form_of_Realize = form.Record(
+form_of_Realize = flat_unknown.Record(
     "Realize",
     t.Realize,
     form.Field("name", form.string),
@@ -733,14 +734,14 @@ form_of_Realize = form.Record(
     form.Field("body", form.Named("Stmt")),
 )
 
-form_of_Block = form.Record(
+form_of_Block = flat_unknown.Record(
     "Block",
     t.Block,
     form.Field("first", form.Named("Stmt")),
     form.Field("rest", form.Named("Stmt")),
 )
 
-form_of_IfThenElse = form.Record(
+form_of_IfThenElse = flat_unknown.Record(
     "IfThenElse",
     t.IfThenElse,
     form.Field("condition", form.Named("Expr")),
@@ -748,13 +749,13 @@ form_of_IfThenElse = form.Record(
     form.Field("else_case", form.Named("Stmt")),
 )
 
-form_of_Evaluate = form.Record(
+form_of_Evaluate = flat_unknown.Record(
     "Evaluate",
     t.Evaluate,
     form.Field("value", form.Named("Expr")),
 )
 
-form_of_Prefetch = form.Record(
+form_of_Prefetch = flat_unknown.Record(
     "Prefetch",
     t.Prefetch,
     form.Field("name", form.string),
@@ -765,7 +766,7 @@ form_of_Prefetch = form.Record(
     form.Field("body", form.Named("Stmt")),
 )
 
-form_of_Acquire = form.Record(
+form_of_Acquire = flat_unknown.Record(
     "Acquire",
     t.Acquire,
     form.Field("semaphore", form.Named("Expr")),
@@ -773,14 +774,14 @@ form_of_Acquire = form.Record(
     form.Field("body", form.Named("Stmt")),
 )
 
-form_of_Fork = form.Record(
+form_of_Fork = flat_unknown.Record(
     "Fork",
     t.Fork,
     form.Field("first", form.Named("Stmt")),
     form.Field("rest", form.Named("Stmt")),
 )
 
-form_of_Atomic = form.Record(
+form_of_Atomic = flat_unknown.Record(
     "Atomic",
     t.Atomic,
     form.Field("producer_name", form.string),
@@ -788,14 +789,14 @@ form_of_Atomic = form.Record(
     form.Field("body", form.Named("Stmt")),
 )
 
-form_of_HoistedStorage = form.Record(
+form_of_HoistedStorage = flat_unknown.Record(
     "HoistedStorage",
     t.HoistedStorage,
     form.Field("name", form.string),
     form.Field("body", form.Named("Stmt")),
 )
 
-form_of_UndefinedStmt = form.Record(
+form_of_UndefinedStmt = flat_unknown.Record(
     "UndefinedStmt",
     t.UndefinedStmt,
 )
@@ -823,7 +824,7 @@ form_of_Stmt = form.Union(
     form_of_UndefinedStmt,
 )
 
-form_of_StorageDim = form.Record(
+form_of_StorageDim = flat_unknown.Record(
     "StorageDim",
     t.StorageDim,
     form.Field("var", form.string),
@@ -838,7 +839,7 @@ form_of_TailStrategy = form.Enum(
     t.TailStrategy,
 )
 
-form_of_Type = form.Record(
+form_of_Type = flat_unknown.Record(
     "Type",
     t.Type,
     form.Field("code", form.Named("TypeCode")),
@@ -856,7 +857,7 @@ form_of_VectorReduceOp = form.Enum(
     t.VectorReduceOp,
 )
 
-form_of_WrapperRef = form.Record(
+form_of_WrapperRef = flat_unknown.Record(
     "WrapperRef",
     t.WrapperRef,
     form.Field("func_name", form.string),

@@ -2,13 +2,20 @@
 """Values to bytes, by the layouts in `_tables`."""
 
 from . import _types as t
-from ._support.flat_writer import Writer
+from ._support.flat_unknown import Dropped
+from ._support.flat_writer import write_file
 from ._tables import ENGINE, FORMAT
 
 uses_engine = ENGINE.is_used
 
 
 @ENGINE.encoding
-def serialize(value: t.Pipeline, *, size_prefixed: bool = False) -> bytes:
-    """Encode `value`. A part that does not fit its type is an EncodeError."""
-    return Writer(FORMAT, size_prefixed).whole(value)
+def serialize(
+    value: t.Pipeline, *, size_prefixed: bool = False, drop: Dropped = ()
+) -> bytes:
+    """Encode `value`. A part that does not fit its type is an EncodeError.
+
+    So is anything from its file that cannot be kept, unless `drop` lets that go:
+    "unknown" for slots that the schema lacks, "outside" for a header and a trailer.
+    """
+    return b"".join(write_file(FORMAT, value, size_prefixed, drop))

@@ -182,7 +182,7 @@ class VectorReduceOp(_values.Enum):
 
 @final
 @_values.frozen
-class Bound(_values.Value):
+class Bound(_values.Extensible):
     """The record Bound."""
 
     var: str  # string
@@ -198,17 +198,20 @@ class Bound(_values.Value):
         extent: Expr,
         modulus: Expr,
         remainder: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "var", _accept.string(var))
         _put(self, "min", min)
         _put(self, "extent", extent)
         _put(self, "modulus", modulus)
         _put(self, "remainder", remainder)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Buffer(_values.Value):
+class Buffer(_values.Extensible):
     """An array that is stored in the file."""
 
     defined: bool  # bool
@@ -228,6 +231,7 @@ class Buffer(_values.Value):
         dimensions: _accept.Int = 0,
         dims: Iterable[BufferDimension],
         data: _accept.Bytes,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "defined", _accept.boolean(defined))
         _put(self, "name", _accept.string(name))
@@ -235,11 +239,12 @@ class Buffer(_values.Value):
         _put(self, "dimensions", _accept.integer(dimensions))
         _put(self, "dims", _accept.items(dims))
         _put(self, "data", _accept.blob(data))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class BufferConstraint(_values.Value):
+class BufferConstraint(_values.Extensible):
     """The record BufferConstraint."""
 
     min: Expr  # Expr
@@ -255,17 +260,20 @@ class BufferConstraint(_values.Value):
         stride: Expr,
         min_estimate: Expr,
         extent_estimate: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "min", min)
         _put(self, "extent", extent)
         _put(self, "stride", stride)
         _put(self, "min_estimate", min_estimate)
         _put(self, "extent_estimate", extent_estimate)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class BufferDimension(_values.Value):
+class BufferDimension(_values.Extensible):
     """The record BufferDimension."""
 
     min: int  # i32
@@ -277,15 +285,18 @@ class BufferDimension(_values.Value):
         min: _accept.Int = 0,
         extent: _accept.Int = 0,
         stride: _accept.Int = 0,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "min", _accept.integer(min))
         _put(self, "extent", _accept.integer(extent))
         _put(self, "stride", _accept.integer(stride))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Definition(_values.Value):
+class Definition(_values.Extensible):
     """One stage of a function, as in f(args) = values."""
 
     is_init: bool  # bool
@@ -306,6 +317,7 @@ class Definition(_values.Value):
         stage_schedule: StageSchedule,
         specializations: Iterable[Specialization],
         source_location: str,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "is_init", _accept.boolean(is_init))
         _put(self, "predicate", predicate)
@@ -314,11 +326,12 @@ class Definition(_values.Value):
         _put(self, "stage_schedule", stage_schedule)
         _put(self, "specializations", _accept.items(specializations))
         _put(self, "source_location", _accept.string(source_location))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Dim(_values.Value):
+class Dim(_values.Extensible):
     """The record Dim."""
 
     var: str  # string
@@ -334,17 +347,20 @@ class Dim(_values.Value):
         device_api: DeviceAPI = DeviceAPI.None_,
         dim_type: DimType = DimType.PureVar,
         partition_policy: Partition = Partition.Auto,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "var", _accept.string(var))
         _put(self, "for_type", for_type)
         _put(self, "device_api", device_api)
         _put(self, "dim_type", dim_type)
         _put(self, "partition_policy", partition_policy)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class IntImm(_values.Value):
+class IntImm(_values.Extensible):
     """The variant IntImm."""
 
     TAG: ClassVar[int] = 1
@@ -356,14 +372,17 @@ class IntImm(_values.Value):
         self,
         value: _accept.Int,
         type: Type,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "value", _accept.integer(value))
         _put(self, "type", type)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class UIntImm(_values.Value):
+class UIntImm(_values.Extensible):
     """The variant UIntImm."""
 
     TAG: ClassVar[int] = 2
@@ -375,14 +394,17 @@ class UIntImm(_values.Value):
         self,
         value: _accept.Int,
         type: Type,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "value", _accept.integer(value))
         _put(self, "type", type)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class FloatImm(_values.Value):
+class FloatImm(_values.Extensible):
     """The variant FloatImm."""
 
     TAG: ClassVar[int] = 3
@@ -394,14 +416,17 @@ class FloatImm(_values.Value):
         self,
         value: _accept.Float,
         type: Type,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "value", _accept.f64(value))
         _put(self, "type", type)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class StringImm(_values.Value):
+class StringImm(_values.Extensible):
     """The variant StringImm."""
 
     TAG: ClassVar[int] = 4
@@ -411,13 +436,16 @@ class StringImm(_values.Value):
     def __init__(
         self,
         value: str,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "value", _accept.string(value))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Cast(_values.Value):
+class Cast(_values.Extensible):
     """The variant Cast."""
 
     TAG: ClassVar[int] = 5
@@ -429,14 +457,17 @@ class Cast(_values.Value):
         self,
         value: Expr,
         type: Type,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "value", value)
         _put(self, "type", type)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Reinterpret(_values.Value):
+class Reinterpret(_values.Extensible):
     """The variant Reinterpret."""
 
     TAG: ClassVar[int] = 6
@@ -448,14 +479,17 @@ class Reinterpret(_values.Value):
         self,
         value: Expr,
         type: Type,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "value", value)
         _put(self, "type", type)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Add(_values.Value):
+class Add(_values.Extensible):
     """The variant Add."""
 
     TAG: ClassVar[int] = 7
@@ -467,14 +501,17 @@ class Add(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Sub(_values.Value):
+class Sub(_values.Extensible):
     """The variant Sub."""
 
     TAG: ClassVar[int] = 8
@@ -486,14 +523,17 @@ class Sub(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Mul(_values.Value):
+class Mul(_values.Extensible):
     """The variant Mul."""
 
     TAG: ClassVar[int] = 9
@@ -505,14 +545,17 @@ class Mul(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Div(_values.Value):
+class Div(_values.Extensible):
     """The variant Div."""
 
     TAG: ClassVar[int] = 10
@@ -524,14 +567,17 @@ class Div(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Mod(_values.Value):
+class Mod(_values.Extensible):
     """The variant Mod."""
 
     TAG: ClassVar[int] = 11
@@ -543,14 +589,17 @@ class Mod(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Min(_values.Value):
+class Min(_values.Extensible):
     """The variant Min."""
 
     TAG: ClassVar[int] = 12
@@ -562,14 +611,17 @@ class Min(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Max(_values.Value):
+class Max(_values.Extensible):
     """The variant Max."""
 
     TAG: ClassVar[int] = 13
@@ -581,14 +633,17 @@ class Max(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class EQ(_values.Value):
+class EQ(_values.Extensible):
     """The variant EQ."""
 
     TAG: ClassVar[int] = 14
@@ -600,14 +655,17 @@ class EQ(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class NE(_values.Value):
+class NE(_values.Extensible):
     """The variant NE."""
 
     TAG: ClassVar[int] = 15
@@ -619,14 +677,17 @@ class NE(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class LT(_values.Value):
+class LT(_values.Extensible):
     """The variant LT."""
 
     TAG: ClassVar[int] = 16
@@ -638,14 +699,17 @@ class LT(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class LE(_values.Value):
+class LE(_values.Extensible):
     """The variant LE."""
 
     TAG: ClassVar[int] = 17
@@ -657,14 +721,17 @@ class LE(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class GT(_values.Value):
+class GT(_values.Extensible):
     """The variant GT."""
 
     TAG: ClassVar[int] = 18
@@ -676,14 +743,17 @@ class GT(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class GE(_values.Value):
+class GE(_values.Extensible):
     """The variant GE."""
 
     TAG: ClassVar[int] = 19
@@ -695,14 +765,17 @@ class GE(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class And(_values.Value):
+class And(_values.Extensible):
     """The variant And."""
 
     TAG: ClassVar[int] = 20
@@ -714,14 +787,17 @@ class And(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Or(_values.Value):
+class Or(_values.Extensible):
     """The variant Or."""
 
     TAG: ClassVar[int] = 21
@@ -733,14 +809,17 @@ class Or(_values.Value):
         self,
         a: Expr,
         b: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
         _put(self, "b", b)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Not(_values.Value):
+class Not(_values.Extensible):
     """The variant Not."""
 
     TAG: ClassVar[int] = 22
@@ -750,13 +829,16 @@ class Not(_values.Value):
     def __init__(
         self,
         a: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "a", a)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Select(_values.Value):
+class Select(_values.Extensible):
     """The variant Select."""
 
     TAG: ClassVar[int] = 23
@@ -770,15 +852,18 @@ class Select(_values.Value):
         condition: Expr,
         true_value: Expr,
         false_value: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "condition", condition)
         _put(self, "true_value", true_value)
         _put(self, "false_value", false_value)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Load(_values.Value):
+class Load(_values.Extensible):
     """The variant Load."""
 
     TAG: ClassVar[int] = 24
@@ -802,6 +887,8 @@ class Load(_values.Value):
         param_name: str,
         alignment: ModulusRemainder,
         type: Type,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "predicate", predicate)
@@ -810,11 +897,12 @@ class Load(_values.Value):
         _put(self, "param_name", _accept.string(param_name))
         _put(self, "alignment", alignment)
         _put(self, "type", type)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Ramp(_values.Value):
+class Ramp(_values.Extensible):
     """The variant Ramp."""
 
     TAG: ClassVar[int] = 25
@@ -828,15 +916,18 @@ class Ramp(_values.Value):
         base: Expr,
         stride: Expr,
         lanes: _accept.Int,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "base", base)
         _put(self, "stride", stride)
         _put(self, "lanes", _accept.integer(lanes))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Broadcast(_values.Value):
+class Broadcast(_values.Extensible):
     """The variant Broadcast."""
 
     TAG: ClassVar[int] = 26
@@ -848,14 +939,17 @@ class Broadcast(_values.Value):
         self,
         value: Expr,
         lanes: _accept.Int,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "value", value)
         _put(self, "lanes", _accept.integer(lanes))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Let(_values.Value):
+class Let(_values.Extensible):
     """The variant Let."""
 
     TAG: ClassVar[int] = 27
@@ -869,15 +963,18 @@ class Let(_values.Value):
         name: str,
         value: Expr,
         body: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "value", value)
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Call(_values.Value):
+class Call(_values.Extensible):
     """A use of a function, an image, an extern function or an intrinsic."""
 
     TAG: ClassVar[int] = 28
@@ -906,6 +1003,7 @@ class Call(_values.Value):
         image_name: str,
         param_name: str,
         type: Type,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "args", _accept.items(args))
@@ -915,11 +1013,12 @@ class Call(_values.Value):
         _put(self, "image_name", _accept.string(image_name))
         _put(self, "param_name", _accept.string(param_name))
         _put(self, "type", type)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Variable(_values.Value):
+class Variable(_values.Extensible):
     """The variant Variable."""
 
     TAG: ClassVar[int] = 29
@@ -939,17 +1038,20 @@ class Variable(_values.Value):
         param_name: str,
         image_name: str,
         reduction_domain: ReductionDomain,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "type", type)
         _put(self, "param_name", _accept.string(param_name))
         _put(self, "image_name", _accept.string(image_name))
         _put(self, "reduction_domain", reduction_domain)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Shuffle(_values.Value):
+class Shuffle(_values.Extensible):
     """The variant Shuffle."""
 
     TAG: ClassVar[int] = 30
@@ -961,14 +1063,17 @@ class Shuffle(_values.Value):
         self,
         vectors: Iterable[Expr],
         indices: Iterable[_accept.Int],
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "vectors", _accept.items(vectors))
         _put(self, "indices", _accept.items(indices, _accept.integer))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class VectorReduce(_values.Value):
+class VectorReduce(_values.Extensible):
     """The variant VectorReduce."""
 
     TAG: ClassVar[int] = 31
@@ -983,15 +1088,17 @@ class VectorReduce(_values.Value):
         reduction_op: VectorReduceOp = VectorReduceOp.Add,
         *,
         lanes: _accept.Int,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "value", value)
         _put(self, "reduction_op", reduction_op)
         _put(self, "lanes", _accept.integer(lanes))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class UndefinedExpr(_values.Value):
+class UndefinedExpr(_values.Extensible):
     """Stands where there is no expression."""
 
     TAG: ClassVar[int] = 32
@@ -1035,7 +1142,7 @@ Expr: TypeAlias = (
 
 @final
 @_values.frozen
-class ExternFuncArgument(_values.Value):
+class ExternFuncArgument(_values.Extensible):
     """Only the field that `arg_type` calls for is filled."""
 
     arg_type: ExternFuncArgumentType  # ExternFuncArgumentType
@@ -1053,17 +1160,19 @@ class ExternFuncArgument(_values.Value):
         buffer_name: str | None = None,
         expr: Expr | None = None,
         image_param_name: str | None = None,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "arg_type", arg_type)
         _put(self, "func_index", _accept.integer(func_index))
         _put(self, "buffer_name", _accept.string(buffer_name))
         _put(self, "expr", expr)
         _put(self, "image_param_name", _accept.string(image_param_name))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class ExternalParameter(_values.Value):
+class ExternalParameter(_values.Extensible):
     """An input. Its range, estimate and value are not in the file."""
 
     is_buffer: bool  # bool
@@ -1078,16 +1187,18 @@ class ExternalParameter(_values.Value):
         type: Type,
         dimensions: _accept.Int = 0,
         name: str,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "is_buffer", _accept.boolean(is_buffer))
         _put(self, "type", type)
         _put(self, "dimensions", _accept.integer(dimensions))
         _put(self, "name", _accept.string(name))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Func(_values.Value):
+class Func(_values.Extensible):
     """A function, with its definitions and its schedule."""
 
     name: str  # string
@@ -1140,6 +1251,7 @@ class Func(_values.Value):
         trace_tags: Iterable[str],
         no_profiling: _accept.Bool = False,
         frozen: _accept.Bool = False,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "origin_name", _accept.string(origin_name))
@@ -1167,11 +1279,12 @@ class Func(_values.Value):
         _put(self, "trace_tags", _accept.items(trace_tags, _accept.string))
         _put(self, "no_profiling", _accept.boolean(no_profiling))
         _put(self, "frozen", _accept.boolean(frozen))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class FuncMapping(_values.Value):
+class FuncMapping(_values.Extensible):
     """Declared by Halide, and not in use."""
 
     name: str  # string
@@ -1181,14 +1294,17 @@ class FuncMapping(_values.Value):
         self,
         name: str,
         index: _accept.Int = 0,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "index", _accept.integer(index))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class FuncSchedule(_values.Value):
+class FuncSchedule(_values.Extensible):
     """Where a function is computed and stored."""
 
     store_level: LoopLevel  # LoopLevel
@@ -1219,6 +1335,7 @@ class FuncSchedule(_values.Value):
         *,
         ring_buffer: Expr,
         memoize_eviction_key: Expr,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "store_level", store_level)
         _put(self, "compute_level", compute_level)
@@ -1232,11 +1349,12 @@ class FuncSchedule(_values.Value):
         _put(self, "async_", _accept.boolean(async_))
         _put(self, "ring_buffer", ring_buffer)
         _put(self, "memoize_eviction_key", memoize_eviction_key)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class FuseLoopLevel(_values.Value):
+class FuseLoopLevel(_values.Extensible):
     """The record FuseLoopLevel."""
 
     fuse_level: LoopLevel  # LoopLevel
@@ -1248,6 +1366,8 @@ class FuseLoopLevel(_values.Value):
         fuse_level: LoopLevel,
         align_dimension_names: Iterable[str],
         align_strategies: Iterable[LoopAlignStrategy],
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "fuse_level", fuse_level)
         _put(
@@ -1256,11 +1376,12 @@ class FuseLoopLevel(_values.Value):
             _accept.items(align_dimension_names, _accept.string),
         )
         _put(self, "align_strategies", _accept.items(align_strategies))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class FusedPair(_values.Value):
+class FusedPair(_values.Extensible):
     """The record FusedPair."""
 
     func_1: str  # string
@@ -1277,17 +1398,19 @@ class FusedPair(_values.Value):
         stage_2: _accept.Int = 0,
         *,
         var_name: str,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "func_1", _accept.string(func_1))
         _put(self, "func_2", _accept.string(func_2))
         _put(self, "stage_1", _accept.integer(stage_1))
         _put(self, "stage_2", _accept.integer(stage_2))
         _put(self, "var_name", _accept.string(var_name))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class LoopLevel(_values.Value):
+class LoopLevel(_values.Extensible):
     """With empty names it is inline, and with the `var_name` "__root" the root."""
 
     func_name: str  # string
@@ -1304,17 +1427,20 @@ class LoopLevel(_values.Value):
         var_name: str,
         is_rvar: _accept.Bool = False,
         locked: _accept.Bool = False,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "func_name", _accept.string(func_name))
         _put(self, "stage_index", _accept.integer(stage_index))
         _put(self, "var_name", _accept.string(var_name))
         _put(self, "is_rvar", _accept.boolean(is_rvar))
         _put(self, "locked", _accept.boolean(locked))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class ModulusRemainder(_values.Value):
+class ModulusRemainder(_values.Extensible):
     """The record ModulusRemainder."""
 
     modulus: int  # i64
@@ -1324,14 +1450,17 @@ class ModulusRemainder(_values.Value):
         self,
         modulus: _accept.Int = 0,
         remainder: _accept.Int = 0,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "modulus", _accept.integer(modulus))
         _put(self, "remainder", _accept.integer(remainder))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Parameter(_values.Value):
+class Parameter(_values.Extensible):
     """A buffer has `buffer_constraints`, and a scalar the `scalar_` fields."""
 
     defined: bool  # bool
@@ -1367,6 +1496,7 @@ class Parameter(_values.Value):
         scalar_min: Expr | None = None,
         scalar_max: Expr | None = None,
         scalar_estimate: Expr | None = None,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "defined", _accept.boolean(defined))
         _put(self, "is_buffer", _accept.boolean(is_buffer))
@@ -1381,11 +1511,12 @@ class Parameter(_values.Value):
         _put(self, "scalar_min", scalar_min)
         _put(self, "scalar_max", scalar_max)
         _put(self, "scalar_estimate", scalar_estimate)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Pipeline(_values.Value):
+class Pipeline(_values.Extensible):
     """Functions are referred to by position, parameters and buffers by name."""
 
     funcs: tuple[Func, ...]  # list<Func>
@@ -1414,6 +1545,8 @@ class Pipeline(_values.Value):
         buffers: Iterable[Buffer],
         halide_version: str,
         serialization_version: str,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "funcs", _accept.items(funcs))
         _put(self, "output_names", _accept.items(output_names, _accept.string))
@@ -1428,11 +1561,12 @@ class Pipeline(_values.Value):
         _put(self, "buffers", _accept.items(buffers))
         _put(self, "halide_version", _accept.string(halide_version))
         _put(self, "serialization_version", _accept.string(serialization_version))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class PrefetchDirective(_values.Value):
+class PrefetchDirective(_values.Extensible):
     """The record PrefetchDirective."""
 
     name: str  # string
@@ -1452,6 +1586,7 @@ class PrefetchDirective(_values.Value):
         strategy: PrefetchBoundStrategy = PrefetchBoundStrategy.Clamp,
         *,
         param_name: str,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "at", _accept.string(at))
@@ -1459,11 +1594,12 @@ class PrefetchDirective(_values.Value):
         _put(self, "offset", offset)
         _put(self, "strategy", strategy)
         _put(self, "param_name", _accept.string(param_name))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Range(_values.Value):
+class Range(_values.Extensible):
     """The record Range."""
 
     min: Expr  # Expr
@@ -1473,14 +1609,17 @@ class Range(_values.Value):
         self,
         min: Expr,
         extent: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "min", min)
         _put(self, "extent", extent)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class ReductionDomain(_values.Value):
+class ReductionDomain(_values.Extensible):
     """A plain variable has one too, which is not `defined` and holds nothing."""
 
     defined: bool  # bool
@@ -1494,16 +1633,19 @@ class ReductionDomain(_values.Value):
         domain: Iterable[ReductionVariable] | None = None,
         predicate: Expr | None = None,
         frozen: _accept.Bool = False,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "defined", _accept.boolean(defined))
         _put(self, "domain", _accept.items(domain))
         _put(self, "predicate", predicate)
         _put(self, "frozen", _accept.boolean(frozen))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class ReductionVariable(_values.Value):
+class ReductionVariable(_values.Extensible):
     """The record ReductionVariable."""
 
     var: str  # string
@@ -1515,15 +1657,18 @@ class ReductionVariable(_values.Value):
         var: str,
         min: Expr,
         extent: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "var", _accept.string(var))
         _put(self, "min", min)
         _put(self, "extent", extent)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Specialization(_values.Value):
+class Specialization(_values.Extensible):
     """The record Specialization."""
 
     condition: Expr  # Expr
@@ -1535,15 +1680,18 @@ class Specialization(_values.Value):
         condition: Expr,
         definition: Definition,
         failure_message: str,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "condition", condition)
         _put(self, "definition", definition)
         _put(self, "failure_message", _accept.string(failure_message))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Split(_values.Value):
+class Split(_values.Extensible):
     """The record Split."""
 
     old_var: str  # string
@@ -1563,6 +1711,8 @@ class Split(_values.Value):
         exact: _accept.Bool = False,
         tail: TailStrategy = TailStrategy.RoundUp,
         split_type: SplitType = SplitType.SplitVar,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "old_var", _accept.string(old_var))
         _put(self, "outer", _accept.string(outer))
@@ -1571,11 +1721,12 @@ class Split(_values.Value):
         _put(self, "exact", _accept.boolean(exact))
         _put(self, "tail", tail)
         _put(self, "split_type", split_type)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class StageSchedule(_values.Value):
+class StageSchedule(_values.Extensible):
     """The loops of one definition."""
 
     rvars: tuple[ReductionVariable, ...]  # list<ReductionVariable>
@@ -1602,6 +1753,8 @@ class StageSchedule(_values.Value):
         allow_race_conditions: _accept.Bool = False,
         atomic: _accept.Bool = False,
         override_atomic_associativity_test: _accept.Bool = False,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "rvars", _accept.items(rvars))
         _put(self, "splits", _accept.items(splits))
@@ -1617,11 +1770,12 @@ class StageSchedule(_values.Value):
             "override_atomic_associativity_test",
             _accept.boolean(override_atomic_associativity_test),
         )
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class LetStmt(_values.Value):
+class LetStmt(_values.Extensible):
     """The variant LetStmt."""
 
     TAG: ClassVar[int] = 1
@@ -1635,15 +1789,18 @@ class LetStmt(_values.Value):
         name: str,
         value: Expr,
         body: Stmt,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "value", value)
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class AssertStmt(_values.Value):
+class AssertStmt(_values.Extensible):
     """The variant AssertStmt."""
 
     TAG: ClassVar[int] = 2
@@ -1655,14 +1812,17 @@ class AssertStmt(_values.Value):
         self,
         condition: Expr,
         message: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "condition", condition)
         _put(self, "message", message)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class ProducerConsumer(_values.Value):
+class ProducerConsumer(_values.Extensible):
     """The variant ProducerConsumer."""
 
     TAG: ClassVar[int] = 3
@@ -1677,15 +1837,17 @@ class ProducerConsumer(_values.Value):
         is_producer: _accept.Bool = False,
         *,
         body: Stmt,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "is_producer", _accept.boolean(is_producer))
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class For(_values.Value):
+class For(_values.Extensible):
     """The variant For."""
 
     TAG: ClassVar[int] = 4
@@ -1708,6 +1870,7 @@ class For(_values.Value):
         device_api: DeviceAPI = DeviceAPI.None_,
         *,
         body: Stmt,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "min", min)
@@ -1716,11 +1879,12 @@ class For(_values.Value):
         _put(self, "partition_policy", partition_policy)
         _put(self, "device_api", device_api)
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Store(_values.Value):
+class Store(_values.Extensible):
     """The variant Store."""
 
     TAG: ClassVar[int] = 5
@@ -1741,6 +1905,8 @@ class Store(_values.Value):
         index: Expr,
         param_name: str,
         alignment: ModulusRemainder,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "predicate", predicate)
@@ -1748,11 +1914,12 @@ class Store(_values.Value):
         _put(self, "index", index)
         _put(self, "param_name", _accept.string(param_name))
         _put(self, "alignment", alignment)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Provide(_values.Value):
+class Provide(_values.Extensible):
     """The variant Provide."""
 
     TAG: ClassVar[int] = 6
@@ -1768,16 +1935,19 @@ class Provide(_values.Value):
         values: Iterable[Expr],
         args: Iterable[Expr],
         predicate: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "values", _accept.items(values))
         _put(self, "args", _accept.items(args))
         _put(self, "predicate", predicate)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Allocate(_values.Value):
+class Allocate(_values.Extensible):
     """The variant Allocate."""
 
     TAG: ClassVar[int] = 7
@@ -1804,6 +1974,7 @@ class Allocate(_values.Value):
         free_function: str,
         padding: _accept.Int = 0,
         body: Stmt,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "type", type)
@@ -1814,11 +1985,12 @@ class Allocate(_values.Value):
         _put(self, "free_function", _accept.string(free_function))
         _put(self, "padding", _accept.integer(padding))
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Free(_values.Value):
+class Free(_values.Extensible):
     """The variant Free."""
 
     TAG: ClassVar[int] = 8
@@ -1828,13 +2000,16 @@ class Free(_values.Value):
     def __init__(
         self,
         name: str,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Realize(_values.Value):
+class Realize(_values.Extensible):
     """The variant Realize."""
 
     TAG: ClassVar[int] = 9
@@ -1855,6 +2030,7 @@ class Realize(_values.Value):
         bounds: Iterable[Range],
         condition: Expr,
         body: Stmt,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "types", _accept.items(types))
@@ -1862,11 +2038,12 @@ class Realize(_values.Value):
         _put(self, "bounds", _accept.items(bounds))
         _put(self, "condition", condition)
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Block(_values.Value):
+class Block(_values.Extensible):
     """The variant Block."""
 
     TAG: ClassVar[int] = 10
@@ -1878,14 +2055,17 @@ class Block(_values.Value):
         self,
         first: Stmt,
         rest: Stmt,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "first", first)
         _put(self, "rest", rest)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class IfThenElse(_values.Value):
+class IfThenElse(_values.Extensible):
     """The variant IfThenElse."""
 
     TAG: ClassVar[int] = 11
@@ -1899,15 +2079,18 @@ class IfThenElse(_values.Value):
         condition: Expr,
         then_case: Stmt,
         else_case: Stmt,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "condition", condition)
         _put(self, "then_case", then_case)
         _put(self, "else_case", else_case)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Evaluate(_values.Value):
+class Evaluate(_values.Extensible):
     """The variant Evaluate."""
 
     TAG: ClassVar[int] = 12
@@ -1917,13 +2100,16 @@ class Evaluate(_values.Value):
     def __init__(
         self,
         value: Expr,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "value", value)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Prefetch(_values.Value):
+class Prefetch(_values.Extensible):
     """The variant Prefetch."""
 
     TAG: ClassVar[int] = 13
@@ -1943,6 +2129,8 @@ class Prefetch(_values.Value):
         prefetch: PrefetchDirective,
         condition: Expr,
         body: Stmt,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "types", _accept.items(types))
@@ -1950,11 +2138,12 @@ class Prefetch(_values.Value):
         _put(self, "prefetch", prefetch)
         _put(self, "condition", condition)
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Acquire(_values.Value):
+class Acquire(_values.Extensible):
     """The variant Acquire."""
 
     TAG: ClassVar[int] = 14
@@ -1968,15 +2157,18 @@ class Acquire(_values.Value):
         semaphore: Expr,
         count: Expr,
         body: Stmt,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "semaphore", semaphore)
         _put(self, "count", count)
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Fork(_values.Value):
+class Fork(_values.Extensible):
     """The variant Fork."""
 
     TAG: ClassVar[int] = 15
@@ -1988,14 +2180,17 @@ class Fork(_values.Value):
         self,
         first: Stmt,
         rest: Stmt,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "first", first)
         _put(self, "rest", rest)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Atomic(_values.Value):
+class Atomic(_values.Extensible):
     """The variant Atomic."""
 
     TAG: ClassVar[int] = 16
@@ -2009,15 +2204,18 @@ class Atomic(_values.Value):
         producer_name: str,
         mutex_name: str,
         body: Stmt,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "producer_name", _accept.string(producer_name))
         _put(self, "mutex_name", _accept.string(mutex_name))
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class HoistedStorage(_values.Value):
+class HoistedStorage(_values.Extensible):
     """The variant HoistedStorage."""
 
     TAG: ClassVar[int] = 17
@@ -2029,14 +2227,17 @@ class HoistedStorage(_values.Value):
         self,
         name: str,
         body: Stmt,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "name", _accept.string(name))
         _put(self, "body", body)
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class UndefinedStmt(_values.Value):
+class UndefinedStmt(_values.Extensible):
     """Stands where there is no statement."""
 
     TAG: ClassVar[int] = 18
@@ -2066,7 +2267,7 @@ Stmt: TypeAlias = (
 
 @final
 @_values.frozen
-class StorageDim(_values.Value):
+class StorageDim(_values.Extensible):
     """The record StorageDim."""
 
     var: str  # string
@@ -2082,17 +2283,20 @@ class StorageDim(_values.Value):
         bound: Expr,
         fold_factor: Expr,
         fold_forward: _accept.Bool = False,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "var", _accept.string(var))
         _put(self, "alignment", alignment)
         _put(self, "bound", bound)
         _put(self, "fold_factor", fold_factor)
         _put(self, "fold_forward", _accept.boolean(fold_forward))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class Type(_values.Value):
+class Type(_values.Extensible):
     """The record Type."""
 
     code: TypeCode  # TypeCode
@@ -2105,15 +2309,18 @@ class Type(_values.Value):
         code: TypeCode,
         bits: _accept.Int,
         lanes: _accept.Int,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "code", code)
         _put(self, "bits", _accept.integer(bits))
         _put(self, "lanes", _accept.integer(lanes))
+        _put(self, "_unknown", _unknown)
 
 
 @final
 @_values.frozen
-class WrapperRef(_values.Value):
+class WrapperRef(_values.Extensible):
     """The function `func_name` calls the wrapper instead; with no name, all do."""
 
     func_name: str  # string
@@ -2124,6 +2331,9 @@ class WrapperRef(_values.Value):
         self,
         func_name: str,
         func_index: _accept.Int,
+        *,
+        _unknown: _values.Hidden = None,
     ) -> None:
         _put(self, "func_name", _accept.string(func_name))
         _put(self, "func_index", _accept.integer(func_index))
+        _put(self, "_unknown", _unknown)

@@ -29,8 +29,12 @@ typedef struct {
     Strings *strings;
     Records *records;
     Leaves *leaves;
-    PyObject *view; /* of the data, if bytes are to be slices of it */
+    PyObject *view;     /* of the data, if bytes are to be slices of it */
+    size_t first, last; /* the bytes that the tables span */
+    PyObject *found;    /* a list of the records that may hold more than their fields, or NULL */
 } Reader;
+
+INLINE void reach(Reader *r, size_t end) { r->last = Py_MAX(r->last, end); }
 
 INLINE bool is_readable(const Reader *r, size_t at, size_t size) {
     return likely(at + size <= r->size && !(at & (size - 1)));
@@ -63,10 +67,11 @@ INLINE size_t follow(const Reader *r, size_t reference) {
 }
 
 /* Where the first of a vector's items lies. */
-INLINE size_t find_vector(const Reader *r, size_t reference, size_t item_size, size_t *count) {
+INLINE size_t find_vector(Reader *r, size_t reference, size_t item_size, size_t *count) {
     size_t start = follow(r, reference);
     if (unlikely(!start)) return 0;
     *count = load(r->data + start, 4);
+    reach(r, start + 4 + *count * item_size);
     return likely(start + 4 + *count * item_size <= r->size) ? start + 4 : 0;
 }
 
@@ -104,6 +109,7 @@ INLINE bool find_field(const Reader *r, const Part *field, size_t *at, size_t *t
 
 /* A struct that no vector has paid for. */
 INLINE bool open_struct(Reader *r, const Type *type, size_t at) {
+    reach(r, at + type->size);
     return at + type->size <= r->size && charge(r, type->size);
 }
 
@@ -129,6 +135,8 @@ INLINE bool open_table(Reader *r, size_t reference, Table *table) {
         size = Py_MAX(size, 4);
         table_size = 4;
     }
+    r->first = Py_MIN(r->first, Py_MIN(start, (size_t)vtable));
+    reach(r, Py_MAX(start + table_size, vtable + size));
     *table = (Table){start, table_size, vtable, size / 2 - 2};
     return true;
 }

@@ -29,11 +29,13 @@ static bool complete_field(Type *record, Part *field) {
 }
 
 static bool complete_table(Type *record) {
-    size_t size = 4;
+    size_t size = 4, used = 0;
     for (Part *field = record->parts; field < record->parts + record->count; field++) {
         if (!complete_field(record, field)) return false;
         size += is_in_place(field->type) ? field->type->size : 4 + 4 * has_tags(field->type);
+        used += 1 + has_tags(field->type);
     }
+    record->has_gaps = used < record->slots;
     return require(size <= UINT16_MAX, "a table too large for its vtable");
 }
 
@@ -73,6 +75,13 @@ static bool complete_type(Layout *layout, Type *type) {
         if (!require(type->kind == RECORD &&
                          (is_in_place(key) || is_array(key) || key->kind == STRING),
                      "an invalid key"))
+            return false;
+    }
+    if (type->kind == RECORD || type->kind == UNIT) {
+        PyTypeObject *class = class_of(type);
+        type->unknown = find_member(class, "_unknown");
+        if (!require(is_slotted_class((PyObject *)class) && type->unknown >= 0,
+                     "a class without `_unknown`"))
             return false;
     }
     if (type->is_text)

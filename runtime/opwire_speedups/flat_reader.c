@@ -1,6 +1,7 @@
 /* Read a FlatBuffer, with every check of the generated Python.
  *
- * As on the packed wire, the root owns all that has been made.
+ * As on the packed wire, the root owns all that has been made. What a file holds beyond its schema
+ * is only located here: the generated Python then gives it to the records.
  */
 #include "flat_cursor.h"
 #include "flat_values.h"
@@ -23,11 +24,29 @@ INLINE PyObject *read_scalar(const Reader *r, const Type *type, size_t at) {
     }
 }
 
-static bool read_struct(const Reader *r, const Type *type, size_t at, PyObject **target);
+INLINE PyObject *make_flat_record(const Type *type) {
+    PyObject *record = make_record(type);
+    if (likely(record)) fields_of(record)[type->unknown] = Py_NewRef(Py_None);
+    return record;
+}
+
+static bool report(Reader *r, PyObject *record, size_t at) {
+    if (!r->found && !(r->found = PyList_New(0))) return false;
+    PyObject *entry = Py_BuildValue("On", record, (Py_ssize_t)at);
+    bool ok = entry && PyList_Append(r->found, entry) == 0;
+    Py_XDECREF(entry);
+    return ok;
+}
+
+INLINE bool are_zeros(const Reader *r, size_t start, size_t end) {
+    while (start < end && !r->data[start]) start++;
+    return start >= end;
+}
+
+static bool read_struct(Reader *r, const Type *type, size_t at, PyObject **target);
 
 /* Scalars or structs, into a new tuple. */
-INLINE bool read_row(const Reader *r, const Type *item, size_t at, size_t count,
-                     PyObject **target) {
+INLINE bool read_row(Reader *r, const Type *item, size_t at, size_t count, PyObject **target) {
     if (!(*target = make_tuple(count))) return false;
     PyObject **items = PySequence_Fast_ITEMS(*target);
     for (size_t i = 0; i < count; i++, at += item->size)
@@ -37,18 +56,22 @@ INLINE bool read_row(const Reader *r, const Type *item, size_t at, size_t count,
     return true;
 }
 
-static bool read_struct(const Reader *r, const Type *type, size_t at, PyObject **target) {
-    if (!is_aligned(r, at, type->align) || !(*target = make_record(type))) return false;
+static bool read_struct(Reader *r, const Type *type, size_t at, PyObject **target) {
+    if (!is_aligned(r, at, type->align) || !(*target = make_flat_record(type))) return false;
+    bool is_padding_empty = true;
+    size_t end = at;
     for (const Part *field = type->parts; field < type->parts + type->count; field++) {
         const Type *held = field->type;
         PyObject **part = fields_of(*target) + field->index;
         size_t place = at + field->number;
+        is_padding_empty &= are_zeros(r, end, place);
+        end = place + (held->kind == ITEMS ? held->length * held->item->size : held->size);
         if (is_scalar(held)       ? !(*part = read_scalar(r, held, place))
             : held->kind == ITEMS ? !read_row(r, held->item, place, held->length, part)
                                   : !read_struct(r, held, place, part))
             return false;
     }
-    return true;
+    return (is_padding_empty && are_zeros(r, end, at + type->size)) || report(r, *target, at);
 }
 
 INLINE PyObject *read_bytes(Reader *r, Kind kind, size_t reference) {
@@ -57,6 +80,7 @@ INLINE PyObject *read_bytes(Reader *r, Kind kind, size_t reference) {
     if (kind == BYTES && r->view) return PySequence_GetSlice(r->view, first, first + size);
     if (kind == BYTES) return PyBytes_FromStringAndSize((const char *)r->data + first, size);
     if (first + size == r->size || r->data[first + size]) return NULL;
+    reach(r, first + size + 1);
     PyObject *text = make_string(r->strings, r->data + first, size);
     if (likely(text) || !r->lenient || !PyErr_ExceptionMatches(PyExc_UnicodeError)) return text;
     PyErr_Clear();
@@ -75,9 +99,24 @@ INLINE bool is_leaf(const Reader *r, const Type *type) {
     return true;
 }
 
+/* Whether a table fills more of its slots than its fields account for. */
+static bool fills_a_gap(const Reader *r, const Type *type, const Table *table) {
+    const uint8_t *entries = r->data + table->vtable + 4;
+    size_t filled = 0;
+    for (size_t slot = 0; slot < table->slots; slot++) filled += load(entries + 2 * slot, 2) != 0;
+    for (const Part *field = type->parts; field < type->parts + type->count; field++)
+        for (size_t slot = field->number - has_tags(field->type); slot <= field->number; slot++)
+            filled -= slot < table->slots && load(entries + 2 * slot, 2);
+    return filled;
+}
+
 INLINE bool read_table(Reader *r, const Type *type, size_t reference, PyObject **target) {
     Table table;
     if (!open_table(r, reference, &table)) return false;
+    if (unlikely(table.slots > type->slots || (type->has_gaps && fills_a_gap(r, type, &table))))
+        return (*target = make_flat_record(type)) && report(r, *target, table.start) &&
+               enter(r, (Frame){type->parts, fields_of(*target), NULL, table.start,
+                                table.vtable + 4, NULL, table.slots, table.size}); /* unshared */
     if (type->kind == UNIT) return (*target = Py_NewRef(type->value));
 
     Leaf *seen = NULL, found = {NULL, r->data + table.start, r->data + table.vtable, table.size};
@@ -85,7 +124,7 @@ INLINE bool read_table(Reader *r, const Type *type, size_t reference, PyObject *
         seen = leaf_entry(r->leaves, found);
         if (is_same_leaf(*seen, found, type)) return (*target = Py_NewRef(seen->value));
     }
-    if (!(*target = make_record(type)) ||
+    if (!(*target = make_flat_record(type)) ||
         !enter(r, (Frame){type->parts, fields_of(*target), NULL, table.start, table.vtable + 4,
                           target, table.slots, table.size}))
         return false;
@@ -118,7 +157,8 @@ INLINE bool read_items(Reader *r, const Type *type, size_t at, size_t tags_at, P
 /* A struct, or a variant that is a string. */
 static bool read_other(Reader *r, const Type *type, size_t at, bool is_variant, PyObject **target) {
     if (type->is_text)
-        return (*target = make_record(type)) && (*fields_of(*target) = read_bytes(r, STRING, at));
+        return (*target = make_flat_record(type)) &&
+               (fields_of(*target)[type->parts->index] = read_bytes(r, STRING, at));
     if (is_variant && !(at = follow_to_struct(r, at))) return false;
     return open_struct(r, type, at) && read_struct(r, type, at, target);
 }
@@ -177,9 +217,19 @@ static PyObject *as_bytes(PyObject *view) {
     return frozen;
 }
 
+/* Whether the tables have only the schema's identifier and a little padding around them. */
+static bool is_bare(const Reader *r, size_t head) {
+    const Layout *layout = r->layout;
+    if (head + 4 <= r->first && layout->magic_size == 4 &&
+        !memcmp(r->data + head, layout->magic, 4))
+        head += 4;
+    return r->first < head + 32 && are_zeros(r, head, r->first) &&
+           r->size - r->last < Py_MIN(r->size & -r->size, 8) && are_zeros(r, r->last, r->size);
+}
+
 PyObject *read_flat(const Layout *layout, PyObject *view, bool lenient) {
     const uint8_t *data = PyMemoryView_GET_BUFFER(view)->buf;
-    size_t size = PyMemoryView_GET_BUFFER(view)->len, start = 4 * layout->has_prefix;
+    size_t size = PyMemoryView_GET_BUFFER(view)->len, whole = size, start = 4 * layout->has_prefix;
     if (start) {
         size_t counted = size < 4 ? size : load(data, 4);
         if (4 + counted > size) return NULL;
@@ -206,9 +256,14 @@ PyObject *read_flat(const Layout *layout, PyObject *view, bool lenient) {
         .records = &records,
         .leaves = &leaves,
         .view = layout->copies ? NULL : view,
+        .first = size,
     };
     if (!enter(&r, (Frame){layout->types->parts, &root, &root + 1, start}) || !read_all(&r))
         Py_CLEAR(root);
+    if (root && (r.found || size < whole || !is_bare(&r, start + 4))) /* a `Reading` */
+        root = Py_BuildValue("NnnN", root, (Py_ssize_t)r.first, (Py_ssize_t)r.last,
+                             r.found ? Py_NewRef(r.found) : PyList_New(0));
+    Py_XDECREF(r.found);
     PyMem_Free(r.stack.bottom);
     Py_XDECREF(r.view);
     return root;

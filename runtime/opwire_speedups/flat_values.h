@@ -40,6 +40,13 @@ INLINE bool is_instance(const Type *record, PyObject *value) {
     return Py_IS_TYPE(value, (PyTypeObject *)record->value);
 }
 
+/* Whether it is such a record, with nothing in `_unknown`. Python writes those that have. */
+INLINE bool is_plain_instance(const Type *record, PyObject *value) {
+    if (!Py_IS_TYPE(value, class_of(record))) return false;
+    PyObject *unknown = fields_of(value)[record->unknown];
+    return likely(unknown == Py_None) || !unknown;
+}
+
 /* What `compare` gives besides -1, 0 and 1, where a value does not fit its type. */
 #define UNFIT 2
 #define ORDER(one, other) (((one) > (other)) - ((one) < (other)))

@@ -104,7 +104,7 @@ static bool fill(char *to, const Type *type, PyObject *value) {
             if (!fill(to + i * type->item->size, type->item, items[i])) return false;
         return true;
     }
-    if (!is_instance(type, value)) return false;
+    if (!is_plain_instance(type, value)) return false;
     for (const Part *field = type->parts; field < type->parts + type->count; field++)
         if (!fill(to + field->number, field->type, fields_of(value)[field->index])) return false;
     return true;
@@ -187,8 +187,7 @@ INLINE void store(char *to, Cell cell) {
 }
 
 static bool write_table(Writer *w, const Type *type, PyObject *value, size_t reference) {
-    if (!Py_IS_TYPE(value, type->kind == UNIT ? Py_TYPE(type->value) : (PyTypeObject *)type->value))
-        return false;
+    if (!is_plain_instance(type, value)) return false;
     Cell *cells = memset(w->cells, 0, type->slots * sizeof(Cell));
     for (const Part *field = type->parts; field < type->parts + type->count; field++)
         if (!fill_cells(cells, field, fields_of(value)[field->index])) return false;
@@ -225,8 +224,8 @@ static bool write_table(Writer *w, const Type *type, PyObject *value, size_t ref
 static bool write_other(Writer *w, const Type *type, PyObject *value, size_t reference) {
     if (!type->is_text)
         return begin(w, reference, type->align, 0, type->size) && put_struct(w, type, value);
-    return is_instance(type, value) && *fields_of(value) &&
-           write_bytes(w, type->parts->type, *fields_of(value), reference);
+    PyObject *text = is_instance(type, value) ? fields_of(value)[type->parts->index] : NULL;
+    return text && write_bytes(w, type->parts->type, text, reference);
 }
 
 /* Anything but a list, or what lies in place. */

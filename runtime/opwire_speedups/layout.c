@@ -125,11 +125,9 @@ static bool holds_no_record(const Type *type) {
     return type->kind < OPTIONAL && type->extent != TO_REST;
 }
 
-/* The index of the class's member of this name, or -1. */
-static Py_ssize_t find_member(const PyTypeObject *class, PyObject *name) {
-    const char *text = PyUnicode_AsUTF8(name);
-    for (const PyMemberDef *member = class->tp_members; text && member && member->name; member++)
-        if (member->type == T_OBJECT_EX && !strcmp(text, member->name))
+Py_ssize_t find_member(const PyTypeObject *class, const char *name) {
+    for (const PyMemberDef *member = class->tp_members; name && member && member->name; member++)
+        if (member->type == T_OBJECT_EX && !strcmp(name, member->name))
             return (member->offset - sizeof(PyObject)) / sizeof(PyObject *);
     return -1;
 }
@@ -145,7 +143,7 @@ static bool index_fields(Type *record) {
         if (kind == UNUSED || kind == END) continue;
         record->is_shareable &= holds_no_record(field->type);
         if (kind == ALIGN) continue;
-        field->index = find_member(class, field->value);
+        field->index = find_member(class, PyUnicode_AsUTF8(field->value));
         if (!require(field->index >= 0, "a field that its class lacks")) return false;
         if (is_filler(field->type)) continue;
         for (Part *other = record->parts; other < field; other++)
@@ -154,6 +152,7 @@ static bool index_fields(Type *record) {
                 return false;
         count++;
     }
+    count += find_member(class, "_unknown") >= 0;
     return require(count == field_count(class), "too few fields");
 }
 

@@ -111,10 +111,12 @@ struct Type {
     int shift, width;
 
     /* FlatBuffers. A RECORD with a `size` is a struct, and its parts' numbers are offsets. */
-    int align;        /* of a struct, or of the first item of ITEMS or BYTES */
-    const Part *key;  /* RECORD: a vector of them is in this field's order */
-    bool is_text;     /* RECORD: a variant that is stored as its one string */
-    bool has_structs; /* RECORD: among the fields of its table */
+    int align;          /* of a struct, or of the first item of ITEMS or BYTES */
+    const Part *key;    /* RECORD: a vector of them is in this field's order */
+    bool is_text;       /* RECORD: a variant that is stored as its one string */
+    bool has_structs;   /* RECORD: among the fields of its table */
+    bool has_gaps;      /* RECORD: a slot before its last has no field */
+    Py_ssize_t unknown; /* RECORD, UNIT: the index of `_unknown` in `fields_of` one */
     /* ENUM: its class, if any number of the type `item` is a value.
      * UNION: set if lenient reading takes an unlisted tag for no value. */
     PyObject *open;
@@ -147,6 +149,8 @@ bool load_types(Layout *layout, PyObject *rows);
 void free_types(Layout *layout);
 bool require(bool holds, const char *problem);
 bool is_slotted_class(PyObject *object);
+/* The index of the class's member of this name, or -1. */
+Py_ssize_t find_member(const PyTypeObject *class, const char *name);
 
 INLINE bool is_scalar(const Type *type) { return type->kind <= ENUM; }
 
@@ -195,6 +199,11 @@ INLINE const Part *part_valued(const Type *choice, const void *value) {
 /* A generated class adds nothing to `object` but a pointer for each field, which `layout.c` checks.
  */
 INLINE PyObject **fields_of(PyObject *record) { return (PyObject **)(record + 1); }
+
+/* The class of a RECORD or a UNIT. */
+INLINE PyTypeObject *class_of(const Type *type) {
+    return type->kind == UNIT ? Py_TYPE(type->value) : (PyTypeObject *)type->value;
+}
 
 INLINE Py_ssize_t field_count(const PyTypeObject *class) {
     return (class->tp_basicsize - sizeof(PyObject)) / sizeof(PyObject *);

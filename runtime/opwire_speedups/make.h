@@ -42,7 +42,7 @@ INLINE bool resize_tuple(PyObject **tuple, Py_ssize_t count) {
 }
 
 INLINE PyObject *make_record(const Type *type) {
-    PyTypeObject *class = (PyTypeObject *)type->value;
+    PyTypeObject *class = class_of(type);
     if (unlikely(class->tp_finalize)) return NULL; /* a `__del__` could see it half filled */
     PyObject *record = PyObject_GC_New(PyObject, class);
     if (unlikely(!record)) return NULL;

@@ -25,6 +25,11 @@ def engine_of(ir, version=None):
     return engine().bind(table)
 
 
+def remembered(value):
+    """What each part holds beyond its fields."""
+    return [getattr(part, "_unknown", None) for part in all_parts(value)]
+
+
 def parts_of(value):
     if type(value) is tuple:
         return value
@@ -56,6 +61,9 @@ def check_decoding(ir, codec, data, lenient, excuse=lambda value: False):
     """The engine gives the Python codec's value, or declines with an `excuse`."""
     # Unlike `bytes`, this has nothing after its end that a sanitizer would let pass.
     found = codec.decode(np.frombuffer(data, np.uint8).copy(), lenient)
+    if type(found) is tuple and hasattr(ir._support, "flat_reader"):
+        reading = ir._support.flat_reader.Reading(*found)
+        found = reading.completed(ir._tables.FORMAT, memoryview(data), 0, True)
     try:
         expected = inspect.unwrap(ir.deserialize)(data, lenient=lenient)
     except ir.DecodeError:
@@ -63,6 +71,7 @@ def check_decoding(ir, codec, data, lenient, excuse=lambda value: False):
         return NotImplemented
     if found is not NotImplemented or not excuse(expected):
         assert spelled_out(found) == spelled_out(expected), data.hex()
+        assert remembered(found) == remembered(expected), data.hex()
     return expected
 
 

@@ -57,7 +57,7 @@ def test_the_other_ways_to_read_and_write():
     for _ in range(20):
         sheet = dataclasses.replace(ir.from_dict(random_sheet(rng)), weights=b"abc")
         data = serialize(sheet, size_prefixed=True)
-        found = codec.decode(data + b"more", False)
+        found = codec.decode(data, False)
         assert found == sheet and type(found.weights) is memoryview
         assert codec.encode(found) == data
         assert codec.decode(data[:-1], False) is NotImplemented

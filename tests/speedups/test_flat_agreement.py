@@ -55,7 +55,9 @@ def test_random_schemas_values_and_damage(seed):
         value = ir.from_dict(form)
         ours, googles = check_encoding(ir, codec, value), encode(types, form, rng)
         assert check_decoding(ir, codec, ours, False) == value
-        assert check_decoding(ir, codec, googles, False) == value or has_magic
+        is_refused = has_magic and not schema["magic"]["optional"]  # Google's lacks it
+        expected = NotImplemented if is_refused else value
+        assert check_decoding(ir, codec, googles, False) == expected
         for _ in range(25):
             data = nudged(rng, rng.choice([ours, googles]))
             check_decoding(ir, codec, data, rng.random() < 0.5)

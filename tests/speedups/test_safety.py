@@ -234,7 +234,7 @@ def test_the_limit_on_items_of_no_bytes_holds():
 
 
 class One:
-    __slots__ = ("x",)
+    __slots__ = ("_unknown", "x")
 
 
 class Loose:

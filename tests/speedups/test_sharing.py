@@ -130,7 +130,7 @@ def test_the_dry_run_spends_just_what_the_reader_does(way):
     value = ir.Root(next=ir.Root(things=[ir.Box([value] * 7)] * 6))
     if way == "engine":
         codec = engine_of(ir)
-        assert codec.decode(file.padded(enough), False) == value
+        assert codec.decode(file.padded(enough), False)[0] == value
         assert codec.decode(file.padded(enough - 1), False) is NotImplemented
     else:
         assert inspect.unwrap(ir.deserialize)(file.padded(enough)) == value

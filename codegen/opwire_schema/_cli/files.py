@@ -34,7 +34,7 @@ from .common import (
 
 if TYPE_CHECKING:
     from .._data.codec import Codec
-    from .._wires.interface import Data, Pieces
+    from .._wires.interface import Data
 
 _file = click.argument("file", type=PATH)
 _output = click.option("-o", "--output", type=PATH, help="Write to this file.")
@@ -81,36 +81,39 @@ def decode(
     \b
     opwire-schema decode graph.yaml model.graph -o model.yaml
     """
+    from .._data import unknown
     from .._data.codec import complaint
     from .._data.large_hex import LargeHex
     from .._data.notation import to_json, to_yaml
-    from .._data.stored import read_stored
 
     codec = codec_of(schema_file)
     refuse_overwriting([output], [file, *sources_of(codec.schema)])
-    data = read_stored(read_stored_input(file, codec), str(file), codec, is_hex).data
-    large = LargeHex()
+    data = _stored(file, codec, is_hex)
     with _blaming(file, "; `opwire-schema explain` shows the bytes"):
-        value, is_exact = codec.decode_for_text(data, large.of, lenient=lenient)
-    unknown, outside = codec.unread(data)
-    for each in outside:
-        advice = f"the text lacks them, so give `encode` --outside-from {file}"
-        tell(f"{file}: {each.message}; {advice}")
+        value = codec.deserialize(data, lenient)
+        form = codec.text_form(value)
+    outside = unknown.outside_of(value)
+    kept = 'the text has this under "$unknown"'
+    if found := unknown.describe_unknown(value):
+        tell(f"{file}: {found}; {kept}")
+    if unknown.abridge(form, outside):
+        kept = f"the text has their digest, so give `encode` --outside-from {file}"
+    if (found := unknown.describe_outside(outside)) and not outside.get("may_move"):
+        tell(f"{file}: {found}; {kept}")
     if lenient and codec.has_views and (fault := codec.fault_in(data)):
         tell(f"{file}: {complaint(fault)}")
-    if unknown:
-        tell(f"{file}: {unknown}, so it is left out, with any others like it")
     version, head = codec.version_of(data), codec.schema.version
     if head and version != head.value:
         tell(f"{file}: `encode` keeps its version only with --to-version {version}")
-    if not is_exact:
+    if not codec.is_written_back(value, data):
         tell(
-            f"{file}: encoding this gives other bytes: text keeps no NaN's sign or "
-            "payload, no varint's spare bytes, and nothing that --lenient passed over"
+            f"{file}: encoding this gives other bytes: text keeps no varint's spare "
+            "bytes, and nothing that --lenient passed over"
         )
     if not format_ and output and output.suffix.lower() in (".yaml", ".yml"):
         format_ = "yaml"
-    text = to_yaml(value) if format_ == "yaml" else to_json(value)
+    large = LargeHex()
+    text = (to_yaml if format_ == "yaml" else to_json)(form, large.of)
     write_output(large.pieces(text), output)
 
 
@@ -127,7 +130,14 @@ def decode(
     "original",
     metavar="FILE",
     type=PATH,
-    help="Keep the header and the weights that this FlatBuffer has outside its tables.",
+    help="The file that was decoded, for a header or weights that the text lacks.",
+)
+@click.option(
+    "--drop",
+    type=click.Choice(["unknown", "outside", "spare-bytes"]),
+    multiple=True,
+    help="Let go of slots that the schema lacks, of a header and a trailer, or of the "
+    "padding in varints. May be repeated.",
 )
 @version_option
 def encode(
@@ -136,6 +146,7 @@ def encode(
     output: Path | None,
     is_hex: bool,
     original: Path | None,
+    drop: tuple[str, ...],
     to_version: int | None,
 ) -> None:
     """Turn JSON or YAML into a stored file.
@@ -143,6 +154,7 @@ def encode(
     FILE holds a value of SCHEMA, as `decode` prints it. `-` is standard input.
     """
     from .._data.stored import file_content
+    from .._data.unknown import restore, with_outside_of
     from .._data.written import from_text
 
     codec = codec_of(schema_file)
@@ -152,37 +164,52 @@ def encode(
         raise UserError(
             f"{file}: is a binary file, not JSON or YAML; `decode` reads it"
         )
-    value = from_text(decode_text(content, str(file)), str(file), codec.schema)
-    with _blaming(file):
-        data = codec.encode(value, to_version)
-    pieces: Pieces = [data]
+    form = from_text(decode_text(content, str(file)), str(file), codec.schema)
+    source = None
     if original:
-        stored = _stored(original, codec)
         with _blaming(original):
-            codec.deserialize(stored, lenient=True)
-            pieces = codec.with_outside(data, codec, stored)
-    elif output and output.is_file() and codec.has_views:
-        _refuse_losing_outside(output, codec)
+            source = codec.deserialize(_stored(original, codec), lenient=True)
+    with _blaming(file):
+        restore(form, source)
+        value = codec.from_form(form)
+        if original:
+            value = with_outside_of(source, value, codec.schema)
+        pieces = codec.serialize(value, to_version, drop)
+    if output and output.is_file():
+        _refuse_losses(output, codec, value, drop)
     is_hex |= output.suffix.lower() == ".hex" if output else sys.stdout.isatty()
     write_output(file_content(pieces, is_hex), output)
 
 
-def _stored(file: Path, codec: Codec) -> Data:
+def _stored(file: Path, codec: Codec, is_hex: bool | None = None) -> Data:
     from .._data.stored import read_stored
 
-    return read_stored(read_stored_input(file, codec), str(file), codec, None).data
+    return read_stored(read_stored_input(file, codec), str(file), codec, is_hex).data
 
 
-def _refuse_losing_outside(output: Path, codec: Codec) -> None:
+def _refuse_losses(
+    output: Path, codec: Codec, value: object, drop: tuple[str, ...]
+) -> None:
+    """Keep `value` from replacing a file that holds more than its text could say."""
+    from .._data.unknown import describe_outside, describe_unknown, outside_of
+
     try:
-        data = _stored(output, codec)
-    except UserError:
+        before = codec.deserialize(data := _stored(output, codec), lenient=True)
+    except (UserError, ValueError):
         return
-    for each in codec.unread(data)[1] if codec.accepts(data) else ():
-        raise UserError(
-            f"{output}: {each.message}; writing here would lose them, so give "
-            f"--outside-from {output}, or name another output"
-        )
+    is_padded = not codec.is_written_back(before, data) and not codec.fault_in(data)
+    losses = {
+        "outside": not outside_of(value) and describe_outside(outside_of(before)),
+        "unknown": not describe_unknown(value) and describe_unknown(before),
+        "spare-bytes": is_padded and "its varints have spare bytes",
+    }
+    for kind, loss in losses.items():
+        if loss and kind not in drop:
+            advice = f"--outside-from {output} or " * (kind == "outside")
+            raise UserError(
+                f"{output}: {loss}; writing here would lose them, so name another "
+                f"output, or give {advice}--drop {kind}"
+            )
 
 
 @click.command()
@@ -208,10 +235,9 @@ def explain(
     """
     from .._data.large_hex import LargeHex
     from .._data.listing import list_bytes, listing_as_json, listing_as_text
-    from .._data.stored import read_stored
 
     codec = codec_of(schema_file)
-    data = read_stored(read_stored_input(file, codec), str(file), codec, is_hex).data
+    data = _stored(file, codec, is_hex)
     listing = list_bytes(codec, data, lenient)
     large = LargeHex()
     is_json = format_ == "json"

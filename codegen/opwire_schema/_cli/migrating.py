@@ -58,12 +58,13 @@ if TYPE_CHECKING:
     "--drop",
     metavar="PATH",
     multiple=True,
-    help="Let the values of a removed field go, such as Rope.base. May be repeated.",
+    help="Let go of a removed field's values, such as Rope.base, or of what a refusal "
+    "names: unknown, outside, order or spare-bytes. May be repeated.",
 )
 @click.option(
     "--keep-outside",
     is_flag=True,
-    help="Leave in place the bytes around a FlatBuffer that no slot refers to.",
+    help="Leave as it is a second FlatBuffer that follows the first in a file.",
 )
 @click.option(
     "--again",

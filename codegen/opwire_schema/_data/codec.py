@@ -1,16 +1,22 @@
 """A schema's generated package, run in memory, between bytes and the JSON form."""
 
-from collections.abc import Callable
+import math
+import struct
+from collections.abc import Callable, Collection
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._model.schema import Schema
 from .._targets.python import import_package
+from .._targets.python.support.values import shortest
 from .._wires import layout_of, wire_of
-from .._wires.interface import Data, Pieces, Unread
+from .._wires.interface import Data, Pieces
 from .._wires.layout import Layout
 from .._wires.rows import Fault
-from .bulk_form import BulkForm
+
+Buffer: TypeAlias = Data | memoryview  # a file, or a part of one
+
+_PLAIN_NAN = "7ff8000000000000"
 
 
 def complaint(error: object) -> str:
@@ -19,7 +25,17 @@ def complaint(error: object) -> str:
         str(error)
         .replace("; lenient=True", "; --lenient")
         .replace("; size_prefixed=True", "; --size-prefixed")
+        .replace('drop="unknown"', "--drop unknown")
+        .replace('drop="outside"', "--drop outside")
     )
+
+
+def _float_in_text(value: float, rounded: Callable[[float], float]) -> float | str:
+    """The shortest decimal, or a word. A NaN with a sign or a payload has its bits."""
+    if math.isfinite(value):
+        return shortest(value, rounded)
+    bits = struct.pack(">d", value).hex()
+    return f"nan:0x{bits}" if math.isnan(value) and bits != _PLAIN_NAN else str(value)
 
 
 class Codec:
@@ -40,76 +56,64 @@ class Codec:
     def has_views(self) -> bool:
         return wire_of(self.schema).HAS_VIEWS
 
-    def deserialize(self, data: Data, lenient: bool = False) -> Any:
+    def deserialize(self, data: Buffer, lenient: bool = False) -> Any:
         """The bytes in a mapped file are not copied."""
         options = {"copy": False} if self.has_views and type(data) is not bytes else {}
         return self.package.deserialize(data, lenient=lenient, **options)
 
-    def decode(self, data: Data, *, lenient: bool = False) -> Any:
+    def decode(self, data: Buffer, *, lenient: bool = False) -> Any:
+        """The JSON form of what the schema names."""
+        return self._form_of(self.deserialize(data, lenient), keeps_unknown=False)
+
+    def exact_form(self, value: object) -> Any:
+        """The JSON form of all that a value holds, in which a NaN stays a float."""
+        return self._form_of(
+            value, show_float=lambda x, _: str(x) if math.isinf(x) else x
+        )
+
+    def text_form(self, value: object) -> Any:
+        """The JSON form of all that a value holds, with floats as text has them."""
+        return self._form_of(value, show_float=_float_in_text)
+
+    def _form_of(self, value: object, **options: object) -> Any:
         """Large bytes of a mapped file are memoryviews, in place of their hex."""
-        value = self.deserialize(data, lenient)
-        return self.package._json._TABLE.dump(value, keeps_views=True)
+        return self.package._json._TABLE.dump(value, keeps_views=True, **options)
 
-    def decode_exactly(self, data: Data, *, lenient: bool = False) -> Any:
-        """As `decode`, but a NaN stays a float, and so keeps its sign and payload."""
-        value = self.deserialize(data, lenient)
-        return self.package._json._TABLE.dump(value, keeps_nan=True, keeps_views=True)
+    def from_form(self, form: object) -> Any:
+        return self.package._json._TABLE.load(form, None, self.has_views)
 
-    def encode(self, value: object, version: int | None = None) -> bytes:
-        return self._serialize(self._from_form(value), version)
+    def rounded(self, form: object) -> Any:
+        """The form with its floats as their fields would hold them."""
+        return self._form_of(self.from_form(form), keeps_unknown=False)
 
-    def _from_form(self, value: object) -> Any:
-        return self.package._json._TABLE.load(value, None, self.has_views)
+    def encode(self, form: object, version: int | None = None) -> bytes:
+        return b"".join(self.serialize(self.from_form(form), version))
 
-    def _serialize(self, value: object, version: int | None) -> bytes:
+    def serialize(
+        self, value: object, version: int | None = None, drop: Collection[str] = ()
+    ) -> Pieces:
+        """A mapped trailer is one of the pieces, and is not copied."""
+        if self.has_views:
+            engine = self.package._tables.ENGINE
+            drop = {"unknown", "outside"}.intersection(drop)
+            return [*engine.pieces(value, self.schema.is_size_prefixed, drop)]
         options = {"version": version} if self.schema.version else {}
-        data: bytes = self.package.serialize(value, **options)
-        return data
+        return [self.package.serialize(value, **options)]
 
-    def rounded(self, value: object) -> Any:
-        """The value with its floats as their fields would hold them."""
-        return self.package._json._TABLE.dump(self._from_form(value), keeps_views=True)
-
-    def version_of(self, data: Data) -> int | None:
+    def version_of(self, data: Buffer) -> int | None:
         return self.package.version_of(data) if self.schema.version else None
 
-    def decode_for_text(
-        self, data: Data, to_hex: Callable[[Any], str], *, lenient: bool
-    ) -> tuple[Any, bool]:
-        """As `decode`, with short floats, and whether that encodes to `data` again."""
-        decoded = self.deserialize(data, lenient)
-        form = BulkForm(self.package, decoded, to_hex)
-        is_exact = not form.has_odd_nan and (
-            not wire_of(self.schema).HAS_ONE_ENCODING
-            or self._serialize(decoded, self.version_of(data)) == data
-        )
-        return form.value, is_exact
-
-    def is_all_of(self, data: Data, value: object) -> bool:
-        """Whether the `value` that was decoded from `data` would give it back."""
+    def is_written_back(self, value: object, data: Buffer) -> bool:
+        """Whether a value keeps every byte of its file, on a wire where one could."""
         if not wire_of(self.schema).HAS_ONE_ENCODING:
-            data = self.package.serialize(self.deserialize(data, lenient=True))
-        return self.encode(value, self.version_of(data)) == data
+            return True
+        return self.serialize(value, self.version_of(data)) == [data]
 
-    def unread(self, data: Data) -> tuple[str | None, list[Unread]]:
-        """In a file that decodes: the first unknown part, and all that lies outside."""
-        found = list(wire_of(self.schema).unread(self.layout, data))
-        unknown = (each.message for each in found if not each.is_outside)
-        return next(unknown, None), [each for each in found if each.is_outside]
-
-    def with_outside(self, rewritten: bytes, old: "Codec", original: Data) -> Pieces:
-        """With the header and trailer of a file that `old` reads."""
-        if old.schema.wire != self.schema.wire:
-            raise ValueError("the other wire has no place for them")
-        return wire_of(self.schema).with_outside(
-            old.layout, original, self.layout, rewritten
-        )
-
-    def has_magic(self, data: Data) -> bool:
+    def has_magic(self, data: Buffer) -> bool:
         magic, at = self.schema.magic, self.layout.magic_offset
         return bool(magic and data[at : at + len(magic.value)] == magic.value)
 
-    def fault_in(self, data: Data) -> Fault | None:
+    def fault_in(self, data: Buffer) -> Fault | None:
         """Why strict reading refuses a file, if it does."""
         try:
             self.deserialize(data)
@@ -118,7 +122,7 @@ class Codec:
             return fault
         return None
 
-    def accepts(self, data: Data) -> bool:
+    def accepts(self, data: Buffer) -> bool:
         try:
             self.deserialize(data, lenient=True)
         except ValueError:

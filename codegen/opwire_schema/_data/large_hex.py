@@ -15,10 +15,10 @@ class LargeHex:
         self._views: list[memoryview] = []
         self._mark = f"0{secrets.token_hex(16)}-"  # a digit first, so YAML quotes it
 
-    def of(self, raw: bytes | memoryview) -> str:
+    def of(self, raw: memoryview) -> str:
         if len(raw) < _LARGE:
             return raw.hex()
-        self._views.append(memoryview(raw))
+        self._views.append(raw)
         return f"{self._mark}{len(self._views) - 1}"
 
     def pieces(self, text: str) -> Iterator[bytes]:

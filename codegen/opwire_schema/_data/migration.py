@@ -22,9 +22,11 @@ from .._model.schema import (
     records_of,
 )
 from .._wires.interface import Data, Pieces
-from .codec import Codec, complaint
+from . import carrying
+from .carrying import Loss
+from .codec import Buffer, Codec, complaint
 from .nested import NestedCodecs
-from .paths import keys_of, spell
+from .paths import differences, keys_of, spell
 from .translation import Translation
 
 _MOST_SHOWN = 10
@@ -32,7 +34,7 @@ _R = TypeVar("_R", bound=Record)
 
 
 class Migration:
-    """`drop` names the removed fields whose values may go."""
+    """`drop` names the removed fields whose values may go, and each kind of Loss."""
 
     def __init__(
         self,
@@ -61,7 +63,7 @@ class Migration:
         )
         return is_new and self._new.version_of(data) == self._version
 
-    def _is_new(self, data: Data) -> bool:
+    def _is_new(self, data: Buffer) -> bool:
         """Whether a file's version or magic shows that the new schema wrote it."""
         old, new = self._old, self._new
         before, after = old.schema.version, new.schema.version
@@ -74,6 +76,22 @@ class Migration:
 
     def rewrite(self, data: Data, file: str) -> tuple[Pieces, list[str]]:
         """The new bytes, and a warning for each kind of thing that they lack."""
+        is_stream = self._new.schema.is_size_prefixed
+        *messages, last = (
+            carrying.split_messages(data, self._old) if is_stream else [data]
+        )
+        pieces: Pieces = []
+        warnings = []
+        for number, message in enumerate([*messages, last], 1):
+            place = f"{file}: message {number}" if messages else file
+            written, more = self._rewrite_one(message, place)
+            pieces += (
+                written if message is last else [carrying.padded_like(message, written)]
+            )
+            warnings += more
+        return pieces, warnings
+
+    def _rewrite_one(self, data: Buffer, file: str) -> tuple[Pieces, list[str]]:
         old, new, warnings = self._old, self._new, []
         if self._version is not None and self._is_new(data):
             old = new
@@ -87,43 +105,65 @@ class Migration:
             else:
                 warnings.append("it has numbers that only the new schema defines; kept")
         try:
-            value = old.decode_exactly(data, lenient=self._lenient)
+            value = old.deserialize(data, self._lenient)
         except ValueError as error:
             advice = f" (it reads as {new.schema.file}; is it migrated already?)"
             problem = complaint(error) + advice * new.accepts(data)
             raise UserError(f"{file}: {problem}") from None
 
-        translation = Translation(old.schema, self._kept, value)
-        problems = self._losses(translation)
+        translation = Translation(old.schema, self._kept, old.exact_form(value))
+        if problems := self._losses(translation):
+            raise UserError("\n".join(f"{file}: {problem}" for problem in problems))
         nested_warnings = self._rewrite_nested(translation, file)
-        unknown, outside = old.unread(data)
-        outside = [] if "outside" in self._drop else outside
-        if not self._keeps_outside and not all(each.is_understood for each in outside):
-            problems += (each.message for each in outside)
-            problems.append(
-                "a rewrite would lose those bytes, which may be a header or weights; "
-                "--keep-outside leaves them in place, and if nothing needs them, "
-                "give --drop outside"
-            )
-        if unknown and self._lenient:
-            warnings.append(f"{unknown}; --lenient drops it, and any others like it")
-        elif unknown:
-            problems.append(f"{unknown}, and would be lost; --lenient lets it go")
-        if not problems:
-            if translation.has_single_nan and not old.is_all_of(data, value):
-                warnings.append("any signalling NaN in an f32 becomes a quiet one")
-            try:
-                written = new.encode(translation.value, self._version)
-                pieces: Pieces = [written]
-                if outside:
-                    pieces = new.with_outside(written, old, data)
-                return pieces, [f"{file}: {w}" for w in warnings] + nested_warnings
-            except ValueError as error:
-                advice = "; --drop RECORD.FIELD lets its value go"
-                problems.append(
-                    f"{error}{advice * ('does not store it' in str(error))}"
-                )
-        raise UserError("\n".join(f"{file}: {problem}" for problem in problems))
+
+        losses = [*carrying.carry(translation, old, new)]
+        if not self._keeps_outside and old is not new:
+            losses += carrying.second_message(value, old)
+        if not old.is_written_back(value, data) and not old.fault_in(data):
+            problem = "its varints have spare bytes, and what follows them would move"
+            losses.append(Loss(None, problem, "spare-bytes", is_in_rewrite=True))
+        try:
+            migrated = new.from_form(translation.value)
+            losses += carrying.reorderings(migrated, new)
+            pieces = new.serialize(migrated, self._version, self._drop)
+        except ValueError as error:
+            advice = "; --drop RECORD.FIELD lets its value go"
+            problem = complaint(error) + advice * ("does not store it" in str(error))
+            losses.append(Loss(None, problem, is_in_rewrite=True))
+            pieces = []
+
+        losses = [
+            each for each in losses if not each.kind or each.kind not in self._drop
+        ]
+        if losses and self._may_stay(data, translation, losses):
+            return [memoryview(data)], []
+        lenient = [each for each in losses if self._lenient and each.kind == "unknown"]
+        for each in lenient[:1]:
+            warnings.append(f"{each}; --lenient drops it, and any others like it")
+        # The first of each kind stands for the rest.
+        refused = {e.kind or e.problem: e for e in reversed(losses)}
+        problems = [
+            f"{file}: {each}" + f"; --drop {each.kind} lets that go" * bool(each.kind)
+            for each in reversed(refused.values())
+            if not (lenient and each.kind == "unknown")
+        ]
+        if problems:
+            raise UserError("\n".join(problems))
+        return pieces, [f"{file}: {w}" for w in warnings] + nested_warnings
+
+    def _may_stay(
+        self, data: Buffer, translation: Translation, losses: list[Loss]
+    ) -> bool:
+        """Whether the file as it is has the migrated value, and so loses nothing."""
+        new, head = self._new, self._new.schema.version
+        if not all(each.is_in_rewrite for each in losses) or self._drop:
+            return False
+        try:
+            meant, found = new.rounded(translation.value), new.decode(data)
+        except ValueError:
+            return False
+        version = head.value if head and self._version is None else self._version
+        return new.version_of(data) == version and not any(differences(meant, found))
 
     def _rewrite_nested(self, translation: Translation, file: str) -> list[str]:
         """Migrate each nested FlatBuffer whose table has changed. Return warnings."""

@@ -42,6 +42,7 @@ from .._model.types import (
     innermost,
     unsized,
 )
+from .._targets.python.support.flat_unknown import KEY
 from .notation import to_line
 from .paths import Key, Trail, keys_of, spell
 
@@ -78,11 +79,21 @@ class Nested:
         return bytes.fromhex(value) if isinstance(value, str) else bytes(value)
 
 
+@dataclass(frozen=True, slots=True)
+class Remembered:
+    """A record that holds more than its fields. A translation copies that as it is."""
+
+    trail: Trail
+    old: Record
+    new: Record | Member
+    holder: dict[str, Any]  # the translated record
+
+
 def case_form(choice: Choice, case: Case, fields: dict[str, Any]) -> object:
     """The JSON form of a variant or an enum's member."""
     if is_absent(choice, case):
         return None
-    return {case.name: fields} if fields_of(case) else case.name
+    return {case.name: fields} if fields_of(case) or fields else case.name
 
 
 def map_orders(schema: Schema, type_: Type, value: Any) -> list[list[str]]:
@@ -124,7 +135,9 @@ class Translation:
         self.mismatches: list[Mismatch] = []
         self.dropped: dict[str, Mismatch] = {}
         self.nested: list[Nested] = []
-        self.has_single_nan = False  # in a float under 64 bits, and given as a float
+        self.remembered: list[Remembered] = []
+        # The unlisted variants that have a payload, with their old and new unions.
+        self.payloads: list[tuple[Trail, Union, Union]] = []
         self._cases: dict[tuple[str, str], dict[str, tuple[Case, Case | None]]] = {}
         # Each entry: a container, a key whose value is still the old one, its types.
         self._pending: list[tuple[Any, Key, Type, Type, Trail]] = []
@@ -172,7 +185,6 @@ class Translation:
             case (Bool(), Bool()) | (String(), String()) | (Bytes(), Bytes()):
                 return value
             case Integer() | Float(), Integer() | Float():
-                self.has_single_nan |= old.bits < 64 and value != value
                 if old == new:
                     return value
                 if (number := _exactly(value, new)) is not None:
@@ -204,7 +216,7 @@ class Translation:
             self._pending.append((pair, 0, old.key, new.key, ((trail, index), 0)))
         return pairs
 
-    def _unknown(self, fields: Any, new: Choice, trail: Trail) -> object:
+    def _unknown(self, fields: Any, old: Choice, new: Choice, trail: Trail) -> object:
         """A variant that the old schema kept as bytes."""
         tag = fields["tag"]
         if listed := cases_of(new).get(tag):
@@ -212,7 +224,8 @@ class Translation:
                 f"the unlisted tag {tag} is now {listed.name}; list it in both schemas"
             )
             return self._mismatch(trail, problem, is_listed_now=True)
-        if isinstance(new, Union) and new.unknown:
+        if isinstance(old, Union) and isinstance(new, Union) and new.unknown:
+            self.payloads += [(trail, old, new)] * bool(fields["payload"])
             return {new.unknown.name: fields}
         return self._mismatch(trail, f"{new.name} has no tag {tag}, and no `unknown`")
 
@@ -240,7 +253,7 @@ class Translation:
             return self._does_not_fit(value, new, trail)
         [(name, payload)] = (value if isinstance(value, dict) else {value: {}}).items()
         if name not in self._cases[pair]:
-            return self._unknown(payload, after, trail)
+            return self._unknown(payload, before, after, trail)
         case, successor = self._cases[pair][name]
         if successor is None or is_absent(after, successor):
             problem = f"{new} has no {name}; if it has a new name, add `was: {name}`"
@@ -303,6 +316,9 @@ class Translation:
             elif (path := f"{old.name}.{field.name}") not in self.dropped:
                 problem = f"{_brief(value[field.name])} would be lost"
                 self.dropped[path] = Mismatch(place, problem)
+        if KEY in value and isinstance(old, Record):
+            fields[KEY] = value[KEY]
+            self.remembered.append(Remembered(trail, old, new, fields))
         for field in fields_of(new):
             if field.name in fields:
                 continue

@@ -141,6 +141,7 @@ class _Loader:
             imports=imports,
             aliases=dict(sorted(aliases.items())),
             overlong=overlong or any(each.overlong for each in imports),
+            conventions=reader.conventions,
             roots=read_roots(reading, keys.get("roots"), types),
             has_root=has_root,
             is_size_prefixed=is_prefixed or how.is_size_prefixed,

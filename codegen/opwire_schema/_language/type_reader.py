@@ -97,6 +97,7 @@ class TypeReader:
         self._aliased: dict[str, Type | None] = {}
         self._chain: list[str] = []
         self.length = self.integer(head.get("length"), "length", "u32")
+        self.conventions = f"endian: {endian or 'little'}, length: {self.length}"
         self._primitives: dict[str, Primitive] = {**self.numbers, "bool": Bool()}
         self._primitives |= {"string": String(self.length), "bytes": Bytes(self.length)}
 

@@ -347,6 +347,7 @@ class Schema:
     aliases: Mapping[str, Alias] = field(default_factory=dict)
     roots: tuple[str, ...] = ()  # further types that are stored by themselves
     overlong: bool = False  # whether strict reading takes varints with spare bytes
+    conventions: str = ""  # its `endian` and `length`, which unlisted variants follow
     has_root: bool = True  # without one it only lends types, and `root` is a stand-in
     is_size_prefixed: bool = False  # a u32 before the file counts its bytes
     includes: tuple[str, ...] = ()  # further files whose types are its own

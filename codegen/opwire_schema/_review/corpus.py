@@ -13,6 +13,7 @@ from .._data.nested import NestedCodecs
 from .._data.paths import keys_of, spell
 from .._data.stored import read_stored
 from .._data.translation import Translation
+from .._data.unknown import describe_unknown
 from .._model.matching import successors
 from .._model.schema import Record, Schema
 from .lock.names import record_pairs
@@ -110,7 +111,7 @@ def _judge(
         return verdict
     if not misread:
         return Verdict(file, "safe", "reads the same")
-    if unknown := old.unread(data)[0]:
+    if unknown := describe_unknown(old.deserialize(data)):
         _, misread = read_both_ways(data, old, without_appended())
         if not misread:
             return Verdict(file, "safe", f"is newer than the old schema ({unknown})")

@@ -38,14 +38,6 @@ class Effect(NamedTuple):
     rule: str | None = None  # in place of the edit's usual one
 
 
-class Unread(NamedTuple):
-    """Something that a file holds beyond its value."""
-
-    message: str
-    is_outside: bool = False  # a header or a trailer, which no schema could describe
-    is_understood: bool = False  # `with_outside` is sure to keep it valid
-
-
 class Wire(Protocol):
     # Whether a value has only one encoding, but for its version number.
     HAS_ONE_ENCODING: bool
@@ -75,14 +67,6 @@ class Wire(Protocol):
 
     def explain(self, layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
         """Annotate a file's bytes. `fault` is the codec's verdict on them."""
-
-    def unread(self, layout: Layout, data: Data) -> Iterable[Unread]:
-        """What a valid file holds beyond its value, which a rewrite would lose."""
-
-    def with_outside(
-        self, old: Layout, original: Data, new: Layout, rewritten: bytes
-    ) -> Pieces:
-        """A rewrite with the header and trailer of its original, or a ValueError."""
 
     def shifted(self, layout: Layout, data: bytes) -> Iterable[bytes]:
         """The same file with its parts at other places, and so other alignments."""

@@ -63,6 +63,9 @@ class _Record:
 
 class Table(_Record):
     kind: Literal["table"] = "table"
+    # The Format fills these in, since it knows which fields are unions.
+    slots: frozenset[int]
+    slot_count: int
 
 
 class Struct(_Record):
@@ -145,6 +148,35 @@ class Format:
         self.root = table
         self.identifier = identifier
         self.checks_identifier = checks_identifier
+        self.records: dict[type, Table | Struct] = {}
+        self.alignment = 8  # the most that any part needs
+        self._masks: dict[Struct, int] = {}
+        for each in self.types.values():
+            for record in each.variants.values() if each.kind == "union" else [each]:
+                if record.kind == "table" or record.kind == "struct":
+                    self._add(record)
+
+    def _add(self, record: Table | Struct) -> None:
+        self.records[record.cls] = record
+        if record.kind == "struct":
+            self.alignment = max(self.alignment, record.align)
+            return
+        slots = set()
+        for field in record.fields:
+            slots |= {field.slot, field.slot - (self.types[field.type].kind == "union")}
+            self.alignment = max(self.alignment, field.align)
+        record.slots, record.slot_count = frozenset(slots), max(slots, default=-1) + 1
+
+    def padding(self, struct: Struct, data: bytes | memoryview, start: int = 0) -> int:
+        """A struct's bytes as a little-endian number, with zeros for its fields."""
+        if struct not in self._masks:
+            mask = bytearray(b"\xff" * struct.size)
+            for field in struct.fields:
+                size = shape_of(self.types[field.type])[0] * (field.length or 1)
+                mask[field.slot : field.slot + size] = bytes(size)
+            self._masks[struct] = int.from_bytes(mask, "little")
+        stored = int.from_bytes(data[start : start + struct.size], "little")
+        return stored & self._masks[struct]
 
     def sort_key(self, record: Table | Struct, value: object) -> Any:
         """What a vector of such records is ordered by. A NaN comes last."""

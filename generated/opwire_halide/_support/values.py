@@ -6,7 +6,8 @@ Nothing here recurses, so a value may be nested to any depth.
 
 import enum
 import math
-import struct
+from array import array
+from collections.abc import Callable
 from itertools import chain
 from typing import (
     TYPE_CHECKING,
@@ -33,6 +34,8 @@ T = TypeVar("T")
 
 # Each way to name an op's operands or results. A last "..." repeats the name before it.
 Forms: TypeAlias = tuple[tuple[str, ...], ...]
+
+Hidden: TypeAlias = object  # which a field may not shadow, as it may `object`
 
 put = object.__setattr__
 
@@ -97,6 +100,8 @@ class Value:
     __slots__ = ()
     __match_args__: ClassVar[tuple[str, ...]]
     _F32_FIELDS: ClassVar[tuple[str, ...]] = ()
+    # Attributes that are no fields. Copies keep them, and comparisons ignore them.
+    _HIDDEN: ClassVar[tuple[str, ...]] = ()
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
@@ -110,15 +115,29 @@ class Value:
         return _show(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.__assemble__, _flatten(self)
+        return self.__assemble__, _flatten(self, with_hidden=True)
 
     @classmethod
     def __assemble__(cls, kinds: list[Any], details: list[Any]) -> Any:
         return _assemble(kinds, details)
 
     def __replace__(self, /, **changes: Any) -> Self:
-        fields = {name: getattr(self, name) for name in self.__match_args__}
-        return type(self)(**fields | changes)
+        return type(self)(**_arguments(self) | changes)
+
+
+class Extensible(Value):
+    """A record that remembers, in `_unknown`, what its file held beyond the schema."""
+
+    __slots__ = ()
+    _HIDDEN = ("_unknown",)
+
+    def __init__(self, *, _unknown: object = None) -> None:
+        put(self, "_unknown", _unknown)
+
+
+def _arguments(value: Value) -> dict[str, Any]:
+    """What its class would make it from."""
+    return {n: getattr(value, n) for n in (*value.__match_args__, *value._HIDDEN)}
 
 
 class _FromDataclass:
@@ -131,9 +150,11 @@ class _FromDataclass:
         self.name = name
 
     def __get__(self, _: object, cls: type[Value]) -> object:
-        from dataclasses import make_dataclass
+        from dataclasses import InitVar, make_dataclass
 
-        fields = [(name, cls.__annotations__[name]) for name in cls.__match_args__]
+        fields: list[Any] = [(n, cls.__annotations__[n]) for n in cls.__match_args__]
+        # `replace` passes these on, and `fields` does not list them.
+        fields += [(name, InitVar, None) for name in cls._HIDDEN]
         twin = make_dataclass(
             "_", fields, init=False, repr=False, eq=False, frozen=True
         )
@@ -149,7 +170,7 @@ def frozen(cls: type[T]) -> type[T]:
     body |= {
         "__module__": _public(cls.__module__),
         "__annotations__": {name: cls.__annotations__[name] for name in fields},
-        "__slots__": fields,
+        "__slots__": fields + getattr(cls, "_HIDDEN", ()),
         "__match_args__": fields,
         "__setattr__": _refuse_change,
         "__delattr__": _refuse_change,
@@ -213,7 +234,12 @@ def with_views(cls: type[T], fields: dict[str, Any]) -> T:
     return value
 
 
-def _flatten(value: object) -> tuple[list[Any], list[Any]]:
+def replaced(value: Any, changes: dict[str, Any]) -> Any:
+    """`dataclasses.replace`, but a memoryview stays one."""
+    return with_views(type(value), _arguments(value) | changes)
+
+
+def _flatten(value: object, with_hidden: bool = False) -> tuple[list[Any], list[Any]]:
     """Each part, parents first: its class and child count, or None and itself."""
     kinds: list[Any] = []
     details: list[Any] = []
@@ -221,9 +247,12 @@ def _flatten(value: object) -> tuple[list[Any], list[Any]]:
     while pending:
         part = pending.pop()
         if isinstance(part, Value):
+            names = part.__match_args__
+            if with_hidden and any(getattr(part, name) for name in part._HIDDEN):
+                names += part._HIDDEN
             kinds.append(type(part))
-            details.append(len(part.__match_args__))
-            pending += [getattr(part, name) for name in part.__match_args__]
+            details.append(len(names))
+            pending += [getattr(part, name) for name in names]
         elif type(part) is tuple:
             kinds.append(tuple)
             details.append(len(part))
@@ -252,9 +281,12 @@ def _assemble(kinds: list[Any], details: list[Any]) -> Any:
         elif issubclass(kind, dict):
             built[start:] = [FrozenMap(zip(children[::2], children[1::2], strict=True))]
         else:
-            built[start:] = [
-                kind(**dict(zip(kind.__match_args__, children, strict=True)))
-            ]
+            names = kind.__match_args__
+            if children and isinstance(
+                children[-1], dict
+            ):  # no field, if any is hidden
+                names += kind._HIDDEN
+            built[start:] = [kind(**dict(zip(names, children, strict=True)))]
     return built[0]
 
 
@@ -298,19 +330,21 @@ def _show(value: object) -> str:
             for index, (key, item) in reversed(list(enumerate(part.items()))):
                 pending += (item, single), f"{', ' * bool(index)}{key!r}: "
         elif single and type(part) is float:
-            text.append(repr(shortest_f32(part)))
+            text.append(repr(shortest(part)))
         else:
             text.append(repr(part))
     return "".join(text)
 
 
-def shortest_f32(value: float) -> float:
-    """The number with the fewest digits that is stored as the same f32."""
-    for digits in range(1, 10) if math.isfinite(value) else ():
-        candidate = float(f"{value:.{digits}g}")
-        try:
-            if struct.pack("<f", candidate) == struct.pack("<f", value):
+def _as_f32(value: float) -> float:
+    return array("f", [value])[0]
+
+
+def shortest(value: float, rounded: Callable[[float], float] = _as_f32) -> float:
+    """The number with the fewest digits that is `rounded` to the same float."""
+    stored = rounded(value)
+    if math.isfinite(stored) and rounded(math.nextafter(stored, 0)) == stored:
+        for digits in range(1, 10):  # an f32 needs 9 at most; an f64 is its own answer
+            if rounded(candidate := float(f"{stored:.{digits}g}")) == stored:
                 return candidate
-        except OverflowError:
-            continue
     return value

@@ -69,6 +69,7 @@ def assemble(
         buffers=stored(hl.Buffer),
         halide_version=HALIDE_VERSION,
         serialization_version=SERIALIZATION_VERSION,
+        _unknown=parts.unknown,
     )
     validate(pipeline)
     return pipeline
@@ -81,9 +82,11 @@ class _Parts:
         self._named: dict[Name, list[Any]] = {}
         self._spares: dict[Name, list[Any]] = {}  # what came with an opened pipeline
         self.requirements: list[hl.Stmt] = []
+        self.unknown: object = None  # what an opened file held beyond the schema
         for part, is_spare in _all_used(roots):
             if isinstance(part, _Origin):
                 self.requirements += part.pipeline.requirements
+                self.unknown = self.unknown or getattr(part.pipeline, "_unknown", None)
             elif not isinstance(part, Term):
                 gives_way = is_spare and isinstance(part, hl.Parameter)
                 table = self._spares if gives_way else self._named

@@ -29,7 +29,8 @@ _ARGUMENT_FIELDS = {
 def validate(pipeline: hl.Pipeline) -> None:
     """Raise InvalidGraph, with a line for each fault and its path."""
     try:
-        hl.serialize(pipeline)  # the checks below trust the fields' types
+        # The checks below trust the fields' types.
+        hl.serialize(pipeline, drop=("unknown", "outside"))
     except hl.EncodeError as error:
         raise InvalidGraph(str(error)) from None
     if faults := list(islice(_Checks(pipeline).faults(), _MOST_SHOWN + 1)):

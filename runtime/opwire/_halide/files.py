@@ -1,13 +1,17 @@
 """Pipeline files: read, and written only if they are valid."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import opwire_halide as hl
 from opwire._base.errors import FileError
 from opwire._base.files import as_path, map_file, replacing
 from opwire._base.limits import PARSED_BYTES, check_size
 from opwire._halide.checks import validate
+
+_Drop: TypeAlias = Literal["unknown", "outside"]
 
 
 def load(path: str | os.PathLike[str]) -> hl.Pipeline:
@@ -27,8 +31,17 @@ def load_to_show(path: Path) -> hl.Pipeline:
     return load(path)
 
 
-def save(pipeline: hl.Pipeline, path: str | os.PathLike[str]) -> None:
-    """Validate it, and write it whole or not at all."""
+def save(
+    pipeline: hl.Pipeline,
+    path: str | os.PathLike[str],
+    *,
+    drop: _Drop | Collection[_Drop] = (),
+) -> None:
+    """Validate it, and write it whole or not at all. `drop` is that of `serialize`."""
     validate(pipeline)
+    try:
+        data = hl.serialize(pipeline, drop=drop)
+    except hl.EncodeError as error:
+        raise FileError(f"{path}: {error}") from None
     with replacing(as_path(path)) as scratch:
-        scratch.write_bytes(hl.serialize(pipeline))
+        scratch.write_bytes(data)

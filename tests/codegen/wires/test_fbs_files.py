@@ -1,6 +1,8 @@
-"""Large FlatBuffers, and those with a header or weights outside their tables."""
+"""Large FlatBuffers are mapped, and their weights are not copied."""
 
+import dataclasses
 import json
+import mmap
 import struct
 import tracemalloc
 from pathlib import Path
@@ -14,7 +16,6 @@ TEXT = """
 table Program { name: string; data: [ubyte] (force_align: 16); }
 root_type Program; file_identifier "PROG";
 """
-WEIGHTS = bytes(range(1, 200))
 
 
 @pytest.fixture
@@ -25,70 +26,6 @@ def ir(tmp_path, monkeypatch):
         TEXT.replace("16);", '16); note: string = "%s";' % ("x" * 300))
     )
     return opwire_schema.load("old.fbs")
-
-
-def with_header(data, magic):
-    """As ExecuTorch lays out a program (eh00) and a file of tensors (FH01)."""
-    room = 32 if magic == b"eh00" else 48
-    sizes = [len(data) + room] if magic == b"eh00" else [room, len(data)]
-    header = struct.pack(
-        f"<4sI{len(sizes) + 2}Q", magic, 24 + 8 * len(sizes), *sizes, 128, len(WEIGHTS)
-    )
-    root = struct.pack("<I", int.from_bytes(data[:4], "little") + room)
-    return (root + data[4:8] + header.ljust(room, b"\0") + data[8:]).ljust(
-        128, b"\0"
-    ) + WEIGHTS
-
-
-def check_header(ir, data, magic):
-    numbers = struct.unpack_from("<3Q" if magic == b"eh00" else "<4Q", data, 16)
-    *sizes, start, size = numbers
-    assert (data[8:12], data[start:], start % 128, size) == (
-        magic,
-        WEIGHTS,
-        0,
-        len(WEIGHTS),
-    )
-    assert data.index(b"DATA") % 16 == 0 and not any(data[sum(sizes) : start])
-    return ir.deserialize(data[: sum(sizes)])
-
-
-@pytest.mark.parametrize("magic", [b"eh00", b"FH01"])
-def test_a_known_header_is_brought_up_to_date(ir, magic):
-    Path("a").write_bytes(
-        original := with_header(ir.serialize(ir.Program("n", b"DATA")), magic)
-    )
-    assert "give `encode` --outside-from a" in command("decode", "old.fbs", "a").stderr
-    assert command("migrate", "old.fbs", "new.fbs", "a", "-o", "b").exit_code == 0
-    assert check_header(ir, Path("b").read_bytes(), magic).name == "n"
-
-    Path("a.json").write_text(json.dumps({"name": "n" * 999, "data": b"DATA".hex()}))
-    assert "would lose them" in command("encode", "old.fbs", "a.json", "-o", "a").stderr
-    assert Path("a").read_bytes() == original
-    command("encode", "old.fbs", "a.json", "-o", "a", "--outside-from", "a")
-    edited = check_header(ir, Path("a").read_bytes(), magic)
-    assert edited.name == "n" * 999
-    kept = opwire_schema.keep_outside("old.fbs", original, ir.serialize(edited))
-    assert kept == Path("a").read_bytes()
-
-
-def test_other_bytes_stay_in_place_or_the_rewrite_is_refused(ir):
-    Path("a").write_bytes(original := ir.serialize(ir.Program("n", b"DATA")) + WEIGHTS)
-    assert (
-        "--keep-outside"
-        in command("migrate", "old.fbs", "old.fbs", "a", "-o", "b").stderr
-    )
-    grown = command("migrate", "old.fbs", "new.fbs", "a", "-o", "b", "--keep-outside")
-    assert (
-        "moving them would break any offset" in grown.stderr and not Path("b").exists()
-    )
-    kept = opwire_schema.keep_outside(
-        "old.fbs", original, ir.serialize(ir.Program("m"))
-    )
-    assert (kept.index(WEIGHTS), ir.deserialize(kept).name) == (
-        original.index(WEIGHTS),
-        "m",
-    )
 
 
 def test_the_commands_do_not_copy_a_large_file(ir):
@@ -110,6 +47,25 @@ def test_the_commands_do_not_copy_a_large_file(ir):
     }
     assert command("migrate", "old.fbs", "new.fbs", "a", "--in-place").exit_code == 0
     assert ir.deserialize(Path("a").read_bytes()).data == weights
+
+
+def test_a_mapped_trailer_is_not_copied(ir):
+    weights = bytes(range(256)) * (1 << 16)
+    Path("a").write_bytes(ir.serialize(ir.Program("n")) + weights)
+    tracemalloc.start()
+    with Path("a").open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    value = dataclasses.replace(ir.deserialize(data, copy=False), name="m")
+    result = command("migrate", "old.fbs", "old.fbs", "a", "-o", "b")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (result.exit_code, peak < len(weights) / 2) == (0, True)
+    assert ir.serialize(value) == ir.serialize(ir.Program("m")) + weights
+
+    del value
+    copied = ir.deserialize(data)
+    data.close()  # which a view of it would refuse
+    assert ir.serialize(copied) == Path("b").read_bytes() == Path("a").read_bytes()
 
 
 def test_a_file_of_gigabytes(ir):

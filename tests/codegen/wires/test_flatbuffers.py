@@ -260,17 +260,10 @@ def test_explain_accounts_for_every_byte(tmp_path):
     assert result.stdout.endswith("needs 108 bytes of data, and there are 60\n")
 
 
-def test_decode_and_migrate_speak_up_only_where_data_is_lost(tmp_path):
+def test_decode_says_nothing_of_an_ordinary_file(tmp_path):
     (schema := tmp_path / "s.yaml").write_text(SCENE)
     result = command("decode", schema, "-", input=FLATC_SCENE)
     assert (json.loads(result.stdout), result.stderr) == (SCENE_VALUE, "")
-
-    schema.write_text(re.sub(" +seed: .*\n", "", SCENE))
-    assert "slot 6" in command("decode", schema, "-", input=FLATC_SCENE).stderr
-    (tmp_path / "a").write_bytes(FLATC_SCENE)
-    result = command("migrate", schema, schema, tmp_path / "a", "--in-place")
-    assert result.exit_code == 2 and "slot 6" in result.stderr
-    assert (tmp_path / "a").read_bytes() == FLATC_SCENE
 
 
 def test_a_buffer_with_no_identifier_or_with_a_size_prefix_is_named_as_such():

@@ -150,7 +150,8 @@ def test_damage_is_refused_or_read_consistently():
         except hl.DecodeError as error:
             outcomes[error.kind] += 1
         else:
-            assert hl.deserialize(hl.serialize(pipeline)) == pipeline
+            again = hl.serialize(pipeline, drop=["unknown", "outside"])
+        assert hl.deserialize(again) == pipeline
     assert {"invalid_offset", "invalid_vtable", "truncated"} <= set(outcomes)
 
 

@@ -161,15 +161,11 @@ def _as_printed(witness: Witness, old: Codec, new: Codec) -> Witness:
     """The witness with its values as `decode` prints them, floats at their shortest."""
 
     def printed(codec: Codec) -> object:
-        return codec.decode_for_text(witness.data, _hex, lenient=False)[0]
+        return codec.text_form(codec.deserialize(witness.data))
 
     return replace(
         witness, old=printed(old), new=None if witness.error else printed(new)
     )
-
-
-def _hex(data: bytes | memoryview) -> str:
-    return data.hex()
 
 
 def _with_bytes_after(data: bytes, old: Codec) -> Iterator[bytes]:

@@ -29,6 +29,7 @@ class _Output(NamedTuple):
     describe: Callable[[Schema, Names], dict[str, object]]
     templates: Mapping[str, str]  # by the module that each becomes
     support: str = ""  # the modules that are copied as they are
+    is_extensible: bool = False  # whether files may hold more than their schema names
 
 
 _COMMON = (
@@ -54,7 +55,9 @@ _CODECS = {
     "flatbuffers": _Output(
         describe_flatbuffers,
         {module: f"flat{module}" for module in _CODEC_MODULES},
-        "flat_engine flat_layout flat_reader flat_table flat_writer",
+        "flat_containers flat_engine flat_layout flat_leftovers flat_outside "
+        "flat_reader flat_table flat_unknown flat_writer",
+        is_extensible=True,
     ),
 }
 
@@ -86,6 +89,7 @@ def render_package(schema: Schema) -> dict[str, str]:
             else "object"
         ),
         "annotation_imports": annotation_imports(schema, names),
+        "is_extensible": _CODECS[schema.wire].is_extensible,
         "has_version": bool(schema.version),
         "has_nested_none": _has_nested_none(schema),
         "imported": [import_module_name(other) for other in schema.imports],

@@ -10,8 +10,8 @@ from .lowering import (
     implied_default,
     lower,
     program,
+    shifted,
 )
-from .outside import shifted, unread, with_outside
 from .rules import (
     adding,
     align,

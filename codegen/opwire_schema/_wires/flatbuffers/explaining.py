@@ -1,4 +1,4 @@
-"""Annotate the bytes of a FlatBuffer, and find how far its schema reaches.
+"""Annotate the bytes of a FlatBuffer.
 
 This follows whatever leads somewhere and judges nothing: the generated codec defines
 validity. A shared part is named by its first use.
@@ -42,21 +42,6 @@ def explain(layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
     return rows
 
 
-class Extent(NamedTuple):
-    """The bytes that the schema reaches, apart from the file's first words."""
-
-    first: int
-    last: int  # the end
-    unknown: list[Row]  # the slots that it lacks
-
-
-def extent_of(layout: Layout, data: Data) -> Extent:
-    walk = _Walk(layout, data, lists_items=False)
-    first = min(walk.vtable, *(at for at in walk.rows if at > layout.magic_offset))
-    last = max(walk.end, *(row.end for row in walk.rows.values()))
-    return Extent(first, last, [*walk.unknown.values()])
-
-
 class _Cell(NamedTuple):
     """A place that holds a scalar, or a reference to anything else."""
 
@@ -69,12 +54,9 @@ class _Cell(NamedTuple):
 class _Walk:
     """`rows` and `unknown` slots, each by where it starts."""
 
-    def __init__(self, layout: Layout, data: Data, lists_items: bool = True) -> None:
-        self._lists_items = lists_items  # or else a vector of scalars is one row
+    def __init__(self, layout: Layout, data: Data) -> None:
         self.rows: dict[int, Row] = {}
         self.unknown: dict[int, Row] = {}
-        self.vtable = len(data)  # where the first lies
-        self.end = 0  # of the last table, with its unknown slots and its padding
         self._layout, self._data, self._types = layout, data, layout.schema.types
         choices = [t for t in self._types.values() if isinstance(t, Enum | Union)]
         self._cases = {each.name: cases_of(each) for each in choices}
@@ -116,9 +98,6 @@ class _Walk:
                     places = range(at, at + count * size, size)
                 else:
                     places = self._vector(at, size or 4, path, "vector")
-                self.end = max(self.end, tags.stop, places.stop)
-                if size and not self._lists_items:
-                    return []
                 return [
                     _Cell(item, place, extended(path, i), tags[i] if tags else 0)
                     for i, place in enumerate(places[: len(tags)] if tag_at else places)
@@ -161,7 +140,6 @@ class _Walk:
         size = self._layout.structs[name].size
         self._need(start, size)
         self._budget -= size // 2
-        self.end = max(self.end, start + size)
         return [
             _Cell(
                 part.stored, start + (part.offset or 0), extended(path, part.field.name)
@@ -185,8 +163,6 @@ class _Walk:
         self._note(start, 4, path, f"{name}, with the vtable at {vtable}")
         count = int(self._read(U16, vtable)) // 2 - 2
         self._need(vtable + 4, 2 * count)
-        self.vtable = min(self.vtable, vtable)
-        self.end = max(self.end, start + int(self._read(U16, vtable + 2)))
         parts = self._layout.parts[name]
         # Only for a vtable's first table: it may have 32,000 slots, and serve as many.
         if (vtable, name) not in self._vtables:

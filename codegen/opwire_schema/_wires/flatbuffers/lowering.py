@@ -1,5 +1,6 @@
 """Lower a schema to FlatBuffers tables: each field's slot, and what absence means."""
 
+import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
@@ -152,6 +153,18 @@ def lower(schema: Schema, version: int | None = None) -> Layout:
             parts[record.name] = (part(record.fields[0], "the string"),)
     magic_offset = MAGIC_OFFSET + PREFIX_SIZE * schema.is_size_prefixed
     return Layout(schema, _stored(schema.root), parts, magic_offset, structs=structs)
+
+
+def shifted(layout: Layout, data: bytes) -> Iterator[bytes]:
+    """Insert zeros after the first words, which are all that refer across them."""
+    root = layout.magic_offset - MAGIC_OFFSET
+    at = layout.magic_offset + MAGIC_SIZE * bool(layout.schema.magic)
+    for size in 4, 8, 16, 32:
+        words = bytearray(data[:at])
+        for word in {0, root}:
+            (number,) = struct.unpack_from("<I", words, word)
+            struct.pack_into("<I", words, word, number + size)
+        yield bytes(words) + bytes(size) + data[at:]
 
 
 def slots_of(schema: Schema, field: Field) -> range:

@@ -2,7 +2,7 @@
 
 from .checks import check, check_fallback
 from .describing import describe
-from .explaining import explain, shifted, unread, with_outside
+from .explaining import explain, shifted
 from .lowering import HAS_ONE_ENCODING, HAS_VIEWS, complete, implied_default, lower
 from .overlap import overlap
 from .program import program

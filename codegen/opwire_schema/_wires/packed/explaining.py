@@ -1,11 +1,11 @@
 """Annotate the bytes of a packed file."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ..._model.schema import Union, Variant, is_absent
 from ..._model.types import Bool, Bytes, Integer, Named, Number, String
-from ..interface import Data, Pieces, Unread
+from ..interface import Data
 from ..layout import Bits, Items, Layout, Maybe, Sentinel
 from ..rows import Fault, Row, counted, extended, quoted, shown_number
 from .lowering import lower
@@ -15,16 +15,8 @@ _VARINT = re.compile(rb"[\x80-\xff]{0,9}[\0-\x7f]")
 _TO_NUL = re.compile(rb"[^\0]*\0")
 
 
-def with_outside(old: Layout, original: Data, new: Layout, rewritten: bytes) -> Pieces:
-    return [rewritten]  # a valid file is its value, and no more
-
-
 def shifted(layout: Layout, data: bytes) -> list[bytes]:
     return []
-
-
-def unread(layout: Layout, data: Data) -> Iterable[Unread]:
-    return ()  # a reader refuses trailing bytes
 
 
 def explain(layout: Layout, data: Data, fault: Fault | None) -> list[Row]:

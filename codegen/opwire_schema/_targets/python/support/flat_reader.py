@@ -24,7 +24,9 @@ from .flat_layout import (
     is_scalar,
     shape_of,
 )
-from .values import with_views
+from .flat_outside import find_outside
+from .flat_unknown import remember, unknown_of
+from .values import replaced, with_views
 
 # Many references may lead to one table, so a small file can stand for a vast value.
 # Each part is charged whenever it is reached: a table with TABLE_COST, a vector with
@@ -45,13 +47,41 @@ class Vtable(NamedTuple):
     entries: range  # where each slot has its offset into the table
 
 
+class Reading(NamedTuple):
+    """What a reader made of a file, before the records have their unknown parts."""
+
+    root: Any
+    first: int  # the tables span the bytes from here
+    last: int  # to here
+    found: list[tuple[object, int]]  # records that may hold more, and where each lies
+
+    def completed(
+        self, format: Format, file: memoryview, start: int, copy: bool
+    ) -> Any:
+        outside = find_outside(format, file, start, range(self.first, self.last), copy)
+        data = file[: outside.get("following_at")]
+        remember(format, data, self.found, BUDGET + BUDGET_PER_BYTE * len(data))
+        unknown = {**unknown_of(self.root), "outside": outside}
+        return replaced(self.root, {"_unknown": unknown}) if outside else self.root
+
+
+def flat_view(data: Buffer) -> memoryview:
+    view = memoryview(data)
+    view = view if view.c_contiguous and view.nbytes else memoryview(bytes(view))
+    return view.cast("B").toreadonly()
+
+
 class Reader(Cursor):
     __slots__ = (
         "at",
         "budget",
         "copy",
         "data",
+        "file",
+        "first",
         "format",
+        "found",
+        "last",
         "lenient",
         "reached",
         "slack",
@@ -71,11 +101,9 @@ class Reader(Cursor):
         super().__init__()
         self.format = format
         # An error's traceback keeps this reader, and a view would keep `data` open.
-        view = memoryview(
+        self.file = self.data = flat_view(
             data if type(data) is bytes or not copy else memoryview(data).tobytes()
         )
-        view = view if view.c_contiguous and view.nbytes else memoryview(bytes(view))
-        self.data = view.cast("B").toreadonly()
         self.copy = copy
         self.start = 4 * size_prefixed  # where the root's reference lies
         if size_prefixed:
@@ -83,6 +111,8 @@ class Reader(Cursor):
             self.need(4, size, f"a size prefix of {size:,}", blame=0)
             self.data = self.data[: 4 + size]
         self.lenient = lenient
+        self.first, self.last = len(self.data), 0  # the bytes that the tables span
+        self.found: list[tuple[object, int]] = []
         self.budget = BUDGET + BUDGET_PER_BYTE * len(self.data)
         self.at = 0  # the last table or vector that was reached
         # What may go on one part, or on bytes that were read before, without a dry run.
@@ -96,7 +126,9 @@ class Reader(Cursor):
             raise self.fault(NO_ROOT, "no_root", 0)
         if self.format.checks_identifier:
             self.identifier()
-        return self.run(type(self).table, self.format.root, self.start, limit=MAX_DEPTH)
+        root = self.run(Reader.table, self.format.root, self.start, limit=MAX_DEPTH)
+        reading = Reading(root, self.first, self.last, self.found)
+        return reading.completed(self.format, self.file, self.start, self.copy)
 
     def identifier(self) -> None:
         at = self.start + 4
@@ -118,7 +150,11 @@ class Reader(Cursor):
         values = {}
         for field in table.fields:
             values[field.attribute] = yield field.name, type(self).field, field, vtable
-        return table.cls(**values) if self.copy else with_views(table.cls, values)
+        value = table.cls(**values) if self.copy else with_views(table.cls, values)
+        count = len(vtable.entries)
+        if count > table.slot_count or (count and len(table.slots) < table.slot_count):
+            self.found.append((value, start))
+        return value
 
     def struct(self, type_: Struct, start: int) -> Any:
         """Structs nest only a few levels, so this may recurse."""
@@ -135,7 +171,10 @@ class Reader(Cursor):
                     items.append(self.in_place(held, at + index * shape_of(held)[0]))
                     self.path.pop()
             self.path.pop()
-        return type_.cls(**values)
+        value = type_.cls(**values)
+        if self.format.padding(type_, self.data, start):
+            self.found.append((value, start))
+        return value
 
     def in_place(self, type_: Type, at: int) -> Any:
         """A scalar or a struct."""
@@ -150,6 +189,7 @@ class Reader(Cursor):
         """One that no vector has paid for."""
         self.need(at, type_.size, f"the {type_.name}")
         self.charge(type_.size, at)
+        self.last = max(self.last, at + type_.size)
         return self.in_place(type_, at)
 
     def vtable(self, start: int) -> Vtable:
@@ -164,6 +204,10 @@ class Reader(Cursor):
             raise self.fault(f"{problem}; {_DAMAGED}", "invalid_vtable", at)
         self.need(at, size, "the vtable")
         self.need(start, 0 if self.lenient else table_size, "the table")
+        self.first = min(self.first, start, at)
+        is_sound = min(size, table_size) >= 4 and start + table_size <= len(self.data)
+        end = start + (table_size if is_sound else 4)
+        self.last = max(self.last, end, at + max(size, 4))
         return Vtable(start, table_size, range(at + 4, at + size, 2))
 
     def field(self, field: Field, vtable: Vtable) -> Any:
@@ -225,6 +269,7 @@ class Reader(Cursor):
         if type_.kind == "bytes":
             return bytes(raw) if self.copy else raw
         self.need(places.stop, 1, "the string's closing NUL")
+        self.last = max(self.last, places.stop + 1)
         if self.data[places.stop]:
             problem = f"the string does not end in a NUL; {_DAMAGED}"
             raise self.fault(problem, "invalid_string", places.stop)
@@ -252,8 +297,14 @@ class Reader(Cursor):
             if key < before and type_.key:
                 problem = (
                     f"item {index} is not in order of {type_.key.name}, so a search "
-                    "by key would miss; lenient=True reads them as they are stored"
+                    "by key would miss"
                 )
+                if (
+                    type_.key.length
+                    or self.format.types[type_.key.type].kind == "struct"
+                ):
+                    problem += " (flatc's JSON parser shuffles items with such a key)"
+                problem += "; lenient=True reads them as they are stored"
                 raise self.fault(problem, "unsorted", at[index])
 
     def has_union(
@@ -336,7 +387,8 @@ class Reader(Cursor):
         start = self.follow(reference, noun)
         count = self.number(numbers.U32, start)
         self.need(start + 4, count * size, f"a length of {count:,}", blame=start)
-        return range(start + 4, start + 4 + count * size, size)
+        self.last = max(self.last, end := start + 4 + count * size)
+        return range(start + 4, end, size)
 
     def follow(self, reference: int, noun: str) -> int:
         """Where a reference leads: always forward, to four aligned bytes or more."""
@@ -384,7 +436,8 @@ class Reader(Cursor):
             if cost > self.slack or self.reached.find(1, first, stop) >= 0:
                 self.slack -= cost
             if self.slack < 0:
-                _DryRun(self.format, self.data, self.lenient, self.start).whole()
+                dry = _DryRun(self.format, self.data, self.lenient, self.start)
+                dry.run(_DryRun.table, self.format.root, self.start, limit=MAX_DEPTH)
             else:
                 self.reached[first:stop] = b"\1" * (stop - first)
 

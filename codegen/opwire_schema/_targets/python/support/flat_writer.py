@@ -4,7 +4,7 @@ A reference is left as zeros until its target is reached. Tables share equal vta
 """
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from . import checks
@@ -22,8 +22,12 @@ from .flat_layout import (
     is_scalar,
     shape_of,
 )
+from .flat_outside import Pieces, with_outside
+from .flat_unknown import MAX_ALIGN, Dropped, Unknown, alignment_at, unknown_of
+from .values import replaced
 
 MAX_SIZE = 2**31 - 1  # a table finds its vtable by an i32
+_LAST_SLOT = 32_764  # a vtable's size is a u16
 
 
 class _Cell(NamedTuple):
@@ -36,14 +40,52 @@ class _Cell(NamedTuple):
 _REFERENCE = _Cell(bytes(4), 4)
 
 
-class Writer(Cursor):
-    __slots__ = ("format", "out", "start", "vtables")
+def write_file(
+    format: Format,
+    value: object,
+    size_prefixed: bool,
+    drop: Dropped,
+    fast_path: Callable[[object], Any] = lambda _: NotImplemented,
+) -> Pieces:
+    """A file's bytes, with all that the value remembers and `drop` does not name."""
+    dropped = {drop} if isinstance(drop, str) else {*drop}
+    if not dropped <= {"unknown", "outside"}:
+        raise ValueError(f'drop takes "unknown", "outside" or both, not {drop!r}')
 
-    def __init__(self, format: Format, size_prefixed: bool = False) -> None:
+    start = 4 * size_prefixed
+
+    def write(root: object, head: bytes = format.identifier) -> bytes:
+        added = len(head) - len(format.identifier)
+        data: bytes = NotImplemented if added % format.alignment else fast_path(root)
+        if data is NotImplemented:
+            return Writer(format, start, head, dropped).whole(root)
+        if head == format.identifier:
+            return data
+        # Only the first words refer across the head.
+        words = struct.unpack_from(f"<{1 + size_prefixed}I", data)
+        moved = (struct.pack("<I", word + added) for word in words)
+        rest = memoryview(data)[start + 4 + len(format.identifier) :]
+        return b"".join([*moved, head, rest])
+
+    unknown: dict[str, Any] = {**unknown_of(value)}
+    if outside := unknown.pop("outside", None):
+        value = replaced(value, {"_unknown": unknown or None})
+    if outside and "outside" not in dropped:
+        return with_outside(format, value, outside, start, write)
+    return [write(value)]
+
+
+class Writer(Cursor):
+    __slots__ = ("dropped", "format", "out", "start", "vtables")
+
+    def __init__(
+        self, format: Format, start: int, head: bytes, dropped: Set[str]
+    ) -> None:
         super().__init__()
         self.format = format
-        self.start = 4 * size_prefixed  # where the root's reference lies
-        self.out = bytearray(self.start + 4) + format.identifier
+        self.dropped = dropped
+        self.start = start  # where the root's reference lies
+        self.out = bytearray(self.start + 4) + head
         self.vtables: dict[bytes, int] = {}  # where each one lies
 
     def whole(self, value: object) -> bytes:
@@ -61,6 +103,8 @@ class Writer(Cursor):
             self.path.append(field.name)
             cells |= self.cells(field, getattr(value, field.attribute))
             self.path.pop()
+        if unknown := unknown_of(value):
+            cells |= self.unknown_cells(table, unknown)
         places = self.lay_out(cells, reference)
         for field in table.fields:
             if field.slot in places:
@@ -90,6 +134,26 @@ class Writer(Cursor):
         # By their bytes, since -0.0 == 0.0.
         return {} if stored == self.scalar(type_, field.default) else cells
 
+    def unknown_cells(self, table: Table, unknown: Unknown) -> dict[int, _Cell]:
+        if "outside" in unknown and "outside" not in self.dropped:
+            raise self.misfit(
+                "it was the root of a file with a header or a trailer, which only a "
+                'root can keep; drop="outside" lets them go'
+            )
+        slots = {} if "unknown" in self.dropped else unknown.get("slots", {})
+        cells = {}
+        for slot, content in slots.items():
+            if slot in table.slots or slot > _LAST_SLOT:
+                raise self.misfit(f"slot {slot} of {table.name} cannot be unknown")
+            if not content:
+                raise self.misfit(
+                    f"slot {slot} of {table.name} is not in the schema, and may refer "
+                    "to data that would be lost; use the schema of its writer, or else "
+                    'drop="unknown" lets all such slots go'
+                )
+            cells[slot] = _Cell(content, alignment_at(len(content) | MAX_ALIGN))
+        return cells
+
     def lay_out(self, cells: Mapping[int, _Cell], reference: int) -> dict[int, int]:
         """Write a table, widest cells first. Returns where each slot's cell lies."""
         body, offsets = bytearray(4), {}
@@ -97,6 +161,8 @@ class Writer(Cursor):
             offsets[slot] = len(body)
             body += cells[slot].content
         entries = [offsets.get(slot, 0) for slot in range(max(cells, default=-1) + 1)]
+        if len(body) > 0xFFFF:
+            raise self.misfit("with its unknown slots, the table would pass 64 KiB")
         count = 2 + len(entries)
         vtable = struct.pack(f"<{count}H", 2 * count, len(body), *entries)
         if vtable not in self.vtables:
@@ -192,7 +258,10 @@ class Writer(Cursor):
             part = self.member(field, getattr(value, field.attribute))
             content = content.ljust(field.slot, b"\0") + part
             self.path.pop()
-        return content.ljust(type_.size, b"\0")
+        bits = int.from_bytes(content, "little")
+        if "unknown" not in self.dropped and (kept := unknown_of(value).get("padding")):
+            bits |= self.format.padding(type_, kept)
+        return bits.to_bytes(type_.size, "little")
 
     def member(self, field: Field, value: object) -> bytes:
         """A field of a struct."""

@@ -1,6 +1,8 @@
 """Convert values to and from the JSON form, guided by a table of the schema's types."""
 
 import math
+import re
+import struct
 from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum as PythonEnum
 from reprlib import repr as brief
@@ -25,17 +27,19 @@ class Form(Protocol):
 
 
 class Walk(Cursor):
-    __slots__ = ("keeps_nan", "keeps_views", "named")
+    __slots__ = ("keeps_unknown", "keeps_views", "named", "show_float")
 
     def __init__(
         self,
         named: Mapping[str, Form],
-        keeps_nan: bool = False,
         keeps_views: bool = False,
+        keeps_unknown: bool = True,
+        show_float: Callable[[float, Callable[[float], float]], Any] | None = None,
     ) -> None:
         super().__init__()
         self.named = named
-        self.keeps_nan = keeps_nan  # as a float, since "nan" has no sign or payload
+        self.keeps_unknown = keeps_unknown  # what a record holds beyond its fields
+        self.show_float = show_float  # is given a float, and its type's rounding
         self.keeps_views = keeps_views  # of large bytes, in place of their hex
 
     def unknown(self, noun: str, word: object, known: Collection[str]) -> EncodeError:
@@ -52,12 +56,16 @@ class _Number(NamedTuple):
 
     def dump(self, at: Walk, value: Any) -> Any:
         value = self.kind.check(at, self.settle(value))
-        is_kept = math.isfinite(value) or (at.keeps_nan and math.isnan(value))
-        return value if is_kept else str(value)
+        if at.show_float and type(value) is float:
+            return at.show_float(value, self.settle)
+        return value if math.isfinite(value) else str(value)
 
     def load(self, at: Walk, data: Any) -> Any:
-        if self.kind.bounds is None and type(data) is str and data in _NON_FINITE:
-            return float(data)
+        if self.kind.bounds is None and type(data) is str:
+            if data in _NON_FINITE:
+                return float(data)
+            if bits := re.fullmatch("nan:0x([7f]ff[0-9a-f]{13})", data):
+                [data] = struct.unpack(">d", bytes.fromhex(bits[1]))
         return self.kind.check(at, self.settle(data))
 
 
@@ -357,13 +365,10 @@ class Table:
             self.named |= table.named
             self.by_class |= table.by_class
 
-    def dump(
-        self, value: object, keeps_nan: bool = False, keeps_views: bool = False
-    ) -> Any:
+    def dump(self, value: object, **options: Any) -> Any:
+        """The `options` are those of a Walk."""
         form = self.by_class.get(type(value), self.root)
-        return Walk(self.named, keeps_nan, keeps_views).run(
-            form.dump, value, limit=self._LIMIT
-        )
+        return Walk(self.named, **options).run(form.dump, value, limit=self._LIMIT)
 
     def load(self, data: object, kind: object, keeps_views: bool = False) -> Any:
         if kind is not None and kind not in self.by_class:
