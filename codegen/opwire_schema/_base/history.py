@@ -31,8 +31,10 @@ class Revision:
     patches: list[Patch]
 
 
-def revisions(tips: Sequence[Commit], paths: Collection[Path]) -> list[Revision]:
-    """The commits that change any of `paths`, each after its ancestors.
+def revisions(
+    tips: Sequence[Commit], paths: Collection[Path], only_added: bool = False
+) -> list[Revision]:
+    """The commits that change, or add, any of `paths`, each after its ancestors.
 
     Only git's plumbing is used, since no setting of the user's changes its output.
     """
@@ -53,11 +55,12 @@ def revisions(tips: Sequence[Commit], paths: Collection[Path]) -> list[Revision]
     found = {
         commit: Revision(commit, parents[commit], []) for commit in commits.split()
     }
-    flags = "--stdin", "--root", "-m", "-r", "-U0", "--text", "--full-index"
+    flags = ["--stdin", "--root", "-m", "-r", "-U0", "--text", "--full-index"]
+    flags += ["--diff-filter=A"] * only_added
     output = run_git(top, "diff-tree", *flags, *names, text=commits).stdout
     for commit, patch in _patches(output.decode(errors="replace")):
         found[commit].patches.append(patch)
-    return list(found.values())
+    return [each for each in found.values() if each.patches]
 
 
 def _patches(output: str) -> Iterator[tuple[str, Patch]]:

@@ -116,6 +116,15 @@ def test_a_commit_that_spoils_the_lock_frees_nothing(how):
     assert REUSE in lock(SHIFT).stderr
 
 
+def test_a_move_after_the_lock_is_deleted_frees_nothing():
+    settle(SCALE)
+    LOCK.unlink()
+    commit()
+    git("mv", "s.yaml", "t.yaml")
+    commit()
+    assert REUSE in lock(SHIFT, file="t.yaml").stderr
+
+
 def test_history_is_followed_through_a_move():
     settle(SCALE)
     revert()

@@ -22,7 +22,7 @@ from .check import Binding, Check, merge_binding
 from .file import ACCEPTED, RETIRED, write_lock
 from .names import with_names_restored
 from .retirement import with_retired, without_retired
-from .state import Lock, former_path
+from .state import Lock, former_path, moved_from
 
 # In git's own folder. Raise the number whenever `_supersedes` may answer otherwise.
 _CACHE = "opwire-schema-history-1"
@@ -40,17 +40,23 @@ class History:
 
 def history_of(tips: Sequence[Commit], schema: Schema) -> History:
     """The locks in the history of `tips` that no later one supersedes."""
-    top, paths = tips[0].top, [Path(schema.file)]
-    while True:  # follow the schema back through its moves
-        found = revisions(tips, [path.with_suffix(".lock") for path in paths])
-        first = next(iter(revisions(tips, paths[-1:])), None)
-        starts = [Commit(top, each) for each in first.parents] if first else tips
-        formers = (former_path(start, schema, is_locked=True) for start in starts)
-        if not (moved := [path for path in formers if path not in paths]):
-            break
-        paths += moved
-    is_shallow = any(is_shallow_at(top, each) for each in found)
+    paths = _paths_of(tips, schema)
+    found = revisions(tips, [path.with_suffix(".lock") for path in paths])
+    is_shallow = any(is_shallow_at(tips[0].top, each) for each in found)
     return History(_Replay(tips[0], schema).binding_locks(found), is_shallow)
+
+
+def _paths_of(tips: Sequence[Commit], schema: Schema) -> list[Path]:
+    """Each path that the schema has had, found at the commits that moved it."""
+    top, formers = tips[0].top, (former_path(tip, schema) for tip in tips)
+    paths = list(dict.fromkeys([Path(schema.file), *formers]))
+    for path in paths:  # which grows meanwhile
+        for added in revisions(tips, [path], only_added=True):
+            if len(added.parents) == 1:
+                before, after = Commit(top, added.parents[0]), Commit(top, added.commit)
+                former = moved_from(before, schema, set(after.files()))
+                paths += [former] if former and former not in paths else []
+    return paths
 
 
 class _Replay:

@@ -1,7 +1,7 @@
 """One state of a lock: the file beside a schema, or what a commit has there."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, reduce
@@ -25,23 +25,30 @@ def lock_path(schema: Schema) -> Path:
     return Path(schema.file).with_suffix(".lock")
 
 
-def former_path(commit: Commit, schema: Schema, *, is_locked: bool = False) -> Path:
-    """Where a commit has the schema. With `is_locked`, only a locked one has moved."""
+def former_path(commit: Commit, schema: Schema) -> Path:
+    """Where a commit has the schema, which may have moved since."""
     path = Path(schema.file)
     if commit.find(path) is not None:
         return path
-    files = set(commit.files())
-    scores = {}
-    for file in sorted(files):
-        is_schema = file.suffix in (path.suffix, ".yaml", ".yml", FBS)
-        lock = file.with_suffix(".lock")
-        if is_schema and (lock in files or not is_locked) and not file.exists():
+    return moved_from(commit, schema) or path
+
+
+def moved_from(
+    commit: Commit, schema: Schema, kept: Collection[Path] | None = None
+) -> Path | None:
+    """The file of a commit that became the schema, if any did.
+
+    It is none of those that are `kept`, which by default are the working tree's.
+    """
+    suffixes, scores = (Path(schema.file).suffix, ".yaml", ".yml", FBS), {}
+    for file in (each for each in commit.files() if each.suffix in suffixes):
+        if not (file.exists() if kept is None else file in kept):
             with suppress(UserError):
                 old = load_schema(file, commit.read, schema.loading.historic())
-                lock_text = Lock.of(commit.find(lock), str(lock)).text
-                scores[file] = _likeness(old, schema, lock_text)
-    best = max(scores, key=scores.__getitem__, default=path)
-    return best if scores.get(best) else path
+                lock = Lock.of(commit.find(file.with_suffix(".lock")), str(file))
+                if likeness := _likeness(old, schema, lock.text):
+                    scores[file] = likeness
+    return max(scores, key=scores.__getitem__, default=None)
 
 
 def _likeness(old: Schema, new: Schema, old_lock: str) -> tuple[float, ...]:
