@@ -141,8 +141,8 @@ class Integer:
                     number >>= 7
                 *more, end = [*groups, number & 0x7F][:: -1 if form == "vlq" else 1]
                 return bytes([*(g | (not stop) << 7 for g in more), end | stop << 7])
-            case BitField():
-                raise TypeError("a bit field has no bytes of its own")
+            case BitField():  # as if it were alone in the widest word
+                return self.in_word(number).to_bytes(16, "little")
             case _:
                 assert_never(self.encoding)
 
@@ -165,9 +165,23 @@ class Integer:
                     return number - (1 << 7 * len(raw))
                 return _unzigzag(number) if form == "zigzag" else number
             case BitField():
-                raise TypeError("a bit field has no bytes of its own")
+                return self.from_word(int.from_bytes(raw, "little"))
             case _:
                 assert_never(self.encoding)
+
+    def in_word(self, value: int) -> int:
+        """The word that has this bit field's value, and no other bits."""
+        if isinstance(self.encoding, Mapped):
+            return self.stored.in_word(self.encoding.to_stored(value))
+        assert isinstance(self.encoding, BitField)
+        return value % (1 << self.bits) << self.encoding.shift
+
+    def from_word(self, word: int) -> int:
+        if isinstance(self.encoding, Mapped):
+            return self.encoding.to_value(self.stored.from_word(word))
+        assert isinstance(self.encoding, BitField)
+        value = (word >> self.encoding.shift) % (1 << self.bits)
+        return value if value in self.bounds else value - (1 << self.bits)
 
     def size_in(self, data: bytes) -> int:
         """How many bytes the number at the start of `data` takes, present or not."""

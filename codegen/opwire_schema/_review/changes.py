@@ -74,6 +74,14 @@ RULES = {
     "encoding-changed": Rule(Severity.silent, _NEW_CASE),
     "align-changed": Rule(Severity.silent, _NEW_CASE),
     "length-changed": Rule(Severity.silent, _NEW_CASE),
+    "condition-changed": Rule(Severity.silent, _NEW_CASE),
+    "tag-source-changed": Rule(Severity.silent, _NEW_CASE),
+    "expression-respelled": Rule(Severity.safe, _NONE),
+    "constant-changed": Rule(Severity.silent, _MIGRATE),
+    "checksum-changed": Rule(Severity.wire, _MIGRATE),
+    "field-shown": Rule(Severity.source, _CODE),
+    "field-hidden": Rule(Severity.source, _CODE),
+    "takes-changed": Rule(Severity.silent, _MIGRATE),
     "container-changed": Rule(Severity.silent, _NEW_CASE),
     "type-changed": Rule(Severity.silent, _NEW_CASE),
     "versions-changed": Rule(
@@ -98,6 +106,8 @@ RULES = {
     "type-moved": Rule(Severity.source, "import it from its new package"),
     "kind-changed": Rule(Severity.silent, _MIGRATE),
     "root-changed": Rule(Severity.silent, "give the new root a schema of its own"),
+    "root-added": Rule(Severity.safe, _NONE),
+    "root-removed": Rule(Severity.wire, "keep it among the `roots`"),
     "package-renamed": Rule(Severity.source, _CODE),
     "wire-changed": Rule(Severity.silent, _MIGRATE),
     "magic-changed": Rule(Severity.silent, _MIGRATE),
@@ -120,6 +130,7 @@ Route: TypeAlias = tuple[str, ...]
 ARRIVE = ""  # as the last step: reach the next record, union or enum, and stop there
 UNLISTED = "(unlisted)"  # as the last step: a number that an open enum has no name for
 UNSORTED = "(unsorted)"  # as the last step: a list of two items, in falling order
+ROOT = "(root)"  # as the first step, before the old and new name of a further root
 KEY = "(key)"  # a step into a map's key, in place of its value
 NESTED = "(nested)"  # a step into a nested FlatBuffer; its old and new table follow
 

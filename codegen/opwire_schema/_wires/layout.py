@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from .._model.schema import Default, Field, Member, Record, Schema, Size
-from .._model.types import Bool, Integer, Length, Named, Number, Primitive
+from .._model.types import U8, Bool, Integer, Length, Named, Number, Primitive
+from .steps import Step
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +107,12 @@ class Part:
     slots: range = range(0)  # of a vtable
     if_absent: Default | None = None  # what a file that leaves it out reads as
     stride: int | None = None  # from one struct of a list or array to the next
+    step: Step | None = None  # None where the layout's version does not store it
+    own_tag: Integer | None = None  # of a union with `tag`: what it would else store
+    word: Integer | None = None  # of a bit field
+    # Of a bit field that is not the word's first: its number where its bits are zero.
+    blank_number: int | None = None
+    is_blank_default: bool = False  # and whether that is valid, and is any default
     key: Field | None = None  # by which the records of a list are sorted
 
     @property
@@ -129,6 +136,7 @@ class Layout:
     version_offset: int = 0
     # None stands for all versions at once: a part is then stored where `field.is_in`.
     version: int | None = None
+    root_step: Step = U8
     structs: Mapping[str, Shape] = field(default_factory=dict)
 
     def parts_of(self, record: Record | Member) -> tuple[Part, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._model.matching import case_successors, read_as
+from ..._model.numbers import mapped
 from ..._model.schema import (
     Case,
     Choice,
@@ -77,9 +78,26 @@ def _width_change(old: Choice, new: Choice, noun: str, site: Site) -> Change:
 
 
 def _framing_changes(old: Union, new: Union, site: Site) -> Iterator[Change]:
+    if old.bits or new.bits:
+        is_shifted = new.is_msb_first and old.width.stored.bits != new.width.stored.bits
+        if (
+            is_shifted
+            or old.is_msb_first != new.is_msb_first
+            or not widens(old.bits, new.bits)
+        ):
+            yield site.change("encoding-changed", "has its tag at other bits")
     if old.size != new.size:
         what = f"changed its size from {old.size or 'none'} to {new.size or 'none'}"
-        severity = Severity.safe if widens(old.size, new.size) else None
+        severity = (
+            Severity.safe
+            if widens(
+                *(
+                    u.size and mapped(u.size.type, u.size.unit, u.size.plus)
+                    for u in (old, new)
+                )
+            )
+            else None
+        )
         yield site.change("size-changed", what, severity)
     match old.unknown, new.unknown:
         case None, Record(name=name):
@@ -179,6 +197,8 @@ def _kept_case_changes(
     if isinstance(before, Member) and isinstance(after, Member):
         for name in (n for n in before.also if n not in (after.name, *after.also)):
             yield site.change("value-renamed", f"is no longer also called {name}")
+    if (was := getattr(before, "takes", 1)) != (now := getattr(after, "takes", 1)):
+        yield site.change("takes-changed", f"counts as {now} in its list, not as {was}")
     if (
         isinstance(before, Variant)
         and isinstance(after, Variant)

@@ -24,25 +24,16 @@ from ..._model.schema import (
 from ..._model.types import Integer, Named, String, parts_of_type
 from ..._model.versions import versioned
 from ..._wires import layout_of, wire_of
-from ..._wires.layout import (
-    Bits,
-    Items,
-    Maybe,
-    Omitted,
-    Pair,
-    Part,
-    Sentinel,
-    Stored,
-    Unused,
-    Wrapper,
-)
-from ..changes import ARRIVE, KEY, NESTED, Change, Route, Severity, Site
+from ..._wires.layout import Part
+from ..._wires.steps import Call, Lookup, Maybe, Repeat, Step
+from ..changes import ARRIVE, KEY, NESTED, ROOT, Change, Route, Severity, Site
 from .cases import choice_changes
-from .fields import field_changes, is_count, is_reordered, site_of
+from .dependent import padding_changes, role_changes, scope_of
+from .fields import field_changes, is_reordered, site_of
 from .head import head_changes
 from .names import name_changes
 from .placement import struct_changes, vector_changes
-from .stored import Lengths, rule_for, spelled
+from .stored import Scope, Wrapper, rule_for, spelled, widens
 from .versions import Versions, lifetime_changes, versions_to_compare, with_remedy
 
 
@@ -77,6 +68,7 @@ class Comparison:
             self._layouts = layout_of(self.old, at.old), layout_of(self.new, at.new)
         walk = _Walk()
         changes = [*self._root(walk), *self._drain(walk)]
+        changes += [*self._further_roots(walk), *self._drain(walk)]
         for name in sorted(self.called):
             walk.visit(name, self.called[name], ())
         unread = {name for name, _, _ in walk.pending}
@@ -88,7 +80,7 @@ class Comparison:
 
     def _root(self, walk: "_Walk") -> Iterator[Change]:
         site = Site("root", self.new.root_at, ())
-        before, after = (layout.root for layout in self._layouts)
+        before, after = (layout.root_step for layout in self._layouts)
         what = f"changed from {self.old.root} to {self.new.root}"
         if not self.old.has_root:  # any type may be stored, and a route starts there
             for name in sorted(self.called):
@@ -97,9 +89,21 @@ class Comparison:
         if not self.new.has_root:
             yield site.change("root-changed", "was removed, so no file can be read")
             return
-        lengths = Lengths(self.old, self.new, {})
-        for change in self._types(walk, before, after, lengths, site, what):
+        scope = Scope(self.old, self.new)
+        for change in self._types(walk, before, after, scope, site, what):
             yield replace(change, rule="root-changed")
+
+    def _further_roots(self, walk: "_Walk") -> Iterator[Change]:
+        site = Site("roots", self.new.root_at, ())
+        kept = {self.called.get(name) for name in self.old.roots}
+        for name in self.old.roots:
+            if (now := self.called.get(name)) and now in self.new.roots:
+                walk.visit(name, now, (ROOT, name, now))
+            else:
+                what = f"no longer has {name}, so its files cannot be read"
+                yield replace(site, path=f"roots.{name}").change("root-removed", what)
+        for name in (each for each in self.new.roots if each not in kept):
+            yield replace(site, path=f"roots.{name}").change("root-added", "was added")
 
     def _drain(self, walk: "_Walk") -> Iterator[Change]:
         while walk.pending:
@@ -141,9 +145,9 @@ class Comparison:
                     yield from self._records(walk, case, after, inside, has_slots)
                     continue
                 site = Site(f"{new.name}.{after.name}", after.at, inside)
-                what = f"changed from {pair[0]} to {pair[1]}"
-                lengths = Lengths(self.old, self.new, {})
-                yield from self._types(walk, *pair, lengths, site, what)
+                what = f"changed from {pair[0].name} to {pair[1].name}"
+                scope = Scope(self.old, self.new)
+                yield from self._types(walk, *pair, scope, site, what)
 
     def _advised(self, change: Change) -> Change:
         return with_remedy(change, self.old, self.new)
@@ -162,66 +166,53 @@ class Comparison:
             return iter([site.change("kind-changed", what)])
         was, now = self._layouts[0].parts_of(old), self._layouts[1].parts_of(new)
         pairings = self._wire.align(was, now)
-        counts = {
-            a.field.name: b.field.name
-            for a, b, *_ in pairings
-            if a and b and is_count(a)
-        }
-        lengths = Lengths(self.old, self.new, counts)
+        scope = scope_of(self.old, self.new, (old, new), pairings)
         changes: list[Change] = []
         if shape := self._layouts[0].structs.get(old.name):
             changes += struct_changes(shape, self._layouts[1].structs[new.name], site)
         for pairing in pairings:
             site = site_of(pairing, new, route)
-            changes += field_changes(self.old, self.new, pairing, was, site)
+            changes += field_changes(scope, pairing, was, site)
             if (before := pairing.old) and (after := pairing.new):
-                changes += self._parts(walk, before, after, lengths, site)
+                changes += self._parts(walk, before, after, scope, site)
+                is_hidden = before.field.is_hidden or after.field.is_hidden
+                if is_hidden and before.step and after.step:
+                    changes += role_changes(before, after, pairings, site)
         if is_reordered(old, new) and not any(p.has_moved for p in pairings):
             site = Site(new.name, new.at, route)
             changes.append(
                 site.change("fields-reordered", "takes its fields in another order")
             )
-        is_fixed = has_slots or any(isinstance(p.stored, Bits) for p in (*was, *now))
+        is_fixed = has_slots or any(part.word for part in (*was, *now))
         return iter(changes) if is_fixed else map(self._advised, changes)
 
     def _parts(
-        self, walk: "_Walk", old: Part, new: Part, lengths: Lengths, site: Site
+        self, walk: "_Walk", old: Part, new: Part, scope: Scope, site: Site
     ) -> Iterator[Change]:
-        omitted = [isinstance(part.stored, Omitted) for part in (old, new)]
-        is_break = any(omitted) and not all(omitted)
-        if not is_count(old) or is_break:
+        before, after = old.step, new.step
+        is_break = bool(before) != bool(after)
+        if not old.field.is_derived or is_break:
             yield from lifetime_changes(old.field, new.field, self._at, site, is_break)
-        if any(omitted):
+        if not before or not after:
             return
-        if not self._wire.HAS_ONE_ENCODING:
+        yield from padding_changes(old.field, new.field, scope, site)
+        if old.slots or old.stride:
             yield from vector_changes(old, new, site)
-            yield from self._nested(walk, old.field, new.field, site)
-        elif old.field.align != new.field.align:
-            what = (
-                f"is padded to a multiple of {new.field.align}, not {old.field.align}"
-            )
-            yield site.change("align-changed", what)
+        yield from self._nested(walk, old.field, new.field, site)
         where = f" at {old.place}" + f" (now {new.place})" * (new.place != old.place)
-        before: Stored
-        after: Stored
-        before, after = (
-            part.stored.type if isinstance(part.stored, Unused) else part.stored
-            for part in (old, new)
-        )
         if isinstance(after, Maybe) and self._wire.may_become_optional(old):
             what = f"became optional{where}, which reads the same"
             yield site.change("container-changed", what, Severity.source)
             after = after.item
         what = f"changed from {spelled(old)} to {spelled(new)}{where}"
-        changes = [*self._types(walk, before, after, lengths, site, what)]
+        changes = [*self._types(walk, before, after, scope, site, what)]
+        if not changes and not widens(old.word, new.word):
+            changes = [site.change("encoding-changed", what)]
+        what += ", which reads the same"
         if not changes and _without_names(old) != _without_names(new):
-            changes = [
-                site.change(
-                    rule_for(before, after),
-                    f"{what}, which reads the same",
-                    Severity.safe,
-                )
-            ]
+            changes = [site.change(rule_for(before, after), what, Severity.safe)]
+        elif not changes and scope.is_respelled(old.field, new.field):
+            changes = [site.change("expression-respelled", what)]
         yield from changes
 
     def _nested(
@@ -240,42 +231,49 @@ class Comparison:
         if after and isinstance(table, Record) and not table.is_struct:
             inside = replace(site, route=(*site.route, NESTED, table.name, after))
             what = f"holds a {after} in place of a {table.name}"
-            lengths = Lengths(self.old, self.new, {})
-            pair = Named(table.name), Named(after)
-            yield from self._types(walk, *pair, lengths, inside, what)
+            scope = Scope(self.old, self.new)
+            pair = Call(table.name), Call(after)
+            yield from self._types(walk, *pair, scope, inside, what)
 
     def _types(
         self,
         walk: "_Walk",
-        before: Stored,
-        after: Stored,
-        lengths: Lengths,
+        before: Step,
+        after: Step,
+        scope: Scope,
         site: Site,
         what: str,
     ) -> Iterator[Change]:
         harmless = site.change(
             "type-changed", f"{what}, which reads the same", Severity.source
         )
-        while isinstance(before, Wrapper) and lengths.are_alike(before, after):
+        while isinstance(before, Wrapper) and scope.are_alike(before, after):
             assert isinstance(after, Wrapper)
-            if isinstance(before, Items) and before.count == 0:
-                yield from [harmless] * (before != after)
-                return
-            if isinstance(before, Pair) and isinstance(after, Pair):
-                keys = replace(site, route=(*site.route, KEY))
-                yield from self._types(walk, before.key, after.key, lengths, keys, what)
+            if isinstance(before, Repeat) and isinstance(after, Repeat):
+                if before.count == 0:
+                    yield from [harmless] * (before != after)
+                    return
+                yield from [harmless] * (before.is_array != after.is_array)
+                if before.key and after.key:
+                    keys = replace(site, route=(*site.route, KEY))
+                    yield from self._types(
+                        walk, before.key, after.key, scope, keys, what
+                    )
             before, after = before.item, after.item
 
-        if not isinstance(before, Named | Sentinel) or not isinstance(
-            after, Named | Sentinel
+        if not isinstance(before, Call | Lookup) or not isinstance(
+            after, Call | Lookup
         ):
-            if not lengths.are_alike(before, after):
-                has_lost_flag = {type(before), type(after)} == {Maybe, Sentinel}
+            if not scope.are_alike(before, after):
+                has_flag = isinstance(before, Maybe) or isinstance(after, Maybe)
+                has_lost_flag = has_flag and _has_none(before) != _has_none(after)
                 what += ", since an `absent` value has no flag" * has_lost_flag
                 yield site.change(rule_for(before, after), what)
+        elif not scope.agree(getattr(before, "tag", None), getattr(after, "tag", None)):
+            yield site.change("tag-source-changed", what)
         elif walk.takes_any_pair or self._continues(before.name, after.name):
             walk.visit(before.name, after.name, site.route)
-            if type(before) is not type(after):  # an optional with no flag
+            if _has_none(before) != _has_none(after):
                 yield harmless
         elif causes := self._breaks_between(before.name, after.name, site.route):
             self.causes[site.path] = causes
@@ -341,14 +339,19 @@ def _severity(changes: list[Change]) -> Severity:
 def _without_names(part: Part) -> list[object]:
     """The numbers in a field's type. The walk reports on the types that it names."""
     found = (getattr(each, "length", each) for each in parts_of_type(part.field.type))
-    return [each for each in found if isinstance(each, Integer)]
+    return [each for each in (*found, part.word) if isinstance(each, Integer)]
 
 
-def _held(old: Case, new: Case) -> tuple[Named, Named] | None:
+def _has_none(step: Step) -> bool:
+    """Whether it is an optional enum, with a number of its own for none."""
+    return isinstance(step, Lookup) and step.none_depth is not None
+
+
+def _held(old: Case, new: Case) -> tuple[Call, Call] | None:
     """The records that two variants stand for, if both do."""
     match old, new:
         case Variant(holds=Named() as before), Variant(holds=Named() as after):
-            return before, after
+            return Call(before.name), Call(after.name)
     return None
 
 

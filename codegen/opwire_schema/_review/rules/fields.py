@@ -11,15 +11,10 @@ from ..._model.schema import Field, Member, Record, Schema, fields_of
 from ..._model.types import Float, Optional, innermost
 from ..._model.versions import spell_versions
 from ..._wires import wire_of
-from ..._wires.interface import Pairing
-from ..._wires.layout import Count, Omitted, Part
+from ..._wires.interface import Effect, Pairing
+from ..._wires.layout import Part
 from ..changes import ARRIVE, Change, Route, Severity, Site
-
-
-def is_count(part: Part) -> bool:
-    """Also in a version that does not store it."""
-    is_omitted_count = isinstance(part.stored, Omitted) and not part.field.default
-    return is_omitted_count or isinstance(part.stored, Count)
+from .stored import Scope
 
 
 def site_of(pairing: Pairing, record: Record | Member, route: Route) -> Site:
@@ -27,7 +22,7 @@ def site_of(pairing: Pairing, record: Record | Member, route: Route) -> Site:
     before, after = pairing.old, pairing.new
     shown = after or before
     assert shown
-    is_visible = before and before.filler is None and not is_count(before)
+    is_visible = before and before.filler is None and not before.field.is_hidden
     return Site(
         f"{record.name}.{shown.field.name}",
         after.field.at if after else record.at,
@@ -38,10 +33,10 @@ def site_of(pairing: Pairing, record: Record | Member, route: Route) -> Site:
 
 
 def field_changes(
-    old: Schema, new: Schema, pairing: Pairing, was: Sequence[Part], site: Site
+    scope: Scope, pairing: Pairing, was: Sequence[Part], site: Site
 ) -> Iterator[Change]:
     """`was` is the old record's layout."""
-    before, after = pairing.old, pairing.new
+    old, new, before, after = scope.old, scope.new, pairing.old, pairing.new
     if before and after:
         yield from _paired_changes(old, new, before, after, pairing.by_name, site)
         if pairing.has_moved:
@@ -53,21 +48,37 @@ def field_changes(
             yield site.change("field-moved", what + fate * (there is not before))
     elif after:
         effect = wire_of(new).adding(after)
-        harmless = Severity.safe if after.field.may_be_left_out else Severity.source
+        if _is_never_present(after, scope):
+            effect = Effect(False, "; its condition is false in every stored file")
+        is_unasked = after.field.may_be_left_out or after.field.is_hidden
+        harmless = Severity.safe if is_unasked else Severity.source
         what = f"({after.field.type}) was added at {after.place}{effect.note}"
-        if isinstance(after.stored, Omitted):
+        if not after.step:
             what = f"({after.field.type}) was added to {spell_versions(after.field)}"
-            what += "; other files read as its default" * (not is_count(after))
+            what += "; other files read as its default" * (not after.field.is_hidden)
             harmless = Severity.safe
         rule = effect.rule or "field-added"
         yield site.change(rule, what, None if effect.is_break else harmless)
     elif before:
         effect = wire_of(new).removing(before)
         what = f"({before.field.type}) was removed from {before.place}{effect.note}"
-        if isinstance(before.stored, Omitted):
+        if not before.step:
             what = f"({before.field.type}) was removed; no file that is read stores it"
         rule = effect.rule or "field-removed"
-        yield site.change(rule, what, None if effect.is_break else Severity.source)
+        harmless = Severity.safe if before.field.is_hidden else Severity.source
+        yield site.change(rule, what, None if effect.is_break else harmless)
+
+
+def _is_never_present(part: Part, scope: Scope) -> bool:
+    field = part.field
+    if (
+        field.pad_before
+        or field.pad_after
+        or (field.default and field.default.value is not None)
+    ):
+        return False
+    condition = field.expressions().get("if")
+    return condition is not None and scope.agree(0, condition, as_truth=True)
 
 
 def is_reordered(old: Record | Member, new: Record | Member) -> bool:
@@ -85,8 +96,10 @@ def _paired_changes(
     old: Schema, new: Schema, before: Part, after: Part, by_name: bool, site: Site
 ) -> Iterator[Change]:
     name = before.field.name
-    if is_count(before) and is_count(after):
-        return  # neither is in the value
+    if before.field.is_hidden or (
+        after.field.is_hidden and (by_name or not after.field.is_derived)
+    ):
+        return  # see `role_changes`
     if before.filler is not None or after.filler is not None:
         yield from _slot_changes(before, after, site)
     elif not by_name:

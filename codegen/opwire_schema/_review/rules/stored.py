@@ -1,109 +1,124 @@
 """Changes to how one value is stored: its encoding, its length and its wrappers."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from ..._model.numbers import Varint
-from ..._model.schema import Schema, Size, Union, number_of
-from ..._model.types import Bytes, Counted, Float, Integer, Named, String, Until
-from ..._wires.layout import (
-    Bits,
-    Count,
-    Frame,
-    Items,
-    Maybe,
-    Pair,
-    Part,
-    Stored,
-    Wrapper,
-)
+from ..._model.equivalence import are_equivalent
+from ..._model.expressions import Expression, Variable, substituted
+from ..._model.numbers import BitField, Escaped, Mapped, Varint
+from ..._model.schema import Field, Schema, Union, number_of
+from ..._model.types import Float, Integer, Until
+from ..._wires.layout import Part
+from ..._wires.steps import Blob, Boolean, Call, Frame, Maybe, Repeat, Step, Text
+
+Wrapper = Repeat | Maybe | Frame
 
 
 def widens(old: object, new: object) -> bool:
     """Whether `new` is `old`, or a number that reads all of its bytes the same."""
-    match old, new:
-        case Integer(encoding=Varint()), Integer():
-            return old.encoding == new.encoding and old.bits <= new.bits
-        case Size(before, unit, plus), Size(after):
-            return new == Size(after, unit, plus) and widens(before, after)
-        case Count(before), Count(after):
-            return widens(before, after)
-        case Bits(Integer(is_signed=False) as before), Bits(Integer() as after):
-            is_wider = after.bounds.stop >= before.bounds.stop  # the next bits are zero
-            return is_wider and widens(old.word, new.word)
-        case Bits(), Bits():
-            return old.type == new.type and widens(old.word, new.word)
+    if not isinstance(old, Integer) or not isinstance(new, Integer):
+        return old == new
+    holds_all = old.bounds[0] in new.bounds and old.bounds[-1] in new.bounds
+    match old.encoding, new.encoding:
+        case Varint(), Varint():
+            return old.encoding == new.encoding and holds_all
+        case BitField(), BitField():  # if it grows, the next bits were zero
+            return holds_all and (not old.is_signed or old.bits == new.bits)
+        case Escaped(first, escapes) as was, Escaped() as now:
+            is_extended = now.escapes[: len(escapes)] == escapes
+            return is_extended and (first, was.least) == (now.first, now.least)
+        case Mapped(stored, unit, plus, is_zigzag), Mapped(wider):
+            is_same = new.encoding == Mapped(wider, unit, plus, is_zigzag)
+            return is_same and holds_all and widens(stored, wider)
     return old == new
 
 
-class Lengths:
-    """Compares lengths in one record. `counts` has the new names of its counts."""
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Compares the steps of one record, whose expressions may read its fields."""
 
-    def __init__(self, old: Schema, new: Schema, counts: Mapping[str, str]) -> None:
-        self._old, self._new, self._counts = old, new, counts
+    old: Schema
+    new: Schema
+    # What each new variable is in an old file: an old one, or a number.
+    origins: Mapping[Variable, Expression] = field(default_factory=dict)
+    domains: Mapping[Variable, range] = field(default_factory=dict)  # of the old ones
 
-    def are_alike(self, old: Stored, new: Stored) -> bool:
+    def are_alike(self, old: Step, new: Step) -> bool:
         """Whether `new` reads what `old` stores, apart from any items."""
         match old, new:
-            case Items(item, Until(before)), Items(other, Until(after)):
-                return _tag(self._old, item, before) == _tag(self._new, other, after)
-            case Items(), Items() if isinstance(old.item, Pair) != isinstance(
-                new.item, Pair
-            ):
+            case Repeat(item, Until(before)), Repeat(other, Until(after)):
+                return _tag(self.old, item, before) == _tag(self.new, other, after)
+            case Repeat(), Repeat():
+                is_same_kind = (old.key is None) == (new.key is None)
+                return is_same_kind and self.agree(old.count, new.count)
+            case Text(), Text() if old.is_filled != new.is_filled:
                 return False
-            case (
-                (Items(_, before), Items(_, after))
-                | (String(before), String(after))
-                | (Bytes(before), Bytes(after))
-            ):
-                if isinstance(before, Counted) and isinstance(after, Counted):
-                    return self._counts.get(before.field) == after.field
-                return widens(before, after)
+            case (Text(a), Text(b)) | (Blob(a), Blob(b)):
+                return self.agree(a, b)
             case Maybe(), Maybe():
-                return old.is_rest == new.is_rest
+                return self.agree(old.presence, new.presence, as_truth=True)
             case Frame(), Frame():
-                return widens(old.size, new.size)
-            case Pair(), Pair():
-                return True
+                return self.agree(old.size, new.size)
+            case Boolean(), Boolean():
+                return True  # a bit is told from a byte by its word
         return widens(old, new)
 
+    def is_respelled(self, old: Field, new: Field) -> bool:
+        """Whether their expressions differ in more than the names of fields."""
+        now = new.with_expressions(self._in_old_names)
+        return old.expressions() != now.expressions()
 
-def _tag(schema: Schema, union: Stored, variant: str) -> int | None:
-    assert isinstance(union, Named)
+    def _in_old_names(self, expression: Expression) -> Expression:
+        unknown = Variable("(in no old file)")
+        return substituted(expression, lambda each: self.origins.get(each, unknown))
+
+    def agree(self, old: object, new: object, as_truth: bool = False) -> bool:
+        """Compare two lengths, sizes, tags or conditions, stored or computed."""
+        if not isinstance(old, Expression) or not isinstance(new, Expression):
+            return widens(old, new)
+        return are_equivalent(old, self._in_old_names(new), self.domains, as_truth)
+
+
+def _tag(schema: Schema, union: Step, variant: str) -> int | None:
+    assert isinstance(union, Call)
     declared = schema.types[union.name]
     assert isinstance(declared, Union)
     return number_of(declared, variant)
 
 
-def rule_for(old: Stored, new: Stored) -> str:
+def rule_for(old: Step, new: Step) -> str:
     match old, new:
-        case (Bits(was), Bits(now)) | (Count(was), Count(now)) if was != now:
-            return rule_for(was, now)
+        case (Integer(), Integer()) if {type(old.encoding), type(new.encoding)} & {
+            Mapped,
+            Escaped,
+        }:
+            return "encoding-changed"
         case (Integer(a), Integer(b)) | (Float(a), Float(b)) if a != b:
             return "width-changed"
         case Integer(), Integer() if old.is_signed != new.is_signed:
             return "sign-changed"
-        case (Integer(), Integer()) | (Float(), Float()) | (Bits(), Bits()):
+        case (Integer(), Integer()) | (Float(), Float()) | (Boolean(), Boolean()):
             return "encoding-changed"
-        case (String(), String()) | (Bytes(), Bytes()) | (Frame(), Frame()):
+        case (Text(), Text()) | (Blob(), Blob()) | (Frame(), Frame()):
             return "length-changed"
-        case Items(), Items() if isinstance(old.count, int) == isinstance(
-            new.count, int
-        ):
-            is_same_kind = isinstance(old.item, Pair) == isinstance(new.item, Pair)
+        case Repeat(), Repeat() if old.is_array == new.is_array:
+            is_same_kind = (old.key is None) == (new.key is None)
             return "length-changed" if is_same_kind else "container-changed"
+        case Maybe(_, was), Maybe(_, now) if isinstance(was, Expression) or isinstance(
+            now, Expression
+        ):
+            return "condition-changed"
     is_wrapped = isinstance(old, Wrapper) or isinstance(new, Wrapper)
     return "container-changed" if is_wrapped else "type-changed"
 
 
 def spelled(part: Part) -> str:
     """A field's type, with what else decides how it is stored."""
-    type_, length = part.field.type, getattr(part.field.type, "length", None)
-    if isinstance(part.stored, Bits):
-        return f"{type_} in a {part.stored.word}"
-    if isinstance(part.stored, Count):
-        return f"a {type_} count"
-    return (
-        f"{type_} counted by {length.field}"
-        if isinstance(length, Counted)
-        else str(type_)
-    )
+    type_, given = part.field.type, part.field.expressions()
+    if part.word:
+        return f"{type_} in a {part.word}"
+    if part.field.is_derived:
+        return f"a derived {type_}"
+    words = {"count": "counted by", "size": "of size", "tag": "tagged by", "if": "if"}
+    clauses = (f"{word} {given[key]}" for key, word in words.items() if key in given)
+    return " ".join([str(type_), *clauses])

@@ -21,7 +21,9 @@ _REMEDIES = {
     **dict.fromkeys(("tag-removed", "tag-unlisted", "value-removed"), _KEEP),
     **dict.fromkeys(("field-replaced", "type-changed", "container-changed"), _REPLACE),
     **dict.fromkeys(("width-changed", "sign-changed", "length-changed"), _REPLACE),
-    **dict.fromkeys(("encoding-changed", "align-changed"), _REPLACE),
+    **dict.fromkeys(
+        ("encoding-changed", "align-changed", "condition-changed"), _REPLACE
+    ),
 }
 
 

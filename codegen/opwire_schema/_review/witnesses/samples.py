@@ -5,12 +5,14 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias, TypeVar, assert_never
 
 from ..._data.paths import Key, Trail, keys_of
 from ..._data.translation import case_form
-from ..._model.expressions import Variable
+from ..._model.dependencies import fields_along
+from ..._model.expressions import Expression, Variable
+from ..._model.flags import flags_form
 from ..._model.schema import (
     PRESENT,
     Case,
@@ -24,12 +26,15 @@ from ..._model.schema import (
     fields_of,
     is_absent,
     is_wrapped,
+    number_of,
+    records_of,
 )
 from ..._model.types import (
+    U32,
     Array,
     Bool,
     Bytes,
-    Counted,
+    Exactly,
     Float,
     Integer,
     List,
@@ -42,9 +47,11 @@ from ..._model.types import (
     Type,
     Until,
     innermost,
+    present,
     unsized,
 )
 from ..changes import ARRIVE, KEY, UNLISTED, UNSORTED, Route
+from .variables import Variables, result_of
 
 T = TypeVar("T")
 
@@ -75,8 +82,11 @@ class TooLarge(Exception):
 
 
 class Sampler:
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    """`other` is a schema whose expressions suggest numbers to try."""
+
+    def __init__(self, schema: Schema, other: Schema | None = None) -> None:
+        self.schema, self._other = schema, other
+        self._variables: dict[str, Variables] = {}
         self._costs: dict[str, float] = dict.fromkeys(schema.types, math.inf)
         self._settle_costs()
         # Cheapest first, so that taking option 0 everywhere comes to an end.
@@ -90,6 +100,26 @@ class Sampler:
     def options(self, type_: Primitive, serial: int) -> Sequence[object]:
         """The values to try, with the plainest first, which differs by `serial`."""
         return _options(type_, serial)
+
+    def variables(self, record: Record) -> Variables:
+        if record.name not in self._variables:
+            self._variables[record.name] = Variables(
+                self.schema, record, self._hints.get(record.name, [])
+            )
+        return self._variables[record.name]
+
+    @cached_property
+    def _hints(self) -> dict[str, list[Expression]]:
+        types = self._other.types.values() if self._other else ()
+        return {
+            name: [
+                e
+                for field in record.stored_fields()
+                for e in field.expressions().values()
+            ]
+            for record in (each for declared in types for each in records_of(declared))
+            for name in (record.name, *record.was)
+        }
 
     def _settle_costs(self) -> None:
         """The fewest parts that a value of each type can have, the cheapest first."""
@@ -129,7 +159,11 @@ class Sample:
         self._serial = itertools.count(1)  # plain values differ, so that a swap shows
         self._room = _MOST_PARTS
         self._pending: list[tuple[Any, Key, Type, Route, Trail]] = []
-        self._lengths: dict[Trail, int] = {}  # of the fields that share a count
+        self._variables = sampler.variables
+        # What the expressions of a record demand of its fields.
+        self._lengths: dict[Trail, int] = {}
+        self._numbers: dict[Trail, int] = {}  # of integers, bools, enums and tags
+        self._presence: dict[Trail, bool] = {}
         self._terminators: dict[Trail, str] = {}  # of lists, which no item may be
         self.focus: Trail = None
 
@@ -155,7 +189,10 @@ class Sample:
             case Optional(item) if self._schema.absent_enum(item):
                 return self._part(item, route, trail)
             case Optional(item):
-                if not route and self._pick(trail, type_, (True, False)):
+                is_present = self._presence.pop(trail, None)
+                if is_present is None:
+                    is_present = bool(route) or self._pick(trail, type_, (False, True))
+                if not is_present:
                     return None
                 value = self._part(item, route, trail)
                 is_none = value is None or is_wrapped(item, value)
@@ -172,6 +209,9 @@ class Sample:
                 return self._items(item, self._count(type_, route, trail), route, trail)
             case Map():
                 return self._map(type_, route, trail)
+            case Integer() | Bool() if trail in self._numbers:
+                number = self._numbers[trail]
+                return number if isinstance(type_, Integer) else bool(number)
             case String() | Bytes() if trail in self._lengths:
                 return ("a" if isinstance(type_, String) else "61") * self._lengths[
                     trail
@@ -228,11 +268,20 @@ class Sample:
         edges = 128, 256, bounds.stop // 2, bounds.stop - 1, -1
         tags = (*range(top + 8, top, -1), *edges, *range(8))
         unlisted = [tag for tag in tags if tag not in listed and tag in bounds]
+        unlisted = [self._numbers[trail]] if trail in self._numbers else unlisted
         tag = self._pick(trail, union.width, unlisted)
         return {name: {"tag": tag, "payload": ""}}
 
     def _case(self, choice: Choice, route: Route, trail: Trail) -> object:
         cases: list[Case] = self._cases[choice.name]
+        if (number := self._numbers.get(trail)) is not None:
+            cases = [*filter(None, [cases_of(choice).get(number)])]
+            if isinstance(choice, Enum) and choice.is_open:
+                self.focus = trail if route else self.focus
+                bare = cases[0].name if cases else number
+                return flags_form(choice, number) if choice.is_flags else bare
+            if isinstance(choice, Union) and choice.unknown and not cases:
+                return self._unknown(choice, choice.unknown.name, trail)
         if (
             isinstance(choice, Union)
             and choice.unknown
@@ -269,16 +318,49 @@ class Sample:
             onward = route[1:] if route[:1] == (field.name,) else ()
             place = trail, field.name
             self._pending.append((fields, field.name, field.value_type, onward, place))
-        for count in record.hidden if isinstance(record, Record) else ():
-            counted = [
-                f
-                for f in fields_of(record)
-                if getattr(f.type, "length", None) == Counted(Variable(count.name))
-            ]
-            if counted[1:]:
-                length = self._pick((trail, count.name), count.type, (1, 2, 0, 3))
-                self._lengths |= {(trail, field.name): length for field in counted}
+        if isinstance(record, Record):
+            self._settle(record, route, trail)
         return fields
+
+    def _settle(self, record: Record, route: Route, trail: Trail) -> None:
+        """Choose the record's variables, and note what follows for its fields."""
+        variables = self._variables(record)
+        chosen: dict[Variable, int] = {}
+        for variable in variables.options:
+            place = trail
+            for name in variable.name.split("."):
+                place = place, name
+            known = self._lengths if variable.is_length else self._numbers
+            if place not in known:
+                options = variables.open_options(variable, chosen, route)
+                options = self._on_route(record, variable, route) or options
+                known[place] = self._pick(place, U32, options)
+            chosen[variable] = known[place]
+            if variable.is_length and known[place]:
+                self._presence[place] = True
+        for field, key, expression in variables.clauses:
+            if (result := result_of(expression, chosen)) is None:
+                continue
+            place = trail, field.name
+            is_run = isinstance(present(field.type), String | Bytes)
+            if key == "if":
+                self._presence[place] = bool(result)
+            elif key == "tag":
+                self._numbers[place] = result
+            elif key == "count" or (key == "size" and is_run):
+                self._spend(result)
+                self._lengths[place] = result
+
+    def _on_route(self, record: Record, variable: Variable, route: Route) -> list[int]:
+        """The number of the enum value at which the route ends, if in this variable."""
+        names = variable.name.split(".")
+        if [*route[:-1]] != names:
+            return []
+        enum = self._schema.named(
+            fields_along(self._schema, record, variable.name)[-1][1].type
+        )
+        number = number_of(enum, route[-1]) if isinstance(enum, Enum) else None
+        return [] if number is None else [number]
 
 
 def replaying(picks: Mapping[Point, int]) -> Choose:
@@ -292,14 +374,21 @@ def _options(type_: Primitive, serial: int) -> Sequence[object]:
     word = chr(ord("a") + (serial - 1) % 26)
     match type_:
         case Integer():
-            low, high = type_.bounds.start, type_.bounds.stop - 1
+            low, high, unit = type_.bounds[0], type_.bounds[-1], type_.bounds.step
             edges = (-1, high // 2 + 1, 256, high, low)
-            return [n for n in (plain, *_COUNTS, *edges) if n in type_.bounds]
+            small = (n * unit for n in (plain, *_COUNTS))
+            return [n for n in (*small, *edges) if n in type_.bounds]
         case Float():
             tiny = type_.unpack((1).to_bytes(type_.encoding.size, type_.encoding.order))
             return plain + 0.5, 0.0, 1.0, -1.0, tiny
         case Bool():
             return (True, False) if serial % 2 else (False, True)
+        case Bytes(Exactly(size)):
+            if size > _MOST_PARTS:
+                raise TooLarge
+            return [each * size for each in (word.encode().hex(), "00", "01", "ff")]
+        case String(Exactly(size)):
+            return word[:size], "", "abcd"[:size], word * min(size, _MOST_PARTS)
         case String():
             return word, *_TEXTS
         case Bytes():

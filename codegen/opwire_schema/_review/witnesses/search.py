@@ -19,7 +19,7 @@ from ..._model.schema import Schema
 from ..._model.versions import stored_in
 from ..._wires import layout_of, wire_of
 from ..._wires.interface import Data, Search
-from ..changes import ARRIVE, KEY, NESTED, Change, Route, Severity, Witness
+from ..changes import ARRIVE, KEY, NESTED, ROOT, Change, Route, Severity, Witness
 from .nested import enclosed
 from .samples import Choose, Point, Sample, Sampler, TooLarge, replaying
 from .varints import with_spare_byte
@@ -83,13 +83,22 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
 
     @cache
     def tools(version: int) -> tuple[Sampler, Search | None]:
-        sampler = Sampler(stored_in(old.schema, version))
+        sampler = Sampler(stored_in(old.schema, version), new.schema)
         if old.schema.wire != new.schema.wire:
             return sampler, None
         layouts = (layout_of(each.schema, version) for each in (old, new))
         return sampler, wire_of(old.schema).overlap(*layouts)
 
+    @cache
+    def rooted(before: str, after: str) -> tuple[Codec, Codec]:
+        return Codec(old.schema.rooted_at(before)), Codec(new.schema.rooted_at(after))
+
     def proven(change: Change) -> Change:
+        if change.route[:1] == (ROOT,):
+            _, before, after, *inside = change.route
+            [inner] = prove([replace(change, route=(*inside,))], *rooted(before, after))
+            note = f" (the witness is a {before} by itself)" * bool(inner.witness)
+            return replace(inner, route=change.route, message=inner.message + note)
         if NESTED in change.route:
             return _proven_nested(change, old, new)
         version = newest if change.version is None else change.version

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from ..._model.numbers import Varint
+from ..._model.numbers import Escaped, Integer, Varint
 from ..._model.schema import Record, Schema, Union, records_of
 from ..._model.types import Array, Named, Type, parts_of_type
+from ..changes import ROOT
 
 
 def route_to_varint(schema: Schema) -> tuple[str, ...] | None:
     """The fields and variants that lead from the root to the nearest one."""
     pending: list[tuple[Type, tuple[str, ...]]] = [(schema.root, ())]
+    pending += [(Named(name), (ROOT, name, name)) for name in schema.roots]
     pending += [(schema.version.width, ())] if schema.version else []
     seen = set()
     for whole, route in pending:  # which grows meanwhile
@@ -39,7 +41,9 @@ def route_to_varint(schema: Schema) -> tuple[str, ...] | None:
 
 def _has_varint(type_: Type) -> bool:
     number = getattr(type_, "length", type_)
-    return isinstance(getattr(number, "encoding", None), Varint)
+    return isinstance(number, Integer) and isinstance(
+        number.stored.encoding, Varint | Escaped
+    )
 
 
 def with_spare_byte(data: bytes) -> Iterator[bytes]:
@@ -49,3 +53,11 @@ def with_spare_byte(data: bytes) -> Iterator[bytes]:
         yield padded
         for size in range(at):
             yield padded[:size] + bytes([(data[size] + 1) % 256]) + padded[size + 1 :]
+        others: list[tuple[int, ...]] = [
+            (0x80, byte),
+            (0, byte),
+            (byte & 0x7F, 0x80),
+            (byte << 1 & 255, byte >> 7),
+        ]
+        others += [(escape, byte, 0) for escape in range(251, 256)]
+        yield from (data[:at] + bytes(each) + data[at + 1 :] for each in others)

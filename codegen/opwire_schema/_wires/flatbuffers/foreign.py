@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..._model.schema import Pad, Record, Schema, Union
+from ..._model.schema import Record, Schema, Union
 from ..._model.types import PRIMITIVES, U32, Array, List, Named, Optional, Type
 from ..._model.types import parts_of_type as parts_of
 from ..._model.versions import versioned
@@ -31,8 +31,6 @@ def packed_features(schema: Schema) -> Iterator[Finding]:
             yield record.at, record.name, f"'bits' or 'takes' {_FOREIGN}"
         for field in record.stored_fields():
             keys = field.expressions()
-            if field.pad_after == Pad(field.align):
-                del keys["align"]
             if field.is_hidden and not field.is_derived:
                 keys["checksum" if field.checksum else "const"] = 1
             for key in keys:

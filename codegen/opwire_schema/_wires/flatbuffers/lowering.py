@@ -9,6 +9,7 @@ from ..._model.schema import (
     Default,
     Enum,
     Field,
+    Pad,
     Record,
     Schema,
     Union,
@@ -16,8 +17,10 @@ from ..._model.schema import (
     records_of,
 )
 from ..._model.types import (
+    U32,
     Array,
     Bool,
+    Bytes,
     Float,
     Integer,
     List,
@@ -29,7 +32,9 @@ from ..._model.types import (
     Type,
     innermost,
 )
+from .. import steps
 from ..layout import Items, Layout, Maybe, Part, Stored
+from ..steps import Blob, Boolean, Call, Lookup, Repeat, Step, Text
 from .structs import lay_out, struct_shapes
 
 _R = TypeVar("_R", bound=Record)
@@ -46,6 +51,7 @@ def complete(schema: Schema) -> Schema:
     """
 
     def number(record: _R) -> _R:
+        record = replace(record, fields=tuple(map(_aligned, record.fields)))
         if record.is_struct:
             return record
         fields, slot = [], -1
@@ -76,6 +82,14 @@ def complete(schema: Schema) -> Schema:
 
     numbered = schema.with_records(number)
     return numbered.with_records(borrow)
+
+
+def _aligned(field: Field) -> Field:
+    """Here `align` says where a vector starts, and nothing follows it."""
+    match field.pad_after:
+        case Pad(int(multiple), 0):
+            return replace(field, align=multiple, pad_after=None)
+    return field
 
 
 def is_table(record: Record) -> bool:
@@ -129,10 +143,12 @@ def lower(schema: Schema, version: int | None = None) -> Layout:
         items = stored.item if isinstance(stored, Maybe) else stored
         held = schema.types.get(str(innermost(field.type)))
         if not isinstance(items, Items) or not isinstance(held, Record):
-            return Part(field, stored, place)
+            return Part(field, stored, place, step=_step(schema, field.type))
         stride = shapes[held.name].size if held.is_struct else None
         key = None if isinstance(items.count, int) else held.key
-        return Part(field, stored, place, stride=stride, key=key)
+        return Part(
+            field, stored, place, stride=stride, key=key, step=_step(schema, field.type)
+        )
 
     def in_table(field: Field) -> Part:
         slots = slots_of(schema, field)
@@ -152,7 +168,14 @@ def lower(schema: Schema, version: int | None = None) -> Layout:
         else:
             parts[record.name] = (part(record.fields[0], "the string"),)
     magic_offset = MAGIC_OFFSET + PREFIX_SIZE * schema.is_size_prefixed
-    return Layout(schema, _stored(schema.root), parts, magic_offset, structs=structs)
+    return Layout(
+        schema,
+        _stored(schema.root),
+        parts,
+        magic_offset,
+        structs=structs,
+        root_step=_step(schema, schema.root),
+    )
 
 
 def shifted(layout: Layout, data: bytes) -> Iterator[bytes]:
@@ -175,6 +198,26 @@ def slots_of(schema: Schema, field: Field) -> range:
 def _slot_count(schema: Schema, type_: Type) -> int:
     """A union's tag has a slot of its own."""
     return 2 if isinstance(schema.types.get(str(innermost(type_))), Union) else 1
+
+
+def _step(schema: Schema, type_: Type) -> Step:
+    """How a value lies in its slot or vector, for the review to compare."""
+    match type_:
+        case Optional(item):
+            return steps.Maybe(_step(schema, item))
+        case List(item):
+            return Repeat(_step(schema, item), U32)
+        case Array(item, count):
+            return Repeat(_step(schema, item), count, is_array=True)
+        case String() | Bytes():
+            return Text(U32) if isinstance(type_, String) else Blob(U32)
+        case Bool():
+            return Boolean()
+        case Named(name):
+            held = schema.types[name]
+            return Lookup(name, held.width) if isinstance(held, Enum) else Call(name)
+    assert not isinstance(type_, Map | Sized)  # `check` refuses them
+    return type_
 
 
 def _stored(type_: Type) -> Stored:

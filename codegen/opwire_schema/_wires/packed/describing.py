@@ -2,10 +2,19 @@
 
 from collections.abc import Iterator
 
-from ..._model.numbers import Varint
 from ..._model.schema import Record, Schema, Union
-from ..._model.types import Integer, Map, Nul, Optional, Rest, Sized, Until
+from ..._model.types import Exactly, Integer, Map, Nul, Optional, Rest, Sized, Until
 from ..._model.types import parts_of_type as parts_of
+
+_INTEGERS = {
+    "vlq": "`vlq` has seven bits to a byte, highest first, as in MIDI.",
+    "prefix64": "In `prefix64`, the first byte's trailing zeros count the others.",
+    "int<": (
+        "`int<T, ...>` stores `value / unit + plus` as a T, after any `zigzag`. With "
+        "`stop 1`, only a varint's last byte has its top bit set. With `251 u16`, a "
+        "T of 251 is followed by a u16 that holds the value."
+    ),
+}
 
 
 def describe(schema: Schema) -> Iterator[str]:
@@ -22,6 +31,9 @@ def describe(schema: Schema) -> Iterator[str]:
     if version := schema.version:
         parts.append(f"its version as a {version.width} (now {version.value})")
     yield f"A file holds {', then '.join([*parts, f'one `{schema.root}`'])}."
+    if schema.roots:
+        names = "`, `".join(schema.roots)
+        yield f"These are also stored by themselves, with no head: `{names}`."
 
 
 def _departures(schema: Schema) -> Iterator[str]:
@@ -36,7 +48,13 @@ def _departures(schema: Schema) -> Iterator[str]:
 
     if any(getattr(each, "order", "") == "big" for each in encodings):
         yield "A number whose name ends in `be` is big-endian."
-    if any(isinstance(each, Varint) for each in encodings):
+    spelled = " ".join(str(each) for each in used if isinstance(each, Integer))
+    yield from (note for word, note in _INTEGERS.items() if word in spelled)
+    if any(isinstance(each, Exactly) for each in lengths):
+        yield "A number inside `<>` is the count of bytes. Zeros fill up a string."
+    if any(isinstance(t, Optional) and t.null_length for t in types):
+        yield "`optional<T, -1>` has no flag: a length of -1 stands for none."
+    if any(word in spelled for word in ("varu", "vari", "zigzag3", "zigzag6")):
         spare = "may have" if schema.overlong else "has no"
         yield (
             "`varu` is unsigned LEB128, `vari` signed LEB128, and `zigzag` is zigzag, "

@@ -1,18 +1,34 @@
 """Annotate the bytes of a packed file."""
 
-import re
 from collections.abc import Iterator
 
-from ..._model.schema import Union, Variant, is_absent
-from ..._model.types import Bool, Bytes, Integer, Named, Number, String
+from ..._model.types import Float, Integer, Nul, Number
 from ..interface import Data
-from ..layout import Bits, Items, Layout, Maybe, Sentinel
+from ..layout import Layout
 from ..rows import Fault, Row, counted, extended, quoted, shown_number
-from .lowering import lower
-from .walk import Content, Sizing, Step, Walk, Word
+from ..steps import (
+    Blob,
+    Boolean,
+    Case,
+    Checksum,
+    Constant,
+    Derived,
+    Frame,
+    Lookup,
+    Marker,
+    Maybe,
+    Members,
+    Program,
+    Repeat,
+    Store,
+    Switch,
+    Text,
+    Word,
+)
+from .program import program
+from .walk import Choose, Content, Task, Walk, bit_field, number_of
 
-_VARINT = re.compile(rb"[\x80-\xff]{0,9}[\0-\x7f]")
-_TO_NUL = re.compile(rb"[^\0]*\0")
+_LONGEST_NUMBER = 32  # bytes
 
 
 def shifted(layout: Layout, data: bytes) -> list[bytes]:
@@ -21,7 +37,7 @@ def shifted(layout: Layout, data: bytes) -> list[bytes]:
 
 def explain(layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
     rows = []
-    for row, is_count in _rows(layout, bytes(data)):
+    for row, is_count in _rows(program(layout.schema), bytes(data)):
         if fault and row.end > fault.offset:
             # With a count that the data cannot hold, the items there can still be read.
             if not (
@@ -33,79 +49,111 @@ def explain(layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
     return rows
 
 
-def _rows(layout: Layout, data: bytes) -> Iterator[tuple[Row, bool]]:
-    """Each with whether it is a list's count, as far as the bytes have a meaning."""
-    at, number = layout.version_offset, 0
-    if layout.schema.magic and at <= len(data):
-        yield Row(0, at, "(magic)", quoted(data[:at])), False
-    if version := layout.schema.version:
-        if not (raw := _stored(version.width, data, at, len(data))):
+def _rows(steps: Program, data: bytes) -> Iterator[tuple[Row, bool]]:
+    """Each row and whether it is a list's count, until the bytes make no sense."""
+    at, version = 0, 0
+    if steps.magic:
+        if not (raw := _stored(steps.magic, data, 0, len(data))):
             return
-        number = version.width.unpack(raw)
-        yield Row(at, at + len(raw), "(version)", str(number)), False
+        yield Row(0, at := len(raw), "(magic)", quoted(raw)), False
+    if steps.version:
+        if not (raw := _stored(steps.version.width, data, at, len(data))):
+            return
+        version = steps.version.width.unpack(raw)
+        yield Row(at, at + len(raw), "(version)", str(version)), False
         at += len(raw)
 
-    walk = Walk(lower(layout.schema, number), _extended)
-    todo = walk.start("", at, len(data))
-    while todo:
-        what, type_ = todo.what, walk.number(todo)
-        if not (raw := _stored(type_ or what, data, at, min(todo.end, len(data)))):
+    walk = Walk(steps, version, _extended)
+    state = walk.start("", at, len(data))
+    while todo := state.todo:
+        what, type_ = todo.what, number_of(todo.what)
+        if not (raw := _stored(what, data, at, min(todo.end, len(data)))):
             return
-        number = type_.unpack(raw) if isinstance(type_, Integer) else 0
-        if not (shown := _shown(walk, what, type_, raw)):
+        if not (shown := _shown(steps, walk, what, type_, raw)):
             return
-        yield Row(at, at + len(raw), todo.path, shown), isinstance(what, Items)
+        yield Row(at, at + len(raw), todo.path, shown), isinstance(what, Repeat)
         at += len(raw)
-        todo = walk.after(todo, number, at)
+        size = len(raw) - isinstance(what, Text)
+        number = type_.unpack(raw) if isinstance(type_, Integer) else size
+        state = walk.after(state, number, at)
 
 
-def _stored(what: Step, data: bytes, at: int, end: int) -> bytes:
+def _stored(what: Task, data: bytes, at: int, end: int) -> bytes:
     """The bytes of a number or a string, or none where it is cut short."""
-    if isinstance(what, Content):
-        size = what.size
-    elif not isinstance(what, Number) or not (size := what.encoding.size):
-        found = (_VARINT if isinstance(what, Number) else _TO_NUL).match(data, at, end)
-        return found[0] if found else b""
+    match number_of(what) or what:
+        case Integer() as number:
+            size = number.size_in(data[at : at + _LONGEST_NUMBER])
+        case Float(encoding=encoding):
+            size = encoding.size
+        case Constant(value=bytes(value)):
+            size = len(value)
+        case Text(Nul()):
+            size = data.find(0, at, end) + 1 - at
+        case _:
+            assert isinstance(what, Content)
+            size = what.size
     return data[at : at + size] if 0 < size <= end - at else b""
 
 
-def _shown(walk: Walk[str], what: Step, type_: Number | None, raw: bytes) -> str:
+def _shown(
+    steps: Program, walk: Walk[str], what: Task, type_: Number | None, raw: bytes
+) -> str:
     if not type_:
-        if isinstance(what, Content):
-            return "(padding)" if what.is_padding else quoted(raw)
-        return f"{quoted(raw[:-1])}, then a zero byte"
+        if isinstance(what, Text):
+            return f"{quoted(raw[:-1])}, then a zero byte"
+        is_padding = isinstance(what, Content) and what.fill is not None
+        return "(padding)" if is_padding else quoted(raw)
     if not isinstance(type_, Integer):
         return shown_number(type_, type_.unpack(raw))
-    number = type_.unpack(raw)
+    if isinstance(what, Derived | Constant) and len(raw) > 1 and raw.isalpha():
+        return f"{type_.unpack(raw)} ({quoted(raw)})"  # such as a PNG chunk's type
+    if isinstance(what, Maybe) and isinstance(what.presence, Marker):
+        if raw == what.presence.data:
+            return "absent"
+        what = what.item
+    return _meaning(steps, walk, what, type_.unpack(raw))
+
+
+def _meaning(steps: Program, walk: Walk[str], what: Task, number: int) -> str:
     match what:
-        case Named(name) | Sentinel(name):
-            choice = walk.choices[name]
-            held = f"({'tag ' * isinstance(choice, Union)}{number})"
-            if case := walk.case(name, number):
-                return f"{'absent' if is_absent(choice, case) else case.name} {held}"
-            unknown = choice.unknown if isinstance(choice, Union) else None
-            return f"{unknown.name} {held}" if unknown else ""
-        case Bool():
+        case Choose(Switch(word=Integer()) as union):
+            tag = union.tag.from_word(number)
+            if not (case := walk.cases(union).get(tag)) or not case.body:
+                return ""
+            fields = _meaning(steps, walk, case.body.entries[0], number)
+            return ", ".join(filter(None, [_case(walk, union, tag), fields]))
+        case Choose(choice):
+            return _case(walk, choice, number)
+        case Lookup(name):
+            return _case(walk, steps.enums[name], number) or str(number)
+        case Store(_, step):
+            return _meaning(steps, walk, step, number)
+        case Boolean():
             return "true" if number else "false"
         case Maybe():
             return "present" if number else "absent"
-        case String() | Bytes() | Items():
-            return counted(number, "item" if isinstance(what, Items) else "byte")
-        case Sizing(size):
-            return counted((number - size.plus) * size.unit, "byte")
-        case Word(parts):
+        case Text() | Blob() | Frame() | Repeat():
+            return counted(number, "item" if isinstance(what, Repeat) else "byte")
+        case Checksum():
+            return f"CRC-32 {number:08x}"
+        case Word(_, entries):
+            values = ((e, bit_field(e, number)) for e in entries if e.name)
             return ", ".join(
-                f"{name}={_bit_field(bits, number)}" for name, bits in parts
+                f"{e.name}={_meaning(steps, walk, e, n)}" for e, n in values
             )
     return str(number)
 
 
-def _bit_field(bits: Bits, word: int) -> str:
-    value = word >> bits.shift & (1 << bits.width) - 1
-    if not isinstance(bits.type, Integer):
-        return "true" if value else "false"
-    return str(value if value in bits.type.bounds else value - (1 << bits.width))
+def _case(walk: Walk[str], choice: Switch | Members, number: int) -> str:
+    """The name that a number reads as, if need be by the fallback; or nothing."""
+    case = walk.cases(choice).get(number) or choice.fallback
+    if isinstance(choice, Switch):
+        name = case.name if case else choice.unknown
+        return f"{name} (tag {number})" if name else ""
+    if not case:
+        return str(number) * choice.is_open
+    return f"{'absent' if case == choice.absent else case.name} ({number})"
 
 
-def _extended(path: str, key: str | int | Variant) -> str:
-    return path if isinstance(key, Variant) else extended(path, key)
+def _extended(path: str, key: str | int | Case) -> str:
+    return path if isinstance(key, Case) else extended(path, key)

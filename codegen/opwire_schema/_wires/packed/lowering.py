@@ -7,6 +7,7 @@ from typing import TypeVar
 from ..._model.expressions import Variable
 from ..._model.schema import (
     Declaration,
+    Enum,
     Field,
     Record,
     Schema,
@@ -14,6 +15,7 @@ from ..._model.schema import (
     Slot,
     Union,
     Variant,
+    cases_of,
     records_of,
 )
 from ..._model.types import (
@@ -41,7 +43,9 @@ from ..layout import (
     Stored,
     Unused,
 )
+from .program import Lowering
 from .sizes import Sizes
+from .walk import bit_field
 
 _R = TypeVar("_R", bound=Record)
 
@@ -75,7 +79,15 @@ def lower(schema: Schema, version: int | None = None) -> Layout:
         for record in records_of(owner)
     }
     after_magic = len(schema.magic.value) if schema.magic else 0
-    return Layout(schema, lowering.stored(schema.root), parts, 0, after_magic, version)
+    return Layout(
+        schema,
+        lowering.stored(schema.root),
+        parts,
+        0,
+        after_magic,
+        version,
+        root_step=lowering.steps.step(schema.root),
+    )
 
 
 def _field_for(slot: Slot) -> Field:
@@ -86,6 +98,7 @@ def _field_for(slot: Slot) -> Field:
 class _Lowering:
     def __init__(self, schema: Schema, version: int | None) -> None:
         self._schema, self._version = schema, version
+        self.steps = Lowering(schema)
         versions = distinct_versions(schema) if version is None else [version]
         self._sizes = [Sizes(schema, each) for each in versions or [0]]
 
@@ -106,9 +119,11 @@ class _Lowering:
 
     def parts(self, owner: Declaration, record: Record) -> Iterator[Part]:
         if record.bits:
-            yield from _bit_fields(record, record.bits)
+            yield from self._bit_fields(owner, record, record.bits)
         unit = "byte" if owner is record else "payload byte"
-        count, anchor = 0, None  # bytes since the last field whose size varies
+        count, anchor = 0, (
+            "the word" if record.bits else None
+        )  # bytes since the last field whose size varies
         for field, stored in self._fields(owner, record):
             if self._version is not None and not field.is_in(self._version):
                 place = f"no byte of version {self._version}"
@@ -117,7 +132,15 @@ class _Lowering:
             size, *others = {sizes.of_field(field) for sizes in self._sizes}
             size = None if others else size
             place = f"byte {count} after {anchor}" if anchor else f"{unit} {count}"
-            yield Part(field, stored, place, None if anchor else count, size)
+            yield Part(
+                field,
+                stored,
+                place,
+                None if anchor else count,
+                size,
+                step=self.steps.field_step(field),
+                own_tag=getattr(self._schema.named(field.type), "width", None),
+            )
             count, anchor = (0, field.name) if size is None else (count + size, anchor)
 
     def _fields(self, owner: Declaration, record: Record) -> list[tuple[Field, Stored]]:
@@ -141,9 +164,31 @@ class _Lowering:
             for slot in owner.slots
         ]
 
-
-def _bit_fields(record: Record, word: Integer) -> Iterator[Part]:
-    for field in record.stored_fields():
-        if field.bits:
+    def _bit_fields(
+        self, owner: Declaration, record: Record, word: Integer
+    ) -> Iterator[Part]:
+        has_tag = isinstance(owner, Union) and bool(owner.bits)
+        for field in (each for each in record.stored_fields() if each.bits):
+            assert field.bits
+            step, place = (
+                self.steps.field_step(field),
+                f"bit {field.bits.start} of a {word}",
+            )
             bits = Bits(field.type, word, field.bits.start)  # type: ignore[arg-type]
-            yield Part(field, bits, f"bit {bits.shift} of a {word}", 0)
+            part = Part(field, bits, place, 0, step=step, word=word)
+            if has_tag or field.position:
+                blank = bit_field(step, 0)
+                part = replace(
+                    part,
+                    blank_number=blank,
+                    is_blank_default=self._may_be(field, blank),
+                )
+            yield part
+
+    def _may_be(self, field: Field, number: int) -> bool:
+        """Whether a field can hold this number, and any default or constant is that."""
+        enum = self._schema.named(field.type)
+        if isinstance(enum, Enum) and not enum.is_open and number not in cases_of(enum):
+            return False
+        expected = self.steps.default_number(field) if field.default else field.constant
+        return expected in (None, number)

@@ -10,11 +10,25 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import NamedTuple, TypeAlias
 
-from ..._model.schema import Variant
-from ..._model.types import Bool, Bytes, Named, String
+from ..._model.types import Integer
 from ..interface import Search
-from ..layout import Count, Items, Layout, Maybe, Sentinel, Unused
-from .walk import Content, Fields, Remaining, Sizing, Todo, Walk
+from ..layout import Layout
+from ..steps import (
+    Blob,
+    Boolean,
+    Case,
+    Constant,
+    Derived,
+    Flag,
+    Frame,
+    Maybe,
+    Repeat,
+    Switch,
+    Text,
+    Word,
+)
+from .program import program
+from .walk import Bind, Choose, Content, Leave, Remaining, State, Task, Walk, number_of
 
 # Steps of both readers together that one search may try. Each search that runs out
 # halves the next one's budget, down to the least, so that a large edit stays quick.
@@ -40,68 +54,96 @@ class _Option(NamedTuple):
 class _Position:
     """Where a reader stands, and what it would accept next. At the end, nothing."""
 
-    todo: Todo[Names] | None
+    state: State[Names]
     options: dict[Pattern, _Option]
     after: "dict[Pattern, _Position]" = field(default_factory=dict)
 
 
-_END = _Position(None, {})
+_END = _Position(State(None, ()), {})
 
 
 class _Reader:
     """A layout as a state machine, which is built as far as searches need it."""
 
     def __init__(self, layout: Layout) -> None:
-        self._walk = Walk(layout, _extended)
+        self._walk = Walk(program(layout.schema), layout.version or 0, _extended)
         self._positions: dict[Hashable, _Position] = {}
         self._options: dict[Hashable, dict[Pattern, _Option]] = {}
         self.start = self._position(self._walk.start(()))
 
     def advance(self, position: _Position, option: Pattern) -> _Position:
         if option not in position.after:
-            assert position.todo
-            todo = self._walk.after(position.todo, position.options[option].number)
-            position.after[option] = self._position(todo)
+            state = self._walk.after(position.state, position.options[option].number)
+            position.after[option] = self._position(state)
         return position.after[option]
 
-    def _position(self, todo: Todo[Names] | None) -> _Position:
-        if not todo:
+    def _position(self, state: State[Names]) -> _Position:
+        if not (todo := state.todo):
             return _END
-        items_left: list[Hashable] = []
+        context: list[Hashable] = [todo.path, state.values]
         rest = todo.rest
         while rest:
-            items_left += [rest.what.left] if isinstance(rest.what, Remaining) else []
-            items_left += rest.what.counts if isinstance(rest.what, Fields) else ()
+            if isinstance(items := rest.what, Remaining):
+                count = items.limit
+                context.append(count - items.taken if isinstance(count, int) else count)
+            context += rest.what if isinstance(rest.what, Leave) else ()
             rest = rest.rest
-        if todo.what not in self._options:
-            self._options[todo.what] = self._accepted(todo)
-        position = _Position(todo, self._options[todo.what])
-        return self._positions.setdefault((todo.what, todo.path, *items_left), position)
+        is_read = bool(todo.rest and isinstance(todo.rest.what, Bind))
+        if (key := (_identity(todo.what), is_read)) not in self._options:
+            self._options[key] = self._accepted(todo.what, is_read)
+        position = _Position(state, self._options[key])
+        return self._positions.setdefault((key, *context), position)
 
-    def _accepted(self, todo: Todo[Names]) -> dict[Pattern, _Option]:
-        if isinstance(todo.what, Content):
-            return {(_ASCII,) * todo.what.size: _Option()}
-        if not (type_ := self._walk.number(todo)):  # a string that ends with a zero
-            return {(*[_ASCII] * size, 0): _Option() for size in range(_MOST_BYTES)}
-        match todo.what:
-            case Named(name) | Sentinel(name):
-                cases = self._walk.cases[name].items()
-                options = [_Option(number, (case.name,)) for number, case in cases]
-            case Bool() | Maybe():
-                options = [_Option(0), _Option(1)]
-            case String() | Bytes() | Sizing():
-                options = [*map(_Option, range(_MOST_BYTES + 1))]
-            case Items() | Count():
-                counts = range(_MOST_ITEMS + 1)
-                options = [_Option(n, cost=n * _ITEM_COST) for n in counts]
-            case Unused(_, filler):
-                return {(*type_.pack(filler),): _Option()}
-            case _:
+    def _accepted(self, what: Task, is_read: bool) -> dict[Pattern, _Option]:
+        """With `is_read`, an expression reads the number."""
+        match what, number_of(what):
+            case Content(size), _:
+                return {(_ASCII,) * size: _Option(size)} if 0 < size < _LONGEST else {}
+            case Constant(value=bytes(data)), _:
+                return {(*data,): _Option()}
+            case _, None:  # a string that ends with a zero
+                return {(*[_ASCII] * n, 0): _Option(n) for n in range(_MOST_BYTES)}
+            case Constant(value=int(value) | float(value)), type_ if type_:
+                return {(*type_.pack(value),): _Option()}
+            case _, Integer() as type_ if options := self._numbers(what, is_read):
+                valid = (each for each in options if each.number in type_.bounds)
+                return {(*type_.pack(each.number),): each for each in valid}
+            case _, type_:
+                assert type_
                 return {(_ANY,) * type_.encoding.size or (_ASCII,): _Option()}
-        return {(*type_.pack(option.number),): option for option in options}
+
+    def _numbers(self, what: Task, is_read: bool) -> list[_Option]:
+        """The numbers worth trying, or none where the number decides nothing."""
+        match what:
+            case Choose(Switch(word=Integer()) as union):
+                tag, cases = union.tag, self._walk.cases(union).items()
+                return [_Option(tag.in_word(n), (case.name,)) for n, case in cases]
+            case Choose(choice):
+                cases = self._walk.cases(choice).items()
+                return [_Option(number, (case.name,)) for number, case in cases]
+            case Boolean() | Maybe(presence=Flag()):
+                return [_Option(0), _Option(1)]
+            case Maybe():  # whose length may stand for none
+                return [*map(_Option, range(-1, _MOST_BYTES + 1))]
+            case Text() | Blob() | Frame():
+                return [*map(_Option, range(_MOST_BYTES + 1))]
+            case Word(_, entries) if any(getattr(e, "variable", None) for e in entries):
+                return [*map(_Option, range(_MOST_BYTES + 1))]
+        if is_read or isinstance(what, Repeat | Derived):
+            return [_Option(n, cost=n * _ITEM_COST) for n in range(_MOST_ITEMS + 1)]
+        return []
 
 
-def _extended(names: Names, key: str | int | Variant) -> Names:
+def _identity(what: Task) -> Hashable:
+    """A key for a task that is cheap to hash. The walk makes some tasks anew."""
+    if isinstance(what, Choose):
+        return what.choice.name, what.number
+    if isinstance(what, Frame):
+        return id(what.item), what.size
+    return what if isinstance(what, Content) else id(what)
+
+
+def _extended(names: Names, key: str | int | Case) -> Names:
     if isinstance(key, int):
         return names
     return *names, key if isinstance(key, str) else key.name
@@ -175,8 +217,8 @@ class _Overlap:
         if (key := (id(here.options), state.ahead)) not in self._known_moves:
             self._known_moves[key] = _suiting(here.options, state.ahead)
         moves = self._known_moves[key]
-        if old_moves and not state.has_arrived and here.todo:
-            path = here.todo.path
+        if old_moves and not state.has_arrived and here.state.todo:
+            path = here.state.todo.path
             if len(path) < len(route) and path == route[: len(path)]:
                 return [m for m in moves if m.case in ((), (route[len(path)],))]
         return moves
@@ -184,8 +226,8 @@ class _Overlap:
     def _after(self, state: _State, move: _Move, route: Names) -> _State:
         old, new, ahead, old_leads, has_arrived = state
         if old_moves := not (ahead and old_leads):
-            if not has_arrived and old.todo:
-                has_arrived = (old.todo.path + move.case)[: len(route)] == route
+            if not has_arrived and old.state.todo:
+                has_arrived = (old.state.todo.path + move.case)[: len(route)] == route
             old = self._old.advance(old, move.pattern)
         else:
             new = self._new.advance(new, move.pattern)

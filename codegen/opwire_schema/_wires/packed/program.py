@@ -237,7 +237,7 @@ class Lowering:
         stored: list[Entry] = [entry]
         lacking: list[Entry] = []
         if field.default and isinstance(entry, Store):
-            number = self._number(field) if entry.variable else 0
+            number = self.default_number(field) if entry.variable else 0
             lacking = [Omitted(field.name, field.default.value, entry.variable, number)]
         if marked:
             stored, lacking = _marked(stored, marked), _marked(lacking, marked)
@@ -252,7 +252,7 @@ class Lowering:
         self, record: Record, field: Field, prefix: str, read: frozenset[Variable]
     ) -> Store | Derived | Constant | Checksum:
         name, path = field.name, prefix + field.name
-        step = self._field_step(field, prefix)
+        step = self.field_step(field, prefix)
         if field.constant is not None:
             return _constant(name, step, field.constant)
         if field.checksum:
@@ -271,7 +271,7 @@ class Lowering:
             return Store(name, self.body(held, f"{path}.", read))
         return Store(name, step, next((v for v in read if v.name == path), None))
 
-    def _field_step(self, field: Field, prefix: str) -> Step:
+    def field_step(self, field: Field, prefix: str = "") -> Step:
         if prefix:
             field = field.with_expressions(lambda each: _renamed(prefix, each))
         step = self.step(field.type, field.tag)
@@ -286,20 +286,20 @@ class Lowering:
         variable = uses[0].variable
         field = fields_along(self._schema, record, variable.name)[-1][1]
         if not field.is_derived:
-            path, step = tuple(variable.name.split(".")), self._field_step(field, "")
+            path, step = tuple(variable.name.split(".")), self.field_step(field)
             return Measure(_inside(prefix, variable), path, step)
         source = source_among(uses)
         assert source and source.line
         return Measure(
             _inside(prefix, variable),
             (source.field.name,),
-            self._field_step(source.field, prefix),
+            self.field_step(source.field, prefix),
             *source.line,
             is_size=source.key == "size",
             condition=_in_versions(source.field),
         )
 
-    def _number(self, field: Field) -> int:
+    def default_number(self, field: Field) -> int:
         """What an expression reads where the field has its default."""
         value = field.default and field.default.value
         type_ = present(field.type)
@@ -373,13 +373,8 @@ def _word(
     number: Integer, entries: list[Store | Derived | Constant | Checksum]
 ) -> Word:
     fields = tuple(each for each in entries if not isinstance(each, Checksum))
-    mask = 0
-    for each in (each for field in fields for each in inside(field)):
-        if isinstance(each, Integer) and isinstance(
-            at := each.stored.encoding, BitField
-        ):
-            mask |= (1 << each.stored.bits) - 1 << at.shift
-    return Word(number, fields, mask)
+    numbers = (n.stored for f in fields for n in inside(f) if isinstance(n, Integer))
+    return Word(number, fields, sum(each.in_word(-1) for each in numbers))
 
 
 def _constant(name: str, step: Step, value: float | str | bytes) -> Constant:

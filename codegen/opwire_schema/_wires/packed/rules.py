@@ -3,35 +3,39 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from ..._model.dependencies import Use
+from ..._model.expressions import variables
 from ..._model.matching import successors
+from ..._model.numbers import Mapped, mapped
 from ..._model.schema import Choice, Schema, Union
-from ..._model.types import Bytes, Rest, String
+from ..._model.types import Integer, Rest
 from ..interface import Effect, Pairing
-from ..layout import Bits, Count, Items, Maybe, Omitted, Part
+from ..layout import Part
+from ..steps import Blob, Call, Frame, Maybe, Repeat, Step, Text
 
 
 def adding(part: Part) -> Effect:
     if part.size == 0:
         return Effect(False)
-    match part.stored:
-        case Bits(shift=shift) if shift:
-            blanks: tuple[object, ...] = (0,)
-        case Maybe(is_rest=True):
-            blanks = (None,)
-        case Items(count=Rest()) | String(Rest()) | Bytes(Rest()):
-            blanks = [], {}, ""
+    # Files have zeros or nothing there. A field that this displaces is a change too.
+    field, default = part.field, part.field.default
+    match None if field.pad_before or field.pad_after else part.step:
+        case _ if part.blank_number is not None:
+            is_blank = part.is_blank_default
+        case Maybe(presence=Rest()):
+            is_blank = not default or default.value is None
+        case Repeat(count=Rest()) | Text(Rest()) | Blob(Rest()):
+            is_blank = not default or default.value in ([], {}, "")
         case _:
             return Effect(True, "; stored files have no bytes for it")
-    # Files have zeros or nothing there. A field that this displaces is a change too.
-    default = part.field.default
-    is_blank = not default or default.value in blanks
     return Effect(
         not is_blank, "; stored files would not read as its default" * (not is_blank)
     )
 
 
 def removing(part: Part) -> Effect:
-    takes_bytes = part.size != 0
+    is_zero = part.is_blank_default and part.field.constant is not None
+    takes_bytes = part.size != 0 and not is_zero
     return Effect(takes_bytes, "; stored files still hold it" * takes_bytes)
 
 
@@ -41,7 +45,9 @@ def may_become_optional(part: Part) -> bool:
 
 def may_change_kind(old: Choice, new: Choice) -> bool:
     # Both start with their number.
-    return not any(isinstance(each, Union) and each.size for each in (old, new))
+    return not any(
+        isinstance(each, Union) and (each.size or each.bits) for each in (old, new)
+    )
 
 
 def may_change_magic(new: Schema) -> bool:
@@ -49,10 +55,7 @@ def may_change_magic(new: Schema) -> bool:
 
 
 def align(old: Sequence[Part], new: Sequence[Part]) -> list[Pairing]:
-    if (
-        len({sum(isinstance(p.stored, Count) for p in parts) for parts in (old, new)})
-        > 1
-    ):
+    if len({sum(p.field.is_derived for p in parts) for parts in (old, new)}) > 1:
         old, new = [*_with_prefixes(old)], [*_with_prefixes(new)]
     new_parts = {part.field.name: part for part in new}
     by_name = {
@@ -75,9 +78,9 @@ def align(old: Sequence[Part], new: Sequence[Part]) -> list[Pairing]:
     moved |= {
         paired[part.field.name]
         for part in old
-        if isinstance(part.stored, Bits) and part.field.name in paired
-        if getattr(new_parts[paired[part.field.name]].stored, "shift", None)
-        not in (None, part.stored.shift)
+        if part.field.bits and part.field.name in paired
+        if (bits := new_parts[paired[part.field.name]].field.bits)
+        if bits.start != part.field.bits.start
     }
 
     pairings = []
@@ -91,19 +94,47 @@ def align(old: Sequence[Part], new: Sequence[Part]) -> list[Pairing]:
 
 
 def _with_prefixes(parts: Sequence[Part]) -> Iterator[Part]:
-    """A count just before the one field that it counts is that field's own prefix."""
-    prefix = None
-    for part, following in zip(parts, [*parts[1:], None], strict=False):
-        stored = part.stored
-        if prefix and isinstance(stored, Items):
-            part = replace(part, stored=replace(stored, count=prefix))
-        elif prefix and isinstance(stored, String | Bytes):
-            part = replace(part, stored=replace(stored, length=prefix))
-        prefix = None
-        if isinstance(stored, Count) and following and part.field.align == 1:
-            prefix = stored.type if stored.counted == (following.field.name,) else None
-        if not prefix:
-            yield part
+    """A derived field just before the one field that uses it is that one's prefix."""
+    uses: dict[str, list[Use]] = {}
+    for field in (part.field for part in parts):
+        for key, expression in field.expressions().items():
+            for variable in {*variables(expression)}:
+                uses.setdefault(variable.name, []).append(Use(variable, field, key))
+    pending = list(parts)
+    while pending:
+        part = pending.pop(0)
+        field, prefix = part.field, part.step
+        match uses.get(field.name), pending:
+            case [use], [user, *_] if use.field is user.field and field.is_derived:
+                is_padded = field.pad_before or field.pad_after or user.field.pad_before
+                is_plain = isinstance(prefix, Integer) and not (is_padded or part.word)
+                if (
+                    is_plain
+                    and isinstance(prefix, Integer)
+                    and (step := _prefixed(user, use, prefix))
+                ):
+                    pending[0] = replace(user, step=step)
+                    continue
+        yield part
+
+
+def _prefixed(user: Part, use: Use, prefix: Integer) -> Step | None:
+    """The step with `prefix` in place of the expression, if it starts with that."""
+    unit, term = use.line or (0, 0)
+    if (unit, term) != (1, 0):
+        if unit < 1 or term % unit or isinstance(prefix.encoding, Mapped):
+            return None
+        prefix = mapped(prefix, unit, -term // unit)
+    match user.step, use.key:
+        case Repeat() as items, "count":
+            return replace(items, count=prefix)
+        case (Text() | Blob()) as run, "count":
+            return replace(run, length=prefix)
+        case Frame(item), "size":
+            return Frame(item, prefix)
+        case Call(name), "tag" if prefix == user.own_tag:
+            return Call(name)
+    return None
 
 
 def _gaps(parts: Sequence[Part], kept: Collection[str]) -> dict[tuple[int, int], str]:
@@ -113,7 +144,7 @@ def _gaps(parts: Sequence[Part], kept: Collection[str]) -> dict[tuple[int, int],
     for part in parts:
         if part.field.name in kept:
             passed, since = passed + 1, 0
-        elif not isinstance(part.stored, Omitted):
+        elif part.step:
             gaps[passed, since] = part.field.name
             since += 1
     return gaps
