@@ -69,7 +69,8 @@ def _judge_nested(
     file: str, value: object, old: Codec, new: Codec, codecs: NestedCodecs
 ) -> Verdict | None:
     """The verdict on the first nested FlatBuffer that no longer reads the same."""
-    has_any = any(f.nested for each in new.schema.records() for f in each.fields)
+    records = (r for each in (new.schema, *new.schema.imports) for r in each.records())
+    has_any = any(field.nested for each in records for field in each.fields)
     pending, seen = [("", value, old, new)] if has_any else [], set()
     for outer, value, old, new in pending:  # which grows meanwhile
         translation = Translation(old.schema, new.schema, value)

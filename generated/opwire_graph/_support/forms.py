@@ -287,7 +287,7 @@ class Enum:
         self.name = name
         self.cls = cls
         self.names = {m: renamed.get(m._name_, m._name_) for m in cls}
-        self.members = {name: member for member, name in self.names.items()}
+        self.members = {renamed.get(n, n): m for n, m in cls.__members__.items()}
 
     def dump(self, at: Walk, value: Any) -> Any:
         return self.names[checks.instance(at, self.cls, value)]

@@ -199,13 +199,15 @@ def test_an_include_leaves_a_linked_folder_by_its_real_parent():
 
 
 def test_a_second_name_of_an_enum_value():
-    save(s="""enum E : byte { A, B, Last = 1 }
+    save(s="""enum E : byte { A, B, Last = 1, None = 1 }
         table T { e: E; d: E = Last; } root_type T;""")
     assert command("import", "s.fbs", "-o", "t.yaml").exit_code == 0
     assert command("export", "t.yaml", "-o", "u.fbs").stderr == ""
     [data] = Flatc(Path("u.fbs"), Path()).encode([{"e": "Last"}], ".bin")
     ir = opwire_schema.load("u.fbs")
     assert ir.to_dict(ir.deserialize(data)) == {"e": "B", "d": "B"}
+    assert ir.E.Last is ir.E.B
+    assert ir.from_dict({"e": "None"}) == ir.T(ir.E.B)
 
 
 @pytest.mark.parametrize(

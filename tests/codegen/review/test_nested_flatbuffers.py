@@ -94,6 +94,21 @@ def test_migrate_rewrites_the_tables_that_changed():
     assert through_flatc(new, Path("b.bin").read_bytes()) == VALUE
 
 
+def test_migrate_keeps_the_identifier_of_a_nested_flatbuffer():
+    Path("l.fbs").write_text(f'{OLD} root_type Leaf; file_identifier "LEAF";')
+    [leaf] = Flatc(Path("l.fbs"), Path()).encode([{"w": 1, "h": 2}], ".bin")
+    ir = opwire_schema.load("s.fbs")
+    Path("i.fbs").write_text(f"{OLD} root_type Inner;")
+    inner = opwire_schema.load("i.fbs")
+    blob = inner.serialize(inner.Inner(leaf=leaf))
+    Path("a.bin").write_bytes(ir.serialize(ir.Outer([ir.Item(blob)])))
+    old, new = edited(SWAPPED)
+    assert command("migrate", old, new, "a.bin", "-o", "b.bin").exit_code == 0
+    data = Path("b.bin").read_bytes()
+    assert through_flatc(new, data)["items"][0]["blob"]["leaf"] == {"w": 1, "h": 2}
+    assert b"LEAF" in data
+
+
 def test_migrate_refuses_to_lose_a_nested_value():
     store(VALUE)
     arguments = "migrate", *edited(OLD.replace("h: int;", "")), "a.bin", "-o", "b.bin"

@@ -154,9 +154,10 @@ def _enum(enum: Enum, names: Names) -> EnumClass:
         base="Flags" if enum.is_flags else "OpenEnum" if enum.is_open else "Enum",
         doc=_doc(enum) or f'"""An enum, stored as {enum.width}."""',
         members=[
-            (_assignment(spelled[member.name], member.value), _doc(member))
+            (_assignment(spelled[name], member.value), _doc(member))
             for member in enum.members
             if member.name != enum.absent
+            for name in (member.name, *member.also)
         ],
     )
 

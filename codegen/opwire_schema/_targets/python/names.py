@@ -53,9 +53,8 @@ class Names:
             if isinstance(declaration, Union):
                 declared += [variant.name for variant in classes_of(declaration)]
             elif isinstance(declaration, Enum):
-                self._members[declaration.name] = spell(
-                    (member.name for member in declaration.members), _ENUM_NAMES, "_"
-                )
+                names = (n for m in declaration.members for n in (m.name, *m.also))
+                self._members[declaration.name] = spell(names, _ENUM_NAMES, "_")
         taken = _PACKAGE_NAMES | ({"version_of"} if schema.version else set())
         self.classes: dict[str, str] = spell(declared, taken, "_")
         reserved = _CLASS_NAMES | {*map(import_module_name, schema.imports)}
