@@ -29,6 +29,7 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 INSTRUCTION_SETS = {
     "avx2": (X86, AVX2),
     "avx512": (X86, AVX512),
+    "avx512_vnni": (X86, [*AVX512, "-mavx512vnni"]),
     "neon": (ARM, []),
     "neon_dot": (ARM, ["-march=armv8.2-a+dotprod"]),
 }

@@ -37,10 +37,14 @@ _PADDING = ("padding", "before", "after")
 _HELD_COLUMNS = 1 << 19  # values unfolded at a time, unless one row has more
 
 
-def geometry(op: Convolution, x: Shape, w: Shape) -> tuple[list[Axis], Dim]:
+def geometry(
+    op: Convolution | ir.IntegerConv, x: Shape, w: Shape
+) -> tuple[list[Axis], Dim]:
     """The axes and the number of groups."""
     match op:
-        case ir.Conv(stride, before, after, dilation, groups):
+        case ir.Conv(stride, before, after, dilation, groups) | ir.IntegerConv(
+            stride, before, after, dilation, groups
+        ):
             one_each(op, len(w) - 2, "stride", "before", "after", "dilation")
             return list(map(Axis, w[2:], stride, before, after, dilation)), groups
         case ir.Conv1d(kernel, stride, padding, dilation, groups):

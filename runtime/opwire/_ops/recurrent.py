@@ -140,6 +140,12 @@ def _step(
     return gate(0, emit) * activations[2](c), c
 
 
+def check_lengths(lengths: Array, most: int) -> None:
+    for n in lengths.min(), lengths.max():
+        if not 0 <= n <= most:
+            raise InvalidInput(f"a sequence's length is {n}, expected 0 to {most}")
+
+
 @define(ir.Recurrent, rule=_rule, scratch=_scratch)
 def _recurrent(
     op: ir.Recurrent, x: Array, *operands: Array, out: Sequence[Array]
@@ -148,9 +154,8 @@ def _recurrent(
     y, *finals = out
     weights, initials = operands[:3], operands[3 : 3 + len(finals)]
     lengths = operands[-1] if len(operands) > 3 + len(finals) else None
-    for n in () if lengths is None else (lengths.min(), lengths.max()):
-        if not 0 <= n <= len(x):
-            raise InvalidInput(f"a sequence's length is {n}, expected 0 to {len(x)}")
+    if lengths is not None:
+        check_lengths(lengths, len(x))
     for final, initial in zip(finals, initials, strict=True):
         final[...] = initial
     y[...] = 0

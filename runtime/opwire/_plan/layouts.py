@@ -8,8 +8,9 @@ from functools import lru_cache
 from itertools import pairwise
 
 import opwire_graph as ir
+from opwire._ops.integers import CODES
 from opwire._ops.staging import Order
-from opwire._plan.chains import Chain, is_activation
+from opwire._plan.chains import RECODINGS, Chain, is_activation
 from opwire._plan.wiring import Step
 from opwire._tensors.spec import Shape, TensorSpec
 
@@ -18,6 +19,7 @@ RESHAPES = (ir.Reshape, ir.ReshapeLike)
 _BY_PIXEL = (ir.Pool, ir.PoolNd, ir.LocalResponseNorm)
 _ARITHMETIC = (ir.Add, ir.Sub, ir.Mul, ir.Div)
 _ANY_ORDER = (*_ARITHMETIC, ir.Concat, ir.Split, ir.Chunk, ir.StridedSlice, ir.PadAxes)
+_ON_CODES = (ir.DynamicQuantize, ir.Concat, *RESHAPES)  # that may give images of codes
 _BY_TOKEN = (0, 2, 1, 3)  # the heads are next joined, which is then a view
 
 
@@ -75,11 +77,17 @@ def native_order(
     """
     op: object = step.op
     spec = specs[step.outputs[0]]
-    if spec.dtype != "float32" or not 3 <= len(spec.shape) <= 4:
+    if not 3 <= len(spec.shape) <= 4:
         return None
     wanted = channels_last(len(spec.shape))
     if isinstance(op, Chain):
-        return None if type(op.links[0].op) is ir.Matmul else wanted
+        op = op.links[0].op
+        if not isinstance(op, RECODINGS):
+            return None if type(op) in (ir.Matmul, ir.IntegerMatmul) else wanted
+    elif spec.dtype != "float32" and not (
+        spec.dtype in CODES and isinstance(op, _ON_CODES)
+    ):
+        return None
     if isinstance(op, ir.SdpaScaled):
         return _BY_TOKEN
     if isinstance(op, _BY_PIXEL):
@@ -89,7 +97,10 @@ def native_order(
         x = step.inputs[0]
         nearest = reshaped_order(specs[x].shape, orders[x], spec.shape)[0]
         return wanted if is_in_order(spec.shape, nearest, wanted) else None
-    if ordered and (isinstance(op, _ANY_ORDER) or is_activation(op)):
+    if ordered and (
+        isinstance(op, (*_ANY_ORDER, *RECODINGS, ir.DynamicQuantize))
+        or is_activation(op)
+    ):
         shape, order = specs[ordered[0]].shape, orders[ordered[0]]
         if len(shape) == len(spec.shape) and is_in_order(shape, order, wanted):
             return wanted

@@ -16,7 +16,7 @@ typedef struct {
 /* For narrower weights. A row's products are added up in two 16-bit lanes, of columns
  * 0-1 and 2-3 of every line. Each lane starts from minus the layout's zero times its share
  * of `codes`: the sum may wrap on the way, but where it ends, at most 16 * 16 * 127 or
- * 8 * 32 * 127, it fits. */
+ * 8 * 32 * 127, it fits. With VNNI the two lanes are one of 32 bits, as is each start. */
 typedef struct {
     int8_t codes[BLOCK];
     int16_t start[4][2]; /* for 4 bits, 5 bits, and each half at 6 bits */
@@ -82,7 +82,8 @@ static void prepare_int8(const float *token, size_t width, uint8_t *prepared) {
         __m128i whole = _mm_add_epi16(first, second);
         __m128i shares = _mm_unpacklo_epi64(whole, _mm_unpacklo_epi32(first, second));
         __m128i zeros = _mm_setr_epi16(-8, -8, -16, -16, -32, -32, -32, -32);
-        _mm_storeu_si128((void *)block->start, _mm_mullo_epi16(shares, zeros));
+        _mm_storeu_si128((void *)block->start, LANES == 16 ? _mm_madd_epi16(shares, zeros)
+                                                           : _mm_mullo_epi16(shares, zeros));
 
         int sum = _mm_cvtsi128_si32(_mm_madd_epi16(whole, _mm_set1_epi16(1)));
         block->scale = scale;

@@ -142,12 +142,29 @@ static PyObject *engine_scaled_attention_scratch(PyObject *object, PyObject *arg
     return PyLong_FromSize_t(scratch_bytes(need, ((Engine *)object)->threads));
 }
 
+static PyObject *engine_integer_convolution_scratch(PyObject *object, PyObject *args) {
+    size_t rows, depth;
+    if (!PyArg_ParseTuple(args, "O&O&", to_count, &rows, to_count, &depth)) return NULL;
+    Scratch need = integer_convolution_scratch(rows, depth);
+    return PyLong_FromSize_t(scratch_bytes(need, ((Engine *)object)->threads));
+}
+
+static PyObject *engine_recurrent_scratch(PyObject *object, PyObject *args) {
+    size_t values;
+    if (!PyArg_ParseTuple(args, "O&", to_count, &values)) return NULL;
+    return PyLong_FromSize_t(scratch_bytes(recurrent_scratch(values), ((Engine *)object)->threads));
+}
+
 static PyObject *engine_exact_tokens(PyObject *object, PyObject *unused) {
     return PyLong_FromSize_t(exact_tokens(((Engine *)object)->kernels));
 }
 
 static PyObject *engine_span(PyObject *object, PyObject *unused) {
     return PyLong_FromSize_t(((Engine *)object)->kernels->layers->span);
+}
+
+static PyObject *engine_quantized_span(PyObject *object, PyObject *unused) {
+    return PyLong_FromSize_t(((Engine *)object)->kernels->quantized.span);
 }
 
 static PyType_Spec ENGINE_SPEC = {
@@ -165,6 +182,10 @@ static PyType_Spec ENGINE_SPEC = {
                  {"attention_scratch", engine_attention_scratch, METH_VARARGS, NULL},
                  {"winograd_scratch", engine_winograd_scratch, METH_VARARGS, NULL},
                  {"scaled_attention_scratch", engine_scaled_attention_scratch, METH_VARARGS, NULL},
+                 {"integer_convolution_scratch", engine_integer_convolution_scratch, METH_VARARGS,
+                  NULL},
+                 {"recurrent_scratch", engine_recurrent_scratch, METH_VARARGS, NULL},
+                 {"quantized_span", engine_quantized_span, METH_NOARGS, NULL},
                  {"exact_tokens", engine_exact_tokens, METH_NOARGS, NULL},
                  {"span", engine_span, METH_NOARGS, NULL},
                  {0},

@@ -22,9 +22,14 @@ class Engine:
     def scaled_attention_scratch(
         self, keys: int, width: int, value_width: int, /
     ) -> int: ...
+    def integer_convolution_scratch(self, rows: int, depth: int, /) -> int: ...
+    def recurrent_scratch(self, state_values: int, /) -> int: ...
     def exact_tokens(self) -> int: ...
     def span(self) -> int:
         """The filters in a panel of a float32 layer's packed weights."""
+
+    def quantized_span(self) -> int:
+        """The filters in a panel of an 8-bit layer's packed weights."""
 
 @final
 class Program:
@@ -32,4 +37,4 @@ class Program:
         """Add a step of a kind in steps.c, and return its index. Raises ValueError."""
 
     def run(self, engine: Engine, scratch: Array, past: int, /) -> int:
-        """The number of steps done: not all, if an id was out of range."""
+        """The number of steps done: not all, if an id or a length was out of range."""

@@ -22,6 +22,8 @@ INLINE Vec curved(Curve curve, const Epilogue *e, Vec x) {
     case CURVE_GELU_TANH: return activated(ACT_GELU_TANH, x);
     case CURVE_GELU_ERF: return activated(ACT_GELU_ERF, x);
     case CURVE_SIGMOID: return 1.0f / (1.0f + exponential(-x));
+    case CURVE_TANH: return hyperbolic_tangent(x);
+    case CURVE_SQRT: return square_root(x);
     case CURVE_HARD_SIGMOID: return clamped(x * (1.0f / 6) + 0.5f, 0, 1);
     default: return x * clamped(x * (1.0f / 6) + 0.5f, 0, 1);
     }
@@ -45,18 +47,23 @@ typedef Vec Tile[TILE_ROWS][4];
 #define LANES_OF(h) (h == vectors - 1 ? last : LANES)
 #define ACROSS(row) load_lanes((row) + h * LANES, LANES_OF(h))
 
-/* Store a tile, with the part of the epilogue that takes few registers. `bend` is the rest. */
-INLINE void put(int rows, int vectors, size_t last, Tile sums, const Epilogue *e, size_t at,
-                size_t channel) {
-    size_t pitch = e->channels;
+INLINE void apply_terms(int rows, int vectors, size_t last, Tile sums, const Epilogue *e,
+                        size_t channel) {
     for (size_t i = 0; i < e->term_count; i++) {
-        const float *term = e->terms + i * pitch + channel;
+        const float *term = e->terms + i * e->channels + channel;
         if (e->factors >> i & 1) {
             EACH_SUM(sums[r][h] *= ACROSS(term));
         } else {
             EACH_SUM(sums[r][h] += ACROSS(term));
         }
     }
+}
+
+/* Store a tile, with the part of the epilogue that takes few registers. `bend` is the rest. */
+INLINE void put(int rows, int vectors, size_t last, Tile sums, const Epilogue *e, size_t at,
+                size_t channel) {
+    size_t pitch = e->channels;
+    apply_terms(rows, vectors, last, sums, e, channel);
     if (e->residual) EACH_SUM(sums[r][h] += ACROSS(e->residual + at + r * pitch));
     if (e->curve == CURVE_CLAMP) EACH_SUM(sums[r][h] = clamped(sums[r][h], e->a, e->b));
     float *out = e->out + at;
@@ -103,6 +110,8 @@ INTERLEAVED static void bend(const Epilogue *e, size_t at, size_t rows, size_t n
         BEND(CURVE_GELU_TANH);
         BEND(CURVE_GELU_ERF);
         BEND(CURVE_SIGMOID);
+        BEND(CURVE_TANH);
+        BEND(CURVE_SQRT);
         BEND(CURVE_HARD_SIGMOID);
         BEND(CURVE_HARD_SWISH);
     default: break;
@@ -138,7 +147,7 @@ static void put_rows(const Epilogue *epilogue, const float *sums, size_t apart, 
     for (; rows--; sums += apart, at += e.channels) put_across(1, sums, apart, &e, at, channel, n);
 }
 
-static void finish(const float *sums, size_t apart, Region to, const Epilogue *e) {
+static inline void finish(const float *sums, size_t apart, Region to, const Epilogue *e) {
     put_rows(e, sums, apart, to.rows, to.at, to.channel, to.columns);
     if (to.columns == e->channels)
         bend(e, to.at, 1, to.rows * to.columns);

@@ -47,4 +47,4 @@ INLINE void tile(Layout layout, const uint8_t *unpacked, const uint8_t *tokens, 
 FOR_EACH_LAYOUT(DEFINE_PRODUCT)
 
 #define PRODUCT(L) [LAYOUT_##L] = {FORM(LAYOUT_##L), stream_##L, unpack_##L, tile_##L},
-#define GENERIC_PRODUCTS .products = {FOR_EACH_LAYOUT(PRODUCT)}
+#define GENERIC_PRODUCTS .tile = TILE_TOKENS, .products = {FOR_EACH_LAYOUT(PRODUCT)}

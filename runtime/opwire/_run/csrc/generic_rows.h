@@ -66,8 +66,11 @@ static void dots(const float *x, const float *matrix, size_t rows, size_t width,
     }
 }
 
-/* Twelve vectors of sums keep the multipliers busier than eight, and fit the registers. */
-enum { WIDE_TILE = TILE * VECS < 12 ? 12 / VECS : TILE };
+/* Twelve or more vectors of sums keep the multipliers busier than eight, and fit the registers. */
+enum { WIDE_TILE = VECS == 1 ? 16 : TILE * VECS < 12 ? 12 / VECS : TILE };
+
+/* The tokens in a product's tile, which needs eight vectors of sums or more. */
+enum { TILE_TOKENS = VECS == 1 ? FEW : TILE };
 
 /* The float product under matmul and attention alike: for t below `count`, at most WIDE_TILE,
  * out[t] += the sum over k of columns[k] * factors[t * t_step + k * k_step]. */
@@ -89,9 +92,9 @@ INLINE void accumulate(int count, const float *columns, size_t depth, const floa
 
 static void float_tile(const uint8_t *unpacked, const uint8_t *tokens, size_t apart, size_t width,
                        Sums *out) {
-    memset(out, 0, TILE * sizeof(Sums));
-    accumulate(TILE, (const float *)unpacked, width, (const float *)tokens, apart / sizeof(float),
-               1, out);
+    memset(out, 0, TILE_TOKENS * sizeof(Sums));
+    accumulate(TILE_TOKENS, (const float *)unpacked, width, (const float *)tokens,
+               apart / sizeof(float), 1, out);
 }
 
 #define VECTOR_KERNELS                                                                             \

@@ -102,12 +102,26 @@ INLINE float largest_lane(Vec v) {
 #endif
 }
 
+/* Adding this rounds a small value to an integer, and leaves that in the low bits. */
+#define ROUNDER 0x1.8p23f
+
+/* A product, rounded: the compiler may not join it with the addition that follows. */
+INLINE Vec unfused(Vec product) {
+#if defined(__x86_64__)
+    __asm__("" : "+v"(product));
+#elif defined(__aarch64__)
+    __asm__("" : "+w"(product));
+#else
+    __asm__("" : "+m"(product));
+#endif
+    return product;
+}
+
 /* exp(x) = 2^n * exp(r), with |r| <= ln(2) / 2, where six terms reach float precision.
  * It is 0 below -87, and infinite from 88.4. */
 INLINE Vec exponential(Vec x) {
-    const float rounder = 0x1.8p23f; /* adding it leaves an integer in the low bits */
     x = choose(x > 89.0f, splat(89.0f), x);
-    Vec shifted = x * 1.44269504f + rounder, n = shifted - rounder;
+    Vec shifted = x * 1.44269504f + ROUNDER, n = shifted - ROUNDER;
     Vec r = x - n * 0.693359375f + n * 2.12194440e-4f; /* ln(2), in two parts */
     Vec series = splat(1.0f / 720);
     series = (((series * r + 1.0f / 120) * r + 1.0f / 24) * r + 1.0f / 6) * r + 0.5f;
@@ -123,6 +137,20 @@ INLINE Vec normal_below(Vec x) {
     Vec series = ((1.061405429f * t - 1.453152027f) * t + 1.421413741f) * t - 0.284496736f;
     Vec tail = 0.5f * (series * t + 0.254829592f) * t * exponential(-0.5f * x * x);
     return choose(x < 0.0f, tail, 1.0f - tail);
+}
+
+/* Near 0, where the exponential's form would cancel, this takes the Taylor series. */
+INLINE Vec hyperbolic_tangent(Vec x) {
+    Vec square = x * x, series = (62.0f / 2835 * square - 17.0f / 315) * square + 2.0f / 15;
+    Vec near = x * ((series * square - 1.0f / 3) * square + 1.0f);
+    Vec far = 1.0f - 2.0f / (exponential(2.0f * magnitude(x)) + 1.0f);
+    return choose(square < 0.09f, near, choose(x < 0.0f, -far, far));
+}
+
+INLINE Vec square_root(Vec x) {
+    UNROLL for (int lane = 0; lane < LANES; lane++)
+        x[lane] = sqrtf(x[lane]);
+    return x;
 }
 
 INLINE Vec activated(Activation kind, Vec x) {

@@ -99,13 +99,13 @@ INLINE void tile(Layout layout, const uint8_t *unpacked, const uint8_t *tokens, 
                  size_t width, Sums *out) {
     if (is_float(layout)) return float_tile(unpacked, tokens, apart, width, out);
     Shape shape = {layout, true};
-    Vec sums[TILE][VECS] = {0};
+    Vec sums[TILE_TOKENS][VECS] = {0};
     for (size_t at = 0; at < width; at += BLOCK) {
-        add_block(shape, unpacked, TILE, tokens, apart, sums);
+        add_block(shape, unpacked, TILE_TOKENS, tokens, apart, sums);
         unpacked += block_size(shape);
         tokens += token_bytes(layout, BLOCK);
     }
-    UNROLL for (size_t t = 0; t < TILE; t++) UNROLL
+    UNROLL for (size_t t = 0; t < TILE_TOKENS; t++) UNROLL
         for (size_t side = 0; side < VECS; side++) store(out[t] + side * LANES, sums[t][side]);
 }
 

@@ -5,14 +5,17 @@
 #include <sys/auxv.h>
 #endif
 
-extern const Kernels KERNELS_AVX512, KERNELS_AVX2, KERNELS_NEON_DOT, KERNELS_NEON;
+extern const Kernels KERNELS_AVX512_VNNI, KERNELS_AVX512, KERNELS_AVX2, KERNELS_NEON_DOT,
+    KERNELS_NEON;
 
 int usable_kernels(const Kernels *found[static MAX_INSTRUCTION_SETS]) {
     int count = 0;
 #ifdef WITH_AVX512
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+        if (__builtin_cpu_supports("avx512vnni")) found[count++] = &KERNELS_AVX512_VNNI;
         found[count++] = &KERNELS_AVX512;
+    }
 #endif
 #ifdef WITH_AVX2
     /* Every processor with these two has F16C, which some compilers cannot ask for. */

@@ -7,10 +7,11 @@
 
 #include "layers.h"
 #include "layout.h"
+#include "quantized.h"
 
 enum {
     STREAMS = 3, /* strips that one token reads side by side, for memory bandwidth */
-    TILE = 4,    /* tokens that share one pass over a strip */
+    TILE = 4,    /* the fewest tokens that share one pass over a strip */
     FEW = 8,     /* the most tokens that `few` takes, and that attend one by one */
     /* No kernel needs more than this for a column of a prepared token or a strip. */
     PREPARED_BYTES = 4,
@@ -27,7 +28,7 @@ typedef struct {
     /* One token against up to STREAMS strips, `apart` bytes apart. */
     void (*stream)(const uint8_t *strip, size_t strips, size_t apart, const uint8_t *token,
                    size_t width, Sums *out);
-    /* TILE tokens, `apart` bytes apart, against a strip that was unpacked for them. */
+    /* Kernels.tile tokens, `apart` bytes apart, against a strip that was unpacked for them. */
     void (*unpack)(const uint8_t *strip, size_t width, uint8_t *unpacked);
     void (*tile)(const uint8_t *unpacked, const uint8_t *tokens, size_t apart, size_t width,
                  Sums *out);
@@ -73,6 +74,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    size_t tile; /* from TILE to FEW */
     Product products[LAYOUT_COUNT];
     Few *few[LAYOUT_COUNT]; /* all or none; without them, drafts are not checked */
     void (*prepare[FORM_COUNT])(const float *token, size_t width, uint8_t *prepared);
@@ -96,6 +98,7 @@ typedef struct {
     void (*add_scaled)(const float *x, float factor, size_t n, float *out);
 
     const LayerKernels *layers;
+    QuantizedKernels quantized;
 } Kernels;
 
 /* The most tokens in a run for which each has the result that it would have alone. */
@@ -103,7 +106,7 @@ INLINE size_t exact_tokens(const Kernels *kernels) { return kernels->few[0] ? FE
 
 extern const Kernels KERNELS_PORTABLE;
 
-enum { MAX_INSTRUCTION_SETS = 3 };
+enum { MAX_INSTRUCTION_SETS = 4 };
 
 /* The instruction sets that this processor has, best first. Returns their number. */
 int usable_kernels(const Kernels *found[static MAX_INSTRUCTION_SETS]);

@@ -3,6 +3,7 @@
 #include "avx2_blocks.h"
 #include "generic_attention.h"
 #include "generic_layers.h"
+#include "generic_quantized.h"
 
 INLINE Vec load_floats(Layout layout, const uint8_t *values, size_t index) {
     if (layout == LAYOUT_F32) return _mm256_castsi256_ps(load_bytes(values + 32 * index));
@@ -18,11 +19,19 @@ static inline void sum_four(const Vec vectors[4], float *sums) {
     _mm_storeu_ps(sums, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
 }
 
+INLINE Bits add_dots(Bits sums, Bits weights, Bits x) {
+    return (Bits)add_products((__m256i)sums, (__m256i)weights, (__m256i)x);
+}
+
 static const LayerKernels LAYERS = LAYER_KERNELS;
-const Kernels KERNELS_AVX2 = {.name = "avx2", INTEGER_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS};
+const Kernels KERNELS_AVX2 = {
+    .name = "avx2", INTEGER_PRODUCTS, GENERIC_KERNELS, QUANTIZED_KERNELS, .layers = &LAYERS};
 
 #ifdef WITH_AVX512
 extern const LayerKernels LAYERS_AVX512;
-const Kernels KERNELS_AVX512 = {
-    .name = "avx512", INTEGER_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS_AVX512};
+const Kernels KERNELS_AVX512 = {.name = "avx512",
+                                INTEGER_PRODUCTS,
+                                GENERIC_KERNELS,
+                                QUANTIZED_KERNELS,
+                                .layers = &LAYERS_AVX512};
 #endif

@@ -41,6 +41,11 @@ INLINE int32x4_t dot_wide(const int8x16_t lines[LINES], const Int16Block *token)
     return vpaddq_s32(low, high);
 }
 
+/* The product of an unsigned and a signed byte fits 16 bits. */
+INLINE Bits add_dots(Bits sums, Bits weights, Bits x) {
+    return (Bits)vpadalq_s16((int32x4_t)sums, vmulq_s16((int16x8_t)weights, (int16x8_t)x));
+}
+
 const LayerKernels LAYERS_NEON = LAYER_KERNELS;
 const Kernels KERNELS_NEON = {
-    .name = "neon", INTEGER_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS_NEON};
+    .name = "neon", INTEGER_PRODUCTS, GENERIC_KERNELS, QUANTIZED_KERNELS, .layers = &LAYERS_NEON};

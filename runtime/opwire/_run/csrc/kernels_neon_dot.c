@@ -1,5 +1,6 @@
 /* The kernels for ARM with the dot-product instructions, one of which multiplies four rows
  * of a line by four columns of a token. */
+#define BYTE_DOTS 128
 #include "neon_blocks.h"
 
 INLINE int32x4_t dot_narrow(const int8x16_t *lines, size_t count, const int8_t *codes) {
@@ -25,6 +26,13 @@ INLINE int32x4_t dot_wide(const int8x16_t lines[LINES], const Int16Block *token)
                      dot_narrow(lines, LINES, token->parts[1]));
 }
 
+INLINE Bits add_dots(Bits sums, Bits weights, Bits x) {
+    return (Bits)vdotq_s32((int32x4_t)sums, (int8x16_t)weights, (int8x16_t)x);
+}
+
 extern const LayerKernels LAYERS_NEON;
-const Kernels KERNELS_NEON_DOT = {
-    .name = "neon_dot", INTEGER_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS_NEON};
+const Kernels KERNELS_NEON_DOT = {.name = "neon_dot",
+                                  INTEGER_PRODUCTS,
+                                  GENERIC_KERNELS,
+                                  QUANTIZED_KERNELS,
+                                  .layers = &LAYERS_NEON};

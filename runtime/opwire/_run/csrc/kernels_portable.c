@@ -4,6 +4,7 @@
 #include "generic_attention.h"
 #include "generic_layers.h"
 #include "generic_products.h"
+#include "generic_quantized.h"
 
 /* Compilers widen a whole register well, and half of one badly. */
 typedef uint16_t Halves __attribute__((vector_size(4 * LANES)));
@@ -129,8 +130,14 @@ INLINE void tile(Layout layout, const uint8_t *unpacked, const uint8_t *tokens, 
     float_tile(unpacked, tokens, apart, width, out);
 }
 
+/* The product of an unsigned and a signed byte fits 16 bits. */
+INLINE Bits add_dots(Bits sums, Bits weights, Bits x) {
+    Bits products = (Bits)((Pairs)weights * (Pairs)x);
+    return sums + (Bits)((Mask)(products << 16) >> 16) + (Bits)((Mask)products >> 16);
+}
+
 #define FORM(layout) FORM_FLOAT
 
 static const LayerKernels LAYERS = LAYER_KERNELS;
 const Kernels KERNELS_PORTABLE = {
-    .name = "portable", GENERIC_PRODUCTS, GENERIC_KERNELS, .layers = &LAYERS};
+    .name = "portable", GENERIC_PRODUCTS, GENERIC_KERNELS, QUANTIZED_KERNELS, .layers = &LAYERS};

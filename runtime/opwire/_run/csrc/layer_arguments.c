@@ -8,7 +8,7 @@ void *program_allocate(Program *self, size_t bytes) {
     return data ? memset(data, 0, bytes) : NULL;
 }
 
-bool hold_strided(Program *self, PyObject *object, Access access, Strided *array) {
+bool hold_strided(Program *self, PyObject *object, Access access, size_t size, Strided *array) {
     Py_buffer buffer;
     PyObject *view = PyMemoryView_FromObject(object);
     bool ok = view && !PyList_Append(self->held, view) &&
@@ -16,43 +16,55 @@ bool hold_strided(Program *self, PyObject *object, Access access, Strided *array
     Py_XDECREF(view);
     if (!ok) return false;
     *array = (Strided){buffer.buf, (size_t)buffer.ndim};
-    ok = buffer.itemsize == sizeof(float) && (uintptr_t)buffer.buf % sizeof(float) == 0 &&
-         buffer.len && array->rank && array->rank <= MAX_AXES;
+    ok = (size_t)buffer.itemsize == size && (uintptr_t)buffer.buf % size == 0 && buffer.len &&
+         array->rank && array->rank <= MAX_AXES;
     for (size_t axis = 0; ok && axis < array->rank; axis++) {
         array->shape[axis] = (size_t)buffer.shape[axis];
         array->strides[axis] = buffer.strides[axis] / buffer.itemsize;
         ok = buffer.strides[axis] % buffer.itemsize == 0;
     }
     PyBuffer_Release(&buffer);
-    return require(ok, "an array is empty, has too many axes, or is not of aligned floats");
+    return require(ok,
+                   "an array is empty, has too many axes, or has the wrong or unaligned elements");
 }
 
-static bool hold_optional(Program *self, PyObject *object, Span *span) {
+bool hold_optional(Program *self, PyObject *object, Span *span) {
     *span = (Span){0};
     return object == Py_None || hold_floats(self, object, READ, span);
 }
 
+bool read_curve(const char *name, Epilogue *e) {
+    static const char *const names[CURVE_COUNT] = {"none",      "clamp",        "leaky",     "silu",
+                                                   "gelu_tanh", "gelu_erf",     "sigmoid",   "tanh",
+                                                   "sqrt",      "hard_sigmoid", "hard_swish"};
+    int curve;
+    if (!to_choice(name, names, CURVE_COUNT, &curve)) return false;
+    e->curve = (Curve)curve;
+    return true;
+}
+
+bool read_signs(const char *signs, Epilogue *e) {
+    if (!require((e->term_count = strlen(signs)) <= MAX_TERMS, "there are too many terms"))
+        return false;
+    for (size_t i = 0; i < e->term_count; i++) e->factors |= (uint32_t)(signs[i] == '*') << i;
+    return true;
+}
+
 bool read_epilogue(Program *self, PyObject *tuple, Epilogue *e, size_t *rows, size_t *sets) {
-    static const char *const names[CURVE_COUNT] = {"none",    "clamp",        "leaky",
-                                                   "silu",    "gelu_tanh",    "gelu_erf",
-                                                   "sigmoid", "hard_sigmoid", "hard_swish"};
     PyObject *objects[3];
     Span out, terms, residual;
     const char *signs, *name;
-    int curve;
     if (!require(PyTuple_Check(tuple), "an epilogue is not a tuple") ||
         !PyArg_ParseTuple(tuple, "OO&OsOsff", &objects[0], to_count, &e->channels, &objects[1],
                           &signs, &objects[2], &name, &e->a, &e->b) ||
-        !to_choice(name, names, CURVE_COUNT, &curve) ||
+        !read_curve(name, e) || !read_signs(signs, e) ||
         !hold_floats(self, objects[0], WRITE, &out) || !count_rows(out, e->channels, rows) ||
-        !hold_optional(self, objects[1], &terms) || !hold_optional(self, objects[2], &residual) ||
-        !require((e->term_count = strlen(signs)) <= MAX_TERMS, "there are too many terms"))
+        !hold_optional(self, objects[1], &terms) || !hold_optional(self, objects[2], &residual))
         return false;
-    for (size_t i = 0; i < e->term_count; i++) e->factors |= (uint32_t)(signs[i] == '*') << i;
     size_t each = e->term_count * e->channels;
     size_t count = sets && each ? larger(1, terms.count / each) : 1;
     if (sets) *sets = count;
-    e->out = out.data, e->curve = (Curve)curve;
+    e->out = out.data;
     e->terms = terms.data, e->residual = residual.data;
     return has_size(terms, count * each) && (!residual.data || has_size(residual, out.count)) &&
            require(*rows % count == 0, "the rows do not share the terms evenly");

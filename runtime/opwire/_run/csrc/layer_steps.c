@@ -24,14 +24,17 @@ static bool share_out(const Context *context, Job job) {
 typedef struct {
     Strided from, to;
     size_t rows; /* along the last axis */
+    size_t size; /* of an element */
 } CopyStep;
 
-/* (from, to), two arrays of one shape that do not overlap */
+/* (from, to, the bytes in an element), for two arrays of one shape that do not overlap */
 bool check_copy(Program *self, PyObject *args, Step *step) {
     CopyStep *s = NEW_DATA(CopyStep, self, step);
     PyObject *from, *to;
-    if (!s || !PyArg_ParseTuple(args, "OO", &from, &to) ||
-        !hold_strided(self, from, READ, &s->from) || !hold_strided(self, to, WRITE, &s->to) ||
+    if (!s || !PyArg_ParseTuple(args, "OOO&", &from, &to, to_count, &s->size) ||
+        !require(s->size == 1 || s->size == 4, "the elements are of another size") ||
+        !hold_strided(self, from, READ, s->size, &s->from) ||
+        !hold_strided(self, to, WRITE, s->size, &s->to) ||
         !require(!memcmp(s->from.shape, s->to.shape, sizeof s->to.shape), "the shapes differ"))
         return false;
     s->rows = 1;
@@ -41,7 +44,11 @@ bool check_copy(Program *self, PyObject *args, Step *step) {
 }
 
 static void copy_rows(const void *step, const LayerKernels *kernels, size_t first, size_t end) {
-    const Strided *a = &((const CopyStep *)step)->from, *b = &((const CopyStep *)step)->to;
+    const CopyStep *s = step;
+    const Strided *a = &s->from, *b = &s->to;
+    const uint8_t *source = a->data;
+    uint8_t *target = b->data;
+    ptrdiff_t size = (ptrdiff_t)s->size;
     size_t last = a->rank - 1, n = a->shape[last], index[MAX_AXES];
     ptrdiff_t from = 0, to = 0, from_step = a->strides[last], to_step = b->strides[last];
     for (size_t axis = last, rest = first; axis--; rest /= a->shape[axis]) {
@@ -51,10 +58,13 @@ static void copy_rows(const void *step, const LayerKernels *kernels, size_t firs
     }
     for (size_t row = first; row < end; row++) {
         if (from_step == 1 && to_step == 1)
-            memmove(b->data + to, a->data + from, n * sizeof(float));
+            memmove(target + to * size, source + from * size, n * s->size);
+        else if (size == 1)
+            for (ptrdiff_t i = 0; i < (ptrdiff_t)n; i++)
+                target[to + i * to_step] = source[from + i * from_step];
         else
             for (ptrdiff_t i = 0; i < (ptrdiff_t)n; i++)
-                b->data[to + i * to_step] = a->data[from + i * from_step];
+                ((float *)target)[to + i * to_step] = ((const float *)source)[from + i * from_step];
         for (size_t axis = last; axis--;) {
             from += a->strides[axis], to += b->strides[axis];
             if (++index[axis] < a->shape[axis]) break;

@@ -1,4 +1,4 @@
-/* What the steps of float32 layers share. */
+/* What the steps of layers share. */
 #pragma once
 
 #include "steps.h"
@@ -14,16 +14,24 @@ void *program_allocate(Program *self, size_t bytes);
 
 enum { MAX_AXES = 8 };
 
-/* An array of float32 whose axes may have any strides, which count values. */
+/* An array whose axes may have any strides, which count values. */
 typedef struct {
-    float *data;
+    void *data;
     size_t rank, shape[MAX_AXES];
     ptrdiff_t strides[MAX_AXES];
 } Strided;
 
-bool hold_strided(Program *self, PyObject *object, Access access, Strided *array);
+/* Hold an array of elements of `size` bytes. */
+bool hold_strided(Program *self, PyObject *object, Access access, size_t size, Strided *array);
 
-/* Read (out, channels, terms, a "+" or "*" for each, residual, curve, a, b), and count the
+/* Hold floats to read, unless the object is None. */
+bool hold_optional(Program *self, PyObject *object, Span *span);
+
+/* Set an epilogue's curve by its name, and its terms' count and use by a "+" or "*" each. */
+bool read_curve(const char *name, Epilogue *e);
+bool read_signs(const char *signs, Epilogue *e);
+
+/* Read (out, channels, terms, their signs, residual, curve, a, b), and count the
  * rows of out. There is one set of terms, unless `sets` takes their number. */
 bool read_epilogue(Program *self, PyObject *tuple, Epilogue *e, size_t *rows, size_t *sets);
 
@@ -35,17 +43,11 @@ bool fit_images(Span x, const Axis *down, const Axis *across, size_t channels, s
                 size_t *images);
 
 Check check_copy, check_pointwise, check_windows, check_layer_norm, check_softmax,
-    check_response_norm, check_convolution, check_winograd, check_scaled_attention;
+    check_response_norm, check_convolution, check_winograd, check_scaled_attention, check_recurrent,
+    check_recode, check_dynamic_quantize, check_integer_convolution;
 Run run_copy, run_pointwise, run_windows, run_norm, run_convolution, run_winograd,
-    run_scaled_attention;
+    run_scaled_attention, run_recurrent, run_recode, run_dynamic_quantize, run_integer_convolution;
+Scratch recurrent_scratch(size_t state_values);
+Scratch integer_convolution_scratch(size_t rows, size_t depth);
 Scratch winograd_scratch(size_t patches, size_t channels);
 Scratch scaled_attention_scratch(size_t keys, size_t width, size_t value_width);
-
-#define LAYER_STEP_KINDS                                                                           \
-    {"copy", check_copy, run_copy}, {"pointwise", check_pointwise, run_pointwise},                 \
-        {"windows", check_windows, run_windows}, {"layer_norm", check_layer_norm, run_norm},       \
-        {"softmax", check_softmax, run_norm}, {"response_norm", check_response_norm, run_norm},    \
-        {"convolution", check_convolution, run_convolution},                                       \
-        {"winograd", check_winograd, run_winograd}, {                                              \
-        "scaled_attention", check_scaled_attention, run_scaled_attention                           \
-    }

@@ -135,11 +135,12 @@ static void tile_task(const void *argument, size_t index, int thread) {
     const uint8_t *tokens = job->tokens[product->form];
     uint8_t *unpacked = own_scratch(job->context, thread);
 
-    Sums sums[TILE];
+    size_t tile = job->context->kernels->tile;
+    Sums sums[FEW];
     product->unpack(packed, width, unpacked);
-    for (; t + TILE <= end; t += TILE) {
+    for (; t + tile <= end; t += tile) {
         product->tile(unpacked, tokens + t * apart, apart, width, sums);
-        for (size_t i = 0; i < TILE; i++) write_sums(job, matrix, t + i, strip, sums[i]);
+        for (size_t i = 0; i < tile; i++) write_sums(job, matrix, t + i, strip, sums[i]);
     }
     for (; t < end; t++) {
         product->stream(packed, 1, 0, tokens + t * apart, width, sums);

@@ -5,6 +5,7 @@
 #include "neon_tokens.h"
 
 #include "generic_attention.h"
+#include "generic_quantized.h"
 #include "integer_products.h"
 
 /* Four rows' products with a token, over some lines. The including file defines these. */

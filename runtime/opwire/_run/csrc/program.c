@@ -73,8 +73,8 @@ static PyObject *program_run(Program *self, PyObject *args) {
     self->sealed = true;
     size_t next = 0;
     for (bool in_range = true; ok && in_range && next < self->count;) {
-        Context context = {engine->kernels, engine->pool, scratch.buf, (size_t)past,
-                           self->steps + self->count};
+        Context context = {engine->kernels, engine->pool, engine->threads,
+                           scratch.buf,     (size_t)past, self->steps + self->count};
         Py_BEGIN_ALLOW_THREADS
         in_range = run_some(self, &context, &next);
         Py_END_ALLOW_THREADS

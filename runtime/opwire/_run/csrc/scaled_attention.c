@@ -33,9 +33,11 @@ bool check_scaled_attention(Program *self, PyObject *args, Step *step) {
     PyObject *q, *k, *v, *mask, *out;
     if (!s ||
         !PyArg_ParseTuple(args, "OOOOOfp", &q, &k, &v, &mask, &out, &s->scale, &s->zeroes_nan) ||
-        !hold_strided(self, q, READ, &s->q) || !hold_strided(self, k, READ, &s->k) ||
-        !hold_strided(self, v, READ, &s->v) || !hold_strided(self, out, WRITE, &s->out) ||
-        (mask != Py_None && !hold_strided(self, mask, READ, &s->mask)))
+        !hold_strided(self, q, READ, sizeof(float), &s->q) ||
+        !hold_strided(self, k, READ, sizeof(float), &s->k) ||
+        !hold_strided(self, v, READ, sizeof(float), &s->v) ||
+        !hold_strided(self, out, WRITE, sizeof(float), &s->out) ||
+        (mask != Py_None && !hold_strided(self, mask, READ, sizeof(float), &s->mask)))
         return false;
     size_t queries = s->q.shape[TOKEN], keys = s->k.shape[TOKEN];
     size_t width = s->q.shape[WIDTH], value_width = s->v.shape[WIDTH];
@@ -52,7 +54,7 @@ bool check_scaled_attention(Program *self, PyObject *args, Step *step) {
 }
 
 static float *row_of(const Strided *a, size_t head, size_t token) {
-    return a->data + (ptrdiff_t)(head / a->shape[HEAD]) * a->strides[BATCH] +
+    return (float *)a->data + (ptrdiff_t)(head / a->shape[HEAD]) * a->strides[BATCH] +
            (ptrdiff_t)(head % a->shape[HEAD]) * a->strides[HEAD] +
            (ptrdiff_t)token * a->strides[TOKEN];
 }

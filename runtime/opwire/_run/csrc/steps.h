@@ -38,6 +38,7 @@ typedef struct {
 typedef struct {
     const Kernels *kernels;
     Pool *pool;
+    int threads;
     uint8_t *scratch; /* 64-byte aligned */
     size_t past;      /* rows in the caches before this run */
     const Step *end;  /* of the program */

@@ -1,6 +1,7 @@
 """Bind a plan's native steps to their memory, as programs for the engine."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -37,7 +38,8 @@ class Assembler:
         self._packed, self._tables = packed, tables
         self._angles: dict[tuple[object, ...], Array] = {}
         self._program: engine.Program | None = None
-        self._look_ups: dict[int, tuple[Step, Array, int]] = {}  # by program step
+        # For each step that can stop the program, a call that raises the reason.
+        self._checks: dict[int, tuple[Step, Callable[[], None]]] = {}
         # Products of one operand wait here, to go to the threads as a single job.
         self._operand = ""
         self._products: list[tuple[str, Array, Array]] = []
@@ -76,7 +78,11 @@ class Assembler:
         rows, width = table.shape
         stored = self._tables[table]
         index = self.add("embed", self[ids], stored, self[out], width, table.type)
-        self._look_ups[index] = self.step, self[ids], rows
+        self.may_stop(index, partial(check_ids, self[ids], rows))
+
+    def may_stop(self, index: int, check: Callable[[], None]) -> None:
+        """If the program stops at that step, `check` says what its input lacks."""
+        self._checks[index] = self.step, check
 
     def angles(self, op: ir.Rope, pos: str, *divisors: str) -> Array:
         """The cosines and sines of a run, which all like rotations share."""
@@ -92,13 +98,13 @@ class Assembler:
         """The steps so far as one task, or as none if there are none."""
         if self._program is None:
             return []
-        program, look_ups, run = self._flush_products(), self._look_ups, self._run
-        self._program, self._look_ups = None, {}
+        program, checks, run = self._flush_products(), self._checks, self._run
+        self._program, self._checks = None, {}
 
         def task(past: int) -> None:
-            if stopped := look_ups.get(run(program, past)):
-                step, ids, rows = stopped
+            if stopped := checks.get(run(program, past)):
+                step, check = stopped
                 with ErrorContext(graph=None, node=str(step)):
-                    check_ids(ids, rows)
+                    check()
 
         return [task]

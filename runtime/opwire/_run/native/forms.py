@@ -1,4 +1,4 @@
-"""What a float32 layer needs besides the plan's memory: copies, and packed weights."""
+"""What a layer needs besides the plan's memory: copies, and packed weights."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ _SHORT_ROW = 8  # values, which are quicker to copy along another axis
 
 
 class Derived(NamedTuple):
-    """Floats that follow from constants. Plans share them by a key."""
+    """Floats, or other 32-bit words, that follow from constants and that plans share."""
 
     floats: int
     sources: tuple[str, ...]
@@ -65,16 +65,20 @@ class Form:
             return lambda a: a[name].transpose(axes)
         widths = widths or [(0, 0)] * len(shape)
         stored = [shape[axis] + sum(widths[axis]) for axis in axes]
-        start, size = self.staging, math.prod(stored)
-        self.staging += _in_lines(size)
+        room = self.room(stored, self.plan.specs[name].dtype)
         self.count_copies(1, widths)
 
         def staged(a: Assembler) -> Array:
-            block = a.staging[start : start + size].reshape(stored)
-            pad(a, a[name], _ZERO, widths, block.transpose(order or axes))
-            return block
+            pad(a, a[name], _ZERO, widths, room(a).transpose(order or axes))
+            return room(a)
 
         return staged
+
+    def room(self, shape: Sequence[int], dtype: str) -> Callable[[Assembler], Array]:
+        """An array that lasts until the step ends."""
+        start, nbytes = self.staging, math.prod(shape) * np.dtype(dtype).itemsize
+        self.staging += _in_lines(-(nbytes // -4))
+        return lambda a: np.ndarray(shape, dtype, a.staging, 4 * start)
 
     def count_copies(self, count: int, widths: Widths = ()) -> None:
         self.kept += _COPY_BYTES * (count + sum(n > 0 for pair in widths for n in pair))
@@ -102,6 +106,17 @@ def pad(
     copy(a, x, out)
 
 
+def reflect(a: Assembler, x: Array, widths: Widths, out: Array) -> None:
+    """Pad by mirroring x, which is longer than any of the widths."""
+    inside = [slice(w[0], w[0] + n) for w, n in zip(widths, x.shape, strict=True)]
+    copy(a, x, out[*inside])
+    for axis, (before, after) in enumerate(widths):
+        inside[axis], end = slice(None), before + x.shape[axis]
+        line = np.moveaxis(out[*inside], axis, 0)
+        copy(a, line[before + 1 :][:before][::-1], line[:before])
+        copy(a, line[: end - 1][::-1][:after], line[end:])
+
+
 def copy(a: Assembler, x: Array, out: Array) -> None:
     """Add `out[...] = x`, by the fewest and longest rows that their strides allow."""
     if not out.size:
@@ -118,4 +133,4 @@ def copy(a: Assembler, x: Array, out: Array) -> None:
     x, out = (each.transpose(axes).reshape(shape) for each in (x, out))
     if len(shape) > 1 and shape[-1] < min(_SHORT_ROW, shape[-2]):
         x, out = x.mT, out.mT
-    a.add("copy", x, out)
+    a.add("copy", x, out, out.itemsize)

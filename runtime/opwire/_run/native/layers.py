@@ -1,186 +1,63 @@
-"""The native forms of float32 layers: chains, pools, norms, attention and copies."""
+"""Which layers have a native form, and those of pools, norms, attention and copies."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 import opwire_graph as ir
 from opwire._ops.indexing import sliced
+from opwire._ops.integers import CODES
 from opwire._ops.pooling import general_pool, pool_axes
-from opwire._ops.staging import Order
 from opwire._ops.windows import Axis
-from opwire._plan.chains import Chain, Link, is_activation, suits_c, suits_windows
-from opwire._plan.layouts import RESHAPES, channels_last
-from opwire._plan.packages import op_key
+from opwire._plan.chains import (
+    QUANTIZED_FIRSTS,
+    Chain,
+    is_activation,
+    suits_c,
+    suits_windows,
+)
+from opwire._plan.layouts import RESHAPES, channels_last, memory_axes
 from opwire._plan.wiring import Step
 from opwire._run.native import packing
+from opwire._run.native.arguments import (
+    CURVES,
+    curve_of,
+    engine_step,
+    epilogue,
+    row_length,
+    window_axes,
+)
 from opwire._run.native.assembler import Assembler
-from opwire._run.native.forms import Argument, Derived, Form, copy, pad
-
-_Curve: TypeAlias = tuple[str, float, float]
+from opwire._run.native.convolutions import float_chain
+from opwire._run.native.forms import Argument, Form, copy, pad, reflect
+from opwire._run.native.quantized import dynamic_quantize, quantized_chain
+from opwire._run.native.recurrent import recurrent
 
 _LINK_BYTES = 1200  # of Python's objects
-_STRAIGHT: _Curve = "none", 0, 0
-_CURVES: dict[object, str] = {
-    ir.Silu(): "silu",
-    ir.Gelu(approximate=True): "gelu_tanh",
-    ir.Gelu(approximate=False): "gelu_erf",
-    ir.Sigmoid(): "sigmoid",
-    ir.Unary(ir.UnaryFunction.HardSigmoid): "hard_sigmoid",
-    ir.Unary(ir.UnaryFunction.HardSwish): "hard_swish",
-}
-# With less, transforming the pixels or reading four times the weights costs more than
-# Winograd's method saves.
-_WINOGRAD_CHANNELS, _WINOGRAD_SIDE = 16, 10
+# A pool is vectorized across its channels. With few, NumPy is faster on a large array.
+_FEW_CHANNELS, _FEW_VALUES = 16, 1024
 
 
 def lower_layer(form: Form, step: Step) -> Argument | None:
     """A function that adds the step to a program, if it has a form here."""
-    rule, specs = _RULES.get(type(step.op)), form.plan.specs
-    values = step.inputs[: 1 if type(step.op) in _HAVE_LIKES else None] + step.outputs
-    if rule is None or not all(suits_c(specs[name]) for name in values):
+    kind, specs = type(step.op), form.plan.specs
+    # A chain's values were checked as it was made.
+    operands = step.inputs[: 1 if kind in _ONE_CHECKED else None]
+    values = () if kind is Chain else (*operands, step.outputs[0])
+    dtypes = ("float32", *CODES) if kind in _TAKE_CODES else ("float32",)
+    if kind not in _RULES or not all(suits_c(specs[name], dtypes) for name in values):
         return None
-    return rule(form, step.op, *step.inputs, *step.outputs)
-
-
-def _step(kind: str, *arguments: object) -> Argument:
-    return lambda a: a.add(kind, *_resolved(a, arguments))
-
-
-def _resolved(a: Assembler, arguments: Sequence[Any]) -> tuple[object, ...]:
-    return tuple(each(a) if callable(each) else each for each in arguments)
-
-
-def _epilogue(
-    out: Argument,
-    channels: int,
-    terms: Argument | None = None,
-    signs: str = "",
-    residual: Argument | None = None,
-    curve: _Curve = _STRAIGHT,
-) -> Argument:
-    return lambda a: _resolved(a, (out, channels, terms, signs, residual, *curve))
-
-
-def _curve(op: ir.Op) -> _Curve:
-    match op:
-        case ir.Relu():
-            return "clamp", 0, math.inf
-        case ir.Clamp(low, high):
-            low, high = -math.inf if low is None else low, (
-                math.inf if high is None else high
-            )
-            return "clamp", low, high
-        case ir.LeakyRelu(slope):
-            return "leaky", slope, 0
-    return _CURVES[op], 0, 0
+    return _RULES[kind](form, step.op, *step.inputs, *step.outputs)
 
 
 def _chain(form: Form, chain: Chain, *names: str) -> Argument:
-    (_, op, (x, *weights)), *links = chain.links
-    out = names[-1]
     form.kept += _LINK_BYTES * len(chain.links)
-    if isinstance(op, ir.BatchNorm):
-        order = channels_last(len(form.shape(out)))
-        ending = _ending(form, [Link("affine", op, (*weights,)), *links], out, order)
-        return _step("pointwise", form.dense(x, order), ending)
-    w, *bias = weights
-    links = [*(Link("affine", ir.Add(), (name,)) for name in bias), *links]
-    if not isinstance(op, ir.Matmul):
-        order = channels_last(len(form.shape(out)))
-        return _convolution(form, chain, x, w, _ending(form, links, out, order))
-    *lead, depth = form.shape(x)
-    axes = _axes([math.prod(lead)], [Axis(1)])
-    arguments = form.dense(x), depth, 1, *axes, _filters(form, w, 1)
-    return _step("convolution", *arguments, _ending(form, links, out, None))
-
-
-def _ending(form: Form, links: Sequence[Link], out: str, order: Order) -> Argument:
-    """The epilogue that does the work of `links`."""
-    channels = form.shape(out)[1 if order else -1]
-    parts: dict[str, Any] = {}
-    if affine := [link for link in links if link.role == "affine"]:
-        ops = [link.op for link in affine]
-        signs = parts["signs"] = "".join(map(packing.affine_signs, ops))
-
-        def fill(*arrays: Any) -> None:
-            packing.affine_terms(ops, arrays[:-1], arrays[-1].reshape(-1, channels))
-
-        sources = tuple(name for link in affine for name in link.operands)
-        terms = Derived(len(signs) * channels, sources, fill, 12 * channels)
-        parts["terms"] = form.derive((channels, *map(op_key, ops)), terms)
-    for role, op, operands in links:
-        if role == "residual":
-            parts["residual"] = form.dense(operands[0], order)
-        elif role == "activation":
-            parts["curve"] = _curve(op)
-    return _epilogue(form.dense(out, order), channels, **parts)
-
-
-def _axes(
-    lengths: Sequence[int], axes: Sequence[Axis], counted: Sequence[Any] = ()
-) -> list[tuple[int, ...]]:
-    """As the C side takes them. A line is an image that is one pixel high."""
-    sides = zip(lengths, axes, counted or [(0, 0)] * len(axes), strict=True)
-    fields = [
-        (n, a.positions(n), a.kernel, a.stride, a.dilation, a.before, *ends)
-        for n, a, ends in sides
-    ]
-    return [(1, 1, 1, 1, 1, 0, 0, 0), *fields][-2:]
-
-
-def _filters(form: Form, w: str, groups: int) -> Argument:
-    filters, *rest = form.shape(w)
-    count = groups * packing.padded_filters(filters // groups) * math.prod(rest)
-    fill = partial(packing.pack_filters, groups, form.machine.span())
-    return form.derive(("filters", groups), Derived(count, (w,), fill))
-
-
-def _convolution(
-    form: Form, chain: Chain, x: str, w: str, ending: Argument
-) -> Argument:
-    (_, channels, *lengths), (filters, *_) = form.shape(x), form.shape(w)
-    axes, groups = chain.window(form.shape(x), form.shape(w))
-    order = channels_last(2 + len(axes))
-    if groups == channels == filters:
-        taps = Derived(math.prod(form.shape(w)), (w,), packing.pack_depthwise)
-        arguments = *_axes(lengths, axes), "weighted", form.derive("depthwise", taps)
-        return _step("windows", form.dense(x, order), *arguments, ending)
-
-    sides = list(map(Axis.positions, axes, lengths))
-    if (
-        [(a.kernel, a.stride, a.dilation) for a in axes] == [(3, 1, 1)] * 2
-        and groups == 1
-        and all(n % 8 == 0 and n >= _WINOGRAD_CHANNELS for n in (channels, filters))
-        and min(sides) >= _WINOGRAD_SIDE
-    ):
-        patches = form.shape(x)[0] * math.prod(-(n // -4) for n in sides)
-        form.scratch = form.machine.winograd_scratch(patches, channels)
-        count = packing.padded_filters(filters) * packing.POINTS * channels
-        fill = partial(packing.pack_points, form.machine.span())
-        held = packing.points_bytes(channels)
-        gains = Derived(channels, (w,), packing.channel_gains, held)
-        image = form.dense(x, order), channels, 1, *_axes(lengths, axes)
-        direct = *image, _filters(form, w, 1), ending
-        return _step(
-            "winograd",
-            lambda a: _resolved(a, direct),
-            form.derive("points", Derived(count, (w,), fill, held)),
-            form.derive("gains", gains),
-        )
-
-    padded = form.dense(
-        x, order, [(0, 0), (0, 0), *((a.before, a.after) for a in axes)]
-    )
-    lengths = list(map(Axis.padded, axes, lengths))
-    bare = _axes(lengths, [axis._replace(before=0, after=0) for axis in axes])
-    packed = _filters(form, w, groups)
-    form.kept += 8 * math.prod(axis.kernel for axis in axes)  # where each tap lies
-    return _step("convolution", padded, channels, groups, *bare, packed, ending)
+    is_quantized = isinstance(chain.links[0].op, QUANTIZED_FIRSTS)
+    return (quantized_chain if is_quantized else float_chain)(form, chain, names[-1])
 
 
 def _windows(
@@ -190,8 +67,10 @@ def _windows(
     if not suits_windows(form.plan.specs[x], axes):
         return None
     image = form.dense(x, channels_last(2 + len(axes)))
-    ending = _epilogue(out, channels)
-    return _step("windows", image, *_axes(lengths, axes, counted), join, None, ending)
+    ending = epilogue(out, channels)
+    return engine_step(
+        "windows", image, *window_axes(lengths, axes, counted), join, None, ending
+    )
 
 
 def _pool(form: Form, op: ir.Pool | ir.PoolNd, x: str, out: str) -> Argument | None:
@@ -203,28 +82,33 @@ def _pool(form: Form, op: ir.Pool | ir.PoolNd, x: str, out: str) -> Argument | N
     return _windows(form, x, pool_axes(op), join, form.dense(out, order), *counted)
 
 
-def _global_pool(form: Form, op: ir.Reduce, x: str, out: str) -> Argument | None:
-    rank = len(form.shape(x))
-    is_spatial = sorted(axis % rank for axis in op.axes) == [*range(2, rank)]
-    if op.function.name not in ("Max", "Mean") or not (is_spatial and op.axes):
+def _reduce(form: Form, op: ir.Reduce, x: str, out: str) -> Argument | None:
+    """A mean or a maximum over axes that lie together in memory is a pool."""
+    shape, order = form.shape(x), form.plan.orders.get(x)
+    joined = {axis % len(shape) for axis in op.axes}
+    stored = [axis for axis in memory_axes(order, len(shape)) if shape[axis] > 1]
+    places = [place for place, axis in enumerate(stored) if axis in joined] or [0]
+    kept = [axis for axis in stored if axis not in joined]
+    count = math.prod(shape[axis] for axis in joined)
+    channels = math.prod(shape[axis] for axis in kept[places[0] :])
+    is_pool = places[-1] - places[0] < len(places) and kept == sorted(kept)
+    if op.function.name not in ("Max", "Mean") or not is_pool:
         return None
-    if not form.has_order(x, channels_last(rank)):
+    if channels < _FEW_CHANNELS and not order and math.prod(shape) > _FEW_VALUES:
         return None
-    axes = list(map(Axis, form.shape(x)[2:]))
-    return _windows(form, x, axes, op.function.name.lower(), form.dense(out))
-
-
-def _row_length(size: int) -> int:
-    """A divisor, by which an elementwise step is shared out."""
-    return size if size <= 8192 else max(math.gcd(size, 4096), math.gcd(size, 7560))
+    axes, ending = window_axes([count], [Axis(count)]), epilogue(
+        form.dense(out), channels
+    )
+    join = op.function.name.lower()
+    return engine_step("windows", form.dense(x, order), *axes, join, None, ending)
 
 
 def _activation(form: Form, op: ir.Op, x: str, out: str) -> Argument | None:
     if not is_activation(op):
         return None
     order, size = form.plan.orders.get(out), form.plan.specs[out].size
-    ending = _epilogue(form.dense(out, order), _row_length(size), curve=_curve(op))
-    return _step("pointwise", form.dense(x, order), ending)
+    ending = epilogue(form.dense(out, order), row_length(size), curve=curve_of(op))
+    return engine_step("pointwise", form.dense(x, order), ending)
 
 
 def _arithmetic(form: Form, op: ir.Op, x: str, y: str, out: str) -> Argument | None:
@@ -237,27 +121,27 @@ def _arithmetic(form: Form, op: ir.Op, x: str, y: str, out: str) -> Argument | N
     other = ((1,) * len(shape) + form.shape(y))[-len(shape) :]
     if form.shape(y) == shape or math.prod(other) == 1:
         second = form.dense(y, order if form.shape(y) == shape else None)
-        arguments = form.dense(out, order), _row_length(math.prod(shape))
+        arguments = form.dense(out, order), row_length(math.prod(shape))
         name = type(op).__name__.lower()
-        return _step("binary", form.dense(x, order), second, *arguments, name)
+        return engine_step("binary", form.dense(x, order), second, *arguments, name)
     if not commutes or other[1:] != (shape[1], *[1] * (len(shape) - 2)):
         return None
     terms = form.dense(y), packing.affine_signs(op)
-    ending = _epilogue(form.dense(out, order), shape[1], *terms)
-    return _step("pointwise", form.dense(x, order), ending)
+    ending = epilogue(form.dense(out, order), shape[1], *terms)
+    return engine_step("pointwise", form.dense(x, order), ending)
 
 
 def _layer_norm(form: Form, op: ir.LayerNorm, x: str, *rest: str) -> Argument:
     gain, *bias, out = map(form.dense, rest)
     arguments = form.shape(x)[-1], gain, bias[0] if bias else None, op.eps
-    return _step("layer_norm", form.dense(x), out, *arguments)
+    return engine_step("layer_norm", form.dense(x), out, *arguments)
 
 
 def _softmax(form: Form, op: ir.Softmax, x: str, out: str) -> Argument | None:
     width, *later = form.shape(x)[op.dim :]
     if math.prod(later) > 1:
         return None
-    return _step("softmax", form.dense(x), form.dense(out), width)
+    return engine_step("softmax", form.dense(x), form.dense(out), width)
 
 
 def _response_norm(
@@ -267,7 +151,7 @@ def _response_norm(
     if not form.has_order(out, order) or op.size >= 1 << 31:
         return None
     arguments = form.shape(x)[1], op.size, op.alpha, op.beta, op.bias
-    return _step(
+    return engine_step(
         "response_norm", form.dense(x, order), form.dense(out, order), *arguments
     )
 
@@ -285,7 +169,7 @@ def _attention(
     rows: Any = form.dense(masks[0]) if masks else None
     mask = rows and (lambda a: np.broadcast_to(rows(a), (*lead, keys)))
     arrays = queries, lambda a: a[k], lambda a: a[v], mask, lambda a: a[out]
-    return _step("scaled_attention", *arrays, op.scale, op.zeroes_nan)
+    return engine_step("scaled_attention", *arrays, op.scale, op.zeroes_nan)
 
 
 def _pieces(a: Assembler, whole: str, axis: int, parts: Sequence[str]) -> Any:
@@ -323,17 +207,25 @@ def _copying(emit: Callable[..., None], form: Form, op: ir.Op, *names: str) -> A
 
 def _pad(form: Form, op: ir.PadAxes, x: str, *rest: str) -> Argument | None:
     *value, out = rest
-    if op.mode is not ir.PadMode.Constant:
-        return None
     widths = list(zip(op.before, op.after, strict=True))
     form.count_copies(1, widths)
-    return lambda a: pad(a, a[x], a[value[0]] if value else None, widths, a[out])
+    if op.mode is ir.PadMode.Constant:
+        return lambda a: pad(a, a[x], a[value[0]] if value else None, widths, a[out])
+    sides = zip(form.shape(x), widths, strict=True)
+    if op.mode is ir.PadMode.Reflect and all(max(pair) < n for n, pair in sides):
+        return lambda a: reflect(a, a[x], widths, a[out])
+    return None
 
 
-_HAVE_LIKES = (ir.ReshapeLike, ir.StridedSlice, ir.Broadcast)
+# Their other operands lend only their shapes, or may be integers.
+_ONE_CHECKED = (ir.ReshapeLike, ir.StridedSlice, ir.Broadcast, ir.Recurrent)
+_COPIES = (ir.Concat, ir.Split, ir.Chunk, ir.StridedSlice, ir.Broadcast, *RESHAPES)
+_TAKE_CODES = (*_COPIES, ir.DynamicQuantize)
 _RULES: dict[type, Callable[..., Argument | None]] = {
     Chain: _chain,
-    ir.Reduce: _global_pool,
+    ir.DynamicQuantize: dynamic_quantize,
+    ir.Recurrent: recurrent,
+    ir.Reduce: _reduce,
     ir.LayerNorm: _layer_norm,
     ir.Softmax: _softmax,
     ir.LocalResponseNorm: _response_norm,
@@ -346,7 +238,5 @@ _RULES: dict[type, Callable[..., Argument | None]] = {
     **dict.fromkeys(RESHAPES, partial(_copying, _reshape)),
     **dict.fromkeys([ir.Pool, ir.PoolNd], _pool),
     **dict.fromkeys([ir.Add, ir.Sub, ir.Mul, ir.Div], _arithmetic),
-    **dict.fromkeys(
-        [ir.Relu, ir.Clamp, ir.LeakyRelu, *map(type, _CURVES)], _activation
-    ),
+    **dict.fromkeys([ir.Relu, ir.Clamp, ir.LeakyRelu, *map(type, CURVES)], _activation),
 }

@@ -44,7 +44,7 @@ class Native:
     repacked: Tensor | None = None
     mapped: Tensor | None = None  # a weight that is read where it is stored
     angles: tuple[tuple[object, ...], int] | None = None  # a table's key and bytes
-    form: Form | None = None  # the needs of a float32 layer
+    form: Form | None = None  # the needs of a layer
 
 
 def lower(

@@ -1,4 +1,4 @@
-"""Lay weights out for the float32 layers. Each function fills zeroed memory."""
+"""Lay weights out for the layers' kernels. Each function fills zeroed memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -9,6 +9,7 @@ import opwire_graph as ir
 from opwire._tensors.spec import Array
 
 STRIP = 16  # a panel's filters are padded to a multiple of this
+BUFFER_BYTES = 8 * 8192  # through which NumPy casts the terms of a sum
 POINTS = 36  # products for each patch, by Winograd's method
 
 # The points of generic_winograd.h. A filter is a polynomial, evaluated at each.
@@ -49,6 +50,37 @@ def pack_filters(groups: int, span: int, w: Array, packed: Array) -> None:
 def pack_depthwise(w: Array, packed: Array) -> None:
     """From [channels, 1, *kernel], to [*kernel, channels]."""
     packed.reshape(*w.shape[2:], len(w))[...] = np.moveaxis(w[:, 0], 0, -1)
+
+
+def pack_codes(groups: int, span: int, w: Array, zero: Array, packed: Array) -> None:
+    """As `pack_filters`, with four signed codes in the place of each value."""
+    words = packed.view(np.int32).reshape(groups, -1)
+    for group, panels in zip(np.split(w, groups), words, strict=True):
+        for some, place in _strips(group, span, panels):
+            rows = np.zeros((len(some), 4 * len(place)), w.dtype)
+            rows[:, : some[0].size] = np.moveaxis(some, 1, -1).reshape(len(some), -1)
+            if w.dtype == np.uint8:
+                rows[:, : some[0].size] ^= 128
+            place[...] = rows.view(np.int32).T
+            del rows
+
+
+def pack_depthwise_codes(w: Array, zero: Array, packed: Array) -> None:
+    """From [channels, 1, *kernel], to int32 of [taps, channels], less their zeros."""
+    taps = packed.view(np.int32).reshape(w[0].size, -1)[:, : len(w)]
+    taps[...] = w.reshape(len(w), -1).T
+    taps -= zero
+
+
+def filter_sums(groups: int, w: Array, zero: Array, *rest: Array) -> None:
+    """Three rows of int32: each filter's bias, sum less its zero, and signed zero."""
+    *bias, packed = rest
+    zeros = np.broadcast_to(zero, len(w)).astype(np.int64)
+    sums = w.sum(tuple(range(1, w.ndim)), np.int64) - w[0].size * zeros
+    zeros -= 128 * (w.dtype == np.uint8)
+    rows = packed.view(np.int32).reshape(3, groups, -1)[..., : len(w) // groups]
+    for row, values in zip(rows, (*(bias or [0 * zeros]), sums, zeros), strict=True):
+        row[...] = values.reshape(groups, -1)
 
 
 def pack_points(span: int, w: Array, packed: Array) -> None:

@@ -1,11 +1,8 @@
 import os
-import platform
 
 import pytest
 
 from helpers import guarded_memory
-
-ARM, IS_ARM = ["neon_dot", "neon"], platform.machine() in ("aarch64", "arm64")
 
 
 @pytest.fixture(autouse=True)
@@ -30,10 +27,18 @@ def on_numpy(engine, monkeypatch):
     return allowed
 
 
-@pytest.fixture(params=[*(ARM if IS_ARM else ["avx512", "avx2"]), "portable"])
-def isa(request, engine, monkeypatch):
-    if request.param not in engine.instruction_sets():
-        pytest.skip(f"this processor has no {request.param}")
+def instruction_sets():
+    """This processor's, less avx512 where the others have all its kernels."""
+    try:
+        from opwire._run.csrc import engine
+    except ImportError:
+        return ["portable"]
+    names = engine.instruction_sets()
+    return [n for n in names if n != "avx512" or "avx512_vnni" not in names]
+
+
+@pytest.fixture(params=instruction_sets())
+def isa(request, monkeypatch):
     monkeypatch.setenv("OPWIRE_ISA", request.param)
     return request.param
 

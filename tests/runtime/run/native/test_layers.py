@@ -8,6 +8,7 @@ import pytest
 
 import opwire
 import opwire_graph as ir
+from helpers.native_arguments import each_array_cut
 from helpers.random_networks import random_network
 from opwire._plan.layouts import reshaped_order
 
@@ -116,6 +117,31 @@ def test_a_nan_passes_through_pools_and_clamps(isa):
     agree(program, {"x": x})
 
 
+def test_tanh_and_sqrt_keep_their_digits(isa):
+    x = np.float32([0, np.inf, np.nan, *np.geomspace(1e-20, 100, 2000)])
+    x = np.concat([x, -x])
+    for name in "tanh", "sqrt":
+        program = built(lambda b, w, x, name=name: getattr(b, name)(x), x=x)
+        with np.errstate(invalid="ignore"):
+            expected = getattr(np, name)(x.astype("f8"))
+        np.testing.assert_allclose(
+            opwire.Session(program).run({"x": x})["y"], expected, 1e-6
+        )
+
+
+def test_means_along_neighbouring_axes():
+    x = normal(3, 4, 1, 5, 6)
+    for axes in [0], [1, 3], [2], [4], [3, 4], range(5):
+        agree(built(lambda b, w, x, axes=axes: x.mean(axes), x=x), {"x": x})
+
+
+def test_padding_by_reflection():
+    x, widths = normal(2, 4, 5), [(0, 1), (3, 0), (2, 4)]
+    program = built(lambda b, w, x: b.pad(x, widths, mode="reflect"), x=x)
+    found = opwire.Session(program).run({"x": x})["y"]
+    assert np.array_equal(found, np.pad(x, widths, "reflect"))
+
+
 def test_a_reshape_is_a_view_only_where_numpy_finds_the_same():
     rng, views = random.Random(0), 0
     shapes = [
@@ -150,19 +176,13 @@ def test_every_argument_is_checked(engine):
         "windows": (floats(128), axis, axis, "weighted", floats(72), ending),
         "pointwise": (floats(32), ending),
         "layer_norm": (floats(16), floats(16), 8, floats(8), floats(8), 1e-5),
-        "copy": (floats(5), floats(5)),
+        "copy": (floats(5), floats(5), 4),
         "scaled_attention": (line, line, line, line[..., :3], line, 1.0, False),
     }
 
-    def spoiled(arguments):
-        for index, each in enumerate(arguments):
-            others = spoiled(each) if each is ending or each is direct else []
-            for other in [each[..., 1:]] if isinstance(each, np.ndarray) else others:
-                yield *arguments[:index], other, *arguments[index + 1 :]
-
     for kind, arguments in steps.items():
         engine.Program().add(kind, arguments)
-        for wrong in spoiled(arguments):
+        for wrong in each_array_cut(arguments):
             with pytest.raises(ValueError):
                 engine.Program().add(kind, wrong)
     with pytest.raises(ValueError, match="a window leaves the image"):
