@@ -273,7 +273,7 @@ class _Graph:
     def _link(
         self, step: Step, value: str, axis: int, may_vary: bool = False
     ) -> Link | None:
-        """The link for a step on floats. Its terms are constant, unless they `may_vary`."""
+        """The link for a step on floats, with terms that are constant or `may_vary`."""
         op, shape = step.op, self._specs[value].shape
         others = tuple(name for name in step.inputs if name != value)
         if is_activation(op):

@@ -194,9 +194,10 @@ def test_deterministic_digests_ignore_blas_threads_and_earlier_runs():
 
 @pytest.mark.parametrize(("width", "runs"), [(8, "numpy"), (128, "native")])
 def test_the_engine_is_not_entered_for_a_tiny_step_or_two(width, runs):
-    nodes = (ir.Tanh(), "x", "a"), (ir.Matmul(), "a w", "b"), (ir.Add(), "b a", "c")
+    exp = ir.Unary(ir.UnaryFunction.Exp)  # which has no kernel in C
+    nodes = (exp, "x", "a"), (ir.Matmul(), "a w", "b"), (ir.Add(), "b a", "c")
     plan = opwire.plan(
-        graph(*nodes, (ir.Tanh(), "c", "y")),
+        graph(*nodes, (exp, "c", "y")),
         inputs={"x": TensorSpec((1, width))},
         weights={"w": np.eye(width, dtype="f4")},
         backend="native",

@@ -98,7 +98,7 @@ def ending_of(form: Form, links: Sequence[Link], out: str, order: Order) -> Argu
 def window_axes(
     lengths: Sequence[int], axes: Sequence[Axis], counted: Sequence[Any] = ()
 ) -> list[tuple[int, ...]]:
-    """A window's two axes, as the C side takes them. A line is an image that is one pixel high."""
+    """A window's two axes, as the C side takes them. A line is one pixel high."""
     sides = zip(lengths, axes, counted or [(0, 0)] * len(axes), strict=True)
     fields = [
         (n, a.positions(n), a.kernel, a.stride, a.dilation, a.before, *ends)

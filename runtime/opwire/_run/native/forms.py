@@ -24,7 +24,7 @@ _SHORT_ROW = 8  # values, which are quicker to copy along another axis
 
 
 class Derived(NamedTuple):
-    """Floats, or other 32-bit words, that follow from constants and that plans share."""
+    """Floats or other 32-bit words that follow from constants, shared among plans."""
 
     floats: int
     sources: tuple[str, ...]

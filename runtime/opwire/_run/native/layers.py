@@ -44,7 +44,8 @@ _FEW_CHANNELS, _FEW_VALUES = 16, 1024
 
 def lower_layer(form: Form, step: Step) -> Argument | None:
     """A function that adds the step to a program, if it has a form here."""
-    kind, specs = type(step.op), form.plan.specs
+    kind: type = type(step.op)
+    specs = form.plan.specs
     # A chain's values were checked as it was made.
     operands = step.inputs[: 1 if kind in _ONE_CHECKED else None]
     values = () if kind is Chain else (*operands, step.outputs[0])

@@ -56,15 +56,13 @@ def recurrent(
     kinds = {form.plan.buffers[name].kind for name in (w, r, bias)}
     if not (is_plain and fits and kinds <= {"weight", "constant"}):
         return None
-    if not (curves := _curves(op)):
+    if not (curves := _curves(op)) or w in form.plan.orders or r in form.plan.orders:
         return None
 
     def packed(name: str, groups: int, depth: int) -> Argument:
         size = groups * packing.padded_filters(channels // groups) * depth
         fill = partial(_pack, groups, span)
-        return form.derive(
-            ("gates", groups), Derived(size, (name,), fill, 4 * channels * depth)
-        )
+        return form.derive(("gates", groups), Derived(size, (name,), fill))
 
     late = units if op.cell is ir.RecurrentCell.GruResetAfter else 0
     biases = form.derive(
@@ -100,7 +98,7 @@ def _pack(groups: int, span: int, w: Array, packed: Array) -> None:
 
 
 def _split_biases(late: int, bias: Array, out: Array) -> None:
-    """Those to add to the inputs' product, and the `late` ones that wait for a reset."""
+    """The biases of the inputs' product, then the `late` ones that a reset scales."""
     of_input, of_state = np.split(bias, 2, 1)
     early, after = out.reshape(2, *of_input.shape)
     count = early.shape[1] - late

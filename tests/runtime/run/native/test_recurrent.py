@@ -26,13 +26,13 @@ def test_cells_of_any_size(isa, cell):
 
 
 def test_other_activations(on_numpy):
-    def layer(function):
+    def layer(function, units):
         op = ir.Recurrent(ir.RecurrentCell.Rnn, False, [ir.GateActivation(function)])
-        return recurrent_layer(op, 3, 2, 1, 520)
+        return recurrent_layer(op, 3, 2, 1, units)
 
-    agree(*layer(ir.GateFunction.Relu))
+    agree(*layer(ir.GateFunction.Relu, 520))
     on_numpy.update(
-        opwire.plan((found := layer(ir.GateFunction.Softsign))[0]).steps[0].outputs
+        opwire.plan((found := layer(ir.GateFunction.Softsign, 4))[0]).steps[0].outputs
     )
     agree(*found)
 
