@@ -1,14 +1,14 @@
 """Make the ONNX files that the benchmark and the external tests run, and their inputs.
 
-MiniLM is the published file. The others have random weights: exports from PyTorch, and
-the graphs that the onnx package ships without any. The exports run in another process,
-with the transformers that `make .venv/exporter` installs.
+MiniLM and the voice detector are the published files. The others have random weights:
+exports from PyTorch, their quantized forms, and the graphs that the onnx package ships
+without any weights.
 """
 
 import os
 import subprocess
 import sys
-import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -16,36 +16,79 @@ import onnx
 from onnx import numpy_helper
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
-EXPORTS = ("resnet50", "mobilenet_v2", "vit", "gpt2")
-NAMES = ("minilm", *EXPORTS, *sorted(path.stem for path in LIGHT.glob("*.onnx")))
+TRACED = ("resnet50", "mobilenet_v2", "vit", "gpt2")
+FLOAT = ("minilm", *TRACED, *sorted(path.stem for path in LIGHT.glob("*.onnx")))
+QUANTIZED = ("minilm_int8", "resnet50_dynamic", "resnet50_qdq", "resnet50_qoperator")
+STATEFUL = ("silero_vad", "lstm", "distilgpt2_cached", "whisper_tiny_cached")
+NAMES = (*FLOAT, *QUANTIZED, *STATEFUL)
+
+_MINILM = {"minilm": "model.onnx", "minilm_int8": "model_quantized.onnx"}
+_PAST = 11  # tokens in a cache
 
 
 def model_path(folder: Path, name: str, layers: int = 12) -> Path:
-    """The file of one of NAMES. `layers` is for the exported transformers."""
-    if name == "minilm":
+    """The file of one of NAMES. `layers` is the most in an exported transformer."""
+    if name in _MINILM:
         from huggingface_hub import hf_hub_download
 
-        return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    path = folder / f"{name}.onnx"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        if name.startswith("light"):
-            onnx.save(with_random_weights(onnx.load(LIGHT / path.name)), path)
-        else:
-            env = {**os.environ, "PYTHONPATH": str(Path(sys.prefix, "exporter"))}
-            command = sys.executable, __file__, folder, str(layers)
-            subprocess.run(command, env=env, check=True)
+        return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{_MINILM[name]}"))
+    if (path := folder / f"{name}.onnx").exists():
+        return path
+    folder.mkdir(parents=True, exist_ok=True)
+    if name.startswith("light"):
+        onnx.save(with_random_weights(onnx.load(LIGHT / path.name)), path)
+    elif name in QUANTIZED:
+        source, form = name.split("_")
+        quantize(model_path(folder, source, layers), path, form)
+    elif name == "silero_vad":
+        flags = "--quiet", "--no-deps", "--only-binary=:all:", "-d", folder
+        command = sys.executable, "-m", "pip", "download", *flags, "silero-vad==6.3"
+        subprocess.run(command, check=True)
+        with zipfile.ZipFile(next(folder.glob("silero_vad-6.3*.whl"))) as wheel:
+            path.write_bytes(wheel.read("silero_vad/data/silero_vad.onnx"))
+    else:
+        env = {**os.environ, "PYTHONPATH": str(Path(sys.prefix, "exporter"))}
+        script = Path(__file__).with_name("onnx_exports.py")
+        names = TRACED if name in TRACED else [name]
+        command = sys.executable, script, folder, str(layers), *names
+        subprocess.run(command, env=env, check=True)
     return path
+
+
+def quantize(source: Path, path: Path, form: str) -> None:
+    """By onnxruntime's quantizer, with its defaults for that form."""
+    from onnxruntime import quantization as q
+
+    if form == "dynamic":
+        return q.quantize_dynamic(source, path, weight_type=q.QuantType.QUInt8)
+    images = np.random.default_rng(1).normal(size=(2, 1, 3, 224, 224)).astype("f4")
+    batches = ({"pixel_values": image} for image in images)
+
+    class Reader(q.CalibrationDataReader):
+        def get_next(self):
+            return next(batches, None)
+
+    if form == "qdq":
+        return q.quantize_static(source, path, Reader())
+    unsigned = q.QuantType.QUInt8  # as the quantizer advises for this form
+    form = q.QuantFormat.QOperator
+    q.quantize_static(source, path, Reader(), form, activation_type=unsigned)
 
 
 def random_inputs(inputs, batch: int = 1, length: int = 128, seed: int = 0):
     """Arrays for a program's inputs. With a batch, the last sequence is padded."""
     rng, arrays = np.random.default_rng(seed), {}
+    if "sr" in inputs:  # 32 ms of sound, after the 4 ms before it
+        sound = rng.normal(0, 0.1, (batch, 576)).astype(np.float32)
+        state = np.zeros((2, batch, 128), np.float32)
+        return {"input": sound, "state": state, "sr": np.array(16000)}
     for name, spec in inputs.items():
         shape = [
-            n if isinstance(n, int) else length if axis else batch
+            n if isinstance(n, int) else _PAST if n == "past" else length if axis else batch
             for axis, n in enumerate(spec.shape)
         ]
+        if name == "attention_mask" and "past_0" in inputs:
+            shape[1] = _PAST + length
         if spec.dtype == "float32":
             arrays[name] = rng.normal(size=shape).astype(np.float32)
         elif name == "attention_mask":
@@ -76,58 +119,3 @@ def with_random_weights(model: onnx.ModelProto) -> onnx.ModelProto:
         graph.input.remove(stale)
     model.ir_version = 4  # the first in which an initializer need not be an input
     return model
-
-
-def export(name: str, path: Path, layers: int) -> None:
-    import torch
-    import transformers as hf
-
-    torch.manual_seed(0)
-    model = {
-        "resnet50": lambda: hf.ResNetForImageClassification(hf.ResNetConfig()),
-        "mobilenet_v2": lambda: hf.MobileNetV2Model(hf.MobileNetV2Config()),
-        "vit": lambda: hf.ViTForImageClassification(
-            hf.ViTConfig(num_hidden_layers=layers)
-        ),
-        "gpt2": lambda: hf.GPT2LMHeadModel(
-            hf.GPT2Config(n_layer=layers, use_cache=False)
-        ),
-    }[name]()
-    if name == "gpt2":
-        ids = torch.randint(1000, (2, 9))
-        inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-        axes = {0: "batch", 1: "length"}
-    else:
-        inputs, axes = {"pixel_values": torch.randn(2, 3, 224, 224)}, {0: "batch"}
-    with torch.no_grad():
-        for parameter in model.parameters():
-            if parameter.ndim == 1:  # which starts as all zeros or all ones
-                parameter += torch.randn_like(parameter) / 20
-        for module in model.modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.momentum = 1  # so that the next call settles its statistics
-        model.train()(**inputs)
-
-    class First(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.model = model
-
-        def forward(self, arrays):
-            return self.model(**dict(zip(inputs, arrays, strict=True)))[0]
-
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            First().eval(),
-            ([*inputs.values()],),
-            path,
-            input_names=[*inputs],
-            output_names=["y"],
-            dynamic_axes=dict.fromkeys(inputs, axes),
-            dynamo=False,
-        )
-
-
-if __name__ == "__main__":
-    for each in EXPORTS:
-        export(each, Path(sys.argv[1], f"{each}.onnx"), int(sys.argv[2]))
