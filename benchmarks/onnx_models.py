@@ -60,7 +60,8 @@ def quantize(source: Path, path: Path, form: str) -> None:
     from onnxruntime import quantization as q
 
     if form == "dynamic":
-        return q.quantize_dynamic(source, path, weight_type=q.QuantType.QUInt8)
+        q.quantize_dynamic(source, path, weight_type=q.QuantType.QUInt8)
+        return
     images = np.random.default_rng(1).normal(size=(2, 1, 3, 224, 224)).astype("f4")
     batches = ({"pixel_values": image} for image in images)
 
@@ -69,7 +70,8 @@ def quantize(source: Path, path: Path, form: str) -> None:
             return next(batches, None)
 
     if form == "qdq":
-        return q.quantize_static(source, path, Reader())
+        q.quantize_static(source, path, Reader())
+        return
     unsigned = q.QuantType.QUInt8  # as the quantizer advises for this form
     form = q.QuantFormat.QOperator
     q.quantize_static(source, path, Reader(), form, activation_type=unsigned)
@@ -84,7 +86,11 @@ def random_inputs(inputs, batch: int = 1, length: int = 128, seed: int = 0):
         return {"input": sound, "state": state, "sr": np.array(16000)}
     for name, spec in inputs.items():
         shape = [
-            n if isinstance(n, int) else _PAST if n == "past" else length if axis else batch
+            (
+                n
+                if isinstance(n, int)
+                else _PAST if n == "past" else length if axis else batch
+            )
             for axis, n in enumerate(spec.shape)
         ]
         if name == "attention_mask" and "past_0" in inputs:

@@ -213,6 +213,7 @@ enum class ResizeGrid : std::uint8_t {
     AlignCorners = 3,
     Asymmetric = 4,
     Crop = 5,
+    TfHalfPixel = 6,
 };
 
 /// An element type that Cast converts to.
@@ -2905,6 +2906,9 @@ inline void read(Reader& r, t::ResizeGrid& value) {
     case 5:
         value = t::ResizeGrid::Crop;
         return;
+    case 6:
+        value = t::ResizeGrid::TfHalfPixel;
+        return;
     default: break;
     }
     r.unknown("value", "ResizeGrid", number);
@@ -2918,6 +2922,7 @@ inline void write(Writer& w, const t::ResizeGrid& value) {
     case t::ResizeGrid::AlignCorners: return U8.write(w, 3);
     case t::ResizeGrid::Asymmetric: return U8.write(w, 4);
     case t::ResizeGrid::Crop: return U8.write(w, 5);
+    case t::ResizeGrid::TfHalfPixel: return U8.write(w, 6);
     }
     reject("it is no value of ResizeGrid");
 }

@@ -926,6 +926,7 @@ types:
       AlignCorners: 3
       Asymmetric: 4
       Crop: 5
+      TfHalfPixel: 6
 
   RecurrentCell:
     doc: What Recurrent computes at each step, with the gates in ONNX's order.

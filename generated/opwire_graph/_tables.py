@@ -908,6 +908,7 @@ TYPES["ResizeGrid"] = {
         3: t.ResizeGrid.AlignCorners,
         4: t.ResizeGrid.Asymmetric,
         5: t.ResizeGrid.Crop,
+        6: t.ResizeGrid.TfHalfPixel,
     },
 }
 

@@ -161,6 +161,7 @@ class ResizeGrid(_values.Enum):
     AlignCorners = 3
     Asymmetric = 4
     Crop = 5
+    TfHalfPixel = 6
 
 
 class ScalarType(_values.Enum):

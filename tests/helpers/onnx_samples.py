@@ -8,7 +8,8 @@ from onnx.reference import ReferenceEvaluator
 
 def model(text, opset=20, **weights):
     """`text` is a graph without its name. Lists of integers become int64 weights."""
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "own": 1]>'
+    opsets = f'"": {opset}, "own": 1, "com.microsoft": 1'
+    header = f"<ir_version: 10, opset_import: [{opsets}]>"
     parsed = onnx.parser.parse_model(f"{header} test {text}")
     for name, value in weights.items():
         array = np.float32(value) if isinstance(value, float) else value
@@ -25,6 +26,24 @@ def assert_agrees(session, source, **inputs):
     for found, wanted in zip(session.run(inputs).values(), expected, strict=True):
         assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
         np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-4)
+
+
+def peer(source):
+    """onnxruntime, running each node as it is written."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel(0)
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    untyped = onnx.ModelProto.FromString(source.SerializeToString())
+    for output in untyped.graph.output:
+        output.ClearField("type")
+    return onnxruntime.InferenceSession(untyped.SerializeToString(), options)
+
+
+def assert_same(results, expected, tolerance=1e-4):
+    for found, wanted in zip(results.values(), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, tolerance, tolerance, strict=True)
 
 
 def op_names(program):

@@ -174,6 +174,7 @@ def _quantized_cases(f, whole, x, w, image):
     return [
         (ir.QuantizeLinear(), [x, np.array(0.01, "f4"), codes()]),
         (ir.DequantizeLinear(-1), [codes(*x.shape), f(width), codes(width)]),
+        (ir.DynamicQuantize(), [x], 3),
         (ir.IntegerMatmul(), [codes(*x.shape), codes(*w.shape), codes(), codes()]),
         (conv, [codes(*image.shape), filters, codes(), codes(6, dtype=np.int8), bias]),
     ]
@@ -182,7 +183,7 @@ def _quantized_cases(f, whole, x, w, image):
 def _recurrent_cases(f, whole, n):
     batch, units, cells = n(100, 150), n(60, 90), ir.RecurrentCell
     x, lengths = f(3, batch, 7), whole(batch, below=4)
-    for cell, gates, count in (cells.Rnn, 1, 1), (cells.Gru, 3, 1):
+    for cell, gates, count in (cells.Rnn, 1, 1), (cells.Gru, 3, 1), (cells.Lstm, 4, 2):
         rows, states = gates * units, [f(2, batch, units)] * count
         weights = f(2, rows, 7), f(2, rows, units) / units, f(2, 2 * rows)
         yield ir.Recurrent(cell), [x, *weights, *states, lengths], 1 + count

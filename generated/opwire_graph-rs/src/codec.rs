@@ -415,6 +415,7 @@ impl Codec<t::ResizeGrid> for Own {
             3 => Ok(t::ResizeGrid::AlignCorners),
             4 => Ok(t::ResizeGrid::Asymmetric),
             5 => Ok(t::ResizeGrid::Crop),
+            6 => Ok(t::ResizeGrid::TfHalfPixel),
             other => Err(r.unknown_value("ResizeGrid", other)),
         }
     }
@@ -427,6 +428,7 @@ impl Codec<t::ResizeGrid> for Own {
             t::ResizeGrid::AlignCorners => 3,
             t::ResizeGrid::Asymmetric => 4,
             t::ResizeGrid::Crop => 5,
+            t::ResizeGrid::TfHalfPixel => 6,
         };
         U8.write(w, &number)
     }

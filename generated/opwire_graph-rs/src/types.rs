@@ -717,6 +717,7 @@ pub enum ResizeGrid {
     AlignCorners = 3,
     Asymmetric = 4,
     Crop = 5,
+    TfHalfPixel = 6,
 }
 
 /// How Sample draws. The temperature applies first.

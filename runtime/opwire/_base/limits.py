@@ -30,6 +30,8 @@ LENGTH_NESTING = 200  # of a Length in a node, where sums and products nest too
 
 ONNX_CALL_NESTING = 64  # of functions
 ONNX_INLINED_NODES = 200_000
+ONNX_FOLDED_BYTES = 16 * MIB  # at import, beside a multiple of the weights
+ONNX_ATTEMPTS = 32  # to find branches whose ranks suit the rest of the graph
 
 CONFIG_BYTES = MIB  # of a `.model`, and of its front matter
 KEY_CHARACTERS = 1_000

@@ -6,7 +6,6 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
 
 import opwire_graph as ir
 from opwire._base.errors import Unsupported
@@ -14,10 +13,9 @@ from opwire._onnx.graph import Graph
 from opwire._onnx.reading import dtype_of
 from opwire._onnx.registry import CONVERTERS, converts
 from opwire._program.value import Value
-from opwire._tensors.dtypes import FLOATS
+from opwire._tensors.dtypes import FLOATS, WIDE_FLOATS
 
 _U, _B = ir.UnaryFunction, ir.BinaryFunction
-_LARGEST_HALF = 65504
 
 
 def widened(x: Value) -> Value:
@@ -39,7 +37,8 @@ def _joining(op: ir.Op, b: Graph, /, *operands: Value) -> Value:
 
 # These have the same names here.
 _UNARY = _U.Sign, _U.Sqrt, _U.Exp, _U.Log, _U.Erf, _U.Sin, _U.Cos, _U.Floor, _U.Ceil
-for _unary in *_UNARY, _U.Round, _U.HardSwish, _U.Softplus, _U.Not:
+_ANGLES = _U.Tan, _U.Asin, _U.Acos, _U.Atan, _U.Sinh, _U.Cosh, _U.Asinh, _U.Acosh
+for _unary in *_UNARY, *_ANGLES, _U.Atanh, _U.Round, _U.HardSwish, _U.Softplus, _U.Not:
     CONVERTERS[_unary.name] = partial(_plain, ir.Unary(_unary))
 for _binary in _B.Equal, _B.Less, _B.And, _B.Or, _B.Xor:
     CONVERTERS[_binary.name] = partial(_plain, ir.Binary(_binary))
@@ -70,7 +69,9 @@ CONVERTERS.update(
 
 @converts("Div")
 def _div(b: Graph, x: Value, y: Value) -> Value:
-    return x / y if x.dtype in FLOATS else _wrapping(ir.Binary(_B.TruncDiv), b, x, y)
+    if x.dtype in WIDE_FLOATS:
+        return x / y
+    return _wrapping(ir.Binary(_B.TruncDiv), b, x, y)
 
 
 @converts("Mod")
@@ -83,13 +84,18 @@ def _pow(b: Graph, x: Value, y: Value) -> Value:
     exponent = b.fixed(y)
     if exponent is not None and exponent.shape == () and exponent in (2, 3):
         return x * x if exponent == 2 else x * x * x
-    dtype = x.dtype if x.dtype in FLOATS or y.dtype not in FLOATS else "float32"
-    dtype = "float32" if dtype == "float16" != y.dtype else dtype
+    dtype = x.dtype
+    if x.dtype != y.dtype:  # a type that holds both
+        is_real = x.dtype in WIDE_FLOATS or y.dtype in WIDE_FLOATS
+        dtype = "float64" if is_real else "int64"
     return (x.astype(dtype) ** y.astype(dtype)).astype(x.dtype)
 
 
 @converts("Clip")
 def _clip(b: Graph, x: Value, min: Any = None, max: Any = None) -> Value:
+    if x.dtype == "float32":  # for which a missing bound is not infinite
+        largest = float(np.finfo(np.float32).max)
+        min, max = -largest if min is None else min, largest if max is None else max
     bounds = [b.fixed(n) if isinstance(n, Value) else n for n in (min, max)]
     are_known = [n is None for n in bounds] == [min is None, max is None]
     if are_known and x.dtype in FLOATS:
@@ -132,22 +138,12 @@ def _along(
     return function(b, x, axis - x.ndim)
 
 
-def _softmax(b: Graph, x: Value, axis: int) -> Value:
-    """float16 is rounded where the standard's body does, if no sum can overflow."""
-    length = x.shape[axis]
-    if x.dtype != "float16" or type(length) is not int or length > _LARGEST_HALF:
-        return b.softmax(x, axis)
-    powers = b.exp(x - x.max(axis, keepdims=True))
-    return powers / powers.sum(axis, keepdims=True)
-
-
 def _log_softmax(b: Graph, x: Value, axis: int) -> Value:
-    wide = x.astype("float32")
-    shifted = wide - wide.max(axis, keepdims=True)
-    return (shifted - b.log(b.exp(shifted).sum(axis, keepdims=True))).astype(x.dtype)
+    shifted = x - x.max(axis, keepdims=True)
+    return shifted - b.log(b.exp(shifted).sum(axis, keepdims=True))
 
 
-CONVERTERS["Softmax"] = partial(_along, _softmax)
+CONVERTERS["Softmax"] = partial(_along, Graph.softmax)
 CONVERTERS["LogSoftmax"] = partial(_along, _log_softmax)
 
 
@@ -182,13 +178,11 @@ def _cast(
 def _cast_like(
     b: Graph, x: Value, like: Value, saturate: int = 1, round_mode: str = ""
 ) -> Value:
-    return x.astype(
-        dtype_of(TensorProto.DOUBLE) if like.dtype == "float64" else like.dtype
-    )
+    return x.astype(like.dtype)
 
 
 def _reduce(
-    function: ir.Reduction | None,
+    join: Callable[[Graph, Value, list[int], bool], Value],
     b: Graph,
     x: Value,
     /,
@@ -196,23 +190,50 @@ def _reduce(
     keepdims: int = 1,
     noop_with_empty_axes: int = 0,
 ) -> Value:
-    """No `function` stands for the Euclidean norm."""
     axes = b.numbers(axes or (), "axes") or range(0 if noop_with_empty_axes else x.ndim)
     axes = sorted({b._axis(x, axis, "reduce") - x.ndim for axis in axes})
-    if function is None:
-        wide = x.astype("float32")
-        return b.sqrt((wide * wide).sum(axes, keepdims=bool(keepdims))).astype(x.dtype)
+    return join(b, widened(x), axes, bool(keepdims)).astype(x.dtype)
+
+
+def _joined(
+    function: ir.Reduction, b: Graph, x: Value, axes: list[int], keepdims: bool
+) -> Value:
     if not axes:
         return x
-    if function is ir.Reduction.Mean and x.dtype not in FLOATS:
+    if function is ir.Reduction.Mean and x.dtype not in WIDE_FLOATS:
         count = b.shape_of([math.prod(x.shape[axis] for axis in axes)])[0]
-        total = x.astype("int64").sum(axes, keepdims=bool(keepdims))
-        return _div(b, total, count).astype(x.dtype)
-    return b.reduce(widened(x), function, axes, bool(keepdims)).astype(x.dtype)
+        return _div(b, x.astype("int64").sum(axes, keepdims=keepdims), count)
+    return b.reduce(x, function, axes, keepdims)
 
 
-CONVERTERS.update({f"Reduce{f.name}": partial(_reduce, f) for f in ir.Reduction})
-CONVERTERS["ReduceL2"] = partial(_reduce, None)
+def _real(x: Value) -> Value:
+    return x if x.dtype in WIDE_FLOATS else x.astype("float64")
+
+
+def _log_sum_exp(b: Graph, x: Value, axes: list[int], keepdims: bool) -> Value:
+    x = _real(x)
+    peak = x.max(axes, keepdims=True)
+    peak = b.where(abs(peak) < math.inf, peak, 0)
+    total = b.log(b.exp(x - peak).sum(axes, keepdims=keepdims))
+    return total + peak.reshape(total.shape)
+
+
+_sum = partial(_joined, ir.Reduction.Sum)
+_REDUCTIONS: dict[str, Callable[[Graph, Value, list[int], bool], Value]] = {
+    **{function.name: partial(_joined, function) for function in ir.Reduction},
+    "L1": lambda b, x, *how: _sum(b, abs(x), *how),
+    "L2": lambda b, x, *how: b.sqrt(_sum(b, _real(x) * _real(x), *how)),
+    "SumSquare": lambda b, x, *how: _sum(b, x * x, *how),
+    "LogSum": lambda b, x, *how: b.log(_sum(b, _real(x), *how)),
+    "LogSumExp": _log_sum_exp,
+}
+CONVERTERS.update({f"Reduce{k}": partial(_reduce, f) for k, f in _REDUCTIONS.items()})
+
+
+@converts("LpNormalization")
+def _lp_normalization(b: Graph, x: Value, axis: int = -1, p: int = 2) -> Value:
+    norm = _REDUCTIONS[{1: "L1", 2: "L2"}[p]](b, x, [axis], True)
+    return x / b.where(b.equal(norm, 0), math.inf, norm)
 
 
 @converts("ArgMax")
@@ -231,7 +252,7 @@ def _argmax(
 def _argmin(
     b: Graph, x: Value, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
 ) -> Value:
-    reverse = -x if x.dtype in FLOATS else -1 - widened(x)  # which cannot overflow
+    reverse = -x if x.dtype in WIDE_FLOATS else -1 - widened(x)  # which cannot overflow
     return _argmax(b, reverse, axis, keepdims, select_last_index)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from opwire._base.errors import InvalidGraph
 from opwire._onnx.graph import Graph
 from opwire._onnx.registry import converts
-from opwire._onnx.shapes import part, reshape
+from opwire._onnx.slicing import part
 from opwire._ops.checks import broadcast, require
 from opwire._program.shaping import Run
 from opwire._program.value import Value
@@ -93,8 +93,8 @@ def _product(b: Graph, x: _Term, y: _Term, later: set[str]) -> _Term:
         if value.shape != (shape := (*lead, *term.lengths(own), *depth)):
             value = b.broadcast_to(value, shape)
         rows = math.prod(term.lengths(own))
-        matrices.append(reshape(b, value, (*lead, rows, math.prod(depth))))
+        matrices.append(b.reshape(value, (*lead, rows, math.prod(depth))))
         labels += own
         lengths += term.lengths(own)
     product = b.matmul(*matrices)
-    return _Term(reshape(b, product, (*product.shape[:-2], *lengths)), labels)
+    return _Term(b.reshape(product, (*product.shape[:-2], *lengths)), labels)

@@ -1,53 +1,52 @@
 """The builder that converters use, which folds, shares and simplifies as it goes."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 import opwire_graph as ir
-from opwire._base.errors import Unsupported
-from opwire._onnx.folding import evaluate, settled
+from opwire._base.errors import ShapeMismatch, Unsupported
+from opwire._onnx.folding import Folder, settled
+from opwire._onnx.matching import matched_shapes
 from opwire._onnx.patterns import Source, simplified
+from opwire._ops.shapes import reshaped
 from opwire._plan.wiring import Step, Wiring
 from opwire._program.builder import Builder
 from opwire._program.program import Program
-from opwire._program.shaping import Run
 from opwire._program.value import Operand, Value
-from opwire._tensors.spec import Array, TensorSpec
-from opwire._tensors.symbolic import Dim
+from opwire._tensors.spec import Array, Shape, TensorSpec, shape_text
+from opwire._tensors.symbolic import Dim, Real, least
 from opwire._tensors.tensor import from_array
-
-_MATCHING = (ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Binary, ir.Where, ir.Concat)
-
-
-class Clamping(Enum):
-    """Which bounds of a Slice are clamped where symbols decide if they lie in the axis.
-
-    A run checks the others. Clamped lengths are exact, but hard to prove equal.
-    """
-
-    ALL = auto()
-    NUMBERS = auto()
-    NONE = auto()
-    NONE_AND_EQUAL = auto()  # a run also checks that unlike formulas have one value
 
 
 class Graph(Builder):
+    """Lengths stay exact formulas. Where two must be equal, a run checks that."""
+
     opset: int  # of the node being converted
     wanted: int  # how many of its results are named
+    node: str  # its label
 
-    def __init__(self, name: str, reserved: Collection[str], clamping: Clamping):
+    def __init__(self, name: str, reserved: Collection[str]):
         super().__init__(name)
-        self.clamping = clamping
+        self.equalities: list[tuple[Dim, Dim]] = []  # that every run needs
         self._reserved = reserved  # the file's own names
+        self._folder = Folder()
+        self._condition: Dim = 1  # 0 at the shapes for which this branch does not run
         self._arrays: dict[Value, Array] = {}  # of the values that are known already
         self._sources: dict[Value, Source] = {}
+        self._unrounded: dict[Value, Value] = {}  # float16 results, as computed
         self._ops: dict[ir.Op, ir.Op] = {}  # planning knows like steps by their op's id
         self._made: dict[object, tuple[Value, ...]] = {}
+
+    def stored(self, array: Array) -> Value:
+        """A constant that the file holds."""
+        self._folder.allow_for(array)
+        return self.array(array)
 
     def array(self, values: ArrayLike, dtype: str | None = None) -> Value:
         """A constant, with no copy. Equal numbers are one value."""
@@ -73,6 +72,10 @@ class Graph(Builder):
         array = self._arrays.get(value)
         return None if array is None or array.dtype == object else array
 
+    def known(self, value: Value) -> Array | None:
+        """Its elements, which may be formulas, if they do not depend on data."""
+        return self._arrays.get(value)
+
     def source(self, value: Value) -> Source | None:
         return self._sources.get(value)
 
@@ -85,16 +88,76 @@ class Graph(Builder):
         return self._arrays[given].ravel().tolist()
 
     def numbers(self, given: Value | Sequence[int], what: str) -> list[Any]:
-        if any(isinstance(n, str) for n in self.dims(given, what)):
+        if any(isinstance(n, str | Real) for n in self.dims(given, what)):
             raise Unsupported(f"{what} that the symbolic dimensions decide")
         return self.dims(given, what)
+
+    def widened(self, x: Value) -> Value:
+        """float16 as float32, in which it is computed."""
+        return self.astype(x, "float32") if x.dtype == "float16" else x
+
+    def narrowed(self, x: Value) -> Value:
+        """A result whose type is float16. Later ops take it unrounded."""
+        half = self.astype(x, "float16")
+        if x.dtype == "float32":
+            half = replace(half)  # an explicit Cast of x stays another value
+            self._unrounded[half] = x
+            if (array := self._arrays.get(self._values[half.name])) is not None:
+                self._arrays[half] = array
+        return half
+
+    def astype(self, x: Operand, dtype: DTypeLike, *, name: str | None = None) -> Value:
+        if dtype == "float32":
+            x = self._unrounded.get(self._value(x), x)
+        return super().astype(x, dtype, name=name)
+
+    def equate(self, a: Dim, b: Dim, reason: str) -> None:
+        """Have a run check that two lengths are equal, unless that is evident."""
+        if least(a - b, 0) >= 0 and least(b - a, 0) >= 0:
+            return
+        if least(a - b, 1) > 0 or least(b - a, 1) > 0:
+            raise ShapeMismatch(f"{reason}, which needs {a} = {b}")
+        if self._condition == 1:
+            self.equalities.append((a, b))
+        reason = f"{self.node} needs {a} = {b}"
+        self._require(self._condition * a, self._condition * b, reason)
+
+    def fitted(self, x: Value, shape: Shape) -> Value:
+        """x, with other formulas for its lengths."""
+        if x.shape == shape or x.ndim != len(shape):
+            return x
+        for old, new in zip(x.shape, shape, strict=True):
+            self.equate(old, new, f"{x.spec} must have the shape {shape_text(shape)}")
+        return self._reshape(x, shape, "reshape")
+
+    def reshape(
+        self, x: Operand, shape: Iterable[Any], *, name: str | None = None
+    ) -> Value:
+        x = self._value(x)
+        target = reshaped(x.spec, list(shape), proven=False).shape
+        if target == x.shape:
+            return x
+        reason = f"{x.spec} must fill the shape {shape_text(target)}"
+        self.equate(x.spec.size, math.prod(target), reason)
+        return self._reshape(x, target, name or "reshape")
+
+    @contextmanager
+    def in_branch(self, condition: Dim) -> Iterator[None]:
+        """Its nodes are shared with no later ones, or they would always run."""
+        outer, made = self._condition, self._made
+        self._condition, self._made = outer * condition, made.copy()
+        try:
+            yield
+        finally:
+            self._condition, self._made = outer, made
 
     def finish(self, named: Mapping[str, Value], outputs: Sequence[str]) -> Program:
         """Only what the outputs need, under the file's names where it has them."""
         names = {name: name for name in self._inputs}
         for name in *outputs, *named:
             names.setdefault(named[name].name, name)
-        steps = self._steps.copy()
+        # The checks go first, since they explain a misfit better than the ops can.
+        steps = sorted(self._steps, key=lambda step: type(step.op) is not ir.Require)
         for name in outputs:
             if names[(value := named[name]).name] != name:
                 identity = ir.Permute(range(value.ndim))
@@ -142,37 +205,19 @@ class Graph(Builder):
             self._made[op, values] = self._new_node(op, values, name)
         return self._made[op, values]
 
-    def _equated(self, op: ir.Op, operands: tuple[Value, ...]) -> tuple[Value, ...]:
-        """With one length for each axis, as where h meets 2*(h//2) in a U-Net.
-
-        A slice of n elements from n - m exists in an axis of m only where n = m.
-        """
-        joined = op.axis - operands[0].ndim if isinstance(op, ir.Concat) else None
-
-        def run(axis: int, length: Dim) -> Run:
-            lengths = [x.shape[axis] for x in operands if x.ndim >= -axis]
-            others = [n for n in lengths if n != 1]
-            if axis == joined or length == 1 or all(type(n) is int for n in others):
-                return Run(0, 1, length)
-            simplest = min(others, key=lambda n: (isinstance(n, str), len(str(n))))
-            return Run(simplest - length, 1, simplest)
-
-        return tuple(
-            self._slice(x, [*map(run, range(-x.ndim, 0), x.shape)]) for x in operands
-        )
-
     def _new_node(
         self, op: ir.Op, operands: tuple[Value, ...], name: str | None
     ) -> tuple[Value, ...]:
-        if self.clamping is Clamping.NONE_AND_EQUAL and isinstance(op, _MATCHING):
-            operands = self._equated(op, operands)
+        if shapes := matched_shapes(op, [x.shape for x in operands]):
+            operands = tuple(map(self.fitted, operands, shapes))
         results = super()._node(op, operands, name)
         self._sources[results[0]] = Source(op, operands)
         if not all(value in self._arrays for value in operands):
             simpler = simplified(self, results[0]) if len(results) == 1 else None
             return results if simpler is None else (simpler,)
         known = [self._arrays[value] for value in operands]
-        if not (arrays := evaluate(op, known, [value.spec for value in results])):
+        specs = [value.spec for value in results]
+        if not (arrays := self._folder.evaluate(op, known, specs)):
             return results
         pairs = list(zip(results, arrays, strict=True))
         self._arrays.update(pair for pair in pairs if pair[1].dtype == object)

@@ -1,4 +1,4 @@
-"""Convert ONNX's products, convolutions, pools, resampling and norms."""
+"""Convert ONNX's products, convolutions, pools and norms."""
 
 import math
 from collections.abc import Sequence
@@ -9,32 +9,17 @@ import numpy as np
 
 import opwire_graph as ir
 from opwire._base.errors import Unsupported
+from opwire._onnx.codes import codes_of, rescaled
 from opwire._onnx.graph import Graph
 from opwire._onnx.registry import CONVERTERS, converts
-from opwire._onnx.shapes import cropped, reshape
+from opwire._onnx.slicing import cropped, padded
+from opwire._ops.checks import with_length
 from opwire._ops.windows import Axis
 from opwire._program.value import Value
 from opwire._tensors.dtypes import FLOATS
-from opwire._tensors.symbolic import Dim
-
-_ROUNDINGS = {
-    "floor": ir.ResizeFilter.Floor,
-    "ceil": ir.ResizeFilter.Ceil,
-    "round_prefer_floor": ir.ResizeFilter.HalfDown,
-    "round_prefer_ceil": ir.ResizeFilter.HalfUp,
-}
-_FILTERS = {"linear": ir.ResizeFilter.Linear, "cubic": ir.ResizeFilter.Cubic}
-_GRIDS = {
-    "half_pixel": ir.ResizeGrid.HalfPixel,
-    "half_pixel_symmetric": ir.ResizeGrid.HalfPixelSymmetric,
-    "pytorch_half_pixel": ir.ResizeGrid.PytorchHalfPixel,
-    "align_corners": ir.ResizeGrid.AlignCorners,
-    "asymmetric": ir.ResizeGrid.Asymmetric,
-    "tf_crop_and_resize": ir.ResizeGrid.Crop,
-}
+from opwire._tensors.symbolic import Dim, maximum
 
 CONVERTERS.update(
-    MatMul=lambda b, x, w: x @ w,
     GlobalAveragePool=lambda b, x: x.mean(range(2 - x.ndim, 0), keepdims=True),
     GlobalMaxPool=lambda b, x: x.max(range(2 - x.ndim, 0), keepdims=True),
     LRN=lambda b, x, size, alpha=1e-4, beta=0.75, bias=1: b.local_response_norm(
@@ -56,11 +41,30 @@ def _gemm(
 ) -> Value:
     if x.dtype not in FLOATS and (alpha % 1 or beta % 1):
         raise Unsupported("integers and a fractional scale")
-    y = b.matmul(
-        b.swapaxes(x, -1, -2) if transA and x.ndim > 1 else x, w if transB else w.T
-    )
-    y = y if alpha == 1 else y * alpha
-    return y + (bias if beta == 1 else bias * beta) if bias and beta else y
+    x = b.swapaxes(x, -1, -2) if transA and x.ndim > 1 else x
+    bias = (bias if beta == 1 else bias * beta) if bias and beta else None
+    if alpha == 1:
+        return _linear(b, x, w, bias, 0 if transB else 1)
+    y = _linear(b, x, w, None, 0 if transB else 1) * alpha
+    return y + bias if bias else y
+
+
+@converts("MatMul")
+def _matmul(b: Graph, x: Value, w: Value) -> Value:
+    if w.ndim == 2:
+        return _linear(b, x, w, None, 1)
+    return b.matmul(x, b.swapaxes(w, -1, -2)) if w.ndim > 2 else x @ w
+
+
+def _linear(b: Graph, x: Value, w: Value, bias: Value | None, axis: int) -> Value:
+    """x times a matrix whose `axis` has the results' columns."""
+    if codes := codes_of(b, x, w, bias, axis):
+        matrix = codes.w.T if axis else codes.w
+        sums = b.integer_matmul(codes.x, matrix, *codes.rest)
+        y, bias = rescaled(sums, codes, -1), None if codes.bias else bias
+    else:
+        y = b.matmul(x, w.T if axis else w)
+    return y + bias if bias else y
 
 
 def _axes(
@@ -78,28 +82,66 @@ def _axes(
     if auto_pad in ("NOTSET", "VALID"):
         return axes
     for index, (axis, length) in enumerate(zip(axes, x.shape[2:], strict=True)):
-        if type(length) is not int and axis.stride > 1:
-            raise Unsupported("padding that the symbolic dimensions decide")
-        last = (length - 1) % axis.stride if axis.stride > 1 else 0
-        before, after = _halves(max(0, axis.span - 1 - last), auto_pad)
+        overhang = 0
+        if axis.stride > 1 and axis.span > 1:
+            overhang = length - 1 - (length - 1) // axis.stride * axis.stride
+        before, after = _halves(maximum(0, axis.span - 1 - overhang), auto_pad)
         axes[index] = axis._replace(before=before, after=after)
     return axes
 
 
-def _halves(total: int, auto_pad: str) -> tuple[int, int]:
+def _halves(total: Dim, auto_pad: str) -> tuple[Dim, Dim]:
     low, high = total // 2, total - total // 2
     return {"SAME_UPPER": (low, high), "SAME_LOWER": (high, low)}[auto_pad]
 
 
+def _is_fixed(axes: Sequence[Axis]) -> bool:
+    return all(type(n) is int for axis in axes for n in axis)
+
+
+def _padded_first(
+    b: Graph, x: Value, axes: Sequence[Axis], value: Value | float | None
+) -> tuple[Value, Sequence[Axis]]:
+    """An op's own padding is numbers, so one that is a formula is added beforehand."""
+    if _is_fixed(axes):
+        return x, axes
+    widths = [(0, 0), (0, 0), *((axis.before, axis.after) for axis in axes)]
+    bare = [axis._replace(before=0, after=0) for axis in axes]
+    return padded(b, x, widths, value=value), bare
+
+
+def _with_channels(b: Graph, x: Value, channels: Dim) -> Value:
+    is_open = x.ndim > 1 and isinstance(x.shape[1], str)
+    return b.fitted(x, with_length(x.shape, 1, channels)) if is_open else x
+
+
 def _convolve(
-    b: Graph, x: Value, w: Value, bias: Value | None, axes: list[Axis], groups: int
+    b: Graph, x: Value, w: Value, bias: Value | None, axes: Sequence[Axis], groups: int
 ) -> Value:
+    x, axes = _padded_first(b, _with_channels(b, x, w.shape[1] * groups), axes, None)
     kernel, stride, before, after, dilation = zip(*axes, strict=True)
     if len(axes) == 2 and before == after:
         op: ir.Op = ir.Conv2d(kernel, stride, before, dilation, groups)
     else:
         op = ir.Conv(stride, before, after, dilation, groups)
     return b._node(op, (x, w, bias), None)[0]
+
+
+def convolve_codes(
+    b: Graph,
+    x: Value,
+    w: Value,
+    *rest: Value,
+    group: int = 1,
+    kernel_shape: Sequence[int] = (),
+    **window: Any,
+) -> Value:
+    """`rest` are the other operands of IntegerConv."""
+    x = _with_channels(b, x, w.shape[1] * group)
+    x, axes = _padded_first(b, x, _axes(x, w.shape[2:], **window), rest[0])
+    _, stride, before, after, dilation = zip(*axes, strict=True)
+    op = ir.IntegerConv(stride, before, after, dilation, group)
+    return b._node(op, (x, w, *rest), None)[0]
 
 
 @converts("Conv")
@@ -112,7 +154,11 @@ def _conv(
     kernel_shape: Sequence[int] = (),
     **window: Any,
 ) -> Value:
-    return _convolve(b, x, w, bias, _axes(x, w.shape[2:], **window), group)
+    if not (codes := codes_of(b, x, w, bias, 0)):
+        return _convolve(b, x, w, bias, _axes(x, w.shape[2:], **window), group)
+    sums = convolve_codes(b, codes.x, codes.w, *codes.rest, group=group, **window)
+    y = rescaled(sums, codes, 1)
+    return y + bias.reshape(-1, *[1] * (y.ndim - 2)) if bias and not codes.bias else y
 
 
 @converts("ConvTranspose")
@@ -174,87 +220,31 @@ def _pool(
 ) -> Value:
     if b.wanted > 1:
         raise Unsupported("its indices as a result")
-    kernel, stride, before, after, dilation = zip(*_axes(x, **window), strict=True)
+    if x.dtype in ("int8", "uint8"):
+        grid = b.array(1, "float32"), b.array(0, x.dtype)
+        y = _pool(mode, b, b.dequantize_linear(x, *grid), ceil_mode, **window)
+        return b.quantize_linear(y, *grid)
+    axes = _axes(x, **window)
+    if mode is ir.PoolMode.Avg and not (count_include_pad or _is_fixed(axes)):
+        ones = b.broadcast_to(1.0, (1, 1, *x.shape[2:]))
+        sums, shares = (_pool(mode, b, each, 0, 1, **window) for each in (x, ones))
+        return sums / shares
+    x, fixed = _padded_first(b, x, axes, -math.inf if mode is ir.PoolMode.Max else None)
+    kernel, stride, before, after, dilation = zip(*fixed, strict=True)
     ceil = bool(ceil_mode) and not window.get("auto_pad", "").startswith("SAME")
     if ceil and count_include_pad and max(dilation) > 1:
         # ONNX's reference counts what lies past the padding, and onnxruntime does not.
         raise Unsupported("dilations, ceil_mode and count_include_pad together")
-    counts = (
-        bool(count_include_pad) or mode is ir.PoolMode.Max or not any(before + after)
-    )
+    is_max = mode is ir.PoolMode.Max
+    counts = bool(count_include_pad) or is_max or not any(before + after)
     op: ir.Op = ir.PoolNd(mode, kernel, stride, before, after, dilation, ceil, counts)
     if dilation == (1, 1) and before == after and counts and not ceil:
         op = ir.Pool(mode, kernel, stride, before)
-    floats = x if x.dtype in FLOATS else x.astype("float32")
-    return b._node(op, [floats], None)[0].astype(x.dtype)
+    return b._node(op, [x], None)[0]
 
 
 CONVERTERS["MaxPool"] = partial(_pool, ir.PoolMode.Max)
 CONVERTERS["AveragePool"] = partial(_pool, ir.PoolMode.Avg)
-
-
-@converts("Resize", "Upsample")
-def _resize(
-    b: Graph,
-    x: Value,
-    roi: Value | None = None,
-    scales: Value | None = None,
-    sizes: Value | None = None,
-    mode: str = "nearest",
-    nearest_mode: str = "round_prefer_floor",
-    coordinate_transformation_mode: str = "half_pixel",
-    keep_aspect_ratio_policy: str = "stretch",
-    axes: Sequence[int] = (),
-    antialias: int = 0,
-    exclude_outside: int = 0,
-    cubic_coeff_a: float = -0.75,
-    extrapolation_value: float = 0,
-) -> Value:
-    if (grid := _GRIDS.get(coordinate_transformation_mode)) is None:
-        raise Unsupported(f"the mode {coordinate_transformation_mode}")
-    if b.opset < 11:
-        scales, grid = roi, ir.ResizeGrid.Asymmetric
-    axes = [b._axis(x, axis, "resize") for axis in axes or range(x.ndim)]
-    old = [x.shape[axis] for axis in axes]
-    ends = [0] * len(axes) + [1] * len(axes)
-    if grid is ir.ResizeGrid.Crop and roi:
-        ends = b.numbers(roi, "a region")
-    factors: list[Any]
-    if not (sizes and sizes.spec.size):
-        factors = b.numbers(scales or (), "scales")
-        new = [_scaled(n, factor) for n, factor in zip(old, factors, strict=True)]
-    elif keep_aspect_ratio_policy == "stretch":
-        new, factors = b.dims(sizes, "sizes"), [None] * len(axes)
-    else:
-        old = b.numbers(b.shape_of(old), "an aspect ratio")
-        choose = {"not_larger": np.min, "not_smaller": np.max}[keep_aspect_ratio_policy]
-        factor = float(choose(np.divide(b.numbers(sizes, "sizes"), old)))
-        new, factors = [int(n * factor + 0.5) for n in old], [factor] * len(axes)
-    if mode != "nearest" and x.dtype not in FLOATS:
-        raise Unsupported(f"{mode} interpolation of {x.dtype}")
-
-    regions = zip(ends[: len(axes)], ends[len(axes) :], strict=True)
-    for axis, length, factor, region in zip(axes, new, factors, regions, strict=True):
-        if length == x.shape[axis] and factor in (1, None) and region == (0, 1):
-            continue
-        if b.opset < 11:
-            nearest_mode = "floor" if factor >= 1 else "ceil"
-        kind = _ROUNDINGS[nearest_mode] if mode == "nearest" else _FILTERS[mode]
-        likes, [formula] = b._lengths([length])
-        options = bool(antialias), bool(exclude_outside), cubic_coeff_a
-        op = ir.Resize(
-            axis, formula, kind, grid, factor, *options, region, extrapolation_value
-        )
-        [x] = b._node(op, (x, *likes), None)
-    return x
-
-
-def _scaled(length: Dim, factor: float) -> Dim:
-    """A number is rounded as float32 is, so that 10 * 0.7 is 7."""
-    if type(length) is int:
-        return int(np.float32(length) * np.float32(factor))
-    times, over = factor.as_integer_ratio()
-    return length * times // over
 
 
 @converts("BatchNormalization")
@@ -268,13 +258,10 @@ def _batch_norm(
 ) -> Value:
     if training_mode or b.wanted > 1:
         raise Unsupported("training mode")
-    dtype = x.dtype if all(w.dtype == x.dtype for w in weights) else "float32"
-    operands = [value.astype(dtype) for value in (x, *weights)]
+    operands = _with_channels(b, x, weights[0].shape[0]), *weights
     if not epsilon:  # ours must be positive
         epsilon = float(np.finfo(np.float32).tiny)
-    return b._node(ir.BatchNorm(epsilon, 1 - momentum), operands, None)[0].astype(
-        x.dtype
-    )
+    return b._node(ir.BatchNorm(epsilon, 1 - momentum), operands, None)[0]
 
 
 @converts("InstanceNormalization")
@@ -315,14 +302,13 @@ def _norm(
     weights = [w for w in (gain, bias) if w]
     fit = all((w.shape, w.dtype) == (x.shape[axis:], x.dtype) for w in weights)
     if fit and b.wanted == 1 and epsilon > 0:
-        rows = reshape(b, x, (*x.shape[:axis], width))
-        flat = [reshape(b, w, [width]) for w in weights]
-        return [reshape(b, b._node(kind(epsilon), (rows, *flat), None)[0], x.shape)]
-    wide = x.astype("float32")
-    mean = wide.mean(axes, keepdims=True)
-    centred = wide - mean if kind is ir.LayerNorm else wide
+        rows = b.reshape(x, (*x.shape[:axis], width))
+        flat = [b.reshape(w, [width]) for w in weights]
+        return [b.reshape(b._node(kind(epsilon), (rows, *flat), None)[0], x.shape)]
+    mean = x.mean(axes, keepdims=True)
+    centred = x - mean if kind is ir.LayerNorm else x
     root = b.sqrt((centred * centred).mean(axes, keepdims=True) + epsilon)
-    y = (centred / root).astype(gain.dtype) * gain
+    y = centred / root * gain
     return y + bias if bias else y, mean, 1 / root
 
 

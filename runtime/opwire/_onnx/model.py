@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from opwire._base.arguments import whole_number
 from opwire._base.errors import (
     ErrorContext,
     InvalidGraph,
     InvalidInput,
+    OpwireError,
     ShapeMismatch,
     UnknownValue,
     Unsupported,
@@ -17,16 +19,30 @@ from opwire._base.errors import (
 )
 from opwire._base.extras import extra
 from opwire._base.files import as_path
+from opwire._base.limits import ONNX_ATTEMPTS
 from opwire._program.program import Program
 from opwire._program.value import Value
 from opwire._tensors.spec import Array, TensorSpec
+from opwire._tensors.symbolic import Dim, bind
 
 with extra("onnx", "reading an ONNX model"):
     import onnx
 
-    from opwire._onnx.graph import Clamping, Graph
+    from opwire._onnx.branches import Guesses
+    from opwire._onnx.graph import Graph
     from opwire._onnx.nodes import OLDEST_OPSET, Nodes, Scope, opsets_of
-    from opwire._onnx.reading import dtype_of, read_model, read_tensor
+    from opwire._onnx.reading import dtype_of, read_model, read_weights
+    from opwire._onnx.traversal import all_nodes, defined_in, subgraphs
+
+# What exporters call any dimension that they know nothing of.
+_PLACEHOLDERS = ("", "?", "*", "-1", "none", "null", "unk", "unknown", "dynamic")
+_ADVICE = {
+    "older than": f"convert it to opset {OLDEST_OPSET} with onnx.version_converter",
+    "only a run can tell": "make the inputs that fix shapes initializers",
+    "Loop": "export it with its loops unrolled, or one step of them",
+    "training mode": "export it for inference",
+    "com.microsoft.": "take the model from before onnxruntime optimized it",
+}
 
 
 def import_model(
@@ -40,42 +56,55 @@ def import_model(
     with ErrorContext(name):
         _check_model(model)
         refused: dict[str, None] = {}
-        arrays = _initializers(model.graph, path, refused)
+        arrays = read_weights(model.graph, path, refused)
         inputs, symbols = _inputs(model.graph, arrays, refused)
         inputs = _bound(inputs, _checked_dims(dims or {}, symbols))
-        clampings = list(Clamping)
+        guesses, errors = Guesses(), list[OpwireError]()
         while True:
-            graph = Graph(name, _names(model.graph), clampings[0])
+            graph = Graph(name, _names(model.graph))
+            nodes = Nodes(graph, model, path, guesses)
+            guesses.restart()
             try:
-                named, outputs = _convert(graph, model, path, inputs, arrays, refused)
+                named, outputs = _convert(graph, nodes, model, inputs, arrays, refused)
+            except (ShapeMismatch, InvalidGraph, Unsupported) as error:
+                if not _implied(graph.equalities):
+                    errors.append(error)
+                    if len(errors) == ONNX_ATTEMPTS or not guesses.revise():
+                        raise errors[0] from errors[0].__cause__
+                    continue
+            if not (same := _implied(graph.equalities)):
                 break
-            except ShapeMismatch as error:
-                left = {n for spec in inputs.values() if spec for n in spec.symbols}
-                if same := _implied(error, left):
-                    inputs = _bound(inputs, same)
-                elif left and len(clampings) > 1:
-                    del clampings[0]
-                else:
-                    error.remediation = _fix(left) or error.remediation
-                    raise
+            inputs = _bound(inputs, same)
         del model  # frees its weights before `finish` copies those it transposes
+        del nodes, errors
         return graph.finish(named, outputs)
 
 
 def external_paths(path: Path) -> set[Path]:
     graph = read_model(path).graph
+    nodes = [*all_nodes(graph.node)]
+    graphs = [graph, *(inner for node in nodes for inner in subgraphs(node))]
     tensors = [
-        *graph.initializer,
-        *(a.t for node in graph.node for a in node.attribute),
+        *(tensor for each in graphs for tensor in each.initializer),
+        *(attribute.t for node in nodes for attribute in node.attribute),
     ]
     entries = [entry for tensor in tensors for entry in tensor.external_data]
     names = {str(entry.value) for entry in entries if entry.key == "location"}
     return {path.parent / name for name in names if "\0" not in name}
 
 
-def _fix(symbols: set[str]) -> str | None:
-    advice = "fix some with `from_onnx(dims=...)` or `opwire convert --dim`"
-    return f"the symbols are {listing(sorted(symbols))}: {advice}" if symbols else None
+def _advice(missing: Sequence[str], symbols: Collection[str]) -> str:
+    text = " ".join(missing)
+    ways = [way for words, way in _ADVICE.items() if words in text]
+    if symbols and "symbolic" in text:
+        fix = "fix some with `from_onnx(dims=...)` or `opwire convert --dim`"
+        ways.insert(0, f"the symbols are {listing(sorted(symbols))}: {fix}")
+    if not ways or any(" " not in item and "Loop" not in item for item in missing):
+        ways.append(
+            "cut out the part that can be imported with onnx.utils.extract_model, or "
+            "run the model with onnxruntime"
+        )
+    return "; ".join(ways)
 
 
 def _check_model(model: onnx.ModelProto) -> None:
@@ -92,31 +121,14 @@ def _check_model(model: onnx.ModelProto) -> None:
     nodes = [*graph.node, *(node for each in model.functions for node in each.node)]
     texts = [
         *_names(graph),
-        *(t for n in nodes for t in (n.op_type, n.domain, *n.input)),
+        *(t for n in all_nodes(nodes) for t in (n.op_type, n.domain, *n.input)),
     ]
     if any(isinstance(text, bytes) for text in texts):  # as protobuf gives it then
         raise InvalidGraph("a name in the model is not UTF-8")
 
 
 def _names(graph: onnx.GraphProto) -> set[str]:
-    declared = {each.name for each in (*graph.input, *graph.initializer, *graph.output)}
-    return declared | {name for node in graph.node for name in node.output}
-
-
-def _initializers(
-    graph: onnx.GraphProto, path: Path | None, refused: dict[str, None]
-) -> dict[str, Array | None]:
-    arrays: dict[str, Array | None] = {}
-    read = {name for node in graph.node for name in node.input}
-    read.update(each.name for each in graph.output)
-    for tensor in graph.initializer:
-        arrays[tensor.name] = None
-        try:
-            if tensor.name in read:
-                arrays[tensor.name] = read_tensor(tensor, path)
-        except Unsupported as error:
-            refused[f"a weight with {error.args[0]}"] = None
-    return arrays
+    return defined_in(graph) | {each.name for each in graph.output}
 
 
 def _inputs(
@@ -125,9 +137,13 @@ def _inputs(
     """The inputs' specs, and our symbol for each of the file's named dimensions."""
     declared = [each for each in graph.input if each.name not in weights]
     named = [n.dim_param for each in declared for n in each.type.tensor_type.shape.dim]
-    symbols = {n: n for n in named if isinstance(n, str) and n.isidentifier()}
+    named = [n for n in map(str, named) if n.strip("?").lower() not in _PLACEHOLDERS]
+    symbols = {n: n for n in named if n.isidentifier()}
 
-    def symbol(text: str) -> str:
+    def length(dim: onnx.TensorShapeProto.Dimension, place: str) -> int | str:
+        if dim.HasField("dim_value") and dim.dim_value >= 0:
+            return int(dim.dim_value)
+        text: str = dim.dim_param if dim.dim_param in named else place
         if text not in symbols:
             word = re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_")
             word = word if word.isidentifier() else f"n_{word}"
@@ -145,14 +161,8 @@ def _inputs(
             dtype = dtype_of(tensor.elem_type)
             if not tensor.HasField("shape"):
                 raise Unsupported("no declared rank")
-            shape = [
-                (
-                    n.dim_value
-                    if n.HasField("dim_value") and n.dim_value >= 0
-                    else symbol(str(n.dim_param.strip("?") or f"{each.name}[{axis}]"))
-                )
-                for axis, n in enumerate(tensor.shape.dim)
-            ]
+            axes = enumerate(tensor.shape.dim)
+            shape = [length(n, f"{each.name}[{axis}]") for axis, n in axes]
             specs[each.name] = TensorSpec(shape, dtype, role="input")
         except Unsupported as error:
             refused[f"the input {each.name!r} with {error.args[0]}"] = None
@@ -177,39 +187,38 @@ def _bound(
     return {name: spec and spec.bind(dims) for name, spec in inputs.items()}
 
 
-def _implied(error: ShapeMismatch, symbols: set[str]) -> dict[str, int]:
-    """An input's dimension that must equal another, or a number, for shapes to fit."""
-    if isinstance(error.expected, tuple) and isinstance(error.actual, tuple):
-        for pair in zip(error.expected[::-1], error.actual[::-1], strict=False):
-            for kept, dropped in pair, pair[::-1]:
-                is_plain = kept in symbols or (type(kept) is int and kept != 1)
-                if is_plain and dropped in symbols and dropped != kept:
-                    return {dropped: kept}
-    return {}
+def _implied(equalities: Iterable[tuple[Dim, Dim]]) -> dict[str, Dim]:
+    """The inputs' dimensions that must equal another, or a number."""
+    same: dict[Any, Any] = {}
+    for pair in equalities:
+        sides: list[Any] = [bind(n, same) for n in pair]
+        for dropped, kept in sides, sides[::-1]:
+            is_plain = type(kept) is int or str(kept).isidentifier()
+            if is_plain and str(dropped).isidentifier() and dropped != kept:
+                same = {name: bind(n, {dropped: kept}) for name, n in same.items()}
+                same[dropped] = kept
+                break
+    return same
 
 
 def _convert(
     graph: Graph,
+    nodes: Nodes,
     model: onnx.ModelProto,
-    path: Path | None,
     inputs: Mapping[str, TensorSpec | None],
     arrays: Mapping[str, Array | None],
     refused: dict[str, None],
 ) -> tuple[dict[str, Value], list[str]]:
     """Every value by the file's name for it, and the names of the outputs."""
-    scope: Scope = {n: graph.input(n, s) if s else None for n, s in inputs.items()}
-    scope |= {name: None if x is None else graph.array(x) for name, x in arrays.items()}
-    nodes = Nodes(graph, model, path)
+    scope = Scope({n: graph.input(n, s) if s else None for n, s in inputs.items()})
+    scope |= {n: None if x is None else graph.stored(x) for n, x in arrays.items()}
     nodes.convert(model.graph.node, scope, opsets_of(model))
-    if missing := [*nodes.refused, *refused]:
+    if missing := [*(nodes.refused | refused)]:
         symbols = {n for spec in inputs.values() if spec for n in spec.symbols}
-        advice = _fix(symbols) if any("symbolic" in m for m in missing) else None
         raise Unsupported(
             f"cannot import {'; '.join(missing)}",
             actual=missing,
-            remediation=advice
-            or f"export it with static control flow and shapes, at opset {OLDEST_OPSET}"
-            " or later, or run it with onnxruntime",
+            remediation=_advice(missing, symbols),
         )
     outputs = list(dict.fromkeys(each.name for each in model.graph.output))
     named = {name: x for name, x in scope.items() if name and x is not None}

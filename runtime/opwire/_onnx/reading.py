@@ -12,10 +12,12 @@ from onnx import TensorProto, numpy_helper
 
 from opwire._base.errors import DOWNLOAD_AGAIN, FileError, Unsupported
 from opwire._base.files import map_file, unreadable
+from opwire._onnx.traversal import read_in
 from opwire._tensors.spec import Array
 
 _DTYPES: dict[int, str] = {
     TensorProto.FLOAT: "float32",
+    TensorProto.DOUBLE: "float64",
     TensorProto.FLOAT16: "float16",
     TensorProto.INT64: "int64",
     TensorProto.INT32: "int32",
@@ -48,10 +50,25 @@ def dtype_of(code: int) -> str:
     return _DTYPES[code]
 
 
+def read_weights(
+    graph: onnx.GraphProto, path: Path | None, refused: dict[str, None]
+) -> dict[str, Array | None]:
+    """Its initializers. None is one that nothing reads, or that is in `refused`."""
+    arrays: dict[str, Array | None] = {}
+    read = read_in(graph)
+    for tensor in graph.initializer:
+        arrays[tensor.name] = None
+        try:
+            if tensor.name in read:
+                arrays[tensor.name] = read_tensor(tensor, path)
+        except Unsupported as error:
+            refused[f"a weight with {error.args[0]}"] = None
+    return arrays
+
+
 def read_tensor(tensor: TensorProto, path: Path | None) -> Array:
-    """`path` is the model's file. A double may be read, since a Cast can take it."""
-    is_double = tensor.data_type == TensorProto.DOUBLE
-    dtype = np.dtype("float64" if is_double else dtype_of(tensor.data_type))
+    """`path` is the model's file."""
+    dtype = np.dtype(dtype_of(tensor.data_type))
     about = f"{f'{path}: ' if path else ''}tensor {tensor.name!r}"
     try:
         if min(tensor.dims, default=0) < 0:
@@ -76,9 +93,9 @@ def _external(
             remediation="give from_onnx the model's path",
         )
     path = Path(os.path.realpath(model.parent / location))
-    # In a hub's cache, the model and its data are both links into one other folder.
-    folders = model.parent.resolve(), model.resolve().parent
-    if Path(location).is_absolute() or not any(map(path.is_relative_to, folders)):
+    plain = Path(os.path.normpath(location))
+    leaves = plain.is_absolute() or ".." in plain.parts
+    if leaves or not any(map(path.is_relative_to, _folders(model))):
         raise FileError(
             f"{about}, which is outside the model's folder",
             remediation="keep the data beside the model, under a relative path",
@@ -99,8 +116,25 @@ def _external(
         raise unreadable(path, error) from error
 
 
+def _folders(model: Path) -> list[Path]:
+    """Where the links to a model's data may lead."""
+    folder = model.parent.resolve()
+    folders = [folder, model.resolve().parent]
+    # The hub's cache: CACHE/REPO/snapshots/COMMIT/... links to CACHE/REPO/blobs, whose
+    # files may link on to CACHE/blobs.
+    for snapshots in folder.parents:
+        repo = snapshots.parent
+        if snapshots.name == "snapshots" and repo.name.startswith("models--"):
+            folders.append(repo / "blobs")
+            if (repo.parent / "blobs/.huggingface-shared-blobs").is_file():
+                folders.append(repo.parent / "blobs")
+    return folders
+
+
 def read_attribute(attribute: onnx.AttributeProto, path: Path | None) -> Any:
     value = onnx.helper.get_attribute_value(attribute)
     if isinstance(value, TensorProto):
         return read_tensor(value, path)
+    if attribute.type == attribute.STRINGS:
+        return [text.decode() for text in value]
     return value.decode() if isinstance(value, bytes) else value

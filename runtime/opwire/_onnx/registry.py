@@ -13,6 +13,7 @@ from opwire._program.value import Value
 Converter: TypeAlias = Callable[..., Value | Sequence[Value]]
 _C = TypeVar("_C", bound=Converter)
 
+MICROSOFT = "com.microsoft."  # an op of another domain is named with it
 CONVERTERS: dict[str, Converter] = {}
 
 

@@ -10,16 +10,17 @@ import numpy as np
 import opwire_graph as ir
 from opwire._base.errors import InvalidGraph, Unsupported
 from opwire._onnx.arithmetic import widened
-from opwire._onnx.graph import Clamping, Graph
+from opwire._onnx.graph import Graph
+from opwire._onnx.matching import matched
 from opwire._onnx.registry import CONVERTERS, converts
-from opwire._ops.checks import broadcast, require
-from opwire._program.shaping import Run, run_of
+from opwire._onnx.slicing import part
+from opwire._ops.checks import broadcast, with_length
+from opwire._program.shaping import Run
 from opwire._program.value import Value
 from opwire._tensors.dtypes import FLOATS
 from opwire._tensors.spec import Array, as_shape
-from opwire._tensors.symbolic import Dim, least, minimum
+from opwire._tensors.symbolic import Dim, Real, is_equal, maximum
 
-_ENDLESS = 2**31 - 1  # exporters write this, or more, for "to the end"
 _SCATTERS = {"none": None, "add": "Sum", "mul": "Prod", "max": "Max", "min": "Min"}
 
 CONVERTERS.update(
@@ -28,14 +29,9 @@ CONVERTERS.update(
     Size=lambda b, x: b.shape_of([x.spec.size]).reshape(()),
     Transpose=lambda b, x, perm=None: b.transpose(x, perm),
     Concat=lambda b, *x, axis: b.concat(*x, axis=axis) if len(x) > 1 else x[0],
-    Gather=lambda b, x, indices, axis=0: b.gather(x, indices, axis),
     GatherElements=lambda b, x, indices, axis=0: b.gather_elements(x, indices, axis),
     GatherND=lambda b, x, indices, batch_dims=0: b.gather_nd(x, indices, batch_dims),
 )
-
-
-def reshape(b: Graph, x: Value, shape: Sequence[Dim]) -> Value:
-    return x if x.shape == tuple(shape) else b.reshape(x, shape)
 
 
 @converts("Constant")
@@ -50,7 +46,7 @@ def _constant(
     forms = [(value, None), (value_float, "float32"), (value_floats, "float32")]
     forms += [(value_int, "int64"), (value_ints, "int64")]
     [form] = (form for form in forms if form[0] is not None)
-    return b.array(form[0], form[1])  # type: ignore[arg-type]
+    return b.stored(np.asarray(form[0], form[1]))
 
 
 @converts("ConstantOfShape")
@@ -65,7 +61,7 @@ def _range(
 ) -> Value:
     [first], [end] = b.dims(start, "a start"), b.dims(limit, "a limit")
     [step] = b.numbers(delta, "a step")
-    if all(isinstance(n, str) or n % 1 == 0 for n in (first, end, step)):
+    if all(map(_is_whole, (first, end, step))):
         step = int(step)
         first, end = (
             cast(Dim, n if isinstance(n, str) else int(n)) for n in (first, end)
@@ -74,35 +70,39 @@ def _range(
     else:
         [first], [end] = b.numbers(start, "a start"), b.numbers(limit, "a limit")
         count = math.ceil((end - first) / step)
-    if type(count) is int or b.clamping is Clamping.ALL:
-        count = -minimum(-count, 0)
-    dtype = "float32" if start.dtype in FLOATS else start.dtype
-    values = b.arange(count).astype(dtype)
+    values = b.arange(maximum(count, 0)).astype(start.dtype)
     values = values if step == 1 else values * step
-    values = values if first == 0 else values + start.reshape(()).astype(dtype)
-    return values.astype(start.dtype)
+    return values if first == 0 else values + start.reshape(())
+
+
+def _is_whole(n: Any) -> bool:
+    return isinstance(n, str) or (not isinstance(n, Real) and n % 1 == 0)
 
 
 @converts("Reshape")
 def _reshape(b: Graph, x: Value, shape: Value, allowzero: int = 0) -> Value:
     lengths = enumerate(b.dims(shape, "a shape"))
-    return reshape(b, x, [n if n != 0 or allowzero else x.shape[i] for i, n in lengths])
+    return b.reshape(x, [n if n != 0 or allowzero else x.shape[i] for i, n in lengths])
 
 
 @converts("Flatten")
 def _flatten(b: Graph, x: Value, axis: int = 1) -> Value:
     axis = axis if axis == x.ndim else b._axis(x, axis, "flatten")
-    return reshape(b, x, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
+    return b.reshape(x, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
 
 
 @converts("Squeeze")
 def _squeeze(b: Graph, x: Value, axes: Any = None) -> Value:
-    if axes is None and x.spec.symbols:
-        raise Unsupported("axes that the symbolic dimensions decide")
+    for length in x.shape if axes is None else ():
+        if isinstance(length, str):
+            if length.isidentifier():
+                raise Unsupported("axes that the symbolic dimensions decide")
+            b.equate(is_equal(length, 1), 0, "an axis must be longer than 1")
     ones = [axis for axis, length in enumerate(x.shape) if length == 1]
     given = ones if axes is None else b.numbers(axes, "axes")
     gone = {b._axis(x, axis, "squeeze") for axis in given}
-    return reshape(b, x, [n for axis, n in enumerate(x.shape) if axis not in gone])
+    x = b.fitted(x, tuple(1 if axis in gone else n for axis, n in enumerate(x.shape)))
+    return b.reshape(x, [n for axis, n in enumerate(x.shape) if axis not in gone])
 
 
 @converts("Unsqueeze")
@@ -112,7 +112,7 @@ def _unsqueeze(b: Graph, x: Value, axes: Any) -> Value:
         np.lib.array_utils.normalize_axis_tuple(axes, x.ndim + len(axes))
     ):
         shape.insert(axis, 1)
-    return reshape(b, x, shape)
+    return b.reshape(x, shape)
 
 
 @converts("Split")
@@ -132,71 +132,80 @@ def _split(
         sizes = [*[each] * (count - 1), length - each * (count - 1)]
     if all(type(n) is int for n in (length, *sizes)):
         return b.split(x, axis, sizes)
-    require(sum(sizes) == length, "x", x.spec, f"an axis {axis} of {sum(sizes)}")
+    b.equate(length, sum(sizes), f"the sizes must fill axis {axis} of {x.spec}")
     starts = accumulate(sizes[:-1], initial=0)
     return [
         part(b, x, {axis: Run(n, 1, m)}) for n, m in zip(starts, sizes, strict=True)
     ]
 
 
-def part(b: Graph, x: Value, runs: dict[int, Run]) -> Value:
-    return b._slice(x, [runs.get(i, Run(0, 1, n)) for i, n in enumerate(x.shape)])
-
-
 @converts("Expand")
 def _expand(b: Graph, x: Value, shape: Value) -> Value:
-    target = broadcast(x.shape, as_shape(b.dims(shape, "a shape")))
+    target = as_shape(b.dims(shape, "a shape"))
+    axes = range(-min(x.ndim, len(target)), 0)
+    own, wanted = matched([x.shape, target], axes, broadcasts=True)
+    for old, new in zip(target, wanted, strict=True):
+        b.equate(old, new, f"{x.spec} must broadcast with the shape")
+    x, target = b.fitted(x, own), broadcast(own, wanted)
     is_view = math.prod(target) == x.spec.size and 0 not in target
-    return reshape(b, x, target) if is_view else b.broadcast_to(x, target)
+    return b.reshape(x, target) if is_view else b.broadcast_to(x, target)
 
 
 @converts("Tile")
 def _tile(b: Graph, x: Value, repeats: Value) -> Value:
     pairs = list(zip(b.dims(repeats, "repeats"), x.shape, strict=True))
-    spaced = reshape(b, x, [n for length in x.shape for n in (1, length)])
+    spaced = b.reshape(x, [n for length in x.shape for n in (1, length)])
     copies = b.broadcast_to(spaced, [n for pair in pairs for n in pair])
-    return reshape(b, copies, [times * length for times, length in pairs])
+    return b.reshape(copies, [times * length for times, length in pairs])
 
 
-@converts("Slice")
-def _slice(
-    b: Graph, x: Value, starts: Any, ends: Any, axes: Any = None, steps: Any = None
+@converts("Gather")
+def _gather(b: Graph, x: Value, indices: Value, axis: int = 0) -> Value:
+    axis, source = b._axis(x, axis, "gather"), b.source(x)
+    if source and isinstance(source.op, ir.DequantizeLinear):
+        codes, scale, zero = source.operands
+        if scale.ndim == 0 and b.fixed(codes) is not None:  # so a table stays 8 bits
+            return b.dequantize_linear(b.gather(codes, indices, axis), scale, zero)
+    index = b.fixed(indices)
+    if index is not None and index.ndim == 0 and x.dtype == "float32":
+        return x[*[slice(None)] * axis, index.item()]
+    return b.gather(x, indices, axis)
+
+
+@converts("OneHot")
+def _one_hot(
+    b: Graph, indices: Value, depth: Value, values: Value, axis: int = -1
 ) -> Value:
-    starts, ends = b.dims(starts, "bounds"), b.dims(ends, "bounds")
-    axes = range(len(starts)) if axes is None else b.numbers(axes, "axes")
-    steps = [1] * len(starts) if steps is None else b.numbers(steps, "steps")
-    runs = {}
-    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
-        axis = b._axis(x, axis, "slice")
-        length, forward = x.shape[axis], step > 0
-        if not forward and type(start) is int and start < -1:
-            start = -minimum(
-                -max(start, -(2**62)), length
-            )  # where Python's slice would be empty
-        if type(length) is not int:
-            start = _in_reach(start, -_ENDLESS if forward else _ENDLESS)
-            end = _in_reach(end, _ENDLESS if forward else -_ENDLESS)
-        bounds = [n for n in (start, end) if n is not None]
-        clamps = b.clamping is Clamping.ALL
-        if b.clamping is Clamping.NUMBERS and all(type(n) is int for n in bounds):
-            clamps = any(abs(n) > 1 for n in bounds)
-        # A formula of unknown sign might count from either end, so a run checks it.
-        clamps &= all(least(n, 0) >= 0 or least(-n, 1) > 0 for n in bounds)
-        runs[axis] = run_of(slice(start, end, step), length, clamps=clamps)
-    return part(b, x, runs)
+    [count] = b.dims(depth.astype("int64"), "a depth")
+    at = _unsqueeze(b, indices.astype("int64"), [axis])
+    if b.opset >= 11:
+        at = b.where(at < 0, at + b.shape_of([count])[0], at)
+    classes = b.arange(count).reshape(with_length((1,) * at.ndim, axis, count))
+    return b.where(b.equal(at, classes), values[1], values[0])
 
 
-def _in_reach(bound: Dim, default: int) -> Dim | None:
-    """None for the bound that means the whole of a symbolic axis."""
-    if type(bound) is int:
-        bound = max(-_ENDLESS, min(bound, _ENDLESS))
-    return None if bound == default else bound
+@converts("ScatterElements", "Scatter")
+def _scatter_elements(
+    b: Graph,
+    x: Value,
+    indices: Value,
+    updates: Value,
+    axis: int = 0,
+    reduction: str = "none",
+) -> Value:
+    ones, shape = (1,) * x.ndim, indices.shape
+    grid = [b.arange(n).reshape(with_length(ones, i, n)) for i, n in enumerate(shape)]
+    grid[b._axis(x, axis, "scatter")] = indices.astype("int64")
+    rows = b.concat(*[b.broadcast_to(each, shape)[..., None] for each in grid], axis=-1)
+    return _scatter(b, x, rows, updates, reduction)
 
 
 @converts("ScatterND")
 def _scatter(
     b: Graph, x: Value, indices: Value, updates: Value, reduction: str = "none"
 ) -> Value:
+    if indices.ndim and type(depth := indices.shape[-1]) is int:
+        updates = b.fitted(updates, (*indices.shape[:-1], *x.shape[depth:]))
     if reduction == "mean":
         wide = "float32" if x.dtype in FLOATS else "int64"
         ones = [b.broadcast_to(b.array(1, wide), each.shape) for each in (x, updates)]
@@ -206,38 +215,6 @@ def _scatter(
     function = ir.Reduction[name] if (name := _SCATTERS[reduction]) else None
     result = b.scatter_nd(widened(x), indices, widened(updates), function)
     return result.astype(x.dtype)
-
-
-@converts("Pad")
-def _pad(
-    b: Graph,
-    x: Value,
-    pads: Any,
-    value: Any = None,
-    axes: Any = None,
-    mode: str = "constant",
-) -> Value:
-    pads = b.numbers(pads, "pads")
-    axes = range(x.ndim) if axes is None else b.numbers(axes, "axes")
-    widths = np.zeros((x.ndim, 2), int)
-    widths[[b._axis(x, n, "pad") for n in axes]] = np.reshape(pads, (2, len(axes))).T
-    if isinstance(value, Value):
-        number = b.fixed(value)
-        value = None if number is not None and not number.any() else value.reshape(())
-    elif value == 0:  # an attribute, before opset 11
-        value = None
-    cuts = np.maximum(-widths, 0).tolist()
-    if widths.max(initial=0) == 0:
-        return cropped(b, x, cuts)
-    if mode == "constant":  # where a cut may reach into the other end's padding
-        return cropped(b, b.pad(x, np.maximum(widths, 0), mode, value), cuts)
-    return b.pad(cropped(b, x, cuts), np.maximum(widths, 0), mode)
-
-
-def cropped(b: Graph, x: Value, widths: Sequence[Sequence[int]]) -> Value:
-    """Less so many elements at the two ends of each of its last axes."""
-    cuts = enumerate(widths, x.ndim - len(widths))
-    return part(b, x, {i: Run(cut[0], 1, x.shape[i] - sum(cut)) for i, cut in cuts})
 
 
 @converts("Trilu")
@@ -254,3 +231,12 @@ def _depth_to_space(b: Graph, x: Value, blocksize: int, mode: str = "DCR") -> Va
         blocks = x.reshape(batch, blocksize**2, channels // blocksize**2, *image)
         x = b.swapaxes(blocks, 1, 2).reshape(x.shape)
     return b.pixel_shuffle(x, blocksize)
+
+
+@converts("SpaceToDepth")
+def _space_to_depth(b: Graph, x: Value, blocksize: int, mode: str = "DCR") -> Value:
+    y = b.pixel_unshuffle(x, blocksize)
+    if mode != "DCR":
+        return y
+    blocks = y.reshape(*x.shape[:2], blocksize**2, *y.shape[2:])
+    return b.swapaxes(blocks, 1, 2).reshape(y.shape)

@@ -49,7 +49,7 @@ def _slice_rule(op: ir.StridedSlice, x: TensorSpec, *likes: TensorSpec) -> Tenso
         last = first + (count - 1) * op.steps[axis]
         exist = all(at_least(n, 0) and at_least(length, n + 1) for n in (first, last))
         wanted = f"an axis {axis} that has the positions {first} to {last}"
-        require(exist or count == 0, "x", x, wanted)
+        require(exist or count == 0 or type(count) is not int, "x", x, wanted)
     return TensorSpec(shape, x.dtype)
 
 

@@ -10,7 +10,6 @@ from opwire._ops.checks import (
     at_least,
     attribute,
     axis_of,
-    numbers,
     one_of,
     require,
     with_length,
@@ -18,16 +17,16 @@ from opwire._ops.checks import (
 from opwire._ops.elementwise import check_overflow
 from opwire._ops.registry import define
 from opwire._ops.tiles import tile_size, tiles
-from opwire._tensors.dtypes import DTYPES, FLOATS, INTEGERS, SCALARS
+from opwire._tensors.dtypes import DTYPES, INTEGERS, SCALARS, WIDE_FLOATS, WIDE_SCALARS
 from opwire._tensors.spec import Array, TensorSpec
 
 # Each reduction's ufunc, and the dtypes that it takes.
 JOINS: dict[ir.Reduction, tuple[np.ufunc, tuple[str, ...]]] = {
-    ir.Reduction.Sum: (np.add, FLOATS + INTEGERS),
-    ir.Reduction.Prod: (np.multiply, FLOATS + INTEGERS),
-    ir.Reduction.Max: (np.maximum, SCALARS),
-    ir.Reduction.Min: (np.minimum, SCALARS),
-    ir.Reduction.Mean: (np.add, FLOATS),
+    ir.Reduction.Sum: (np.add, WIDE_FLOATS + INTEGERS),
+    ir.Reduction.Prod: (np.multiply, WIDE_FLOATS + INTEGERS),
+    ir.Reduction.Max: (np.maximum, WIDE_SCALARS),
+    ir.Reduction.Min: (np.minimum, WIDE_SCALARS),
+    ir.Reduction.Mean: (np.add, WIDE_FLOATS),
 }
 
 
@@ -82,7 +81,7 @@ def _reduce(op: ir.Reduce, x: Array, *, out: Array) -> None:
 
 
 def _cumsum_rule(op: ir.Cumsum, x: TensorSpec) -> TensorSpec:
-    numbers(x)
+    one_of(WIDE_FLOATS + INTEGERS, x.dtype)
     axis_of(x, op.axis)
     return x
 

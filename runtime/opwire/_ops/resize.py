@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 
@@ -22,18 +22,21 @@ from opwire._ops.registry import define
 from opwire._tensors.dtypes import SCALARS
 from opwire._tensors.spec import Array, TensorSpec
 
+_TIE = 1e-6  # how far from a half a position counts as one
 _ROUNDINGS: dict[ir.ResizeFilter, Callable[[Array], Array]] = {
     ir.ResizeFilter.Floor: np.floor,
     ir.ResizeFilter.Ceil: np.ceil,
-    ir.ResizeFilter.HalfDown: lambda at: np.ceil(at - 0.5),
-    ir.ResizeFilter.HalfUp: lambda at: np.floor(at + 0.5),
+    ir.ResizeFilter.HalfDown: lambda at: np.floor(at) + (at % 1 > 0.5 + _TIE),
+    ir.ResizeFilter.HalfUp: lambda at: np.floor(at) + (at % 1 >= 0.5 - _TIE),
 }
+_EXACT_HALVES = 1 << 23  # below it, float32 holds each position and a half
 _POSITION_BYTES = 10 * 8  # in the float64 vectors that one tap's weights go through
 
 
 def _rule(op: ir.Resize, x: TensorSpec, *likes: TensorSpec) -> TensorSpec:
     axis, [length] = axis_of(x, op.axis), shape_from([op.length], likes)
-    require(at_least(x.shape[axis], 1), "x", x, f"an axis {axis} that is not empty")
+    has_sources = at_least(x.shape[axis], 1) or length == 0
+    require(has_sources, "x", x, f"an axis {axis} that is not empty")
     attribute(all(map(math.isfinite, op.region)), "region", op.region, "finite ends")
     if op.scale is not None:
         positive(op, "scale")
@@ -43,21 +46,29 @@ def _rule(op: ir.Resize, x: TensorSpec, *likes: TensorSpec) -> TensorSpec:
 
 
 def _centres(op: ir.Resize, old: int, new: int) -> Array:
-    """Where each new element lies among the old ones."""
-    at = np.arange(new, dtype=np.float64)
-    times, over = (old, new) if op.scale is None else (1, op.scale)
-    half_pixel: Array = (at + 0.5) * times / over - 0.5
+    """Where each new element lies among the old ones.
+
+    A position that is rounded is computed in float32, step by step as in onnxruntime,
+    since its last bit decides which element a tie takes.
+    """
+    is_single = op.filter in _ROUNDINGS and max(old, new) < _EXACT_HALVES
+    real: Any = np.float32 if is_single else np.float64
+    at: Array = np.arange(new, dtype=real)
+    scale: float = real(new) / real(old) if op.scale is None else real(op.scale)
+    half_pixel: Array = (at + 0.5) / scale - 0.5
     match op.grid:
         case ir.ResizeGrid.HalfPixel:
             return half_pixel
         case ir.ResizeGrid.HalfPixelSymmetric:
-            return half_pixel + (old - new * times / over) / 2
+            return half_pixel + (old - new / float(scale)) / 2
         case ir.ResizeGrid.PytorchHalfPixel:
             return half_pixel if new > 1 else at
         case ir.ResizeGrid.AlignCorners:
             return at * (old - 1) / max(1, new - 1)
         case ir.ResizeGrid.Asymmetric:
-            return at * times / over
+            return at / scale
+        case ir.ResizeGrid.TfHalfPixel:
+            return (at + 0.5) / scale
         case ir.ResizeGrid.Crop:
             start, end = (side * (old - 1) for side in op.region)
             return np.linspace(start, end, new) if new > 1 else at + (start + end) / 2

@@ -29,14 +29,18 @@ BORROWED = -2  # in ReshapeLike's: the length of an axis of another operand
 _MOST_CHUNKS = 1 << 16  # an empty axis divides into any number
 
 
-def reshaped(x: TensorSpec, shape: Sequence[Dim]) -> TensorSpec:
+def reshaped(x: TensorSpec, shape: Sequence[Dim], *, proven: bool) -> TensorSpec:
+    """Unless the number of elements must be `proven`, its check waits for numbers."""
     valid = shape.count(REST) <= 1 and all(
         type(length) is not int or length >= REST for length in shape
     )
     attribute(valid, "shape", shape_text(shape), "lengths, and at most one -1")
     known = math.prod(length for length in shape if length != REST)
     rest = x.size // known if REST in shape and known != 0 else 1
-    if known * rest != x.size or (REST in shape and known == 0):
+    excess = known * rest - x.size
+    if (excess != 0 and (proven or type(excess) is int)) or (
+        REST in shape and known == 0
+    ):
         certainly = ", whatever the symbols are" * bool(x.symbols)
         wanted = f"as many elements as the shape {shape_text(shape)} holds{certainly}"
         raise mismatch("x", x, wanted)
@@ -47,12 +51,13 @@ def _reshape_rule(
     op: ir.Reshape | ir.ReshapeLike, x: TensorSpec, *likes: TensorSpec
 ) -> TensorSpec:
     if isinstance(op, ir.Reshape):
-        return reshaped(x, op.shape)
+        return reshaped(x, op.shape, proven=False)
     wanted = f"for each of the {len(likes)} likes"
     attribute(len(op.axes) == len(likes), "axes", op.axes, f"one {wanted}")
     attribute(op.shape.count(BORROWED) == len(likes), "shape", op.shape, f"-2 {wanted}")
     lengths = (s.shape[axis_of(s, a)] for s, a in zip(likes, op.axes, strict=True))
-    return reshaped(x, [next(lengths) if n == BORROWED else n for n in op.shape])
+    shape = [next(lengths) if n == BORROWED else n for n in op.shape]
+    return reshaped(x, shape, proven=False)
 
 
 @define(

@@ -88,6 +88,8 @@ def share_buffers(
                 buffer = _overwritable(step, time, specs, sharing) or Buffer(
                     name, "result", specs[name].nbytes, time, time
                 )
+                if len(step.outputs) == 1 and 0 in specs[name].shape:
+                    sharing.views.add(name)  # it only lends its lengths, or checks them
             buffer.last = max(buffer.last, last_use.get(name, time))
             buffers[name] = buffer
         if time == folded:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from opwire._base.errors import ContractViolation, ResourceLimitExceeded, listing
 from opwire._ops.own import has_unknown_scratch
 from opwire._plan.arena import place
+from opwire._plan.branches import Guard, schedule, settle_by_shapes
 from opwire._plan.caches import Window
 from opwire._plan.chains import Chain, make_chains
 from opwire._plan.liveness import Buffer, share_buffers
@@ -50,6 +51,7 @@ class Plan:
     arena_bytes: int | None
     window: Window
     nodes: int  # in the whole graph
+    guards: Mapping[Step, Guard]  # of the steps that a Branch may skip
     # What depends on the backend.
     native: Collection[Step] = ()
     usage: Usage | None = None
@@ -160,8 +162,11 @@ def make_plan(
     fusions: Collection[type] | None,
 ) -> Plan:
     """`fusions` are the fused ops to make. With None, nothing is rewritten at all."""
-    steps = wiring.steps if fusions is None else wiring.needed_for(outputs)
-    specs = infer(steps, {**weights, **inputs}, window)
+    given = {**weights, **inputs}
+    settled = settle_by_shapes(wiring, given, window)
+    is_whole = fusions is None and settled is wiring
+    steps = wiring.steps if is_whole else settled.needed_for(outputs)
+    specs = infer(steps, given, window)
     # Rules see the rows as they were computed. Only their storage is narrower.
     halved = {name for name in window.halved if specs[name].dtype == "float32"}
     specs |= {name: TensorSpec(specs[name].shape, "float16") for name in halved}
@@ -172,6 +177,7 @@ def make_plan(
         if Chain in fusions:
             steps = make_chains(steps, specs, outputs, weights, folded)
         steps = fuse(steps, specs, outputs, fusions)
+    steps, guards = schedule(steps, outputs)
     arranges = Chain in (fusions or ())  # its kernels want their channels last
     sharing = share_buffers(
         folded + steps, len(folded), specs, inputs, outputs, arranges
@@ -194,4 +200,5 @@ def make_plan(
         size,
         window,
         len(wiring.steps),
+        guards,
     )

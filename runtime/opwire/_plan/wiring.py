@@ -38,11 +38,12 @@ class Wiring:
     outputs: tuple[str, ...]  # the names that nothing reads
 
     def needed_for(self, outputs: Iterable[str]) -> tuple[Step, ...]:
-        """The steps that lead to `outputs`, or to a cache."""
+        """The steps that lead to `outputs`, to a cache, or to a check of shapes."""
         wanted = set(outputs)
         kept = []
         for step in reversed(self.steps):
-            if is_stateful(step.op) or not wanted.isdisjoint(step.outputs):
+            is_kept = is_stateful(step.op) or type(step.op) is ir.Require
+            if is_kept or not wanted.isdisjoint(step.outputs):
                 kept.append(step)
                 wanted.update(step.inputs)
         return tuple(reversed(kept))

@@ -1,5 +1,6 @@
 """The builder's methods that rearrange and index, with NumPy's conventions."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from opwire._ops.linear import product
 from opwire._ops.shapes import BORROWED, REST, reshaped
 from opwire._program.methods import Methods, sequence
 from opwire._program.value import Operand, Value
-from opwire._tensors.spec import TensorSpec, as_shape
+from opwire._tensors.spec import Shape, TensorSpec, as_shape
 from opwire._tensors.symbolic import Dim, least, minimum
 
 
@@ -71,14 +72,19 @@ class Shaping(Methods):
         x, name = self._value(x), name or "reshape"
         with ErrorContext(self.name, name):
             given = [n if n == REST else as_shape([n])[0] for n in sequence(shape)]
-            target = reshaped(x.spec, given).shape
+            target = reshaped(x.spec, given, proven=True).shape
+        return self._reshape(x, target, name)
+
+    def _reshape(self, x: Value, target: Shape, name: str) -> Value:
+        """One length that follows from the others is stored as -1."""
         symbolic = [n for n in target if type(n) is not int]
-        if not symbolic or (len(symbolic) == 1 and 0 not in target):
+        has_rest = 0 not in target and math.prod(target) == x.spec.size
+        if len(symbolic) <= has_rest:
             fixed = [n if type(n) is int else REST for n in target]
             return super().reshape(x, fixed, name=name)
         sources = {n: self._find_axis(n) for n in symbolic if str(n).isidentifier()}
         formulas = [n for n in symbolic if not sources.get(n)]
-        if len(formulas) > 1 or (formulas and 0 in target):  # an empty value lends them
+        if len(formulas) > has_rest:  # an empty value lends them
             like = self.broadcast_to(self._number(False, "bool"), (*formulas, 0))
             sources |= {n: (like, axis) for axis, n in enumerate(formulas)}
         likes, axes = zip(*filter(None, map(sources.get, symbolic)), strict=True)
@@ -129,6 +135,11 @@ class Shaping(Methods):
                 raise ShapeMismatch(problem) from None
         operands = (x,) if value is None else tuple(self._alike(x, value))
         return self._node(ir.PadAxes(before, after, modes[mode]), operands, name)[0]
+
+    def _require(self, a: Dim, b: Dim, reason: str) -> None:
+        """Have a run refuse the shapes at which `a` and `b` differ."""
+        likes, lengths = self._lengths([a, b])
+        self._node(ir.Require(lengths[0], lengths[1], reason), tuple(likes), None)
 
     def _order(self, x: Operand, order: Iterable[Any], name: str) -> list[int]:
         order, rank = sequence(order), self._value(x).ndim
@@ -185,12 +196,50 @@ class Shaping(Methods):
                 if item is None:
                     shape.append(1)
                 elif isinstance(item, slice):
-                    runs.append(run_of(item, x.shape[len(runs)], clamps=False))
+                    runs.append(self._run(item, x.shape[len(runs)]))
                     shape.append(runs[-1].length)
                 else:
-                    runs.append(Run(_from_front(item, x.shape[len(runs)]), 1, 1))
+                    runs.append(Run(self._from_front(item, x.shape[len(runs)]), 1, 1))
         part = self._slice(x, runs)
         return part if part.shape == tuple(shape) else self.reshape(part, shape)
+
+    def _from_front(self, position: Any, length: Dim) -> Dim:
+        is_name = isinstance(position, str)
+        if not (is_name or bool(is_whole(position))):
+            wanted = "an integer, a slice or a value"
+            raise InvalidInput(
+                f"an index is {position!r:.80}, expected {wanted}",
+                remediation="make a list into a value with `constant`",
+            )
+        position = as_shape([position])[0] if is_name else int(position)
+        if least(-position, 1) <= 0:
+            return position
+        if least(-position, 0) <= 0:  # -0 would count from the front
+            reason = f"the index {position} must be negative"
+            self._require(minimum(-position, 1), 1, reason)
+        return position + length
+
+    def _run(self, part: slice, length: Dim) -> Run:
+        """The positions that a slice takes from an axis.
+
+        Where symbols decide whether a bound lies in the axis, it is taken to, and the
+        op checks that later.
+        """
+        step = 1 if part.step is None else part.step
+        if not is_whole(step) or not (step := int(step)):
+            raise InvalidInput(f"a step is {step!r}, expected an integer other than 0")
+        low, high = (0, length) if step > 0 else (-1, length - 1)
+
+        def placed(bound: Any, default: Dim) -> Dim:
+            position = default if bound is None else self._from_front(bound, length)
+            position = position if at_least(high, position) else high
+            return position if at_least(position, low) else low
+
+        start = placed(part.start, low if step > 0 else high)
+        stop = placed(part.stop, high if step > 0 else low)
+        distance = stop - start if step > 0 else start - stop
+        distance = distance if at_least(distance, 0) else 0
+        return Run(start, step, (distance + abs(step) - 1) // abs(step))
 
 
 def _spelled_out(key: object, x: Value) -> list[Any]:
@@ -203,50 +252,3 @@ def _spelled_out(key: object, x: Value) -> list[Any]:
         raise ShapeMismatch(f"{x.spec} has too few axes for the index {key!r:.80}")
     at = [item is ... for item in items].index(True)
     return [*items[:at], *[slice(None)] * rest, *items[at + 1 :]]
-
-
-def _from_front(position: Any, length: Dim) -> Dim:
-    if not (is_whole(position) or isinstance(position, str)):
-        raise InvalidInput(
-            f"an index is {position!r:.80}, expected an integer, a slice or a value",
-            remediation="make a list into a value with `constant`",
-        )
-    position = as_shape([position])[0] if isinstance(position, str) else int(position)
-    return position + length if least(-position, 1) > 0 else position
-
-
-def run_of(part: slice, length: Dim, *, clamps: bool) -> Run:
-    """The positions that a slice takes from an axis.
-
-    Where symbols decide whether a bound lies in the axis, `clamps` makes the result a
-    minimum. Otherwise the bound is taken to lie there, which the op checks later.
-    """
-    step = 1 if part.step is None else part.step
-    if not is_whole(step) or not (step := int(step)):
-        raise InvalidInput(f"a step is {step!r}, expected an integer other than 0")
-
-    def capped(value: Dim, limit: Dim) -> Dim:
-        return (
-            minimum(value, limit)
-            if clamps
-            else value if at_least(limit, value) else limit
-        )
-
-    def floored(value: Dim, limit: Dim) -> Dim:
-        return -capped(-value, -limit)
-
-    low, high = (0, length) if step > 0 else (-1, length - 1)
-    start, stop = (
-        (
-            default
-            if bound is None
-            else floored(capped(_from_front(bound, length), high), low)
-        )
-        for bound, default in zip(
-            (part.start, part.stop),
-            (low, high) if step > 0 else (high, low),
-            strict=True,
-        )
-    )
-    distance = floored(stop - start if step > 0 else start - stop, 0)
-    return Run(start, step, (distance + abs(step) - 1) // abs(step))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from opwire._plan.plan import Plan
 from opwire._plan.rewrites import FUSIONS
 from opwire._plan.wiring import Step
 from opwire._run.backend import Lowered, Task
+from opwire._run.guards import guarded
 from opwire._run.memory import Memory
 from opwire._run.unpacking import unpacking_bytes
 from opwire._tensors.spec import Array
@@ -89,8 +91,13 @@ def numpy_tasks(
     plan: Plan, steps: Sequence[Step], memory: Memory, stepwise: bool
 ) -> list[Task]:
     """As `Lowered.compile`."""
-    runs = [[s] for s in steps if not plan.is_view(s)] if stepwise else [steps]
-    return [numpy_task(plan, run, memory) for run in runs]
+    working = (step for step in steps if not plan.is_view(step))
+    runs = groupby(working, lambda step: (plan.guards.get(step), stepwise and step))
+    return [
+        task
+        for (guard, _), run in runs
+        for task in guarded(plan, guard, memory, [numpy_task(plan, run, memory)])
+    ]
 
 
 def numpy_task(plan: Plan, steps: Iterable[Step], memory: Memory) -> Task:

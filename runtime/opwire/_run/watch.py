@@ -12,6 +12,7 @@ from opwire._ops.tiles import TILE
 from opwire._plan.plan import Plan
 from opwire._plan.wiring import Step
 from opwire._run.backend import Task
+from opwire._run.guards import is_taken
 from opwire._run.memory import Memory
 from opwire._run.profile import Profile
 from opwire._tensors.spec import Array
@@ -45,6 +46,8 @@ class Watch:
 
         def run(past: int) -> None:
             for step in steps:
+                if not is_taken(plan, plan.guards.get(step, ()), memory)():
+                    continue
                 if task := work.get(step):
                     start = perf_counter()
                     task(past)

@@ -19,6 +19,7 @@ import numpy as np
 import opwire_graph as ir
 from opwire._base.errors import ResourceLimitExceeded, ShapeMismatch
 from opwire._base.limits import FORMULA_CHARACTERS, FORMULA_NESTING
+from opwire._base.pickles import public
 
 # An int, or a Symbolic, which stands in for one. Code on bound shapes sees only ints.
 Dim: TypeAlias = int | Any
@@ -71,6 +72,7 @@ class Real:
         return self.text
 
 
+@public
 class Symbolic(str):
     """A polynomial in named dimensions. It is a str, so it equals its text."""
 
@@ -210,8 +212,7 @@ def _least(dim: Symbolic, symbols_from: int) -> float:
     calls = _lone_calls(dim)
     bound = -math.inf
     if calls and (len(_terms(dim)) == 1 or dim.count("(") <= 2 * _MOST_CASES):
-        # A minimum that is added splits the proof into cases, so it goes first.
-        factor, count = max(calls, key=lambda c: (bool(c[0]._minimum) and c[1] > 0))
+        factor, count = max(calls, key=_urgency)
         bound = _least_by_parts(dim - count * factor, count, factor, symbols_from)
         if len(_terms(dim)) == 1:
             return bound
@@ -223,6 +224,12 @@ def _least(dim: Symbolic, symbols_from: int) -> float:
             ends = [m and n and m * n for m in (min(ends), max(ends)) for n in span]
         by_terms += min(ends)
     return max(bound, by_terms)
+
+
+def _urgency(term: tuple[Symbolic, int]) -> tuple[bool, int]:
+    """A minimum that is added splits a proof into cases, so it is taken apart first."""
+    call, count = term
+    return bool(call._minimum) and count > 0, _nesting(call)
 
 
 def _least_by_parts(rest: Dim, count: int, call: Symbolic, symbols_from: int) -> float:

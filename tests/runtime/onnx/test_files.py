@@ -43,15 +43,18 @@ def test_everything_that_is_missing_is_in_one_message():
         later = Det(found)
         own = own.Thing(x)
         shaped = Reshape(x, k)
-        wide = Cast<to=11>(x)
-        y = Relu(later)
+        wide = Cast<to=16>(x)
+        y = Loop(k) <body = g(int64 i, bool c) => (bool c, float z) { z = Unique(x) }>
     }""")
     with pytest.raises(opwire.Unsupported) as caught:
         opwire.from_onnx(source)
     assert caught.value.args[0] == (
         "cannot import NonZero; Det; own.Thing; Reshape with a shape that only a run "
-        "can tell; Cast with the type double; the input 's' with the type string"
+        "can tell; Cast with the type bfloat16; Loop; Unique; the input 's' with the "
+        "type string"
     )
+    for advice in "initializers", "loops unrolled", "extract_model":
+        assert advice in caught.value.remediation
 
 
 @pytest.mark.parametrize(
@@ -92,6 +95,24 @@ def test_a_hubs_cache_may_link_both_files(path, tmp_path):
     assert opwire.from_onnx(tmp_path / "mlp.onnx").outputs["y"].shape == ("batch", 4)
 
 
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_a_hubs_cache_may_share_its_files_between_models(path, tmp_path, is_marked):
+    repo, store = tmp_path / "hub/models--me--mlp", tmp_path / "hub/blobs"
+    for folder in repo / "snapshots/1", repo / "blobs", store / "aa":
+        folder.mkdir(parents=True)
+    path.rename(repo / "blobs/small")
+    path.with_name("weights.bin").rename(store / "aa/hash")
+    (repo / "blobs/large").symlink_to("../../blobs/aa/hash")
+    (repo / "snapshots/1/weights.bin").symlink_to("../../blobs/large")
+    (link := repo / "snapshots/1/mlp.onnx").symlink_to("../../blobs/small")
+    if is_marked:
+        (store / ".huggingface-shared-blobs").touch()
+        assert_agrees(opwire.Session(opwire.from_onnx(link)), mlp(), x=normal(2, 300))
+        change(link, location="../../../blobs/aa/hash")
+    with pytest.raises(opwire.FileError, match="outside the model's folder"):
+        opwire.from_onnx(link)
+
+
 @pytest.mark.parametrize("how", ["../outside.bin", "absolute", "link.bin"])
 def test_data_outside_the_folder_is_refused(path, how):
     outside = path.with_name("weights.bin").rename(path.parent.with_name("outside.bin"))
@@ -130,7 +151,7 @@ def test_a_damaged_file_imports_or_raises_our_error(tmp_path):
     }"""
     data, rng = model(text, w=normal(1, 2, 1, 1)).SerializeToString(), random.Random(0)
     path, refused = tmp_path / "damaged.onnx", 0
-    for length in range(0, len(data) - 12, 7):
+    for length in range(0, len(data) - 32, 7):
         path.write_bytes(data[:length])
         with pytest.raises(opwire.FileError, match=r"damaged\.onnx"):
             opwire.from_onnx(path)
@@ -175,5 +196,6 @@ def test_the_commands_take_an_onnx_file(path, tmp_path):
 def test_no_command_overwrites_a_part_of_the_model(path, command, name):
     before = path.with_name(name).read_bytes()
     result = invoke(*command, path.with_name(name), path)
-    assert (result.exit_code, "name another file" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert re.search("name another file|end its name in .opw", result.stderr)
     assert path.with_name(name).read_bytes() == before

@@ -62,7 +62,7 @@ def test_a_table_cut_to_the_length_is_checked_by_the_run():
         zero=[0],
     )
     assert_agrees(imported(source), source, x=normal(8))
-    with pytest.raises(opwire.ShapeMismatch, match="has the positions 0 to 8"):
+    with pytest.raises(opwire.ShapeMismatch, match=r"Add 'y' needs min\(8, n\) = n"):
         imported(source).run({"x": normal(9)})
 
 
@@ -83,7 +83,9 @@ def test_formulas_that_have_to_be_equal_are_checked_by_the_run(call):
         }}"""
         session = imported(source := model(text, scales=np.float32([1, 1, 2])))
         assert_agrees(session, source, x=normal(1, 2, 6))
-        with pytest.raises(opwire.ShapeMismatch, match="axis 2"):
+        with pytest.raises(
+            opwire.ShapeMismatch, match=r"these inputs make that [68] = 7"
+        ):
             session.run({"x": normal(1, 2, 7)})
 
 
@@ -226,3 +228,87 @@ def test_a_large_constant_is_left_for_the_plan_to_count():
     }"""
     program = opwire.from_onnx(model(text, shape=[1 << 20, 1 << 20]))
     assert opwire.plan(program).peak_memory_bytes > 1 << 42
+
+
+def test_folding_has_a_bound_on_its_total():
+    doublings = " ".join(f"c{n + 1} = Concat<axis=0>(c{n}, c{n})" for n in range(30))
+    text = f"(float[1] x) => (float y) {{ {doublings} y = Add(x, c30) }}"
+    program = opwire.from_onnx(model(text, c0=normal(4)))
+    assert sum(tensor.nbytes for tensor in program.constants.values()) <= 16 << 20
+    assert opwire.plan(program).peak_memory_bytes > 1 << 34
+
+
+def test_nodes_may_come_in_any_order():
+    text = "(float[n] x) => (float y) { y = Sub(a, b) b = Exp(a) a = Neg(x) }"
+    found = imported(model(text)).run({"x": [0]})["y"]
+    assert found.tolist() == [-1]
+    with pytest.raises(opwire.UnknownValue, match="reads 'y', which nothing before"):
+        imported(model("(float[n] x) => (float y) { a = Neg(y) y = Exp(a) }"))
+
+
+@pytest.mark.parametrize("name", ["None", "?", "-1", "unknown"])
+def test_a_placeholder_names_no_one_dimension(name):
+    source = model("(float[a, b] x) => (float y) { y = Relu(x) }")
+    for dim in source.graph.input[0].type.tensor_type.shape.dim:
+        dim.dim_param = name
+    assert_agrees(imported(source), source, x=normal(2, 5))
+
+
+def test_a_check_stays_although_only_a_shape_relies_on_it():
+    source = model(
+        """(float[n] x) => (int64 y) {
+            cut = Slice(x, zero, eight)
+            both = Add(cut, x)
+            y = Shape(both)
+        }""",
+        zero=[0],
+        eight=[8],
+    )
+    assert imported(source).run({"x": normal(5)})["y"].tolist() == [5]
+    with pytest.raises(opwire.ShapeMismatch, match="make that 8 = 9"):
+        imported(source).run({"x": normal(9)})
+
+
+def test_slices_in_a_row_keep_a_short_formula():
+    crops = " ".join(f"x{n + 1} = Slice(x{n}, one, last)" for n in range(40))
+    source = model(f"(float[n] x0) => (float x40) {{ {crops} }}", one=[1], last=[-1])
+    assert len(str(opwire.from_onnx(source).outputs["x40"])) < 40
+    for n in 0, 80, 83:
+        assert_agrees(imported(source), source, x0=normal(n))
+
+
+@pytest.mark.parametrize(
+    ("x", "exponent", "expected"),
+    [
+        (np.int64([3]), np.float32(17), 3**17),
+        (np.int32([10]), np.float32(0.5), 3),
+        (np.int64([3]), np.int32(39), 3**39),
+        (np.float32([-1]), np.int64(2**24 + 1), -1),
+    ],
+)
+def test_a_power_of_two_types_loses_no_digits(x, exponent, expected):
+    kind = x.dtype.name.replace("float32", "float")
+    source = model(f"({kind}[1] x) => ({kind} y) {{ y = Pow(x, e) }}", e=exponent)
+    assert imported(source).run({"x": x})["y"].tolist() == [expected]
+
+
+def test_float16_is_computed_by_the_float32_kernels():
+    text = """(float16[n, 8] x) => (float16 y, float rounded) {
+        p = MatMul(x, w)
+        r = Relu(p)
+        y = Softmax(r)
+        wide = Cast<to=1>(x)
+        third = Div(wide, three)
+        half = Cast<to=10>(third)
+        rounded = Cast<to=1>(half)
+    }"""
+    x, w = normal(3, 8).astype("f2"), normal(8, 5).astype("f2")
+    program = opwire.from_onnx(model(text, w=w, three=3.0))
+    plan = opwire.plan(program, {"n": 3})
+    assert program.outputs["y"].dtype == "float16"
+    heavy = [step for step in plan.steps if "Matmul" in step.op or step.op == "Softmax"]
+    assert [step.runs for step in heavy] == [plan.backend] * 2
+    y, rounded = opwire.Session(program).run({"x": x}).values()
+    powers = np.exp(np.maximum(x.astype("f8") @ w.astype("f8"), 0))
+    np.testing.assert_allclose(y, powers / powers.sum(1, keepdims=True), 1e-3, 1e-7)
+    assert rounded.tolist() == (x.astype("f4") / 3).astype("f2").tolist()

@@ -90,7 +90,7 @@ def test_every_op_keeps_the_promise(seed, dtype):
             f"x{index}": x.astype(dtype) if x.dtype.kind == "f" else x
             for index, x in enumerate(operands)
         }
-        nodes = graph((op, " ".join(inputs), " ".join("yz"[:count])))
+        nodes = graph((op, " ".join(inputs), " ".join("yzw"[:count])))
         check_promise(nodes, inputs, backend="numpy")
 
 

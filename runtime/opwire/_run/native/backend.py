@@ -14,12 +14,13 @@ from opwire._plan.plan import Plan
 from opwire._plan.wiring import Step
 from opwire._run.backend import Lowered, Task
 from opwire._run.csrc import engine
+from opwire._run.guards import guarded
 from opwire._run.memory import Memory, allocate
 from opwire._run.native.assembler import Assembler
 from opwire._run.native.cores import usable_cores
 from opwire._run.native.forms import Derived, Form
 from opwire._run.native.lowering import Native, lower
-from opwire._run.numpy import NumPyBackend, numpy_task
+from opwire._run.numpy import NumPyBackend, numpy_tasks
 from opwire._tensors.spec import Array
 from opwire._tensors.tensor import Tensor, is_stored_as_read, release_pages, stored_rows
 
@@ -100,15 +101,17 @@ class NativeBackend:
         )
         tasks: list[Task] = []
         working = [step for step in plan.steps if not plan.is_view(step)]
-        runs = groupby(working, lambda step: (step in natives, stepwise and step))
-        for (is_native, _), steps in runs:
+        runs = groupby(
+            working, lambda s: (s in natives, plan.guards.get(s), stepwise and s)
+        )
+        for (is_native, guard, _), steps in runs:
             if not is_native:
-                tasks.append(numpy_task(plan, steps, self._memory))
+                tasks += numpy_tasks(plan, [*steps], self._memory, stepwise=False)
                 continue
             for step in steps:
                 assembler.step = step
                 natives[step].emit(assembler, *step.inputs, *step.outputs)
-            tasks += assembler.finish()
+            tasks += guarded(plan, guard, self._memory, assembler.finish())
         return tasks
 
     def _derive(self, plan: Plan, wanted: Mapping[object, Derived]) -> None:

@@ -1,0 +1,141 @@
+"""Quantized models: exact sums, weights of 8 bits, and onnxruntime's quantizer."""
+
+import numpy as np
+import onnx
+import pytest
+
+import opwire
+from helpers.onnx_samples import assert_agrees, model, normal, op_names, peer
+
+RNG = np.random.default_rng(0)
+
+
+def codes(*shape, dtype="i1"):
+    return RNG.integers(0, 256, shape).astype(dtype)
+
+
+def test_products_do_not_saturate():
+    text = "(uint8[n, 4000] x) => (int32 y) { y = MatMulInteger(x, w, , zero) }"
+    w = np.tile(np.int8([127, -128]), (4000, 9))
+    program = opwire.from_onnx(model(text, w=w, zero=np.int8(-3)))
+    found = opwire.Session(program).run({"x": np.full((2, 4000), 255)})
+    assert found["y"].tolist() == [[4000 * 255 * 130, 4000 * 255 * -125] * 9] * 2
+
+
+@pytest.mark.parametrize(
+    ("call", "x", "w", "axis", "op"),
+    [
+        ("MatMul(a, b)", (2, 5, 4), (4, 6), 1, "IntegerMatmul"),
+        ("Gemm<transB=1>(a, b, c)", (5, 4), (6, 4), 0, "IntegerMatmul"),
+        ("Gemm<alpha=2.0>(a, b, c)", (5, 4), (4, 6), 1, "IntegerMatmul"),
+        ("Conv<pads=[1, 2], group=2>(a, b, c)", (2, 4, 9), (6, 2, 3), 0, "IntegerConv"),
+        ("MatMul(a, b)", (5, 6), (6, 4), 0, "Matmul"),  # a scale for each term of a sum
+    ],
+)
+def test_dequantized_operands_stay_codes(call, x, w, axis, op):
+    text = f"""(float[n, {str(x[1:])[1:-1].rstrip(",")}] x) => (float y) {{
+        q = QuantizeLinear(x, scale, zero)
+        a = DequantizeLinear(q, scale, zero)
+        b = DequantizeLinear<axis={axis}>(w, scales, zeros)
+        c = DequantizeLinear<axis=0>(bias, both)
+        y = {call}
+    }}"""
+    scales = np.float32([1, 2, 3, 4, 5, 6]) / 1000
+    weights = {"w": codes(*w), "zeros": codes(6), "bias": codes(6).astype("i4") * 9}
+    weights |= {"scales": scales, "both": scales * np.float32(0.02)}
+    source = model(text, 21, scale=0.02, zero=np.uint8(100), **weights)
+    program = opwire.from_onnx(source)
+    assert op in op_names(program)
+    assert {
+        t.type
+        for t in program.constants.values()
+        if len(t.shape) > 1 and min(t.shape) > 1
+    } == {"I8"}
+    assert_agrees(opwire.Session(program), source, x=normal(*x))
+
+
+def test_a_table_is_dequantized_after_its_rows_are_looked_up():
+    text = """(int64[n] ids) => (float y) {
+        table = DequantizeLinear(w, scale)
+        y = Gather(table, ids)
+    }"""
+    source = model(text, w=codes(50, 4), scale=0.5)
+    program = opwire.from_onnx(source)
+    assert op_names(program) == ["Gather", "DequantizeLinear"]
+    assert_agrees(opwire.Session(program), source, ids=np.array([7, 0, -1]))
+
+
+EVERY_OP = """(float[n, 4, h, v] x) => (float y, float soft, float state) {
+    c = Conv<auto_pad="SAME_UPPER", strides=[2, 2]>(x, w, bias)
+    leaky = LeakyRelu(c)
+    gate = Sigmoid(c)
+    m = Mul(leaky, gate)
+    sum = Add(m, c)
+    r = Relu(sum)
+    most = MaxPool<kernel_shape=[2, 2]>(r)
+    mean = AveragePool<kernel_shape=[2, 2]>(r)
+    either = Where(mask, most, mean)
+    both = Concat<axis=1>(either, mean)
+    padded = Pad(both, pads)
+    large = Resize(padded, , scales)
+    pooled = GlobalAveragePool(large)
+    flat = Flatten(pooled)
+    g = Gemm<transB=1>(flat, matrix, shift)
+    y = MatMul(g, last)
+    soft = Softmax(y)
+    sequence = Unsqueeze(g, one)
+    all, state = LSTM<hidden_size=3>(sequence, gates, again)
+}"""
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize(
+    ("form", "kind"),
+    [
+        ("dynamic", "QUInt8"),
+        ("QDQ", "QInt8"),
+        ("QDQ", "QUInt8"),
+        ("QOperator", "QUInt8"),
+    ],
+)
+def test_each_form_of_onnxruntimes_quantizer(form, kind, per_channel, tmp_path):
+    from onnxruntime import quantization as q
+
+    weights = {"w": normal(8, 4, 3, 3) / 6, "bias": normal(8), "pads": [0, 0, 1, 0] * 2}
+    weights |= {"matrix": normal(8, 16) / 4, "scales": np.float32([1, 1, 2, 2])}
+    weights |= {"mask": normal(8, 1, 1) > 0, "one": [1]}
+    weights |= {"last": normal(8, 16, seed=1), "shift": normal(8, seed=1)}
+    weights |= {"gates": normal(1, 12, 8) / 4, "again": normal(1, 12, 3) / 4}
+    source, path, kind = (
+        model(EVERY_OP, 17, **weights),
+        tmp_path / "q.onnx",
+        q.QuantType[kind],
+    )
+    del source.opset_import[1:]
+    for output in source.graph.output:
+        output.type.tensor_type.ClearField("shape")
+    batches = ({"x": normal(3, 4, 9, 8, seed=seed)} for seed in range(4))
+
+    class Reader(q.CalibrationDataReader):
+        def get_next(self):
+            return next(batches, None)
+
+    options = {"per_channel": per_channel, "weight_type": kind}
+    if form == "dynamic":
+        q.quantize_dynamic(source, path, **options)
+    else:
+        form = q.QuantFormat[form]
+        options["extra_options"] = {"ForceQuantizeNoInputCheck": True}  # for Where
+        q.quantize_static(source, path, Reader(), form, activation_type=kind, **options)
+    program, theirs = opwire.from_onnx(path), peer(onnx.load(path))
+    assert {"IntegerConv", "IntegerMatmul"} <= set(op_names(program))
+    assert not {"Conv", "Conv2d", "Matmul"} & set(op_names(program))
+    for shape in (3, 4, 9, 8), (1, 4, 6, 11):
+        inputs = {"x": normal(*shape, seed=9)}
+        results = opwire.Session(program).run(inputs).values()
+        for found, wanted in zip(results, theirs.run(None, inputs), strict=True):
+            # A tie may round the other way, which moves a result by a step of 1/255.
+            np.testing.assert_allclose(
+                found, wanted, 0, np.ptp(wanted) * 0.012, strict=True
+            )
