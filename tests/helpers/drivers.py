@@ -5,14 +5,13 @@ or the error's kind, offset and path. With `v` for LENIENT it prints the bytes o
 number HEX, which is in its source.
 """
 
-import json
 from typing import NamedTuple
 
 import opwire_schema
-from helpers.outside_tools import BUILD, cargo, run
+from helpers.outside_tools import run
 from opwire_schema._language import load_schema
-from opwire_schema._targets import cpp, rust
-from opwire_schema._targets.compiled.plan import Plan
+from opwire_schema._targets.cpp import header
+from opwire_schema._targets.rust import crate
 
 CXX_FLAGS = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -20,24 +19,23 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 class Subject(NamedTuple):
     file: object
-    values: tuple = ()  # in the JSON form, each with the version to write
+    values: tuple = ()  # in the JSON form, each with the version to write, or None
 
 
 RUST_MAIN = """
 #![allow(deprecated)]
+#![deny(unused, nonstandard_style)]
 macro_rules! codec {
     ($krate:ident, $how:expr, $hex:expr, $version_of:expr, $serialize:expr,
      $values:expr) => {{
-        let data: Vec<u8> = (0..$hex.len() / 2)
-            .map(|i| u8::from_str_radix(&$hex[2 * i..2 * i + 2], 16).unwrap())
-            .collect();
+        let data = $krate::hex_decode($hex).unwrap();
         let read = match $how {
             "v" => Ok($values.swap_remove(data[0].into())),
             "0" => $krate::deserialize(&data).map(|v| (v, $version_of(&data))),
             _ => $krate::deserialize_lenient(&data).map(|v| (v, $version_of(&data))),
         };
         match read.map(|(value, version)| $serialize(&value, version)) {
-            Ok(Ok(bytes)) => bytes.iter().map(|byte| format!("{byte:02x}")).collect(),
+            Ok(Ok(bytes)) => $krate::hex_encode(&bytes),
             Ok(Err(error)) => format!("unwritable {}", error.path()),
             Err(e) => format!("{} {} {}", e.kind(), e.offset(), e.path()),
         }
@@ -57,35 +55,33 @@ fn main() {
 """
 
 
-def values_in(language, schema, subject):
-    plan = Plan(schema, language.spelling, "")
-    return [(plan.value(plan.root, form), version) for form, version in subject.values]
+def values_in(target, schema, subject):
+    plan, newest = target.plan_of(schema), schema.version.value if schema.version else 0
+    return [
+        (plan.value(plan.root.shape, form, "t::"), newest if n is None else n)
+        for form, n in subject.values
+    ]
 
 
 def in_rust(folder, subjects):
-    crates, functions = {}, []
+    functions = []
     for index, subject in enumerate(subjects):
         schema = load_schema(subject.file)
         name = schema.package
-        crates[name] = opwire_schema.generate(subject.file, folder, "rust")
-        values = ", ".join(f"({v}, {n})" for v, n in values_in(rust, schema, subject))
+        opwire_schema.generate(subject.file, folder, "rust-module")
+        values = ", ".join(f"({v}, {n})" for v, n in values_in(crate, schema, subject))
         ends = "|_| 0, |v, _| t::serialize(v)"
         if schema.version:
             ends = "|d| t::version_of(d).unwrap(), t::serialize_version"
         functions.append(
-            f"fn codec{index}(how: &str, hex: &str) -> String {{ use {name} as t;"
-            f" codec!(t, how, hex, {ends}, vec![{values}]) }}"
+            f"mod {name};\nfn codec{index}(how: &str, hex: &str) -> String {{"
+            f" use {name} as t; codec!(t, how, hex, {ends}, vec![{values}]) }}"
         )
     listed = ", ".join(f"codec{index}" for index in range(len(subjects)))
-    (folder / "src").mkdir()
     main = RUST_MAIN.replace("LIST", listed).replace("FUNCTIONS", "\n".join(functions))
-    (folder / "src/main.rs").write_text(main)
-    (folder / "Cargo.toml").write_text(
-        '[package]\nname = "driver"\nedition = "2021"\n[workspace]\n[dependencies]\n'
-        + "".join(f"{n} = {{path = {json.dumps(p.name)}}}\n" for n, p in crates.items())
-    )
-    cargo("build", folder, crates=["serde"])
-    return (BUILD / "cargo/debug/driver").rename(folder / "driver")
+    (folder / "main.rs").write_text(main)
+    run("rustc", "--edition=2021", "main.rs", "-o", "driver", cwd=folder)
+    return folder / "driver"
 
 
 CPP_MAIN = """
@@ -136,16 +132,17 @@ def in_cpp(folder, subjects, sanitizers=SANITIZERS):
     for index, subject in enumerate(subjects):
         schema = load_schema(subject.file)
         headers.append(opwire_schema.generate(subject.file, folder, "cpp"))
+        has_version = bool(schema.version)
         cases = "".join(
-            f"case {i}: return t::serialize({value}{f', {n}' * bool(n)});\n"
-            for i, (value, n) in enumerate(values_in(cpp, schema, subject))
+            f"case {i}: return t::serialize({value}{f', {n}' * has_version});\n"
+            for i, (value, n) in enumerate(values_in(header, schema, subject))
         )
-        version = ", t::version_of(data.data(), data.size())" * bool(schema.version)
+        version = ", t::version_of(data.data(), data.size())" * has_version
         fields = {"name": schema.package, "cases": cases, "version": version}
         functions.append(CPP_CODEC.format(index=index, **fields))
     listed = ", ".join(f"codec{index}" for index in range(len(subjects)))
     main = CPP_MAIN.replace("LIST", listed).replace("FUNCTIONS", "".join(functions))
-    includes = "".join(f'#include "{header.name}"\n' for header in headers)
+    includes = "".join(f'#include "{path.name}"\n' for path in headers)
     (folder / "main.cpp").write_text(includes + main)
     run("g++", *CXX_FLAGS, *sanitizers, "main.cpp", "-o", "driver", cwd=folder)
     return folder / "driver"

@@ -58,7 +58,7 @@ _reason = click.option("--reason", default="", help="Why; the lock keeps it.")
 @click.option(
     "--target",
     "targets",
-    type=click.Choice(["python", "rust", "cpp"]),
+    type=click.Choice(["python", "rust", "rust-module", "cpp"]),
     multiple=True,
     default=["python"],
     help="The language; python by default. May be repeated.",
@@ -78,7 +78,7 @@ def generate(
 
     SCHEMA is YAML or .fbs. The codec goes to DIR/PACKAGE/, DIR/PACKAGE-rs/ or
     DIR/PACKAGE.hpp, and the lock beside the schema is updated; an edit that breaks
-    stored files is refused.
+    stored files is refused. rust-module writes DIR/PACKAGE/mod.rs, for your own crate.
 
     \b
     opwire-schema generate demo.yaml -o generated
@@ -90,16 +90,16 @@ def generate(
         TARGETS[n] for n in dict.fromkeys(targets)
     ]
     [locked] = _check_locks([schema], accept, reason, check)
-    planned = dict(plan_output(schema, target, output) for target in chosen)
+    planned = [plan_output(schema, target, output) for target in chosen]
     # The lock goes first, so that a kill leaves no package that it does not know of.
     # Outside git, one that nobody has asked for yet is not missed.
     updates = [u for u in locked.updates if u.old or locked.is_in_git or not check]
-    updates += [update for each in planned.values() for update in each]
-    first, *others = [path for path, each in planned.items() if each] or planned
+    updates += [update for _, each in planned for update in each]
+    first, *others = [p for p, each in planned if each] or [p for p, _ in planned]
     _write_or_check(updates, output if others else first, check)
     if check and updates:
         sys.exit(1)
-    for target, path in zip(chosen, planned, strict=True):
+    for target, (path, _) in zip(chosen, planned, strict=True):
         for other in target.needs(schema):
             if not (output / target.folder_name(other)).is_dir():
                 tell(f"{path} needs {other.package}, which comes from {other.file}")

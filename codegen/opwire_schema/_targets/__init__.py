@@ -1,4 +1,4 @@
-"""The languages that codecs are generated in. Each reads the wires' layout."""
+"""The languages that codecs are generated in. Each prints what a wire lowers to."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,8 +13,12 @@ from .rendering import BANNER
 class Target(Protocol):
     """The interface that each target's package implements."""
 
+    @property
+    def GENERATES_IMPORTS(self) -> bool:
+        """Whether the code of the schemas that it `needs` is written along with it."""
+
     def folder_name(self, schema: Schema) -> str:
-        """Of a folder that is the schema's alone, or else nothing."""
+        """The folder that is the schema's alone, or else nothing."""
 
     def generate(self, schema: Schema) -> dict[str, str]:
         """The finished text of each file, by its path in that folder."""
@@ -23,7 +27,12 @@ class Target(Protocol):
         """The schemas that must be generated too, for this one's code to work."""
 
 
-TARGETS: dict[str, Target] = {"python": python, "rust": rust, "cpp": cpp}
+TARGETS: dict[str, Target] = {
+    "python": python,
+    "rust": rust.CRATE,
+    "rust-module": rust.MODULE,
+    "cpp": cpp,
+}
 
 
 def plan_output(
@@ -32,4 +41,7 @@ def plan_output(
     """The target's folder or one file in `output`, and how that is out of date."""
     name, files = target.folder_name(schema), target.generate(schema)
     updates = plan_updates(output / name, files, BANNER, owns_folder=bool(name))
+    for other in target.needs(schema) if target.GENERATES_IMPORTS else ():
+        folder, texts = target.folder_name(other), target.generate(other)
+        updates += plan_updates(output / folder, texts, BANNER, bool(folder))
     return output / (name or next(iter(files))), updates

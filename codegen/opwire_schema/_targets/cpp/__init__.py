@@ -1,5 +1,5 @@
-"""Render a schema as one C++17 header."""
+"""Render a schema as C++17 headers."""
 
-from .header import folder_name, generate, needs
+from .header import GENERATES_IMPORTS, folder_name, generate, needs
 
-__all__ = ["folder_name", "generate", "needs"]
+__all__ = ["GENERATES_IMPORTS", "folder_name", "generate", "needs"]

@@ -1,20 +1,39 @@
-"""Assemble a schema's header: its types, the support code, and then its codec."""
+"""Assemble a schema's headers: its types, its codec, and the guard against macros."""
 
 import textwrap
-from importlib import resources
+from collections.abc import Iterator
 
 from _opwire_common.text import printable
 
-from ..._model.schema import Declared, Enum, Schema
-from ..._model.types import Float
-from ..compiled.names import spell
-from ..compiled.plan import Body, Choice, Plan, Step, condition, notes
-from ..compiled.shapes import Shape, number_codec
+from ..._model.schema import Declared, Schema
+from ..compiled.names import package_name, spelled
+from ..compiled.plan import Plan, notes
+from ..compiled.shapes import Shapes
+from ..compiled.support import identifiers, needed_support
 from ..rendering import banner, templates
 from . import spelling
+from .structs import may_be_unset, own_structs
 
+GENERATES_IMPORTS = True
 _WIDTH = 100
-_SUPPORT = "errors", "reader", "writer", "numbers", "containers", "equality"
+_SUPPORT = [
+    *("basics.hpp", "expressions.hpp", "stream.hpp", "reader.hpp", "writer.hpp"),
+    *("numbers.hpp", "varints.hpp", "hidden.hpp", "strings.hpp", "lists.hpp"),
+    *("wrappers.hpp", "declared.hpp"),
+]
+_ALWAYS = "cstddef", "cstdint", "optional", "string", "utility", "variant", "vector"
+_HEADERS = {
+    "array": "array",
+    "ldexp": "cmath",
+    "memcmp": "cstring",
+    "memcpy": "cstring",
+    "numeric_limits": "limits",
+    "shared_ptr": "memory",
+    "set": "set",
+    "runtime_error": "stdexcept",
+    "string_view": "string_view",
+    "void_t": "type_traits",
+}
 
 
 def folder_name(schema: Schema) -> str:
@@ -22,46 +41,90 @@ def folder_name(schema: Schema) -> str:
 
 
 def needs(schema: Schema) -> tuple[Schema, ...]:
-    return ()  # a header has its own copy of the types that it imports
+    return schema.imports
+
+
+def plan_of(schema: Schema) -> Plan:
+    return Plan(Shapes(schema, spelling))
 
 
 def generate(schema: Schema) -> dict[str, str]:
-    plan = Plan(schema, spelling, "cpp")
-    folder = resources.files(__package__) / "support"
-    choices = [each for each in plan.types.values() if isinstance(each, Choice)]
-    text = (
-        templates(__package__)
-        .get_template("header.hpp.j2")
-        .render(
-            plan=plan,
-            schema=schema,
-            namespace=spell([schema.package], str, spelling.RESERVED_NAMESPACES)[
-                schema.package
-            ],
-            about=_comment(schema.doc.split("\n\n"), ""),
-            enums=[choice for choice in choices if choice.members],
-            unions=[choice for choice in choices if choice.variants],
-            bodies=[body for each in plan.inner_first for body in _bodies(each)],
-            support={
-                name: (folder / f"{name}.hpp").read_text("utf-8") for name in _SUPPORT
-            },
-            bodies_of=_bodies,
-            comment=lambda declared, margin="": _comment(notes(declared), margin),
-            condition=condition,
-            cpp=spelling,
-            deprecated=_deprecated,
-            equal=_equal,
-            initializer=lambda step: _initializer(step, plan),
-            number_codec=number_codec,
+    plan = plan_of(schema)
+    types, macros = f"{schema.package}.types.hpp", f"{schema.package}.macros.hpp"
+    own = {each.name for each in schema.own_types()}
+    context = {
+        "plan": plan,
+        "cpp": spelling,
+        "structs": [*own_structs(plan)],
+        "imported": [
+            (package_name(each, spelling), _type_names(each)) for each in schema.imports
+        ],
+        "macros": macros,
+        "is_own": lambda declared: declared.name in own,
+        "may_be_unset": may_be_unset,
+        "comment": lambda declared, margin="": _comment(notes(declared), margin),
+        "deprecated": _deprecated,
+    }
+
+    def render(template: str, **more: object) -> str:
+        found = templates(__package__).get_template(f"{template}.hpp.j2")
+        return found.render(context, **more)
+
+    def header(part: str, code: str, includes: list[str], about: list[str]) -> str:
+        used = identifiers(code)
+        return render(
+            "frame",
+            about=_comment(about, ""),
+            guard=f"OPWIRE_{plan.package}_{part}",
+            standard=sorted({*_ALWAYS, *(h for n, h in _HEADERS.items() if n in used)}),
+            includes=includes,
+            code=code.strip(),
         )
+
+    errors = needed_support(__package__, ["errors.hpp"], "")
+    bare = render("codec", support="", errors="")
+    support = needed_support(__package__, _SUPPORT, bare)
+    shared = needed_support(
+        __package__, ["equality.hpp"], render("types", support="") + bare + support
     )
-    return {f"{schema.package}.hpp": banner(schema, "//") + text}
+    about = [*filter(None, schema.doc.split("\n\n"))]
+    files = {
+        f"{schema.package}.hpp": header(
+            "CODEC",
+            render("codec", support=support, errors=errors),
+            [types],
+            [*about, f"A file that neither reads nor writes needs only {types}."],
+        ),
+        types: header(
+            "TYPES",
+            render("types", support=shared),
+            [f"{each.package}.types.hpp" for each in schema.imports],
+            about,
+        ),
+        macros: render(
+            "macros",
+            guard=f"OPWIRE_{plan.package}_HIDING",
+            names=sorted({*_names(plan)} - {"defined"}),
+        ),
+    }
+    return {file: banner(schema, "//") + text for file, text in files.items()}
 
 
-def _bodies(declared: Body | Choice) -> list[Body]:
-    if isinstance(declared, Body):
-        return [declared]
-    return [*declared.variants, *filter(None, [declared.unknown])]
+def _type_names(home: Schema) -> list[str]:
+    """The names that one schema declares in its namespace."""
+    declared = [*home.own_types(), *home.own_aliases(), *home.records()]
+    return sorted({spelled(each, spelling) for each in declared})
+
+
+def _names(plan: Plan) -> Iterator[str]:
+    """Every name in the code that comes from a schema."""
+    for each in (*plan.schema.imports, plan.schema):
+        yield package_name(each, spelling)
+        yield from _type_names(each)
+    for enum in plan.enums.values():
+        yield from (arm.name for arm in enum.arms)
+    for structs in plan.shapes.structs.values():
+        yield from (each.name for struct in structs for each in struct.attributes)
 
 
 def _comment(paragraphs: list[str], margin: str) -> str:
@@ -78,30 +141,3 @@ def _deprecated(declared: Declared) -> str:
     if declared.deprecated is None:
         return ""
     return f"[[deprecated({spelling.string(declared.deprecated.encode())})]] "
-
-
-def _equal(step: Step) -> str:
-    """`same` compares floats by their bits, and boxes by what they hold."""
-    assert step.shape
-    left, right = f"a.{step.attribute}", f"b.{step.attribute}"
-    is_plain = not isinstance(step.shape.core.number, Float) and not _has_box(
-        step.shape
-    )
-    return f"{left} == {right}" if is_plain else f"detail::same({left}, {right})"
-
-
-def _has_box(shape: Shape) -> bool:
-    return shape.kind == "box" or any(map(_has_box, shape.inner))
-
-
-def _initializer(step: Step, plan: Plan) -> str:
-    """The schema's default, unless that needs a record, which may be defined later."""
-    shape, default = step.shape, step.field.default
-    assert shape
-    declared = plan.schema.types.get(shape.core.name)
-    if default and (not declared or isinstance(declared, Enum)):
-        return f" = {plan.value(shape, default.value, scope='')}"
-    return "{}" * (
-        shape.kind in ("number", "bool", "array")
-        or (shape.kind == "named" and isinstance(declared, Enum))
-    )

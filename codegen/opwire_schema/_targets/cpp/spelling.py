@@ -1,17 +1,25 @@
 """C++'s words for types and values."""
 
 import math
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, assert_never
 
+from ..._model.bindings import Language
 from ..._model.types import Float, Integer, Number
-from ..compiled.names import Names
-from ..compiled.plan import shortest
-from ..compiled.shapes import Shape, storage_bits
+from ..compiled.shapes import Attribute, Shape, Struct, storage_bits
+from ..compiled.values import float_of
 
-RESERVED_TYPES: Collection[str] = {"DecodeError", "EncodeError", "I"}
-# With the lower-case macros of compilers and system headers. Others are in capitals,
-# which no name here is.
+KEY: Language = "cpp"
+TITLE = "C++"
+NESTS_VARIANTS = False
+_OWN = """
+    DecodeError EncodeError I deserialize deserialize_as detail max_depth result
+    serialize serialize_as try_deserialize try_deserialize_as try_serialize
+    try_serialize_as try_version_of version_of
+"""
+RESERVED_TYPES: Collection[str] = {*_OWN.split()}
+# With the lower-case macros of compilers and system headers, which would keep the
+# user's own code from naming a field.
 _KEYWORDS = """
     si_addr si_fd si_pid si_status si_uid si_value
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t
@@ -34,7 +42,12 @@ _GLOBALS = """
     puts raise rand read remove rename round sin sleep sqrt sync system tan tanh tm
     trunc uint ulong ushort write y0 y1
 """
-RESERVED_NAMESPACES = {*KEYWORDS, *_GLOBALS.split()}
+RESERVED_PACKAGES: Collection[str] = {*KEYWORDS, *_GLOBALS.split()}
+_FUNCTIONS = "Checksum", "Lookup", "Switch", "Weighted"  # of the support's codecs
+
+
+def package_case(name: str) -> str:
+    return name
 
 
 def number_type(number: Number) -> str:
@@ -45,21 +58,34 @@ def number_type(number: Number) -> str:
     return f"detail::{name}" if bits == 128 else f"std::{name}"
 
 
-def type(shape: Shape, names: Names, scope: str) -> str:
-    if shape.number:
-        return number_type(shape.number)
-    inner = ", ".join(type(each, names, scope) for each in shape.inner)
-    return {
-        "bool": "bool",
-        "string": "std::string",
-        "bytes": "std::vector<std::uint8_t>",
-        "list": f"std::vector<{inner}>",
-        "array": f"std::array<{inner}, {shape.length}>",
-        "map": f"std::vector<std::pair<{inner}>>",
-        "optional": f"std::optional<{inner}>",
-        "box": f"std::shared_ptr<const {inner}>",
-        "named": scope + names.types.get(shape.name, ""),
-    }[shape.kind]
+def type(shape: Shape, scope: str) -> str:
+    inner = ", ".join(type(each, scope) for each in shape.inner)
+    match shape.kind:
+        case "number":
+            assert shape.number
+            return number_type(shape.number)
+        case "bool":
+            return "bool"
+        case "string":
+            return "std::string_view" if shape.borrows else "std::string"
+        case "bytes":
+            return "std::string_view" if shape.borrows else "std::vector<std::uint8_t>"
+        case "list":
+            return f"std::vector<{inner}>"
+        case "array":
+            return f"std::array<{inner}, {shape.length}>"
+        case "map":
+            return f"std::vector<std::pair<{inner}>>"
+        case "optional":
+            return f"std::optional<{inner}>"
+        case "box":
+            return f"std::shared_ptr<const {inner}>"
+        case "named":
+            return scope + shape.name
+        case "tuple" | "foreign":
+            raise TypeError("a schema chooses no types for C++")
+        case _:
+            assert_never(shape.kind)
 
 
 def string(raw: bytes) -> str:
@@ -70,49 +96,88 @@ def string(raw: bytes) -> str:
     return f'"{"".join(spelled)}"'
 
 
-def integer(value: int, number: Integer) -> str:
+def byte_string(raw: bytes) -> str:
+    return f"std::string_view({string(raw)}, {len(raw)})"
+
+
+def integer(value: int) -> str:
     if -(2**63) < value < 2**64:
         return f"{value}{'u' * (value >= 2**63)}"
     if value == -(2**63):
         return f"({value + 1} - 1)"
     upper, lower = divmod(value % 2**128, 2**64)
-    return f"{number_type(number)}(detail::uint128_t({upper}u) << 64 | {lower}u)"
+    bits = f"(detail::uint128_t({upper}u) << 64 | {lower}u)"
+    return bits if value >= 2**127 else f"detail::int128_t{bits}"
 
 
 def scalar(shape: Shape, value: Any) -> str:
     if isinstance(shape.number, Integer):
-        return integer(value, shape.number)
+        return integer(value)
     if isinstance(shape.number, Float):
-        number, name = shortest(value, shape.number), number_type(shape.number)
+        number, name = float_of(value, shape.number), number_type(shape.number)
         if math.isfinite(number):
             return repr(number) + "f" * (name == "float")
         which = "quiet_NaN" if math.isnan(number) else "infinity"
         return f"{'-' * (number < 0)}std::numeric_limits<{name}>::{which}()"
-    if shape.kind == "string":
-        raw = value.encode()
-        return f"std::string({string(raw)}{f', {len(raw)}' * (0 in raw)})"
-    if shape.kind == "bytes":
-        return (
-            f"std::vector<std::uint8_t>{{{', '.join(map(str, bytes.fromhex(value)))}}}"
-        )
-    return str(value).lower()
+    if shape.kind == "bool":
+        return str(value).lower()
+    raw = value.encode() if shape.kind == "string" else bytes.fromhex(value)
+    if shape.kind == "bytes" and not shape.borrows:
+        return f"{type(shape, '')}{{{', '.join(map(str, raw))}}}"
+    return f"{type(shape, '')}({string(raw)}{f', {len(raw)}' * (0 in raw)})"
 
 
-def holding(shape: Shape, items: list[str], type_: str) -> str:
-    listed = ", ".join(items)
+def holding(shape: Shape, items: Sequence[str], scope: str) -> str:
+    listed, name = ", ".join(items), type(shape, scope)
     if shape.kind == "box":
-        return f"{type_.replace('shared_ptr', 'make_shared', 1)}({listed})"
+        return f"{name.replace('shared_ptr', 'make_shared', 1)}({listed})"
     if shape.kind == "optional":
-        return f"{type_}({'std::in_place, ' * bool(items)}{listed})"
-    return (
-        f"{type_}{{{{{listed}}}}}" if shape.kind == "array" else f"{type_}{{{listed}}}"
-    )
+        return f"{name}({'std::in_place, ' * bool(items)}{listed})"
+    return f"{name}{{{{{listed}}}}}" if shape.kind == "array" else f"{name}{{{listed}}}"
 
 
 def pair(key: str, item: str) -> str:
     return f"{{{key}, {item}}}"
 
 
-def instance(union: str | None, name: str, fields: dict[str, str], scope: str) -> str:
-    record = f"{scope}{name}{{{', '.join(fields.values())}}}"
-    return f"{scope}{union}({record})" if union else record
+def unlisted(enum: str, number: int) -> str:
+    return f"static_cast<{enum}>({integer(number)})"
+
+
+def is_inserted(struct: Struct, attribute: Attribute) -> bool:
+    """Whether a version added this field before older ones.
+
+    A marker then goes before it, or older positional initializers would fill it.
+    """
+    later = struct.attributes[struct.attributes.index(attribute) :]
+    return any((each.field.since or 0) < (attribute.field.since or 0) for each in later)
+
+
+def instance(struct: Struct, fields: Mapping[str, str], scope: str) -> str:
+    values = (
+        "std::in_place, " * is_inserted(struct, each) + fields[each.name]
+        for each in struct.attributes
+    )
+    record = f"{scope}{struct.name}{{{', '.join(values)}}}"
+    return f"{scope}{struct.union}({record})" if struct.union else record
+
+
+def place(holder: str | None, attribute: Attribute) -> str:
+    return f"{holder or 'value'}.{attribute.name}"
+
+
+def unboxed(place: str) -> str:
+    return f"unboxed({place})"
+
+
+def lent(local: str) -> str:
+    return local
+
+
+def codec(name: str, arguments: Sequence[str], declared: str = "") -> str:
+    listed, named = ", ".join(arguments), name + f"<{declared}Codec>" * bool(declared)
+    return f"{named}({listed})" if name in _FUNCTIONS else f"{named}{{{listed}}}"
+
+
+def array(items: Sequence[str]) -> str:
+    return f"std::array{{{', '.join(items)}}}"

@@ -1,5 +1,5 @@
-"""Render a schema as a Rust crate."""
+"""Render a schema as a Rust crate, or as a module for the owner's crate."""
 
-from .crate import folder_name, generate, needs
+from .crate import RustTarget
 
-__all__ = ["folder_name", "generate", "needs"]
+CRATE, MODULE = RustTarget(is_crate=True), RustTarget(is_crate=False)

@@ -13,8 +13,10 @@ types:
       EOF: {tag: 2, fields: {errno: NULL, linux: u8, class: u8, r: u8, w: u8, value: u8, word: u8}}
       Eof:
         tag: 3
+        rust: OldEof
+        cpp: OldEof
         deprecated: "Say \"EOF\" \\ ??/"
-        fields: {fooBar: u8, foo_bar: u8, FooBar: u8, _: u8, __x: u8, _1: u8, foo: u8}
+        fields: {fooBar: u8, foo_bar: {type: u8, rust: N, cpp: N}, _: u8, _1: u8, größe: u8}
       Box: {tag: 4, fields: {inner: Option, more: optional<Option>, pair: array<Option; 2>}}
       Counted:
         tag: 5
@@ -32,7 +34,7 @@ types:
   Self: {bits: u128, fields: {super: bool, crate: i70, union: u1}}
   Vec: {alias: array<array<f16; 2>; 3>}
   std: {fields: {vector: array<u8; 40>}}
-  NULL: {enum: i64, values: {NAN: -9223372036854775808, Self: 0, self: 1, "true": 2}}
+  NULL: {enum: i64, values: {NAN: -9223372036854775808, Self: 0, Q4_0: 1, Q40: 3, "true": 2}}
   DecodeError: {enum: u128, values: {Low: 0, High: 0xffffffffffffffffffffffffffffffff}}
   Result:
     union: u8

@@ -59,10 +59,7 @@ def built(request, tmp_path_factory):
 def assert_agreement(driver, index, ir, inputs):
     cases = [(index, how, data) for data in inputs for how in "01"]
     for (_, how, data), line in zip(cases, answers(driver, cases), strict=True):
-        if line != (wanted := in_python(ir, data, how == "1")):
-            # Python makes a signalling NaN quiet, and drops the payload of a short one.
-            theirs, ours = (ir.deserialize(bytes.fromhex(h)) for h in (line, wanted))
-            assert theirs == ours and "nan" in repr(ours), (data.hex(), how)
+        assert line == in_python(ir, data, how == "1"), (data.hex(), how)
 
 
 def test_values_get_the_bytes_of_an_independent_encoder(built):
@@ -127,9 +124,8 @@ def test_the_deepest_wide_union_fits_the_stack_in_rust(tmp_path, variants, field
 
 @pytest.mark.parametrize("built", [in_rust], indirect=True)
 def test_crates_pass_clippy_and_rustfmt(built):
-    crates = [*built.driver.parent.glob("*-rs")]
-    assert len(crates) == len(built.subjects)
-    for crate in crates:
+    for subject in built.subjects:
+        crate = opwire_schema.generate(subject.file, built.driver.parent, "rust")
         run("cargo", "fmt", "--check", cwd=crate)
         cargo("clippy", crate, "--all-features", "--", "-Dwarnings", crates=["serde"])
 

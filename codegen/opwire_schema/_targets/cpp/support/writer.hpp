@@ -1,92 +1,129 @@
-/// The bytes of a file as they are written: its head, tags and sized parts.
-class Writer {
+/// The bytes of a file as they are written.
+class Writer : public Stream {
   public:
-    std::size_t depth = 0, empty_items = 0;
+    std::size_t offset() const { return static_cast<std::size_t>(at_ - out_.data()); }
 
-    std::size_t offset() const { return size_; }
+    bool reject(const char* problem) { return set_problem(problem), false; }
 
     /// The place for so many more bytes.
     std::uint8_t* extend(std::size_t size) {
-        if (size > out_.size() - size_) grow(size);
-        return out_.data() + std::exchange(size_, size_ + size);
+        if (size > static_cast<std::size_t>(end_ - at_)) grow(size);
+        return std::exchange(at_, at_ + size);
     }
 
-    void raw(const void* bytes, std::size_t size) {
+    bool raw(const void* bytes, std::size_t size) {
         if (size) std::memcpy(extend(size), bytes, size);
+        return true;
     }
 
-    void text(std::string_view bytes) { raw(bytes.data(), bytes.size()); }
-
-    std::vector<std::uint8_t> finish() {
-        out_.resize(size_);
-        return std::move(out_);
+    template <class Codec, class T>
+    bool write(const Codec& codec, const T& value) {
+        if constexpr (is_integer<Codec>) {
+            typename Codec::Value number;
+            return convert(value, number) ? codec.put(*this, number) : out_of_range();
+        } else {
+            return codec.write(*this, value);
+        }
     }
 
-    template <class Codec, class... T>
-    void field(const char* name, const Codec& codec, const T&... value) {
-        within(name, [&] { codec.write(*this, value...); });
+    bool out_of_range() { return reject("it, or its length, is out of range for its type"); }
+
+    template <class Codec, class T>
+    bool field(const char* name, const Codec& codec, const T& value) {
+        return write(codec, value) || in_field(name);
     }
 
+    /// Writes the rest of a file, if its head was sound.
+    template <class Codec, class T>
+    result<std::vector<std::uint8_t>, EncodeError> whole(bool has_head, const Codec& codec, const T& value) {
+        result<std::vector<std::uint8_t>, EncodeError> found;
+        if (has_head && write(codec, value)) {
+            out_.resize(offset());
+            found.emplace(std::move(out_));
+        } else {
+            found.failure.emplace(path_, problem_);
+        }
+        return found;
+    }
+
+    //@ check
+    template <class Codec>
+    bool check(const char* name, const Codec& codec) {
+        return codec.write(*this) || in_field(name);
+    }
+
+    //@ begin_version
     template <class Number>
-    void begin_version(Number number, typename Number::Value version, std::uint64_t oldest,
-                       std::uint64_t newest) {
-        version_ = version;
-        if (!since(oldest) || !until(newest))
-            within("(version)", [] { reject("this schema does not write it"); });
-        number.write(*this, version);
+    bool begin_version(Number number, std::uint64_t chosen, std::uint64_t oldest, std::uint64_t newest) {
+        version = chosen;
+        if (since(oldest) && until(newest)) return write(number, version);
+        return reject("this schema does not write it") || in_field("(version)");
     }
 
-    bool since(std::uint64_t version) const { return version_ >= version; }
-    bool until(std::uint64_t version) const { return version_ <= version; }
-
-    /// Refuses a variant or an enum's value that this version lacks.
-    void demand(bool is_stored, const char* name) const {
-        if (!is_stored)
-            throw EncodeError("version " + std::to_string(version_) + " has no " + name);
+    //@ omit
+    /// Checks a field that this version does not store, and so reads as its default.
+    bool omit(const char* name, bool is_default) {
+        return is_default || reject("this version does not store it, so it must be the default") ||
+               in_field(name);
     }
 
-    /// Refuses an unknown variant whose tag this version lists.
-    void forbid(bool is_listed, const char* name) const {
-        if (is_listed)
-            within("tag", [&] { throw EncodeError(std::string("it is the tag of ") + name); });
+    //@ end_word
+    /// Writes the number that the last bit fields share.
+    template <class Number>
+    bool end_word(const Number& number) {
+        return write(number, std::exchange(word, 0));
     }
 
-    /// A field that this version does not store, and so reads as its default.
-    void omit(const char* name, bool is_default) const {
-        if (!is_default)
-            within(name,
-                   [] { reject("this version does not store it, so it must be the default"); });
+    //@ framed
+    /// Writes a sized part, and then goes back to put its size in front.
+    template <class Number, class Write>
+    bool framed(const Number& number, Write write_value) {
+        const std::size_t slot = offset(), start = slot + usual_size<Number>;
+        extend(usual_size<Number>);
+        const std::size_t outer_start = std::exchange(part_start, start);
+        if (!write_value()) return false;
+        part_start = outer_start;
+        const std::size_t end = offset();
+        return write(number, end - start) && (move_back(slot, start, end), true);
     }
 
-    /// Writes a value after the count of its bytes.
-    template <class Size, class Write>
-    void framed(const Size& size, Write&& write) {
-        const std::size_t slot = size_;
-        size.number.write_count(*this, 0);
-        const std::size_t start = size_;
-        write();
-        const std::size_t end = size_, length = end - start;
-        if (length % size.unit) reject("its bytes are no multiple of the unit of its size");
-        size.number.write_count(*this, length / size.unit + size.plus);
-        move_back(slot, start, end);
+    /// Puts the number after `end` in place of the bytes from `slot` to `start`, which may be fewer.
+    void move_back(std::size_t slot, std::size_t start, std::size_t end) {
+        std::uint8_t number[32], *data = out_.data();
+        const std::size_t size = offset() - end;
+        if (size == 0 || size > sizeof number) return;
+        std::memcpy(number, data + end, size);
+        if (slot + size != start) std::memmove(data + slot + size, data + start, end - start);
+        std::memcpy(data + slot, number, size);
+        at_ -= start - slot;
     }
+
+    //@ aside
+    /// Encodes a sized part ahead of its place, because an earlier field needs its size.
+    template <class Codec, class T>
+    bool aside(const char* name, const Codec& codec, const T& value, std::vector<std::uint8_t>& bytes) {
+        const std::size_t outer_start = std::exchange(part_start, offset());
+        if (!field(name, codec, value)) return false;
+        std::uint8_t* start = out_.data() + std::exchange(part_start, outer_start);
+        bytes.assign(start, std::exchange(at_, start));
+        return true;
+    }
+
+    //@ crc32
+    std::uint32_t crc32(std::uint32_t crc, std::size_t first, std::size_t last) const {
+        return continue_crc(crc, out_.data() + first, last - first);
+    }
+    //@
 
   private:
-    std::vector<std::uint8_t> out_;  // its bytes from `size_` on are spare
-    std::size_t size_ = 0;
-    std::uint64_t version_ = 0;
+    std::vector<std::uint8_t> out_;
+    std::uint8_t *at_ = out_.data(), *end_ = at_;  // its spare bytes
 
-    /// A page at a time, so that its zeros are still in the cache when they are overwritten.
-    void grow(std::size_t size) { out_.resize(size_ + size + 4096); }
-
-    /// Puts the number after `end` in place of the one from `slot` to `start`, which may be
-    /// shorter.
-    void move_back(std::size_t slot, std::size_t start, std::size_t end) {
-        std::uint8_t number[16], *data = out_.data();
-        const std::size_t width = std::min(size_ - end, sizeof number);
-        std::memcpy(number, data + end, width);
-        if (slot + width != start) std::memmove(data + slot + width, data + start, end - start);
-        std::memcpy(data + slot, number, width);
-        size_ -= start - slot;
+    /// Adds a page at a time, so that its zeros are still in the cache when they are overwritten.
+    [[gnu::noinline]] void grow(std::size_t size) {
+        const std::size_t used = offset();
+        out_.resize(used + size + 4096);
+        at_ = out_.data() + used;
+        end_ = out_.data() + out_.size();
     }
 };

@@ -1,52 +1,53 @@
-//! The bytes of a file as they are read: its head, tags and sized parts.
+/// One way to store a `T`, which may borrow from input that lives for `'a`.
+pub trait Codec<'a, T> {
+    fn read(&self, r: &mut Reader<'a>) -> Read<T>;
+    fn write(&self, w: &mut Writer, value: &T) -> Write;
 
-#![allow(dead_code)] // a schema uses only some of this
-
-use crate::error::{DecodeError, Located};
-use crate::numbers::{Integer, Word};
-use crate::wire::{Codec, Size, MAX_EMPTY_ITEMS};
-use std::fmt::Display;
-
-pub type Read<T> = Result<T, DecodeError>;
-
-/// Returns a `DecodeError` of a kind, at an offset, with a formatted problem.
-macro_rules! refuse {
-    ($kind:expr, $offset:expr, $($problem:tt)+) => {
-        return Err($crate::DecodeError::new($kind, $offset, format_args!($($problem)+)))
-    };
+    //@ measure|measured
+    /// What an expression reads of a value: its number, its length or its tag.
+    fn measure(&self, _: &T) -> Int {
+        Int::of(0)
+    }
+    //@
 }
-pub(crate) use refuse;
 
+//@ Own
+/// A record, as the schema lays it out.
+pub struct Own;
+
+//@
+/// The bytes of a file as they are read.
+#[derive(Default)]
 pub struct Reader<'a> {
-    /// What is left of the innermost sized part, or of the file, and the offset where that ends.
+    /// The file, up to the end of the innermost sized part.
+    data: &'a [u8],
+    /// What is left of that.
     rest: &'a [u8],
-    end: usize,
     pub lenient: bool,
-    pub overlong: bool,
-    pub depth: usize,
-    version: u64,
-    tag_offset: usize,
-    empty_items: usize,
+    overlong: bool,
     /// The bytes that lists may still reserve ahead of their items, whose counts may be false.
     budget: usize,
+    //@ framed|Padding
+    part_start: usize,
+    //@ Nested
+    depth: usize,
+    //@ Units
+    empty_items: usize,
+    //@ begin_version
+    version: u64,
+    //@ begin_word
+    word: u128,
+    word_start: usize,
+    //@
 }
 
 impl<'a> Reader<'a> {
     pub fn new(data: &'a [u8], lenient: bool, overlong: bool) -> Self {
-        Self {
-            rest: data,
-            end: data.len(),
-            lenient,
-            overlong: overlong || lenient,
-            depth: 0,
-            version: 0,
-            tag_offset: 0,
-            empty_items: 0,
-            budget: data.len().saturating_mul(32),
-        }
+        let (overlong, budget) = (overlong || lenient, data.len().saturating_mul(32));
+        Self { data, rest: data, lenient, overlong, budget, ..Self::default() }
     }
 
-    pub fn whole<T>(mut self, codec: impl Codec<T>) -> Read<T> {
+    pub fn whole<T>(mut self, codec: impl Codec<'a, T>) -> Read<T> {
         let value = codec.read(&mut self)?;
         self.expect_end()?;
         Ok(value)
@@ -54,62 +55,66 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn offset(&self) -> usize {
-        self.end - self.rest.len()
+        self.data.len() - self.rest.len()
     }
 
     #[inline]
-    pub fn rest(&self) -> &'a [u8] {
-        self.rest
-    }
-
-    #[inline]
-    pub fn take(&mut self, size: usize) -> Read<&'a [u8]> {
-        let left = self.rest.len();
-        if size > left {
-            return Err(self.truncated(size));
-        }
-        let (taken, rest) = self.rest.split_at(size);
+    fn take(&mut self, size: usize) -> Read<&'a [u8]> {
+        let Some((taken, rest)) = self.rest.split_at_checked(size) else {
+            return self.truncated(size, self.offset());
+        };
         self.rest = rest;
         Ok(taken)
     }
 
-    #[cold]
-    fn truncated(&self, size: usize) -> DecodeError {
-        let left = self.rest.len();
-        DecodeError::new(
-            "truncated",
-            self.offset(),
-            format_args!("needs {size} bytes, {left} remain"),
-        )
+    #[inline]
+    fn truncated<T>(&self, size: usize, start: usize) -> Read<T> {
+        refuse!("truncated", start, "needs {} bytes, {} remain", { size }, self.rest.len())
+    }
+
+    fn expect_end(&self) -> Read<()> {
+        match self.rest.len() {
+            0 => Ok(()),
+            extra => refuse!("trailing_bytes", self.offset(), "{extra} bytes follow the value"),
+        }
     }
 
     #[inline]
-    pub fn field<T>(&mut self, name: &str, codec: impl Codec<T>) -> Read<T> {
+    pub fn field<T>(&mut self, name: &str, codec: impl Codec<'a, T>) -> Read<T> {
         codec.read(self).map_err(|error| error.in_field(name))
     }
 
-    pub fn magic(&mut self, wanted: &[u8]) -> Read<()> {
-        let result = if wanted.iter().zip(self.rest).all(|(a, b)| a == b) {
-            self.take(wanted.len()).map(drop)
-        } else {
-            Err(DecodeError::new("wrong_magic", 0, format_args!("it is another kind of file")))
-        };
-        result.map_err(|error| error.in_field("(magic)"))
+    //@ check
+    #[inline]
+    pub fn check(&mut self, name: &str, codec: impl Codec<'a, ()>) -> Read<()> {
+        self.field(name, codec)
     }
 
-    pub fn begin_version<N: Integer>(&mut self, number: N, oldest: u64, newest: u64) -> Read<()> {
-        let start = self.offset();
-        let version = N::widen(self.field("(version)", number)?) as u64;
-        let (kind, advice) = match version {
-            _ if version > newest => ("newer_version", "update this program"),
-            _ if version < oldest => ("older_version", "migrate the file"),
-            _ => {
-                self.version = version;
-                return Ok(());
-            }
-        };
-        let problem = format!("version {version} is not from {oldest} to {newest}; {advice}");
-        Err(DecodeError::new(kind, start, format_args!("{problem}")).in_field("(version)"))
+    //@ measured
+    /// Reads a field that later expressions read as `variable`.
+    pub fn measured<T>(&mut self, name: &str, codec: impl Codec<'a, T>, variable: &mut Int) -> Read<T> {
+        let value = codec.read(self).map_err(|error| error.in_field(name))?;
+        *variable = codec.measure(&value);
+        Ok(value)
+    }
+
+    //@ inside
+    pub fn inside<T>(&mut self, name: &str, read: impl FnOnce(&mut Self) -> Read<T>) -> Read<T> {
+        read(self).map_err(|error| error.in_field(name))
+    }
+
+    //@ begin_version
+    pub fn begin_version(&mut self, number: impl Integer, oldest: u64, newest: u64) -> Read<()> {
+        self.inside("(version)", |r| {
+            let (start, version) = (r.offset(), number.get_as(r)?);
+            r.version = version;
+            let (kind, advice) = match version {
+                _ if version > newest => ("newer_version", "update this program"),
+                _ if version < oldest => ("older_version", "migrate the file"),
+                _ => return Ok(()),
+            };
+            refuse!(kind, start, "version {version} is not from {oldest} to {newest}; {advice}")
+        })
     }
 
     #[inline]
@@ -122,98 +127,39 @@ impl<'a> Reader<'a> {
         self.version <= version
     }
 
+    //@ begin_word
+    /// Reads the number that the next bit fields share. They use the bits of `mask`.
     #[inline]
-    pub fn tag<T>(&mut self, number: impl Codec<T>) -> Read<T> {
-        self.tag_offset = self.offset();
-        number.read(self)
-    }
-
-    #[cold]
-    pub fn unknown_tag(&self, union: &str, tag: impl Display) -> DecodeError {
-        DecodeError::new("unknown_tag", self.tag_offset, format_args!("{union} has no tag {tag}"))
-    }
-
-    #[cold]
-    pub fn unknown_value(&self, name: &str, n: impl Display) -> DecodeError {
-        DecodeError::new("unknown_value", self.tag_offset, format_args!("{name} has no value {n}"))
-    }
-
-    #[inline]
-    pub fn flag(&mut self, kind: &'static str) -> Read<bool> {
-        let byte = self.take(1)?[0];
-        if byte > 1 && !self.lenient {
-            refuse!(kind, self.offset() - 1, "the byte {byte} is neither 0 nor 1");
-        }
-        Ok(byte != 0)
-    }
-
-    /// The number that holds `used` bits of bit fields.
-    pub fn bits<N: Integer>(&mut self, number: N, used: u32) -> Read<Word> {
-        let start = self.offset();
-        let word = N::widen(number.read(self)?);
-        if word >> (used - 1) > 1 && !self.lenient {
-            refuse!("unused_bits", start, "the bits from {used} up are unused, and not zero");
-        }
-        Ok(Word(word))
-    }
-
-    /// Reads a count of bytes, and a value that fills them.
-    #[inline]
-    pub fn framed<T>(
-        &mut self,
-        size: &Size<impl Integer>,
-        read: impl FnOnce(&mut Self) -> Read<T>,
-    ) -> Read<T> {
-        let (start, Size(number, unit, plus)) = (self.offset(), size);
-        let Some(units) = number.read_count(self)?.checked_sub(*plus) else {
-            refuse!("invalid_length", start, "the size is below the least, {plus}");
-        };
-        let length = self.fitting(units.saturating_mul(*unit), start)?;
-        let (outer, end) = (&self.rest[length..], self.end);
-        (self.end, self.rest) = (self.offset() + length, &self.rest[..length]);
-        let value = read(self)?;
-        self.expect_end()?;
-        (self.rest, self.end) = (outer, end);
-        Ok(value)
-    }
-
-    /// Passes over the rest of a payload, which reads as `value`.
-    pub fn skip<T>(&mut self, value: T) -> Read<T> {
-        self.rest = &[];
-        Ok(value)
-    }
-
-    /// Checks a length that was stored at `start` against the bytes that remain.
-    #[inline]
-    pub fn fitting(&self, length: usize, start: usize) -> Read<usize> {
-        let left = self.rest.len();
-        if length > left {
-            refuse!("truncated", start, "the length is {length}, and {left} bytes remain");
-        }
-        Ok(length)
-    }
-
-    /// A list with room for `count` items, as far as the budget goes.
-    #[inline]
-    pub fn reserve<T>(&mut self, count: usize) -> Vec<T> {
-        let size = std::mem::size_of::<T>().max(1);
-        let room = count.min(self.budget / size);
-        self.budget -= room * size;
-        Vec::with_capacity(room)
-    }
-
-    pub fn spend_empty_items(&mut self, count: usize, start: usize) -> Read<()> {
-        self.empty_items = self.empty_items.saturating_add(count);
-        if self.empty_items > MAX_EMPTY_ITEMS {
-            refuse!("too_many_items", start, "more than {MAX_EMPTY_ITEMS} items take no bytes");
+    pub fn begin_word(&mut self, number: impl Integer, mask: u128) -> Read<()> {
+        (self.word_start, self.word) = (self.offset(), number.get_as(self)?);
+        if self.word & !mask != 0 && !self.lenient {
+            refuse!("unused_bits", self.word_start, "its unused bits are not zero");
         }
         Ok(())
     }
 
-    fn expect_end(&self) -> Read<()> {
-        match self.rest.len() {
-            0 => Ok(()),
-            extra => refuse!("trailing_bytes", self.offset(), "{extra} bytes follow the value"),
-        }
+    //@ framed
+    /// Reads a value that fills a sized part.
+    #[inline]
+    pub fn framed<T>(&mut self, size: &impl Length, read: impl FnOnce(&mut Self) -> Read<T>) -> Read<T> {
+        let part = size.take(self)?;
+        let outer = (self.data, self.rest, self.part_start);
+        (self.data, self.rest) = (&self.data[..self.offset()], part);
+        self.part_start = self.offset();
+        let value = read(self)?;
+        self.expect_end()?;
+        (self.data, self.rest, self.part_start) = outer;
+        Ok(value)
     }
+
+    //@ take_rest
+    pub fn take_rest(&mut self) -> &'a [u8] {
+        core::mem::take(&mut self.rest)
+    }
+
+    //@ crc32
+    pub fn crc32(&self, crc: u32, start: usize, end: usize) -> u32 {
+        crc32(crc, &self.data[start..end])
+    }
+    //@
 }

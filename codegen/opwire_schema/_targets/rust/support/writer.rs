@@ -1,63 +1,67 @@
-//! The bytes of a file as they are written: its head, tags and sized parts.
-
-#![allow(dead_code)] // a schema uses only some of this
-
-use crate::error::{EncodeError, Located};
-use crate::numbers::{Integer, Word};
-use crate::wire::{Codec, Size};
-use std::fmt::Debug;
-
-pub type Write = Result<(), EncodeError>;
-
-/// Returns an `EncodeError` with a formatted problem.
-macro_rules! reject {
-    ($($problem:tt)+) => {
-        return Err($crate::EncodeError::new(format_args!($($problem)+)))
-    };
-}
-pub(crate) use reject;
-
+/// The bytes of a file as they are written.
 #[derive(Default)]
 pub struct Writer {
-    pub out: Vec<u8>,
-    pub depth: usize,
-    pub empty_items: usize,
+    out: Vec<u8>,
+    //@ framed|Padding
+    part_start: usize,
+    //@ Nested
+    depth: usize,
+    //@ Units
+    empty_items: usize,
+    //@ begin_version
     version: u64,
+    //@ begin_word
+    word: u128,
+    //@
 }
 
 impl Writer {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    pub fn whole<T>(mut self, codec: impl Codec<T>, value: &T) -> Result<Vec<u8>, EncodeError> {
+    pub fn whole<'a, T>(mut self, codec: impl Codec<'a, T>, value: &T) -> Result<Vec<u8>, EncodeError> {
         codec.write(&mut self, value)?;
         Ok(self.out)
     }
 
     #[inline]
-    pub fn raw(&mut self, bytes: &[u8]) {
-        self.out.extend_from_slice(bytes);
+    pub fn offset(&self) -> usize {
+        self.out.len()
     }
 
     #[inline]
-    pub fn field<T>(&mut self, name: &str, codec: impl Codec<T>, value: &T) -> Write {
+    pub fn raw(&mut self, bytes: &[u8]) -> Write {
+        self.out.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn field<'a, T>(&mut self, name: &str, codec: impl Codec<'a, T>, value: &T) -> Write {
         codec.write(self, value).map_err(|error| error.in_field(name))
     }
 
-    pub fn begin_version<N: Integer>(
-        &mut self,
-        number: N,
-        version: N::Value,
-        oldest: u64,
-        newest: u64,
-    ) -> Write {
-        self.version = N::widen(version) as u64;
-        if !(oldest..=newest).contains(&self.version) {
-            let problem = format!("this schema writes versions {oldest} to {newest}");
-            return Err(EncodeError::new(format_args!("{problem}")).in_field("(version)"));
-        }
-        number.write(self, &version)
+    //@ check
+    #[inline]
+    pub fn check<'a>(&mut self, name: &str, codec: impl Codec<'a, ()>) -> Write {
+        self.field(name, codec, &())
+    }
+
+    //@ measure|measured
+    pub fn measure<'a, T>(&self, codec: impl Codec<'a, T>, value: &T) -> Int {
+        codec.measure(value)
+    }
+
+    //@ inside
+    pub fn inside(&mut self, name: &str, write: impl FnOnce(&mut Self) -> Write) -> Write {
+        write(self).map_err(|error| error.in_field(name))
+    }
+
+    //@ begin_version
+    pub fn begin_version(&mut self, number: impl Integer, version: u64, oldest: u64, newest: u64) -> Write {
+        self.version = version;
+        self.inside("(version)", |w| {
+            if !(oldest..=newest).contains(&version) {
+                reject!("this schema writes versions {oldest} to {newest}");
+            }
+            number.put_as(w, version)
+        })
     }
 
     #[inline]
@@ -70,92 +74,87 @@ impl Writer {
         self.version <= version
     }
 
-    /// Passes `value` on, unless this version lacks the variant or member of that name.
-    pub fn stored<T>(&self, is_stored: bool, name: &str, value: T) -> Result<T, EncodeError> {
-        if !is_stored {
-            reject!("version {} has no {name}", self.version);
-        }
-        Ok(value)
+    //@ lacks
+    /// Refuses a variant or an enum's value that this version does not store.
+    pub fn lacks(&self, name: &str) -> Write {
+        reject!("version {} has no {name}", self.version)
     }
 
-    /// A field that this version does not store, and so reads as its default.
-    pub fn omit<T: PartialEq>(&self, name: &str, value: &T, default: &T) -> Write {
-        if value == default {
-            return Ok(());
-        }
-        let problem = format!("version {} does not store it", self.version);
-        Err(EncodeError::new(format_args!("{problem}, so it must be the default")).in_field(name))
+    //@ stands_for_none
+    pub fn stands_for_none(&self) -> Write {
+        reject!("its number stands for None; write that")
     }
 
+    //@ omit
+    /// Checks a field that this version does not store, and so reads as its default.
+    pub fn omit<T: PartialEq>(&mut self, name: &str, value: &T, default: &T) -> Write {
+        self.inside(name, |w| match value == default {
+            true => Ok(()),
+            false => reject!("version {} does not store it, so it must be the default", w.version),
+        })
+    }
+
+    //@ omit_floats
     /// Unlike `==`, the text tells -0.0 from 0.0, and has all NaNs alike.
-    pub fn omit_floats<T: Debug>(&self, name: &str, value: &T, default: &T) -> Write {
+    pub fn omit_floats<T: fmt::Debug>(&mut self, name: &str, value: &T, default: &T) -> Write {
         self.omit(name, &format!("{value:?}"), &format!("{default:?}"))
     }
 
-    pub fn bits<N: Integer>(&mut self, number: N, word: Word) -> Write {
-        number.write(self, &N::narrow(word.0))
+    //@ listed
+    /// Refuses an unknown variant that has the tag of a known one.
+    pub fn listed(&mut self, variant: &str) -> Write {
+        self.inside("tag", |_| reject!("it is the tag of {variant}; write that"))
     }
 
+    //@ payload
+    /// Writes a variant's fields. In its own closure, each takes stack only while it runs.
     #[inline]
-    pub fn variant<T>(
-        &mut self,
-        number: impl Codec<T>,
-        tag: T,
-        write: impl FnOnce(&mut Self) -> Write,
-    ) -> Write {
-        number.write(self, &tag)?;
+    pub fn payload(&mut self, write: impl FnOnce(&mut Self) -> Write) -> Write {
         write(self)
     }
 
+    //@ end_word
+    /// Writes the number that the last bit fields share.
     #[inline]
-    pub fn framed_variant<T>(
-        &mut self,
-        number: impl Codec<T>,
-        tag: T,
-        size: &Size<impl Integer>,
-        write: impl FnOnce(&mut Self) -> Write,
-    ) -> Write {
-        number.write(self, &tag)?;
-        self.framed(size, write)
+    pub fn end_word(&mut self, number: impl Integer) -> Write {
+        let word = core::mem::take(&mut self.word);
+        number.put_as(self, word)
     }
 
-    pub fn unlisted<T>(
-        &mut self,
-        number: impl Codec<T>,
-        tag: T,
-        size: &Size<impl Integer>,
-        payload: &[u8],
-    ) -> Write {
-        let written = self.framed_variant(number, tag, size, |w| {
-            w.raw(payload);
-            Ok(())
-        });
-        written.map_err(|error| error.in_field("payload"))
-    }
-
-    pub fn listed(&self, variant: &str) -> EncodeError {
-        EncodeError::new(format_args!("it is the tag of {variant}; write that")).in_field("tag")
-    }
-
-    /// Writes a value after the count of its bytes.
+    //@ framed
+    /// Writes a sized part, and then goes back to put its size in front.
     #[inline]
-    pub fn framed(
-        &mut self,
-        size: &Size<impl Integer>,
-        write: impl FnOnce(&mut Self) -> Write,
-    ) -> Write {
-        let (slot, Size(number, unit, plus)) = (self.out.len(), size);
-        number.write_count(self, 0)?;
-        let start = self.out.len();
+    pub fn framed<N: Integer>(&mut self, size: &N, write: impl FnOnce(&mut Self) -> Write) -> Write {
+        let (slot, start) = (self.offset(), self.offset() + N::USUAL_SIZE);
+        self.out.resize(start, 0);
+        let outer = core::mem::replace(&mut self.part_start, start);
         write(self)?;
-        let end = self.out.len();
-        let (units, spare) = ((end - start) / unit, (end - start) % unit);
-        if spare > 0 {
-            reject!("it takes {} bytes, which is no multiple of {unit}", end - start);
+        self.part_start = outer;
+        let end = self.offset();
+        size.put_as(self, end - start)?;
+        if self.offset() - end == N::USUAL_SIZE {
+            self.out.copy_within(end.., slot);
+            self.out.truncate(end);
+        } else {
+            let number = self.out.split_off(end);
+            self.out.splice(slot..start, number);
         }
-        number.write_count(self, units + plus)?;
-        let spelled = self.out.split_off(end);
-        self.out.splice(slot..start, spelled);
         Ok(())
     }
+
+    //@ aside
+    /// Encodes a sized part ahead of its place, because an earlier field needs its size.
+    pub fn aside<'a, T>(&mut self, name: &str, codec: impl Codec<'a, T>, value: &T) -> Result<Vec<u8>, EncodeError> {
+        let start = self.offset();
+        let outer = core::mem::replace(&mut self.part_start, start);
+        self.field(name, codec, value)?;
+        self.part_start = outer;
+        Ok(self.out.drain(start..).collect())
+    }
+
+    //@ crc32
+    pub fn crc32(&self, crc: u32, start: usize, end: usize) -> u32 {
+        crc32(crc, &self.out[start..end])
+    }
+    //@
 }
