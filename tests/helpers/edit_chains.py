@@ -66,6 +66,17 @@ class Editor:
             format_["version"] = value + 1, self.rng.choice([oldest, 0])
         return format_
 
+    def with_rival(self, format_, number):
+        """A copy in which each choice has a new case with this number."""
+        format_, self.was = copy.deepcopy(format_), {}
+        for declared in format_["types"].values():
+            case = {"tag": number, "fields": {}, "slots": {}}
+            if "fields" not in declared:
+                cases_of(declared)[self.name("c")] = (
+                    case if "union" in declared else number
+                )
+        return format_
+
     def name(self, letter):
         return f"{letter}{next(self.serial)}"
 

@@ -59,7 +59,7 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
         if not path.is_dir():
             yield path
-        elif found := sorted(file for file in path.rglob("*") if file.is_file()):
+        elif found := sorted(f for f in path.rglob("[!.]*") if f.is_file()):
             yield from found
         else:
             raise UserError(f"{path}: this folder holds no files to try")

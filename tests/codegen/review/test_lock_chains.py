@@ -21,6 +21,13 @@ from opwire_schema._review.lock import check
 from opwire_schema._review.lock import update as locking
 
 CHAINS = int(os.environ.get("OPWIRE_CHAINS", "4"))
+# The lock is first asked while a merge is open, or once git has committed it.
+JOINS = (
+    "merge --no-ff --commit",
+    "merge --no-ff --no-commit",
+    "merge --squash",
+    "cherry-pick",
+)
 
 
 class State(NamedTuple):
@@ -79,17 +86,27 @@ class Project:
             git("checkout", "--quiet", "--", ".")
         return state
 
-    def branch_and_merge(self, base):
+    def rival(self, state, number):
+        """Give out a number that another commit gives out too, if the lock lets us."""
+        landed = self.land(self.editor.with_rival(state.format, number), state.files)
+        git("checkout", "--quiet", "--", ".")
+        return landed or state
+
+    def branch_and_join(self, base, how, clashes):
+        """Bring in a branch. With `clashes`, both sides have taken one number."""
+
+        def work():
+            if clashes:
+                return self.rival(base, 7)
+            return self.edits(base, 1 if "pick" in how else self.rng.randint(1, 3))
+
         git("checkout", "--quiet", "-B", "other")
-        theirs = self.edits(base, self.rng.randint(1, 4))
+        theirs = work()
         git("checkout", "--quiet", "main")
-        ours = self.edits(base, self.rng.randint(1, 4))
-        tip = git("rev-parse", "HEAD").strip()
-        # The lock is first asked while the merge is open, or once git has committed it.
-        how = self.rng.choice(["--no-ff --commit", "--no-ff --no-commit", "--squash"])
-        strategy = self.rng.choice([[], ["--strategy=ours"]])
+        ours, tip = work(), git("rev-parse", "HEAD").strip()
+        is_dropped = "merge" in how and self.rng.random() < 0.5
         with suppress(subprocess.CalledProcessError):
-            git("merge", "--quiet", "--no-edit", *how.split(), *strategy, "other")
+            git(*how.split(), "--no-edit", *["--strategy=ours"] * is_dropped, "other")
         if how.endswith(" --commit") and self.rng.random() < 0.5:
             git("commit", "--quiet", "--all", "--allow-empty", "--message", "Later")
         format_ = self.editor.merged(base.format, ours.format, theirs.format)
@@ -101,14 +118,15 @@ class Project:
     def take_back(self, base):
         """Edit, then put the schema and lock back as `git revert` does, and edit on."""
         tip = git("rev-parse", "HEAD").strip()
-        edited = self.edits(base, self.rng.randint(1, 3), may_accept=False)
+        edited = self.rival(self.edits(base, 1, may_accept=False), 8)
         git("checkout", "--quiet", tip, "--", ".")
         if self.rng.random() < 0.3:
             git("rm", "--quiet", "--force", self.file.with_suffix(".lock"))
         git("commit", "--quiet", "--allow-empty", "--message", "Revert")
         if self.rng.random() < 0.5:
             self.move()
-        return self.edits(State(base.format, edited.files), 4, may_accept=False)
+        state = self.rival(State(base.format, edited.files), 8)
+        return self.edits(state, 2, may_accept=False)
 
     def move(self):
         old, self.file = self.file, Path(f"{self.file.stem}_.yaml")
@@ -123,6 +141,8 @@ def test_no_stored_file_is_ever_misread(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(check, "prove", lambda changes, *_: changes)  # for speed
     project = Project(seed)
     state = first = project.land(project.editor.first(), [])
-    for _ in range(2):
-        state = project.take_back(project.edits(project.branch_and_merge(state), 2))
+    for clashes in True, False:
+        how = JOINS[(seed + clashes) % len(JOINS)]
+        state = project.branch_and_join(state, how, clashes)
+    state = project.take_back(project.edits(state, 3))
     assert len(state.files) > len(first.files), "the lock refused every edit"
