@@ -137,7 +137,7 @@ NESTED = "(nested)"  # a step into a nested FlatBuffer; its old and new table fo
 
 @dataclass(frozen=True, slots=True)
 class Witness:
-    """A file of the old schema, with its JSON form there and its fate in the new."""
+    """A file of the old schema, its JSON form, and how the new schema reads it."""
 
     data: bytes
     old: object
@@ -170,7 +170,7 @@ class Change:
 
     @property
     def is_reuse(self) -> bool:
-        """An undeclared new name in an old place: `silent`, whatever the witness."""
+        """Whether an undeclared new name takes an old place: always `silent`."""
         return self.rule in ("tag-reused", "value-reused", "field-replaced")
 
     @property
@@ -200,7 +200,7 @@ class Site:
     new_offset: int | None = None
 
     def change(self, rule: str, what: str, severity: Severity | None = None) -> Change:
-        """`what` continues a sentence that starts with the path."""
+        """A change here. `what` continues a sentence that starts with the path."""
         return Change(
             rule=rule,
             severity=RULES[rule].worst if severity is None else severity,

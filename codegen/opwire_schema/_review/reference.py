@@ -170,7 +170,7 @@ def _signature(forms: Signature | None) -> str:
 
 
 def _paragraph(text: str) -> str:
-    """At the start of a line, more than elsewhere is markup: `- a`, `1. a`, `===`."""
+    """Text as a Markdown paragraph, with leading markup (`- a`, `1. a`) escaped."""
     line = markdown(text)
     digits = len(line) - len(line.lstrip("0123456789"))
     is_markup = line[digits : digits + 1] in ("-", "+", "=", ".", ")")

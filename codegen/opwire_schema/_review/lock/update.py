@@ -78,7 +78,7 @@ def _binding_in_git(head: Commit, schema: Schema, current: Lock) -> Binding:
 
 
 def _after_merge(binding: Binding, head: Commit, last: Lock, schema: Schema) -> Binding:
-    """What binds when HEAD is a merge: both sides, until we have checked it."""
+    """The locks that bind when HEAD is a merge: both sides, until it is checked."""
     if all(side.text == last.text for side in binding.sides.values()):
         return Binding(last)
     with suppress(UserError):

@@ -61,7 +61,7 @@ def _openness_changes(old: Enum, new: Enum, site: Site) -> Iterator[Change]:
 
 
 def _width_change(old: Choice, new: Choice, noun: str, site: Site) -> Change:
-    """With only the sign changed, it is each stored number's bits that count."""
+    """The change of a tag's or enum's type, judged by each stored number's bytes."""
     before, after = old.width, new.width
     is_safe = before.encoding == after.encoding and all(
         read_as(number, before, after) is not None for number in cases_of(old)

@@ -38,10 +38,11 @@ from .versions import Versions, lifetime_changes, versions_to_compare, with_reme
 
 
 class Comparison:
-    """`changes` in the order of the schema, and what each old type is now `called`.
+    """The changes between two schemas, in the order of the new one.
 
-    `stand_ins` pairs an old type with another that now reads it, in some field. Where
-    the other cannot read it, `causes` has the reasons, by the field's path.
+    `called` has the new name of each old type. `stand_ins` pairs an old type with
+    another that now reads it, in some field. Where the other cannot read it, `causes`
+    has the reasons, by the field's path.
     """
 
     def __init__(self, old: Schema, new: Schema) -> None:
@@ -75,7 +76,7 @@ class Comparison:
         aside = list(self._drain(walk))
         if any(change.is_break for change in aside):
             self.adrift |= unread
-        changes += map(_in_no_file, aside)
+        changes += map(_as_unreachable, aside)
         return [replace(change, version=at.old) for change in changes]
 
     def _root(self, walk: "_Walk") -> Iterator[Change]:
@@ -135,7 +136,7 @@ class Comparison:
         lacking = {case.name for case in cases if not case.is_in(at.old)}
         for change in choice_changes(old, new, at, route):
             is_unstored = not lacking.isdisjoint(change.route[len(route) :])
-            yield _in_no_file(change) if is_unstored else self._advised(change)
+            yield _as_unreachable(change) if is_unstored else self._with_remedy(change)
         found = case_successors(old, new)
         has_slots = isinstance(new, Union) and bool(new.slots)
         for case in cases:
@@ -149,7 +150,7 @@ class Comparison:
                 scope = Scope(self.old, self.new)
                 yield from self._types(walk, *pair, scope, site, what)
 
-    def _advised(self, change: Change) -> Change:
+    def _with_remedy(self, change: Change) -> Change:
         return with_remedy(change, self.old, self.new)
 
     def _records(
@@ -184,7 +185,7 @@ class Comparison:
                 site.change("fields-reordered", "takes its fields in another order")
             )
         is_fixed = has_slots or any(part.word for part in (*was, *now))
-        return iter(changes) if is_fixed else map(self._advised, changes)
+        return iter(changes) if is_fixed else map(self._with_remedy, changes)
 
     def _parts(
         self, walk: "_Walk", old: Part, new: Part, scope: Scope, site: Site
@@ -284,7 +285,7 @@ class Comparison:
             yield harmless
 
     def _continues(self, old: str, new: str) -> bool:
-        """A name that is gone, met in the place of one that is new, was renamed."""
+        """Whether `new` is the type `old`. A new name in place of a lost one counts."""
         if old not in self.called and new not in self.called.values():
             self.called[old] = new
         return self.called.get(old) == new
@@ -313,7 +314,7 @@ class _Walk:
             self.pending.append((old, new, route))
 
 
-def _in_no_file(change: Change) -> Change:
+def _as_unreachable(change: Change) -> Change:
     if not change.is_break:
         return change
     message = f"{change.message.partition(';')[0]}; no stored file is read through it"

@@ -18,7 +18,7 @@ from .stored import Scope
 
 
 def site_of(pairing: Pairing, record: Record | Member, route: Route) -> Site:
-    """`record` is the new one, and `route` leads to the old."""
+    """Where to report a field of the new `record`. `route` leads to the old one."""
     before, after = pairing.old, pairing.new
     shown = after or before
     assert shown
@@ -35,7 +35,7 @@ def site_of(pairing: Pairing, record: Record | Member, route: Route) -> Site:
 def field_changes(
     scope: Scope, pairing: Pairing, was: Sequence[Part], site: Site
 ) -> Iterator[Change]:
-    """`was` is the old record's layout."""
+    """The changes to one field. `was` is the old record's layout."""
     old, new, before, after = scope.old, scope.new, pairing.old, pairing.new
     if before and after:
         yield from _paired_changes(old, new, before, after, pairing.by_name, site)

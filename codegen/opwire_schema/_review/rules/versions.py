@@ -45,7 +45,7 @@ def versions_to_compare(old: Schema, new: Schema) -> list[Versions]:
 def lifetime_changes(
     before: Declared, after: Declared, at: Versions, site: Site, breaks: bool
 ) -> Iterator[Change]:
-    """`breaks` says that files of this version no longer read the same."""
+    """The change of `since` or `until`, which `breaks` files of this version or not."""
     was, now = spell_versions(before), spell_versions(after)
     if was != now or breaks:
         is_dropped = before.is_in(at.newest) and not after.is_in(at.newest)

@@ -60,7 +60,7 @@ Point: TypeAlias = tuple[Trail, str]
 Choose: TypeAlias = Callable[[Point, int], int]
 
 _MOST_PARTS = 100_000
-_DEEPEST = 500  # levels, since comparing two trails recurses
+_MOST_LEVELS = 500  # levels, since comparing two trails recurses
 
 # Misread bytes get past a reader when they look like small counts, flags and tags.
 _COUNTS = (0, 1, 2, 3, 4, 5, 8)
@@ -78,7 +78,7 @@ _TEXTS += ("a" * 200,)  # whose length needs eight bits
 
 
 class TooLarge(Exception):
-    """Even the value that was asked for has more parts than is of any use."""
+    """The value that was asked for is too large to serve as a witness."""
 
 
 class Sampler:
@@ -88,7 +88,7 @@ class Sampler:
         self.schema, self._other = schema, other
         self._variables: dict[str, Variables] = {}
         self._costs: dict[str, float] = dict.fromkeys(schema.types, math.inf)
-        self._settle_costs()
+        self._compute_costs()
         # Cheapest first, so that taking option 0 everywhere comes to an end.
         self.cases = {
             name: sorted(cases_of(declaration).values(), key=self._record_cost)
@@ -121,8 +121,8 @@ class Sampler:
             for name in (record.name, *record.was)
         }
 
-    def _settle_costs(self) -> None:
-        """The fewest parts that a value of each type can have, the cheapest first."""
+    def _compute_costs(self) -> None:
+        """Find the fewest parts that a value of each type can have."""
         holders: defaultdict[str, list[tuple[str, Record | Member]]] = defaultdict(list)
         offers = []
         for name, each in self.schema.types.items():
@@ -157,7 +157,7 @@ class Sample:
         self._cases, self._named = sampler.cases, sampler.named
         self._options, self._choose = sampler.options, choose
         self._serial = itertools.count(1)  # plain values differ, so that a swap shows
-        self._room = _MOST_PARTS
+        self._budget = _MOST_PARTS
         self._pending: list[tuple[Any, Key, Type, Route, Trail]] = []
         self._variables = sampler.variables
         # What the expressions of a record demand of its fields.
@@ -175,13 +175,13 @@ class Sample:
         self.value = holder[0]
 
     def _pick(self, trail: Trail, type_: Type, options: Sequence[T]) -> T:
-        if len(keys_of(trail)) > _DEEPEST or not options:
+        if len(keys_of(trail)) > _MOST_LEVELS or not options:
             raise TooLarge
         return options[self._choose((trail, str(type_)), len(options))]
 
     def _spend(self, parts: int) -> None:
-        self._room -= parts
-        if self._room < 0:
+        self._budget -= parts
+        if self._budget < 0:
             raise TooLarge
 
     def _part(self, type_: Type, route: Route, trail: Trail) -> object:
@@ -364,7 +364,7 @@ class Sample:
 
 
 def replaying(picks: Mapping[Point, int]) -> Choose:
-    """Take these options at these points, and the plainest elsewhere."""
+    """A chooser that takes `picks` at their points, and the plainest elsewhere."""
     return lambda point, options: picks.get(point, 0) % options
 
 

@@ -26,7 +26,7 @@ from .varints import with_spare_byte
 from .writers import holding, other_writer
 
 _ATTEMPTS = 400  # for each break that may be silent
-_GROWN = 40  # files from the wire's own search, where no sample is misread
+_MOST_GROWN = 40  # files from the wire's own search, where no sample is misread
 _MOST_NEAR = 4  # points at the changed place that have all their options tried first
 _MOST_GUESSES = 500  # at where a sample has a varint
 _MOST_PICKS = 24  # in one random sample
@@ -49,7 +49,7 @@ class _Trial(NamedTuple):
 
 
 def read_both_ways(data: Data, old: Codec, new: Codec) -> tuple[Witness, list[Trail]]:
-    """What becomes of a valid old file, and where it is misread."""
+    """Decode an old file with both schemas. Also return the places misread."""
     shown = data if isinstance(data, bytes) else b""  # no report prints a mapped file
     value = old.decode(data)
     try:
@@ -110,7 +110,7 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
 def _prove_each_type(
     changes: Sequence[Change], old: Schema, new: Schema
 ) -> list[Change]:
-    """Without a root, each route starts at a type. A witness holds one as `value`."""
+    """Prove the breaks of a schema without a root, by a file with one `value`."""
     called = successors(old.types.values(), new.types.values())
 
     @cache
@@ -208,7 +208,7 @@ def _writer(change: Change, old: Codec, new: Codec) -> Callable[[object], bytes]
 
 
 def _first_misread(files: Iterable[bytes], old: Codec, new: Codec) -> Witness | None:
-    for data in itertools.islice(files, _GROWN):
+    for data in itertools.islice(files, _MOST_GROWN):
         with suppress(ValueError):
             witness, misread = read_both_ways(data, old, new)
             if misread:
@@ -262,8 +262,8 @@ class _Search:
         )
         yield from itertools.islice(steps, _ATTEMPTS // 2)
         rng = random.Random(0)  # the same edit always gets the same report
-        for boldness in itertools.cycle((0.2, 0.4, 0.6, 0.9)):
-            yield _at_random(rng, boldness)
+        for rate in itertools.cycle((0.2, 0.4, 0.6, 0.9)):
+            yield _at_random(rng, rate)
 
     def attempt(self, choose: Choose, must_decode: bool = False) -> _Trial | None:
         picks: Picks = {}
@@ -308,12 +308,12 @@ def _single_steps(points: dict[Point, int]) -> Iterator[Choose]:
         yield from (replaying({p: option}) for p, n in points.items() if option < n)
 
 
-def _at_random(rng: random.Random, boldness: float) -> Choose:
+def _at_random(rng: random.Random, rate: float) -> Choose:
     made = itertools.count()
 
     def choose(point: Point, options: int) -> int:
-        is_bold = rng.random() < boldness and next(made) < _MOST_PICKS
-        if not is_bold or options == 1:
+        is_random = rng.random() < rate and next(made) < _MOST_PICKS
+        if not is_random or options == 1:
             return 0
         # Option 1 is a zero, an empty string or one item: what misaligns most quietly.
         return rng.choice((1, rng.randrange(options)))

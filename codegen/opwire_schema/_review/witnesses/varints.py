@@ -9,7 +9,7 @@ from ..changes import ROOT
 
 
 def route_to_varint(schema: Schema) -> tuple[str, ...] | None:
-    """The fields and variants that lead from the root to the nearest one."""
+    """The fields and variants that lead from the root to the nearest varint."""
     pending: list[tuple[Type, tuple[str, ...]]] = [(schema.root, ())]
     pending += [(Named(name), (ROOT, name, name)) for name in schema.roots]
     pending += [(schema.version.width, ())] if schema.version else []
@@ -47,7 +47,10 @@ def _has_varint(type_: Type) -> bool:
 
 
 def with_spare_byte(data: bytes) -> Iterator[bytes]:
-    """Guesses: each byte as the end of a varint, and each before it as a size."""
+    """Copies of a file, each with one byte padded as if it ended a varint.
+
+    Each earlier byte is also tried as a size that has to grow with it.
+    """
     for at, byte in enumerate(data):
         padded = data[:at] + bytes([byte | 0x80, 0]) + data[at + 1 :]
         yield padded
