@@ -135,7 +135,7 @@ INLINE bool open_table(Reader *r, size_t reference, Table *table) {
         size = Py_MAX(size, 4);
         table_size = 4;
     }
-    r->first = Py_MIN(r->first, Py_MIN(start, (size_t)vtable));
+    if (unlikely((size_t)vtable < r->first)) r->first = vtable; /* no table is before the root */
     reach(r, Py_MAX(start + table_size, vtable + size));
     *table = (Table){start, table_size, vtable, size / 2 - 2};
     return true;

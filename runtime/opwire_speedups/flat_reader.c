@@ -256,8 +256,8 @@ PyObject *read_flat(const Layout *layout, PyObject *view, bool lenient) {
         .records = &records,
         .leaves = &leaves,
         .view = layout->copies ? NULL : view,
-        .first = size,
     };
+    r.first = follow(&r, start);
     if (!enter(&r, (Frame){layout->types->parts, &root, &root + 1, start}) || !read_all(&r))
         Py_CLEAR(root);
     if (root && (r.found || size < whole || !is_bare(&r, start + 4))) /* a `Reading` */

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import re
 import shutil
+import subprocess
 import sys
 from functools import cache
 from pathlib import Path
@@ -121,6 +122,15 @@ def test_an_edited_module_runs_in_node(tmp_path):
     console.log(new WebAssembly.Instance(module, any).exports.answer(4));
     """
     assert run("node", "-e", call, edited) == b"42\n"
+
+
+@pytest.mark.parametrize("name", [b"reloc.CODE", b".debug_line"])
+def test_the_wasm_example_refuses_what_holds_offsets(tmp_path, name):
+    module, edited = tmp_path / "a.wasm", tmp_path / "b.wasm"
+    module.write_bytes(b"\0asm\1\0\0\0" + bytes([0, len(name) + 1, len(name)]) + name)
+    words = sys.executable, ROOT / "examples/edit_wasm.py", module, edited, "a", "b"
+    done = subprocess.run(words, capture_output=True)
+    assert (done.returncode, name in done.stderr, edited.exists()) == (1, True, False)
 
 
 @pytest.mark.parametrize("flags", [[], ["-g"], ["-Os"], ["--target-env", "vulkan1.3"]])

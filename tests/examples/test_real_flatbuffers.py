@@ -115,7 +115,7 @@ def test_an_edited_program_keeps_its_segments(tmp_path):
         form = json.loads(command("decode", schema, file).stdout)
         form["execution_plan"][0]["name"] = name = "forward" * 999
         text.write_text(json.dumps(form))
-        command("encode", schema, text, "--outside-from", file, "-o", output)
+        command("encode", schema, text, "-o", output)
         edited = output.read_bytes()
         before, after = flatc.decode([original, edited])
         assert after.replace(name, "forward") == before

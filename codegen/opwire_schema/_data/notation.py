@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, TypeAlias
@@ -20,7 +21,7 @@ _BARE = re.compile(
     r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[^\W\d][\w./-]*+(?: [\w./-]++)*+"
 )
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-_WIDTH = 100
+_WIDTH = 100 if yaml.__with_libyaml__ else sys.maxsize  # PyYAML would break up words
 
 # YAML 1.2's plain scalars. So `no` is text, and so is `010`, which no number accepts.
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}

@@ -342,10 +342,11 @@ def _exactly(value: int | float | str, new: Number) -> object:
         if math.isnan(value) or (value == 0 and math.copysign(1, value) < 0):
             return None
         return int(value) if value == int(value) and int(value) in new.bounds else None
+    if math.isnan(value):  # whose payload is in the highest bits of the fraction
+        kept = 7 if new.is_bfloat else {16: 10, 32: 23, 64: 52}[new.bits]
+        bits = int.from_bytes(F64.pack(value), "little")
+        return None if bits % (1 << 52 - kept) else value
     with suppress(OverflowError):
-        stored = new.unpack(new.pack(value))
-        if stored == value:
+        if (stored := new.unpack(new.pack(value))) == value:
             return stored
-        if math.isnan(value) and F64.pack(stored) == F64.pack(value):
-            return stored  # its payload fits
     return None

@@ -4,14 +4,12 @@ The schema says what each scalar is, so it does not matter whether a number is q
 """
 
 import json
-import math
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from .._base.limits import YAML_VALUE_NESTING
-from .._base.problems import Problem, SourceError, UserError
+from .._base.problems import Location, Problem, SourceError, UserError
 from .._language.tree import Items, Node, Pairs, Scalar, join_surrogates, parse_tree
 from .._model.schema import PRESENT, Enum, Record, Schema, Union, records_of
 from .._model.types import (
@@ -27,8 +25,13 @@ from .._model.types import (
     Type,
     unsized,
 )
-from .json_tree import parse_json
+from .json_text import as_plain_json, parse_json
 from .notation import plain_meaning
+
+_JSON_PROBLEMS = {
+    "expecting value": "expected a value",
+    "extra data": "expected the end of the file",
+}
 
 
 class _Pair(NamedTuple):
@@ -75,31 +78,26 @@ def from_text(text: str, file: str, schema: Schema) -> Any:
 
 
 def _parse(text: str, file: str) -> Any:
-    """JSON's own values if the quick reader takes the text, or else a tree."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(text, object_pairs_hook=_unique, parse_float=_finite)
+    """The values of JSON, or else the tree of YAML."""
     try:
         return parse_json(text, file)
-    except SourceError:
+    except json.JSONDecodeError as error:
         if file.lower().endswith(".json"):
-            raise
+            at = Location(file, error.lineno, error.colno)
+            raise SourceError([Problem(at, _json_problem(error))]) from None
+    except ValueError:  # JSON is YAML too, whose tree has the place of the fault
+        text = as_plain_json(text)
     tree = parse_tree(text, file, YAML_VALUE_NESTING)
     if isinstance(tree, Scalar) and tree.plain and not tree.text:
         raise UserError(f"{file}: it holds only comments; expected JSON or YAML")
     return tree
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = dict(pairs)
-    if len(mapping) < len(pairs):
-        raise ValueError("a key is repeated")
-    return mapping
-
-
-def _finite(text: str) -> float:
-    if math.isinf(number := float(text)):
-        raise ValueError(f"{text} is out of range for any float")
-    return number
+def _json_problem(error: json.JSONDecodeError) -> str:
+    problem = error.msg.lower().removesuffix(" at").removesuffix(" starting")
+    problem = _JSON_PROBLEMS.get(problem, problem).replace("expecting", "expected")
+    found = error.doc[error.pos : error.pos + 1]
+    return f"not valid JSON: {problem}, found {repr(found) if found else 'the end'}"
 
 
 def _entries(mapping: Pairs) -> dict[str, Node]:

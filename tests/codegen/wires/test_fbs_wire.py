@@ -207,3 +207,19 @@ def test_the_commands_go_both_ways_and_explain_every_byte(tmp_path, notation):
         assert "".join(row["hex"] for row in rows) == data.hex()
         assert "(not read)" not in {row["value"] for row in rows}
     assert "; --size-prefixed reads that" in command("decode", SCHEMA, stored).stderr
+
+
+def test_flatcs_order_for_a_key_that_is_an_array(tmp_path):
+    """flatc 25.12 made this of the keys 1, 2, 3. Its own C++ could not find the 1."""
+    (schema := tmp_path / "s.fbs").write_text(
+        "struct A { k: [ubyte:2] (key); } table R { a: [A]; } root_type R;"
+    )
+    data = bytes.fromhex(
+        "0c00000000000600080004000600000004000000030000000200030001000000"
+    )
+    assert "flatc's JSON parser" in command("decode", schema, "-", input=data).stderr
+    words = "migrate", schema, schema, "-", "-o-", "--lenient", "--drop", "order"
+    again = opwire_schema.load(schema).deserialize(
+        command(*words, input=data).stdout_bytes
+    )
+    assert [each.k for each in again.a] == [(1, 0), (2, 0), (3, 0)]

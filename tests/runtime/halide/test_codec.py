@@ -151,7 +151,7 @@ def test_damage_is_refused_or_read_consistently():
             outcomes[error.kind] += 1
         else:
             again = hl.serialize(pipeline, drop=["unknown", "outside"])
-        assert hl.deserialize(again) == pipeline
+            assert hl.deserialize(again) == pipeline
     assert {"invalid_offset", "invalid_vtable", "truncated"} <= set(outcomes)
 
 
