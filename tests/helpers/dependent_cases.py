@@ -86,6 +86,14 @@ CASES = {
 """,
         [("80", {"s": None}), ("81", {"s": ""}), ("836869", {"s": "hi"})],
     ),
+    "named_length": Case(
+        """length: Size
+types:
+  Size: {int: vlq64, stop: 1}
+  Root: {fields: {s: string, items: list<u8>}}
+""",
+        [("826869 8107", {"s": "hi", "items": [7]})],
+    ),
     "count": Case(
         """types:
   Root:

@@ -101,15 +101,14 @@ class _Loader:
         if len(declared) > TYPES:
             message = f"there are more than {TYPES:,}, which is the limit"
             reading.stop(keys.get("types", tree).at, "types", message)
-        reader = TypeReader(reading, keys, declared)
-        reader.aliases = {n: a for each in imports for n, a in each.aliases.items()}
-        reader.alias_nodes = {
+        aliases = {n: a for each in imports for n, a in each.aliases.items()}
+        alias_nodes = {
             key.text: value if word.text == "alias" else node
             for key, node in entries
             for word, value in (node.pairs if isinstance(node, Pairs) else ())
             if word.text in ("alias", "int")
         }
-        aliases = dict(reader.aliases)
+        reader = TypeReader(reading, keys, declared, dict(aliases), alias_nodes)
         declarations = Declarations(reading, reader, WIRES[wire])
         for key, node in entries:
             if reading.name(key, "types") in PRIMITIVES:

@@ -86,20 +86,29 @@ class TypeReader:
     """Reads the types of one schema, under its `endian`, `length` and aliases."""
 
     def __init__(
-        self, reading: Reading, head: Mapping[str, Node], declared: Collection[str]
+        self,
+        reading: Reading,
+        head: Mapping[str, Node],
+        declared: Collection[str],
+        aliases: Mapping[str, Alias],
+        alias_nodes: Mapping[str, Node],
     ) -> None:
         self._reading, self._declared = reading, declared
         endian = reading.choice(head.get("endian"), "", "endian", ("little", "big"))
         self.numbers = numbers_by_name("big" if endian == "big" else "little")
-        self.aliases: dict[str, Alias] = {}  # those of the imports
+        self.aliases = aliases  # those of the imports
         # The schema's own aliases and named integers, read when first used.
-        self.alias_nodes: dict[str, Node] = {}
+        self.alias_nodes = alias_nodes
         self._aliased: dict[str, Type | None] = {}
         self._chain: list[str] = []
-        self.length = self.integer(head.get("length"), "length", "u32")
+        self._set_length(U32)  # while a `length` that names a type is being read
+        self._set_length(self.integer(head.get("length"), "length", "u32"))
         self.conventions = f"endian: {endian or 'little'}, length: {self.length}"
+
+    def _set_length(self, length: Integer) -> None:
+        self.length = length
         self._primitives: dict[str, Primitive] = {**self.numbers, "bool": Bool()}
-        self._primitives |= {"string": String(self.length), "bytes": Bytes(self.length)}
+        self._primitives |= {"string": String(length), "bytes": Bytes(length)}
 
     def integer(self, node: Node | None, owner: str, otherwise: str) -> Integer:
         """The type of a tag or a length. After a fault, the result is a stand-in."""
