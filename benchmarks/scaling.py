@@ -105,6 +105,29 @@ def graphs(scale: float) -> Rows:
     yield "A program of 2,000 nodes: `load_program`", lambda: opwire.load_program("p")
 
 
+def passes(scale: float) -> Rows:
+    count, b = int(500 * scale), opwire.Builder("scaled")
+    x = b.input("x", opwire.TensorSpec(("n", 32)))
+    for n in range(count):
+        x = b.matmul(x, b.constant(f"w{n}", np.eye(32, dtype="f4")))
+        x = b.relu(b.tanh(x + 1), name=f"h{n}")
+    b.output(x, name="y")
+    program = b.build()
+    for title, work in (
+        ("extract", lambda: program.extract(["h1"], [f"h{count - 2}"])),
+        ("with_graph", lambda: program.with_graph(program.graph)),
+        (
+            "replace_pattern",
+            lambda: opwire.replace_pattern(
+                program, lambda b, x, y: b.tanh(x + y), lambda b, x, y: b.silu(x * y)
+            ),
+        ),
+        ("quantize", lambda: opwire.quantize(program)),
+        ("to_onnx", lambda: opwire.to_onnx(program)),
+    ):
+        yield f"A pass over 2,000 nodes: `{title}`", work
+
+
 def model_files(scale: float) -> Rows:
     tokens = [f"token{n}" for n in range(int(50_000 * scale))]
     writer = gguf.GGUFWriter("m.gguf", "llama")
@@ -160,7 +183,7 @@ def main() -> None:
 
     unit = "MB" if options.memory else "Seconds"
     print(f"| Input and work | {unit} | At 10x | Ratio |\n{'| --- ' * 4}|")
-    for inputs in schemas, graphs, model_files, prompts:
+    for inputs in schemas, graphs, passes, model_files, prompts:
         results: dict[str, list[float]] = {}
         for scale in 0.1, 1, 10:  # the first only warms up
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

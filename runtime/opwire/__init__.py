@@ -52,7 +52,10 @@ _HOMES = {
     "open_gguf": "_formats.gguf",
     "plan": "_program.session",
     "portable_graph": "_plan.packages",
+    "quantize": "_program.quantizing",
+    "replace_pattern": "_program.patterns",
     "rewrite": "_base.trees",
+    "to_onnx": "_export",
     "walk": "_base.trees",
     # These are here only because pickles of the classes above hold them.
     "Caches": "_run.memory",
@@ -94,6 +97,7 @@ sys.modules.update({f"opwire.{old}": _Moved(f"opwire.{old}") for old in _MOVED})
 if TYPE_CHECKING:
     from opwire._base.trees import rewrite, walk
     from opwire._convert.writer import convert
+    from opwire._export import to_onnx
     from opwire._formats.dot_model import open_dot_model
     from opwire._formats.gguf import open_gguf
     from opwire._models.completion import Completion, Stream
@@ -107,7 +111,9 @@ if TYPE_CHECKING:
     from opwire._plan.packages import portable_graph
     from opwire._plan.reports import Analysis, Record
     from opwire._program.builder import Builder
+    from opwire._program.patterns import replace_pattern
     from opwire._program.program import Program, load_program
+    from opwire._program.quantizing import quantize
     from opwire._program.session import Session, plan
     from opwire._program.value import Value
     from opwire._run.profile import Profile
@@ -163,6 +169,9 @@ __all__ = [
     "open_gguf",
     "plan",
     "portable_graph",
+    "quantize",
+    "replace_pattern",
     "rewrite",
+    "to_onnx",
     "walk",
 ]

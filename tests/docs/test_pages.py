@@ -252,6 +252,13 @@ def test_programs(page):
     assert np.load("out.npz")["y"].tolist() == [[2, 0]]
 
 
+def test_passes(page):
+    for _ in range(5):
+        page.python()
+    page.sh()
+    assert opwire.load_program("small.opw").outputs["y"].shape == ("batch", 32)
+
+
 def test_onnx(page):
     text = "(float[batch, 300] x) => (float y) { y = MatMul(x, w) }"
     Path("model.onnx").write_bytes(model(text, w=normal(300, 4)).SerializeToString())

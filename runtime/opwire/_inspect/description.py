@@ -3,8 +3,8 @@
 import opwire_graph as ir
 from opwire._inspect.subject import Subject
 from opwire._program.program import constant_specs
-from opwire._tensors.spec import shape_text
-from opwire._tensors.tensor import tensor_sha256
+from opwire._tensors.spec import TensorSpec, shape_text
+from opwire._tensors.tensor import STORED_DTYPES, Tensor, tensor_sha256
 
 OWN_OPS = "own_ops"
 UNKNOWN = "unknown"  # the spec of what follows from an op without its rule
@@ -33,7 +33,7 @@ def _interface(subject: Subject) -> dict[str, dict[str, str]]:
             },
             "weights": {name: str(spec) for name, spec in program.weights.items()},
             "constants": {
-                name: f"{spec} sha256:{tensor_sha256(constants[name]).hex():.16}"
+                name: _constant_text(spec, constants[name])
                 for name, spec in constant_specs(program).items()
             },
         }
@@ -50,3 +50,8 @@ def _interface(subject: Subject) -> dict[str, dict[str, str]]:
             if name in read
         }
     return parts
+
+
+def _constant_text(spec: TensorSpec, tensor: Tensor) -> str:
+    kind = "" if tensor.type in STORED_DTYPES else f" as {tensor.type}"
+    return f"{spec}{kind} sha256:{tensor_sha256(tensor).hex():.16}"

@@ -31,6 +31,7 @@ def define_op(
     keeps_float16: bool = False,
     random: bool = False,
     direct: Callable[..., Call | None] | None = None,
+    onnx: Callable[..., Any] | None = None,
 ) -> Callable[[_K], _K]:
     """Register the decorated `kernel(op, *operands, out)` for these op classes.
 
@@ -46,6 +47,8 @@ def define_op(
     random: the kernel also gets the session's `generator`.
     direct: given the kernel's arguments, a ready NumPy call that does its work, or
         None. It spares small steps the cost of a Python frame.
+    onnx: `onnx(b, op, *values)` gives the results for `to_onnx`, by any method of the
+        builder `b`, or as ONNX nodes by `b.onnx(op_type, *inputs, **attributes)`.
     """
     for op in ops or [None]:
         if not (isinstance(op, type) and hasattr(op, "OPERANDS")):
@@ -62,6 +65,7 @@ def define_op(
         keeps_float16=keeps_float16,
         random=random,
         direct=direct,
+        onnx=onnx,
     )
 
     def decorate(kernel: _K) -> _K:

@@ -20,7 +20,7 @@ from opwire._ops.registry import define
 from opwire._ops.tiles import TILE, fill, per_element, tiles
 from opwire._tensors.spec import Array, TensorSpec
 
-_ADALN_EPS = 1e-6
+ADALN_EPS = 1e-6
 
 
 def row_scratch(op: object, x: TensorSpec, *others: TensorSpec, out: object) -> int:
@@ -89,7 +89,7 @@ def _adaln_rule(
 
 @define(ir.AdaLN, rule=_adaln_rule, scratch=per_element(12), in_place=1, strided=True)
 def _adaln(op: ir.AdaLN, x: Array, scale: Array, shift: Array, *, out: Array) -> None:
-    normalize(x, _ADALN_EPS, out, centred=True)
+    normalize(x, ADALN_EPS, out, centred=True)
     fill(out, lambda x, scale, shift: x * (1 + scale) + shift, out, scale, shift)
 
 

@@ -20,8 +20,8 @@ from opwire._ops.tiles import tile_size, tiles
 from opwire._tensors.dtypes import FLOATS
 from opwire._tensors.spec import Array, TensorSpec
 
-_SINUSOID_BASE = 1e4
-_FARTHEST_BUCKET = 128  # the distance from which T5 uses its last bucket
+SINUSOID_BASE = 1e4
+FARTHEST_BUCKET = 128  # the distance from which T5 uses its last bucket
 
 
 def _rope_rule(
@@ -81,7 +81,7 @@ def _sinusoidal_rule(op: ir.SinusoidalEmbed, t: TensorSpec) -> TensorSpec:
     scratch=lambda op, t, out: 8 * (tile_size(out.shape, 1) + op.dim),
 )
 def _sinusoidal(op: ir.SinusoidalEmbed, t: Array, *, out: Array) -> None:
-    frequencies = _SINUSOID_BASE ** (np.arange(op.dim // 2) / -(op.dim // 2))
+    frequencies = SINUSOID_BASE ** (np.arange(op.dim // 2) / -(op.dim // 2))
     for tile in tiles(out.shape, whole=1):
         angles = t[tile][..., None] * frequencies
         np.sin(angles, out=out[tile][..., 0::2])
@@ -91,20 +91,20 @@ def _sinusoidal(op: ir.SinusoidalEmbed, t: Array, *, out: Array) -> None:
 def _relative_rule(
     op: ir.RelativePosEmbedding, scores: TensorSpec, table: TensorSpec
 ) -> TensorSpec:
-    valid = 4 <= op.num_buckets < 4 * _FARTHEST_BUCKET
-    attribute(valid, "num_buckets", op.num_buckets, f"4 to {4 * _FARTHEST_BUCKET - 1}")
+    valid = 4 <= op.num_buckets < 4 * FARTHEST_BUCKET
+    attribute(valid, "num_buckets", op.num_buckets, f"4 to {4 * FARTHEST_BUCKET - 1}")
     floats(scores, table)
     require(len(scores.shape) == 4, "scores", scores, "[B, H, Sq, Sk]")
     shaped("table", table, (op.num_buckets, scores.shape[1]))
     return scores
 
 
-def _buckets(distances: Array, count: int) -> Array:
+def buckets_of(distances: Array, count: int) -> Array:
     """Half of them for each direction; of those, half exact and half logarithmic."""
     side, exact = count // 2, count // 4
     size = np.abs(distances)
     scale = np.log2(np.maximum(size, exact) / exact) / math.log2(
-        _FARTHEST_BUCKET / exact
+        FARTHEST_BUCKET / exact
     )
     far = exact + (scale * (side - exact) + 1e-9).astype(int)  # a whole power is exact
     near_or_far = np.where(size < exact, size, np.minimum(far, side - 1))
@@ -122,7 +122,7 @@ def _relative(
     op: ir.RelativePosEmbedding, scores: Array, table: Array, *, out: Array
 ) -> None:
     _, heads, queries, keys = scores.shape
-    buckets = _buckets(np.arange(1 - queries, keys), op.num_buckets)
+    buckets = buckets_of(np.arange(1 - queries, keys), op.num_buckets)
     for head in range(heads):
         # The bias depends on key - query alone, so its rows are windows on one line.
         rows = np.lib.stride_tricks.sliding_window_view(table[buckets, head], keys)

@@ -27,6 +27,7 @@ class Definition:
     keeps_float16: bool = False
     random: bool = False
     direct: Callable[..., Call | None] | None = None
+    onnx: Callable[..., Any] | None = None  # a user's; opwire's are in _export/
     # The results are caches, which keep their rows between runs. The rule also gets
     # the run's `tokens` and the caches' `rows`, and `out` ends with the run's rows.
     stateful: bool = False

@@ -70,6 +70,11 @@ def _from_file(path: Path, wanted: Collection[str]) -> Mapping[str, Tensor]:
     return tensors
 
 
+def all_in_file(path: Path) -> Mapping[str, Tensor]:
+    """The tensors of a file that have a readable type, under the file's own names."""
+    return _from_file(path, ())
+
+
 def bind_all(
     source: Weights, graph: ir.Graph
 ) -> tuple[dict[str, Tensor], dict[str, TensorSpec]]:

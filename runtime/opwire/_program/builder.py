@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain
+from itertools import chain, cycle
 from operator import attrgetter
 from typing import Any
 
@@ -14,6 +14,7 @@ import opwire_graph as ir
 from opwire._base.errors import (
     ContractViolation,
     ErrorContext,
+    InvalidGraph,
     UnknownValue,
 )
 from opwire._base.pickles import public
@@ -38,7 +39,7 @@ _NAME = attrgetter("name")
 
 @public
 class Builder(Arithmetic, Shaping, Layers):
-    """Has a method for every op of the schema. A call that fails adds no node."""
+    """Builds a program, with a method for each op. A call that fails adds no node."""
 
     def __init__(self, name: str, contract: Contract | None = None) -> None:
         self.name = _checked_name(name)
@@ -100,7 +101,7 @@ class Builder(Arithmetic, Shaping, Layers):
             elif value.name != name:
                 identity = ir.Permute(range(len(value.shape)))
                 steps.append(Step(len(steps), identity, (value.name,), (name,)))
-        steps = [_renaming(step, renamed) for step in steps] if renamed else steps
+        steps = [renaming(step, renamed) for step in steps] if renamed else steps
         return Program(
             self.name,
             dict(self._inputs),
@@ -111,8 +112,13 @@ class Builder(Arithmetic, Shaping, Layers):
             Wiring(tuple(steps), tuple(self._inputs), tuple(self._outputs)),
         )
 
-    def apply(self, op: object, *operands: Operand, name: str | None = None) -> Any:
-        """Add a node of any op, also one of your own. Gives its result, or a tuple."""
+    def apply(
+        self, op: object, *operands: Operand, name: str | Sequence[str] | None = None
+    ) -> Any:
+        """Add a node of any op, also one of your own. Gives its result, or a tuple.
+
+        `name` may be a list, with a name for each result.
+        """
         results = self._node(op, operands, name)
         return results[0] if len(results) == 1 else results
 
@@ -131,16 +137,25 @@ class Builder(Arithmetic, Shaping, Layers):
         return self._numbers[key]
 
     def _node(
-        self, op: Any, operands: Sequence[Operand | None], name: str | None
+        self, op: Any, operands: Sequence[Operand | None], name: Any
     ) -> tuple[Value, ...]:
-        base = _snake_case(type(op).__name__) if name is None else _checked_name(name)
-        with ErrorContext(self.name, base):
+        is_list = isinstance(name, list | tuple)
+        default = _snake_case(type(op).__name__)
+        names = [
+            *map(
+                _checked_name, name if is_list else [default if name is None else name]
+            )
+        ]
+        with ErrorContext(self.name, ", ".join(names)):
             op = adopt(op)
             while operands and operands[-1] is None:
                 operands = operands[:-1]
             values = [*map(self._value, operands)]
             specs = self._result_specs(op, [value.spec for value in values])
-        results = tuple([self._define(self._fresh(base), spec) for spec in specs])
+            if is_list and len(names) != len(specs):
+                raise InvalidGraph(f"has {len(names)} names for {len(specs)} results")
+        pairs = zip(cycle(names), specs)
+        results = tuple([self._define(self._fresh(base), spec) for base, spec in pairs])
         reads, writes = tuple(map(_NAME, values)), tuple(map(_NAME, results))
         self._steps.append(Step(len(self._steps), op, reads, writes))
         return results
@@ -200,7 +215,7 @@ def _snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
-def _renaming(step: Step, renamed: dict[str, str]) -> Step:
+def renaming(step: Step, renamed: dict[str, str]) -> Step:
     if renamed.keys().isdisjoint(step.inputs + step.outputs):
         return step
     reads = tuple(renamed.get(name, name) for name in step.inputs)

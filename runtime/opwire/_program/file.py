@@ -82,7 +82,7 @@ def _read_header(path: Path, data: MappedFile) -> stored.Header:
 
 
 def _check_blobs(path: Path, data: MappedFile, header: stored.Header) -> list[int]:
-    """Where each blob starts."""
+    """The offset at which each blob starts."""
     offsets, end = [], header.length
     for index, blob in enumerate(header.blobs):
         start = end + -end % _ALIGNMENT

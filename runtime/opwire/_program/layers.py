@@ -204,7 +204,7 @@ class Layers(Methods):
     def _sizes(
         self, rank: int, w: Operand, name: str, kernel: Sizes | None, *others: Sizes
     ) -> list[Any]:
-        """Each of them for every axis. The kernel is that of `w` unless it is given."""
+        """Expand each size to every axis. The kernel defaults to that of `w`."""
         if kernel is None:
             spec = self._value(w).spec
             kernel = spec.shape[2:]

@@ -1,10 +1,12 @@
 """A program: a graph with its inputs, outputs, weights, constants and contract."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -31,14 +33,27 @@ from opwire._ops.own import from_custom
 from opwire._plan.caches import ANY_ROWS, Window, cached_names, token_count
 from opwire._plan.contract import Contract
 from opwire._plan.packages import graph_of, graph_packages, portable_graph, runnable_ops
-from opwire._plan.shapes import infer_known
-from opwire._plan.wiring import Wiring, wire
+from opwire._plan.shapes import infer, infer_known
+from opwire._plan.wiring import Step, Wiring, wire
 from opwire._program.binding import Weights, as_tensors, bind_declared, require_weights
+from opwire._program.cutting import Cut
 from opwire._program.file import read_file, write_file
+from opwire._program.operands import NEW
+from opwire._tensors.encodings import ENCODINGS
+from opwire._tensors.gguf_types import TYPE_BY_NAME
 from opwire._tensors.spec import TensorSpec
-from opwire._tensors.tensor import STORED_DTYPES, Tensor, from_map, tensor_sha256
+from opwire._tensors.tensor import (
+    STORED_DTYPES,
+    Tensor,
+    from_map,
+    stored_shape,
+    tensor_sha256,
+)
 
 _TENSOR_TYPES = {dtype: kind for kind, dtype in STORED_DTYPES.items()}
+_BLOCK_TYPES = {
+    k: t for k, t in (TYPE_BY_NAME | ENCODINGS).items() if k not in STORED_DTYPES
+}
 
 
 @public
@@ -98,6 +113,19 @@ class Program:
                 names,
             )
 
+    def extract(
+        self, inputs: Iterable[str] = (), outputs: Iterable[str] | None = None
+    ) -> "Program":
+        """The part that computes `outputs` from `inputs`, which may be any values.
+
+        It keeps the constants and weights that it reads, and those of this program's
+        inputs whose elements it still needs.
+        """
+        with ErrorContext(self.name):
+            names = self._wiring.outputs if outputs is None else _names(outputs)
+            cut = Cut(self._wiring, value_specs(self), _names(inputs), names)
+            return with_steps(self, cut.steps, inputs=cut.inputs, outputs=names)
+
     def __replace__(self, /, graph: ir.Graph) -> "Program":
         return self.with_graph(graph)
 
@@ -133,6 +161,49 @@ def _checked(draft: Program, graph: ir.Graph, outputs: tuple[str, ...]) -> Progr
     )
 
 
+def with_steps(
+    program: Program,
+    steps: Iterable[Step],
+    *,
+    constants: Mapping[str, Tensor] | None = None,
+    inputs: Mapping[str, TensorSpec] | None = None,
+    outputs: tuple[str, ...] | None = None,
+) -> Program:
+    """`with_graph` for a pass. A step with the index NEW has no node of its own yet."""
+    old = portable_graph(program._stored).nodes if program._stored else ()
+    ids = count(
+        max((node.id for node in old), default=len(program._wiring.steps) - 1) + 1
+    )
+    nodes = []
+    for step in steps:
+        if step.index == NEW or not old:
+            place, hint = next(ids) % 2**32 if step.index == NEW else step.index, None
+        else:
+            place, hint = old[step.index].id, old[step.index].backend_hint
+        nodes.append(ir.Node(place, step.op, step.inputs, step.outputs, hint))
+    inputs = program.inputs if inputs is None else inputs
+    tensors = {**program.constants, **(constants or {})}
+    draft = replace(
+        program,
+        inputs=inputs,
+        weights={n: spec for n, spec in program.weights.items() if n not in inputs},
+        constants={n: tensor for n, tensor in tensors.items() if n not in inputs},
+    )
+    return _checked(
+        draft, graph_of(nodes), program._wiring.outputs if outputs is None else outputs
+    )
+
+
+def value_specs(program: Program) -> dict[str, TensorSpec]:
+    """The spec of every value, with the program's symbols."""
+    if not isinstance(program, Program):
+        raise InvalidInput(f"expected a Program, found {type(program).__name__}")
+    steps = program._wiring.steps
+    tokens = token_count(program.inputs) if cached_names(steps) else 0
+    given = {**program.inputs, **program.weights, **constant_specs(program)}
+    return infer(steps, given, Window(tokens, ANY_ROWS))
+
+
 def _with_ops(graph: ir.Graph, ops: Iterable[ir.Op]) -> ir.Graph:
     """The graph with users' ops in their own classes, in place of Custom."""
     pairs = list(zip(graph.nodes, ops, strict=True))
@@ -142,9 +213,10 @@ def _with_ops(graph: ir.Graph, ops: Iterable[ir.Op]) -> ir.Graph:
 
 
 def constant_specs(program: Program) -> dict[str, TensorSpec]:
+    """The constants' specs. A quantized one is float32 to the graph."""
     return {
-        name: TensorSpec(tensor.shape, STORED_DTYPES[tensor.type], role="constant")
-        for name, tensor in program.constants.items()
+        name: TensorSpec(t.shape, STORED_DTYPES.get(t.type, "float32"), role="constant")
+        for name, t in program.constants.items()
     }
 
 
@@ -193,7 +265,10 @@ def _encode(program: Program) -> tuple[bytes, list[Tensor]]:
             indices[digest] = len(blobs)
             blobs.append(stored.Blob(tensor.nbytes, digest))
             tensors.append(tensor)
-        constants.append(stored.Constant(_declaration(name, spec), indices[digest]))
+        declaration = _declaration(name, spec)
+        if tensor.type not in STORED_DTYPES:
+            declaration = replace(declaration, dtype=tensor.type)
+        constants.append(stored.Constant(declaration, indices[digest]))
     header = stored.Header(
         length=0,
         sha256=bytes(32),
@@ -253,7 +328,10 @@ def read_program(path: Path) -> Program:
 
 
 def _decode(header: stored.Header, data: MappedFile, offsets: list[int]) -> Program:
-    declarations = [c.declaration for c in header.constants]
+    declarations = [
+        replace(each, dtype="float32") if each.dtype in _BLOCK_TYPES else each
+        for each in (constant.declaration for constant in header.constants)
+    ]
     seen: set[str] = set()
     for declaration in (*header.inputs, *header.weights, *declarations):
         if declaration.name in seen:
@@ -265,9 +343,10 @@ def _decode(header: stored.Header, data: MappedFile, offsets: list[int]) -> Prog
     for (name, spec), constant in zip(specs.items(), header.constants, strict=True):
         blobs = header.blobs[constant.blob : constant.blob + 1]
         lengths = [blob.length for blob in blobs]
-        if lengths != [spec.nbytes] or spec.dtype not in _TENSOR_TYPES:
+        kind = _TENSOR_TYPES.get(dtype := constant.declaration.dtype, dtype)
+        if lengths != [_stored_bytes(spec, kind)]:
             raise InvalidGraph(f"the constant {name!r} is {spec}, unlike its blob")
-        kind, offset = _TENSOR_TYPES[spec.dtype], offsets[constant.blob]
+        offset = offsets[constant.blob]
         constants[name] = from_map(name, spec.shape, kind, data, offset)
     inputs = _specs(header.inputs, symbolic=True)
     weights = _specs(header.weights, symbolic=False)
@@ -284,6 +363,18 @@ def _decode(header: stored.Header, data: MappedFile, offsets: list[int]) -> Prog
         wiring,
         _with_ops(header.graph, (step.op for step in wiring.steps)),
     )
+
+
+def _stored_bytes(spec: TensorSpec, kind: str) -> int | None:
+    """A constant's size, or None for an unknown type or rows of partial blocks."""
+    if kind in STORED_DTYPES:
+        return int(spec.nbytes)
+    if (
+        kind not in _BLOCK_TYPES
+        or math.prod(spec.shape[-1:]) % _BLOCK_TYPES[kind].block_values
+    ):
+        return None
+    return math.prod(stored_shape(spec.shape, kind))
 
 
 def _specs(

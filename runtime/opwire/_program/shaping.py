@@ -121,7 +121,7 @@ class Shaping(Methods):
         *,
         name: str | None = None,
     ) -> Value:
-        """As np.pad: one width, one pair, or a pair for each axis."""
+        """Pad as np.pad does, by one width, one pair, or a pair for each axis."""
         x, modes = self._value(x), {each.name.lower(): each for each in ir.PadMode}
         with ErrorContext(self.name, name or "pad"):
             if mode not in modes:
