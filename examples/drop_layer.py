@@ -15,20 +15,22 @@ import opwire_graph as ir
 PROMPT = "The capital of France is"
 
 
-def without_layer(graph: ir.Graph, layer: int) -> ir.Graph:
-    """A layer's result is `model.layers.N`, and its other values are named under it."""
+def without_layer(program: opwire.Program, layer: int) -> opwire.Program:
+    """Join the part before a layer to the part after it."""
+    source = f"model.layers.{layer - 1}" if layer else embeddings(program)
     result = f"model.layers.{layer}"
-    dropped = [n for n in graph.nodes if f"{n.outputs[0]}.".startswith(f"{result}.")]
-    if not dropped:
-        sys.exit(f"the graph has no layer {layer}")
-    bypass = {result: dropped[0].inputs[0]}  # its readers get what the layer got
-    return ir.Graph(
-        [
-            replace(node, inputs=[bypass.get(name, name) for name in node.inputs])
-            for node in graph.nodes
-            if node not in dropped
-        ]
-    )
+    before = program.extract(outputs=[source]).graph.nodes
+    after = [
+        replace(node, inputs=[source if n == result else n for n in node.inputs])
+        for node in program.extract(inputs=[result]).graph.nodes
+    ]
+    return program.with_graph(ir.Graph([*before, *after]))
+
+
+def embeddings(program: opwire.Program) -> str:
+    """The name of what the first layer reads."""
+    norms = (node for node in program.graph.nodes if isinstance(node.op, ir.RmsNorm))
+    return next(norms).inputs[0]
 
 
 def show(*arguments: str) -> None:
@@ -46,7 +48,7 @@ def main() -> None:
     args = parser.parse_args()
 
     try:
-        graph = without_layer(opwire.extract_graph(args.model), args.layer)
+        graph = without_layer(opwire.load_model(args.model).program, args.layer).graph
         output = str(opwire.embed_graph(args.model, graph, args.output)[0])
     except opwire.OpwireError as error:
         sys.exit(str(error))

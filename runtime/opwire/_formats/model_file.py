@@ -2,8 +2,7 @@
 
 import mmap
 import re
-import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -15,14 +14,15 @@ from opwire._base.limits import PARSED_BYTES, check_size
 from opwire._formats.dot_model import DotModel, open_dot_model
 from opwire._formats.dot_model_text import declared_sections, is_dot_model, read_layout
 from opwire._formats.gguf import (
-    DEFAULT_ALIGNMENT,
     GGUFFile,
     open_any_gguf,
     open_gguf,
     shard_paths,
 )
-from opwire._formats.gguf_header import KEY_COUNT_AT, MAGIC, STRING, read_header
+from opwire._formats.gguf_editing import later_shard, with_key
+from opwire._formats.gguf_header import MAGIC
 from opwire._formats.metadata import Metadata
+from opwire._tensors.tensor import Tensor
 
 GRAPH_KEY = "opwire.graph"
 
@@ -65,47 +65,27 @@ def embedded_graph(file: ModelFile) -> str:
     return Metadata(file).string(GRAPH_KEY, "")
 
 
-def write_with_graph(sources: list[Path], graph: str, output: Path) -> list[Path]:
-    """Copy a model's files with every other byte as it was. Returns those written.
+def write_with_graph(
+    sources: list[Path], graph: str, added: Mapping[str, Tensor], output: Path
+) -> list[Path]:
+    """Copy a model's files with a graph and `added` tensors. Returns those written.
 
     Windows replaces no file that is mapped, so the caller must have let go of them.
     """
     if output.is_dir():  # shards would be named after it, and land beside it
         raise FileError(f"{output}: is a folder", remediation="name a file to write")
     first, *others = shard_paths(output, len(sources))
-    with_graph = _with_section if is_dot_model(map_file(sources[0])) else _with_key
+    is_text = is_dot_model(map_file(sources[0]))
+    with_graph = _with_section if is_text else partial(with_key, GRAPH_KEY, added)
     copies = {first: partial(with_graph, sources[0], graph.encode())}
     for source, target in zip(sources[1:], others, strict=True):
-        if source.resolve() != target.resolve():
-            copies[target] = partial(_unchanged, source)
+        if added or source.resolve() != target.resolve():
+            copies[target] = partial(later_shard, source, len(added))
     with ExitStack() as stack:  # no shard is replaced until all are written
         for target, pieces in copies.items():
             with stack.enter_context(replacing(target)).open("wb") as out:
                 out.writelines(pieces())
     return list(copies)
-
-
-def _unchanged(path: Path) -> _Pieces:
-    return [memoryview(map_file(path))]
-
-
-def _with_key(path: Path, graph: bytes) -> _Pieces:
-    data = map_file(path)
-    header = read_header(path, data)
-    order, name = ">" if header.big_endian else "<", GRAPH_KEY.encode()
-    layout = f"{order}Q{len(name)}sIQ"
-    key = struct.pack(layout, len(name), name, STRING, len(graph)) + graph
-
-    keys_end = max(end for _, end in header.key_spans.values())
-    start, end = header.key_spans.get(GRAPH_KEY, (keys_end, keys_end))
-    new = bytearray(data[:start] + key + data[end : header.size])
-    check_size(len(new), PARSED_BYTES, f"{path}: with this graph, the header")
-    struct.pack_into(f"{order}Q", new, KEY_COUNT_AT, len({*header.metadata, GRAPH_KEY}))
-
-    # Offsets count from the start of the data, so they hold wherever that moves to.
-    alignment = header.metadata.get("general.alignment", DEFAULT_ALIGNMENT)
-    tensors = memoryview(data)[header.size + -header.size % alignment :]
-    return [bytes(new), bytes(-len(new) % alignment), tensors]
 
 
 def _with_section(path: Path, graph: bytes) -> _Pieces:

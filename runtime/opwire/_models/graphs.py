@@ -2,15 +2,26 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
+from numpy.typing import ArrayLike
+
 import opwire_graph as ir
 from _opwire_common.text import decode_text, is_binary
-from opwire._base.errors import FileError, InvalidGraph, Unsupported, listing
+from opwire._base.errors import (
+    FileError,
+    InvalidGraph,
+    InvalidInput,
+    Unsupported,
+    listing,
+)
 from opwire._base.files import as_path, map_file, refuse_overwriting
 from opwire._base.limits import PARSED_BYTES, check_size
+from opwire._families.weights import read_weights
+from opwire._formats.dot_model import DotModel
 from opwire._formats.hub import locate
 from opwire._formats.lookalikes import refuse_lookalike
 from opwire._formats.model_file import (
@@ -24,8 +35,11 @@ from opwire._formats.model_file import (
 from opwire._models.model import Model
 from opwire._models.parts import assemble
 from opwire._plan.packages import graph_packages, is_graph, portable_graph, runnable_ops
+from opwire._program.binding import as_tensors
+from opwire._tensors.tensor import Tensor
 
 Location: TypeAlias = str | os.PathLike[str]
+Added: TypeAlias = Mapping[str, Tensor | ArrayLike] | None
 
 _NO_DIGITS = re.compile(r"(?:#|//).*|\s+")  # comments and white space
 
@@ -40,31 +54,56 @@ def graph_of(file: ModelFile) -> ir.Graph:
 
 
 def embed_graph(
-    model: Location, graph: ir.Graph | Location, output: Location
+    model: Location,
+    graph: ir.Graph | Location,
+    output: Location,
+    *,
+    weights: Added = None,
 ) -> list[Path]:
     """Write a copy of `model` with `graph` embedded, and otherwise the same.
 
+    `weights` are further arrays for the graph, which become tensors of a GGUF file.
     A graph that does not match the weights is refused. `output` may be `model` itself.
     Returns the files written, which for shards are named after `output`.
     """
-    sources, data = _checked_graph(locate(model), graph)
+    added = as_tensors("weights", weights)
+    sources, data = _checked_graph(locate(model), graph, added)
     output = as_path(output)
     if isinstance(graph, str | os.PathLike) and not any(
         map(as_path(graph).samefile, sources)
     ):
         refuse_overwriting(output, [as_path(graph)], "where the graph comes from")
-    return write_with_graph(sources, ir.hex_encode(data), output)
+    return write_with_graph(sources, ir.hex_encode(data), added, output)
 
 
-def _checked_graph(model: Path, graph: ir.Graph | Location) -> tuple[list[Path], bytes]:
+def _checked_graph(
+    model: Path, graph: ir.Graph | Location, added: Mapping[str, Tensor]
+) -> tuple[list[Path], bytes]:
     """The model's files, which are no longer mapped, and the graph's bytes."""
     file = open_model_file(model)
-    parts = assemble(file, read_graph(graph))
+    parts = assemble(file, read_graph(graph), added)
+    if added:
+        _check_new(file, added)
     Model(parts, backend="numpy")  # checks every shape, and reads no weight
     try:
         return files_of(file), ir.serialize(portable_graph(parts.graph))
     except ir.EncodeError as error:
         raise InvalidGraph(f"the graph does not fit the file format: {error}") from None
+
+
+def _check_new(file: ModelFile, added: Mapping[str, Tensor]) -> None:
+    if isinstance(file, DotModel):
+        raise Unsupported(
+            f"{file.path}: a .model holds only fixed-point numbers, so it takes no "
+            "further weights",
+            remediation="give them to load_model",
+        )
+    known = {*file.tensors, *read_weights(file).short}
+    if taken := [name for name in added if name in known]:
+        raise InvalidInput(
+            f"{file.path}: has the weight {listing(taken)} already",
+            remediation="give the new one another name, and have the graph read that",
+        )
 
 
 def chosen_graph(file: ModelFile, given: ir.Graph | Location | None) -> ir.Graph | None:

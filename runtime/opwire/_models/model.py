@@ -16,7 +16,7 @@ from opwire._base.pickles import public
 from opwire._formats.metadata import Metadata
 from opwire._models.completion import Stream, at_once, checked_stops
 from opwire._models.generation import decode
-from opwire._models.parts import Parts, assemble
+from opwire._models.parts import Parts, as_program, assemble
 from opwire._models.penalties import (
     LogitsHook,
     checking,
@@ -31,9 +31,11 @@ from opwire._models.text.tokenizer import Tokenizer, end_ids, load_tokenizer
 from opwire._models.text.vocabulary import KEYS
 from opwire._plan.contract import Contract
 from opwire._plan.reports import Analysis
+from opwire._program.program import Program
 from opwire._run.executor import DEFAULT_CONTEXT, Executor, check_picklable
 from opwire._run.profile import Profile
 from opwire._tensors.spec import Array
+from opwire._tensors.tensor import Tensor
 
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | Sequence[int] | Array
 
@@ -63,6 +65,9 @@ class Model:
             contract=Contract(max_memory_bytes),
             cache_type=cache_type,
             check_finite=check_finite,
+            copied_bytes=sum(
+                t.nbytes for t in parts.added.values() if not t._mapped_at
+            ),
         )
         self._parts, self._path = parts, parts.file.path.absolute()
         self._settings: tuple[Any, ...] = backend, threads, context, max_memory_bytes
@@ -73,6 +78,11 @@ class Model:
     def graph(self) -> ir.Graph:
         """The graph that runs."""
         return self._parts.graph
+
+    @cached_property
+    def program(self) -> Program:
+        """The graph as a program, for passes. It declares the file's weights, unbound."""
+        return as_program(self._parts)
 
     @property
     def context(self) -> int:
@@ -218,7 +228,7 @@ class Model:
         stamps = stamps_of(self._parts.file)
         reopen(self._path, self._digest, stamps)  # fail early
         state = self._path, self._digest, self.graph, self._settings, stamps
-        return self._reopened, state
+        return self._reopened, (*state, self._parts.added)
 
     @classmethod
     def _reopened(
@@ -228,8 +238,9 @@ class Model:
         graph: ir.Graph,
         settings: tuple[Any, ...],
         stamps: Stamps | None = None,
+        added: Mapping[str, Tensor] | None = None,
     ) -> "Model":
-        model = cls(assemble(reopen(path, digest, stamps), graph), *settings)
+        model = cls(assemble(reopen(path, digest, stamps), graph, added), *settings)
         if stamps is not None:
             vars(model)["_digest"] = digest
         return model
