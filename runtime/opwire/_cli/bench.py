@@ -139,7 +139,7 @@ def _bench_model(
 def _profiled(
     subject: "Model | Session", measure: Callable[[], float], rounds: int
 ) -> "Profile":
-    """In rounds of its own, which leaves the other figures as they would be."""
+    """Profile in separate rounds, so that the other figures are not affected."""
     with subject.profile() as times:
         for _ in range(rounds):
             measure()

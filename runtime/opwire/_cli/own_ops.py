@@ -20,7 +20,7 @@ def _import_all(context: click.Context, _: object, names: Iterable[str]) -> None
 
 
 def _import(name: str) -> None:
-    """From the current folder, or a file's own, and otherwise from Python's path."""
+    """Import a module from the current folder, a file's own, or Python's path."""
     path = Path(name).absolute() if name.endswith(".py") else None
     folder = str(path.parent if path else Path.cwd())
     sys.path.insert(0, folder)
@@ -33,7 +33,7 @@ def _import(name: str) -> None:
 
 
 def _explained(error: Exception) -> str:
-    """With the innermost line of a module that was running, and no traceback."""
+    """Describe an error by the innermost line of a module that was running."""
     frames = traceback.extract_tb(error.__traceback__)
     places = [f"{f.filename}:{f.lineno}: " for f in frames if f.name == "<module>"]
     return f"{''.join(places[-1:])}{type(error).__name__}: {error}"

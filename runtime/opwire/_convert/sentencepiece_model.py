@@ -55,7 +55,7 @@ def _piece(fields: dict[int, Any]) -> Token:
 
 
 def _fields(message: bytes) -> list[tuple[int, Any]]:
-    """Each field's number, and its value as an integer or as bytes."""
+    """Yield each protobuf field's number, and its value as an integer or as bytes."""
     stream = BytesIO(message)
     fields: list[tuple[int, Any]] = []
     while stream.tell() < len(message):

@@ -39,7 +39,7 @@ class Source:
 
     @property
     def files(self) -> list[Path]:
-        """Those that a conversion may read."""
+        """The files that a conversion may read."""
         patterns = *_DESCRIPTION, "*.safetensors"
         return [path for pattern in patterns for path in self.folder.glob(pattern)]
 

@@ -36,7 +36,7 @@ _LONG_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}\.){{{KEY_PARTS}}}")
 
 
 class Span(NamedTuple):
-    """Where a section lies in the text, in bytes."""
+    """The byte range of a section in the text."""
 
     marker: int
     start: int
@@ -166,7 +166,7 @@ def declared_sections(path: Path, front_matter: str) -> dict[str, dict[str, Any]
 
 
 def flatten(path: Path, table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each value under its dotted key."""
+    """Flatten nested tables, giving each value under its dotted key."""
     pending = [("", table)]
     while pending:
         prefix, table = pending.pop()

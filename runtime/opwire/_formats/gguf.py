@@ -45,7 +45,7 @@ def open_gguf(path: str | os.PathLike[str]) -> GGUFFile:
 
 
 def open_any_gguf(path: Path) -> GGUFFile:
-    """Also one with tensors of unknown types, which have a shape but no bytes."""
+    """Open a GGUF file, giving tensors of unknown types a shape but no bytes."""
     file = _open_one(path)
     count = Metadata(file).integer("split.count", default=1)
     return _join_shards(file, count) if count > 1 else file

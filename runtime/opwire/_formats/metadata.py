@@ -27,7 +27,7 @@ class Contents:
 
 
 class _UnknownName(UnknownValue, KeyError):
-    """Also a KeyError, as a mapping's must be."""
+    """A missing key's error. It is also a KeyError, as a mapping's must be."""
 
 
 class _Table(dict[str, _D]):

@@ -33,7 +33,7 @@ def save_array(path: Path, array: Array) -> None:
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
-    """As `numpy.savez` does, which cannot take an array that is named "file"."""
+    """Write an .npz file. `numpy.savez` cannot take an array named "file"."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

@@ -79,7 +79,7 @@ def layer_shapes(sizes: Sizes) -> dict[str, tuple[int, ...]]:
 def layer_tensors(
     path: Path, tensors: Mapping[str, Tensor], layer: int, sizes: Sizes, stacked: bool
 ) -> dict[str, Tensor]:
-    """Those of `layer_shapes` that a layer has, unstacked and checked."""
+    """The tensors of `layer_shapes` that a layer has, unstacked and checked."""
     shapes, at = layer_shapes(sizes), f"blk.{layer}."
     found = {part: tensors[at + part] for part in shapes if at + part in tensors}
     for name, parts in _STACKS.items() if stacked else ():

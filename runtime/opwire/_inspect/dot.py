@@ -103,7 +103,7 @@ def _box(number: int, repeat: Repeat) -> str:
 
 
 def _specs(subject: Subject) -> dict[str, str]:
-    """As far as they are known. A model has T tokens, or one if it takes no more."""
+    """The known specs of values. A model has T tokens, or one if it takes no more."""
     if program := subject.program:
         choices = [{**program.inputs, **program.weights, **constant_specs(program)}]
     elif subject.kind == "model":

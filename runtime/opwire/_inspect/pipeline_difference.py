@@ -39,7 +39,7 @@ def compare_pipelines(old: hl.Pipeline, new: hl.Pipeline) -> list[Change]:
 
 
 def _unnumbered(pipeline: hl.Pipeline) -> hl.Pipeline:
-    """With a function's name in place of its index, which any new function shifts."""
+    """Replace each function's index, which any new function shifts, by its name."""
     names = [func.name for func in pipeline.funcs]
 
     def name_index(node: Any) -> Any:
@@ -90,7 +90,7 @@ def _differences(part: str, start: Trail, old: Any, new: Any) -> Iterator[Change
 def _data_differences(
     part: str, trail: Trail, old: bytes, new: bytes
 ) -> Iterator[Change]:
-    """From the first byte that differs, since a formula shows only a few."""
+    """Show both from the first byte that differs, since a formula shows only a few."""
     if old != new:
         size = min(len(old), len(new))
         before, after = (np.frombuffer(each, np.uint8, size) for each in (old, new))

@@ -50,7 +50,7 @@ def _buffer(buffer: hl.Buffer) -> str:
 
 
 def function_lines(func: hl.Func, numbering: tuple[str, ...]) -> Iterator[str]:
-    """Each definition, with its schedule indented below it."""
+    """List a function's definitions, each with its schedule indented below it."""
     if func.extern_function_name:
         given = ", ".join(_argument(each, numbering) for each in func.extern_arguments)
         head = f"{func.name}({', '.join(func.args)})"
@@ -95,7 +95,7 @@ def _placement(schedule: hl.FuncSchedule, numbering: tuple[str, ...]) -> Iterato
 
 
 def _stage(definition: hl.Definition) -> Iterator[str]:
-    """Its loops, then each specialization with its own indented below it."""
+    """List a definition's loops, then each specialization with its loops indented."""
     yield from _loops(definition.stage_schedule)
     pending = [(each, 0) for each in reversed(definition.specializations)]
     while pending:

@@ -71,7 +71,7 @@ def find_repeats(nodes: Sequence[Work]) -> list[Repeat]:
 
 
 def stand_ins(count: int, repeats: Sequence[Repeat]) -> list[int]:
-    """For each node, the one that is drawn for it."""
+    """Map each node to the node that is drawn in its place."""
     drawn = list(range(count))
     for repeat in reversed(repeats):  # inner ones first
         for index in repeat.hidden:

@@ -36,7 +36,7 @@ class Subject:
     parts: Parts | None = None  # a model's
 
     def contract_within(self, limit: int | None) -> Contract:
-        """Its own contract, with `limit`, if there is one, as the memory limit."""
+        """The file's contract, with `limit`, if there is one, as the memory limit."""
         own = self.program.contract if self.program else Contract()
         return own if limit is None else replace(own, max_memory_bytes=limit)
 

@@ -59,7 +59,7 @@ class _Axes(NamedTuple):
 
 
 def to_svg(analysis: Analysis, title: str) -> str:
-    """For an analysis whose symbols are all bound."""
+    """Draw the arena over time, for an analysis whose symbols are all bound."""
     repeats = _repeats(analysis)
     times = [0, *sorted({i + 1 for i in stand_ins(len(analysis.steps), repeats)})]
     buffers = _buffers(analysis, times)
@@ -109,7 +109,7 @@ def _addresses(value: PlannedValue) -> tuple[int, int]:
 
 
 def _heights(edges: Sequence[int]) -> dict[int, float]:
-    """To scale, except that a narrow band gets room for its label."""
+    """Size the bands to scale, but give a narrow one room for its label."""
     least = _LINE if len(edges) <= _MOST_LINES else 0
     bands = [max(_HEIGHT * (b - a) / edges[-1], least) for a, b in pairwise(edges)]
     rises = accumulate(bands, initial=0.0)
@@ -168,7 +168,7 @@ def _draw_frame(
 def _draw_buffer(
     canvas: _Canvas, axes: _Axes, values: dict[str, PlannedValue], kind: str
 ) -> None:
-    """Its first value is written on it if there is room. Its tooltip has them all."""
+    """Draw a box with its first value's name if that fits, and all in a tooltip."""
     name, first = next(iter(values.items()))
     bottom, top = map(axes.ys.__getitem__, _addresses(first))
     x = axes.x(first.first_use)

@@ -60,7 +60,7 @@ class Stream(Iterator[str]):
 
 def at_once(stream: Callable[_P, Stream]) -> Callable[_P, Completion]:
     def complete(*arguments: _P.args, **options: _P.kwargs) -> Completion:
-        """As `stream`, but gives the whole reply once it has ended."""
+        """Generate as `stream` does, and return the whole reply once it has ended."""
         return stream(*arguments, **options).result()
 
     complete.__qualname__ = "Model.complete"

@@ -25,7 +25,7 @@ def build_graph(config: Config) -> ir.Graph:
 
 
 class _Decoder:
-    """Each method appends its nodes, and returns the name of its result."""
+    """Builds a decoder. Each method appends nodes, and returns its result's name."""
 
     def __init__(self, config: Config) -> None:
         self.config, self.family, self.sizes = config, config.family, config.sizes

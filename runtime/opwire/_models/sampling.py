@@ -86,7 +86,7 @@ def _top_p(weights: Array, p: float) -> Array:
 
 
 def _descending(values: Array, least: float) -> Array:
-    """Where the values from `least` up are, largest first and earliest on a tie."""
+    """The indices of the values from `least` up, by size and then by position."""
     places = np.flatnonzero(values >= least)
     return places[np.argsort(-values[places], kind="stable")]
 

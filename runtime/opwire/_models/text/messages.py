@@ -144,7 +144,7 @@ class Disguise:
 
 
 def _starts(text: str, markers: Collection[str]) -> set[int]:
-    """Where a marker starts, or the start of one that the next string may complete."""
+    """Find each marker, and any start of one that the next string may complete."""
     starts, end = set(), len(text.rstrip())
     for marker in markers:
         at = text.find(marker)
