@@ -1,7 +1,7 @@
 """Exporters of Branch and Require, and the pass that fills the sides of each If."""
 
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 import opwire_graph as ir
@@ -82,4 +82,6 @@ def fill_branches(nodes: Sequence[Node], outputs: Iterable[str]) -> list[Node]:
 
 
 def _common(scopes: list[_Scope]) -> _Scope:
-    return tuple(commonprefix(scopes))  # type: ignore[arg-type]
+    """The innermost scope around all of these."""
+    levels = takewhile(lambda ids: len({*ids}) == 1, zip(*scopes, strict=False))
+    return tuple(ids[0] for ids in levels)

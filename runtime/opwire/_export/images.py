@@ -13,12 +13,12 @@ from opwire._export.writer import Writer, exports
 from opwire._ops.checks import with_length
 from opwire._ops.convolution import Convolution, geometry
 from opwire._ops.pooling import general_pool, pool_axes
-from opwire._ops.resize import TIE
 from opwire._ops.windows import Axis
 from opwire._program.value import Value
 from opwire._tensors.spec import TensorSpec
 from opwire._tensors.symbolic import Dim, scaled
 
+_TIE = 1e-6  # how far from a half a position counts as one, as in the kernel
 _GRIDS = {
     "HalfPixel": "half_pixel",
     "HalfPixelSymmetric": "half_pixel_symmetric",
@@ -194,8 +194,8 @@ def _tensorflow_sources(b: Writer, op: ir.Resize, old: Dim, new: Dim) -> Value:
     goes_up = {
         "Floor": fraction < 0,
         "Ceil": fraction > 0,
-        "HalfDown": fraction > 0.5 + TIE,
-        "HalfUp": fraction >= 0.5 - TIE,
+        "HalfDown": fraction > 0.5 + _TIE,
+        "HalfUp": fraction >= 0.5 - _TIE,
     }[rounding]
     return b.minimum(below.astype("int64") + goes_up.astype("int64"), b.scalar(old - 1))
 

@@ -184,8 +184,8 @@ def _written(program: Program, weights: Weights) -> tuple[Writer, dict[str, Valu
         with ErrorContext(program.name, str(step)):
             results = writer._node(step.op, [values[n] for n in step.inputs], None)
         values.update(zip(step.outputs, results, strict=True))
-    if results := [name for name in program.outputs if name not in program.inputs]:
-        values[results[0]] = after_checks(writer, values[results[0]])
+    if computed := [name for name in program.outputs if name not in specs]:
+        values[computed[0]] = after_checks(writer, values[computed[0]])
     return writer, values
 
 

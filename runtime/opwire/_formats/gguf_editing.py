@@ -74,7 +74,7 @@ def _tensor_entry(name: str, tensor: Tensor, offset: int, header: Header) -> byt
         raise Unsupported("cannot add a tensor to a big-endian file")
     if tensor.type not in TYPE_BY_NAME or rank > TENSOR_RANK:
         raise Unsupported(
-            f"GGUF cannot hold the weight {name!r}, of type {tensor.type} and rank {rank}"
+            f"GGUF cannot hold the weight {name!r}, {tensor.type} of rank {rank}"
         )
     fields = len(text), text, rank, *tensor.shape[::-1], TYPE_BY_NAME[tensor.type].id
     return struct.pack(f"<Q{len(text)}sI{rank}QIQ", *fields, offset)

@@ -81,7 +81,7 @@ class Model:
 
     @cached_property
     def program(self) -> Program:
-        """The graph as a program, for passes. It declares the file's weights, unbound."""
+        """The graph as a program for passes, with the file's weights left unbound."""
         return as_program(self._parts)
 
     @property

@@ -22,12 +22,12 @@ from opwire._ops.registry import define
 from opwire._tensors.dtypes import SCALARS
 from opwire._tensors.spec import Array, TensorSpec
 
-TIE = 1e-6  # how far from a half a position counts as one
+_TIE = 1e-6  # how far from a half a position counts as one
 _ROUNDINGS: dict[ir.ResizeFilter, Callable[[Array], Array]] = {
     ir.ResizeFilter.Floor: np.floor,
     ir.ResizeFilter.Ceil: np.ceil,
-    ir.ResizeFilter.HalfDown: lambda at: np.floor(at) + (at % 1 > 0.5 + TIE),
-    ir.ResizeFilter.HalfUp: lambda at: np.floor(at) + (at % 1 >= 0.5 - TIE),
+    ir.ResizeFilter.HalfDown: lambda at: np.floor(at) + (at % 1 > 0.5 + _TIE),
+    ir.ResizeFilter.HalfUp: lambda at: np.floor(at) + (at % 1 >= 0.5 - _TIE),
 }
 _EXACT_HALVES = 1 << 23  # below it, float32 holds each position and a half
 _POSITION_BYTES = 10 * 8  # in the float64 vectors that one tap's weights go through

@@ -111,7 +111,8 @@ def test_convert_puts_the_weights_of_a_large_model_beside_it(
     if is_large:
         monkeypatch.setattr(exporting, "LARGEST_INLINE", 1000)
     linear().save(saved := tmp_path / "m.opw")
-    assert invoke("convert", saved, "-o", path := tmp_path / "m.onnx").exit_code == 0
+    path = tmp_path / "m.onnx"
+    assert invoke("convert", saved, "-o", path).exit_code == 0
     assert (tmp_path / "m.onnx.data").exists() == is_large
     assert (path.stat().st_size < 1000) == is_large
     onnx.checker.check_model(path, full_check=True)

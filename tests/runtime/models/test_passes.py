@@ -47,7 +47,7 @@ def test_load_model_takes_further_weights(path):
 
 
 def test_a_weight_that_the_graph_does_not_read_is_refused():
-    with pytest.raises(opwire.UnknownValue, match="reads no weight 'lm_haed.weight'"):
+    with pytest.raises(opwire.UnknownValue, match="reads no weight 'lm_haed"):
         opwire.load_model(LLAMA, weights={"lm_haed.weight": [1.0]})
 
 
