@@ -13,7 +13,7 @@ import pytest
 
 import opwire
 import opwire_graph as ir
-from _opwire_common.files import Draft
+from _opwire_common.files import TemporaryFile
 from helpers.codecs_for_tests import import_folder
 from helpers.locations import DATA
 from helpers.model_samples import (
@@ -169,13 +169,13 @@ def test_a_model_is_unmapped_before_it_is_replaced(tmp_path, monkeypatch, source
         path = tmp_path / "m-00002-of-00002.gguf"
     else:
         path = Path(shutil.copy(source, tmp_path))
-    maps, commit = [], Draft.commit
+    maps, commit = [], TemporaryFile.commit
 
     def watched(draft):
         maps.append(Path("/proc/self/maps").read_text().count(str(tmp_path)))
         commit(draft)
 
-    monkeypatch.setattr(Draft, "commit", watched)
+    monkeypatch.setattr(TemporaryFile, "commit", watched)
     gc.collect()
     gc.disable()
     try:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import opwire
+from helpers.exported import assert_round_trip
 from helpers.locations import ROOT
 
 _MODELS = runpy.run_path(str(ROOT / "benchmarks/onnx_models.py"))
@@ -45,6 +46,7 @@ def test_a_model_agrees_with_onnxruntime(name, folder):
     used = tracemalloc.get_traced_memory()[1] + sum(x.nbytes for x in first.values())
     tracemalloc.stop()
     assert used <= plan.peak_memory_bytes <= 1.25 * used
+    assert_round_trip(program, first, found, name in _MODELS["QUANTIZED"])
     for inputs, results in (first, found), (second, session.run(second)):
         for ours, theirs in zip(results.values(), peer.run(None, inputs), strict=True):
             np.testing.assert_allclose(
