@@ -142,12 +142,12 @@ def test_a_lock_still_binds(save):
     assert "refuses this" in command("lock", "s.yaml").stderr
 
 
-def test_a_draft_lock_has_no_trailing_space_for_an_editor_to_remove():
+def test_a_lock_has_no_trailing_space_for_an_editor_to_remove():
     command("lock", "s.yaml")
     Path("s.yaml").write_text(SCHEMA.replace("Relu: 0", "Relu: 0\n      X: 2"), "utf-8")
     command("generate", "s.yaml", "-o", ".")
     text = Path("s.lock").read_text()
-    assert "\n#|\n" in text and " \n" not in text
+    assert "Op.X" in text and " \n" not in text
 
 
 @every_way

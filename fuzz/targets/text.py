@@ -57,9 +57,9 @@ def check(data: bytes) -> None:
     name = pick(data, ["graph.yaml", "-", "graph.json" if data[:1] == b"{" else "-"])
     with suppress(UserError):
         read_stored(data, name, _CODEC, None)
-    stored = _CODEC.encode(from_text(decode_text(data, name), name, _CODEC.schema))
+    stored = _CODEC.encode(from_text(decode_text(data, name), name, _CODEC.schema)[0])
     with no_refusal():
         form = _CODEC.decode(stored)
         text = pick(data, [to_json, to_yaml])(form).encode()
-        again = from_text(decode_text(text, "-"), "-", _CODEC.schema)
+        again, _ = from_text(decode_text(text, "-"), "-", _CODEC.schema)
         assert ir.from_dict(again) == ir.deserialize(stored)

@@ -106,10 +106,11 @@ def decode(
     if head and version != head.value:
         tell(f"{file}: `encode` keeps its version only with --to-version {version}")
     if not codec.is_written_back(value, data):
-        tell(
-            f"{file}: encoding this gives other bytes: text keeps no varint's spare "
-            "bytes, and nothing that --lenient passed over"
-        )
+        if codec.fault_in(data):
+            tell(f"{file}: the text lacks what --lenient passed over")
+        else:
+            tell(f"{file}: {unknown.SPARE_BYTES}, which the text lacks")
+            form = unknown.with_spare_mark(form, codec.schema)
     if not format_ and output and output.suffix.lower() in (".yaml", ".yml"):
         format_ = "yaml"
     large = LargeHex()
@@ -154,7 +155,7 @@ def encode(
     FILE holds a value of SCHEMA, as `decode` prints it. `-` is standard input.
     """
     from .._data.stored import file_content
-    from .._data.unknown import restore, with_outside_of
+    from .._data.unknown import SPARE_BYTES, restore, with_outside_of
     from .._data.written import from_text
 
     codec = codec_of(schema_file)
@@ -164,7 +165,13 @@ def encode(
         raise UserError(
             f"{file}: is a binary file, not JSON or YAML; `decode` reads it"
         )
-    form = from_text(decode_text(content, str(file)), str(file), codec.schema)
+    text = decode_text(content, str(file))
+    form, is_padded = from_text(text, str(file), codec.schema)
+    if is_padded and "spare-bytes" not in drop:
+        raise UserError(
+            f"{file}: it comes from a file where {SPARE_BYTES}; without them every "
+            "later offset moves, so give --drop spare-bytes if nothing depends on those"
+        )
     source = None
     if original:
         with _blaming(original):
@@ -191,7 +198,12 @@ def _refuse_losses(
     output: Path, codec: Codec, value: object, drop: tuple[str, ...]
 ) -> None:
     """Keep `value` from replacing a file that holds more than its text could say."""
-    from .._data.unknown import describe_outside, describe_unknown, outside_of
+    from .._data.unknown import (
+        SPARE_BYTES,
+        describe_outside,
+        describe_unknown,
+        outside_of,
+    )
 
     try:
         before = codec.deserialize(data := _stored(output, codec), lenient=True)
@@ -201,7 +213,7 @@ def _refuse_losses(
     losses = {
         "outside": not outside_of(value) and describe_outside(outside_of(before)),
         "unknown": not describe_unknown(value) and describe_unknown(before),
-        "spare-bytes": is_padded and "its varints have spare bytes",
+        "spare-bytes": is_padded and SPARE_BYTES,
     }
     for kind, loss in losses.items():
         if loss and kind not in drop:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from .._model.schema import Schema
+from .._model.schema import Record, Schema
 from .._targets.python.support.flat_containers import (
     POINTERS,
     known_header,
@@ -18,6 +18,10 @@ from .paths import Trail, keys_of, spell
 
 _LONGEST_IN_TEXT = 64 << 20  # bytes; text has only the digest of a longer trailer
 _TAILS = "trailer", "following"
+
+SPARE_BYTES = "varints have spare bytes"
+SPARE_MARK = "$spare_bytes"  # a key of the root, in the text of such a file
+ROOT_KEY = "$root"  # holds a root that is no record, where it needs that mark
 
 
 def records_in(value: object) -> Iterator[tuple[Trail, Any]]:
@@ -64,6 +68,12 @@ def describe_outside(outside: Any) -> str | None:
     if "identifier" in outside:
         return f"the file identifier {outside['identifier']!r} is not in the schema"
     return None
+
+
+def with_spare_mark(form: Any, schema: Schema) -> Any:
+    """The text form of a file with padded varints, marked so that `encode` knows."""
+    is_record = isinstance(schema.types.get(str(schema.root)), Record)
+    return {**(form if is_record else {ROOT_KEY: form}), SPARE_MARK: True}
 
 
 def abridge(form: Any, outside: Any) -> bool:

@@ -27,6 +27,7 @@ from .._model.types import (
 )
 from .json_text import as_plain_json, parse_json
 from .notation import plain_meaning
+from .unknown import ROOT_KEY, SPARE_MARK
 
 _JSON_PROBLEMS = {
     "expecting value": "expected a value",
@@ -45,11 +46,19 @@ class _Pair(NamedTuple):
 _Wanted = Type | Record | _Pair | None
 
 
-def from_text(text: str, file: str, schema: Schema) -> Any:
-    """The JSON form. What does not fit the schema is left for `from_dict` to name."""
+def from_text(text: str, file: str, schema: Schema) -> tuple[Any, bool]:
+    """The JSON form, and whether `decode` marked it as lacking spare bytes.
+
+    What does not fit the schema is left for `from_dict` to name.
+    """
     if not text.strip():
         raise UserError(f"{file}: it is empty; expected JSON or YAML")
-    holder = [_parse(text, file)]
+    holder = [root := _parse(text, file)]
+    top = _entries(root) if isinstance(root, Pairs) else root
+    is_padded = schema.overlong and isinstance(top, dict) and SPARE_MARK in top
+    if is_padded:
+        del top[SPARE_MARK]
+        holder[0] = top[ROOT_KEY] if top.keys() == {ROOT_KEY} else top
     shapes = _Shapes(schema)
     pending: list[tuple[Any, Any, _Wanted]] = [(holder, 0, unsized(schema.root))]
     while pending:
@@ -74,7 +83,7 @@ def from_text(text: str, file: str, schema: Schema) -> Any:
             pending += [(entries, name, known.get(name, other)) for name in entries]
         if isinstance(container[key], float):
             container[key] = _whole(container[key], _present(wanted))
-    return holder[0]
+    return holder[0], is_padded
 
 
 def _parse(text: str, file: str) -> Any:

@@ -8,7 +8,7 @@ from .numbers import Number, bit_field
 
 # A length is the number that holds it, or else is known already. A string can also end
 # with a zero byte, a list with the variant of a class, and either with its sized part.
-Length: TypeAlias = Number | int | Literal["rest", "nul"] | type
+Length: TypeAlias = 'Number | int | Literal["rest", "nul"] | type'
 # The lengths that are no Number. That class is no test: each package has its own.
 UNSTORED: Final = int, str, type
 

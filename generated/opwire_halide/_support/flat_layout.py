@@ -186,6 +186,8 @@ class Format:
         )
 
     def _rank(self, type_: Type, value: Any) -> Any:
+        if value is None:  # an absent struct, which comes first
+            return []
         if type(value) is tuple or type(value) is list:
             return [self._rank(type_, each) for each in value]
         if type_.kind == "struct":

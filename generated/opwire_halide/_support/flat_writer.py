@@ -242,7 +242,7 @@ class Writer(Cursor):
         part = getattr(value, record.key.attribute)
         if record.key.type == "string":
             checks.utf8(self, part)
-        else:
+        elif part is not None or record.key.default is not None:
             self.member(record.key, part)
         self.path.pop()
         return self.format.sort_key(record, value)

@@ -38,6 +38,23 @@ def test_random_float_bits(kind):
         assert (again.stdout_bytes, text.stderr) == (data, "")
 
 
+@pytest.mark.parametrize("notation", ["json", "yaml"])
+@pytest.mark.parametrize("root", ["Root", "map<string, varu32>"])
+def test_text_remembers_that_varints_were_padded(notation, root):
+    Path("s.yaml").write_text(
+        f"package: p\noverlong: true\nroot: {root}\n"
+        "types: {Root: {fields: {m: 'map<string, varu32>'}}}"
+    )
+    head = bytes.fromhex("01000000 01000000 37")
+    words = "decode", "s.yaml", "-", "--binary", "--format", notation
+    text = command(*words, input=head + b"\x81\x80\0").stdout
+    refused = command("encode", "s.yaml", "-", input=text)
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert "--drop spare-bytes" in refused.stderr
+    again = command("encode", "s.yaml", "-", "--drop", "spare-bytes", input=text)
+    assert again.stdout_bytes == head + b"\1"
+
+
 def test_padded_varints():
     old = "overlong: true\n" + schema_text("Root: {fields: {x: varu32, y: u8}}")
     new, data = old.replace("y: u8", "y: u16"), bytes.fromhex("8180808000 07")

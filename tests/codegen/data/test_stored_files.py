@@ -135,7 +135,9 @@ def test_lenient_decoding_says_that_it_loses_something():
         "--lenient reads it as Mode.Max" in command("decode", "s.yaml", "a.bin").stderr
     )
     result = command("decode", "s.yaml", "a.bin", "--lenient")
-    assert '"Max"' in result.stdout and "gives other bytes" in result.stderr
+    assert (
+        '"Max"' in result.stdout and "lacks what --lenient passed over" in result.stderr
+    )
 
 
 def test_explain_goes_as_far_as_it_can():

@@ -159,6 +159,28 @@ def test_rare_defaults():
     assert ours == theirs == {"a": "D", "b": "sin"}
 
 
+def test_a_default_too_large_for_its_float_is_infinite():
+    """The expected values are those that flatc prints, in what is no JSON."""
+    save(s="""
+        table T {
+          a: float = 1e39; b: double = -1e400; c: float = -0x1p200;
+          d: double = 0x1p2000; v: [int] (force_align: 0);
+          e: float = 340282356779733661637539395458142568447;
+        } root_type T;""")
+    ir = opwire_schema.load("s.fbs")
+    largest = struct.unpack(">f", bytes.fromhex("7f7fffff"))[0]
+    expected = ["inf", "-inf", "-inf", "inf", None, largest]
+    assert [*ir.to_dict(ir.T()).values()] == expected
+
+
+def test_a_struct_that_is_a_key_may_be_absent():
+    save(s="struct S {a: int;} table T {k: S (key);} table R {v: [T];} root_type R;")
+    ir, flatc = opwire_schema.load("s.fbs"), Flatc(Path("s.fbs"), Path())
+    data = ir.serialize(ir.R([ir.T(ir.S(2)), ir.T(), ir.T(ir.S(-1))]))
+    assert json.loads(flatc.decode([data])[0])["v"][0] == {}
+    assert [each.k for each in ir.deserialize(data).v] == [None, ir.S(-1), ir.S(2)]
+
+
 def test_a_float_is_rounded_once():
     """The nearest double lies exactly between two floats."""
     ours, _ = defaults_of("table T { a: float = 7.038531e-26; }")

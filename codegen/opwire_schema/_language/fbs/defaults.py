@@ -19,6 +19,7 @@ from .vocabulary import FUNCTIONS
 
 _FUNCTION_DECIMALS = 12  # flatc rounds each function's result to so many
 _MIDPOINT_BITS = 25  # significant ones, of a number halfway between two f32s
+_F32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity
 _QUALIFIED = re.compile(r"(?:\s*+[a-zA-Z_]\w*+(?:\.\w++)++)++\s*")
 
 
@@ -119,14 +120,26 @@ def _scalar(field: Entry, text: str, type_: str) -> object:
     if type_.startswith("f") and text not in ("true", "false"):
         with suppress(ValueError, ArithmeticError):
             is_hex = "x" in text.lower()
-            value = float.fromhex(text) if is_hex else float(text)
-            if math.isinf(value) and not text[-1].isalpha():
-                return text
+            value = _from_hex(text) if is_hex else float(text)
             for function in reversed(field.functions):
                 text = _applied(FUNCTIONS[function.text], value)
                 value, is_hex = float(text), False
-            return _rounded_once(text) if type_ == "f32" and not is_hex else value
+            if type_ == "f32" and math.isfinite(value):
+                return _within_f32(value if is_hex else _rounded_once(text))
+            return value
     return text if number is None else number
+
+
+def _from_hex(text: str) -> float:
+    try:
+        return float.fromhex(text)
+    except OverflowError:
+        return -math.inf if text.startswith("-") else math.inf
+
+
+def _within_f32(value: float) -> float:
+    """The value, or an infinity where it is too large, as C's `strtof` gives."""
+    return math.copysign(math.inf, value) if abs(value) >= _F32_OVERFLOW else value
 
 
 def _applied(function: Callable[[float], float], argument: float) -> str:
@@ -147,4 +160,5 @@ def _rounded_once(text: str) -> float:
         return value
     toward = math.inf if Decimal(text) > Decimal(value) else -math.inf
     beyond = math.nextafter(value, toward)
-    return value if F32.pack(beyond) == F32.pack(value) else beyond
+    is_same = F32.pack(_within_f32(beyond)) == F32.pack(_within_f32(value))
+    return value if is_same else beyond

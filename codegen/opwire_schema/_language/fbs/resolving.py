@@ -329,7 +329,8 @@ class _Resolver:
             default = None if default and is_zero(default, found) else default
             is_optional = is_null
         else:
-            is_demanded = bool({"required", "key"} & attributes.keys())
+            is_demanded = "required" in attributes
+            is_demanded |= "key" in attributes and (is_list or not found)
             is_demanded &= "deprecated" not in attributes  # so writers leave it out
             is_optional = is_null or not (is_scalar or is_demanded or default or length)
 
@@ -340,7 +341,8 @@ class _Resolver:
                 str(n) for word, n in NESTED_ALIGNMENT.items() if word in attributes
             )
             align = self.number(self.value(attributes, "force_align", owner), owner)
-            align = align or next(nested, None)
+            if not align or align.text == "0":  # which flatc's generators ignore
+                align = next(nested, None)
         slot = self.value(attributes, "id", owner) if is_table else None
         return {
             "type": _word(name, f"optional<{type_}>" if is_optional else type_),

@@ -1,18 +1,23 @@
 """Import a schema's package straight from its rendered text, writing no file."""
 
+import __future__
+
 import importlib
 import itertools
+import re
 import sys
-import typing
 import weakref
 from collections.abc import Mapping
 from functools import lru_cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
+from typing import Any
 
 from ..._model.schema import Schema
 from .package import render_package
+
+_OVERLOAD = re.compile(r"@overload(?=\n *def )")
 
 _serial = itertools.count()
 _freed: list[str] = []  # modules whose stand-ins are still in `sys.modules`
@@ -47,10 +52,6 @@ def _hold_weakly(modules: list[ModuleType]) -> None:
         vars(module)["_siblings"] = modules
         sys.modules[module.__name__] = _StandIn(module)
         weakref.finalize(module, _freed.append, module.__name__)
-        getattr(typing, "_overload_registry", {}).pop(module.__name__, None)
-    # `typing` also caches the classes in annotations, and has no public way to forget.
-    for clear in getattr(typing, "_cleanups", ()):
-        clear()
 
 
 class _StandIn(ModuleType):
@@ -60,7 +61,7 @@ class _StandIn(ModuleType):
         super().__init__(module.__name__)
         self._module = weakref.ref(module)
 
-    def __getattribute__(self, name: str) -> typing.Any:
+    def __getattribute__(self, name: str) -> Any:
         module = super().__getattribute__("_module")()
         return getattr(module, name) if module else super().__getattribute__(name)
 
@@ -85,4 +86,10 @@ class _Importer(MetaPathFinder, Loader):
 
 @lru_cache(maxsize=32)  # the support modules are the same in every package
 def _compiled(source: str) -> CodeType:
-    return compile(source, "<generated>", "exec")
+    """The code, without what only type checkers need.
+
+    `typing` remembers every overload, and the classes in an annotation that is
+    evaluated. Either would keep the package alive.
+    """
+    source = _OVERLOAD.sub("", source)
+    return compile(source, "<generated>", "exec", __future__.annotations.compiler_flag)

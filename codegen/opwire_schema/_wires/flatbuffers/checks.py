@@ -166,7 +166,7 @@ def _nested_fault(schema: Schema, field: Field) -> str | None:
 
 
 def _marking_fault(schema: Schema, record: Record, field: Field) -> str | None:
-    """Of its `align` and its `key`."""
+    """What is wrong with a field's `align` or `key`, if anything."""
     present = field.type.item if isinstance(field.type, Optional) else field.type
     if field.align != 1 and not isinstance(present, List | Bytes):
         return f"only a vector has an alignment of its own, and this is {field.type}"
@@ -179,9 +179,9 @@ def _marking_fault(schema: Schema, record: Record, field: Field) -> str | None:
     held = schema.types.get(str(field.type), field.type)
     if isinstance(held, Number | Bool | String | Enum | Array):
         return None
-    if schema.struct_of(field.type):
+    if schema.struct_of(present):
         return None
-    return f"a key is a scalar, or a required string or struct, not {field.type}"
+    return f"a key is a scalar, a struct or a required string, not {field.type}"
 
 
 def _check_slots(schema: Schema, record: Record) -> Iterator[Finding]:
