@@ -16,14 +16,13 @@ def on_numpy(engine, monkeypatch):
     """The results that a test lets the native backend leave to NumPy: at first none."""
     from opwire._run.native import backend
 
-    allowed, numpy_task = set(), backend.numpy_task
+    allowed, numpy_tasks = set(), backend.numpy_tasks
 
-    def checked(plan, steps, memory):
-        steps = list(steps)
+    def checked(plan, steps, memory, stepwise):
         assert [str(s) for s in steps if s.outputs[0] not in allowed] == [], "not in C"
-        return numpy_task(plan, steps, memory)
+        return numpy_tasks(plan, steps, memory, stepwise)
 
-    monkeypatch.setattr(backend, "numpy_task", checked)
+    monkeypatch.setattr(backend, "numpy_tasks", checked)
     return allowed
 
 
