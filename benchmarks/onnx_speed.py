@@ -10,13 +10,17 @@ import subprocess
 import sys
 from pathlib import Path
 from statistics import geometric_mean, mean, median
+from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnx_models import NAMES, model_path, random_inputs
 
 import opwire
+
+_TINY = "<ir_version: 8, opset_import: [\"\": 17]> g (float[1] x) => (float[1] y) {y = Relu(x)}"
 
 
 def peer(path: Path, threads: int) -> onnxruntime.InferenceSession:
@@ -86,6 +90,9 @@ def resident(runtime: str, path: str, inputs: str, threads: str) -> None:
         lines = Path("/proc/self/status").read_text().splitlines()
         return next(1024 * int(line.split()[1]) for line in lines if key in line)
 
+    # Like onnxruntime's, our code and its dependencies are loaded beforehand.
+    opwire.Session(opwire.from_onnx(onnx.parser.parse_model(_TINY))).run({"x": [0]})
+    onnxruntime.InferenceSession(onnx.parser.parse_model(_TINY).SerializeToString())
     arrays, before = dict(np.load(inputs)), status("VmRSS")
     if runtime == "onnxruntime":
         session, arguments = peer(Path(path), int(threads)), (None, arrays)
@@ -100,7 +107,8 @@ def resident(runtime: str, path: str, inputs: str, threads: str) -> None:
 def memory(paths: dict[str, Path], options: argparse.Namespace) -> None:
     print("| Model | Planned | From .opw | From .onnx | onnxruntime |")
     print("| --- | --- | --- | --- | --- |")
-    saved, inputs = options.folder / "saved.opw", options.folder / "inputs.npz"
+    folder = TemporaryDirectory(dir=options.folder)
+    saved, inputs = Path(folder.name, "saved.opw"), Path(folder.name, "inputs.npz")
     for name, path in paths.items():
         (program := opwire.from_onnx(path)).save(saved)
         arrays = random_inputs(program.inputs, options.batch, options.length)

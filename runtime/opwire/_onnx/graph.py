@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 import opwire_graph as ir
 from opwire._base.errors import ShapeMismatch, Unsupported
 from opwire._onnx.folding import Folder, settled
+from opwire._onnx.mapping import as_tensor
 from opwire._onnx.matching import matched_shapes
 from opwire._onnx.patterns import Source, simplified
 from opwire._ops.shapes import reshaped
@@ -21,7 +22,6 @@ from opwire._program.program import Program
 from opwire._program.value import Operand, Value
 from opwire._tensors.spec import Array, Shape, TensorSpec, shape_text
 from opwire._tensors.symbolic import Dim, Real, least
-from opwire._tensors.tensor import from_array
 
 
 class Graph(Builder):
@@ -170,7 +170,7 @@ class Graph(Builder):
         needed = Wiring(tuple(steps), (), ()).needed_for(outputs)
         read = {*outputs, *(name for step in needed for name in step.inputs)}
         constants = {
-            name: from_array(name, array)
+            name: as_tensor(name, array)
             for value, array in self._arrays.items()
             if array.dtype != object
             and (name := names.get(value.name, value.name)) in read

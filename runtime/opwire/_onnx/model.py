@@ -48,15 +48,15 @@ _ADVICE = {
 def import_model(
     model: "str | os.PathLike[str] | onnx.ModelProto", dims: Mapping[str, int] | None
 ) -> Program:
-    path = None
+    path, apart = None, dict[int, memoryview]()
     if not isinstance(model, onnx.ModelProto):
-        model = read_model(path := as_path(model))
+        model = read_model(path := as_path(model), apart)
     name = (path.stem if path else model.graph.name) or "model"
     name = name.encode(errors="replace").decode() if isinstance(name, str) else "model"
     with ErrorContext(name):
         _check_model(model)
         refused: dict[str, None] = {}
-        arrays = read_weights(model.graph, path, refused)
+        arrays = read_weights(model.graph, path, refused, apart)
         inputs, symbols = _inputs(model.graph, arrays, refused)
         inputs = _bound(inputs, _checked_dims(dims or {}, symbols))
         guesses, errors = Guesses(), list[OpwireError]()
@@ -75,7 +75,7 @@ def import_model(
             if not (same := _implied(graph.equalities)):
                 break
             inputs = _bound(inputs, same)
-        del model  # frees its weights before `finish` copies those it transposes
+        del model  # frees any weights that are not mapped, before `finish` copies some
         del nodes, errors
         return graph.finish(named, outputs)
 

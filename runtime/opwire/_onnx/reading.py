@@ -2,8 +2,10 @@
 
 import math
 import os
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -11,9 +13,12 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import TensorProto, numpy_helper
 
 from opwire._base.errors import DOWNLOAD_AGAIN, FileError, Unsupported
-from opwire._base.files import map_file, unreadable
+from opwire._base.files import MappedFile, map_file, unreadable
+from opwire._onnx.mapping import LEAST_MAPPED, parse_apart
 from opwire._onnx.traversal import read_in
 from opwire._tensors.spec import Array
+
+_Mapper: TypeAlias = Callable[[Path], MappedFile]
 
 _DTYPES: dict[int, str] = {
     TensorProto.FLOAT: "float32",
@@ -27,15 +32,20 @@ _DTYPES: dict[int, str] = {
 }
 
 
-def read_model(path: Path) -> onnx.ModelProto:
-    """Without its external data, which `read_tensor` checks and reads."""
-    with map_file(path) as data, memoryview(data) as view:
-        model = onnx.ModelProto()
-        try:
-            model.ParseFromString(view)
-        except DecodeError:
-            problem = f"{path}: not a valid ONNX file"
-            raise FileError(problem, remediation=DOWNLOAD_AGAIN) from None
+def read_model(path: Path, apart: dict[int, memoryview] | None = None) -> onnx.ModelProto:
+    """Without its external data, which `read_tensor` checks and reads.
+
+    Given `apart`, the data of large initializers goes there, as `parse_apart` has it.
+    """
+    model, data = onnx.ModelProto(), memoryview(map_file(path))
+    try:
+        if apart is None:
+            model.ParseFromString(data)
+        else:
+            apart.update(parse_apart(data, model))
+    except DecodeError:
+        problem = f"{path}: not a valid ONNX file"
+        raise FileError(problem, remediation=DOWNLOAD_AGAIN) from None
     if not (model.graph.output and model.opset_import):
         problem = f"{path}: not a whole ONNX model: it lacks outputs or an opset"
         raise FileError(problem, remediation=DOWNLOAD_AGAIN)
@@ -51,38 +61,40 @@ def dtype_of(code: int) -> str:
 
 
 def read_weights(
-    graph: onnx.GraphProto, path: Path | None, refused: dict[str, None]
+    graph: onnx.GraphProto, path: Path | None, refused: dict[str, None], apart: Mapping[int, memoryview] = {}
 ) -> dict[str, Array | None]:
     """Its initializers. None is one that nothing reads, or that is in `refused`."""
     arrays: dict[str, Array | None] = {}
-    read = read_in(graph)
-    for tensor in graph.initializer:
+    read, mapped = read_in(graph), cache(map_file)
+    for index, tensor in enumerate(graph.initializer):
         arrays[tensor.name] = None
         try:
             if tensor.name in read:
-                arrays[tensor.name] = read_tensor(tensor, path)
+                arrays[tensor.name] = read_tensor(tensor, path, apart.get(index), mapped)
         except Unsupported as error:
             refused[f"a weight with {error.args[0]}"] = None
     return arrays
 
 
-def read_tensor(tensor: TensorProto, path: Path | None) -> Array:
-    """`path` is the model's file."""
-    dtype = np.dtype(dtype_of(tensor.data_type))
+def read_tensor(tensor: TensorProto, path: Path | None, raw_data: memoryview | None = None, mapped: _Mapper | None = None) -> Array:
+    """`path` is the model's file. `raw_data` is the tensor's, if it was left apart."""
+    dtype = np.dtype(dtype_of(tensor.data_type)).newbyteorder("<")
     about = f"{f'{path}: ' if path else ''}tensor {tensor.name!r}"
     try:
         if min(tensor.dims, default=0) < 0:
             raise ValueError(f"its shape is {tensor.dims}")
-        if tensor.data_location != TensorProto.EXTERNAL:
+        if tensor.data_location == TensorProto.EXTERNAL:
+            return _external(tensor, dtype, path, about, mapped).reshape(tensor.dims)
+        if raw_data is None:
             return numpy_helper.to_array(tensor)
-        return _external(tensor, dtype, path, about).reshape(tensor.dims)
+        return np.frombuffer(raw_data, dtype).reshape(tensor.dims)
     except (ValueError, OverflowError) as error:
         problem = f"{about} is malformed: {error}"
         raise FileError(problem, remediation=DOWNLOAD_AGAIN) from None
 
 
 def _external(
-    tensor: TensorProto, dtype: np.dtype[Any], model: Path | None, about: str
+    tensor: TensorProto, dtype: np.dtype[Any], model: Path | None, about: str, mapped: _Mapper | None
 ) -> Array:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries.get("location", "")
@@ -111,7 +123,10 @@ def _external(
         if (size := path.stat().st_size) < offset + nbytes:
             problem = f"{about}, up to byte {offset + nbytes:,} of {size:,}"
             raise FileError(problem, remediation=DOWNLOAD_AGAIN)
-        return np.fromfile(path, dtype.newbyteorder("<"), count, offset=offset)
+        # A map keeps its file open, so a file for each tensor is read instead.
+        if mapped and LEAST_MAPPED <= nbytes < size:
+            return np.frombuffer(mapped(path), dtype, count, offset)
+        return np.fromfile(path, dtype, count, offset=offset)
     except OSError as error:
         raise unreadable(path, error) from error
 

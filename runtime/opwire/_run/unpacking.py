@@ -10,8 +10,9 @@ from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.tensor import (
     STORED_DTYPES,
     Tensor,
-    is_stored_as_read,
+    release_pages,
     stored_rows,
+    stored_values,
     take_rows,
 )
 
@@ -29,17 +30,12 @@ def weight_spec(tensor: Tensor) -> TensorSpec:
     return TensorSpec(tensor.shape, "float32" if "float" in dtype else dtype)
 
 
-def _is_plain(tensor: Tensor) -> bool:
-    """Whether its stored bytes are a NumPy array, which converts with no temporary."""
-    return stored_dtype(tensor) is not None and is_stored_as_read(tensor)
-
-
 def unpacking_bytes(tensor: Tensor, dtype: str) -> tuple[int, int]:
     """The bytes that `unpack` keeps, and those that it needs temporarily."""
     kept = math.prod(tensor.shape) * DTYPES[dtype].itemsize
-    if _is_plain(tensor):
-        stored = stored_rows(tensor).view(STORED_DTYPES[tensor.type])
-        return 0 if stored.dtype == dtype and stored.flags.aligned else kept, 0
+    if (stored := stored_values(tensor)) is not None:
+        is_usable = stored.flags.aligned and stored.flags.c_contiguous
+        return 0 if is_usable and stored.dtype == dtype else kept, 0
     if not dtype.startswith("float"):
         return kept, 0
     return kept, _DEQUANTIZING_BYTES * tile_size(tensor.shape or (1,), whole=1)
@@ -47,9 +43,13 @@ def unpacking_bytes(tensor: Tensor, dtype: str) -> tuple[int, int]:
 
 def unpack(tensor: Tensor, dtype: str) -> Array:
     """Contiguous rows of `dtype`: the stored bytes themselves, where they will do."""
-    if _is_plain(tensor) or not dtype.startswith("float"):
+    stored = stored_values(tensor)
+    if stored is None and not dtype.startswith("float"):
         stored = stored_rows(tensor).view(STORED_DTYPES[tensor.type])
-        return np.require(stored, dtype, ["A", "C"])
+    if stored is not None:
+        if (values := np.require(stored, dtype, ["A", "C"])) is not stored:
+            release_pages(tensor)
+        return values
     *lead, length = tensor.shape or (1,)
     rows = np.empty((math.prod(lead), length), dtype)
     step = max(1, TILE // max(1, length))

@@ -39,9 +39,9 @@ _PLAIN: dict[str, np.dtype[Any]] = {
     "U8": np.dtype("u1"),  # GGUF lacks these two, which are named as in safetensors
     "BOOL": np.dtype("?"),
 }
-_TYPE_OF_DTYPE = {np.dtype("<f2"): "F16"} | {d: name for name, d in _PLAIN.items()}
+TYPE_OF_DTYPE = {np.dtype("<f2"): "F16"} | {d: name for name, d in _PLAIN.items()}
 # The types that NumPy has too, with its names for them.
-STORED_DTYPES = {kind: dtype.name for dtype, kind in _TYPE_OF_DTYPE.items()}
+STORED_DTYPES = {kind: dtype.name for dtype, kind in TYPE_OF_DTYPE.items()}
 _Q8_0_BLOCK = np.dtype([("scale", "<f2"), ("values", "i1", 32)])
 
 
@@ -53,7 +53,7 @@ class Tensor:
     name: str
     shape: tuple[int, ...]  # in NumPy's order, the reverse of GGUF's
     type: str  # GGUF's "F32", "Q8_0", ..., or a .model's "u16", "q8", ...
-    _rows: NDArray[np.uint8] = field(repr=False)
+    _rows: NDArray[Any] = field(repr=False)  # bytes; or values, if `transposed`
     _big_endian: bool = field(default=False, repr=False)
     _order: NDArray[np.intp] | None = field(default=None, repr=False)
     _mapped_at: tuple[MappedFile, int] | None = field(default=None, repr=False)
@@ -107,13 +107,13 @@ def from_array(name: str, array: ArrayLike) -> Tensor:
     """A tensor over `array`, sharing its memory where it is contiguous."""
     values = np.asarray(array)
     dtype = values.dtype.newbyteorder("<")
-    if dtype not in _TYPE_OF_DTYPE:
+    if dtype not in TYPE_OF_DTYPE:
         raise DTypeMismatch(
             f"tensor {name!r}: cannot store {values.dtype} values",
             actual=str(values.dtype),
             remediation="use an array of floats, signed integers, uint8 or bool",
         )
-    kind = _TYPE_OF_DTYPE[dtype]
+    kind = TYPE_OF_DTYPE[dtype]
     data = np.ascontiguousarray(values, dtype).reshape(-1).view(np.uint8)
     rows = data.reshape(stored_shape(values.shape, kind))
     rows.flags.writeable = False
@@ -163,7 +163,24 @@ def mapped_files(tensors: Iterable[Tensor]) -> list[MappedFile]:
 
 def is_stored_as_read(tensor: Tensor) -> bool:
     """Whether `stored_rows` makes no copy."""
-    return tensor._order is None and not tensor._big_endian
+    is_in_order = tensor._order is None and tensor._rows.flags.c_contiguous
+    return is_in_order and not tensor._big_endian
+
+
+def stored_values(tensor: Tensor) -> NDArray[Any] | None:
+    """A view of the values, perhaps unaligned or transposed, if NumPy can have one."""
+    dtype = STORED_DTYPES.get(tensor.type)
+    if not dtype or tensor._order is not None or tensor._big_endian:
+        return None
+    _check_file(tensor)
+    return tensor._rows.view(dtype).reshape(tensor.shape)
+
+
+def transposed(matrix: Tensor) -> Tensor:
+    """The transpose of a matrix that has `stored_values`, over the same bytes."""
+    values = stored_values(matrix)
+    assert values is not None
+    return replace(matrix, shape=values.T.shape, _rows=values.T)
 
 
 def take_rows(tensor: Tensor, indices: ArrayLike) -> NDArray[np.float32]:
@@ -226,6 +243,7 @@ def _select(tensor: Tensor, which: slice | NDArray[np.intp]) -> NDArray[np.uint8
     """Little-endian bytes of the rows at these logical positions."""
     _check_file(tensor)
     rows = tensor._rows[which if tensor._order is None else tensor._order[which]]
+    rows = np.ascontiguousarray(rows).view(np.uint8)
     if not tensor._big_endian:
         return rows
     layout = TYPE_BY_NAME[tensor.type]

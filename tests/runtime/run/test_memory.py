@@ -19,7 +19,7 @@ from helpers.locations import DATA
 from helpers.odd_shapes import odd_cases
 from helpers.op_cases import op_cases
 from helpers.random_graphs import assert_matches, random_program
-from helpers.random_networks import random_network
+from helpers.random_networks import random_network, random_quantized_network
 from opwire._inspect.subject import open_subject
 from opwire._run import executor
 from opwire._tensors.tensor import from_array
@@ -257,6 +257,11 @@ def test_a_native_run_keeps_the_promise_by_resident_size():
 def test_random_networks_keep_the_promise(backend):
     for seed in range(25):
         check_promise(*random_network(seed, side=12 + 3 * seed), backend=backend)
+
+
+def test_random_quantized_networks_keep_the_promise(backend):
+    for seed in range(12):
+        check_promise(*random_quantized_network(seed), backend=backend)
 
 
 def test_each_length_is_planned_once(monkeypatch):

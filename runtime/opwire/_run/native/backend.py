@@ -22,7 +22,7 @@ from opwire._run.native.forms import Derived, Form
 from opwire._run.native.lowering import Native, lower
 from opwire._run.numpy import NumPyBackend, numpy_tasks
 from opwire._tensors.spec import Array
-from opwire._tensors.tensor import Tensor, is_stored_as_read, release_pages, stored_rows
+from opwire._tensors.tensor import Tensor, is_stored_as_read, release_pages, stored_rows, stored_values
 
 _PIECE_ROWS = 4096  # repacked at once; a whole number of strips
 
@@ -55,7 +55,7 @@ class NativeBackend:
             for step, native in natives.items()
             for name in step.inputs
             if name not in weights
-            or weights[name] not in (native.repacked, native.mapped)
+            or not (weights[name] in (native.repacked, native.mapped) or self._is_only_packed(plan, step, native, name))
         }
         # Rows in another order, or another byte order, are copied to be read.
         copy_to_pack = max(map(_copied_bytes, repacked), default=0)
@@ -65,9 +65,10 @@ class NativeBackend:
         )
         derived = _derived(natives.values())
         copies.update({key: each.nbytes for key, each in derived.items()})
+        on_numpy = [name for step in plan.steps if not (step in natives or plan.is_view(step)) for name in step.inputs if name in weights]
         kept = [form.kept for form in _forms(natives.values())]
         return Lowered(
-            partial(self._compile, plan, natives),
+            partial(self._compile, plan, natives, on_numpy),
             set(natives),
             arrays,
             sum([*_scratch_bytes(natives.values()), *angles.values(), *kept]),
@@ -84,8 +85,10 @@ class NativeBackend:
         self._derived.clear()
 
     def _compile(
-        self, plan: Plan, natives: Mapping[Step, Native], stepwise: bool
+        self, plan: Plan, natives: Mapping[Step, Native], arrays: Iterable[str], stepwise: bool
     ) -> list[Task]:
+        for name in arrays:  # copied first, while the packed weights take no memory
+            self._memory.array(plan, name)
         self._repack([t for t in _repacked(natives.values()) if t not in self._packed])
         for table in _mapped(natives.values()):
             # A copy is made once. A view is made anew, which checks its file's length.
@@ -114,21 +117,35 @@ class NativeBackend:
             tasks += guarded(plan, guard, self._memory, assembler.finish())
         return tasks
 
+    def _stored(self, plan: Plan, name: str) -> Array | None:
+        """A weight where it is stored, if packing can read it there."""
+        tensor = self._memory.weights.get(name)
+        values = tensor and stored_values(tensor)
+        return None if values is None or values.dtype != plan.specs[name].dtype else values
+
+    def _is_only_packed(self, plan: Plan, step: Step, native: Native, name: str) -> bool:
+        is_source = native.form and name in native.form.sources
+        return bool(is_source) and step.inputs.count(name) == 1 and self._stored(plan, name) is not None
+
     def _derive(self, plan: Plan, wanted: Mapping[object, Derived]) -> None:
         missing = {
             key: each for key, each in wanted.items() if key not in self._derived
         }
         total = sum(each.nbytes for each in missing.values())
         block = allocate(total, "the repacked weights", huge_pages=True)
+        places = {}
         for key, each in missing.items():
-            floats, block = (
-                block[: 4 * each.floats].view(np.float32),
-                block[each.nbytes :],
-            )
-            sources = [self._memory.array(plan, name) for name in each.sources]
+            places[key] = block[: 4 * each.floats].view(np.float32)
+            block = block[each.nbytes :]
+        # The largest go first, so that their sources are resident beside few others.
+        for key, each in sorted(missing.items(), key=lambda item: -item[1].floats):
+            sources = [
+                self._memory.array(plan, name) if (x := self._stored(plan, name)) is None else x
+                for name in each.sources
+            ]
             with np.errstate(all="ignore"):
-                each.fill(*sources, floats)
-            self._derived[key] = floats
+                each.fill(*sources, places[key])
+            self._derived[key] = places[key]
             if tensor := self._memory.weights.get(plan.buffers[each.sources[0]].owner):
                 release_pages(tensor)
 

@@ -50,6 +50,7 @@ class Form:
         self.staging = 0  # floats, for copies that last until the step ends
         self.kept = 0  # bytes in the program, beyond those of one plain step
         self.derived: dict[object, Derived] = {}
+        self.sources: set[str] = set()  # of those
 
     def shape(self, name: str) -> tuple[int, ...]:
         return self.plan.specs[name].shape
@@ -86,6 +87,7 @@ class Form:
     def derive(self, key: object, derived: Derived) -> Callable[[Assembler], Array]:
         key = key, *derived.sources
         self.derived[key] = derived
+        self.sources.update(derived.sources)
         return lambda a: a.derived[key]
 
 
