@@ -20,7 +20,8 @@ from onnx_models import NAMES, model_path, random_inputs
 
 import opwire
 
-_TINY = "<ir_version: 8, opset_import: [\"\": 17]> g (float[1] x) => (float[1] y) {y = Relu(x)}"
+_TINY = """<ir_version: 8, opset_import: ["": 17]>
+tiny (float[1] x) => (float[1] y) { y = Relu(x) }"""
 
 
 def peer(path: Path, threads: int) -> onnxruntime.InferenceSession:

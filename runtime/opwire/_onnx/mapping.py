@@ -74,7 +74,7 @@ def _varint(data: memoryview, at: int) -> tuple[int, int]:
 
 
 def as_tensor(name: str, array: Array) -> Tensor:
-    """A constant. One that is still a weight of the file, or its transpose, is mapped."""
+    """A constant, which is mapped if it is a weight of the file or its transpose."""
     source: Any = array
     while isinstance(source, np.ndarray | memoryview):
         source = source.obj if isinstance(source, memoryview) else source.base

@@ -32,7 +32,9 @@ _DTYPES: dict[int, str] = {
 }
 
 
-def read_model(path: Path, apart: dict[int, memoryview] | None = None) -> onnx.ModelProto:
+def read_model(
+    path: Path, apart: dict[int, memoryview] | None = None
+) -> onnx.ModelProto:
     """Without its external data, which `read_tensor` checks and reads.
 
     Given `apart`, the data of large initializers goes there, as `parse_apart` has it.
@@ -61,7 +63,10 @@ def dtype_of(code: int) -> str:
 
 
 def read_weights(
-    graph: onnx.GraphProto, path: Path | None, refused: dict[str, None], apart: Mapping[int, memoryview] = {}
+    graph: onnx.GraphProto,
+    path: Path | None,
+    refused: dict[str, None],
+    apart: Mapping[int, memoryview] = {},
 ) -> dict[str, Array | None]:
     """Its initializers. None is one that nothing reads, or that is in `refused`."""
     arrays: dict[str, Array | None] = {}
@@ -70,13 +75,20 @@ def read_weights(
         arrays[tensor.name] = None
         try:
             if tensor.name in read:
-                arrays[tensor.name] = read_tensor(tensor, path, apart.get(index), mapped)
+                arrays[tensor.name] = read_tensor(
+                    tensor, path, apart.get(index), mapped
+                )
         except Unsupported as error:
             refused[f"a weight with {error.args[0]}"] = None
     return arrays
 
 
-def read_tensor(tensor: TensorProto, path: Path | None, raw_data: memoryview | None = None, mapped: _Mapper | None = None) -> Array:
+def read_tensor(
+    tensor: TensorProto,
+    path: Path | None,
+    raw_data: memoryview | None = None,
+    mapped: _Mapper | None = None,
+) -> Array:
     """`path` is the model's file. `raw_data` is the tensor's, if it was left apart."""
     dtype = np.dtype(dtype_of(tensor.data_type)).newbyteorder("<")
     about = f"{f'{path}: ' if path else ''}tensor {tensor.name!r}"
@@ -94,7 +106,11 @@ def read_tensor(tensor: TensorProto, path: Path | None, raw_data: memoryview | N
 
 
 def _external(
-    tensor: TensorProto, dtype: np.dtype[Any], model: Path | None, about: str, mapped: _Mapper | None
+    tensor: TensorProto,
+    dtype: np.dtype[Any],
+    model: Path | None,
+    about: str,
+    mapped: _Mapper | None,
 ) -> Array:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries.get("location", "")

@@ -17,7 +17,8 @@ X = normal(3, 200)
 
 def layers(width=300):
     text = """(float[n, 200] x) => (float y) {
-        a = MatMul(x, v)  b = Gemm<transB=1>(a, w)  c = Gather(table, rows)  y = Add(b, c)
+        a = MatMul(x, v)  b = Gemm<transB=1>(a, w)
+        c = Gather(table, rows)  y = Add(b, c)
     }"""
     weights = {"v": normal(200, width) / 9, "w": normal(100, width) / 9}
     return model(text, **weights, table=normal(500, 100), rows=[7])

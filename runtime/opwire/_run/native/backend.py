@@ -22,7 +22,13 @@ from opwire._run.native.forms import Derived, Form
 from opwire._run.native.lowering import Native, lower
 from opwire._run.numpy import NumPyBackend, numpy_tasks
 from opwire._tensors.spec import Array
-from opwire._tensors.tensor import Tensor, is_stored_as_read, release_pages, stored_rows, stored_values
+from opwire._tensors.tensor import (
+    Tensor,
+    is_stored_as_read,
+    release_pages,
+    stored_rows,
+    stored_values,
+)
 
 _PIECE_ROWS = 4096  # repacked at once; a whole number of strips
 
@@ -55,7 +61,10 @@ class NativeBackend:
             for step, native in natives.items()
             for name in step.inputs
             if name not in weights
-            or not (weights[name] in (native.repacked, native.mapped) or self._is_only_packed(plan, step, native, name))
+            or not (
+                weights[name] in (native.repacked, native.mapped)
+                or self._is_only_packed(plan, step, native, name)
+            )
         }
         # Rows in another order, or another byte order, are copied to be read.
         copy_to_pack = max(map(_copied_bytes, repacked), default=0)
@@ -65,7 +74,13 @@ class NativeBackend:
         )
         derived = _derived(natives.values())
         copies.update({key: each.nbytes for key, each in derived.items()})
-        on_numpy = [name for step in plan.steps if not (step in natives or plan.is_view(step)) for name in step.inputs if name in weights]
+        on_numpy = [
+            name
+            for step in plan.steps
+            if not (step in natives or plan.is_view(step))
+            for name in step.inputs
+            if name in weights
+        ]
         kept = [form.kept for form in _forms(natives.values())]
         return Lowered(
             partial(self._compile, plan, natives, on_numpy),
@@ -85,7 +100,11 @@ class NativeBackend:
         self._derived.clear()
 
     def _compile(
-        self, plan: Plan, natives: Mapping[Step, Native], arrays: Iterable[str], stepwise: bool
+        self,
+        plan: Plan,
+        natives: Mapping[Step, Native],
+        arrays: Iterable[str],
+        stepwise: bool,
     ) -> list[Task]:
         for name in arrays:  # copied first, while the packed weights take no memory
             self._memory.array(plan, name)
@@ -121,11 +140,19 @@ class NativeBackend:
         """A weight where it is stored, if packing can read it there."""
         tensor = self._memory.weights.get(name)
         values = tensor and stored_values(tensor)
-        return None if values is None or values.dtype != plan.specs[name].dtype else values
+        return (
+            None if values is None or values.dtype != plan.specs[name].dtype else values
+        )
 
-    def _is_only_packed(self, plan: Plan, step: Step, native: Native, name: str) -> bool:
+    def _is_only_packed(
+        self, plan: Plan, step: Step, native: Native, name: str
+    ) -> bool:
         is_source = native.form and name in native.form.sources
-        return bool(is_source) and step.inputs.count(name) == 1 and self._stored(plan, name) is not None
+        return (
+            bool(is_source)
+            and step.inputs.count(name) == 1
+            and self._stored(plan, name) is not None
+        )
 
     def _derive(self, plan: Plan, wanted: Mapping[object, Derived]) -> None:
         missing = {
@@ -140,7 +167,11 @@ class NativeBackend:
         # The largest go first, so that their sources are resident beside few others.
         for key, each in sorted(missing.items(), key=lambda item: -item[1].floats):
             sources = [
-                self._memory.array(plan, name) if (x := self._stored(plan, name)) is None else x
+                (
+                    self._memory.array(plan, name)
+                    if (x := self._stored(plan, name)) is None
+                    else x
+                )
                 for name in each.sources
             ]
             with np.errstate(all="ignore"):
