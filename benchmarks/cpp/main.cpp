@@ -9,6 +9,7 @@
 #include <iostream>
 
 #include "graph.pb.h"
+#include "graph_views.hpp"
 #include "opwire_graph.hpp"
 
 namespace ir = opwire_graph;
@@ -86,6 +87,8 @@ int main(int, char** arguments) {
     std::ifstream file(arguments[1], std::ios::binary);
     const std::vector<std::uint8_t> data(std::istreambuf_iterator<char>(file), {});
     const ir::Graph graph = ir::deserialize(data.data(), data.size());
+    const graph_views::Graph views = graph_views::deserialize(data.data(), data.size());
+    if (graph_views::serialize(views) != data) return 1;
     proto::Graph message;
     for (const ir::Node& node : graph.nodes) convert(node, *message.add_nodes());
 
@@ -106,13 +109,15 @@ int main(int, char** arguments) {
     };
     // Each returns something of its result, which is zero only on a failure.
     const std::pair<const char*, std::function<std::size_t()>> contenders[] = {
-        {"Decode opwire", [&] { return ir::deserialize(data.data(), data.size()).nodes.size(); }},
-        {"Decode cereal", from_cereal},
-        {"Decode protobuf", [&] { return proto::Graph().ParseFromString(in_protobuf); }},
-        {"Decode copying", [&] { return ir::Graph(graph).nodes.size(); }},
-        {"Encode opwire", [&] { return ir::serialize(graph).at(0); }},
-        {"Encode cereal", [&] { return to_cereal().at(0); }},
-        {"Encode protobuf", [&] { return message.SerializeAsString().at(0); }},
+        {"Decode\topwire", [&] { return ir::deserialize(data.data(), data.size()).nodes.size(); }},
+        {"Decode\tviews", [&] { return graph_views::deserialize(data.data(), data.size()).nodes.size(); }},
+        {"Decode\tcereal", from_cereal},
+        {"Decode\tprotobuf", [&] { return proto::Graph().ParseFromString(in_protobuf); }},
+        {"Decode\tcopying", [&] { return ir::Graph(graph).nodes.size(); }},
+        {"Encode\topwire", [&] { return ir::serialize(graph).at(0); }},
+        {"Encode\tviews", [&] { return graph_views::serialize(views).at(0); }},
+        {"Encode\tcereal", [&] { return to_cereal().at(0); }},
+        {"Encode\tprotobuf", [&] { return message.SerializeAsString().at(0); }},
     };
     std::vector<double> times[std::size(contenders)];
     for (int round = std::stoi(arguments[2]); round--;) {
@@ -125,6 +130,6 @@ int main(int, char** arguments) {
     }
     for (std::size_t i = 0; i < std::size(contenders); i++) {
         std::sort(times[i].begin(), times[i].end());
-        std::cout << contenders[i].first << ' ' << times[i][times[i].size() / 2] << '\n';
+        std::cout << contenders[i].first << '\t' << times[i][times[i].size() / 2] << '\n';
     }
 }

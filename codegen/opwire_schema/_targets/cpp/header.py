@@ -1,4 +1,4 @@
-"""Assemble a schema's headers: its types, its codec, and the guard against macros."""
+"""Assemble a schema's header: its types and its codec, shielded from macros."""
 
 import textwrap
 from collections.abc import Iterator
@@ -50,7 +50,6 @@ def plan_of(schema: Schema) -> Plan:
 
 def generate(schema: Schema) -> dict[str, str]:
     plan = plan_of(schema)
-    types, macros = f"{schema.package}.types.hpp", f"{schema.package}.macros.hpp"
     own = {each.name for each in schema.own_types()}
     context = {
         "plan": plan,
@@ -59,7 +58,6 @@ def generate(schema: Schema) -> dict[str, str]:
         "imported": [
             (package_name(each, spelling), _type_names(each)) for each in schema.imports
         ],
-        "macros": macros,
         "is_own": lambda declared: declared.name in own,
         "may_be_unset": may_be_unset,
         "comment": lambda declared, margin="": _comment(notes(declared), margin),
@@ -70,44 +68,24 @@ def generate(schema: Schema) -> dict[str, str]:
         found = templates(__package__).get_template(f"{template}.hpp.j2")
         return found.render(context, **more)
 
-    def header(part: str, code: str, includes: list[str], about: list[str]) -> str:
-        used = identifiers(code)
-        return render(
-            "frame",
-            about=_comment(about, ""),
-            guard=f"OPWIRE_{plan.package}_{part}",
-            standard=sorted({*_ALWAYS, *(h for n, h in _HEADERS.items() if n in used)}),
-            includes=includes,
-            code=code.strip(),
-        )
-
     errors = needed_support(__package__, ["errors.hpp"], "")
-    bare = render("codec", support="", errors="")
-    support = needed_support(__package__, _SUPPORT, bare)
-    shared = needed_support(
-        __package__, ["equality.hpp"], render("types", support="") + bare + support
+    support = needed_support(
+        __package__, _SUPPORT, render("codec", support="", errors="")
     )
-    about = [*filter(None, schema.doc.split("\n\n"))]
-    files = {
-        f"{schema.package}.hpp": header(
-            "CODEC",
-            render("codec", support=support, errors=errors),
-            [types],
-            [*about, f"A file that neither reads nor writes needs only {types}."],
-        ),
-        types: header(
-            "TYPES",
-            render("types", support=shared),
-            [f"{each.package}.types.hpp" for each in schema.imports],
-            about,
-        ),
-        macros: render(
-            "macros",
-            guard=f"OPWIRE_{plan.package}_HIDING",
-            names=sorted({*_names(plan)} - {"defined"}),
-        ),
-    }
-    return {file: banner(schema, "//") + text for file, text in files.items()}
+    codec = render("codec", support=support, errors=errors)
+    equality = needed_support(
+        __package__, ["equality.hpp"], render("types", support="") + codec
+    )
+    code = f"{render('types', support=equality).strip()}\n\n{codec.strip()}"
+    used = identifiers(code)
+    text = render(
+        "header",
+        about=_comment([*filter(None, schema.doc.split("\n\n"))], ""),
+        standard=sorted({*_ALWAYS, *(h for n, h in _HEADERS.items() if n in used)}),
+        names=sorted({*_names(plan)} - {"defined"}),
+        code=code,
+    )
+    return {f"{schema.package}.hpp": banner(schema, "//") + text}
 
 
 def _type_names(home: Schema) -> list[str]:
