@@ -13,6 +13,7 @@ OLDEST := .venv/oldest
 SCHEMAS := $(wildcard schema/*.yaml)
 PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
 OTHER_TARGETS := --target rust --target cpp
+RUST_EXAMPLE := examples/rust/graph.yaml -o examples/rust/src --target rust-module
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
 .PHONY: demo test test-pure test-oldest test-external test-arm sanitize fuzz generate drift review lint bench bench-codec bench-onnx
@@ -73,12 +74,14 @@ generate: $(READY)
 		$(BIN)/opwire-schema generate $$schema -o generated && \
 		$(BIN)/opwire-schema reference $$schema -o $(REFERENCE) || exit; done
 	@$(BIN)/opwire-schema generate schema/graph.yaml -o generated $(OTHER_TARGETS)
+	@$(BIN)/opwire-schema generate $(RUST_EXAMPLE)
 
 drift: $(READY)
 	@for schema in $(SCHEMAS); do \
 		$(BIN)/opwire-schema generate $$schema -o generated --check && \
 		$(BIN)/opwire-schema reference $$schema -o $(REFERENCE) --check || exit; done
 	@$(BIN)/opwire-schema generate schema/graph.yaml -o generated $(OTHER_TARGETS) --check
+	@$(BIN)/opwire-schema generate $(RUST_EXAMPLE) --check
 
 # What has changed since this branch left main; on main itself, since the last commit
 # but one. `make review BASE=v1.0 FORMAT=markdown` chooses otherwise.

@@ -3,9 +3,9 @@
     python benchmarks/targets.py [--build] [rust] [cpp] [compile]
 
 The peers are Debian's librust-bincode-dev, librust-prost-dev, librust-prost-derive-dev,
-libcereal-dev, libprotobuf-dev and protobuf-compiler. `--build` only builds the programs.
+libcereal-dev, libprotobuf-dev and protobuf-compiler. `--build` runs nothing.
 "views" is the same schema with `views: true`. "copying" copies the decoded graph, which
-shows what its allocations alone cost. `compile` times g++ on a file that uses the header.
+shows what its allocations alone cost. `compile` times g++ on files that use the header.
 """
 
 import os
@@ -25,7 +25,7 @@ GENERATED, FOLDER = HERE.parent / "generated", BUILD / "targets"
 CXX = "g++", "-std=c++17", "-O2", "-DNDEBUG", f"-I{GENERATED}", f"-I{FOLDER}"
 USES = {
     "uses the types": "auto f(const ir::Graph& graph) { return graph.nodes[0].id; }",
-    "decodes": "auto f(std::uint8_t* at, int size) { return ir::deserialize(at, size); }",
+    "decodes": "auto f(std::uint8_t* at, int n) { return ir::deserialize(at, n); }",
     "encodes": "auto f(const ir::Graph& graph) { return ir::serialize(graph); }",
 }
 
@@ -63,20 +63,23 @@ def race(language: str, program: Path) -> None:
         rows = [line.split("\t") for line in said.splitlines()]
         for verb in "Decode", "Encode":
             times = {name: float(time) for way, name, time in rows if way == verb}
-            ours, theirs = [*times][:2], [*times][2:]
-            pairs = ((one, other) for one in ours for other in theirs)
+            peers = [name for name in [*times][2:] if "copying" not in name]
+            pairs = [("opwire", peer) for peer in peers if "borrowed" not in peer]
+            pairs += [("views", peer) for peer in peers]
             show(f"{language}: {verb} {633 * copies:,} nodes", times, *pairs)
+
+
+def children_time() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def compile_times() -> None:
     print("\nProcessor time of g++ -O2, for a file that")
     for name, code in USES.items():
         source = f'#include "opwire_graph.hpp"\nnamespace ir = opwire_graph;\n{code}'
-        before = os.times()
+        start = children_time()
         run(*CXX, "-xc++", "-c", "-", "-o", FOLDER / "use.o", input=source.encode())
-        after = os.times()
-        user = after.children_user - before.children_user
-        print(f"  {name:36}{user + after.children_system - before.children_system:12.1f} s")
+        print(f"  {name:36}{children_time() - start:12.1f} s")
 
 
 def main() -> None:

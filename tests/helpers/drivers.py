@@ -20,6 +20,7 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 class Subject(NamedTuple):
     file: object
     values: tuple = ()  # in the JSON form, each with the version to write, or None
+    coded_for: object = None  # the earlier schema that the values' code was written for
 
 
 RUST_MAIN = """
@@ -55,7 +56,8 @@ fn main() {
 """
 
 
-def values_in(target, schema, subject):
+def values_in(target, subject):
+    schema = load_schema(subject.coded_for or subject.file)
     plan, newest = target.plan_of(schema), schema.version.value if schema.version else 0
     return [
         (plan.value(plan.root.shape, form, "t::"), newest if n is None else n)
@@ -69,7 +71,7 @@ def in_rust(folder, subjects):
         schema = load_schema(subject.file)
         name = schema.package
         opwire_schema.generate(subject.file, folder, "rust-module")
-        values = ", ".join(f"({v}, {n})" for v, n in values_in(crate, schema, subject))
+        values = ", ".join(f"({v}, {n})" for v, n in values_in(crate, subject))
         ends = "|_| 0, |v, _| t::serialize(v)"
         if schema.version:
             ends = "|d| t::version_of(d).unwrap(), t::serialize_version"
@@ -135,7 +137,7 @@ def in_cpp(folder, subjects, sanitizers=SANITIZERS):
         has_version = bool(schema.version)
         cases = "".join(
             f"case {i}: return t::serialize({value}{f', {n}' * has_version});\n"
-            for i, (value, n) in enumerate(values_in(header, schema, subject))
+            for i, (value, n) in enumerate(values_in(header, subject))
         )
         version = ", t::version_of(data.data(), data.size())" * has_version
         fields = {"name": schema.package, "cases": cases, "version": version}

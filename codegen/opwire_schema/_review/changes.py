@@ -108,6 +108,8 @@ RULES = {
     "root-changed": Rule(Severity.silent, "give the new root a schema of its own"),
     "root-added": Rule(Severity.safe, _NONE),
     "root-removed": Rule(Severity.wire, "keep it among the `roots`"),
+    "spelling-changed": Rule(Severity.source, _CODE),
+    "binding-changed": Rule(Severity.source, _CODE),
     "package-renamed": Rule(Severity.source, _CODE),
     "wire-changed": Rule(Severity.silent, _MIGRATE),
     "magic-changed": Rule(Severity.silent, _MIGRATE),

@@ -13,6 +13,7 @@ from .changes import Change, Severity
 from .corpus import Verdict, judge_corpus
 from .lock.history import history_of
 from .lock.state import Lock, former_path, with_lock_names
+from .rules.bindings import binding_changes
 from .rules.comparison import Comparison
 from .witnesses.search import prove
 
@@ -47,7 +48,11 @@ class Review:
 def review_pair(old: Schema, new: Schema, corpus: Sequence[Path] = ()) -> Review:
     """Review the edit between two schemas that come from `with_lock_names`."""
     codecs = Codec(old), Codec(new)
-    changes = prove(Comparison(old, new).changes, *codecs)
+    changes = [
+        *prove(Comparison(old, new).changes, *codecs),
+        *binding_changes(old, new),
+    ]
+    changes.sort(key=lambda change: change.at)
     return Review(changes, judge_corpus(corpus, *codecs))
 
 

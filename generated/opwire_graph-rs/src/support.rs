@@ -359,7 +359,6 @@ fixed!(U8, u8, from_le_bytes, to_le_bytes);
 fixed!(U16, u16, from_le_bytes, to_le_bytes);
 fixed!(U32, u32, from_le_bytes, to_le_bytes);
 fixed!(U64, u64, from_le_bytes, to_le_bytes);
-fixed!(I8, i8, from_le_bytes, to_le_bytes);
 fixed!(I32, i32, from_le_bytes, to_le_bytes);
 fixed!(I64, i64, from_le_bytes, to_le_bytes);
 
@@ -387,52 +386,6 @@ macro_rules! float {
 
 float!(F32, f32, U32, f32::from_bits, f32::to_bits);
 float!(F64, f64, U64, f64::from_bits, f64::to_bits);
-float!(F16, f32, U16, from_half, to_half);
-float!(Bf16, f32, U16, from_bfloat, to_bfloat);
-
-fn from_half(half: u16) -> f32 {
-    let (sign, rest) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7FFF) << 13);
-    let size = match half & 0x7C00 {
-        0x7C00 => rest | 0x7F80_0000,
-        _ => (f32::from_bits(rest) * f32::from_bits((127 + 112) << 23)).to_bits(), // times 2^112
-    };
-    f32::from_bits(sign | size)
-}
-
-fn to_half(value: f32) -> u16 {
-    let (sign, bits) = ((value.to_bits() >> 16) & 0x8000, value.to_bits() & 0x7FFF_FFFF);
-    let rest = match f32::from_bits(bits) {
-        size if size.is_nan() => 0x7C00 | nan_fraction(bits, 13),
-        65520.0.. => 0x7C00,
-        // The last place of 0.5 is that of a subnormal half, so the addition rounds.
-        size if size < 1.0 / 16384.0 => (size + 0.5).to_bits() - 0.5f32.to_bits(),
-        _ => shift_to_even(bits - (112 << 23), 13),
-    };
-    (sign | rest) as u16
-}
-
-fn from_bfloat(bits: u16) -> f32 {
-    f32::from_bits(u32::from(bits) << 16)
-}
-
-fn to_bfloat(value: f32) -> u16 {
-    match value.to_bits() {
-        bits if value.is_nan() => ((bits >> 16) | nan_fraction(bits, 16)) as u16,
-        bits => shift_to_even(bits, 16) as u16,
-    }
-}
-
-fn shift_to_even(bits: u32, shift: u32) -> u32 {
-    (bits + (1 << (shift - 1)) - 1 + ((bits >> shift) & 1)) >> shift
-}
-
-/// The highest bits of a NaN's fraction, or else the quiet bit.
-fn nan_fraction(bits: u32, shift: u32) -> u32 {
-    match (bits & 0x7F_FFFF) >> shift {
-        0 => 0x40_0000 >> shift,
-        fraction => fraction,
-    }
-}
 
 pub struct Boolean<N>(pub N);
 

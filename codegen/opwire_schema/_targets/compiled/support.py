@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from importlib import resources
 
 _MARK = re.compile(r"^ *//@(.*)\n", re.MULTILINE)
-_NOT_CODE = re.compile(r'"(?:[^"\\\n]|\\.)*"|//.*')
+# Strings, comments, and the paths of the schema's own names.
+_NOT_CODE = re.compile(r'"(?:[^"\\\n]|\\.)*"|//.*|\bt::[\w:]+')
 
 
 def needed_support(package: str, files: Iterable[str], code: str) -> str:

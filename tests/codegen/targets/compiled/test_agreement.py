@@ -18,10 +18,14 @@ import opwire_schema
 from helpers.codecs_for_tests import command, schema_text
 from helpers.drivers import CXX_FLAGS, Subject, answers, in_cpp, in_python, in_rust
 from helpers.engine_checks import damaged
+from helpers.format_edits import edited
 from helpers.locations import DATA, ROOT, SHARED
 from helpers.outside_tools import cargo, run, sql_js
-from helpers.random_files import Unwritable, written
-from helpers.random_formats import as_yaml, random_format
+from helpers.random_files import usable_format
+from helpers.random_formats import as_yaml
+from opwire_schema._base.problems import SourceError
+from opwire_schema._language import parse_schema
+from opwire_schema._review.rules.comparison import Comparison
 
 AWKWARD = Path(__file__).with_name("awkward.yaml")
 CHAIN = "Root: {fields: {next: list<Root>, other: optional<Root>}}"
@@ -36,24 +40,46 @@ class Built(NamedTuple):
 
 @pytest.fixture(scope="module", params=[in_rust, in_cpp])
 def built(request, tmp_path_factory):
-    """The awkward schema, a recursive one, and then the random ones."""
+    """The awkward schema, a recursive one, and then the random ones.
+
+    Every other random one has had safe edits since its values' code was written.
+    """
     folder, rng = tmp_path_factory.mktemp("targets"), random.Random(0)
-    texts = [AWKWARD.read_text("utf-8"), schema_text(CHAIN, package="chain")]
+
+    def saved(name, text):
+        (folder / f"{name}.yaml").write_text(text, "utf-8")
+        return folder / f"{name}.yaml"
+
+    subjects = [
+        Subject(saved("awkward", AWKWARD.read_text("utf-8"))),
+        Subject(saved("chain", schema_text(CHAIN, package="chain"))),
+    ]
     files = []
     while len(files) < FORMATS:
-        format_ = random_format(rng) | {"package": f"random{len(files)}"}
-        with suppress(Unwritable):
-            made = [written(rng, format_) for _ in range(12)]
-            if sum(len(data) for _, _, data in made) > 400:
-                files.append(made)
-                texts.append(as_yaml(format_))
-    subjects = []
-    for index, (text, made) in enumerate(zip(texts, [[], [], *files], strict=True)):
-        (file := folder / f"{index}.yaml").write_text(text, "utf-8")
-        subjects.append(
-            Subject(file, [(form, version) for form, version, _ in made[:4]])
-        )
+        format_, made = usable_format(rng)
+        if sum(len(data) for _, _, data in made) > 400:
+            format_["package"] = name = f"random{len(files)}"
+            old = new = saved(name, as_yaml(format_))
+            if len(files) % 2:
+                new = saved(f"{name}_new", as_yaml(safely_edited(rng, format_)))
+            subjects.append(Subject(new, [each[:2] for each in made[:4]], old))
+            files.append(made)
     return Built(request.param(folder, subjects), subjects, files)
+
+
+def safely_edited(rng, format_):
+    """The format after those of many random edits that the review calls safe.
+
+    A new field is not among them, since a literal that lacks it need not compile.
+    """
+    old = parse_schema(as_yaml(format_), "s.yaml")
+    for _ in range(40):
+        with suppress(SourceError):
+            new = parse_schema(as_yaml(other := edited(rng, format_)), "s.yaml")
+            changes = Comparison(old, new).changes
+            if not any(c.severity or c.rule == "field-added" for c in changes):
+                format_, old = other, new
+    return format_
 
 
 def assert_agreement(driver, index, ir, inputs):
@@ -62,7 +88,7 @@ def assert_agreement(driver, index, ir, inputs):
         assert line == in_python(ir, data, how == "1"), (data.hex(), how)
 
 
-def test_values_get_the_bytes_of_an_independent_encoder(built):
+def test_values_get_the_bytes_of_an_independent_encoder_also_after_safe_edits(built):
     for index, files in enumerate(built.files, 2):
         cases = [(index, "v", bytes([number])) for number in range(4)]
         assert answers(built.driver, cases) == [data.hex() for _, _, data in files[:4]]
