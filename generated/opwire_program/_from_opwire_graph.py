@@ -3,6 +3,7 @@
 # mypy: ignore-errors
 """The package opwire_graph: the one beside this package, or else the top-level one."""
 
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any as _Any
 
@@ -26,3 +27,4 @@ if getattr(getattr(_serializer, "ENGINE", None), "FORMAT", None) != _Engine.FORM
         f"{__package__} and opwire_graph come from different releases of opwire-schema"
         "; generate both again"
     )
+_tables: _Any = import_module("._tables", _serializer.__package__)

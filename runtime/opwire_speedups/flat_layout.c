@@ -1,6 +1,5 @@
-/* What the FlatBuffers reader and writer need of a layout, beyond what both wires do. */
+/* Check a loaded layout against the rules of FlatBuffers, and work out its tables' sizes. */
 #include "flat_values.h"
-#include "wires.h"
 
 #define MAX_SLOT 8000
 #define MAX_ALIGN 65536
@@ -61,8 +60,7 @@ static bool complete_struct(Type *record, size_t depth) {
 }
 
 static bool complete_type(Layout *layout, Type *type) {
-    if (!require(type->kind != OPTIONAL && type->kind != UNUSED &&
-                     (type->kind != ITEMS || type->item->kind != ITEMS) &&
+    if (!require((type->kind != ITEMS || type->item->kind != ITEMS) &&
                      (type->kind != UNION || type->size == 1) &&
                      (!type->open || type->kind == UNION ||
                       (type->kind == ENUM && PyType_Check(type->open) && is_integer(type->item))),
@@ -98,8 +96,7 @@ static bool complete_type(Layout *layout, Type *type) {
 bool complete_flat(Layout *layout) {
     const Type *root = layout->types->item;
     Type *end = layout->types + layout->count;
-    if (!require(layout->is_plain, "a type that FlatBuffers lacks") ||
-        !require((root->kind == RECORD || root->kind == UNIT) && !root->size && !root->is_text,
+    if (!require((root->kind == RECORD || root->kind == UNIT) && !root->size && !root->is_text,
                  "a root that is no table"))
         return false;
     for (size_t depth = 1; depth <= MAX_NESTING; depth++)

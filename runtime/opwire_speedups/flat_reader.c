@@ -5,7 +5,6 @@
  */
 #include "flat_cursor.h"
 #include "flat_values.h"
-#include "wires.h"
 
 #define UNCHECKED 4 /* base budgets that may be spent before a dry run: a few MB of tables */
 
@@ -13,19 +12,19 @@ INLINE PyObject *read_scalar(const Reader *r, const Type *type, size_t at) {
     if (unlikely(at + type->size > r->size) || !is_aligned(r, at, type->size)) return NULL;
     uint64_t bits = load_number(type, r->data + at, r->size - at);
     switch (type->kind) {
-    case UNSIGNED: return make_unsigned(type, bits);
-    case SIGNED: return make_signed(type, bits);
-    case FLOAT: return make_float(type, bits);
+    case UNSIGNED: return make_unsigned(bits);
+    case SIGNED: return make_integer(type, bits);
+    case FLOAT: return type->size == 8 ? make_double(bits) : make_single(bits);
     case BOOL: return make_bool(bits, r->lenient);
     default:
         if (unlikely(type->open) && !part_numbered(type, bits, false))
-            return make_unlisted(type, bits);
+            return make_unlisted(type->open, make_integer(type->item, bits));
         return make_member(type, bits, r->lenient);
     }
 }
 
 INLINE PyObject *make_flat_record(const Type *type) {
-    PyObject *record = make_record(type);
+    PyObject *record = make_instance(class_of(type));
     if (likely(record)) fields_of(record)[type->unknown] = Py_NewRef(Py_None);
     return record;
 }
@@ -207,14 +206,6 @@ INLINE bool read_all(Reader *r) {
         }
         if (unlikely(!read_value(r, type, at, tag_at, target))) return false;
     }
-}
-
-/* The same bytes, for slices to be taken of: flat and read-only. */
-static PyObject *as_bytes(PyObject *view) {
-    PyObject *flat = PyObject_CallMethod(view, "cast", "s", "B");
-    PyObject *frozen = flat ? PyObject_CallMethod(flat, "toreadonly", NULL) : NULL;
-    Py_XDECREF(flat);
-    return frozen;
 }
 
 /* Whether the tables have only the schema's identifier and a little padding around them. */

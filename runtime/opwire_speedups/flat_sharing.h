@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "layout.h"
 #include "make.h"
 
 /* A table that refers to nothing. It is recognized by its bytes, before it is read. */

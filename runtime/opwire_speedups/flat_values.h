@@ -1,24 +1,47 @@
-/* The values that only FlatBuffers has: unlisted numbers of an enum, and records with a key. */
+/* Make and check the values of a FlatBuffers layout, and order records by their keys. */
 #pragma once
 
+#include "layout.h"
 #include "make.h"
 #include "unbox.h"
 
-/* As the `_missing_` of the generated class makes it, but without running Python. */
-static inline PyObject *make_unlisted(const Type *type, uint64_t bits) {
-    const Type *integer = type->item;
-    PyObject *number =
-        integer->kind == SIGNED ? make_signed(integer, bits) : make_unsigned(integer, bits);
-    PyObject *name = number ? PyObject_Str(number) : NULL;
-    PyObject *member = name ? PyType_GenericAlloc((PyTypeObject *)type->open, 0) : NULL;
-    PyObject *fields = member ? PyObject_GenericGetDict(member, NULL) : NULL;
-    if (!fields || PyDict_SetItemString(fields, "_value_", number) < 0 ||
-        PyDict_SetItemString(fields, "_name_", name) < 0)
-        Py_CLEAR(member);
-    Py_XDECREF(fields);
-    Py_XDECREF(name);
-    Py_XDECREF(number);
-    return member;
+/* Load a number of `type`. The `room` bytes at `at` are readable, and at least its size. */
+INLINE uint64_t load_number(const Type *type, const uint8_t *at, Py_ssize_t room) {
+    return likely(room >= 8) ? load(at, 8) & type->mask : load(at, type->size);
+}
+
+INLINE PyObject *make_integer(const Type *type, uint64_t bits) {
+    int spare = 64 - 8 * type->size;
+    int64_t number = (int64_t)(bits << spare) >> spare;
+    return type->kind == SIGNED && number < 0 ? PyLong_FromLong(number) : make_unsigned(bits);
+}
+
+INLINE PyObject *make_member(const Type *type, uint64_t number, bool lenient) {
+    const Part *member = part_numbered(type, number, lenient);
+    return member ? Py_NewRef(member->value) : NULL;
+}
+
+INLINE bool unbox_signed(const Type *type, PyObject *value, uint64_t *bits) {
+    if (unlikely(!PyLong_CheckExact(value))) return false;
+    int64_t number = PyLong_AsSsize_t(value), most = type->mask >> 1;
+    *bits = number & type->mask;
+    return number <= most && number >= -most - 1 && (number != -1 || !PyErr_Occurred());
+}
+
+INLINE bool unbox_scalar(const Type *type, PyObject *value, uint64_t *bits) {
+    const Part *member;
+    switch (type->kind) {
+    case UNSIGNED: return unbox_unsigned(type->mask, value, bits);
+    case SIGNED: return unbox_signed(type, value, bits);
+    case FLOAT: return unbox_float(type->size, value, bits);
+    case BOOL: return *bits = value == Py_True, PyBool_Check(value);
+    default: return (member = part_valued(type, value)) && (*bits = member->number, true);
+    }
+}
+
+INLINE bool unbox_items(const Type *type, PyObject *value, PyObject ***items, Py_ssize_t *count) {
+    return unbox_list(value, items, count) &&
+           (type->length < 0 ? *count <= UINT32_MAX : *count == type->length);
 }
 
 static inline bool unbox_unlisted(const Type *type, PyObject *value, uint64_t *bits) {
@@ -72,8 +95,8 @@ static inline int compare(const Type *type, PyObject *one, PyObject *other) {
     int order = 0;
     Py_ssize_t count, other_count;
     if (type->kind == STRING) {
-        const char *a = unbox_bytes(STRING, one, &count);
-        const char *b = a ? unbox_bytes(STRING, other, &other_count) : NULL;
+        const char *a = unbox_text(one, &count);
+        const char *b = a ? unbox_text(other, &other_count) : NULL;
         if (!b) return UNFIT;
         order = memcmp(a, b, Py_MIN(count, other_count));
         return order ? ORDER(order, 0) : ORDER(count, other_count);

@@ -6,7 +6,6 @@
 #include "flat_vtables.h"
 #include "output.h"
 #include "stack.h"
-#include "wires.h"
 
 /* A table or a vector whose references are being given their targets. */
 typedef struct {
@@ -70,21 +69,9 @@ INLINE bool begin_vector(Writer *w, size_t reference, size_t count, size_t size,
     return begin(w, reference, alignment, 4, count * size) && put_number(&w->out, count, 4);
 }
 
-/* The bytes of a flat memoryview, which last as long as no Python runs. */
-static const char *unbox_view(PyObject *value, Py_ssize_t *size) {
-    Py_buffer view;
-    if (!PyMemoryView_Check(value) || PyObject_GetBuffer(value, &view, PyBUF_STRIDES) < 0)
-        return NULL;
-    bool is_flat = view.ndim == 1 && view.itemsize == 1 && view.strides[0] == 1;
-    const char *bytes = !is_flat ? NULL : (*size = view.len) ? view.buf : "";
-    PyBuffer_Release(&view);
-    return bytes;
-}
-
 static bool write_bytes(Writer *w, const Type *type, PyObject *value, size_t reference) {
     Py_ssize_t size;
-    const char *bytes = unbox_bytes(type->kind, value, &size);
-    if (unlikely(!bytes) && type->kind == BYTES) bytes = unbox_view(value, &size);
+    const char *bytes = type->kind == STRING ? unbox_text(value, &size) : unbox_blob(value, &size);
     return bytes && begin(w, reference, type->align, 4, size) &&
            put_with_length(&w->out, bytes, size) && put_number(&w->out, 0, type->kind == STRING);
 }

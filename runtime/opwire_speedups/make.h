@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "layout.h"
+#include "objects.h"
 
 #define STRING_BITS 8
 
@@ -23,11 +23,6 @@ INLINE uint64_t load(const uint8_t *at, size_t size) {
     return bits;
 }
 
-/* Load a number of `type`. The `room` bytes at `at` are readable, and at least its size. */
-INLINE uint64_t load_number(const Type *type, const uint8_t *at, Py_ssize_t room) {
-    return likely(room >= 8) ? load(at, 8) & type->mask : load(at, type->size);
-}
-
 INLINE PyObject *make_tuple(Py_ssize_t count) {
     PyObject *tuple = PyTuple_New(count);
     if (likely(tuple && count)) PyObject_GC_UnTrack(tuple);
@@ -41,8 +36,7 @@ INLINE bool resize_tuple(PyObject **tuple, Py_ssize_t count) {
     return true;
 }
 
-INLINE PyObject *make_record(const Type *type) {
-    PyTypeObject *class = class_of(type);
+INLINE PyObject *make_instance(PyTypeObject *class) {
     if (unlikely(class->tp_finalize)) return NULL; /* a `__del__` could see it half filled */
     PyObject *record = PyObject_GC_New(PyObject, class);
     if (unlikely(!record)) return NULL;
@@ -52,15 +46,9 @@ INLINE PyObject *make_record(const Type *type) {
     return record;
 }
 
-INLINE PyObject *make_unsigned(const Type *type, uint64_t number) {
-    if (number >= (size_t)PyTuple_GET_SIZE(type->value)) return PyLong_FromUnsignedLong(number);
-    return Py_NewRef(PyTuple_GET_ITEM(type->value, number));
-}
-
-INLINE PyObject *make_signed(const Type *type, uint64_t bits) {
-    int spare = 64 - 8 * type->size;
-    int64_t number = (int64_t)(bits << spare) >> spare;
-    return number < 0 ? PyLong_FromLong(number) : make_unsigned(type, number);
+INLINE PyObject *make_unsigned(uint64_t number) {
+    return number < SMALL_INTEGERS ? Py_NewRef(small_integers[number])
+                                   : PyLong_FromUnsignedLong(number);
 }
 
 INLINE PyObject *make_double(uint64_t bits) {
@@ -81,35 +69,28 @@ INLINE PyObject *make_single(uint32_t bits) {
     return likely(!isnan(number)) ? PyFloat_FromDouble(number) : make_nan(bits, 4, FLOAT_FRACTION);
 }
 
-INLINE PyObject *make_float(const Type *type, uint64_t bits) {
-    return type->size == 8 ? make_double(bits) : make_single(bits);
-}
-
 INLINE PyObject *make_half(uint64_t bits) {
     if ((bits & 0x7FFF) > 0x7C00) return make_nan(bits, 2, HALF_FRACTION);
     return PyFloat_FromDouble(PyFloat_Unpack2((char *)&bits, true));
-}
-
-/* An integer of 128 bits, whose `upper` half is of `type`. */
-INLINE PyObject *make_wide(const Type *type, uint64_t upper, uint64_t lower) {
-    PyObject *high = type->kind == SIGNED ? make_signed(type, upper) : make_unsigned(type, upper);
-    PyObject *low = make_unsigned(type, lower), *width = PyLong_FromLong(64);
-    PyObject *shifted = high && low && width ? PyNumber_Lshift(high, width) : NULL;
-    PyObject *whole = shifted ? PyNumber_Or(shifted, low) : NULL;
-    Py_XDECREF(high);
-    Py_XDECREF(low);
-    Py_XDECREF(width);
-    Py_XDECREF(shifted);
-    return whole;
 }
 
 INLINE PyObject *make_bool(uint64_t byte, bool lenient) {
     return byte > 1 && !lenient ? NULL : Py_NewRef(byte ? Py_True : Py_False);
 }
 
-INLINE PyObject *make_member(const Type *type, uint64_t number, bool lenient) {
-    const Part *member = part_numbered(type, number, lenient);
-    return member ? Py_NewRef(member->value) : NULL;
+/* An open enum's value of a `number`, whose reference this takes over. It is as the `_missing_` of
+ * the class makes it, but runs no Python. */
+static inline PyObject *make_unlisted(PyObject *class, PyObject *number) {
+    PyObject *name = number ? PyObject_Str(number) : NULL;
+    PyObject *member = name ? PyType_GenericAlloc((PyTypeObject *)class, 0) : NULL;
+    PyObject *fields = member ? PyObject_GenericGetDict(member, NULL) : NULL;
+    if (!fields || PyDict_SetItemString(fields, "_value_", number) < 0 ||
+        PyDict_SetItemString(fields, "_name_", name) < 0)
+        Py_CLEAR(member);
+    Py_XDECREF(fields);
+    Py_XDECREF(name);
+    Py_XDECREF(number);
+    return member;
 }
 
 INLINE bool same_bytes(const uint8_t *one, const uint8_t *other, size_t size) {
@@ -160,3 +141,18 @@ INLINE PyObject *make_string(Strings *strings, const uint8_t *at, Py_ssize_t siz
     }
     return size ? PyUnicode_DecodeUTF8((const char *)at, size, NULL) : PyUnicode_New(0, 0);
 }
+
+/* The same bytes, for slices to be taken of: flat and read-only. */
+static inline PyObject *as_bytes(PyObject *view) {
+    PyObject *flat = PyObject_CallMethod(view, "cast", "s", "B");
+    PyObject *frozen = flat ? PyObject_CallMethod(flat, "toreadonly", NULL) : NULL;
+    Py_XDECREF(flat);
+    return frozen;
+}
+
+/* Returns whether to enable it again. A collection in a reader (Python 3.11 starts them as it
+ * allocates) would free nothing of ours, run finalizers in mid-read, and age the caller's objects
+ * into the oldest generation, where their garbage would pile up. The pause cannot starve the
+ * collector: no Python code runs during it, and each allocation still counts toward the next one.
+ */
+INLINE bool pause_collector(void) { return PyGC_Disable(); }

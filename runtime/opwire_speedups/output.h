@@ -1,7 +1,7 @@
 /* A `bytes` object that grows as it is written. */
 #pragma once
 
-#include "layout.h"
+#include "objects.h"
 
 typedef struct {
     PyObject *bytes;

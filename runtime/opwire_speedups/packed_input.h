@@ -1,106 +1,157 @@
 /* The state of the packed wire's reader, and how it takes numbers, lengths and strings. */
 #pragma once
 
-#include "encodings.h"
 #include "make.h"
-#include "stack.h"
+#include "steps.h"
 
 #define RECORD_BITS 6
 
 /* A recent record, and its bytes. Where the same bytes come again the record is reused, so that
  * the layers of a model share their ops. */
 typedef struct {
+    const Step *type;
     PyObject *value;
     const uint8_t *start;
     size_t size;
 } CachedRecord;
 
-/* A record or a tuple that is being walked. A tuple is walked as a record of one field, whose
- * `parts` advances by an item at each END, up to `last`. */
+/* What few steps need. It lies apart, so that the rest of a Reader can stay in registers. */
 typedef struct {
-    const Part *next;
-    PyObject **parts, **last;
-} Frame;
+    const Program *program;
+    const uint8_t *file, *start; /* `start` is that of the innermost sized part */
+    PyObject *views;
+    bool lenient;
+    Stack variables;
+    Py_ssize_t empty_items; /* how many more are allowed */
+    wide version, word, tag;
+    PyObject *single; /* the last tuple of one string */
+    Strings strings;
+    CachedRecord records[1 << RECORD_BITS], *unfinished;
+} Context;
 
 typedef struct {
-    bool is_plain; /* a constant, as in Layout, so that each case gets its own machine code */
-    const uint8_t *start, *at, *end, *file_end; /* `end` is that of the innermost sized part */
-    bool lenient, may_be_overlong;
+    const uint8_t *at, *end, *file_end; /* `end` is that of the innermost sized part */
     Frame frame;
     Stack stack;
-    Stack marks; /* for each open SIZED the outer `end`, and for each OPEN where its tuple is */
-    Py_ssize_t max_frames;
-    Py_ssize_t pending;     /* items that a tuple has room for, and that are not yet begun */
-    Py_ssize_t empty_items; /* how many more are allowed */
-    uint64_t word;          /* the last count, or the number that holds bit fields */
-    Strings *strings;
-    CachedRecord *records, *unfinished;
+    Py_ssize_t pending; /* items that a tuple has room for, and that are not yet begun */
+    Context *c;
 } Reader;
 
-INLINE bool take(Reader *r, int size, uint64_t *bits) {
-    if (unlikely(r->end - r->at < size)) return false;
-    *bits = load(r->at, size);
-    r->at += size;
-    return true;
+INLINE wide *variable_of(const Reader *r, int index) { return (wide *)r->c->variables.top - index; }
+
+INLINE bool compute(const Reader *r, const Step *step, wide *result) {
+    return evaluate(step->expression, r->c->variables.top, r->c->version, result);
 }
 
-INLINE bool take_number(Reader *r, const Type *type, uint64_t *bits) {
-    if (!r->is_plain && type->encoding != LITTLE)
-        return (r->at = parse_number(type, r->at, r->end, r->may_be_overlong, bits));
+INLINE bool take_word(Reader *r, const Number *type, uint64_t *bits) {
     if (unlikely(r->end - r->at < type->size)) return false;
-    *bits = load_number(type, r->at, r->end - r->at);
+    *bits =
+        likely(r->file_end - r->at >= 8) ? load(r->at, 8) & type->mask : load(r->at, type->size);
     r->at += type->size;
     return true;
 }
 
-INLINE bool take_prefix(Reader *r, const Type *type, uint64_t *length) {
-    return take_number(r, type->prefix, length) && *length <= longest(type->prefix);
-}
-
-/* A COUNT has left a counted field's length in its place, `target`. */
-INLINE bool take_length(Reader *r, const Type *type, PyObject **target, uint64_t *length) {
-    if (r->is_plain || type->extent == BY_U32) return take(r, 4, length);
-    if (type->extent == BY_PREFIX) return take_prefix(r, type, length);
-    if (type->extent == BY_COUNT) {
-        *length = *target ? PyLong_AsSsize_t(*target) : -1;
-        Py_CLEAR(*target);
-        return *length <= PY_SSIZE_T_MAX;
+INLINE bool take(Reader *r, const Number *type, wide *value) {
+    uint64_t bits;
+    if (likely(type->mask)) {
+        if (!take_word(r, type, &bits)) return false;
+        *value = type->is_signed ? (wide)((int64_t)(bits << type->spare) >> type->spare) : bits;
+        return true;
     }
-    const uint8_t *end = type->extent == TO_NUL ? memchr(r->at, 0, r->end - r->at) : r->end;
-    *length = end ? end - r->at : 0;
-    return end;
+    if (r->at < r->end && *r->at < type->small) return *value = *r->at++, true;
+    wide found;
+    bool may_be_overlong = r->c->lenient || r->c->program->overlong;
+    r->at = parse_number(type, r->at, r->end, may_be_overlong, r->c->word, &found);
+    return r->at && (*value = found, true);
 }
 
-INLINE bool read_bytes(Reader *r, const Type *type, Kind kind, PyObject **target) {
-    uint64_t size;
-    if (!take_length(r, type, target, &size) || unlikely(size > (uint64_t)(r->end - r->at)))
+/* A length, a count or a size. */
+INLINE bool take_amount(Reader *r, const Step *step, Py_ssize_t *amount) {
+    wide found = r->end - r->at;
+    if (likely(step->extent == STORED) ? !take(r, &step->number, &found)
+                                       : step->extent == COMPUTED && !compute(r, step, &found))
         return false;
+    *amount = found;
+    return found >= 0 && found <= PY_SSIZE_T_MAX;
+}
+
+INLINE bool take_size(Reader *r, const Step *step, Py_ssize_t *size) {
+    return take_amount(r, step, size) && *size <= r->end - r->at;
+}
+
+INLINE bool take_literal(Reader *r, PyObject *bytes) {
+    Py_ssize_t size = PyBytes_GET_SIZE(bytes);
+    if (r->end - r->at < size || memcmp(r->at, PyBytes_AS_STRING(bytes), size)) return false;
+    return r->at += size;
+}
+
+INLINE PyObject *make_integer(const Number *type, wide value) {
+    if (likely(value >= 0 && value < SMALL_INTEGERS)) return Py_NewRef(small_integers[value]);
+    bool is_narrow = value == (int64_t)value && !is_wrapped(type, value);
+    return likely(is_narrow) ? PyLong_FromLongLong(value) : make_wide(type, value);
+}
+
+INLINE PyObject *read_float(Reader *r, const Step *step) {
+    wide bits;
+    if (!take(r, &step->number, &bits)) return NULL;
+    if (step->number.size > 2)
+        return step->number.size == 4 ? make_single(bits) : make_double(bits);
+    return step->is_bfloat ? make_single(bits << 16) : make_half(bits);
+}
+
+INLINE PyObject *read_string(Reader *r) {
+    if (unlikely(r->end - r->at < 4)) return NULL;
+    Py_ssize_t size = load(r->at, 4);
+    if (unlikely(size > r->end - r->at - 4)) return NULL;
+    r->at += 4 + size;
+    return make_string(&r->c->strings, r->at - size, size);
+}
+
+INLINE PyObject *read_text(Reader *r, const Step *step) {
+    Py_ssize_t size;
+    if (!take_size(r, step, &size)) return NULL;
     const uint8_t *start = r->at;
-    r->at += size + (!r->is_plain && type->extent == TO_NUL);
-    return (*target = kind == STRING ? make_string(r->strings, start, size)
-                                     : PyBytes_FromStringAndSize((const char *)start, size));
+    if (step->extent == NUL) {
+        if (!(r->at = memchr(start, 0, size))) return NULL;
+        size = r->at++ - start;
+    } else {
+        r->at += size;
+    }
+    while (step->is_filled && size && !start[size - 1]) size--;
+    return make_string(&r->c->strings, start, size);
 }
 
-INLINE bool read_wide(Reader *r, const Type *type, PyObject **target) {
-    uint64_t first, second;
-    if (!take_number(r, type->item, &first) || !take_number(r, type->item, &second)) return false;
-    bool is_big = type->item->encoding == BIG;
-    return (*target = make_wide(type->item, is_big ? first : second, is_big ? second : first));
+INLINE PyObject *read_blob(Reader *r, const Step *step) {
+    Py_ssize_t size;
+    if (!take_size(r, step, &size)) return NULL;
+    Py_ssize_t end = (r->at += size) - r->c->file;
+    if (r->c->views && !step->is_key) return PySequence_GetSlice(r->c->views, end - size, end);
+    return PyBytes_FromStringAndSize((const char *)r->at - size, size);
 }
 
-INLINE bool read_bit_field(Reader *r, const Type *type, PyObject **target) {
-    if (!type->shift && (!take_number(r, type->prefix, &r->word) ||
-                         (r->word >> (type->length - 1) > 1 && !r->lenient)))
-        return false;
-    uint64_t bits = r->word >> type->shift & type->mask;
-    Kind kind = type->item->kind;
-    return (*target = kind == BOOL     ? make_bool(bits, false)
-                      : kind == SIGNED ? make_signed(type->item, sign_extended(bits, type->width))
-                                       : make_unsigned(type->item, bits));
+/* The case of a number in this version, or else any fallback that may stand for it. */
+INLINE const Step *case_for(const Reader *r, const Step *choice, wide number) {
+    const Step *option = case_numbered(choice, number);
+    if (likely(option) && (is_in_version(option, r->c->version) || choice->is_open)) return option;
+    bool falls_back = r->c->lenient && choice->fallback && !choice->is_open && !choice->unknown;
+    return falls_back ? choice + choice->fallback : NULL;
 }
 
-INLINE bool skip_padding(Reader *r, const Type *type) {
-    while ((r->at - r->start) % type->unit)
-        if (r->at == r->end || (*r->at++ && !r->lenient)) return false;
+INLINE PyObject *read_member(Reader *r, const Step *step) {
+    const Step *choice = step + step->target, *member;
+    wide number;
+    if (!take(r, &step->number, &number)) return NULL;
+    if (likely(member = case_for(r, choice, number)))
+        return Py_NewRef(member->value == Py_None ? step->value : member->value);
+    return choice->is_open ? make_unlisted(choice->value, make_integer(&step->number, number))
+                           : NULL;
+}
+
+INLINE bool read_padding(Reader *r, const Step *step) {
+    wide multiple;
+    if (!compute(r, step, &multiple) || multiple < 1 || multiple > LARGEST_MULTIPLE) return false;
+    const uint8_t *start = step->is_from_file ? r->c->file : r->c->start;
+    for (size_t left = gap_after(r->at - start, multiple); left; left--)
+        if (r->at == r->end || (*r->at++ != step->fill && !r->c->lenient)) return false;
     return true;
 }

@@ -1,103 +1,121 @@
 /* The state of the packed wire's writer, and how it puts numbers, lengths and strings. */
 #pragma once
 
-#include "encodings.h"
 #include "output.h"
-#include "stack.h"
-#include "unbox.h"
+#include "steps.h"
 
-/* A record or a tuple that is being walked. A tuple is walked as a record of one field, whose
- * `parts` advances by an item at each END, up to `last`. */
+/* What few steps need. It lies apart, so that the rest of a Writer can stay in registers. */
 typedef struct {
-    const Part *next;
-    PyObject **parts, **last;
-} Frame;
+    const Program *program;
+    Py_ssize_t start; /* of the innermost sized part */
+    Stack variables;
+    Py_ssize_t empty_items; /* how many more are allowed */
+    wide version, word;
+    PyObject *kept; /* a list that owns the places of each map, and parts that are written apart */
+} Context;
 
 typedef struct {
-    bool is_plain; /* a constant, as in Layout, so that each case gets its own machine code */
     Output out;
     Frame frame;
     Stack stack;
-    Stack marks; /* for each open SIZED, the offset of its size */
-    Py_ssize_t max_frames;
-    Py_ssize_t empty_items; /* how many more are allowed */
-    uint64_t word;          /* the last count, or the bit fields so far */
-    PyObject *pairs;        /* a list that owns the items of each map */
+    Context *c;
 } Writer;
 
-INLINE Py_ssize_t offset_of(const Output *out) { return out->at - PyBytes_AS_STRING(out->bytes); }
+INLINE uint8_t *start_of(const Writer *w) { return (uint8_t *)PyBytes_AS_STRING(w->out.bytes); }
 
-INLINE bool write_number(Writer *w, const Type *type, uint64_t bits) {
-    if (w->is_plain || type->encoding == LITTLE) return put_number(&w->out, bits, type->size);
+INLINE Py_ssize_t offset_of(const Writer *w) { return (uint8_t *)w->out.at - start_of(w); }
+
+INLINE wide *variable_of(const Writer *w, int index) { return (wide *)w->c->variables.top - index; }
+
+INLINE bool compute(const Writer *w, const Step *step, wide *result) {
+    return evaluate(step->expression, w->c->variables.top, w->c->version, result);
+}
+
+INLINE bool put(Writer *w, const Number *type, wide value) {
+    if (likely(type->mask))
+        return value >= type->least && value <= type->most &&
+               put_number(&w->out, value, type->size);
+    if (value >= 0 && value < type->small) return put_number(&w->out, value, 1);
     if (!reserve(&w->out, LONGEST_NUMBER)) return false;
-    w->out.at += spell_number(type, bits, w->out.at);
-    return true;
+    int size = spell_number(type, value, (uint8_t *)w->out.at, &w->c->word);
+    return size >= 0 && (w->out.at += size);
 }
 
-INLINE bool write_length(Writer *w, const Type *type, uint64_t length) {
-    if (w->is_plain || type->extent == BY_U32)
-        return length <= UINT32_MAX && put_number(&w->out, length, 4);
-    return type->extent != BY_PREFIX ||
-           (length <= longest(type->prefix) && write_number(w, type->prefix, length));
+/* The same, for a case's own number, which is known to fit a word. */
+INLINE bool put_case(Writer *w, const Number *type, const Step *option) {
+    if (likely(type->mask)) return put_number(&w->out, option->constant, type->size);
+    return put(w, type, option->constant);
 }
 
-INLINE bool write_bytes(Writer *w, const Type *type, Kind kind, PyObject *value) {
+/* Store a length, a count or a size, or else compare it with the computed one. */
+INLINE bool put_amount(Writer *w, const Step *step, Py_ssize_t amount) {
+    wide computed;
+    if (likely(step->extent == STORED)) return put(w, &step->number, (size_t)amount);
+    return step->extent != COMPUTED || (compute(w, step, &computed) && computed == amount);
+}
+
+INLINE bool put_filler(Writer *w, uint8_t fill, size_t size) {
+    return reserve(&w->out, size) && (w->out.at = (char *)memset(w->out.at, fill, size) + size);
+}
+
+INLINE bool put_literal(Writer *w, PyObject *bytes) {
+    return put_raw(&w->out, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes));
+}
+
+INLINE bool write_string(Writer *w, PyObject *value) {
     Py_ssize_t size;
-    const char *bytes = unbox_bytes(kind, value, &size);
-    if (unlikely(!bytes)) return false;
-    if (w->is_plain) return put_with_length(&w->out, bytes, size);
-    if (type->extent == TO_NUL) return !memchr(bytes, 0, size) && put_raw(&w->out, bytes, size + 1);
-    return write_length(w, type, size) && put_raw(&w->out, bytes, size);
+    const char *text = unbox_text(value, &size);
+    return likely(text) && put_with_length(&w->out, text, size);
 }
 
-/* `value` is a field that it counts, whose type is checked when its own turn comes. */
-INLINE bool write_count(Writer *w, const Type *type, PyObject *value) {
-    Py_ssize_t count;
-    if (PyDict_Check(value))
-        count = PyDict_GET_SIZE(value);
-    else if (PyTuple_CheckExact(value) || PyList_CheckExact(value))
-        count = PySequence_Fast_GET_SIZE(value);
-    else if (!unbox_bytes(PyUnicode_Check(value) ? STRING : BYTES, value, &count))
-        return false;
-    if (type->kind == SAME_COUNT) return w->word == (uint64_t)count;
-    return write_length(w, type, w->word = count);
+INLINE bool write_text(Writer *w, const Step *step, PyObject *value) {
+    Py_ssize_t size;
+    wide room;
+    const char *text = unbox_text(value, &size);
+    if (!text) return false;
+    if (step->extent == NUL) return !memchr(text, 0, size) && put_raw(&w->out, text, size + 1);
+    if (!step->is_filled) return put_amount(w, step, size) && put_raw(&w->out, text, size);
+    return step->extent == COMPUTED && compute(w, step, &room) && size <= room &&
+           room <= INT32_MAX && (!size || text[size - 1]) && put_raw(&w->out, text, size) &&
+           put_filler(w, 0, room - size);
 }
 
-INLINE bool write_wide(Writer *w, const Type *type, PyObject *value) {
-    uint64_t upper, lower;
-    if (!unbox_wide(type->item, value, &upper, &lower)) return false;
-    bool is_big = type->item->encoding == BIG;
-    return write_number(w, type->item, is_big ? upper : lower) &&
-           write_number(w, type->item, is_big ? lower : upper);
+INLINE bool write_blob(Writer *w, const Step *step, PyObject *value) {
+    Py_ssize_t size;
+    const char *bytes = unbox_blob(value, &size);
+    return bytes && put_amount(w, step, size) && put_raw(&w->out, bytes, size);
 }
 
-INLINE bool write_bit_field(Writer *w, const Type *type, PyObject *value) {
-    uint64_t bits;
-    if (!unbox_scalar(type->item, value, &bits)) return false;
-    uint64_t kept = bits & type->mask;
-    if (bits != (type->item->kind == SIGNED ? (uint64_t)sign_extended(kept, type->width) : kept))
-        return false;
-    w->word = (type->shift ? w->word : 0) | kept << type->shift;
-    return type->shift + type->width < type->length || write_number(w, type->prefix, w->word);
+INLINE bool write_member(Writer *w, const Step *step, PyObject *value) {
+    const Step *choice = step + step->target, *member = case_valued(choice, value), *other;
+    if (likely(member && !member->expression)) return put(w, &step->number, member->constant);
+    wide number;
+    return unbox_other_member(step, value, &other, &number) &&
+           (choice->is_open || is_in_version(other, w->c->version)) &&
+           put(w, &step->number, number);
 }
 
-INLINE bool write_padding(Writer *w, const Type *type) {
-    while (offset_of(&w->out) % type->unit)
-        if (!put_number(&w->out, 0, 1)) return false;
-    return true;
+INLINE bool write_padding(Writer *w, const Step *step) {
+    wide multiple;
+    if (!compute(w, step, &multiple) || multiple < 1 || multiple > LARGEST_MULTIPLE) return false;
+    Py_ssize_t start = step->is_from_file ? 0 : w->c->start;
+    return put_filler(w, step->fill, gap_after(offset_of(w) - start, multiple));
 }
 
-/* Fill in the size at `offset`. Where it outgrows the zero that stood for it, the rest moves. */
-INLINE bool write_size(Writer *w, const Type *type, Py_ssize_t offset) {
-    char spelled[LONGEST_NUMBER];
-    int room = spell_number(type->prefix, 0, spelled);
-    uint64_t length = offset_of(&w->out) - offset - room, size = length / type->unit + type->plus;
-    if (length % type->unit || size > longest(type->prefix) || !reserve(&w->out, LONGEST_NUMBER))
-        return false;
-    int needed = spell_number(type->prefix, size, spelled);
-    char *at = PyBytes_AS_STRING(w->out.bytes) + offset;
-    if (needed != room) memmove(at + needed, at + room, length);
+/* The bytes that stand for a stored size until it is known. */
+INLINE int room_for(const Step *frame) {
+    return frame->extent == STORED ? Py_MAX(frame->number.size, 1) : 0;
+}
+
+/* Fill in the size of the innermost sized part. Where it outgrows its room, the part moves. */
+INLINE bool write_size(Writer *w, const Step *frame) {
+    Py_ssize_t size = offset_of(w) - w->c->start;
+    if (frame->extent != STORED) return put_amount(w, frame, size);
+    uint8_t spelled[LONGEST_NUMBER];
+    int room = room_for(frame), needed = spell_number(&frame->number, size, spelled, &w->c->word);
+    if (needed < 0 || !reserve(&w->out, LONGEST_NUMBER)) return false;
+    uint8_t *at = start_of(w) + w->c->start - room;
+    if (needed != room) memmove(at + needed, at + room, size);
     memcpy(at, spelled, needed);
-    w->out.at += needed - room;
-    return true;
+    return w->out.at += needed - room;
 }

@@ -4,259 +4,269 @@
  * all that has been made, and releasing it is the only cleaning up there is.
  */
 #include "packed_input.h"
-#include "wires.h"
 
-#define FIRST_ROOM 4 /* items, in a list without a count */
+#define FIRST_ROOM 4 /* places in the tuple of an OPEN_LIST */
 
-INLINE bool enter(Reader *r, const Type *type, PyObject **first, PyObject **last) {
-    Frame *outer = push(&r->stack, r->max_frames, sizeof(Frame));
+INLINE bool enter(Reader *r, const Step *next, PyObject **first, PyObject **last) {
+    Frame *outer = push(&r->stack, r->c->program->max_frames, sizeof(Frame));
     if (unlikely(!outer)) return false;
     *outer = r->frame;
-    r->frame = (Frame){type->parts, first, last};
+    r->frame = (Frame){next, first, last};
     return true;
 }
 
-INLINE bool mark(Reader *r, const void *place) {
-    const void **top = push(&r->marks, r->max_frames, sizeof place);
-    if (top) *top = place;
-    return top;
-}
+INLINE void leave(Reader *r) { r->frame = *(Frame *)(r->stack.top -= sizeof(Frame)); }
 
-INLINE void *last_mark(const Reader *r) { return ((void **)r->marks.top)[-1]; }
-
-INLINE bool read_items(Reader *r, const Type *type, PyObject **target) {
-    uint64_t count = type->length;
-    if (type->length < 0 && !take_length(r, type, target, &count)) return false;
-    /* A false count cannot claim much memory: all open lists together must fit in what is left. */
-    if (unlikely(type->is_empty ? (r->empty_items -= count) < 0
-                                : (Py_ssize_t)count >
-                                      (r->is_plain ? r->end : r->file_end) - r->at - r->pending))
-        return false;
-    if (unlikely(!(*target = make_tuple(count)))) return false;
-    PyObject **items = PySequence_Fast_ITEMS(*target);
-    if (type->item->kind != STRING && count) {
-        r->pending += type->is_empty ? 0 : count - 1;
-        return enter(r, type, items, items + count - 1);
-    }
-    for (; count; count--) /* the commonest list is worth its own loop */
-        if (unlikely(!read_bytes(r, type->item, STRING, items++))) return false;
-    return true;
-}
-
-INLINE bool read_record(Reader *r, const Type *type, PyObject **target) {
+INLINE bool read_record(Reader *r, const Step *type, PyObject **target) {
     size_t left = r->end - r->at;
     CachedRecord *seen = NULL;
-    if (type->is_shareable && left >= 16) {
-        uint64_t hash = scramble(scramble(load(r->at, 8) + (uintptr_t)type) ^ load(r->at + 8, 8));
-        seen = &r->records[hash >> (64 - RECORD_BITS)];
-        if (seen->value && Py_IS_TYPE(seen->value, (PyTypeObject *)type->value) &&
-            seen->size <= left && same_bytes(seen->start, r->at, seen->size)) {
-            r->at += seen->size;
-            return (*target = Py_NewRef(seen->value));
+    if (type->instance) {
+        *target = Py_NewRef(type->instance);
+        if (likely(type[1].kind == END)) return true;
+    } else {
+        if (type->is_shareable && left >= 16) {
+            uint64_t hash = scramble(load(r->at, 8) + (uintptr_t)type) ^ load(r->at + 8, 8);
+            seen = &r->c->records[scramble(hash) >> (64 - RECORD_BITS)];
+            if (seen->type == type && seen->size <= left &&
+                same_bytes(seen->start, r->at, seen->size))
+                return r->at += seen->size, *target = Py_NewRef(seen->value);
         }
+        if (unlikely(!(*target = make_instance((PyTypeObject *)type->value)))) return false;
+        if (seen) *seen = (CachedRecord){type, *target, r->at};
+        r->c->unfinished = seen;
     }
-    if (unlikely(!(*target = make_record(type)))) return false;
-    if (seen) *(r->unfinished = seen) = (CachedRecord){*target, r->at};
-    return enter(r, type, fields_of(*target), fields_of(*target));
+    return (likely(!type->variable) || reserve_variables(&r->c->variables, type->variable)) &&
+           enter(r, type + type->target, fields_of(*target), NULL);
 }
 
-/* At an END: on to the next item, or back to the outer frame. False where there is none. */
-INLINE bool advance(Reader *r) {
-    Frame *frame = &r->frame;
-    if (frame->parts != frame->last) {
-        frame->parts++;
-        frame->next -= 2;
-        r->pending--;
-        return true;
+/* The RECORD of a union's variant, or NULL. */
+INLINE const Step *read_tag(Reader *r, const Step *step) {
+    const Step *choice = step + step->target, *variant;
+    const uint8_t *start = r->at;
+    wide tag;
+    if (unlikely(step->expression) ? !compute(r, step, &tag) || is_wrapped(&choice->number, tag)
+                                   : !take(r, &choice->number, &tag))
+        return NULL;
+    if (unlikely(choice->bit_field) && !step->expression) {
+        wide bits;
+        if (!parse_number(choice->bit_field, r->at = start, r->end, false, tag, &bits)) return NULL;
+        tag = bits;
     }
-    if (r->unfinished && frame->parts == fields_of(r->unfinished->value)) {
-        r->unfinished->size = r->at - r->unfinished->start;
-        r->unfinished = NULL;
-    }
-    const Frame *outer = pop(&r->stack, sizeof(Frame));
-    if (outer) *frame = *outer;
-    return outer;
+    if (likely(variant = case_for(r, choice, tag))) return variant;
+    r->c->tag = tag;
+    return choice->unknown && is_storable(&choice->number, tag) ? choice + choice->unknown : NULL;
 }
 
-INLINE bool open_sized(Reader *r, const Type *type, PyObject **target) {
-    uint64_t size;
-    if (!take_prefix(r, type, &size) || size < (uint64_t)type->plus ||
-        (size -= type->plus) > (uint64_t)(r->end - r->at) / type->unit || !mark(r, r->end))
-        return false;
-    r->end = r->at + size * type->unit;
-    return enter(r, type, target, target);
+/* A false count cannot claim much memory: all open lists together must fit in what is left. */
+INLINE bool take_count(Reader *r, const Step *list, Py_ssize_t *count) {
+    if (!take_amount(r, list, count)) return false;
+    if (unlikely(list->may_be_empty)) return (r->c->empty_items -= *count) >= 0;
+    return likely(*count <= r->file_end - r->at - r->pending);
 }
 
-/* Before each item of a list without a count, and after the last. Its tuple has spare room. */
-INLINE bool continue_list(Reader *r, const Type *type, Py_ssize_t count) {
-    PyObject **tuple = last_mark(r);
-    bool is_over =
-        type->extent == TO_REST
-            ? r->at == r->end
-            : count && Py_IS_TYPE(PyTuple_GET_ITEM(*tuple, count - 1), Py_TYPE(type->value));
-    if (is_over) {
-        pop(&r->marks, sizeof(void *));
-        return resize_tuple(tuple, count - (type->extent != TO_REST)) && advance(r);
-    }
-    if (count == PyTuple_GET_SIZE(*tuple) && !resize_tuple(tuple, 2 * count)) return false;
-    PyObject **item = PySequence_Fast_ITEMS(*tuple) + count;
-    r->frame = (Frame){type->parts, item, item};
+INLINE bool read_list(Reader *r, const Step *list, PyObject **target) {
+    Py_ssize_t count;
+    if (!take_count(r, list, &count) || !(*target = make_tuple(count * list->stride))) return false;
+    r->frame.next = list + list->skip;
+    if (!count) return true;
+    PyObject **items = PySequence_Fast_ITEMS(*target);
+    r->pending += list->may_be_empty ? 0 : count - 1;
+    return enter(r, list + 1, items, items + (count - 1) * list->stride);
+}
+
+/* The commonest list is worth its own loop. A node's one input is often the last one's output. */
+INLINE bool read_strings(Reader *r, const Step *list, PyObject **target) {
+    Py_ssize_t count;
+    if (!take_count(r, list, &count)) return false;
+    r->frame.next = list + list->skip;
+    if (!count) return (*target = make_tuple(0));
+    PyObject *text = read_string(r), *single = r->c->single;
+    if (unlikely(!text)) return false;
+    bool is_repeated = count == 1 && single && PyTuple_GET_ITEM(single, 0) == text;
+    *target = is_repeated ? Py_NewRef(single) : make_tuple(count);
+    if (is_repeated || unlikely(!*target)) return Py_DECREF(text), *target;
+    PyObject **items = PySequence_Fast_ITEMS(*target);
+    if (count == 1) r->c->single = *target;
+    for (*items = text; --count;)
+        if (unlikely(!(*++items = read_string(r)))) return false;
     return true;
 }
 
-INLINE bool close_map(const Type *type, PyObject **target) {
-    Py_ssize_t count = PyTuple_GET_SIZE(*target);
-    Py_SETREF(*target, PyObject_CallOneArg(type->value, *target));
-    return *target && PyDict_GET_SIZE(*target) == count; /* or else a key is repeated */
+/* Before each item of an OPEN_LIST, and after the last. Its tuple has spare room, and its
+ * variables are the places that are filled, and what is left of a count. */
+INLINE bool continue_list(Reader *r, const Step *list) {
+    wide *filled = variable_of(r, list->variable), *left = filled + 1;
+    PyObject **tuple = ((Frame *)r->stack.top)[-1].parts + list->index;
+    PyObject *last = *filled ? PyTuple_GET_ITEM(*tuple, *filled - 1) : NULL;
+    if (list->is_weighted && last && (*left -= weight_of(list, last)) < 0) return false;
+    if (list->extent == UNTIL  ? last && Py_IS_TYPE(last, Py_TYPE(list->value))
+        : list->extent == REST ? r->at == r->end
+                               : !*left)
+        return leave(r), resize_tuple(tuple, *filled - (list->extent == UNTIL));
+    if (*filled == PyTuple_GET_SIZE(*tuple) && !resize_tuple(tuple, 2 * *filled)) return false;
+    r->frame = (Frame){list + 1, PySequence_Fast_ITEMS(*tuple) + *filled};
+    return *filled += list->stride;
 }
 
-/* The kinds that no plain layout has. */
-INLINE bool read_other(Reader *r, const Type *type, PyObject **target) {
-    uint64_t bits;
-    switch (type->kind) {
-    case WIDE: return read_wide(r, type, target);
-    case HALF: return take_number(r, type, &bits) && (*target = make_half(bits));
-    case BFLOAT: return take_number(r, type, &bits) && (*target = make_single(bits << 16));
-    case BITS: return read_bit_field(r, type, target);
-    case COUNT:
-        if (!take_prefix(r, type, &r->word)) return false;
-        /* fall through */
-    case SAME_COUNT: return !*target && (*target = PyLong_FromSsize_t(r->word));
-    case ALIGN: return skip_padding(r, type);
-    case TRAILING:
-        if (r->at != r->end) return enter(r, type, target, target);
-        /* fall through */
-    case OMITTED: return (*target = Py_NewRef(type->value));
-    case PAIR:
-        if (!(*target = make_tuple(2))) return false;
-        target = PySequence_Fast_ITEMS(*target);
-        /* fall through */
-    case MAP: return enter(r, type, target, target);
-    case MAP_END: return close_map(type, target) && advance(r);
-    case SIZED: return open_sized(r, type, target);
-    case SIZED_END:
-        if (r->at != r->end) return false;
-        r->end = last_mark(r);
-        pop(&r->marks, sizeof(void *));
-        return advance(r);
-    case OPEN:
-        return (*target = make_tuple(FIRST_ROOM)) && mark(r, target) &&
-               enter(r, type, target, target) && continue_list(r, type, 0);
-    case OPEN_END:
-        return continue_list(r, type,
-                             target + 1 - PySequence_Fast_ITEMS(*(PyObject **)last_mark(r)));
-    default: __builtin_unreachable();
-    }
+INLINE bool open_list(Reader *r, const Step *list, PyObject **target) {
+    Py_ssize_t count;
+    if (!take_amount(r, list, &count) || !(*target = make_tuple(FIRST_ROOM))) return false;
+    wide *filled = variable_of(r, list->variable);
+    filled[0] = 0, filled[1] = count;
+    r->frame.next = list + list->skip;
+    return enter(r, list + list->skip - 1, NULL, NULL);
 }
 
-INLINE bool read_all(Reader *r) {
-    for (;;) {
-        const Type *type = r->frame.next->type;
-        PyObject **target = r->frame.parts + r->frame.next++->index;
-        uint64_t bits;
-    dispatch:
-        /* A case either fills `target` for the end of the loop to check, or continues. */
-        switch (type->kind) {
-        case UNSIGNED:
-            if (take_number(r, type, &bits)) *target = make_unsigned(type, bits);
-            break;
-        case SIGNED:
-            if (take_number(r, type, &bits)) *target = make_signed(type, bits);
-            break;
-        case FLOAT:
-            if (take_number(r, type, &bits)) *target = make_float(type, bits);
-            break;
-        case BOOL:
-            if (take(r, 1, &bits)) *target = make_bool(bits, r->lenient);
-            break;
-        case ENUM:
-            if (take_number(r, type, &bits)) *target = make_member(type, bits, r->lenient);
-            break;
-        case STRING:
-        case BYTES:
-            if (unlikely(!read_bytes(r, type, type->kind, target))) return false;
-            continue;
-        case UNIT: *target = Py_NewRef(type->value); break;
-        case UNUSED:
-            if (!take_number(r, type, &bits) || (bits != type->bits && !r->lenient)) return false;
-            continue;
-        case OPTIONAL:
-            if (!take(r, 1, &bits) || (bits > 1 && !r->lenient)) return false;
-            if (!bits) {
-                *target = Py_NewRef(type->value);
-                continue;
-            }
-            type = type->item;
-            goto dispatch;
-        case UNION: {
-            const uint8_t *tag = r->at;
-            if (!take_number(r, type, &bits)) return false;
-            const Part *variant = part_numbered(type, bits, r->lenient);
-            if (likely(variant)) {
-                type = variant->type;
-                goto dispatch;
-            }
-            if ((type = type->item)->kind != RECORD) return false;
-            r->at = tag; /* which is that record's first field */
-        } /* fall through */
-        case RECORD:
-            if (unlikely(!read_record(r, type, target))) return false;
-            continue;
-        case ITEMS:
-            if (unlikely(!read_items(r, type, target))) return false;
-            continue;
-        case END:
-            if (!advance(r)) return r->at == r->end;
-            continue;
-        default:
-            if (r->is_plain) __builtin_unreachable();
-            if (!read_other(r, type, target)) return false;
-            continue;
-        }
-        if (unlikely(!*target)) return false;
-    }
+static PyObject *make_map(const Program *program, const Step *key, PyObject *places) {
+    /* Hashing the value of an open enum would run Python code. */
+    if (key->kind == LOOKUP && key[key->target].is_open) return NULL;
+    PyObject *map = PyObject_CallNoArgs(program->map), **parts = PySequence_Fast_ITEMS(places);
+    for (Py_ssize_t i = 0; map && i < PyTuple_GET_SIZE(places); i += 2)
+        if (PyDict_SetItem(map, parts[i], parts[i + 1]) < 0 || PyDict_GET_SIZE(map) <= i / 2)
+            Py_CLEAR(map); /* or else a key is repeated */
+    return map;
 }
 
-INLINE bool read_head(Reader *r, const Layout *layout) {
-    if (r->end - r->at < layout->magic_size || memcmp(r->at, layout->magic, layout->magic_size))
+INLINE bool read_maybe(Reader *r, const Step *step, PyObject **target) {
+    wide is_present = r->at != r->end;
+    if (likely(step->extent == FLAG)) {
+        if (!is_present || ((is_present = *r->at++) > 1 && !r->c->lenient)) return false;
+    } else if (step->extent == MARKER) {
+        is_present = !take_literal(r, step->instance);
+    } else if (step->extent == COMPUTED && !compute(r, step, &is_present)) {
         return false;
-    r->at += layout->magic_size;
-    uint64_t version;
-    return !layout->version || (take_number(r, layout->version, &version) &&
-                                version >= layout->oldest && version <= layout->newest);
+    }
+    if (!is_present) *target = Py_NewRef(step->value), r->frame.next = step + step->skip;
+    return true;
 }
 
-INLINE PyObject *read_file(const Layout *layout, const uint8_t *data, size_t size, bool lenient,
-                           bool is_plain) {
-    PyObject *root = NULL;
-    Strings strings = {0};
-    CachedRecord records[1 << RECORD_BITS] = {0};
-    Reader r = {
-        .is_plain = is_plain,
-        .start = data,
-        .at = data,
-        .end = data + size,
-        .file_end = data + size,
-        .lenient = lenient,
-        .may_be_overlong = lenient || layout->overlong,
-        .frame = {layout->types->parts, &root, &root},
-        .max_frames = layout->max_frames,
-        .empty_items = layout->max_empty_items,
-        .strings = &strings,
-        .records = records,
-    };
-    if (!read_head(&r, layout) || !read_all(&r)) Py_CLEAR(root);
+/* Its variables are the start and the end of the sized part around it. */
+INLINE bool open_frame(Reader *r, const Step *frame) {
+    Py_ssize_t size;
+    if (!take_size(r, frame, &size)) return false;
+    wide *outer = variable_of(r, frame->variable);
+    outer[0] = r->c->start - r->c->file, outer[1] = r->end - r->c->file;
+    r->c->start = r->at, r->end = r->at + size;
+    return true;
+}
+
+INLINE bool close_frame(Reader *r, const Step *frame) {
+    if (r->at != r->end) return false;
+    const wide *outer = variable_of(r, frame->variable);
+    r->c->start = r->c->file + outer[0], r->end = r->c->file + outer[1];
+    return true;
+}
+
+#pragma GCC diagnostic error "-Wswitch-enum"
+INLINE bool read_all(Reader *r) {
+    Context *c = r->c;
+    for (;;) {
+        const Step *step = r->frame.next++;
+        PyObject **target = r->frame.parts + step->index;
+        uint64_t bits;
+        wide number;
+        bool ok = true;
+        switch (step->kind) {
+        case UNSIGNED:
+            ok = take_word(r, &step->number, &bits) && (*target = make_unsigned(bits));
+            break;
+        case INTEGER:
+            ok = take(r, &step->number, &number) && (*target = make_integer(&step->number, number));
+            break;
+        case FLOAT: ok = (*target = read_float(r, step)); break;
+        case BOOLEAN:
+            ok = take(r, &step->number, &number) && (*target = make_bool(number, c->lenient));
+            break;
+        case STRING: ok = (*target = read_string(r)); break;
+        case TEXT: ok = (*target = read_text(r, step)); break;
+        case BLOB: ok = (*target = read_blob(r, step)); break;
+        case LOOKUP: ok = (*target = read_member(r, step)); break;
+        case CALL: ok = read_record(r, step + step->target, target); break;
+        case SWITCH: ok = (step = read_tag(r, step)) && read_record(r, step, target); break;
+        case LIST: ok = read_list(r, step, target); break;
+        case STRINGS: ok = read_strings(r, step, target); break;
+        case OPEN_LIST: ok = open_list(r, step, target); break;
+        case MAP:
+            Py_SETREF(*target, make_map(c->program, step + step->target, *target));
+            ok = *target;
+            break;
+        case MAYBE: ok = read_maybe(r, step, target); break;
+        case OMITTED:
+            *target = Py_NewRef(step->value);
+            if (step->variable) *variable_of(r, step->variable) = step->constant;
+            break;
+        case TAG: ok = (*target = make_integer(&step->number, c->tag)); break;
+        case NOTE:
+            ok = measure(step + step->target, *target, variable_of(r, step->variable));
+            break;
+        case NEXT:
+            step += step->target;
+            if (r->frame.parts == r->frame.last) {
+                leave(r);
+            } else {
+                r->frame.parts += step->stride, r->frame.next = step + 1;
+                r->pending -= !step->may_be_empty;
+            }
+            break;
+        case MORE: ok = continue_list(r, step + step->target); break;
+        case FRAME: ok = open_frame(r, step); break;
+        case FRAME_END: ok = close_frame(r, step + step->target); break;
+        case DERIVED:
+            ok = take(r, &step->number, &number) &&
+                 (number >= 0 || (step->number.is_signed && !step->is_length));
+            *variable_of(r, step->variable) = number;
+            break;
+        case CONSTANT:
+            ok = take(r, &step->number, &number) &&
+                 (number == step->constant || (step->is_unused && c->lenient));
+            break;
+        case LITERAL: ok = take_literal(r, step->value); break;
+        case WORD:
+            ok = take(r, &step->number, &c->word) && (!(c->word & ~step->constant) || c->lenient);
+            break;
+        case PADDING: ok = read_padding(r, step); break;
+        case MARK: *variable_of(r, step->variable) = r->at - c->file; break;
+        case CHECKSUM:
+            bits = r->at - c->file;
+            ok = take(r, &step->number, &number) &&
+                 number == checksum_of(step, c->variables.top, c->file, bits);
+            break;
+        case VERSION:
+            ok = take(r, &step->number, &c->version) && c->version >= c->program->oldest &&
+                 c->version <= c->program->newest;
+            break;
+        case UNLESS:
+            if ((ok = compute(r, step, &number)) && !number) r->frame.next = step + step->skip;
+            break;
+        case JUMP: r->frame.next = step + step->skip; break;
+        case RELEASE: c->variables.top -= step->variable * sizeof(wide); break;
+        case SHARED_END:
+            if (c->unfinished) c->unfinished->size = r->at - c->unfinished->start;
+            /* fall through */
+        case END: leave(r); break;
+        case UNMARKED:
+        case WORD_END: break;
+        case FINISH: return r->at == r->end;
+        case MEASURE:
+        case APART:
+        case APART_END:
+        case RECORD:
+        case CHOICE:
+        case MEMBER: return false;
+        default: __builtin_unreachable();
+        }
+        if (unlikely(!ok)) return false;
+    }
+}
+
+PyObject *read_packed(const Program *program, const Step *root, const Py_buffer *data,
+                      PyObject *views, bool lenient) {
+    const uint8_t *file = data->len ? data->buf : (const uint8_t *)"", *end = file + data->len;
+    PyObject *value = NULL;
+    Context c = {program, file, file, views, lenient, .empty_items = program->max_empty_items};
+    Reader r = {file, end, end, {root + 1, &value}, .c = &c};
+    if (!reserve_variables(&c.variables, root->variable) || !read_all(&r)) Py_CLEAR(value);
     PyMem_Free(r.stack.bottom);
-    PyMem_Free(r.marks.bottom);
-    return root;
-}
-
-static __attribute__((noinline)) PyObject *read_any(const Layout *layout, const uint8_t *data,
-                                                    size_t size, bool lenient) {
-    return read_file(layout, data, size, lenient, false);
-}
-
-PyObject *read_packed(const Layout *layout, const uint8_t *data, size_t size, bool lenient) {
-    return layout->is_plain ? read_file(layout, data, size, lenient, true)
-                            : read_any(layout, data, size, lenient);
+    PyMem_Free(c.variables.bottom);
+    return value;
 }

@@ -1,231 +1,263 @@
-/* Write the packed wire. */
+/* Write the packed wire.
+ *
+ * It borrows every part of the value. So it runs no Python code, and allocates nothing that could
+ * start a collection, whose finalizers could change a list that is being written.
+ */
 #include "packed_output.h"
 #include "same.h"
-#include "wires.h"
 
-INLINE bool enter(Writer *w, const Type *type, PyObject **first, PyObject **last) {
-    Frame *outer = push(&w->stack, w->max_frames, sizeof(Frame));
+INLINE bool enter(Writer *w, const Step *next, PyObject **first, PyObject **last) {
+    Frame *outer = push(&w->stack, w->c->program->max_frames, sizeof(Frame));
     if (unlikely(!outer)) return false;
     *outer = w->frame;
-    w->frame = (Frame){type->parts, first, last};
+    w->frame = (Frame){next, first, last};
     return true;
 }
 
-INLINE bool write_items(Writer *w, const Type *type, PyObject *value) {
+INLINE void leave(Writer *w) { w->frame = *(Frame *)(w->stack.top -= sizeof(Frame)); }
+
+/* The value is of the record's class. */
+INLINE bool write_record(Writer *w, const Step *type, PyObject *value) {
+    if (type[1].kind == END) return true;
+    return (likely(!type->variable) || reserve_variables(&w->c->variables, type->variable)) &&
+           enter(w, type + 1, fields_of(value), NULL);
+}
+
+INLINE bool write_variant(Writer *w, const Step *step, PyObject *value) {
+    const Step *choice = step + step->target, *variant = case_valued(choice, Py_TYPE(value));
+    if (likely(variant && !variant->expression && !step->expression && !choice->bit_field))
+        return put_case(w, &choice->number, variant) && write_record(w, variant, value);
+    wide tag, computed;
+    if (variant) {
+        if (!is_in_version(variant, w->c->version)) return false;
+        tag = variant->constant;
+    } else {
+        if (!unbox_unknown_tag(choice, value, &tag) ||
+            ((variant = case_numbered(choice, tag)) && is_in_version(variant, w->c->version)))
+            return false;
+        variant = choice + choice->unknown;
+    }
+    return (step->expression ? compute(w, step, &computed) && computed == tag &&
+                                   !is_wrapped(&choice->number, tag)
+                             : choice->bit_field || put(w, &choice->number, tag)) &&
+           write_record(w, variant, value);
+}
+
+/* Take over a new reference until the writer is done. */
+static PyObject *keep(Context *c, PyObject *object) {
+    bool is_kept = object && !PyList_Append(c->kept, object);
+    Py_XDECREF(object);
+    return is_kept ? object : NULL;
+}
+
+/* A map's keys and items, by turns. Each package has a class of its own for maps. */
+static PyObject **places_of(Context *c, PyObject *map) {
+    const PyTypeObject *class = Py_TYPE(map), *ours = (PyTypeObject *)c->program->map;
+    if (class != &PyDict_Type &&
+        (class->tp_base != &PyDict_Type || strcmp(class->tp_name, ours->tp_name)))
+        return NULL;
+    PyObject *room =
+        keep(c, PyBytes_FromStringAndSize(NULL, 2 * PyDict_GET_SIZE(map) * sizeof map));
+    if (!room) return NULL;
+    PyObject **places = (PyObject **)PyBytes_AS_STRING(room), **next = places, *key, *item;
+    for (Py_ssize_t i = 0; PyDict_Next(map, &i, &key, &item);) *next++ = key, *next++ = item;
+    return places;
+}
+
+/* The place of the variant that ends a list. */
+INLINE PyObject **terminator_of(const Step *list) { return (PyObject **)&list->value; }
+
+INLINE bool write_list(Writer *w, const Step *list, PyObject *value) {
     PyObject **items;
     Py_ssize_t count;
-    if (unlikely(!unbox_items(type, value, &items, &count))) return false;
-    if (likely(type->length < 0) && !write_length(w, type, count)) return false;
-    if (type->item->kind == STRING) { /* the commonest list is worth its own loop */
-        for (; count; count--)
-            if (unlikely(!write_bytes(w, type->item, STRING, *items++))) return false;
-        return true;
-    }
-    if (type->is_empty && (w->empty_items -= count) < 0) return false;
-    return !count || enter(w, type, items, items + count - 1);
-}
-
-/* From the end of a record in a list straight into the next, if that is of the right class. */
-INLINE bool to_next_record(Writer *w) {
-    Frame *list = (Frame *)w->stack.top - 1;
-    if (list->parts == list->last) return false;
-    const Type *type = list->next[-1].type;
-    if (type->kind != RECORD || !Py_IS_TYPE(list->parts[1], (PyTypeObject *)type->value))
+    if (list->stride == 2
+            ? !(items = places_of(w->c, value)) || (count = PyDict_GET_SIZE(value)) < 0
+            : !unbox_list(value, &items, &count))
         return false;
-    PyObject **fields = fields_of(*++list->parts);
-    w->frame = (Frame){type->parts, fields, fields};
-    return true;
+    Py_ssize_t length = count;
+    for (Py_ssize_t i = 0; list->kind == OPEN_LIST && list->extent != REST && i < count; i++) {
+        if (list->extent == UNTIL && Py_IS_TYPE(items[i], Py_TYPE(list->value))) return false;
+        if (list->is_weighted) length += weight_of(list, items[i]) - 1;
+    }
+    if (!put_amount(w, list, length) || (list->may_be_empty && (w->c->empty_items -= count) < 0))
+        return false;
+    w->frame.next = list + list->skip;
+    if (!count && list->extent == UNTIL) items = terminator_of(list), count = 1;
+    return !count || enter(w, list + 1, items, items + (count - 1) * list->stride);
 }
 
-INLINE void leave(Writer *w) { w->frame = *(Frame *)pop(&w->stack, sizeof(Frame)); }
-
-INLINE bool open_sized(Writer *w, const Type *type, PyObject **slot) {
-    Py_ssize_t *offset = push(&w->marks, w->max_frames, sizeof *offset);
-    if (offset) *offset = offset_of(&w->out);
-    return offset && write_number(w, type->prefix, 0) && enter(w, type, slot, slot);
+INLINE bool write_strings(Writer *w, const Step *list, PyObject *value) {
+    PyObject **items;
+    Py_ssize_t count;
+    if (!unbox_list(value, &items, &count) || !put_amount(w, list, count)) return false;
+    for (; count; count--)
+        if (unlikely(!write_string(w, *items++))) return false;
+    return w->frame.next = list + list->skip;
 }
 
-INLINE bool open_map(Writer *w, const Type *type, PyObject *value) {
-    if (!PyDict_CheckExact(value) && !Py_IS_TYPE(value, (PyTypeObject *)type->value)) return false;
-    if (!w->pairs && !(w->pairs = PyList_New(0))) return false;
-    /* Boxed, so that its place stays put while `pairs` grows. */
-    PyObject *box = Py_BuildValue("(N)", PyDict_Items(value));
-    bool is_kept = box && !PyList_Append(w->pairs, box);
-    Py_XDECREF(box);
-    return is_kept && enter(w, type, PySequence_Fast_ITEMS(box), PySequence_Fast_ITEMS(box));
-}
-
-/* One place, for an OPEN and for its twin. */
-INLINE PyObject **terminator_of(const Type *list) {
-    return (PyObject **)&list->parts[1].type->value;
-}
-
-/* After an item of a list without a count: on to the next, to the terminator, or out. */
-INLINE void continue_list(Writer *w, const Type *type) {
-    PyObject **terminator = terminator_of(type);
+/* After an item: on to the next, to a terminator, or out. */
+INLINE void continue_list(Writer *w, const Step *list) {
     if (w->frame.parts != w->frame.last)
-        w->frame = (Frame){type->parts, w->frame.parts + 1, w->frame.last};
-    else if (type->extent == TO_LAST && w->frame.last != terminator)
-        w->frame = (Frame){type->parts, terminator, terminator};
+        w->frame.next = list + 1, w->frame.parts += list->stride;
+    else if (list->extent == UNTIL && w->frame.last != terminator_of(list))
+        w->frame = (Frame){list + 1, terminator_of(list), terminator_of(list)};
     else
         leave(w);
 }
 
-INLINE bool open_list(Writer *w, const Type *type, PyObject *value) {
-    PyObject **items;
-    Py_ssize_t count;
-    if (!unbox_items(type, value, &items, &count)) return false;
-    for (Py_ssize_t i = 0; type->extent == TO_LAST && i < count; i++)
-        if (Py_IS_TYPE(items[i], Py_TYPE(type->value))) return false;
-    if (count) return enter(w, type, items, items + count - 1);
-    PyObject **terminator = terminator_of(type);
-    return type->extent != TO_LAST || enter(w, type, terminator, terminator);
+INLINE bool write_maybe(Writer *w, const Step *step, PyObject *value) {
+    bool is_present = !is_none(step->value, value);
+    wide holds;
+    if (!is_present) w->frame.next = step + step->skip;
+    if (likely(step->extent == FLAG)) return put_number(&w->out, is_present, 1);
+    if (step->extent == COMPUTED) return compute(w, step, &holds) && !holds == !is_present;
+    return is_present || step->extent != MARKER || put_literal(w, step->instance);
 }
 
-/* The kinds that no plain layout has. */
-INLINE bool write_other(Writer *w, const Type *type, PyObject **slot, PyObject *value) {
-    uint64_t bits;
-    switch (type->kind) {
-    case WIDE: return write_wide(w, type, value);
-    case HALF: return unbox_half(value, &bits) && write_number(w, type, bits);
-    case BFLOAT: return unbox_bfloat(value, &bits) && write_number(w, type, bits);
-    case BITS: return write_bit_field(w, type, value);
-    case COUNT:
-    case SAME_COUNT: return write_count(w, type, value);
-    case ALIGN: return write_padding(w, type);
-    case OMITTED: return is_default(value, type->value);
-    case TRAILING: return is_none(type, value) || enter(w, type, slot, slot);
-    case PAIR:
-        return PyTuple_CheckExact(value) && PyTuple_GET_SIZE(value) == 2 &&
-               enter(w, type, PySequence_Fast_ITEMS(value), PySequence_Fast_ITEMS(value));
-    case MAP: return open_map(w, type, value);
-    case MAP_END: return leave(w), true;
-    case SIZED: return open_sized(w, type, slot);
-    case SIZED_END:
-        return leave(w), write_size(w, type, *(Py_ssize_t *)pop(&w->marks, sizeof(Py_ssize_t)));
-    case OPEN: return open_list(w, type, value);
-    case OPEN_END: return continue_list(w, type), true;
-    default: __builtin_unreachable();
+/* Set the variable of a MEASURE or an APART_END. */
+static bool derive(Context *c, const Step *step, wide number) {
+    Expression term = {NUMBER, .number = step->term}, factor = {NUMBER, .number = step->factor};
+    Expression measured = {NUMBER, .number = number}, rest = {MINUS, 0, &measured, &term};
+    wide *variable = (wide *)c->variables.top - step->variable;
+    if (step->factor == 1 && !step->term) return *variable = number, true;
+    return evaluate_tree(&(Expression){QUOTIENT, 0, &rest, &factor}, NULL, 0, variable);
+}
+
+static bool measure_field(Context *c, const Step *step, PyObject *value) {
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(step->value); i++) {
+        if (!is_slotted_class((PyObject *)Py_TYPE(value))) return false;
+        Py_ssize_t index =
+            find_member(Py_TYPE(value), PyUnicode_AsUTF8(PyList_GET_ITEM(step->value, i)));
+        if (index < 0 || !(value = fields_of(value)[index])) return false;
     }
+    wide number;
+    return measure(step + 1, value, &number) && derive(c, step, number);
 }
 
-/* Whether a value is of the union's class for unlisted tags, and has such a tag. */
-INLINE bool is_unlisted(const Type *type, PyObject *value) {
-    const Type *record = type->item;
-    if (record->kind != RECORD || !Py_IS_TYPE(value, (PyTypeObject *)record->value)) return false;
-    PyObject *tag = record->parts->index < 0 ? NULL : fields_of(value)[record->parts->index];
-    uint64_t bits;
-    return tag && unbox_scalar(type->prefix, tag, &bits) && !part_numbered(type, bits, false);
+/* The variable of a FRAME or an APART is the start of the sized part around it. */
+INLINE bool begin_part(Writer *w, const Step *step) {
+    *variable_of(w, step->variable) = w->c->start;
+    w->c->start = offset_of(w);
+    return true;
 }
 
+INLINE bool end_apart(Writer *w, const Step *step) {
+    char *start = (char *)start_of(w) + w->c->start;
+    Py_ssize_t size = w->out.at - start;
+    *variable_of(w, step->scratch) = PyList_GET_SIZE(w->c->kept);
+    w->c->start = *variable_of(w, step[step->target].variable);
+    w->out.at = start;
+    return keep(w->c, PyBytes_FromStringAndSize(start, size)) && derive(w->c, step, size);
+}
+
+INLINE bool open_frame(Writer *w, const Step *frame) {
+    if (!frame->scratch) return put_filler(w, 0, room_for(frame)) && begin_part(w, frame);
+    Py_ssize_t index = *variable_of(w, frame->scratch);
+    PyObject *part = PyList_GetItem(w->c->kept, index);
+    w->frame.next = frame + frame->skip;
+    return part && write_blob(w, frame, part) &&
+           !PyList_SetItem(w->c->kept, index, Py_NewRef(Py_None));
+}
+
+INLINE bool is_unmarked(const Writer *w, const Step *step) {
+    Py_ssize_t start = *variable_of(w, step->variable), size = PyBytes_GET_SIZE(step->value);
+    return offset_of(w) - start < size ||
+           memcmp(start_of(w) + start, PyBytes_AS_STRING(step->value), size);
+}
+
+#pragma GCC diagnostic error "-Wswitch-enum"
 INLINE bool write_all(Writer *w) {
-    Output *out = &w->out;
-    Frame *frame = &w->frame;
+    Context *c = w->c;
     for (;;) {
-        const Part *part = frame->next++;
-        const Type *type = part->type;
-        PyObject *value = part->index < 0 ? Py_None : frame->parts[part->index];
-        uint64_t bits;
+        const Step *step = w->frame.next++;
+        PyObject *value = step->index < 0 ? Py_True : w->frame.parts[step->index];
         if (unlikely(!value)) return false;
-    dispatch:
-        /* A case either leaves `bits` for the end of the loop to write, or continues. */
-        switch (type->kind) {
+        uint64_t bits;
+        wide number;
+        bool ok = true;
+        switch (step->kind) {
         case UNSIGNED:
-            if (unlikely(!unbox_unsigned(type, value, &bits))) return false;
+            ok = unbox_unsigned(step->number.mask, value, &bits) &&
+                 put_number(&w->out, bits, step->number.size);
             break;
-        case SIGNED:
-            if (unlikely(!unbox_signed(type, value, &bits))) return false;
+        case INTEGER:
+            ok = unbox_integer(&step->number, value, &number) && put(w, &step->number, number);
             break;
         case FLOAT:
-            if (unlikely(!unbox_float(type, value, &bits))) return false;
+            ok = unbox_float_bits(step->number.size, step->is_bfloat, value, &number) &&
+                 put(w, &step->number, number);
             break;
-        case BOOL:
-            if (unlikely(!unbox_bool(value, &bits))) return false;
+        case BOOLEAN: ok = PyBool_Check(value) && put(w, &step->number, value == Py_True); break;
+        case STRING: ok = write_string(w, value); break;
+        case TEXT: ok = write_text(w, step, value); break;
+        case BLOB: ok = write_blob(w, step, value); break;
+        case LOOKUP: ok = write_member(w, step, value); break;
+        case CALL:
+            step += step->target;
+            ok = Py_IS_TYPE(value, (PyTypeObject *)step->value) && write_record(w, step, value);
             break;
-        case ENUM:
-            if (unlikely(!unbox_member(type, value, &bits))) return false;
+        case SWITCH: ok = write_variant(w, step, value); break;
+        case LIST:
+        case OPEN_LIST: ok = write_list(w, step, value); break;
+        case STRINGS: ok = write_strings(w, step, value); break;
+        case MAYBE: ok = write_maybe(w, step, value); break;
+        case OMITTED: ok = is_default(value, step->value); break;
+        case MEASURE: ok = measure_field(c, step, value); /* fall through */
+        case JUMP: w->frame.next = step + step->skip; break;
+        case NEXT:
+        case MORE: continue_list(w, step + step->target); break;
+        case FRAME: ok = open_frame(w, step); break;
+        case FRAME_END:
+            ok = write_size(w, step += step->target);
+            c->start = *variable_of(w, step->variable);
             break;
-        case UNUSED: bits = type->bits; break;
-        case STRING:
-        case BYTES:
-            if (unlikely(!write_bytes(w, type, type->kind, value))) return false;
-            continue;
-        case ITEMS:
-            if (unlikely(!write_items(w, type, value))) return false;
-            continue;
-        case UNIT:
-            if (unlikely(!Py_IS_TYPE(value, Py_TYPE(type->value)))) return false;
-            continue;
-        case OPTIONAL:
-            bits = !is_none(type, value);
-            if (!put_number(out, bits, 1)) return false;
-            if (!bits) continue;
-            type = type->item;
-            goto dispatch;
-        case UNION: {
-            const Part *variant = part_valued(type, Py_TYPE(value));
-            if (unlikely(!variant)) {
-                if (!is_unlisted(type, value)) return false;
-                type = type->item;
-                goto dispatch;
-            }
-            if (!write_number(w, type, variant->number)) return false;
-            if ((type = variant->type)->kind == UNIT) continue;
-            if (!w->is_plain && type->kind == SIZED) goto dispatch;
-        } /* fall through */
-        case RECORD:
-            if (unlikely(!Py_IS_TYPE(value, (PyTypeObject *)type->value)) ||
-                !enter(w, type, fields_of(value), fields_of(value)))
-                return false;
-            continue;
+        case APART:
+            if (begin_part(w, step) && value == Py_None) w->frame.next = step + step->skip;
+            break;
+        case APART_END: ok = end_apart(w, step); break;
+        case UNMARKED: ok = is_unmarked(w, step); break;
+        case DERIVED:
+            number = *variable_of(w, step->variable);
+            ok = !is_wrapped(&step->number, number) && put(w, &step->number, number);
+            break;
+        case CONSTANT: ok = put(w, &step->number, step->constant); break;
+        case LITERAL: ok = put_literal(w, step->value); break;
+        case WORD: c->word = 0; break;
+        case WORD_END: ok = put(w, &step[step->target].number, c->word); break;
+        case PADDING: ok = write_padding(w, step); break;
+        case MARK: *variable_of(w, step->variable) = offset_of(w); break;
+        case CHECKSUM:
+            number = checksum_of(step, c->variables.top, start_of(w), offset_of(w));
+            ok = number >= 0 && put(w, &step->number, number);
+            break;
+        case VERSION: ok = put(w, &step->number, c->version); break;
+        case UNLESS:
+            if ((ok = compute(w, step, &number)) && !number) w->frame.next = step + step->skip;
+            break;
+        case RELEASE: c->variables.top -= step->variable * sizeof(wide); break;
         case END:
-            if (frame->parts != frame->last) {
-                frame->parts++;
-                frame->next -= 2;
-            } else if (w->stack.top == w->stack.bottom) {
-                return true;
-            } else if (!to_next_record(w)) {
-                leave(w);
-            }
-            continue;
-        default:
-            if (w->is_plain) __builtin_unreachable();
-            if (!write_other(w, type, frame->parts + part->index, value)) return false;
-            continue;
+        case SHARED_END: leave(w); break;
+        case MAP:
+        case TAG:
+        case NOTE: break;
+        case FINISH: return true;
+        case RECORD:
+        case CHOICE:
+        case MEMBER: return false;
+        default: __builtin_unreachable();
         }
-        if (!write_number(w, type, bits)) return false;
+        if (unlikely(!ok)) return false;
     }
 }
 
-INLINE PyObject *write_file(const Layout *layout, PyObject *value, Py_ssize_t size_hint,
-                            bool is_plain) {
-    Writer w = {
-        .is_plain = is_plain,
-        .out = grow_output((Output){0}, size_hint),
-        .frame = {layout->types->parts, &value, &value},
-        .max_frames = layout->max_frames,
-        .empty_items = layout->max_empty_items,
-    };
-    bool ok = w.out.bytes && put_raw(&w.out, layout->magic, layout->magic_size) &&
-              (!layout->version || write_number(&w, layout->version, layout->newest)) &&
-              write_all(&w);
+PyObject *write_packed(const Program *program, const Step *root, PyObject *value, wide version,
+                       Py_ssize_t size_hint) {
+    Context c = {program, .empty_items = program->max_empty_items, version, .kept = PyList_New(0)};
+    Writer w = {grow_output((Output){0}, size_hint), {root + 1, &value}, .c = &c};
+    bool ok =
+        c.kept && w.out.bytes && reserve_variables(&c.variables, root->variable) && write_all(&w);
     PyMem_Free(w.stack.bottom);
-    PyMem_Free(w.marks.bottom);
-    Py_XDECREF(w.pairs);
+    PyMem_Free(c.variables.bottom);
+    Py_XDECREF(c.kept);
     return finish(w.out, ok);
-}
-
-/* A map's pairs are new objects. A collection that they started could run a finalizer, and that
- * could change a list that is being written. */
-static __attribute__((noinline)) PyObject *write_any(const Layout *layout, PyObject *value,
-                                                     Py_ssize_t size_hint) {
-    int was_collecting = PyGC_Disable();
-    PyObject *data = write_file(layout, value, size_hint, false);
-    if (was_collecting) PyGC_Enable();
-    return data;
-}
-
-PyObject *write_packed(const Layout *layout, PyObject *value, Py_ssize_t size_hint) {
-    return layout->is_plain ? write_file(layout, value, size_hint, true)
-                            : write_any(layout, value, size_hint);
 }

@@ -1,7 +1,7 @@
 /* Whether a value is a field's default, so that a version without the field loses nothing. */
 #pragma once
 
-#include "layout.h"
+#include "objects.h"
 
 static bool is_default(PyObject *value, PyObject *wanted);
 

@@ -1,7 +1,7 @@
 /* The walks keep their stack on the heap, so that no input can overflow the C stack. */
 #pragma once
 
-#include "layout.h"
+#include "objects.h"
 
 typedef struct {
     char *bottom, *top, *end;

@@ -5,33 +5,14 @@
  */
 #pragma once
 
-#include "layout.h"
+#include "objects.h"
 
 #include <float.h>
 
-INLINE bool unbox_unsigned(const Type *type, PyObject *value, uint64_t *bits) {
+INLINE bool unbox_unsigned(uint64_t most, PyObject *value, uint64_t *bits) {
     if (unlikely(!PyLong_CheckExact(value))) return false;
     *bits = PyLong_AsSize_t(value);
-    return *bits <= type->mask && (*bits != UINT64_MAX || !PyErr_Occurred());
-}
-
-INLINE bool unbox_signed(const Type *type, PyObject *value, uint64_t *bits) {
-    if (unlikely(!PyLong_CheckExact(value))) return false;
-    int64_t number = PyLong_AsSsize_t(value), most = type->mask >> 1;
-    *bits = number & type->mask;
-    return number <= most && number >= -most - 1 && (number != -1 || !PyErr_Occurred());
-}
-
-/* An integer of 128 bits, whose `upper` half is of `type`. */
-INLINE bool unbox_wide(const Type *type, PyObject *value, uint64_t *upper, uint64_t *lower) {
-    if (!PyLong_CheckExact(value)) return false;
-    *lower = PyLong_AsUnsignedLongLongMask(value);
-    PyObject *width = PyLong_FromLong(64), *high = width ? PyNumber_Rshift(value, width) : NULL;
-    bool fits = high && (type->kind == SIGNED ? unbox_signed(type, high, upper)
-                                              : unbox_unsigned(type, high, upper));
-    Py_XDECREF(width);
-    Py_XDECREF(high);
-    return fits;
+    return *bits <= most && (*bits != UINT64_MAX || !PyErr_Occurred());
 }
 
 INLINE bool unbox_double(PyObject *value, double *number) {
@@ -55,10 +36,10 @@ INLINE bool narrow_to_single(double number, uint64_t *bits) {
     return !PyFloat_Pack4(number, (char *)bits, true);
 }
 
-INLINE bool unbox_float(const Type *type, PyObject *value, uint64_t *bits) {
+INLINE bool unbox_float(int size, PyObject *value, uint64_t *bits) {
     double number;
     if (!unbox_double(value, &number)) return false;
-    return type->size == 8 ? !!memcpy(bits, &number, 8) : narrow_to_single(number, bits);
+    return size == 8 ? !!memcpy(bits, &number, 8) : narrow_to_single(number, bits);
 }
 
 INLINE bool unbox_half(PyObject *value, uint64_t *bits) {
@@ -83,51 +64,41 @@ INLINE bool unbox_bfloat(PyObject *value, uint64_t *bits) {
     return narrow_to_single(number, bits) && (*bits >>= 16, true);
 }
 
-INLINE bool unbox_bool(PyObject *value, uint64_t *bits) {
-    *bits = value == Py_True;
-    return PyBool_Check(value);
-}
-
 /* Whether the value is absent: None, or inside other optionals a NestedNone. */
-INLINE bool is_none(const Type *type, PyObject *value) {
-    PyObject *none = type->value;
+INLINE bool is_none(PyObject *none, PyObject *value) {
     if (value == none) return true;
     if (!Py_IS_TYPE(value, Py_TYPE(none)) || field_count(Py_TYPE(none)) != 1) return false;
     return fields_of(value)[0] == fields_of(none)[0]; /* small integers, so identical if equal */
 }
 
-INLINE bool unbox_member(const Type *type, PyObject *value, uint64_t *bits) {
-    const Part *member = part_valued(type, value);
-    if (unlikely(!member) && is_none(type, value)) member = part_valued(type, type->value);
-    if (member) *bits = member->number;
-    return member;
-}
-
-INLINE bool unbox_scalar(const Type *type, PyObject *value, uint64_t *bits) {
-    switch (type->kind) {
-    case UNSIGNED: return unbox_unsigned(type, value, bits);
-    case SIGNED: return unbox_signed(type, value, bits);
-    case FLOAT: return unbox_float(type, value, bits);
-    case BOOL: return unbox_bool(value, bits);
-    default: return unbox_member(type, value, bits);
-    }
-}
-
-/* The bytes of a string or of `bytes`, which last as long as it does. */
-INLINE const char *unbox_bytes(Kind kind, PyObject *value, Py_ssize_t *size) {
-    if (unlikely(!Py_IS_TYPE(value, kind == STRING ? &PyUnicode_Type : &PyBytes_Type))) return NULL;
-    if (kind == BYTES) {
-        *size = PyBytes_GET_SIZE(value);
-        return PyBytes_AS_STRING(value);
-    }
+/* The UTF-8 of a string, which lasts as long as it does. */
+INLINE const char *unbox_text(PyObject *value, Py_ssize_t *size) {
+    if (unlikely(!PyUnicode_CheckExact(value))) return NULL;
     if (unlikely(!PyUnicode_IS_ASCII(value))) return PyUnicode_AsUTF8AndSize(value, size);
     *size = PyUnicode_GET_LENGTH(value);
     return PyUnicode_DATA(value);
 }
 
-INLINE bool unbox_items(const Type *type, PyObject *value, PyObject ***items, Py_ssize_t *count) {
+/* The bytes of a flat memoryview, which last as long as no Python runs. */
+static inline const char *unbox_view(PyObject *value, Py_ssize_t *size) {
+    Py_buffer view;
+    if (!PyMemoryView_Check(value) || PyObject_GetBuffer(value, &view, PyBUF_STRIDES) < 0)
+        return NULL;
+    bool is_flat = view.ndim == 1 && view.itemsize == 1 && view.strides[0] == 1;
+    const char *bytes = !is_flat ? NULL : (*size = view.len) ? view.buf : "";
+    PyBuffer_Release(&view);
+    return bytes;
+}
+
+INLINE const char *unbox_blob(PyObject *value, Py_ssize_t *size) {
+    if (unlikely(!PyBytes_CheckExact(value))) return unbox_view(value, size);
+    *size = PyBytes_GET_SIZE(value);
+    return PyBytes_AS_STRING(value);
+}
+
+INLINE bool unbox_list(PyObject *value, PyObject ***items, Py_ssize_t *count) {
     if (unlikely(!PyTuple_CheckExact(value) && !PyList_CheckExact(value))) return false;
     *items = PySequence_Fast_ITEMS(value);
     *count = PySequence_Fast_GET_SIZE(value);
-    return type->length < 0 ? *count <= UINT32_MAX : *count == type->length;
+    return true;
 }

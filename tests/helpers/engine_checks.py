@@ -17,12 +17,11 @@ def engine():
     return pytest.importorskip("opwire_speedups", reason=reason, exc_type=ImportError)
 
 
-def engine_of(ir, version=None):
+def engine_of(ir, **changes):
     """The engine's codec for a package, whatever OPWIRE_PURE says."""
-    table = ir._tables.ENGINE.table() | {"format": ir._tables.ENGINE.FORMAT}
-    if version:
-        table = table | {"version": (table["version"][0], version, version)}
-    return engine().bind(table)
+    theirs = ir._tables.ENGINE
+    table = theirs.table() | {"format": theirs.FORMAT} | changes
+    return getattr(engine(), theirs.BINDER)(table)
 
 
 def remembered(value):

@@ -172,17 +172,9 @@ def test_every_encoding_with_damage_and_bad_values(seed):
     for form, version, data in files:
         value = ir.from_dict(form)
         assert check_decoding(ir, codec, data, False) == value
-        assert engine_of(ir, version).encode(value) == data
+        assert codec.encode(value, **{"version": version} if version else {}) == data
         for _ in range(12):
             bad = damaged(rng, data)
             for lenient in False, True:
-                check_decoding(ir, codec, bad, lenient, has_wide_tag)
-            check_encoding(
-                ir, codec, spoiled(rng, value, all_parts(value)), has_wide_tag
-            )
-
-
-def has_wide_tag(value):
-    """The engine leaves a tag of more than 64 bits to Python."""
-    tags = (getattr(part, "tag", 0) for part in all_parts(value))
-    return any(type(tag) is int and not 0 <= tag < 2**64 for tag in tags)
+                check_decoding(ir, codec, bad, lenient)
+            check_encoding(ir, codec, spoiled(rng, value, all_parts(value)))

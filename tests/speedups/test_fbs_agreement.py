@@ -52,7 +52,7 @@ def test_odd_values(seed):
 
 def test_the_other_ways_to_read_and_write():
     ir, rng = package(), Random(0)
-    table = ir._tables.ENGINE.engines[False, True].table() | {"format": 2}
+    table = ir._tables.ENGINE.engines[False, True].table() | {"format": 3}
     codec, serialize = engine().bind(table), inspect.unwrap(ir.serialize)
     for _ in range(20):
         sheet = dataclasses.replace(ir.from_dict(random_sheet(rng)), weights=b"abc")

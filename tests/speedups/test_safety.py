@@ -8,6 +8,7 @@ import random
 import struct
 import sys
 import tracemalloc
+from functools import cache
 
 import pytest
 
@@ -16,7 +17,6 @@ from helpers.codecs_for_tests import build, schema_text
 from helpers.engine_checks import (
     all_parts,
     damaged,
-    engine,
     engine_of,
     on_a_small_stack,
     spoiled,
@@ -166,8 +166,7 @@ def test_nor_do_deep_flatbuffers():
     data = on_a_small_stack(codec.encode, deep)
     assert on_a_small_stack(lambda: codec.encode(codec.decode(data, False))) == data
     assert codec.encode(ir.Root([deep])) is NotImplemented
-    table = ir._tables.ENGINE.table() | {"format": 2, "max_depth": 99_999}
-    assert engine().bind(table).decode(data, False) is NotImplemented
+    assert engine_of(ir, max_depth=99_999).decode(data, False) is NotImplemented
 
 
 def test_a_value_that_holds_itself_is_refused():
@@ -241,59 +240,69 @@ class Loose:
     x = 1
 
 
-def bind(wire, x="u8", cls=One, types=(), **changes):
+U8 = "Integer", 8, False, ("Fixed", 1)
+BAD_CLASSES = Loose, slice, opwire_graph.Concat
+
+
+@cache
+def package_of_one(wire):
+    return build(f"wire: {wire}\n" + schema_text("One: {fields: {x: u8}}", root="One"))
+
+
+def bind_steps(step=U8, cls=One, entry=None, **changes):
     """The codec of a record with one field, `x`."""
-    field = ("slot", 0, x, ...) if wire == "flatbuffers" else x
-    table = {"format": 2, "wire": wire, "magic": b"", "root": "One", "max_depth": 9}
-    table |= {"version": None, "max_empty_items": 9}
-    table |= {"checks_magic": False, "allowance": (99, 1, 1)}
-    if wire == "flatbuffers":
-        table["root"] = {"table": "One", "copy": True, "prefix": False}
-    table["types"] = {"One": {"record": cls, "fields": {"x": field}}, **dict(types)}
-    return engine().bind(table | changes)
+    types = {"One": ("Body", cls, [entry or ("Store", "x", step)])}
+    return engine_of(package_of_one("packed"), types=types, **changes)
 
 
-ENUM = {"enum": "u8", "values": {0: "A"}}
-UNKNOWN = [
-    *({"x": x} for x in ("u8be", "u24", "f8", "varint", "list<u8>", 7, None)),
-    {"x": ("list<u8>", "u8")},
-    {"x": ("list", "u8", "u16")},
-    {"x": ("list", "u24")},
-    {"x": ("array", "u8", "rest")},
-    {"x": ("array", "u8", -1)},
-    {"x": ("optional", "u8", "u32")},
-    {"x": ("unused", "u24", 0)},
-    {"x": ("slot", 0, "u8", ...)},
-    {"x": ENUM | {"enum": "u24"}},
-    {"x": ENUM | {"enum": "f32"}},
-    {"x": ENUM | {"order": "big"}},
-    {"x": {"union": "varint", "variants": {}}},
-    {"x": {"struct": One}},
-    {"x": ("string", "f32")},
-    {"x": ("bytes", "nul")},
-    {"x": ("list", ("align", 4))},
-    {"x": ("sized", "u8", ("u8", 0, 0))},
-    {"x": ("map", "u8", "u8", "u8", list)},
-    {"x": ("bits", "u9", "u64", 60)},
-    {"cls": Loose},
-    {"cls": slice},
-    {"cls": opwire_graph.Concat},
-    {"types": {"One": {"record": opwire_graph.Chunk, "fields": {"axis": "u8"}}}},
-    {"format": 1},
-]
+def test_a_table_of_steps_with_anything_unknown_is_declined():
+    assert bind_steps().decode(b"\7", False).x == 7
+    steps = [
+        *("u8", 7, None, (), ("Step",), ("Call", "Two"), ("Lookup", "One", U8)),
+        ("Integer", 8, False, ("Fixed", 2)),
+        ("Integer", 129, False, ("Varint", "varu")),
+        ("Integer", 32, False, ("Varint", "golomb")),
+        ("Integer", 32, False, ("BitField", 100)),
+        ("Integer", 8, False, ("Mapped", U8, 0)),
+        ("Repeat", U8, U8, None, False, False, 1, "more"),
+        ("Repeat", U8, ("Nul",)),
+        ("Blob", ("Binary", "**", 2, 2)),
+        ("Frame", U8, ("Rest",)),
+    ]
+    tables = [{"step": each} for each in steps] + [
+        {"cls": each} for each in BAD_CLASSES
+    ]
+    tables += [{"entry": ("Seek", 4)}, {"format": 2}, {"map": list}, {"order": "big"}]
+    assert [each for each in tables if bind_steps(**each)] == []
 
 
-@pytest.mark.parametrize("wire", ["packed", "flatbuffers"])
-def test_a_table_with_anything_unknown_is_declined(wire):
-    assert bind(wire) and bind(wire, ENUM) and bind(wire, ("list", "u16"))
-    assert [each for each in UNKNOWN if bind(wire, **each)] == []
+def bind(x="u8", cls=One, **changes):
+    """The same, for FlatBuffers."""
+    ir = package_of_one("flatbuffers")
+    record = {
+        "record": ir.One if cls is One else cls,
+        "fields": {"x": ("slot", 0, x, ...)},
+    }
+    return engine_of(ir, **{"types": {"One": record}} | changes)
 
 
-def test_so_is_one_with_what_its_wire_lacks():
-    assert bind("packed", version=("u16", 1, 1)) and bind("packed", ("array", "u8", 2))
-    assert bind("packed", version=("f32", 1, 1)) is None
-    assert bind("packed", "u16be") and bind("flatbuffers", "u16be") is None
-    assert bind("flatbuffers", ("array", "u8", 2)) is None
-    unplaced = {"One": {"record": One, "fields": {"x": "u8"}}}
-    assert bind("flatbuffers", types=unplaced) is None
-    assert bind("protobuf") is None
+def test_so_is_such_a_flatbuffers_layout():
+    enum = {"enum": "u8", "values": {0: "A"}}
+    assert bind() and bind(enum) and bind(("list", "u16"))
+    types = [
+        *("u16be", "u24", "list<u8>", 7, None),
+        ("list", "u8", "u16"),
+        ("list", "u24"),
+        ("array", "u8", 2),
+        ("optional", "u8"),
+        enum | {"enum": "f32"},
+        enum | {"order": "big"},
+        {"union": "varint", "variants": {}},
+        {"struct": One},
+    ]
+    tables = [{"x": each} for each in types] + [{"cls": each} for each in BAD_CLASSES]
+    tables += [
+        {"format": 2},
+        {"types": {"One": {"record": One, "fields": {"x": "u8"}}}},
+    ]
+    assert [each for each in tables if bind(**each)] == []

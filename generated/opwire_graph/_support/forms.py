@@ -12,9 +12,8 @@ from typing import Any, NamedTuple, Protocol
 from . import accept, checks, numbers
 from .cursor import MAX_DEPTH, Cursor, Steps
 from .errors import EncodeError
-from .values import FrozenMap, NestedNone, with_views
+from .values import NestedNone, with_views
 
-LARGE = 1024  # bytes
 _NON_FINITE = ("nan", "inf", "-inf")
 _PRESENT = "?"  # {"?": null} is NestedNone(1). No name in a schema can look like it.
 
@@ -84,42 +83,13 @@ class _String:
     load = dump
 
 
-class _Blob:
-    def dump(self, at: Walk, value: Any) -> Any:
-        raw = checks.blob(at, value)
-        is_large = type(raw) is memoryview and len(raw) >= LARGE
-        return raw if is_large and at.keeps_views else raw.hex()
-
-    def load(self, at: Walk, data: Any) -> bytes | memoryview:
-        if type(data) is memoryview and at.keeps_views:
-            return data
-        try:
-            return bytes.fromhex(data)
-        except (TypeError, ValueError):
-            raise checks.wrong_type(at, "pairs of hex digits", data) from None
-
-
-u8 = _Number(numbers.U8, accept.integer)
-u16 = _Number(numbers.U16, accept.integer)
 u32 = _Number(numbers.U32, accept.integer)
-u64 = _Number(numbers.U64, accept.integer)
-i8 = _Number(numbers.I8, accept.integer)
-i16 = _Number(numbers.I16, accept.integer)
 i32 = _Number(numbers.I32, accept.integer)
 i64 = _Number(numbers.I64, accept.integer)
-u128 = _Number(numbers.U128, accept.integer)
-i128 = _Number(numbers.I128, accept.integer)
-f16 = _Number(numbers.F16, accept.f16)
-bf16 = _Number(numbers.BF16, accept.bf16)
 f32 = _Number(numbers.F32, accept.f32)
 f64 = _Number(numbers.F64, accept.f64)
 boolean = _Boolean()
 string = _String()
-blob = _Blob()
-
-
-def bit_field(name: str) -> Form:
-    return _Number(numbers.bit_field(name), accept.integer)
 
 
 class Named(NamedTuple):
@@ -169,41 +139,6 @@ class Items(NamedTuple):
         for index, value in enumerate(checks.sequence(at, values, self.length)):
             converted.append((yield index, convert, value))
         return converted
-
-
-class Map(NamedTuple):
-    """An object where the keys are strings, and otherwise a list of pairs."""
-
-    key: Form
-    item: Form
-
-    def dump(self, at: Walk, value: Any) -> Steps[Any]:
-        pairs = checks.pairs(at, value)
-        found = yield from self._each(at, pairs, self.key.dump, self.item.dump)
-        return found if self.key is string else [*map(list, found.items())]
-
-    def load(self, at: Walk, data: Any) -> Steps[Any]:
-        if self.key is string and not isinstance(data, Mapping):
-            raise checks.wrong_type(at, "an object", data)
-        pairs = data.items() if self.key is string else checks.sequence(at, data, None)
-        return FrozenMap(
-            (yield from self._each(at, pairs, self.key.load, self.item.load))
-        )
-
-    def _each(
-        self, at: Walk, pairs: Iterable[Any], of_key: object, of_item: object
-    ) -> Steps[dict[Any, Any]]:
-        found: dict[Any, Any] = {}
-
-        def entry(at: Walk, pair: Any) -> Steps[None]:
-            key, item = checks.sequence(at, pair, 2)
-            if (key := (yield "key", of_key, key)) in found:
-                raise at.misfit(f"the key {brief(key)} is repeated")
-            found[key] = yield "value", of_item, item
-
-        for index, pair in enumerate(pairs):
-            yield index, entry, pair
-        return found
 
 
 class Field(NamedTuple):
@@ -298,45 +233,6 @@ class Enum:
         if data not in self.members:
             raise at.unknown(f"{self.name} has no value", data, self.members)
         return self.members[data]
-
-
-class Open(Enum):
-    """A name, or else the number."""
-
-    def __init__(
-        self,
-        name: str,
-        cls: type[PythonEnum],
-        width: Form,
-        renamed: Mapping[str, str] = {},
-    ) -> None:
-        super().__init__(name, cls, renamed)
-        self.width = width
-
-    def dump(self, at: Walk, value: Any) -> Any:
-        name = self.names.get(checks.instance(at, self.cls, value))
-        return name or self.width.dump(at, value._value_)
-
-    def load(self, at: Walk, data: Any) -> PythonEnum:
-        if type(data) is int:
-            return self.cls(self.width.load(at, data))
-        return super().load(at, data)
-
-
-class Flags(Open):
-    """A list of names, and then a number for any other bits."""
-
-    def dump(self, at: Walk, value: Any) -> Any:
-        bits = self.width.dump(at, checks.instance(at, self.cls, value)._value_)
-        names = [name for flag, name in self.names.items() if flag._value_ & bits]
-        rest = bits & ~sum(flag._value_ for flag in self.names)
-        return [*names, rest] if rest else names
-
-    def load(self, at: Walk, data: Any) -> PythonEnum:
-        bits = 0
-        for each in data if isinstance(data, list | tuple) else [data]:
-            bits |= super().load(at, each)._value_
-        return self.cls(bits)
 
 
 def _is_single(data: object) -> bool:

@@ -10,7 +10,6 @@ from array import array
 from collections.abc import Callable
 from itertools import chain
 from typing import (
-    TYPE_CHECKING,
     Any,
     ClassVar,
     NoReturn,
@@ -20,22 +19,11 @@ from typing import (
     dataclass_transform,
 )
 
-if TYPE_CHECKING:
-    from typing_extensions import deprecated as deprecated
-else:
-
-    def deprecated(reason):
-        """Only type checkers warn: reading an old file is no use of what it holds."""
-        return lambda marked: marked
-
-
 K = TypeVar("K")
 T = TypeVar("T")
 
 # Each way to name an op's operands or results. A last "..." repeats the name before it.
 Forms: TypeAlias = tuple[tuple[str, ...], ...]
-
-Hidden: TypeAlias = object  # which a field may not shadow, as it may `object`
 
 put = object.__setattr__
 
@@ -55,45 +43,6 @@ class Enum(_Public):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}.{self._name_}"
-
-
-class OpenEnum(_Public):
-    """Any number is a value: `Kind(250)`. An unlisted one is named by its digits."""
-
-    @classmethod
-    def _missing_(cls, value: object) -> Self | None:
-        if type(value) is not int:
-            return None
-        unlisted = object.__new__(cls)  # as the engine makes one
-        unlisted._value_, unlisted._name_ = value, str(value)
-        return unlisted
-
-    def __eq__(self, other: Any) -> bool:
-        return type(other) is type(self) and other._value_ == self._value_
-
-    def __hash__(self) -> int:
-        return hash(self._value_)
-
-    def __reduce_ex__(self, _: object) -> tuple[Any, ...]:
-        return type(self), (self._value_,)
-
-    def __repr__(self) -> str:
-        kind, name = type(self).__name__, self._name_
-        return f"{kind}.{name}" if name.isidentifier() else f"{kind}({name})"
-
-    __str__ = __repr__
-
-
-class Flags(OpenEnum, enum.Flag):
-    """Any set of bits is a value: `Color.Red | Color.Blue`, or `Color(0)` for none."""
-
-    def __repr__(self) -> str:
-        members = [each for each in type(self) if each in self]
-        if len(members) > 1 and sum(each._value_ for each in members) == self._value_:
-            return " | ".join(map(repr, members))
-        return super().__repr__()
-
-    __str__ = __repr__
 
 
 class Value:
@@ -123,16 +72,6 @@ class Value:
 
     def __replace__(self, /, **changes: Any) -> Self:
         return type(self)(**_arguments(self) | changes)
-
-
-class Extensible(Value):
-    """A record that remembers, in `_unknown`, what its file held beyond the schema."""
-
-    __slots__ = ()
-    _HIDDEN = ("_unknown",)
-
-    def __init__(self, *, _unknown: object = None) -> None:
-        put(self, "_unknown", _unknown)
 
 
 def _arguments(value: Value) -> dict[str, Any]:
@@ -234,11 +173,6 @@ def with_views(cls: type[T], fields: dict[str, Any]) -> T:
     return value
 
 
-def replaced(value: Any, changes: dict[str, Any]) -> Any:
-    """`dataclasses.replace`, but a memoryview stays one."""
-    return with_views(type(value), _arguments(value) | changes)
-
-
 def _flatten(value: object, with_hidden: bool = False) -> tuple[list[Any], list[Any]]:
     """Each part, parents first: its class and child count, or None and itself."""
     kinds: list[Any] = []
@@ -294,13 +228,6 @@ def _identity(value: object) -> tuple[Any, ...]:
     kinds, details = _flatten(value)
     # `hex` tells -0.0 from 0.0, and spells every NaN alike.
     return *kinds, *[(d.hex(),) if type(d) is float else d for d in details]
-
-
-def are_same(one: object, other: object) -> bool:
-    """Whether two values would be stored alike."""
-    if isinstance(one, int) and type(one) is not type(other):
-        return False
-    return one is other or _identity(one) == _identity(other)
 
 
 def _show(value: object) -> str:

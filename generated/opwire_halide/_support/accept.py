@@ -9,11 +9,6 @@ from numbers import Integral, Real
 from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias
 
 from .numbers import BF16, F16, F32
-from .values import FrozenMap
-
-INF = float("inf")
-NAN = float("nan")
-DEFAULT: Any = object()  # stands for a default that is built when it is needed
 
 
 class _NumPyBool(Protocol):
@@ -93,17 +88,3 @@ def items(value: Any, item: Callable[[Any], Any] | None = None, depth: int = 1) 
         done = ()
         return tuple([x if x is done else items(x, item, depth - 1) for x in value])
     return tuple(map(item, value) if item else value)
-
-
-def mapping(
-    value: Any, key: Callable[[Any], Any] | None, item: Callable[[Any], Any] | None
-) -> Any:
-    """A FrozenMap, from a mapping or from pairs with no key repeated."""
-    pairs = tuple(value.items()) if isinstance(value, Mapping) else items(value)
-    try:
-        found = {key(k) if key else k: item(v) if item else v for k, v in pairs}
-    except (TypeError, ValueError):
-        return value
-    return (
-        FrozenMap(found) if type(pairs) is tuple and len(found) == len(pairs) else value
-    )

@@ -68,13 +68,6 @@ def pairs(at: Cursor, value: object) -> tuple[tuple[Any, Any], ...]:
     return tuple(value.items())
 
 
-def is_none(value: Any, none: Any) -> bool:
-    """Whether a value is exactly `none`, which is None or a NestedNone."""
-    if none is None or type(value) is not type(none):
-        return value is none
-    return type(value.depth) is int and value.depth == none.depth
-
-
 def unwrap(at: Cursor, value: NestedNone) -> NestedNone | None:
     """What a NestedNone is to the optional one level further in."""
     if type(value.depth) is not int or value.depth < 1:

@@ -10,7 +10,6 @@ from .errors import EncodeError
 T = TypeVar("T")
 
 MAX_DEPTH = 100_000  # records, variants and lists, each inside the last
-MAX_EMPTY_ITEMS = 1_000_000  # of no bytes, so that the data's size cannot bound them
 
 Key: TypeAlias = str | int
 
@@ -53,19 +52,6 @@ class Cursor:
                 path.append(key)
                 result = function(self, *rest)
 
-    def descend(self, key: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`run`, from a function that does not yield."""
-        path = self.path
-        outside = len(path)
-        path.append(key)
-        try:
-            return self.run(function, *arguments, limit=MAX_DEPTH)
-        except Exception:
-            self.unwound += reversed(path[outside:])
-            raise
-        finally:
-            del path[outside:]
-
     def write_all(self, function: Callable[..., Any], *arguments: Any) -> None:
         try:
             self.run(function, *arguments, limit=MAX_DEPTH)
@@ -74,13 +60,6 @@ class Cursor:
 
     def enter_variant(self, name: str) -> None:
         self.path[-1] = self.path[-1], name  # type: ignore[assignment]
-
-    def spend_empty_items(self, count: int) -> str | None:
-        """Count list items that take no bytes, and say so if there are too many."""
-        self.empty_items += count
-        if self.empty_items > MAX_EMPTY_ITEMS:
-            return f"more than {MAX_EMPTY_ITEMS:,} list items that take no bytes"
-        return None
 
     def where(self) -> tuple[str, str | None]:
         """The path as text, and the innermost variant on it."""

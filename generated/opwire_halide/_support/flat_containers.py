@@ -111,13 +111,6 @@ class _FileEnd(io.BytesIO):
         self.start = start - self.margin
         super().__init__(bytes(self.margin) + content)
 
-    def seek(self, at: int, whence: int = io.SEEK_SET, /) -> int:
-        super().seek(at - self.start * (whence == io.SEEK_SET), whence)
-        return self.tell()
-
-    def tell(self) -> int:
-        return super().tell() + self.start
-
 
 def moved_zip(archive: bytes | memoryview, start: int) -> bytes | None:
     """A zip archive as it must be at byte `start`, or None if this is no archive."""

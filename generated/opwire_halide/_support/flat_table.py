@@ -14,7 +14,6 @@ def table_of(format: Format, copy: bool, size_prefixed: bool) -> dict[str, Any] 
         return None
     entries = {name: _entry(type_) for name, type_ in format.types.items()}
     return {
-        "wire": "flatbuffers",
         "magic": format.identifier,
         "checks_magic": format.checks_identifier,
         "root": {"table": format.root.name, "copy": copy, "prefix": size_prefixed},

@@ -103,23 +103,12 @@ u8 = _Number(numbers.U8, accept.integer)
 u16 = _Number(numbers.U16, accept.integer)
 u32 = _Number(numbers.U32, accept.integer)
 u64 = _Number(numbers.U64, accept.integer)
-i8 = _Number(numbers.I8, accept.integer)
-i16 = _Number(numbers.I16, accept.integer)
 i32 = _Number(numbers.I32, accept.integer)
 i64 = _Number(numbers.I64, accept.integer)
-u128 = _Number(numbers.U128, accept.integer)
-i128 = _Number(numbers.I128, accept.integer)
-f16 = _Number(numbers.F16, accept.f16)
-bf16 = _Number(numbers.BF16, accept.bf16)
-f32 = _Number(numbers.F32, accept.f32)
 f64 = _Number(numbers.F64, accept.f64)
 boolean = _Boolean()
 string = _String()
 blob = _Blob()
-
-
-def bit_field(name: str) -> Form:
-    return _Number(numbers.bit_field(name), accept.integer)
 
 
 class Named(NamedTuple):
@@ -298,45 +287,6 @@ class Enum:
         if data not in self.members:
             raise at.unknown(f"{self.name} has no value", data, self.members)
         return self.members[data]
-
-
-class Open(Enum):
-    """A name, or else the number."""
-
-    def __init__(
-        self,
-        name: str,
-        cls: type[PythonEnum],
-        width: Form,
-        renamed: Mapping[str, str] = {},
-    ) -> None:
-        super().__init__(name, cls, renamed)
-        self.width = width
-
-    def dump(self, at: Walk, value: Any) -> Any:
-        name = self.names.get(checks.instance(at, self.cls, value))
-        return name or self.width.dump(at, value._value_)
-
-    def load(self, at: Walk, data: Any) -> PythonEnum:
-        if type(data) is int:
-            return self.cls(self.width.load(at, data))
-        return super().load(at, data)
-
-
-class Flags(Open):
-    """A list of names, and then a number for any other bits."""
-
-    def dump(self, at: Walk, value: Any) -> Any:
-        bits = self.width.dump(at, checks.instance(at, self.cls, value)._value_)
-        names = [name for flag, name in self.names.items() if flag._value_ & bits]
-        rest = bits & ~sum(flag._value_ for flag in self.names)
-        return [*names, rest] if rest else names
-
-    def load(self, at: Walk, data: Any) -> PythonEnum:
-        bits = 0
-        for each in data if isinstance(data, list | tuple) else [data]:
-            bits |= super().load(at, each)._value_
-        return self.cls(bits)
 
 
 def _is_single(data: object) -> bool:

@@ -10,7 +10,6 @@ from array import array
 from collections.abc import Callable
 from itertools import chain
 from typing import (
-    TYPE_CHECKING,
     Any,
     ClassVar,
     NoReturn,
@@ -20,20 +19,8 @@ from typing import (
     dataclass_transform,
 )
 
-if TYPE_CHECKING:
-    from typing_extensions import deprecated as deprecated
-else:
-
-    def deprecated(reason):
-        """Only type checkers warn: reading an old file is no use of what it holds."""
-        return lambda marked: marked
-
-
 K = TypeVar("K")
 T = TypeVar("T")
-
-# Each way to name an op's operands or results. A last "..." repeats the name before it.
-Forms: TypeAlias = tuple[tuple[str, ...], ...]
 
 Hidden: TypeAlias = object  # which a field may not shadow, as it may `object`
 
@@ -55,45 +42,6 @@ class Enum(_Public):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}.{self._name_}"
-
-
-class OpenEnum(_Public):
-    """Any number is a value: `Kind(250)`. An unlisted one is named by its digits."""
-
-    @classmethod
-    def _missing_(cls, value: object) -> Self | None:
-        if type(value) is not int:
-            return None
-        unlisted = object.__new__(cls)  # as the engine makes one
-        unlisted._value_, unlisted._name_ = value, str(value)
-        return unlisted
-
-    def __eq__(self, other: Any) -> bool:
-        return type(other) is type(self) and other._value_ == self._value_
-
-    def __hash__(self) -> int:
-        return hash(self._value_)
-
-    def __reduce_ex__(self, _: object) -> tuple[Any, ...]:
-        return type(self), (self._value_,)
-
-    def __repr__(self) -> str:
-        kind, name = type(self).__name__, self._name_
-        return f"{kind}.{name}" if name.isidentifier() else f"{kind}({name})"
-
-    __str__ = __repr__
-
-
-class Flags(OpenEnum, enum.Flag):
-    """Any set of bits is a value: `Color.Red | Color.Blue`, or `Color(0)` for none."""
-
-    def __repr__(self) -> str:
-        members = [each for each in type(self) if each in self]
-        if len(members) > 1 and sum(each._value_ for each in members) == self._value_:
-            return " | ".join(map(repr, members))
-        return super().__repr__()
-
-    __str__ = __repr__
 
 
 class Value:
@@ -217,14 +165,6 @@ class FrozenMap(dict[K, T]):
         return _assemble, _flatten(self)
 
 
-def new(cls: type[T], *fields: object) -> T:
-    """A value of fields that need no converting, as a decoder has them."""
-    value = object.__new__(cls)
-    for name, part in zip(cls.__match_args__, fields):  # type: ignore[attr-defined]  # noqa: B905
-        put(value, name, part)
-    return value
-
-
 def with_views(cls: type[T], fields: dict[str, Any]) -> T:
     """`cls(**fields)`, but a memoryview stays one, and is not copied into bytes."""
     views = {name: part for name, part in fields.items() if type(part) is memoryview}
@@ -294,13 +234,6 @@ def _identity(value: object) -> tuple[Any, ...]:
     kinds, details = _flatten(value)
     # `hex` tells -0.0 from 0.0, and spells every NaN alike.
     return *kinds, *[(d.hex(),) if type(d) is float else d for d in details]
-
-
-def are_same(one: object, other: object) -> bool:
-    """Whether two values would be stored alike."""
-    if isinstance(one, int) and type(one) is not type(other):
-        return False
-    return one is other or _identity(one) == _identity(other)
 
 
 def _show(value: object) -> str:

@@ -5,15 +5,8 @@ What has no such form passes through unchanged, for the encoder to refuse with i
 """
 
 from collections.abc import Callable, Iterable, Mapping, Set
-from numbers import Integral, Real
-from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias
-
-from .numbers import BF16, F16, F32
-from .values import FrozenMap
-
-INF = float("inf")
-NAN = float("nan")
-DEFAULT: Any = object()  # stands for a default that is built when it is needed
+from numbers import Integral
+from typing import Any, Protocol, SupportsIndex, TypeAlias
 
 
 class _NumPyBool(Protocol):
@@ -21,9 +14,7 @@ class _NumPyBool(Protocol):
 
 
 Int: TypeAlias = SupportsIndex
-Float: TypeAlias = SupportsFloat
 Bool: TypeAlias = bool | _NumPyBool
-Bytes: TypeAlias = bytes | bytearray | memoryview
 
 
 def _plain(value: Any) -> Any:
@@ -43,32 +34,6 @@ def integer(value: Any) -> Any:
     return int(value) if _is_number(value, Integral) else value
 
 
-def f64(value: Any) -> Any:
-    if type(value) is float:
-        return value
-    value = _plain(value)
-    try:
-        return float(value) if _is_number(value, Real) else value
-    except OverflowError:
-        return value
-
-
-def _rounding(layout: Any) -> Callable[[Any], Any]:
-    def rounded(value: Any) -> Any:
-        value = f64(value)
-        try:
-            return (
-                layout.unpack(layout.pack(value))[0] if type(value) is float else value
-            )
-        except OverflowError:
-            return value
-
-    return rounded
-
-
-f16, bf16, f32 = _rounding(F16.layout), _rounding(BF16.layout), _rounding(F32.layout)
-
-
 def boolean(value: Any) -> Any:
     return value if type(value) is bool else _plain(value)
 
@@ -77,10 +42,6 @@ def string(value: Any) -> Any:
     if type(value) is str or not isinstance(value, str):
         return value
     return str.__str__(value)  # the text itself, whatever a subclass prints
-
-
-def blob(value: Any) -> Any:
-    return bytes(value) if isinstance(value, bytes | bytearray | memoryview) else value
 
 
 def items(value: Any, item: Callable[[Any], Any] | None = None, depth: int = 1) -> Any:
@@ -93,17 +54,3 @@ def items(value: Any, item: Callable[[Any], Any] | None = None, depth: int = 1) 
         done = ()
         return tuple([x if x is done else items(x, item, depth - 1) for x in value])
     return tuple(map(item, value) if item else value)
-
-
-def mapping(
-    value: Any, key: Callable[[Any], Any] | None, item: Callable[[Any], Any] | None
-) -> Any:
-    """A FrozenMap, from a mapping or from pairs with no key repeated."""
-    pairs = tuple(value.items()) if isinstance(value, Mapping) else items(value)
-    try:
-        found = {key(k) if key else k: item(v) if item else v for k, v in pairs}
-    except (TypeError, ValueError):
-        return value
-    return (
-        FrozenMap(found) if type(pairs) is tuple and len(found) == len(pairs) else value
-    )

@@ -2,20 +2,19 @@
 """Write the packed wire's strings, lists, maps, enums and unions."""
 
 from collections.abc import Callable, Mapping
-from collections.abc import Sized as HasLength
-from enum import Enum
+from types import GeneratorType
 from typing import Any, TypeAlias
 
 from . import checks
 from .cursor import Steps
 from .errors import EncodeError
-from .numbers import U32, Number, has_nan
-from .packed_layout import ALWAYS, UNSTORED, Length, Size, Versions, is_stored
+from .numbers import U32, Number
+from .packed_layout import ALWAYS, Conditions, Length, Members, has_nan, taken, then
 from .packed_output import OUT_OF_RANGE, Output
 
 Encode: TypeAlias = Callable[["Writer", Any], Steps[None] | None]
 
-_SHORT = [f"{size:c}\0\0\0" for size in range(128)]  # faster than `pack`
+_SHORT = [U32.layout.pack(size) for size in range(256)]  # faster than `pack`
 
 
 class Writer(Output):
@@ -26,62 +25,93 @@ class Writer(Output):
             self.write_all(encode, value)
         except EncodeError as error:
             raise self.misfit(error.args[0]) from None
-        return "".join(self.out).encode("latin-1")
+        return bytes(self.out)
 
     def optional(
+        self, encode: Encode, value: Any, key: str = "", none: object = None
+    ) -> Any:
+        self.out.append(is_present := not checks.is_none(value, none))
+        return self.field(encode, value, key) if is_present else None
+
+    def trailing(
+        self, encode: Encode, value: Any, key: str = "", none: object = None
+    ) -> Any:
+        """An optional that is present where bytes remain."""
+        return None if checks.is_none(value, none) else self.field(encode, value, key)
+
+    def marked(
         self,
         encode: Encode,
+        marker: bytes,
         value: Any,
         key: str = "",
         none: object = None,
-        rest: bool = False,
     ) -> Any:
-        is_present = not checks.is_none(value, none)
-        self.out.append("" if rest else "\1" if is_present else "\0")
-        return self.field(encode, value, key) if is_present else None
+        """An optional whose absence is stored as `marker`."""
+        start = len(self.out)
 
-    def count(self, kind: Number, value: object, key: str) -> int:
-        """Write the length of a field that comes later, where its type is checked."""
-        if isinstance(value, str):
-            value = self.field(checks.utf8, value, key)
-        self.length(
-            kind, count := len(value) if isinstance(value, HasLength) else 0, key
-        )
-        return count
+        def check(_: None) -> None:
+            if self.out.startswith(marker, start):
+                raise self.refuse(f"its length is the one that stands for {none}", key)
+
+        if not checks.is_none(value, none):
+            return then(self.field(encode, value, key), check)
+        self.out += marker
+        return None
+
+    def conditional(
+        self,
+        encode: Encode,
+        condition: object,
+        spelled: str,
+        value: Any,
+        key: str = "",
+        none: object = None,
+    ) -> Any:
+        """An optional that is present exactly where its condition holds."""
+        if checks.is_none(value, none) == bool(condition):
+            truth, must = ("true", "cannot") if condition else ("false", "must")
+            raise self.refuse(f"`{spelled}` is {truth}, so it {must} be {none}", key)
+        return self.field(encode, value, key) if condition else None
 
     def blob(self, value: object, key: str = "", length: Length = U32) -> None:
-        if type(value) is not bytes:
-            raise self.wrong_type("bytes", value, key)
-        if not isinstance(length, UNSTORED):
-            self.length(length, len(value), key)
-        elif isinstance(length, int) and len(value) != length:
-            raise self.refuse(f"expected {length} bytes, found {len(value)}", key)
-        elif length == "nul" and 0 in value:
-            raise self.refuse("it holds a zero byte, which would end it early", key)
-        self.raw(value + b"\0" if length == "nul" else value)
+        raw = self.field(checks.blob, value, key)
+        if not isinstance(length, str | type):
+            self.length(length, len(raw), "bytes", key)
+        self.out += raw
 
     def string(self, value: object, key: str = "", length: Length = U32) -> None:
         self.blob(self.field(checks.utf8, value, key), key, length)
 
+    def filled_string(self, value: object, key: str = "", length: int = 0) -> None:
+        if (raw := self.field(checks.utf8, value, key)).endswith(b"\0"):
+            raise self.refuse("it ends with a zero byte, which would be dropped", key)
+        if len(raw) > length:
+            raise self.refuse(f"expected at most {length} bytes, found {len(raw)}", key)
+        self.out += raw.ljust(length, b"\0")
+
+    def nul_string(self, value: object, key: str = "") -> None:
+        if 0 in (raw := self.field(checks.utf8, value, key)):
+            raise self.refuse("it holds a zero byte, which would end it early", key)
+        self.out += raw + b"\0"
+
     def begin(
-        self, value: object, length: Length, key: str, empty: bool = False
+        self, value: Any, length: Length, key: str, empty: bool = False
     ) -> tuple[Any, ...]:
         """Begin a list or an array, and return the items to write."""
-        wanted = length if isinstance(length, int) else None
-        if type(value) is not tuple or wanted not in (None, len(value)):
-            value = self.field(lambda w, v: checks.sequence(w, v, wanted), value, key)
-        assert isinstance(value, tuple)
-        if not isinstance(length, UNSTORED):
-            self.length(length, len(value), key)
-        elif isinstance(length, type):
+        if type(value) is not tuple:
+            value = self.field(lambda w, v: checks.sequence(w, v, None), value, key)
+        if isinstance(length, type):
             if length in (types := [*map(type, value)]):
                 self.unwound.append(types.index(length))
                 name = length.__name__
                 raise self.refuse(f"{name} would end the list early; leave it out", key)
             return *value, length()
+        if not isinstance(length, str):
+            self.length(length, len(value), "items", key)
         if empty and (problem := self.spend_empty_items(len(value))):
             raise self.refuse(problem, key)
-        return value
+        return tuple(value)
 
     def items(
         self,
@@ -103,33 +133,31 @@ class Writer(Output):
         self, kind: Number, value: object, key: str = "", length: Number | int = U32
     ) -> None:
         """`items` that are numbers, where `struct` knows them."""
-        if length is U32 and type(value) is tuple and len(value) < len(_SHORT):
-            self.out.append(_SHORT[len(values := value)])
-        else:
-            values = self.begin(value, length, key)
-        if {*map(type, values)} == {kind.type} and (kind.bounds or not has_nan(values)):
-            try:
-                self.out.append(kind.times(len(values)).pack(*values).decode("latin-1"))
+        values = self.begin(value, length, key)
+        try:
+            if {*map(type, values)} == {kind.type} and not has_nan(values):
+                self.out += kind.times(len(values)).pack(*values)
                 return
-            except OUT_OF_RANGE:
-                pass
+        except OUT_OF_RANGE:
+            pass
         self.items(lambda w, each: w.number(kind, each), values, key, len(values))
 
     def strings(self, value: object, key: str = "") -> None:
-        """`items` that are strings, with a fast path for a few short ASCII ones."""
-        if type(value) is tuple:
-            try:
-                text = _SHORT[len(value)]
+        """`items` that are strings, with a fast path for short and valid ones."""
+        out, start = self.out, len(self.out)
+        try:
+            if type(value) is tuple:
+                out += _SHORT[len(value)]
                 for each in value:
                     if type(each) is not str:
                         break
-                    text = f"{text}{_SHORT[len(each)]}{each}"
+                    out += _SHORT[len(raw := each.encode())]
+                    out += raw
                 else:
-                    if text.isascii():
-                        self.out.append(text)
-                        return
-            except IndexError:
-                pass
+                    return
+        except (IndexError, UnicodeEncodeError):
+            pass
+        del out[start:]
         self.items(Writer.string, value, key)
 
     def deep_items(
@@ -138,6 +166,18 @@ class Writer(Output):
         """`items` of a recursive type."""
         for index, each in enumerate(self.begin(value, length, "", empty)):
             yield index, encode, each
+
+    def weighted_items(
+        self,
+        encode: Encode,
+        takes: Mapping[type, int],
+        value: object,
+        length: Number | int = U32,
+    ) -> Steps[None]:
+        """`items` of which some variants count as more than one."""
+        items = checks.sequence(self, value, None)
+        self.length(length, taken(items, takes), "items", "")
+        return self.deep_items(encode, items, "rest")
 
     def mapping(
         self,
@@ -164,86 +204,76 @@ class Writer(Output):
 
         return self.deep_items(entry, checks.pairs(self, value), length)
 
-    def demand(self, versions: Versions, number: int, name: str, key: str) -> None:
+    def member(
+        self,
+        kind: Number,
+        members: Members,
+        value: Any,
+        key: str = "",
+        none: object = None,
+    ) -> None:
+        if members.absent is not None and checks.is_none(value, none):
+            return self.number(kind, members.absent, key)
+        if type(value) is not members.cls:
+            raise self.wrong_type(members.cls.__name__, value, key)
+        if (number := value._value_) == members.absent:
+            raise self.refuse(f"{number} is the number of None; write that", key)
+        if number in members.conditions and not members.is_open:
+            self.demand(members.conditions[number], repr(value), key)
+        return self.number(kind, number, key)
+
+    def demand(self, condition: Callable[[int], object], name: str, key: str) -> None:
         """Refuse a variant or an enum's value that this version lacks."""
-        if not is_stored(versions, number, self.version):
+        if not condition(self.version):
             raise self.refuse(f"version {self.version} has no {name}", key)
-
-
-def _text(kind: Number, number: int) -> str:
-    raw: bytes = kind.layout.pack(number)
-    return raw.decode("latin-1")
-
-
-def enum(
-    kind: Number,
-    cls: type[Enum],
-    absent: int | None = None,
-    versions: Versions = ALWAYS,
-) -> Callable[..., None]:
-    """Where the enum has an `absent` number, that stands for None."""
-    known = {id(m): _text(kind, m._value_) for m in cls if m._value_ not in versions}
-    if absent is not None:
-        known[id(None)] = _text(kind, absent)
-
-    def encode(w: Writer, value: Any, key: str = "", none: object = None) -> None:
-        if none is not None and checks.is_none(value, none):
-            value = None
-        try:
-            w.out.append(known[id(value)])
-        except KeyError:
-            if type(value) is not cls:
-                raise w.wrong_type(cls.__name__, value, key) from None
-            w.demand(versions, value._value_, repr(value), key)
-            w.number(kind, value._value_)
-
-    return encode
 
 
 def union(
     kind: Number,
     name: str,
     variants: Mapping[type, tuple[int, Encode | None]],
-    versions: Versions = ALWAYS,
-    size: Size | None = None,
+    conditions: Conditions = ALWAYS,
     unknown: type | None = None,
+    size: Number | None = None,
+    word: Number | None = None,
 ) -> Callable[..., Any]:
-    """A variant with no payload has no function."""
+    """The function that writes a union. It is given a `tag` that lies elsewhere."""
     names = {tag: cls.__name__ for cls, (tag, _) in variants.items()}
-    payloads = {
-        cls: (_text(kind, tag), _sized(f, size) if size else f)
-        for cls, (tag, f) in variants.items()
-    }
-    known = {c: payloads[c] for c, (tag, _) in variants.items() if tag not in versions}
+    always = {cls: each for cls, each in variants.items() if each[0] not in conditions}
 
-    def other(w: Writer, value: Any, key: str) -> tuple[str, Encode | None]:
+    def other(w: Writer, value: Any, key: str) -> tuple[int, Encode | None]:
         if (cls := type(value)) in variants:
-            w.demand(versions, variants[cls][0], cls.__name__, key)
-            return payloads[cls]
+            w.demand(conditions[variants[cls][0]], cls.__name__, key)
+            return variants[cls]
         if cls is not unknown:
             raise w.wrong_type(f"a variant of {name}", value, key)
-        return "", as_stored
-
-    def as_stored(w: Writer, value: Any) -> None:
-        w.number(kind, tag := value.tag, "tag")
-        if tag in names and is_stored(versions, tag, w.version):
-            raise w.refuse(f"{tag} is the tag of {names[tag]}; write that", "tag")
-        assert size
-        w.sized(
-            lambda w, raw: w.blob(raw, length="rest"), size, value.payload, "payload"
-        )
-
-    def encode(w: Writer, value: object, key: str = "") -> Any:
-        tag, payload = known.get(type(value)) or other(w, value, key)
-        w.out.append(tag)
         try:
-            return payload and payload(w, value)
+            tag = w.field(kind.check, value.tag, "tag")
+            if tag in names and conditions.get(tag, lambda _: True)(w.version):
+                raise w.refuse(f"{tag} is the tag of {names[tag]}; write that", "tag")
+        except EncodeError:
+            w.unwound.append((key, cls.__name__))
+            raise
+        return tag, lambda w, value: w.blob(value.payload, "payload", "rest")
+
+    def encode(w: Writer, value: object, key: str = "", tag: int | None = None) -> Any:
+        own, payload = always.get(type(value)) or other(w, value, key)
+        if tag is None:
+            if not word:  # or else the variant writes it, among its bit fields
+                kind.write(w, own)
+        elif tag != own:
+            problem = f"{type(value).__name__} has the tag {own}"
+            raise w.refuse(f"{problem}, and the earlier fields say {tag:d}", key)
+        try:
+            if size:
+                steps = w.sized(payload or (lambda w, value: None), size, value)
+            else:
+                steps = payload and payload(w, value)
         except Exception:
             w.unwound.append((key, type(value).__name__))
             raise
+        if type(steps) is GeneratorType:
+            w.enter_variant(type(value).__name__)
+        return steps
 
     return encode
-
-
-def _sized(payload: Encode | None, size: Size) -> Encode:
-    return lambda w, value: w.sized(payload or (lambda w, value: None), size, value)

@@ -96,4 +96,4 @@ def test_a_child_can_use_a_tokenizer_that_another_thread_was_loading(monkeypatch
 def test_a_child_can_use_a_codec_that_another_thread_was_setting_up(monkeypatch):
     package = build(schema_text("Root: {fields: {}}", root="list<u8>"))
     decode = partial(package.deserialize, b"\1\0\0\0\7")
-    check_in_a_child(monkeypatch, package._tables, "with_imports", decode, [7])
+    check_in_a_child(monkeypatch, package._support.engine, "import_module", decode, [7])

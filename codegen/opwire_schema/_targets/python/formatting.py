@@ -10,9 +10,10 @@ import textwrap
 
 WIDTH = 88
 _DOCSTRING = r'"""(?:[^"\\]++|\\.|"(?!""))*+"""'
+_METHOD = r"    def (?!\w+\([rw]: [RW])"  # and not a function inside a codec's
 # Up to a blank line before a top-level statement or a method.
 _BLOCK = re.compile(
-    rf'(?!\n)(?:[^\n"]++|{_DOCSTRING}|"|\n(?!\n+(?:\S|    def |    @)|\Z))++', re.S
+    rf'(?!\n)(?:[^\n"]++|{_DOCSTRING}|"|\n(?!\n+(?:\S|{_METHOD}|    @)|\Z))++', re.S
 )
 _UNUSUAL = re.compile(rf"^.{{{WIDTH + 1}}}|['\\\x80-\U0010ffff]", re.M)
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..._model.numbers import BitField
+from ..._model.numbers import Mapped
 from ..._model.schema import (
     Declaration,
     Enum,
@@ -17,6 +17,8 @@ from ..._model.types import Array, Integer, List, Map, Named, Optional, Sized, T
 from .classes import in_class_order, support_name
 from .literals import string
 from .names import Names
+
+_WIDTHS = 8, 16, 32, 64, 128
 
 
 class Entry(NamedTuple):
@@ -54,8 +56,10 @@ def _form(type_: Type) -> str:
             return f"form.Map({_form(key)}, {_form(item)})"
         case Sized(item):
             return _form(item)
-        case Integer(encoding=BitField()):
-            return f'form.bit_field("{type_}")'
+        case Integer(bits, _, encoding) if (
+            isinstance(encoding, Mapped) or bits not in _WIDTHS
+        ):
+            return f'form.integer("{type_}", {type_.bounds})'
     return f"form.{support_name(type_)}"
 
 
@@ -74,7 +78,7 @@ def _entry(declaration: Declaration, names: Names) -> Entry:
             else "Open" if declaration.is_open else "Enum"
         )
         if declaration.is_open:
-            head.append(f"form.{declaration.width}")
+            head.append(_form(declaration.width))
         return Entry(python, kind, head + [f"renamed={{{renamed}}}"] * bool(renamed))
     if isinstance(declaration, Record):
         attributes = names.fields(declaration)

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from importlib import resources
-from typing import NamedTuple
+from typing import TypeAlias
 
 import jinja2
 
 from ..._model.schema import Schema
 from ..._model.types import Optional, parts_of_type, unsized
+from ..._wires import wire_of
+from ..._wires.steps import Program
 from ..rendering import banner, templates
 from . import literals
 from .classes import annotation_imports, describe_classes
@@ -18,48 +21,18 @@ from .json_form import describe_json_form
 from .methods import describe_methods, ops_of
 from .names import Names, import_module_name
 from .packed import describe_packed
+from .pruning import pruned
 from .scope import OutsideScope
 
-_SUPPORT = "_support/"
-
-
-class _Output(NamedTuple):
-    """Generated modules that are rendered from one description of the schema."""
-
-    describe: Callable[[Schema, Names], dict[str, object]]
-    templates: Mapping[str, str]  # by the module that each becomes
-    support: str = ""  # the modules that are copied as they are
-    is_extensible: bool = False  # whether files may hold more than their schema names
-
-
 _COMMON = (
-    _Output(
-        describe_classes,
-        {"_types": "types", "_values": "values"},
-        "__init__ accept values",
-    ),
-    _Output(
-        describe_json_form,
-        {"_json": "json", "__init__": "init"},
-        "checks cursor engine errors forms hex numbers",
-    ),
+    (describe_classes, {"_types": "types", "_values": "values"}),
+    (describe_json_form, {"_json": "json", "__init__": "init"}),
 )
-_METHODS = _Output(describe_methods, {"methods": "methods"})
+_METHODS = describe_methods, {"methods": "methods"}
 _CODEC_MODULES = ("_tables", "_serializer", "_deserializer")
-_CODECS = {
-    "packed": _Output(
-        describe_packed,
-        {module: f"packed{module}" for module in _CODEC_MODULES},
-        "packed_input packed_layout packed_output packed_reader packed_writer",
-    ),
-    "flatbuffers": _Output(
-        describe_flatbuffers,
-        {module: f"flat{module}" for module in _CODEC_MODULES},
-        "flat_containers flat_engine flat_layout flat_leftovers flat_outside "
-        "flat_reader flat_table flat_unknown flat_writer",
-        is_extensible=True,
-    ),
-}
+
+# What describes a schema for some templates, and those by the module that each becomes.
+_Output: TypeAlias = tuple[Callable[[Schema, Names], dict[str, object]], dict[str, str]]
 
 
 def folder_name(schema: Schema) -> str:
@@ -71,15 +44,42 @@ def needs(schema: Schema) -> tuple[Schema, ...]:
 
 
 def generate(schema: Schema) -> dict[str, str]:
-    return {
-        file: text if file.startswith(_SUPPORT) else formatted(text)
-        for file, text in render_package(schema).items()
-    }
+    """The text of each file by its path, with only the support that the schema uses."""
+    files = {file: formatted(text) for file, text in _rendered(schema).items()}
+    # An imported package's functions are handed this one's reader and writer.
+    needed = pruned(_support(), files.values(), keeps_methods=bool(schema.imports))
+    return _with_support(schema, files, needed)
 
 
 def render_package(schema: Schema) -> dict[str, str]:
-    """The text of each file by its path: ready to run, but not yet formatted."""
-    names = Names(schema)
+    """The same, and much sooner: ready to run, but neither formatted nor pruned."""
+    return _with_support(schema, _rendered(schema), _support())
+
+
+def _with_support(
+    schema: Schema, files: dict[str, str], support: Mapping[str, str]
+) -> dict[str, str]:
+    files = files | {f"_support/{name}.py": text for name, text in support.items()}
+    return {file: banner(schema, "#") + text for file, text in sorted(files.items())}
+
+
+@cache
+def _support() -> dict[str, str]:
+    files = (resources.files(__package__) / "support").iterdir()
+    sources = (file for file in files if file.name.endswith(".py"))
+    return {file.name[: -len(".py")]: file.read_text("utf-8") for file in sources}
+
+
+def _codec(program: Program | None) -> _Output:
+    """Steps are printed as functions. A wire that has none is read by tables."""
+    if program is None:
+        return describe_flatbuffers, {each: f"flat{each}" for each in _CODEC_MODULES}
+    modules = {each: f"packed{each}" for each in ("_numbers", *_CODEC_MODULES)}
+    return partial(describe_packed, program=program), modules
+
+
+def _rendered(schema: Schema) -> dict[str, str]:
+    names, program = Names(schema), wire_of(schema).program(schema)
     shared = {
         "doc": literals.docstring(schema.doc or f"The codec of {schema.package}."),
         "classes": sorted(names.classes.values()),
@@ -89,7 +89,7 @@ def render_package(schema: Schema) -> dict[str, str]:
             else "object"
         ),
         "annotation_imports": annotation_imports(schema, names),
-        "is_extensible": _CODECS[schema.wire].is_extensible,
+        "is_extensible": program is None,  # tables may have slots that it lacks
         "has_version": bool(schema.version),
         "has_nested_none": _has_nested_none(schema),
         "imported": [import_module_name(other) for other in schema.imports],
@@ -100,16 +100,12 @@ def render_package(schema: Schema) -> dict[str, str]:
         text = _templates().get_template("imported.py.j2").render(package=other.package)
         files[f"{import_module_name(other)}.py"] = text
     methods = [_METHODS] if ops_of(schema) else []
-    for output in (*_COMMON, _CODECS[schema.wire], *methods):
-        context = shared | output.describe(schema, names)
-        for module, name in output.templates.items():
+    for describe, modules in (*_COMMON, _codec(program), *methods):
+        context = shared | describe(schema, names)
+        for module, name in modules.items():
             text = _templates().get_template(f"{name}.py.j2").render(context)
             files[f"{module}.py"] = waiver + text
-        for module in output.support.split():
-            source = resources.files(__package__) / "support" / f"{module}.py"
-            files[f"{_SUPPORT}{module}.py"] = source.read_text(encoding="utf-8")
-
-    return {file: banner(schema, "#") + text for file, text in sorted(files.items())}
+    return files
 
 
 def _templates() -> jinja2.Environment:
@@ -122,7 +118,7 @@ def _drop_unused_imports(text: str) -> str:
     """A template marks with `# if used` the imports that only some schemas need."""
 
     def keep(match: re.Match[str]) -> str:
-        is_used = re.search(rf"(?<![\w.]){match[2]}[.\[]", text[match.end() :])
+        is_used = re.search(rf"(?<![\w.]){match[2]}[.\[(]", text[match.end() :])
         return f"{match[1]}\n" if is_used else ""
 
     kept = re.sub(r"^(from .* (\w+))  # if used\n", keep, text, flags=re.M)

@@ -1,100 +1,97 @@
-"""Spell a packed layout as the entries of the engine's table.
+"""Print steps as the engine takes them.
 
-An engine declines a table with an entry that it does not know.
+Each is a tuple of its class's name and its fields in order, less trailing defaults.
+Where a step names a class, a field or a value, the tuple has Python's in its place.
 """
 
-from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from typing import Any
 
-from ..._model.schema import Record, Size
-from ..._model.types import U32, Bytes, Counted, Length, String, Until
-from ..._wires.layout import (
-    Bits,
-    Count,
-    Frame,
-    Items,
+from ..._model.expressions import Variable
+from ..._model.types import Float, Integer, Named, Until
+from ..._wires.steps import (
+    Body,
+    Case,
+    Lookup,
     Maybe,
-    Pair,
-    Part,
-    Sentinel,
-    Stored,
-    Unused,
+    Measure,
+    Members,
+    Omitted,
+    Store,
+    Switch,
 )
 from . import literals
-from .literals import string
-from .scope import Scope
+from .packed_spelling import Spelling, none_at
 
 
-def field_entries(
-    record: Record, parts: tuple[Part, ...], scope: Scope
-) -> Iterator[str]:
-    """By attribute. What is stored, but is not in the value, has a key in brackets."""
-    attributes = scope.names.fields(record)
-    for part in parts:
-        field, stored = part.field, part.stored
-        key = attributes.get(field.name, f"({field.name})")
-        if isinstance(stored, Count):
-            counted = [string(attributes[name]) for name in stored.counted]
-            entries = {key: _tuple('"count"', entry(stored.type, scope), *counted)}
-        else:
-            entries = {key: entry(stored, scope)}
-        if field.align != 1:
-            entries[f"(after {field.name})"] = _tuple('"align"', field.align)
-        for name, text in entries.items():
-            if field.is_versioned:
-                default = (
-                    f"defaults_of_{scope.names.classes[record.name]}[{string(name)}]"
-                )
-                default *= name in attributes.values()
-                text = _tuple(
-                    '"versions"', (field.since or 0, field.until), text, default
-                )
-            yield f"{string(name)}: {text}"
+class Table:
+    def __init__(self, spelling: Spelling) -> None:
+        self._spelling, self._declared = spelling, spelling.scope.declared
+        self.lists: dict[str, list[str]] = {}  # each is printed with an item to a line
 
+    def literal(self, node: Any, owner: Any = None) -> str:
+        """`owner` is the Body of an entry, or the Members or Switch of a Case."""
+        if isinstance(node, Integer | Float):
+            return self._spelling.number(node)
+        if isinstance(node, Variable | str):
+            return literals.string(str(node))
+        if isinstance(node, tuple):
+            return f"[{', '.join(self.literal(each, owner) for each in node)}]"
+        if isinstance(node, float):
+            return literals.number(node, "_accept")
+        return self.step(node, owner) if is_dataclass(node) else repr(node)
 
-def entry(stored: Stored, scope: Scope) -> str:
-    match stored:
-        case Unused(number, filler):
-            filled = literals.number(filler, "_accept")
-            return _tuple('"unused"', entry(number, scope), filled)
-        case Sentinel(name, 0):
-            return string(name)
-        case Sentinel(name, depth):
-            return _tuple('"absent"', string(name), none_at(depth))
-        case Maybe(item, depth, is_rest):
-            kind = '"trailing"' if is_rest else '"optional"'
-            return _tuple(kind, entry(item, scope), none_at(depth))
-        case Items(Pair(key, item), length) if not isinstance(length, int):
-            pair = entry(key, scope), entry(item, scope)
-            return _tuple('"map"', *pair, _length(length, scope), "_values.FrozenMap")
-        case Items(item, int(length), empty):
-            return _tuple('"array"', entry(item, scope), length, '"empty"' * empty)
-        case Items(item, length, empty) if not isinstance(length, int):
-            if length == U32:
-                return _tuple('"list"', entry(item, scope), '"empty"' * empty)
-            return _tuple('"items"', entry(item, scope), _length(length, scope), empty)
-        case String(length) | Bytes(length) if length != U32:
-            return _tuple(string(type(stored).__name__.lower()), _length(length, scope))
-        case Frame(item, size):
-            return _tuple('"sized"', entry(item, scope), size_entry(size))
-        case Bits(type_, word, shift):
-            return _tuple('"bits"', string(str(type_)), string(str(word)), shift)
-    return string(str(stored))
+    def step(self, node: Any, owner: Any = None) -> str:
+        given, kept = self._in_python(node, owner), [*fields(node)]
+        owner = node if isinstance(node, Body) else owner
+        while kept and getattr(node, kept[-1].name) == kept[-1].default:
+            kept.pop()
+        parts = (
+            given.get(f.name) or self.literal(getattr(node, f.name), owner)
+            for f in kept
+        )
+        return literals.tuple_of([literals.string(type(node).__name__), *parts])
 
+    def _in_python(self, node: object, owner: Any) -> dict[str, str]:
+        """The fields of a step that are not printed as they are."""
+        spelling = self._spelling
+        match node:
+            case Body(name, entries):
+                listed = self._list(f"entries_of_{name}", entries, node)
+                return {"name": self._declared(name), "entries": listed}
+            case Store(name) | Omitted(name):
+                given = {"name": self.literal(spelling.attributes(owner, (name,))[0])}
+                if isinstance(node, Omitted):
+                    given["default"] = spelling.default(owner, node)
+                return given
+            case Measure(_, path):
+                return {"path": self.literal(spelling.attributes(owner, path))}
+            case Maybe(depth=depth):
+                return {"depth": none_at(depth) or "None"}
+            case Lookup(none_depth=none_depth):
+                return {"none_depth": none_at(none_depth) or "None"}
+            case Until(variant):
+                return {"variant": self._declared(variant)}
+            case Switch(name) | Members(name):
+                return {
+                    "name": self._declared(name) * isinstance(node, Members),
+                    "cases": self._list(f"cases_of_{name}", node.cases, node),
+                    "fallback": repr(node.fallback and node.fallback.number),
+                    "absent": repr(
+                        getattr(getattr(node, "absent", None), "number", None)
+                    ),
+                    "unknown": (
+                        self._declared(u) if (u := getattr(node, "unknown", "")) else ""
+                    ),
+                }
+            case Case(_, name) if isinstance(owner, Members):
+                member = spelling.scope.value(Named(owner.name), name)
+                return {"name": "None" if node == owner.absent else member}
+        return {}
 
-def size_entry(size: Size) -> str:
-    return _tuple(string(str(size.type)), size.unit, size.plus)
-
-
-def none_at(depth: int) -> str:
-    """What an absent optional is, inside so many present ones, unless that is None."""
-    return f"_values.NestedNone({depth})" if depth else ""
-
-
-def _length(length: Length, scope: Scope) -> str:
-    if isinstance(length, Until):
-        return scope.declared(length.variant)
-    return '"counted"' if isinstance(length, Counted) else string(str(length))
-
-
-def _tuple(*parts: object) -> str:
-    return literals.tuple_of([*filter(None, map(str, parts))])
+    def _list(self, name: str, nodes: tuple[Any, ...], owner: object) -> str:
+        if not (items := [self.literal(each, owner) for each in nodes]):
+            return "[]"
+        while self.lists.setdefault(name, items) != items:
+            name += "_"
+        return name

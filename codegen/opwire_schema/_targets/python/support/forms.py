@@ -117,8 +117,8 @@ string = _String()
 blob = _Blob()
 
 
-def bit_field(name: str) -> Form:
-    return _Number(numbers.bit_field(name), accept.integer)
+def integer(name: str, bounds: range) -> Form:
+    return _Number(numbers.ranged(name, bounds), accept.integer)
 
 
 class Named(NamedTuple):

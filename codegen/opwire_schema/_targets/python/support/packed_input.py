@@ -1,58 +1,44 @@
-"""The bytes of a packed file: its head, numbers and sized parts, and their faults.
+"""The bytes of a packed file: numbers, padding, sized parts, and their faults."""
 
-`key` names a part in its record. It joins an error's path as the error passes by.
-"""
-
-import struct
+import zlib
 from collections.abc import Callable
-from io import SEEK_CUR, BytesIO
-from types import GeneratorType
 from typing import Any, TypeVar
 
-from .cursor import Cursor, Steps
 from .engine import Buffer
 from .errors import DecodeError
-from .numbers import U8, Number, Run, has_nan
-from .packed_layout import Bits, Size
+from .numbers import U8, Number
+from .packed_layout import Position, Run, has_nan, then
 
 T = TypeVar("T")
 
 
-class Input(Cursor):
-    """`size` is where the innermost sized part ends, or else the data."""
+class Input(Position):
+    """`at` is the next byte to read, and `last` the start of what was last read."""
 
-    __slots__ = ("lenient", "overlong", "read", "size", "stream", "version", "width")
+    __slots__ = ("at", "data", "end", "last", "lenient", "overlong")
 
-    def __init__(self, data: Buffer, lenient: bool, overlong: bool = False) -> None:
+    def __init__(
+        self, data: Buffer, lenient: bool, copy: bool = True, overlong: bool = False
+    ) -> None:
         if isinstance(data, str):
             raise TypeError("expected bytes, found str; for hex, call hex_decode first")
         super().__init__()
-        data = data if type(data) is bytes else memoryview(data).tobytes()
-        self.stream, self.size = BytesIO(data), len(data)
-        self.read: Callable[[int], bytes] = self.stream.read
+        view = memoryview(data)
+        if type(data) is not bytes and (copy or not view.c_contiguous):
+            view = memoryview(data := view.tobytes())
+        self.data: Any = data if copy else view.cast("B").toreadonly()
+        self.at, self.last, self.end = 0, 0, view.nbytes
         self.lenient, self.overlong = lenient, overlong
-        self.version = 0
-        self.width = 0  # of the last varint
 
     def left(self) -> int:
-        return self.size - self.stream.tell()
+        return self.end - self.at
 
-    def magic(self, wanted: bytes) -> None:
-        if not wanted.startswith(found := self.read(len(wanted))):
-            problem = f"the data starts with {found!r}, not {wanted!r}"
-            problem += "; it is another kind of file"
-            raise self.fault(problem, "wrong_magic", "(magic)", len(found))
-        if found != wanted:
-            raise self.truncated(len(wanted), found, "(magic)")
-
-    def begin_version(self, kind: Number, oldest: int, newest: int) -> None:
-        self.version = found = self.number(kind, "(version)")
-        if found > newest:
-            problem = f"version {found} is newer than {newest}; update this program"
-            raise self.refuse(kind, problem, "newer_version", "(version)")
-        if found < oldest:
-            problem = f"version {found} is older than {oldest}; migrate the file"
-            raise self.refuse(kind, problem, "older_version", "(version)")
+    def take(self, size: int, key: str) -> Any:
+        self.last = at = self.at
+        if at + size > self.end:
+            raise self.truncated(size, key)
+        self.at = at + size
+        return self.data[at : at + size]
 
     def field(self, decode: Callable[[Any], T], key: str) -> T:
         try:
@@ -62,145 +48,154 @@ class Input(Cursor):
             raise
 
     def number(self, kind: Number, key: str = "") -> Any:
-        read = self.read
         if not (size := kind.size):
-            return self.varint(kind, key)
-        try:
-            return kind.layout.unpack(raw := read(size))[0]
-        except struct.error:
-            raise self.truncated(size, raw, key) from None
-
-    def varint(self, kind: Number, key: str = "") -> Any:
-        read, layout = self.read, kind.layout
-        if (raw := read(1)) and raw[0] < 0x80:
-            self.width = 1
-            return layout.short[raw[0]]
-        while (not raw or raw[-1] >= 0x80) and len(raw) < layout.longest:
-            if not (byte := read(1)):
-                raise self.truncated(len(raw) + 1, raw, key)
-            raw += byte
-        self.width, [value] = len(raw), layout.unpack(raw)
-        if raw[-1] >= 0x80 or value not in layout.bounds:
-            problem = f"the varint is too large for {kind.name}"
-            raise self.refuse(kind, problem, "invalid_varint", key)
-        if not (self.lenient or self.overlong) and layout.pack(value) != raw:
-            problem = f"the varint {value} has more bytes than it needs"
-            problem += "; lenient=True reads it"
-            raise self.refuse(kind, problem, "overlong_varint", key)
-        return value
+            return kind.read(self, key)
+        self.last = at = self.at
+        if at + size > self.end:
+            raise self.truncated(size, key)
+        self.at = at + size
+        return kind.layout.unpack_from(self.data, at)[0]
 
     def numbers(self, run: Run) -> Any:
-        read = self.read
-        try:
-            if not has_nan(values := run.layout.unpack(raw := read(run.size))):
+        if (end := self.at + run.layout.size) <= self.end:
+            values = run.layout.unpack_from(self.data, self.at)
+            if not has_nan(values):
+                self.at = end
                 return values
-        except struct.error:
-            pass
-        self.stream.seek(-len(raw), SEEK_CUR)
         return [self.number(kind, key) for key, kind in run.fields]
 
-    def length(self, kind: Number, key: str = "") -> int:
-        length: int = self.number(kind, key)
-        if length < 0:
-            raise self.refuse(kind, f"the length is {length}", "invalid_length", key)
-        return length
+    def length(self, length: Number | int, key: str = "") -> int:
+        """A length that is stored as this number, or else one that was computed."""
+        self.last = self.at
+        found: int = length if isinstance(length, int) else self.number(length, key)
+        if found < 0:
+            raise self.refuse(f"the length is {found}", "invalid_length", key)
+        return found
 
-    def boolean(self, key: str = "", noun: str = "bool") -> bool:
-        byte: int = self.number(U8, key)
+    def size(self, length: Number | int, key: str) -> int:
+        """A `length` in bytes, all of which are there."""
+        if (size := self.length(length, key)) <= self.end - self.at:
+            return size
+        if isinstance(length, int):
+            raise self.truncated(size, key)
+        raise self.too_long(size, "bytes", key)
+
+    def boolean(self, key: str = "", kind: Number = U8, noun: str = "bool") -> bool:
+        byte: int = self.number(kind, key)
         if byte > 1 and not self.lenient:
             problem = f"{noun} byte {byte} is neither 0 nor 1"
             problem += "; lenient=True reads it as 1"
-            raise self.fault(problem, f"invalid_{noun}", key, 1)
+            raise self.refuse(problem, f"invalid_{noun}", key)
         return byte != 0
 
-    def bits(self, bits: Bits) -> Any:
-        word, values = self.number(bits.word), []
-        if word >> bits.used and not self.lenient:
-            problem = f"the bits from {bits.used} up are unused, and not zero"
-            problem += "; lenient=True ignores them"
-            raise self.refuse(bits.word, problem, "unused_bits")
-        for _, kind, shift, width in bits.fields:
-            value = word >> shift & (1 << width) - 1
-            if kind and kind.bounds and value not in kind.bounds:
-                value -= 1 << width
-            values.append(value if kind else bool(value))
-        return values
+    def flag(self, key: str = "") -> bool:
+        return self.boolean(key, noun="flag")
+
+    def skip(self, marker: bytes) -> bool:
+        """Pass these bytes, if they come next."""
+        end = self.at + len(marker)
+        if is_next := end <= self.end and self.data[self.at : end] == marker:
+            self.at = end
+        return is_next
+
+    def begin_word(self, kind: Number, mask: int) -> None:
+        """Read the number that holds the next bit fields."""
+        self.word = self.number(kind)
+        if (unused := self.word & ~mask) and not self.lenient:
+            problem = f"the unused bits {unused:#x} are set; lenient=True ignores them"
+            raise self.refuse(problem, "unused_bits")
+
+    def begin_version(self, kind: Number, oldest: int, newest: int) -> None:
+        self.version = found = self.number(kind, "(version)")
+        if found > newest:
+            problem = f"version {found} is newer than {newest}; update this program"
+            raise self.refuse(problem, "newer_version", "(version)")
+        if found < oldest:
+            problem = f"version {found} is older than {oldest}; migrate the file"
+            raise self.refuse(problem, "older_version", "(version)")
+
+    def literal(self, wanted: bytes, key: str, fault: str = "wrong_constant") -> None:
+        found = bytes(self.data[self.at : min(self.at + len(wanted), self.end)])
+        if not wanted.startswith(found):
+            problem = f"found {found!r}, not {wanted!r}"
+            if fault == "wrong_magic":
+                problem = f"the data starts with {found!r}, not {wanted!r}"
+                problem += "; it is another kind of file"
+            raise self.fault(problem, fault, key)
+        self.take(len(wanted), key)
+
+    def constant(self, kind: Number, wanted: float, key: str = "") -> None:
+        if not _is_same(kind, found := self.number(kind, key), wanted):
+            raise self.refuse(f"found {found}, not {wanted}", "wrong_constant", key)
 
     def unused(self, kind: Number, filler: float, key: str) -> None:
-        """A slot that the variant does not use, and that must hold `filler`'s bits."""
-        start, found = self.stream.tell(), self.number(kind, key)
-        is_same = found == filler
-        if kind.size:
-            self.stream.seek(start)
-            is_same = self.read(kind.size) == kind.layout.pack(filler)
-        if not is_same and not self.lenient:
+        """A slot that the variant does not use, and that must hold `filler`."""
+        found = self.number(kind, key)
+        if not _is_same(kind, found, filler) and not self.lenient:
             problem = f"an unused slot holds {found}, not {filler}"
-            problem += "; lenient=True ignores it"
-            raise self.refuse(kind, problem, "unused_slot", key)
+            raise self.refuse(f"{problem}; lenient=True ignores it", "unused_slot", key)
 
-    def align(self, multiple: int, key: str) -> None:
-        size = -self.stream.tell() % multiple
-        if len(raw := self.read(size)) < size:
-            raise self.truncated(size, raw, key)
-        if any(raw) and not self.lenient:
-            problem = "the padding is not zero; lenient=True ignores it"
-            raise self.fault(problem, "invalid_padding", key, size)
+    def checksum(self, kind: Number, key: str, *spans: tuple[int, int]) -> None:
+        crc = 0
+        for start, end in spans:
+            crc = zlib.crc32(memoryview(self.data)[start:end], crc)
+        if (found := self.number(kind, key)) != crc:
+            problem = f"the checksum is {found:#010x}, and that of the data {crc:#010x}"
+            raise self.refuse(f"{problem}; the file is damaged", "wrong_checksum", key)
 
-    def sized(self, decode: Callable[[Any], Any], size: Size, key: str = "") -> Any:
-        """Read a count of bytes, and a value that fills them."""
-        stored = self.number(size.kind, key)
-        if (length := (stored - size.plus) * size.unit) < 0:
-            problem = f"the size is {stored}, and the least is {size.plus}"
-            raise self.refuse(size.kind, problem, "invalid_length", key)
-        if length > self.left():
-            raise self.too_long(length, "bytes", size.kind, key)
-        outer = self.size, self.read
-        self.size, self.read = self.stream.tell() + length, self._read_within
-        if type(value := self.field(decode, key)) is GeneratorType:
-            return self._then_close(value, outer)
-        self.expect_end(key)
-        self.size, self.read = outer
-        return value
+    def padding(
+        self, multiple: int, key: str, fill: int = 0, is_from_file: bool = False
+    ) -> None:
+        raw = self.take(self.gap(self.at, multiple, key, is_from_file), key)
+        if {*raw} - {fill} and not self.lenient:
+            problem = f"the padding is not {fill or 'zero'}; lenient=True ignores it"
+            raise self.refuse(problem, "invalid_padding", key)
 
-    def _read_within(self, size: int) -> bytes:
-        return self.stream.read(min(size, self.size - self.stream.tell()))
+    def sized(
+        self, decode: Callable[[Any], Any], length: Number | int, key: str = ""
+    ) -> Any:
+        """Read a value that fills so many bytes."""
+        size, outer = self.size(length, key), (self.start, self.end)
+        self.start, self.end = self.at, self.at + size
 
-    def _then_close(self, steps: Steps[T], outer: tuple[int, Any]) -> Steps[T]:
-        value = yield from steps
-        self.expect_end()
-        self.size, self.read = outer
-        return value
+        def close(value: T) -> T:
+            self.expect_end(key)
+            self.start, self.end = outer
+            return value
+
+        return then(self.field(decode, key), close)
 
     def expect_end(self, key: str = "") -> None:
         if extra := self.left():
             problem = f"the value ends here, with {_bytes(extra)} left over"
             raise self.fault(problem, "trailing_bytes", key)
 
-    def truncated(self, size: int, found: bytes, key: str) -> DecodeError:
-        problem = f"needs {_bytes(size)}, {_remain(len(found))}"
-        return self.fault(problem, "truncated", key, len(found))
+    def truncated(self, size: int, key: str) -> DecodeError:
+        problem = f"needs {_bytes(size)}, {_remain(self.left())}"
+        return self.fault(problem, "truncated", key)
 
-    def too_long(self, length: int, noun: str, prefix: Number, key: str) -> DecodeError:
+    def too_long(self, length: int, noun: str, key: str) -> DecodeError:
         problem = f"a length of {length:,} {noun} needs at least {_bytes(length)}"
-        return self.refuse(
-            prefix, f"{problem}, {_remain(self.left())}", "truncated", key
-        )
+        return self.refuse(f"{problem}, {_remain(self.left())}", "truncated", key)
 
     def too_deep(self, problem: str) -> DecodeError:
         return self.fault(problem, "too_deep")
 
-    def refuse(
-        self, number: Number, problem: str, kind: str, key: str = ""
-    ) -> DecodeError:
-        """The error lies in the `number` that was just read."""
-        return self.fault(problem, kind, key, number.size or self.width)
+    def refuse(self, problem: str, kind: str, key: str = "") -> DecodeError:
+        """An error in what was last read."""
+        self.at = self.last
+        return self.fault(problem, kind, key)
 
-    def fault(
-        self, problem: str, kind: str, key: str = "", back: int = 0
-    ) -> DecodeError:
-        """The error lies `back` bytes before the next one to be read."""
+    def fault(self, problem: str, kind: str, key: str = "") -> DecodeError:
+        """An error where the reader stands."""
         self.unwound.append(key)
-        return DecodeError(problem, kind, self.stream.tell() - back, *self.where())
+        return DecodeError(problem, kind, self.at, *self.where())
+
+
+def _is_same(kind: Number, found: float, wanted: float) -> bool:
+    if kind.bounds:
+        return found == wanted
+    return bool(kind.layout.pack(found) == kind.layout.pack(wanted))
 
 
 def _bytes(count: int) -> str:

@@ -1,40 +1,25 @@
-"""The bytes of a packed file as they are written: numbers and sized parts.
-
-`key` names a part in its record. It joins an error's path as the error passes by. The
-output is a list of Latin-1 text, a character for a byte: an ASCII string goes there as
-it is, and joining text takes less time and memory than joining bytes.
-"""
+"""The bytes of a packed file as they are written: numbers, padding and sized parts."""
 
 import struct
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 from . import checks
-from .cursor import Cursor, Steps
 from .errors import EncodeError
-from .numbers import Number, Run, has_nan
-from .packed_layout import Bits, Size
+from .numbers import U8, Number
+from .packed_layout import Position, Run, has_nan, then
 from .values import are_same
 
 OUT_OF_RANGE = struct.error, OverflowError
 
 
-class Output(Cursor):
-    __slots__ = ("counted", "out", "version", "written")
+class Output(Position):
+    __slots__ = ("out",)
 
     def __init__(self) -> None:
         super().__init__()
-        self.out: list[str] = []
-        self.version = 0
-        self.counted = self.written = 0  # so many pieces of `out` hold so many bytes
-
-    def tell(self) -> int:
-        self.written += sum(map(len, self.out[self.counted :]))
-        self.counted = len(self.out)
-        return self.written
-
-    def raw(self, raw: bytes) -> None:
-        self.out.append(raw.decode("latin-1"))
+        self.out = bytearray()
 
     def begin_version(
         self, kind: Number, version: int | None, oldest: int, newest: int
@@ -53,49 +38,61 @@ class Output(Cursor):
             raise
 
     def number(self, kind: Number, value: object, key: str = "") -> None:
-        if type(value) is kind.type:
+        if kind.size and type(value) is kind.type:
             try:
-                self.out.append(kind.layout.pack(value).decode("latin-1"))
+                self.out += kind.layout.pack(value)
                 return
             except OUT_OF_RANGE:
                 pass
-        self.raw(kind.layout.pack(self.field(kind.check, value, key)))
+        kind.write(self, self.field(kind.check, value, key))
 
     def numbers(self, run: Run, *values: object) -> None:
-        if [*map(type, values)] == run.types:
-            try:
-                if not has_nan(values):
-                    self.out.append(run.layout.pack(*values).decode("latin-1"))
-                    return
-            except OUT_OF_RANGE:
-                pass
+        try:
+            if [*map(type, values)] == run.types and not has_nan(values):
+                self.out += run.layout.pack(*values)
+                return
+        except OUT_OF_RANGE:
+            pass
         for (key, kind), value in zip(run.fields, values, strict=True):
             self.number(kind, value, key)
 
-    def length(self, kind: Number, length: int, key: str) -> None:
-        try:
-            self.out.append(kind.layout.pack(length).decode("latin-1"))
-        except OUT_OF_RANGE:
-            problem = f"a length of {length:,} is more than a {kind.name} can hold"
-            raise self.refuse(problem, key) from None
+    def length(self, length: Number | int, found: int, noun: str, key: str) -> None:
+        """Store a length as this number, or else compare it with the computed one."""
+        if isinstance(length, int):
+            if found != length:
+                raise self.refuse(f"expected {length:d} {noun}, found {found}", key)
+        elif found in (bounds := length.bounds or range(0)):
+            length.write(self, found)
+        elif found % bounds.step:
+            problem = (
+                f"it takes {found:,} {noun}, which is no multiple of {bounds.step}"
+            )
+            raise self.refuse(problem, key)
+        else:
+            side = "less" if found < bounds.start else "more"
+            problem = f"a length of {found:,} is {side} than a {length.name} can hold"
+            raise self.refuse(problem, key)
 
-    def boolean(self, value: object, key: str = "") -> None:
+    def boolean(self, value: object, key: str = "", kind: Number = U8) -> None:
         if type(value) is not bool:
             raise self.wrong_type("bool", value, key)
-        self.out.append("\1" if value else "\0")
+        kind.write(self, int(value))
 
-    def bits(self, bits: Bits, *values: Any) -> None:
-        word = 0
-        for (key, kind, shift, width), value in zip(bits.fields, values, strict=True):
-            if kind:
-                self.field(kind.check, value, key)
-            elif type(value) is not bool:
-                raise self.wrong_type("bool", value, key)
-            word |= (value & (1 << width) - 1) << shift
-        self.number(bits.word, word)
+    def end_word(self, kind: Number) -> None:
+        """Write the number that holds the last bit fields."""
+        self.number(kind, self.word)
+        self.word = 0
 
-    def align(self, multiple: int) -> None:
-        self.out.append("\0" * (-self.tell() % multiple))
+    def checksum(self, kind: Number, key: str, *spans: tuple[int, int]) -> None:
+        crc = 0
+        for start, end in spans:
+            crc = zlib.crc32(memoryview(self.out)[start:end], crc)
+        self.number(kind, crc, key)
+
+    def padding(
+        self, multiple: int, key: str, fill: int = 0, is_from_file: bool = False
+    ) -> None:
+        self.out += bytes([fill]) * self.gap(len(self.out), multiple, key, is_from_file)
 
     def omit(self, value: object, default: object, key: str) -> None:
         """A field that this version does not store, and so reads as its default."""
@@ -104,29 +101,36 @@ class Output(Cursor):
             raise self.refuse(f"{problem} the default, {default!r}", key)
 
     def sized(
-        self, encode: Callable[..., Any], size: Size, value: object, key: str = ""
+        self,
+        encode: Callable[..., Any],
+        length: Number | int,
+        value: object,
+        key: str = "",
     ) -> Any:
-        """Write a value after the count of its bytes."""
-        self.out.append("\0" * size.kind.size)
-        opened = len(self.out) - 1, self.tell(), size
-        if steps := self.field(encode, value, key):
-            return self._then_close(steps, opened)
-        return self._close(*opened, key)
+        """Write a value as a sized part, and then put its size before it."""
+        out, at, outer = self.out, len(self.out), self.start
+        if not isinstance(length, int):
+            out += bytes(length.size or getattr(length, "room", 0))
+        self.start = start = len(out)
 
-    def _then_close(
-        self, steps: Steps[None], opened: tuple[int, int, Size]
-    ) -> Steps[None]:
-        yield from steps
-        self._close(*opened, "")
+        def close(_: None) -> None:
+            self.out = bytearray()
+            self.length(length, len(out) - start, "bytes", key)
+            out[at:start] = self.out
+            self.out, self.start = out, outer
 
-    def _close(self, index: int, start: int, size: Size, key: str) -> None:
-        units, extra = divmod(length := self.tell() - start, size.unit)
-        if extra:
-            problem = f"it takes {length:,} bytes, which is no multiple of {size.unit}"
-            raise self.refuse(problem, key)
-        self.length(size.kind, units + size.plus, key)
-        self.out[index] = self.out.pop()
-        self.written += len(self.out[index]) - size.kind.size
+        return then(self.field(encode, value, key), close)
+
+    def apart(self, encode: Callable[..., Any], value: object, key: str = "") -> Any:
+        """The bytes of a sized part, whose size an earlier field has to store."""
+        outer = self.out, self.start
+        self.out, self.start = bytearray(), 0
+
+        def close(_: None) -> bytes:
+            part, (self.out, self.start) = self.out, outer
+            return bytes(part)
+
+        return then(self.field(encode, value, key), close)
 
     def wrong_type(self, wanted: str, value: object, key: str = "") -> EncodeError:
         self.unwound.append(key)

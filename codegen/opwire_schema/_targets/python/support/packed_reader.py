@@ -1,25 +1,23 @@
 """Read the packed wire's strings, lists, maps, enums and unions."""
 
+import re
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
-from io import SEEK_CUR
 from reprlib import repr as brief
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from types import GeneratorType
+from typing import Any, TypeAlias, TypeVar
 
 from .cursor import MAX_DEPTH, MAX_EMPTY_ITEMS, Steps
 from .errors import DecodeError
-from .numbers import U32, Number, has_nan
+from .numbers import U32, Number
 from .packed_input import Input
-from .packed_layout import ALWAYS, UNSTORED, Length, Size, Versions, is_stored
-from .values import FrozenMap, Value
+from .packed_layout import ALWAYS, UNSTORED, Conditions, Length, Members, has_nan
+from .values import FrozenMap, Value, new
 
 T = TypeVar("T")
 Decode: TypeAlias = Callable[["Reader"], T]
 
-# Faster than `unpack`: a small length, and a small count with the first length.
-_SHORT = {U32.layout.pack(size): size for size in range(256)}
-_STARTS = {a + b: (n, m) for a, n in [*_SHORT.items()][1:9] for b, m in _SHORT.items()}
+_NUL = re.compile(b"\0")
 
 
 class Reader(Input):
@@ -35,60 +33,50 @@ class Reader(Input):
         self.expect_end()
         return value
 
-    def optional(
-        self,
-        decode: Decode[Any],
-        key: str = "",
-        none: object = None,
-        rest: bool = False,
-    ) -> Any:
-        is_present = self.left() if rest else self.boolean(key, "flag")
-        return self.field(decode, key) if is_present else none
-
-    def blob(self, key: str = "", length: Length = U32) -> bytes:
-        if not isinstance(length, UNSTORED):
-            if (size := self.length(length, key)) > self.left():
-                raise self.too_long(size, "bytes", length, key)
-            return self.read(size)
-        size = length if isinstance(length, int) else self.left()
-        if len(raw := self.read(min(size, self.size))) < size:
-            raise self.truncated(size, raw, key)
-        return raw
+    def blob(self, key: str = "", length: Length = U32) -> Any:
+        size = self.left() if isinstance(length, str | type) else self.size(length, key)
+        return self.take(size, key)
 
     def string(self, key: str = "", length: Length = U32) -> str:
-        raw = self._to_nul(key) if length == "nul" else self.blob(key, length)
-        try:
-            return raw.decode()
-        except UnicodeDecodeError as error:
-            byte, back = raw[error.start], len(raw) - error.start + (length == "nul")
-            problem = f"the string is not UTF-8 from byte value {byte:#04x} on"
-            raise self.fault(problem, "invalid_utf8", key, back) from None
+        return self._text(self.blob(key, length), key)
 
-    def _to_nul(self, key: str) -> bytes:
-        start = self.stream.tell()
-        if (end := self.stream.getvalue().find(0, start, self.size)) < 0:
+    def filled_string(self, key: str = "", length: int = 0) -> str:
+        return self.string(key, length).rstrip("\0")
+
+    def nul_string(self, key: str = "") -> str:
+        if not (nul := _NUL.search(self.data, self.at, self.end)):
             raise self.fault("no zero byte ends the string", "truncated", key)
-        return self.read(end + 1 - start)[:-1]
+        return self._text(self.take(nul.end() - self.at, key)[:-1], key)
+
+    def _text(self, raw: bytes, key: str) -> str:
+        try:
+            return str(raw, "utf-8")
+        except UnicodeDecodeError as error:
+            self.last += error.start
+            problem = (
+                f"the string is not UTF-8 from byte value {raw[error.start]:#04x} on"
+            )
+            raise self.refuse(problem, "invalid_utf8", key) from None
 
     def indices(
         self, length: Length, values: list[Any], key: str = "", empty: bool = False
     ) -> Iterable[int]:
         """An index for each item to append to `values`. `empty` ones take no bytes."""
-        if not isinstance(length, UNSTORED):
-            count, back = self.length(length, key), length.size or self.width
-            if count > self.left() and not empty:
-                raise self.too_long(count, "items", length, key)
-        elif isinstance(length, int):
-            count, back = length, 0
-        else:
-            return self._to_end(values) if length == "rest" else _until(length, values)
+        if isinstance(length, str | type):
+            return self._uncounted(length, values)
+        count = self.length(length, key)
         if empty and (problem := self.spend_empty_items(count)):
-            raise self.fault(problem, "too_many_items", key, back)
+            raise self.refuse(problem, "too_many_items", key)
+        if count > self.left() and not empty and not isinstance(length, UNSTORED):
+            raise self.too_long(count, "items", key)
         return range(count)
 
-    def _to_end(self, values: list[Any]) -> Iterator[int]:
-        while self.left():
+    def _uncounted(self, last: str | type, values: list[Any]) -> Iterator[int]:
+        while self.left() if last == "rest" else True:
             yield len(values)
+            if type(values[-1]) is last:
+                del values[-1]
+                return
 
     def items(
         self, decode: Decode[T], key: str = "", length: Length = U32
@@ -104,35 +92,30 @@ class Reader(Input):
         return tuple(values)
 
     def vector(self, kind: Number, key: str = "", length: Number | int = U32) -> Any:
-        """`items` that are numbers, where `struct` knows them and their count."""
-        read, times, start = self.read, kind.times, self.stream.tell()
-        try:
-            if isinstance(length, int):
-                layout = times(length)
-            else:
-                layout = times(length.layout.unpack(read(length.size))[0])
-            values = layout.unpack(read(layout.size))
+        """`items` that are numbers, where `struct` knows them."""
+        start, count = self.at, self.length(length, key)
+        if (end := self.at + count * kind.size) <= self.end:
+            values = kind.times(count).unpack_from(self.data, self.at)
             if kind.bounds or not has_nan(values):
+                self.at = end
                 return values
-        except struct.error:
-            pass
-        self.stream.seek(start)
+        self.at = start
         return self.items(lambda r: r.number(kind), key, length)
 
     def strings(self, key: str = "") -> tuple[str, ...]:
-        """`items` that are strings, with a fast path for a few short and valid ones."""
-        read, start = self.read, self.stream.tell()
-        values: tuple[str, ...] = ()
+        """`items` that are strings, with a fast path for valid ones."""
+        data, length_at, values = self.data, U32.layout.unpack_from, []
         try:
-            left, size = _STARTS[read(8)]
-            while len(raw := read(size)) == size:
-                values += (raw.decode(),)
-                if left == 1:
-                    return values
-                left, size = left - 1, _SHORT[read(4)]
-        except (KeyError, UnicodeDecodeError):
+            end = self.at + 4
+            for _ in range(length_at(data, self.at)[0]):
+                start = end + 4
+                end = start + length_at(data, end)[0]
+                values.append(str(data[start:end], "utf-8"))
+            if end <= self.end:
+                self.at = end
+                return tuple(values)
+        except (struct.error, UnicodeDecodeError):
             pass
-        self.stream.seek(start)
         return self.items(Reader.string, key)
 
     def repeated(
@@ -144,9 +127,9 @@ class Reader(Input):
         assert isinstance(indices, range)
         try:
             while left := len(indices) - len(values):
-                start, before = self.stream.tell(), self.empty_items
+                start, before = self.at, self.empty_items
                 value = decode(self)
-                times = left - 1 if self.stream.tell() == start else 0
+                times = left - 1 if self.at == start else 0
                 if inside := self.empty_items - before:
                     times = min(times, (MAX_EMPTY_ITEMS - self.empty_items) // inside)
                     self.empty_items += times * inside
@@ -165,6 +148,25 @@ class Reader(Input):
             values.append((yield index, decode))
         return tuple(values)
 
+    def weighted_items(
+        self, decode: Decode[Any], takes: Mapping[type, int], length: Number | int = U32
+    ) -> Steps[tuple[Any, ...]]:
+        """`items` of which some variants count as more than one."""
+        values: list[Any] = []
+        left = count = self.length(length)
+        if count > self.left() * max(takes.values()) and not isinstance(length, int):
+            problem = f"a length of {count:,} is more than the bytes that remain hold"
+            raise self.refuse(problem, "truncated")
+        while left > 0:
+            values.append((yield len(values), decode))
+            left -= takes.get(type(values[-1]), 1)
+        if left:
+            problem = (
+                f"the items count as {count - left:,}, and the length is {count:,}"
+            )
+            raise self.fault(problem, "invalid_length")
+        return tuple(values)
+
     def mapping(
         self,
         of_key: Decode[Any],
@@ -175,8 +177,8 @@ class Reader(Input):
         found: dict[Any, Any] = {}
 
         def entry(r: Reader) -> None:
-            new = r._new_key(of_key, found)
-            found[new] = r.field(decode, "value")
+            fresh = r._new_key(of_key, found)
+            found[fresh] = r.field(decode, "value")
 
         self.items(entry, key, length)
         return FrozenMap(found)
@@ -188,83 +190,59 @@ class Reader(Input):
         found: dict[Any, Any] = {}
 
         def entry(r: Reader) -> Steps[None]:
-            new = r._new_key(of_key, found)
-            found[new] = yield "value", decode
+            fresh = r._new_key(of_key, found)
+            found[fresh] = yield "value", decode
 
         yield from self.deep_items(entry, length)
         return FrozenMap(found)
 
-    def _new_key(self, decode: Decode[T], found: Mapping[T, object]) -> T:
-        start = self.stream.tell()
-        if (key := self.field(decode, "key")) in found:
-            problem, back = (
-                f"the key {brief(key)} is repeated",
-                self.stream.tell() - start,
-            )
-            raise self.fault(problem, "repeated_key", "key", back)
+    def _new_key(self, decode: Decode[Any], found: Mapping[Any, object]) -> Any:
+        start, key = self.at, self.field(decode, "key")
+        if (key := bytes(key) if type(key) is memoryview else key) in found:
+            self.at = start
+            raise self.fault(f"the key {brief(key)} is repeated", "repeated_key", "key")
         return key
 
-
-def _until(last: object, values: list[Any]) -> Iterator[int]:
-    while not values or type(values[-1]) is not last:
-        yield len(values)
-    values.pop()
-
-
-class _Choice(NamedTuple):
-    """An enum or a union, for the numbers that one lookup of bytes does not settle."""
-
-    kind: Number
-    name: str
-    noun: str
-    shown: Mapping[int, object]  # each case's name
-    fallback: int | None
-    versions: Versions
-
-    def by_bytes(self, cases: Mapping[int, T]) -> dict[bytes, T]:
-        pack, versions = self.kind.layout.pack, self.versions
-        return {pack(n): case for n, case in cases.items() if n not in versions}
-
-    def reread(self, r: Reader, raw: bytes, key: str) -> tuple[int, bool]:
-        """The number that starts with `raw`, and whether this version has its case."""
-        r.stream.seek(-len(raw), SEEK_CUR)
-        number = r.number(self.kind, key)
-        return number, number in self.shown and is_stored(
-            self.versions, number, r.version
-        )
-
-    def fall_back(self, r: Reader, number: int, key: str) -> int:
-        if self.fallback is None:
-            advice = "the data is damaged, or from a newer schema"
-        elif r.lenient:
-            return self.fallback
+    def member(
+        self, kind: Number, members: Members, key: str = "", none: object = None
+    ) -> Any:
+        if (number := self.number(kind, key)) in members.always:
+            found = members.always[number]
+        elif members.is_open:
+            found = members.cls(number)
         else:
-            advice = f"lenient=True reads it as {self.shown[self.fallback]}"
-        when = f" in version {r.version}" * (number in self.shown)
-        problem = f"{self.name} has no {self.noun} {number}{when}; {advice}"
-        raise r.refuse(self.kind, problem, f"unknown_{self.noun}", key)
+            name, fallback = members.cls.__name__, members.fallback
+            listed, conditions = members.listed, members.conditions
+            found = listed[
+                self.case(name, "value", number, listed, conditions, fallback, key)
+            ]
+        return none if found is None else found
+
+    def case(
+        self,
+        name: str,
+        noun: str,
+        number: int,
+        names: Mapping[int, object],
+        conditions: Conditions,
+        fallback: int | None,
+        key: str,
+    ) -> int:
+        """Resolve a number that not every version has, to itself or the fallback."""
+        if number in conditions and conditions[number](self.version):
+            return number
+        if fallback is None:
+            advice = "the data is damaged, or from a newer schema"
+        elif self.lenient:
+            return fallback
+        else:
+            advice = f"lenient=True reads it as {names[fallback]}"
+        when = f" in version {self.version}" * (number in conditions)
+        problem = f"{name} has no {noun} {number}{when}; {advice}"
+        raise self.refuse(problem, f"unknown_{noun}", key)
 
 
-def enum(
-    kind: Number,
-    name: str,
-    members: Mapping[int, object],
-    fallback: int | None = None,
-    versions: Versions = ALWAYS,
-) -> Callable[..., Any]:
-    choice = _Choice(kind, name, "value", members, fallback, versions)
-    size, known = kind.size or 1, choice.by_bytes(members)
-
-    def decode(r: Reader, key: str = "", none: object = None) -> Any:
-        read = r.read
-        if (raw := read(size)) in known:
-            return known[raw] or none
-        number, is_known = choice.reread(r, raw, key)
-        return members[number if is_known else choice.fall_back(r, number, key)] or none
-
-    return decode
-
-
+# A name, and the function that reads the variant, or else its one value.
 _Variant: TypeAlias = tuple[str, Decode[Any] | Value]
 
 
@@ -272,48 +250,48 @@ def union(
     kind: Number,
     name: str,
     variants: Mapping[int, _Variant],
+    conditions: Conditions = ALWAYS,
     fallback: int | None = None,
-    versions: Versions = ALWAYS,
-    size: Size | None = None,
-    unknown: tuple[str, Callable[[int, bytes], Value]] | None = None,
+    unknown: tuple[str, type[Value]] | None = None,
+    size: Number | None = None,
+    word: Number | None = None,
 ) -> Callable[..., Any]:
-    """A variant with no payload is given as its one value, in place of a function."""
-    names = {number: variant for number, (variant, _) in variants.items()}
-    choice = _Choice(kind, name, "tag", names, fallback, versions)
-    payloads = {
-        n: (v, _sized(f, size) if size else f) for n, (v, f) in variants.items()
-    }
-    width, known = kind.size or 1, choice.by_bytes(payloads)
-    bare = {raw: value for raw, (_, value) in known.items() if not callable(value)}
+    """The function that reads a union. It is given a `tag` that lies elsewhere."""
+    names = {tag: variant for tag, (variant, _) in variants.items()}
+    always = {tag: each for tag, each in variants.items() if tag not in conditions}
 
-    def other(r: Reader, raw: bytes, key: str) -> _Variant:
-        tag, is_known = choice.reread(r, raw, key)
-        if is_known:
-            return payloads[tag]
-        if unknown and size:
-            variant, make = unknown
-            return variant, _sized(lambda r: make(tag, r.blob(length="rest")), size)
-        variant, payload = variants[choice.fall_back(r, tag, key)]
-        return variant, _sized(partial(_skip, payload), size) if size else payload
+    def other(r: Reader, tag: int, key: str) -> _Variant:
+        is_listed = tag in conditions and conditions[tag](r.version)
+        if unknown and not is_listed and tag in (kind.bounds or ()):
+            return unknown[0], lambda r: new(unknown[1], tag, r.blob(length="rest"))
+        variant, payload = variants[
+            r.case(name, "tag", tag, names, conditions, fallback, key)
+        ]
+        if size and not is_listed:  # pass the payload by
+            return variant, lambda r: (r.blob(length="rest"), payload)[1]
+        return variant, payload
 
-    def decode(r: Reader, key: str = "") -> Any:
-        read = r.read
-        if (raw := read(width)) in bare:
-            return bare[raw]
-        variant, payload = known.get(raw) or other(r, raw, key)
+    def decode(r: Reader, key: str = "", tag: int | None = None) -> Any:
+        if tag is not None:
+            r.last, tag = r.at, int(tag)
+        elif word:  # which the variant reads again
+            r.word = r.number(word, key)
+            tag, r.at = r.number(kind, key), r.last
+        else:
+            tag = r.number(kind, key)
+        variant, payload = always.get(tag) or other(r, tag, key)
         try:
-            return payload(r) if callable(payload) else payload
+            if size:
+                value = r.sized(
+                    payload if callable(payload) else lambda r: payload, size
+                )
+            else:
+                value = payload(r) if callable(payload) else payload
         except Exception:
             r.unwound.append((key, variant))
             raise
+        if type(value) is GeneratorType:
+            r.enter_variant(variant)
+        return value
 
     return decode
-
-
-def _sized(payload: Decode[Any] | Value, size: Size) -> Decode[Any]:
-    return lambda r: r.sized(payload if callable(payload) else lambda r: payload, size)
-
-
-def _skip(value: T, r: Reader) -> T:
-    r.stream.seek(r.size)
-    return value
