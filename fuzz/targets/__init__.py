@@ -24,6 +24,7 @@ TARGETS = {
     "packed": _WIRE,
     "flatbuffers": _WIRE,
     "schema": Aim(("opwire_schema",)),
+    "expression": Aim(("opwire_schema",)),
     "fbs": Aim(("opwire_schema",)),
     "lock": Aim(("opwire_schema",)),
     "text": Aim(("opwire_schema", "opwire_graph")),

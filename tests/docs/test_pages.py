@@ -116,7 +116,7 @@ def test_schema(page):
 
 
 def test_packed_wire(page):
-    for _ in range(2):
+    for _ in range(3):
         Path("s.yaml").write_text(page.take("yaml"))
         Path("use.py").write_text(page.take("python"))
         shell("rm -f s.lock; opwire-schema generate s.yaml -o .; python use.py")

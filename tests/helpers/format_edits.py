@@ -1,7 +1,9 @@
 """Random edits to a random format, for the tests of the review."""
 
 import copy
+import re
 
+from helpers.random_dependencies import KEYS, NAME
 from helpers.random_formats import (
     INTEGERS,
     LENGTHS,
@@ -14,6 +16,16 @@ def edited(rng, format_):
     """A copy with one edit, which may leave it invalid."""
     format_ = copy.deepcopy(format_)
     designer, head = Designer(rng, format_), format_.get("version")
+    dependent = [
+        field
+        for declared in format_["types"].values()
+        for record in declared.get("variants", {"": declared}).values()
+        for field in record.get("fields", {}).values()
+        if {*KEYS, "const", "checksum", "pad"} & {*field}
+    ]
+    if dependent and designer.often(0.3):
+        _edit_dependency(rng, rng.choice(dependent))
+        return format_
     declared = rng.choice([*format_["types"].values()])
     cases = declared.get("variants") or declared.get("values")
 
@@ -31,9 +43,12 @@ def edited(rng, format_):
             ("unknown", "Other"),
             ("union" if "union" in declared else "enum", *INTEGERS),
         ]
+        options += [("bit_order", "msb")] * ("bits" in declared)
         return toggle(declared, *rng.choice(options))
     if "variants" in declared and designer.often(0.6):
         declared, cases = rng.choice([*cases.values()]), None
+        if designer.often(0.05):
+            return toggle(declared, "takes", 2)
     entries = cases or declared["fields"]
 
     def fresh():
@@ -87,7 +102,10 @@ def edited(rng, format_):
         case "remove":
             pairs.remove(one)
         case "was":
-            one[0] = one[0].removesuffix(RENAMED) + RENAMED
+            before, one[0] = one[0], one[0].removesuffix(RENAMED) + RENAMED
+            for field in entries.values() if not cases else ():
+                for key in {*KEYS} & {*field}:
+                    field[key] = re.sub(rf"(?<!\.)\b{before}\b", one[0], field[key])
         case "name":
             one[0] += "x"
         case "move":
@@ -103,6 +121,37 @@ def edited(rng, format_):
     entries.clear()
     entries.update(pairs)
     return format_
+
+
+def _edit_dependency(rng, field):
+    key = rng.choice(
+        [key for key in (*KEYS, "const", "checksum", "pad") if key in field]
+    )
+    if key == "checksum":
+        field[key]["crc32"] = rng.choice([["a"], field[key]["crc32"][::-1]])
+    elif key in ("const", "pad"):
+        field[key] *= 2
+    elif rng.random() < 0.5:  # which may or may not mean the same
+        forms = [
+            "1 + ({}) - 1",
+            "({}) * 1",
+            "not not ({})",
+            "({}) & 255",
+            "abs({})",
+            "({}) > 0",
+        ]
+        field[key] = rng.choice(forms).format(field[key])
+    else:
+        forms = [
+            "({0} + 1)",
+            "({0} & 3)",
+            "({0} % 256)",
+            "({0} << 1 >> 1)",
+            "(0 - {0})",
+        ]
+        field[key] = NAME.sub(
+            lambda name: rng.choice(forms).format(name[0]), field[key], 1
+        )
 
 
 def _retyped(rng, type_):

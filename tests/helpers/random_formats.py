@@ -6,18 +6,40 @@ field is a mapping with "type".
 """
 
 import json
+from contextlib import suppress
 
+from helpers.random_dependencies import (
+    Unwritable,
+    dependent_fields,
+    hidden,
+    result,
+    uses,
+)
 from opwire_schema._base.problems import SourceError
 from opwire_schema._language import parse_schema
 
 FIXED = [f"{sign}{bits}" for sign in "ui" for bits in (8, 16, 32, 64)]
 FIXED += ["u16be", "i32be", "u64be", "u32le", "u128", "i128", "u128be", "i128be"]
 VARINTS = [f"{form}{bits}" for form in ("varu", "vari", "zigzag") for bits in (32, 64)]
+VARINTS += ["vlq32", "vlq64", "prefix64"]
+# Named integers, which each schema declares as it uses them, with their bounds.
+NAMED = {
+    "Stop": ({"int": "vlq64", "stop": 1}, 0, 2**64 - 1),
+    "Plus": ({"int": "u16", "plus": 1}, -1, 2**16 - 2),
+    "Unit": ({"int": "u8", "unit": 4}, 0, 1020),
+    "Escape": ({"int": "u8", "escapes": {251: "u16", 252: "u32be"}}, 0, 2**32 - 1),
+    "Signed": ({"int": "prefix64", "zigzag": True}, -(2**63), 2**63 - 1),
+}
 FLOATS = ["f16", "bf16", "f32", "f64", "f16be", "bf16be", "f32le", "f64be"]
-INTEGERS = FIXED + VARINTS
-PRIMITIVES = [*INTEGERS, *FLOATS, *["bool", "string", "bytes"] * 3]
+INTEGERS = [*FIXED, *VARINTS, "Stop", "Plus", "Escape", "Signed"]
+PRIMITIVES = [*INTEGERS, "Unit", *FLOATS, *["bool", "string", "bytes"] * 3]
 LENGTHS = ["u8", "u8", "i8", "u16", "u32be", "u64", "u128", "varu32", "zigzag64"]
+LENGTHS += ["Stop", "Plus", "Escape"]
 RENAMED = "_renamed"  # ends each name that `edited` changes with a `was`
+
+
+class _BadCount(Exception):
+    """The numbers that were chosen give a count that is negative or large."""
 
 
 def digits(name):
@@ -25,6 +47,8 @@ def digits(name):
 
 
 def bounds(name):
+    if name in NAMED:
+        return NAMED[name][1:]
     count = 2 ** digits(name)
     is_signed = name.startswith(("i", "vari", "zigzag"))
     return (-count // 2, count // 2 - 1) if is_signed else (0, count - 1)
@@ -50,6 +74,19 @@ def as_yaml(format_):
     def spelled(part):
         if not isinstance(part, dict):
             return spell(part) if isinstance(part, tuple) else part
+        if "holds" in part:  # a variant that shares its fields with that record
+            part = {
+                k: v
+                for k, v in part.items()
+                if k not in ("fields", "bits", "bit_order")
+            }
+            part["type"] = part.pop("holds")
+        elif (
+            "tag" in part
+            and "bits" not in part
+            and part.get("fields") == {"value": {"type": "i32"}}
+        ):
+            part = {k: v for k, v in part.items() if k != "fields"} | {"type": "i32"}
         return {
             key: (
                 each
@@ -63,7 +100,10 @@ def as_yaml(format_):
             for key, each in part.items()
         }
 
-    return json.dumps(spelled(format_), indent=1, ensure_ascii=False)
+    schema = spelled(format_)
+    text = json.dumps(schema)
+    schema["types"] |= {name: each[0] for name, each in NAMED.items() if name in text}
+    return json.dumps(schema, indent=1, ensure_ascii=False)
 
 
 def is_valid(format_):
@@ -86,11 +126,16 @@ class Designer:
         self.rng = rng
         self.format = format_ or {"package": "demo_ir", "root": "T0", "types": {}}
         self.types = self.format["types"]
-        self.names = [*self.types] or [f"T{n}" for n in range(rng.randint(2, 6))]
+        self.names = [name for name in self.types if name[0] == "T"] or [
+            f"T{n}" for n in range(rng.randint(2, 6))
+        ]
         if not format_:
             self.head()
             for index in reversed(range(len(self.names))):
                 self.types[self.names[index]] = self.declaration(index)
+            last = self.names[-1]
+            if "version" not in self.format and "enum" not in self.types[last]:
+                self.format["roots"] = [last]
 
     def often(self, chance):
         return self.rng.random() < chance
@@ -114,9 +159,11 @@ class Designer:
         kind = rng.choice(["fields", "union", "union", "enum"][: 4 if index else 3])
         if kind == "fields":
             return self.record(later)
+        if kind == "union" and self.often(0.15):
+            return self.union_in_word(name)
         width = rng.choice(["u8", "u8", "varu32", *INTEGERS])
         low, high = bounds(width)
-        if digits(width) == 128:  # the engine takes tags of up to 64 bits
+        if "128" in width:  # the engine takes tags of up to 64 bits
             low, high = 0, 2**64 - 1
         numbers = rng.sample([low, high, 1, 2, 7, 100], rng.randint(2, 4))
         if kind == "enum":
@@ -124,6 +171,11 @@ class Designer:
                 f"M{i}": {"value": number, **(self.lifetime() if i else {})}
                 for i, number in enumerate(numbers)
             }
+            if not any(len(each) > 1 for each in values.values()) and self.often(0.3):
+                return {"enum": width, "open": True, "values": values}
+            if self.often(0.15):
+                values = {f"M{i}": {"value": 4 << i} for i in range(3)}
+                return {"enum": "u16", "flags": True, "values": values}
             return {"enum": width, "values": values}
         variants = {f"{name}V0": {"tag": numbers[0], "fields": {}}}
         for i, tag in enumerate(numbers[1:], 1):
@@ -132,6 +184,17 @@ class Designer:
                 **self.record(self.names),
                 **self.lifetime(),
             }
+        records = [n for n in later if "fields" in self.types[n]]
+        if records and self.often(0.2):
+            held = rng.choice(records)
+            variants[f"{name}V8"] = {"tag": 8, "holds": held, **self.types[held]}
+        if self.often(0.2):
+            fields = {"value": {"type": "i32"}}
+            variants[f"{name}V9"] = {
+                "tag": 9,
+                "fields": fields,
+                "takes": rng.randint(1, 3),
+            }
         union = {"union": width, "variants": variants}
         if self.often(0.4):
             scale = rng.choice([{}, {}, {}, {"plus": 1}, {"unit": 2, "plus": 1}])
@@ -139,12 +202,30 @@ class Designer:
             union |= {"unknown": f"{name}Other"} if self.often(0.6) else {}
         return union
 
+    def bit_fields(self):
+        kinds = self.rng.sample(["u1", "u3", "i5", "bool", "i1", "bool", "u4"], 3)
+        kinds += ["string"] * self.often(0.3)  # which follows the word
+        return {f"f{n}": {"type": kind} for n, kind in enumerate(kinds)}
+
+    def word(self):
+        word = self.rng.choice(["u16", "u32be", "varu32", "prefix64"])
+        is_msb = word[0] == "u" and self.often(0.4)
+        return {"bits": word} | ({"bit_order": "msb"} if is_msb else {})
+
+    def union_in_word(self, name):
+        variants = {f"{name}V0": {"tag": 0, "fields": {}}}
+        for i, tag in enumerate(self.rng.sample([1, 2, 7, 15], 2), 1):
+            variants[f"{name}V{i}"] = {"tag": tag, "fields": self.bit_fields()}
+        return {"union": "u4", **self.word(), "variants": variants}
+
     def record(self, safe):
         rng = self.rng
         if self.often(0.12):
-            kinds = rng.sample(["u1", "u3", "i5", "bool", "i1", "bool", "u4"], 3)
-            fields = {f"f{n}": {"type": kind} for n, kind in enumerate(kinds)}
-            return {"bits": rng.choice(["u16", "u32be", "varu32"]), "fields": fields}
+            return {**self.word(), "fields": self.bit_fields()}
+        if self.often(0.35):
+            fields = dependent_fields(self, safe)
+            is_in_word = fields.get("n") == {"type": "u64"}
+            return {"fields": fields} | ({"bits": "prefix64"} if is_in_word else {})
         fields = {f"f{n}": self.field(safe) for n in range(rng.randint(0, 4))}
         if self.often(0.25):
             fields = {"n": {"type": rng.choice(LENGTHS)}, **fields}
@@ -170,7 +251,12 @@ class Designer:
     def default(self, type_):
         try:
             return random_value(self.rng, self.format, None, type_, room=1)
-        except (LookupError, ValueError, RecursionError):  # its type has no value yet
+        except (
+            LookupError,
+            ValueError,
+            RecursionError,
+            Unwritable,
+        ):  # its type has no value yet
             return None
 
     def open_type(self):
@@ -195,7 +281,14 @@ class Designer:
             return rng.choice(safe if safe and self.often(0.5) else PRIMITIVES)
         if kind == "text":
             return rng.choice(
-                [("string", "nul"), ("string", "u8"), ("bytes", "vari32")]
+                [
+                    ("string", "nul"),
+                    ("string", "u8"),
+                    ("bytes", "vari32"),
+                    ("string", 12),
+                    ("bytes", 2),
+                    ("optional", ("string", "Plus"), -1),
+                ]
             )
         if kind == "until":
             unions = [n for n in names if "union" in self.types.get(n, {})]
@@ -207,7 +300,11 @@ class Designer:
             safe if kind in ("array", "sized") else names, depth + 1, leads_to
         )
         if kind == "map":
-            enums = [n for n in names if "enum" in self.types.get(n, {})]
+            enums = [
+                n
+                for n in names
+                if "enum" in self.types.get(n, {}) and "flags" not in self.types[n]
+            ]
             key = rng.choice(["string", "string", "bytes", "bool", "vari32", *enums])
             return kind, key, held, *length
         if kind == "array":
@@ -219,14 +316,40 @@ def unsized(type_):
     return unsized(type_[1]) if type_[0] == "sized" else type_
 
 
-def count_fields(record):
-    return {field["count"] for field in record["fields"].values() if "count" in field}
-
-
 def is_wrapped(item, value):
     """Whether a value of `optional<item>` is {"?": ...}."""
     return (
         unsized(item)[0] == "optional" and isinstance(value, dict) and [*value] == ["?"]
+    )
+
+
+def number_in(format_, type_, value):
+    """What an expression reads of a value: its number, or else its length."""
+    while type_[0] in ("optional", "sized"):
+        type_ = type_[1]
+    declared = format_["types"].get(type_ if isinstance(type_, str) else None, {})
+    if value is None or isinstance(value, int) or "fields" in declared:
+        return value or 0
+    if "variants" in declared:
+        [(name, held)] = value.items() if isinstance(value, dict) else [(value, {})]
+        return declared["variants"].get(name, held)["tag"]
+    if "enum" in declared:
+        names = value if isinstance(value, list) else [value]
+        return sum(
+            n if isinstance(n, int) else declared["values"][n]["value"] for n in names
+        )
+    if isinstance(value, str):
+        return len(value) // 2 if "bytes" in (type_, type_[0]) else len(value.encode())
+    variants = (
+        format_["types"].get(type_[1], {}).get("variants", {})
+        if type_[0] == "list"
+        else {}
+    )
+    names = (next(iter(each)) if isinstance(each, dict) else each for each in value)
+    return (
+        sum(variants.get(n, {}).get("takes", 1) for n in names)
+        if variants
+        else len(value)
     )
 
 
@@ -235,6 +358,9 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
     type_, types = type_ or format_["root"], format_["types"]
     size = rng.randint(0, 3) * (room > 0) if count is None else count
 
+    if room < -8:  # counts and conditions keep leading deeper
+        raise Unwritable
+
     def inner(item, count=None):
         return random_value(rng, format_, version, item, room - 1, count)
 
@@ -242,18 +368,72 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
         chosen = [version] if version is not None else versions_of(format_)
         return [n for n, each in entries.items() if all(is_in(each, v) for v in chosen)]
 
+    def numbers(record):
+        """A small number for each field that an expression may read."""
+        found = {}
+        for name, field in record["fields"].items():
+            held = field["type"]
+            if any(each.startswith(f"{name}.") for each in uses(record)):
+                found[name] = numbers(types[held])
+            elif held == "bool":
+                found[name] = rng.random() < 0.5
+            elif (
+                isinstance(held, str)
+                and held not in types
+                and held not in (*FLOATS, "string", "bytes")
+            ):
+                found[name] = rng.randint(
+                    max(bounds(held)[0], -2), min(bounds(held)[1], 4)
+                )
+            else:
+                found[name] = 0
+        return found
+
+    def dependent(field, known):
+        held = field["type"]
+        if "if" in field and not result(field["if"], known):
+            return None
+        held = held[1] if "if" in field else held
+        count = result(field["count"], known) if "count" in field else None
+        if count is not None and not 0 <= count <= 9:
+            raise _BadCount
+        value = random_value(rng, format_, version, held, room - 1, count)
+        return (
+            {"?": value}
+            if "if" in field and (value is None or is_wrapped(held, value))
+            else value
+        )
+
     def fields(record):
-        shared, counts = rng.randint(0, 2) * (room > 0), count_fields(record)
-        kept = stored(record["fields"])
-        return {
-            name: (
-                inner(field["type"], shared if "count" in field else None)
-                if name in kept
-                else field["default"]
-            )
-            for name, field in record["fields"].items()
-            if name not in counts
-        }
+        kept, read = stored(record["fields"]), uses(record)
+        for _ in range(20):
+            known, value = numbers(record), {}
+            with suppress(_BadCount):
+                for name, field in record["fields"].items():
+                    if name in hidden(format_, record):
+                        continue
+                    if name not in kept:
+                        value[name] = field["default"]
+                    elif isinstance(known[name], dict):
+                        left_out = hidden(format_, types[field["type"]])
+                        given = {
+                            k: v
+                            for k, v in known[name].items()
+                            if f"{name}.{k}" in read and k not in left_out
+                        }
+                        value[name] = inner(field["type"]) | given
+                    elif (
+                        name in read
+                        and isinstance(field["type"], str)
+                        and field["type"] not in (*types, "string", "bytes")
+                    ):
+                        value[name] = known[name]
+                    else:
+                        value[name] = dependent(field, known)
+                    if name in read:
+                        known[name] = number_in(format_, field["type"], value[name])
+                return value
+        raise Unwritable
 
     match type_:
         case ("list", item, str(end)) if end.startswith("until "):
@@ -265,7 +445,9 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
         case ("sized", item, *_):
             return random_value(rng, format_, version, item, room)
         case ("map", "string", item, *_):
-            return {key: inner(item) for key in rng.sample(["?", "é", "", "k"], size)}
+            return {
+                key: inner(item) for key in rng.sample(["?", "é", "", *"abcdefk"], size)
+            }
         case ("map", key, item, *_):
             keys = rng.sample(range(9), size) if count else map(inner, [key] * size)
             return [[each, inner(item)] for each in dict.fromkeys(keys)]
@@ -276,6 +458,10 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
             return {"?": value} if value is None or is_wrapped(item, value) else value
         case "bool":
             return rng.random() < 0.5
+        case ("string", int(most)):
+            return rng.choice(["", "é中🙂", "a\0b"]) if most > 8 else "x"[:most]
+        case ("bytes", int(exactly)):
+            return rng.randbytes(exactly).hex()
         case "string" | ("string", _):
             texts = ["", "x", "é中🙂", '"\\\n', "long" * 9, "nul\0in"]
             return (
@@ -291,10 +477,14 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
         case name if name not in types:
             low, high = bounds(name)
             small = max(low, min(high, rng.randint(-200, 200)))
-            return rng.choice([low, high, small, small, rng.randint(low, high)])
+            number = rng.choice([low, high, small, small, rng.randint(low, high)])
+            return number - number % 4 * (name == "Unit")
     declared = types[type_]
+    if "flags" in declared:
+        ordered = sorted(declared["values"].items(), key=lambda each: each[1]["value"])
+        return [name for name, _ in ordered if rng.random() < 0.5]
     if "enum" in declared:
-        return rng.choice(stored(declared["values"]))
+        return rng.choice(stored(declared["values"]) + [55] * ("open" in declared))
     if "fields" in declared:
         return fields(declared)
     variants = declared["variants"]

@@ -20,12 +20,14 @@ from helpers.engine_checks import (
     damaged,
 )
 from helpers.format_edits import edited
-from helpers.random_files import encode, usable_format
+from helpers.random_files import encode, usable_format, written
 from helpers.random_formats import RENAMED, as_yaml, is_valid, random_format
 from opwire_schema._language import parse_schema
 from opwire_schema._review.lock import update as locking
 from opwire_schema._review.lock.file import read_layouts, write_lock
 from opwire_schema._review.rules.comparison import Comparison
+
+RESHAPING = ("field-removed", "field-shown", "field-hidden")
 
 
 def seeds(count):
@@ -52,6 +54,21 @@ def test_python_agrees_with_an_independent_encoder(seed):
         assert decoded == value == pickle.loads(pickle.dumps(value))
         assert hash(decoded) == hash(value)
         assert not version or ir.version_of(data) == version
+
+
+@seeds(20)
+def test_a_further_root_is_stored_by_itself(seed):
+    rng = random.Random(seed)
+    while "roots" not in (format_ := usable_format(rng)[0]):
+        pass
+    ir, [name] = build(as_yaml(format_)), format_["roots"]
+    alone = {key: each for key, each in format_.items() if key != "magic"} | {
+        "root": name
+    }
+    form, _, data = written(rng, alone)
+    value = ir.deserialize(data, getattr(ir, name))
+    assert json.dumps(ir.to_dict(value)) == json.dumps(form)
+    assert ir.serialize(value) == data
 
 
 @seeds(20)
@@ -158,10 +175,10 @@ def facts(value):
 def test_what_passes_reads_the_same(seed):
     old, files, new = edited_pair(random.Random(seed), breaks=False)
     ir = build(as_yaml(new))
-    removed = [c for c in changes_between(old, new) if c.rule == "field-removed"]
+    removed = [c for c in changes_between(old, new) if c.rule in RESHAPING]
     for form, _, data in files:
         now = without_additions(ir.to_dict(ir.deserialize(data)), form)
-        if removed:  # one that takes no bytes, so that the rest has its bytes still
+        if removed:  # the value has other fields, for the same bytes
             version = ir.version_of(data) if "version" in new else 0
             assert encode(new, ir.to_dict(ir.deserialize(data)), version) == data
         else:
