@@ -47,7 +47,6 @@ class FieldReader:
             odd = self._types.odd_width(keys["type"]) if has_word else None
             if not (type_ := odd or self._types.read(keys["type"], owner)):
                 continue
-            multiple = pad_after.multiple if pad_after else 1
             field = Field(
                 **common,
                 type=self._dependent(type_, keys, owner),
@@ -55,7 +54,6 @@ class FieldReader:
                 is_explicit=is_explicit,
                 is_key=reading.flag(keys.get("key"), owner, "'key'"),
                 nested=reading.name(keys.get("nested"), owner),
-                align=multiple if isinstance(multiple, int) else 1,
                 pad_before=self._pad(keys.get("pad"), owner),
                 pad_after=pad_after,
                 tag=self._expression(keys.get("tag"), owner),

@@ -89,8 +89,7 @@ class Field(Declared):
     is_explicit: bool = False  # its default serves the wire alone
     is_key: bool = False  # FlatBuffers keeps lists of its record in its order
     nested: str | None = None  # the root table of the FlatBuffer that its bytes hold
-    # Packed: zeros follow it, up to a multiple of this. FlatBuffers: it starts at one.
-    align: int = 1
+    align: int = 1  # in FlatBuffers, its items start at a multiple of this
     pad_before: Pad | None = None  # from the start of the enclosing sized part
     pad_after: Pad | None = None  # from the start of the file
     tag: Expression | None = None  # of its union, which then stores none
@@ -396,9 +395,9 @@ class Schema:
         return replace(self, types=types)
 
     def rooted_at(self, name: str) -> Schema:
-        """The schema of the files that hold one of its `roots`."""
-        bare = replace(self, root=Named(name), roots=(), magic=None)
-        return replace(bare, version=None)
+        """The schema of one of its `roots`, or of a nested FlatBuffer: it has no head."""
+        bare = replace(self, magic=None, version=None, is_size_prefixed=False)
+        return replace(bare, root=Named(name), has_root=True, roots=())
 
     def named(self, type_: object) -> Declaration | None:
         """The declaration that a type names, if it is Named."""

@@ -67,10 +67,6 @@ class Counted:
 
     expression: Expression
 
-    @property
-    def field(self) -> str:
-        return str(self.expression)
-
 
 # An Integer is a prefix that holds the length.
 Length: TypeAlias = Integer | Rest | Nul | Until | Exactly | Counted

@@ -41,8 +41,8 @@ class Effect(NamedTuple):
 class Wire(Protocol):
     # Whether a value has only one encoding, but for its version number.
     HAS_ONE_ENCODING: bool
-    # Whether its packages read bytes as views, so that a file may be of any size.
-    HAS_VIEWS: bool
+    # Whether a file may hold what its schema does not name, which values remember.
+    IS_EXTENSIBLE: bool
 
     def complete(self, schema: Schema) -> Schema:
         """Fill in what the wire implies, before the schema's defaults are read."""

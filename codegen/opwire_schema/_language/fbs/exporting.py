@@ -31,16 +31,16 @@ from ..._model.types import (
 )
 from ..._wires import layout_of, wire_of
 from ..._wires.layout import Part
-from .vocabulary import NESTED, TYPES, UNUSED, WAS
+from .vocabulary import NESTED, TYPES, UNUSED, WAS, WIRE
 
 _SPELLED = {ours: theirs for theirs, ours in reversed(TYPES.items())}
 
 
 def as_fbs(schema: Schema) -> tuple[str, list[Problem]]:
     """The text, and a warning for what it leaves out. What changes bytes raises."""
-    if wire_of(schema).HAS_ONE_ENCODING:
+    if schema.wire != WIRE:
         problem = f"a .fbs file cannot describe the {schema.wire} wire"
-        raise UserError(f"{schema.file}: {problem}; it needs `wire: flatbuffers`")
+        raise UserError(f"{schema.file}: {problem}; it needs `wire: {WIRE}`")
     exporter = _Exporter(schema)
     text = "\n\n".join(exporter.blocks())
     if exporter.errors:

@@ -26,6 +26,7 @@ from .vocabulary import (
     UNSUPPORTED,
     UNUSED,
     WAS,
+    WIRE,
 )
 
 # A mapping's values. Text and True stand where the mapping does; None is left out.
@@ -45,7 +46,7 @@ def fbs_tree(
     reading, names = resolver.reading, resolver.names
 
     keys: _Keys = {"package": package_of(path), "doc": main.doc or None}
-    keys["wire"] = "flatbuffers"
+    keys["wire"] = WIRE
     if identifier := main.identifier:
         keys["magic"] = _magic(identifier)
     keys["size_prefixed"] = how.is_size_prefixed

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+WIRE = "flatbuffers"  # of every schema in this language
+
 # Our name for each type. `export` writes the first of those that mean the same.
 TYPES = {
     "bool": "bool",

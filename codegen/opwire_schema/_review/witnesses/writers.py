@@ -15,7 +15,6 @@ from ..._model.schema import (
     records_of,
 )
 from ..._model.types import Named, Optional, innermost
-from ..._wires import wire_of
 from ..._wires.layout import Layout
 from ..changes import ARRIVE, Change, Route
 
@@ -30,11 +29,12 @@ def other_writer(change: Change, layout: Layout) -> tuple[Schema, Route] | None:
     old = layout.schema
     if change.rule == "magic-changed" and old.magic and old.magic.is_optional:
         return replace(old, magic=None), ()
-    if change.route and not wire_of(old).HAS_ONE_ENCODING:
+    if change.route:
         *way, name = change.route
         holder = _record_at(old, way)
         parts = layout.parts_of(holder) if holder else ()
-        if holder and any(p.field.name == name and p.if_absent for p in parts):
+        may_lack = (p.field.name for p in parts if p.step and p.if_absent)
+        if holder and name in may_lack:
             return _without(old, holder.name, name), (*way, ARRIVE)
     return None
 

@@ -4,7 +4,7 @@ from .checks import check, check_fallback
 from .explaining import explain
 from .lowering import (
     HAS_ONE_ENCODING,
-    HAS_VIEWS,
+    IS_EXTENSIBLE,
     complete,
     describe,
     implied_default,

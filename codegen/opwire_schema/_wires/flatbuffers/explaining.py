@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from ..._model.flags import flags_form
 from ..._model.schema import Enum, Union, Variant, cases_of
-from ..._model.types import I32, U8, U16, U32, Bool, Bytes, Named, Number, String
+from ..._model.types import I32, U8, U16, U32, Number
 from ..interface import Data
-from ..layout import Items, Layout, Maybe, Stored
+from ..layout import Layout
 from ..rows import Fault, Row, counted, extended, quoted, shown_cases, shown_number
+from ..steps import Blob, Boolean, Call, Lookup, Maybe, Repeat, Step, Text
 from .lowering import MAGIC_OFFSET, MAGIC_SIZE, PREFIX_SIZE, is_table
 
 # Vectors may overlap, so the work is bounded. No file that a codec accepts needs more.
@@ -45,10 +46,17 @@ def explain(layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
 class _Cell(NamedTuple):
     """A place that holds a scalar, or a reference to anything else."""
 
-    stored: Stored
+    step: Step | None
     at: int
     path: str
     tag_at: int = 0  # of a union, or of the reference to the tags of a list of them
+
+
+def _scalar(step: Step | None) -> Number | None:
+    """The number that holds a value, unless that lies behind a reference."""
+    if isinstance(step, Lookup | Boolean):
+        return step.number
+    return step if isinstance(step, Number) else None
 
 
 class _Walk:
@@ -78,20 +86,20 @@ class _Walk:
 
     def _visit(self, cell: _Cell) -> list[_Cell]:
         """Note a cell's rows, and return the cells that it leads to."""
-        stored, at, path, tag_at = cell
-        if number := self._scalar(stored):
+        step, at, path, tag_at = cell
+        if number := _scalar(step):
             value = self._read(number, at)
             shown = shown_number(number, value)
-            if isinstance(stored, Named):
-                shown = self._member(stored.name, int(value))
-            elif isinstance(stored, Bool):
+            if isinstance(step, Lookup):
+                shown = self._member(step.name, int(value))
+            elif isinstance(step, Boolean):
                 shown = "true" if value else "false"
             self._note(at, number.encoding.size, path, shown)
             return []
-        match stored:
+        match step:
             case Maybe(item):
-                return [cell._replace(stored=item)]
-            case Items(item, count):
+                return [cell._replace(step=item)]
+            case Repeat(item, count):
                 size = self._size_in_place(item)
                 tags = self._vector(tag_at, 1, path, "vector") if tag_at else range(0)
                 if isinstance(count, int):
@@ -102,18 +110,19 @@ class _Walk:
                     _Cell(item, place, extended(path, i), tags[i] if tags else 0)
                     for i, place in enumerate(places[: len(tags)] if tag_at else places)
                 ]
-            case String() | Bytes():
-                places = self._vector(at, 1, path, str(stored))
-                if size := len(places) + isinstance(stored, String):  # with its NUL
+            case Text() | Blob():
+                is_text = isinstance(step, Text)
+                places = self._vector(at, 1, path, "string" if is_text else "bytes")
+                if size := len(places) + is_text:  # with its NUL
                     shown = "(not shown)"
-                    if isinstance(stored, String) or size <= _LONGEST_QUOTED:
+                    if is_text or size <= _LONGEST_QUOTED:
                         shown = quoted(self._data[places.start : places.stop])
                     self._note(places.start, size, path, shown)
-            case Named(name) if name in self._layout.structs:
+            case Call(name) if name in self._layout.structs:
                 return self._struct(name, at, path)
-            case Named(name) if name not in self._cases:
+            case Call(name) if name not in self._cases:
                 return self._table(name, at, path)
-            case Named(name) if tag_at:
+            case Call(name) if tag_at:
                 tag = int(self._read(U8, tag_at))
                 self._note(tag_at, 1, path, self._shown[name].get(tag, f"tag {tag}"))
                 if isinstance(variant := self._cases[name].get(tag), Variant):
@@ -132,7 +141,7 @@ class _Walk:
         if is_table(variant):
             return self._table(variant.name, reference, path)
         if not variant.is_struct:
-            return [_Cell(String(), reference, path)]
+            return [_Cell(Text(U32), reference, path)]
         start = self._follow(reference, path, "struct", least=1)
         return self._struct(variant.name, start, path)
 
@@ -142,16 +151,16 @@ class _Walk:
         self._budget -= size // 2
         return [
             _Cell(
-                part.stored, start + (part.offset or 0), extended(path, part.field.name)
+                part.step, start + (part.offset or 0), extended(path, part.field.name)
             )
             for part in self._layout.parts[name]
         ]
 
-    def _size_in_place(self, stored: Stored) -> int:
-        """Of a scalar or a struct, or else 0."""
-        if number := self._scalar(stored):
+    def _size_in_place(self, step: Step) -> int:
+        """The size of a scalar or a struct, or else 0."""
+        if number := _scalar(step):
             return number.encoding.size
-        shape = self._layout.structs.get(str(stored))
+        shape = isinstance(step, Call) and self._layout.structs.get(step.name)
         return shape.size if shape else 0
 
     def _table(self, name: str, reference: int, path: str) -> list[_Cell]:
@@ -188,7 +197,7 @@ class _Walk:
             *tag_at, at = map(place, part.slots)
             if at:
                 cells.append(
-                    _Cell(part.stored, at, extended(path, part.field.name), *tag_at)
+                    _Cell(part.step, at, extended(path, part.field.name), *tag_at)
                 )
         return cells
 
@@ -207,13 +216,6 @@ class _Walk:
         self._need(target, least)
         self._note(reference, 4, path, f"-> {noun} at {target}")
         return target
-
-    def _scalar(self, stored: Stored) -> Number | None:
-        """The number that holds a value, unless that lies behind a reference."""
-        held = self._types[stored.name] if isinstance(stored, Named) else stored
-        if isinstance(held, Enum | Bool):
-            return held.width if isinstance(held, Enum) else U8
-        return held if isinstance(held, Number) else None
 
     def _read(self, number: Number, at: int) -> float:
         self._need(at, number.encoding.size)

@@ -32,15 +32,14 @@ from ..._model.types import (
     Type,
     innermost,
 )
-from .. import steps
-from ..layout import Items, Layout, Maybe, Part, Stored
-from ..steps import Blob, Boolean, Call, Lookup, Repeat, Step, Text
+from ..layout import Layout, Part
+from ..steps import Blob, Boolean, Call, Lookup, Maybe, Repeat, Step, Text
 from .structs import lay_out, struct_shapes
 
 _R = TypeVar("_R", bound=Record)
 
 HAS_ONE_ENCODING = False
-HAS_VIEWS = True
+IS_EXTENSIBLE = True
 MAGIC_OFFSET = MAGIC_SIZE = PREFIX_SIZE = 4
 
 
@@ -139,16 +138,14 @@ def lower(schema: Schema, version: int | None = None) -> Layout:
     shapes = struct_shapes(schema)
 
     def part(field: Field, place: str) -> Part:
-        stored = _stored(field.type)
-        items = stored.item if isinstance(stored, Maybe) else stored
+        step = _step(schema, field.type)
+        items = step.item if isinstance(step, Maybe) else step
         held = schema.types.get(str(innermost(field.type)))
-        if not isinstance(items, Items) or not isinstance(held, Record):
-            return Part(field, stored, place, step=_step(schema, field.type))
+        if not isinstance(items, Repeat) or not isinstance(held, Record):
+            return Part(field, step, place)
         stride = shapes[held.name].size if held.is_struct else None
-        key = None if isinstance(items.count, int) else held.key
-        return Part(
-            field, stored, place, stride=stride, key=key, step=_step(schema, field.type)
-        )
+        key = None if items.is_array else held.key
+        return Part(field, step, place, stride=stride, key=key)
 
     def in_table(field: Field) -> Part:
         slots = slots_of(schema, field)
@@ -168,14 +165,8 @@ def lower(schema: Schema, version: int | None = None) -> Layout:
         else:
             parts[record.name] = (part(record.fields[0], "the string"),)
     magic_offset = MAGIC_OFFSET + PREFIX_SIZE * schema.is_size_prefixed
-    return Layout(
-        schema,
-        _stored(schema.root),
-        parts,
-        magic_offset,
-        structs=structs,
-        root_step=_step(schema, schema.root),
-    )
+    root = _step(schema, schema.root)
+    return Layout(schema, root, parts, magic_offset, structs=structs)
 
 
 def shifted(layout: Layout, data: bytes) -> Iterator[bytes]:
@@ -201,10 +192,10 @@ def _slot_count(schema: Schema, type_: Type) -> int:
 
 
 def _step(schema: Schema, type_: Type) -> Step:
-    """How a value lies in its slot or vector, for the review to compare."""
+    """How a value lies in its slot or vector."""
     match type_:
         case Optional(item):
-            return steps.Maybe(_step(schema, item))
+            return Maybe(_step(schema, item))
         case List(item):
             return Repeat(_step(schema, item), U32)
         case Array(item, count):
@@ -216,15 +207,5 @@ def _step(schema: Schema, type_: Type) -> Step:
         case Named(name):
             held = schema.types[name]
             return Lookup(name, held.width) if isinstance(held, Enum) else Call(name)
-    assert not isinstance(type_, Map | Sized)  # `check` refuses them
-    return type_
-
-
-def _stored(type_: Type) -> Stored:
-    match type_:
-        case Optional(item):
-            return Maybe(_stored(item))
-        case List(item, count) | Array(item, count):
-            return Items(_stored(item), count)
     assert not isinstance(type_, Map | Sized)  # `check` refuses them
     return type_
