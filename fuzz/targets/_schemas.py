@@ -74,7 +74,10 @@ _OTHER = b"""\
  types: {Mode: {enum: u8, values: {Max: 0, Avg: 1}, fallback: Max}}}
 """
 
-_CODE = "codegen/opwire_schema/_language/*.py", "codegen/opwire_schema/_python/names.py"
+_CODE = (
+    "codegen/opwire_schema/_language/*.py",
+    "codegen/opwire_schema/_targets/python/names.py",
+)
 _NAMES = [*keyword.kwlist, *keyword.softkwlist, *dir(builtins)[::8], *dir(type)[::3]]
 _NAMES += ["t", "r", "w", "_", "_a", "__a", "self", "cls", "tuple", "int", "Any", "ſ"]
 _TYPES = ["list<", "optional<", ">", "; 0>", "array<u8; 99999999999>", "list<list<u8>>"]

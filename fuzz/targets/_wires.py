@@ -127,7 +127,7 @@ def check(formats: list[Format], data: bytes) -> None:
             # Write the version that was read, since a later one may lack a variant.
             if format_.codec.schema.version:
                 encode = partial(encode, version=package.version_of(data))
-            if format_.codec.has_views:
+            if format_.codec.is_extensible:
                 # Keeping what the schema lacks may be refused, but alike by each codec.
                 report = report, _outcome(package, partial(encode, value))[1]
                 encode = partial(encode, drop=("unknown", "outside"))

@@ -132,10 +132,8 @@ def read_input(path: Path) -> bytes:
     return read_bytes(path)
 
 
-def read_stored_input(path: Path, codec: Codec) -> Data:
-    return (
-        read_mapped(path) if codec.has_views and path != STANDARD else read_input(path)
-    )
+def read_stored_input(path: Path) -> Data:
+    return read_input(path) if path == STANDARD else read_mapped(path)
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:

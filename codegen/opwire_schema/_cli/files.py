@@ -100,7 +100,7 @@ def decode(
         kept = f"the text has their digest, so give `encode` --outside-from {file}"
     if (found := unknown.describe_outside(outside)) and not outside.get("may_move"):
         tell(f"{file}: {found}; {kept}")
-    if lenient and codec.has_views and (fault := codec.fault_in(data)):
+    if lenient and codec.is_extensible and (fault := codec.fault_in(data)):
         tell(f"{file}: {complaint(fault)}")
     version, head = codec.version_of(data), codec.schema.version
     if head and version != head.value:
@@ -191,7 +191,7 @@ def encode(
 def _stored(file: Path, codec: Codec, is_hex: bool | None = None) -> Data:
     from .._data.stored import read_stored
 
-    return read_stored(read_stored_input(file, codec), str(file), codec, is_hex).data
+    return read_stored(read_stored_input(file), str(file), codec, is_hex).data
 
 
 def _refuse_losses(

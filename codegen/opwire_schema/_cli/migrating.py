@@ -139,7 +139,7 @@ def migrate(
         targets.items(), "migrating", unit="file", leave=False, disable=None, delay=0.3
     ):
         try:
-            content = read_stored_input(file, old)
+            content = read_stored_input(file)
             stored = read_stored(content, str(file), old, is_hex, new)
             is_recorded = record.is_needed and file != STANDARD and not again
             if (is_recorded and record.is_done(file, content)) or migration.is_done(

@@ -53,13 +53,12 @@ class Codec:
         return layout_of(self.schema)
 
     @property
-    def has_views(self) -> bool:
-        return wire_of(self.schema).HAS_VIEWS
+    def is_extensible(self) -> bool:
+        return wire_of(self.schema).IS_EXTENSIBLE
 
     def deserialize(self, data: Buffer, lenient: bool = False) -> Any:
         """The bytes in a mapped file are not copied."""
-        options = {"copy": False} if self.has_views and type(data) is not bytes else {}
-        return self.package.deserialize(data, lenient=lenient, **options)
+        return self.package.deserialize(data, lenient=lenient, copy=type(data) is bytes)
 
     def decode(self, data: Buffer, *, lenient: bool = False) -> Any:
         """The JSON form of what the schema names."""
@@ -80,7 +79,7 @@ class Codec:
         return self.package._json._TABLE.dump(value, keeps_views=True, **options)
 
     def from_form(self, form: object) -> Any:
-        return self.package._json._TABLE.load(form, None, self.has_views)
+        return self.package._json._TABLE.load(form, None, True)
 
     def rounded(self, form: object) -> Any:
         """The form with its floats as their fields would hold them."""
@@ -93,7 +92,7 @@ class Codec:
         self, value: object, version: int | None = None, drop: Collection[str] = ()
     ) -> Pieces:
         """A mapped trailer is one of the pieces, and is not copied."""
-        if self.has_views:
+        if self.is_extensible:
             engine = self.package._tables.ENGINE
             drop = {"unknown", "outside"}.intersection(drop)
             return [*engine.pieces(value, self.schema.is_size_prefixed, drop)]
@@ -107,7 +106,7 @@ class Codec:
         """Whether a value keeps every byte of its file, on a wire where one could."""
         if not wire_of(self.schema).HAS_ONE_ENCODING:
             return True
-        return self.serialize(value, self.version_of(data)) == [data]
+        return self.serialize(value, self.version_of(data)) == [memoryview(data)]
 
     def has_magic(self, data: Buffer) -> bool:
         magic, at = self.schema.magic, self.layout.magic_offset

@@ -1,23 +1,16 @@
 """Find the nested FlatBuffers that an edit bears on, and the codecs that read them."""
 
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 from functools import cache
 
 from .._model.matching import successors
 from .._model.schema import Record, Schema, records_of
-from .._model.types import Named, innermost
+from .._model.types import innermost
 from .codec import Codec
 from .translation import Nested, Translation
 
 _NOT_STORED = {"at", "doc", "deprecated", "bindings"}  # attributes of a declaration
-
-
-def rooted_at(schema: Schema, table: str) -> Schema:
-    """The schema of a nested FlatBuffer. An identifier in one is not the schema's."""
-    return replace(
-        schema, root=Named(table), has_root=True, magic=None, is_size_prefixed=False
-    )
 
 
 class NestedCodecs:
@@ -46,7 +39,7 @@ class NestedCodecs:
             return None
         if _outline(old, before) == _outline(new, after):
             return None
-        return Codec(rooted_at(old, before)), Codec(rooted_at(new, after))
+        return Codec(old.rooted_at(before)), Codec(new.rooted_at(after))
 
 
 def _outline(schema: Schema, table: str) -> list[object]:

@@ -395,7 +395,7 @@ class Schema:
         return replace(self, types=types)
 
     def rooted_at(self, name: str) -> Schema:
-        """The schema of one of its `roots`, or of a nested FlatBuffer: it has no head."""
+        """The schema of one of its `roots` or of a nested FlatBuffer, with no head."""
         bare = replace(self, magic=None, version=None, is_size_prefixed=False)
         return replace(bare, root=Named(name), has_root=True, roots=())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from .._base.problems import UserError
-from .._base.text import read_bytes, read_mapped
+from .._base.text import read_mapped
 from .._data.codec import Codec
 from .._data.nested import NestedCodecs
 from .._data.paths import keys_of, spell
@@ -100,7 +100,7 @@ def _judge(
     without_appended: Callable[[], Codec],
     nested: NestedCodecs,
 ) -> Verdict:
-    file, content = str(path), (read_mapped if old.has_views else read_bytes)(path)
+    file, content = str(path), read_mapped(path)
     try:
         data = read_stored(content, file, old, None).data
         witness, misread = read_both_ways(data, old, new)

@@ -112,7 +112,7 @@ def _field(record: Record, part: Part) -> list[str]:
     field, notes = part.field, [*_dependencies(record, part.field)]
     if field.is_key:
         notes.append("Lists of this record are sorted by it.")
-    if field.align != 1 and part.slots:
+    if field.align != 1:
         notes.append(f"Its items start at a multiple of {field.align} in the file.")
     return [
         markdown(part.place),

@@ -23,7 +23,7 @@ from helpers.format_edits import edited
 from helpers.random_files import encode, usable_format, written
 from helpers.random_formats import RENAMED, as_yaml, is_valid, random_format
 from opwire_schema._language import parse_schema
-from opwire_schema._review.lock import update as locking
+from opwire_schema._review.lock import check as locking
 from opwire_schema._review.lock.file import read_layouts, write_lock
 from opwire_schema._review.rules.comparison import Comparison
 

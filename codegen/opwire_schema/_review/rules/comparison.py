@@ -81,7 +81,7 @@ class Comparison:
 
     def _root(self, walk: "_Walk") -> Iterator[Change]:
         site = Site("root", self.new.root_at, ())
-        before, after = (layout.root_step for layout in self._layouts)
+        before, after = (layout.root for layout in self._layouts)
         what = f"changed from {self.old.root} to {self.new.root}"
         if not self.old.has_root:  # any type may be stored, and a route starts there
             for name in sorted(self.called):

@@ -11,7 +11,6 @@ from typing import NamedTuple, TypeAlias
 
 from ..._base.limits import TABLE_BYTES
 from ..._data.codec import Codec
-from ..._data.nested import rooted_at
 from ..._data.paths import Trail, differences, keys_of
 from ..._data.translation import Mismatch, Translation, map_orders
 from ..._model.matching import successors
@@ -127,7 +126,7 @@ def _prove_each_type(
 def _proven_nested(change: Change, old: Codec, new: Codec) -> Change:
     at = change.route.index(NESTED)
     before, after, *inside = change.route[at + 1 :]
-    codecs = Codec(rooted_at(old.schema, before)), Codec(rooted_at(new.schema, after))
+    codecs = Codec(old.schema.rooted_at(before)), Codec(new.schema.rooted_at(after))
     [inner] = prove([replace(change, route=tuple(inside))], *codecs)
     witness = inner.witness and enclosed(inner.witness, change.route[:at], old, new)
     return replace(inner, route=change.route, witness=witness)

@@ -1,9 +1,10 @@
 """Spell a FlatBuffers layout as the tables that its reader and writer follow."""
 
 from ..._model.schema import Enum, Record, Schema, Union, Variant, number_of
-from ..._model.types import String
+from ..._model.types import String, innermost
 from ..._wires import layout_of
-from ..._wires.layout import Items, Layout, Maybe, Part, core_of
+from ..._wires.layout import Layout, Part
+from ..._wires.steps import Maybe, Repeat
 from .literals import string
 from .names import Names
 from .scope import OutsideScope
@@ -43,12 +44,12 @@ def _record(
 
 
 def _field(part: Part, attribute: str, scope: OutsideScope) -> str:
-    field, stored = part.field, part.stored
+    field, step = part.field, part.step
     place = part.slots[-1] if part.slots else part.offset or 0
-    arguments = [str(place), string(field.name), string(str(core_of(stored)))]
-    if isinstance(stored, Items) and isinstance(stored.count, int):
-        arguments.append(f"length={stored.count}")
-    elif isinstance(stored.item if isinstance(stored, Maybe) else stored, Items):
+    arguments = [str(place), string(field.name), string(str(innermost(field.type)))]
+    if isinstance(step, Repeat) and step.is_array:
+        arguments.append(f"length={step.count}")
+    elif isinstance(step.item if isinstance(step, Maybe) else step, Repeat):
         arguments.append("is_list=True")
     if part.if_absent:
         arguments.append(f"default={scope.value(field.type, part.if_absent.value)}")

@@ -92,4 +92,6 @@ def _compiled(source: str) -> CodeType:
     evaluated. Either would keep the package alive.
     """
     source = _OVERLOAD.sub("", source)
-    return compile(source, "<generated>", "exec", __future__.annotations.compiler_flag)
+    flags = __future__.annotations.compiler_flag
+    code: CodeType = compile(source, "<generated>", "exec", flags)
+    return code

@@ -89,7 +89,7 @@ def _rendered(schema: Schema) -> dict[str, str]:
             else "object"
         ),
         "annotation_imports": annotation_imports(schema, names),
-        "is_extensible": program is None,  # tables may have slots that it lacks
+        "is_extensible": wire_of(schema).IS_EXTENSIBLE,
         "has_version": bool(schema.version),
         "has_nested_none": _has_nested_none(schema),
         "imported": [import_module_name(other) for other in schema.imports],

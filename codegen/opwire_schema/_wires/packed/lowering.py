@@ -10,7 +10,6 @@ from ..._model.schema import (
     Field,
     Record,
     Schema,
-    Size,
     Slot,
     Union,
     Variant,
@@ -116,7 +115,9 @@ class _Lowering:
         for field in (each for each in record.stored_fields() if each.bits):
             assert field.bits
             step = self.steps.field_step(field)
-            part = Part(field, step, f"bit {field.bits.start} of a {word}", 0, word=word)
+            part = Part(
+                field, step, f"bit {field.bits.start} of a {word}", 0, word=word
+            )
             if has_tag or field.position:
                 blank = bit_field(step, 0)
                 part = replace(
