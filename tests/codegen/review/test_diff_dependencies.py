@@ -54,7 +54,7 @@ LATER = "has_x: {type: bool, default: false}, "
 LATER += "x: {type: optional<u8>, if: has_x, default: null}"
 EDITS = [
     (counted("n"), counted("n - 1"), "length-changed", "silent"),
-    (counted("a - b", TWO), counted("a + b", TWO), "length-changed", "wire"),
+    (counted("a - b", TWO), counted("a + b", TWO), "length-changed", "silent"),
     (counted("a + b", TWO), counted("a - b", TWO), "length-changed", "silent"),
     (counted("n + n"), counted("n << 1"), "expression-respelled", "safe"),
     (
@@ -103,7 +103,7 @@ EDITS = [
         "silent",
     ),
     (pool(2), pool(1), "takes-changed", "silent"),
-    (word("a: u3"), word("a: u3", "msb"), "field-moved", "silent"),
+    (word("a: u3"), word("a: u3", "msb"), "field-moved", "wire"),
     (word("a: u3"), word(f"a: u3, {LATER}"), "field-added", "safe"),
     (OP, OP.replace("u8", "u8, bit_order: msb"), "encoding-changed", "wire"),
     (OP, OP.replace("u4", "u5"), "tag-type-changed", "safe"),

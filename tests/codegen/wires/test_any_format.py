@@ -118,7 +118,10 @@ def test_a_lock_holds_the_whole_layout(seed):
     schema = parse_schema(as_yaml(random_format(random.Random(seed))), "s.yaml")
     [locked] = read_layouts(text := write_lock(schema, ()), "s.lock", "demo_ir")
     assert write_lock(locked, ()) == text
-    assert [change.message for change in Comparison(locked, schema).changes] == []
+    unlocked = [f"{name} was added" for name in schema.aliases]  # spelled out in a lock
+    assert sorted(c.message for c in Comparison(locked, schema).changes) == sorted(
+        unlocked
+    )
 
 
 def test_generated_packages_pass_strict_typing(tmp_path):
@@ -200,16 +203,28 @@ def test_every_witness_is_true(tmp_path, seed):
     for change in (each for each in breaks if each["witness"]):
         witness = change["witness"]
         data = bytes.fromhex(witness["hex"])
-        version = before.version_of(data) if "version" in old else 0
-        assert before.deserialize(data) == before.from_dict(witness["old"])
+        format_, roots = old, ([], [])
+        if "by itself" in change["message"]:
+            [name], [now] = old["roots"], new["roots"]
+            format_ = {k: v for k, v in old.items() if k not in ("magic", "version")}
+            format_["root"], roots = name, (
+                [getattr(before, name)],
+                [getattr(after, now)],
+            )
+        version = before.version_of(data) if "version" in format_ else 0
+        assert before.deserialize(data, *roots[0]) == before.from_dict(
+            witness["old"], *roots[0]
+        )
         if not old.get("overlong"):
-            assert encode(old, witness["old"], version) == data
+            assert encode(format_, witness["old"], version) == data
         if witness["error"]:
             with pytest.raises(after.DecodeError) as caught:
-                after.deserialize(data)
+                after.deserialize(data, *roots[1])
             assert str(caught.value) == witness["error"]
         else:
-            assert after.deserialize(data) == after.from_dict(witness["new"])
+            assert after.deserialize(data, *roots[1]) == after.from_dict(
+                witness["new"], *roots[1]
+            )
             assert facts(witness["new"]) != facts(witness["old"])
 
 

@@ -13,6 +13,7 @@ from ..._data.translation import case_form
 from ..._model.dependencies import fields_along
 from ..._model.expressions import Expression, Variable
 from ..._model.flags import flags_form
+from ..._model.numbers import Escaped
 from ..._model.schema import (
     PRESENT,
     Case,
@@ -375,7 +376,9 @@ def _options(type_: Primitive, serial: int) -> Sequence[object]:
     match type_:
         case Integer():
             low, high, unit = type_.bounds[0], type_.bounds[-1], type_.bounds.step
-            edges = (-1, high // 2 + 1, 256, high, low)
+            edges = [-1, high // 2 + 1, 256, high, low]
+            if isinstance(escaped := type_.encoding, Escaped):
+                edges += escaped.least - 1, escaped.least
             small = (n * unit for n in (plain, *_COUNTS))
             return [n for n in (*small, *edges) if n in type_.bounds]
         case Float():

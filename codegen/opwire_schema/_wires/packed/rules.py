@@ -56,7 +56,8 @@ def may_change_magic(new: Schema) -> bool:
 
 def align(old: Sequence[Part], new: Sequence[Part]) -> list[Pairing]:
     if len({sum(p.field.is_derived for p in parts) for parts in (old, new)}) > 1:
-        old, new = [*_with_prefixes(old)], [*_with_prefixes(new)]
+        shared = {p.field.name for p in old} & {p.field.name for p in new}
+        old, new = [*_with_prefixes(old, shared)], [*_with_prefixes(new, shared)]
     new_parts = {part.field.name: part for part in new}
     by_name = {
         name: field.name
@@ -93,8 +94,11 @@ def align(old: Sequence[Part], new: Sequence[Part]) -> list[Pairing]:
     return [*pairings, *(Pairing(None, part) for part in new_parts.values())]
 
 
-def _with_prefixes(parts: Sequence[Part]) -> Iterator[Part]:
-    """A derived field just before the one field that uses it is that one's prefix."""
+def _with_prefixes(parts: Sequence[Part], kept: Collection[str]) -> Iterator[Part]:
+    """Make a derived field, just before the one field that uses it, that one's prefix.
+
+    The fields named in `kept` stay as they are.
+    """
     uses: dict[str, list[Use]] = {}
     for field in (part.field for part in parts):
         for key, expression in field.expressions().items():
@@ -104,7 +108,7 @@ def _with_prefixes(parts: Sequence[Part]) -> Iterator[Part]:
     while pending:
         part = pending.pop(0)
         field, prefix = part.field, part.step
-        match uses.get(field.name), pending:
+        match None if field.name in kept else uses.get(field.name), pending:
             case [use], [user, *_] if use.field is user.field and field.is_derived:
                 is_padded = field.pad_before or field.pad_after or user.field.pad_before
                 is_plain = isinstance(prefix, Integer) and not (is_padded or part.word)
