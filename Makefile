@@ -64,6 +64,7 @@ bench-codec: $(CODEC_PEERS)
 	$(BIN)/python benchmarks/codec.py
 	$(BIN)/python benchmarks/tflite.py
 	$(BIN)/python benchmarks/wasm.py
+	$(BIN)/python benchmarks/bytecodes.py
 	$(BIN)/python benchmarks/targets.py
 
 bench-onnx: $(PEERS) $(EXPORTER)

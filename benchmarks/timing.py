@@ -4,8 +4,10 @@ import dataclasses
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from statistics import median
+from types import ModuleType
 
 import opwire_graph as ir
 
@@ -58,3 +60,20 @@ def peak_bytes(work: Work) -> int:
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return peak
+
+
+def show_scaling(package: ModuleType, value: object, tenfold: object) -> None:
+    """Compare the time and memory for a value with those for ten times as much."""
+    files = [package.serialize(value), package.serialize(tenfold)]
+    print(f"\nAt {len(files[1]) / len(files[0]):.1f} times the size")
+    for verb, convert, (one, ten) in (
+        ("decode", package.deserialize, files),
+        ("encode", package.serialize, map(package.deserialize, files)),
+    ):
+        works = {"one": partial(convert, one), "ten": partial(convert, ten)}
+        seconds, peaks = race(works, rounds=7), [*map(peak_bytes, works.values())]
+        print(
+            f"  {verb}: {seconds['ten'] / seconds['one']:.1f} times "
+            f"{seconds['one'] * 1e3:.1f} ms, and {peaks[1] / peaks[0]:.1f} times "
+            f"{peaks[0] / 1e6:.1f} MB"
+        )

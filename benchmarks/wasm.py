@@ -14,7 +14,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from timing import peak_bytes, race, show
+from timing import race, show, show_scaling
 from wasm_tools import api
 from wasm_tools.models import ObjdumpState
 from wasm_tools.parser import BinaryReader
@@ -56,18 +56,7 @@ def main() -> None:
 
     module = wasm.deserialize(data)
     large = dataclasses.replace(module, sections=module.sections * 10)
-    print("\nAt ten times the size")
-    for verb, convert, one, ten in (
-        ("decode", wasm.deserialize, data, wasm.serialize(large)),
-        ("encode", wasm.serialize, module, wasm.deserialize(wasm.serialize(large))),
-    ):
-        works = {"one": partial(convert, one), "ten": partial(convert, ten)}
-        seconds, peaks = race(works, rounds=7), [*map(peak_bytes, works.values())]
-        print(
-            f"  {verb}: {seconds['ten'] / seconds['one']:.1f} times "
-            f"{seconds['one'] * 1e3:.1f} ms, and {peaks[1] / peaks[0]:.1f} times "
-            f"{peaks[0] / 1e6:.1f} MB"
-        )
+    show_scaling(wasm, module, large)
 
 
 if __name__ == "__main__":

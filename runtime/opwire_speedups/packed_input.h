@@ -107,26 +107,30 @@ INLINE PyObject *read_string(Reader *r) {
     return make_string(&r->c->strings, r->at - size, size);
 }
 
+/* The bytes of a TEXT or a BLOB, or NULL. */
+INLINE const uint8_t *take_run(Reader *r, const Step *step, Py_ssize_t *size) {
+    if (!take_size(r, step, size)) return NULL;
+    const uint8_t *start = r->at;
+    if (likely(step->extent != NUL)) return r->at += *size, start;
+    if (!(r->at = memchr(start, 0, *size))) return NULL;
+    return *size = r->at++ - start, start;
+}
+
 INLINE PyObject *read_text(Reader *r, const Step *step) {
     Py_ssize_t size;
-    if (!take_size(r, step, &size)) return NULL;
-    const uint8_t *start = r->at;
-    if (step->extent == NUL) {
-        if (!(r->at = memchr(start, 0, size))) return NULL;
-        size = r->at++ - start;
-    } else {
-        r->at += size;
-    }
+    const uint8_t *start = take_run(r, step, &size);
+    if (!start) return NULL;
     while (step->is_filled && size && !start[size - 1]) size--;
     return make_string(&r->c->strings, start, size);
 }
 
 INLINE PyObject *read_blob(Reader *r, const Step *step) {
     Py_ssize_t size;
-    if (!take_size(r, step, &size)) return NULL;
-    Py_ssize_t end = (r->at += size) - r->c->file;
-    if (r->c->views && !step->is_key) return PySequence_GetSlice(r->c->views, end - size, end);
-    return PyBytes_FromStringAndSize((const char *)r->at - size, size);
+    const uint8_t *start = take_run(r, step, &size);
+    if (!start) return NULL;
+    Py_ssize_t first = start - r->c->file;
+    if (r->c->views && !step->is_key) return PySequence_GetSlice(r->c->views, first, first + size);
+    return PyBytes_FromStringAndSize((const char *)start, size);
 }
 
 /* The case of a number in this version, or else any fallback that may stand for it. */

@@ -68,13 +68,19 @@ INLINE bool write_string(Writer *w, PyObject *value) {
     return likely(text) && put_with_length(&w->out, text, size);
 }
 
+/* The bytes of a TEXT or a BLOB. */
+INLINE bool put_run(Writer *w, const Step *step, const char *bytes, Py_ssize_t size) {
+    if (likely(step->extent != NUL))
+        return put_amount(w, step, size) && put_raw(&w->out, bytes, size);
+    return !memchr(bytes, 0, size) && put_raw(&w->out, bytes, size) && put_number(&w->out, 0, 1);
+}
+
 INLINE bool write_text(Writer *w, const Step *step, PyObject *value) {
     Py_ssize_t size;
     wide room;
     const char *text = unbox_text(value, &size);
     if (!text) return false;
-    if (step->extent == NUL) return !memchr(text, 0, size) && put_raw(&w->out, text, size + 1);
-    if (!step->is_filled) return put_amount(w, step, size) && put_raw(&w->out, text, size);
+    if (!step->is_filled) return put_run(w, step, text, size);
     return step->extent == COMPUTED && compute(w, step, &room) && size <= room &&
            room <= INT32_MAX && (!size || text[size - 1]) && put_raw(&w->out, text, size) &&
            put_filler(w, 0, room - size);
@@ -83,7 +89,7 @@ INLINE bool write_text(Writer *w, const Step *step, PyObject *value) {
 INLINE bool write_blob(Writer *w, const Step *step, PyObject *value) {
     Py_ssize_t size;
     const char *bytes = unbox_blob(value, &size);
-    return bytes && put_amount(w, step, size) && put_raw(&w->out, bytes, size);
+    return bytes && put_run(w, step, bytes, size);
 }
 
 INLINE bool write_member(Writer *w, const Step *step, PyObject *value) {

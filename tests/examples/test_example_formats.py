@@ -1,36 +1,21 @@
-"""The schemas of examples/formats, judged by each format's own tools."""
+"""The schemas of WebAssembly, SPIR-V and bincode, judged by each format's own tools."""
 
 import dataclasses
-import inspect
 import re
 import shutil
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 from typing import get_args
 
 import pytest
 
-from helpers.codecs_for_tests import build
-from helpers.engine_checks import all_parts, engine_of
+from helpers.engine_checks import all_parts
+from helpers.example_formats import package, rewritten
 from helpers.locations import ROOT
 from helpers.outside_tools import BUILD, cargo, run, sql_js
 
 HERE = Path(__file__).parent
-
-
-@cache
-def package(name):
-    return build((ROOT / f"examples/formats/{name}.yaml").read_text("utf-8"))
-
-
-def rewritten(ir, data):
-    """By the generated Python, which the engine must agree with."""
-    value = inspect.unwrap(ir.deserialize)(data)
-    again, codec = inspect.unwrap(ir.serialize)(value), engine_of(ir)
-    assert codec.encode(codec.decode(data, False)) == again
-    return again
 
 
 def as_text(data, *flags):

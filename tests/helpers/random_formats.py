@@ -282,7 +282,7 @@ class Designer:
         if kind == "text":
             return rng.choice(
                 [
-                    ("string", "nul"),
+                    (rng.choice(["string", "bytes"]), "nul"),
                     ("string", "u8"),
                     ("bytes", "vari32"),
                     ("string", 12),
@@ -469,6 +469,8 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
                 if count is not None
                 else rng.choice(texts[: 6 - ("nul" in type_)])
             )
+        case ("bytes", "nul"):
+            return rng.randbytes(size).replace(b"\0", b"\xff").hex()
         case "bytes" | ("bytes", _):
             return rng.randbytes(size).hex()
         case name if name in FLOATS:

@@ -61,7 +61,9 @@ def _with_constant(
         case Enum():
             names = [member.name for member in held.members]
             value = number_of(held, reading.choice(node, owner, "value", names))
-        case String(Integer() | Exactly() | Nul()) | Bytes(Integer() | Exactly()):
+        case String(length) | Bytes(length) if isinstance(
+            length, Integer | Exactly | Nul
+        ):
             value = _text_or_bytes(reading, held, node, owner)
         case _:
             kinds = "a number, a bool, an enum, or a string or bytes with a length"
@@ -91,6 +93,8 @@ def _text_or_bytes(
             case Bytes(Exactly(size)) if len(raw) == size:
                 return raw
             case Bytes(Integer() as prefix) if len(raw) in prefix.bounds:
+                return raw
+            case Bytes(Nul()) if 0 not in raw:
                 return raw
             case String(Exactly(size)) if len(raw) <= size:
                 return text

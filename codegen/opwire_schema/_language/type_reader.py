@@ -43,7 +43,7 @@ _FORMS = {
 # How many types each form takes, and the lengths that may follow besides an integer's.
 _ARGUMENTS = {
     "string": (0, ("nul", "rest")),
-    "bytes": (0, ("rest",)),
+    "bytes": (0, ("nul", "rest")),
     "list": (1, ("rest", "until VARIANT")),
     "map": (2, ("rest",)),
     "sized": (1, ()),

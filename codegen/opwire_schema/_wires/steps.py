@@ -46,7 +46,7 @@ class Boolean:
 class Blob:
     """A run of bytes."""
 
-    length: Amount | Rest
+    length: Amount | Rest | Nul
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,6 +52,7 @@ BYTES = [
     (of_type("varu64"), 2**64 - 1, "ff" * 9 + "01"),
     (of_type("string", "length: u64\n"), "é", "0200000000000000 c3a9"),
     (of_type("list<string<nul>, u8>"), ["a", ""], "02 6100 00"),
+    (of_type("list<bytes<nul>, u8>"), ["ff", ""], "02 ff00 00"),
     (of_type("list<sized<bytes<rest>, u8>, rest>"), ["0a0b", ""], "020a0b 00"),
     (of_type("optional<u8, rest>"), None, ""),
     (of_type("optional<u8, rest>"), 0, "00"),
@@ -102,6 +103,7 @@ DAMAGE = [
     (of_type("list<varu32, u8>"), "02 01 80", "truncated", 2, "[1]", ...),
     (of_type("bytes<i8>"), "ff", "invalid_length", 0, "", ...),
     (of_type("string<nul>"), "6162", "truncated", 0, "", ...),
+    (of_type("bytes<nul>"), "ff62", "truncated", 0, "", ...),
     (of_type("sized<u8, u8>"), "02 0707", "trailing_bytes", 2, "", ...),
     (of_type("array<sized<u16, u8>; 2>"), "01 07 02 0707", "truncated", 1, "[0]", ...),
     (of_type("list<Op, until End>"), "01 01", "truncated", 2, "[2]", ...),
@@ -128,6 +130,7 @@ def test_damage(schema, digits, kind, offset, path, form):
 
 
 UNWRITABLE = [
+    (of_type("list<bytes<nul>>"), lambda ir: [b"a\0"], "[0]: it holds a zero byte"),
     (of_type("list<string<nul>>"), lambda ir: ["a\0"], "[0]: it holds a zero byte"),
     (of_type("list<u8, u8>"), lambda ir: [0] * 256, "256 is more than a u8 can hold"),
     (

@@ -196,7 +196,7 @@ class Comparison:
             yield from lifetime_changes(old.field, new.field, self._at, site, is_break)
         if not before or not after:
             return
-        yield from padding_changes(old.field, new.field, scope, site)
+        yield from (padding := [*padding_changes(old.field, new.field, scope, site)])
         if old.slots or old.stride:
             yield from vector_changes(old, new, site)
         yield from self._nested(walk, old.field, new.field, site)
@@ -212,7 +212,7 @@ class Comparison:
         what += ", which reads the same"
         if not changes and _without_names(old) != _without_names(new):
             changes = [site.change(rule_for(before, after), what, Severity.safe)]
-        elif not changes and scope.is_respelled(old.field, new.field):
+        elif not (changes or padding) and scope.is_respelled(old.field, new.field):
             changes = [site.change("expression-respelled", what)]
         yield from changes
 

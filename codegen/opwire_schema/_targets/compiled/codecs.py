@@ -82,6 +82,8 @@ class Codecs:
             case Boolean(number):
                 return self.call("Boolean", self.number(number))
             case Blob(length):
+                if isinstance(length, Nul):
+                    return self.call("TerminatedBlob")
                 return self.call("Blob", self.amount(length))
             case Text(Nul()):
                 return self.call("Terminated")

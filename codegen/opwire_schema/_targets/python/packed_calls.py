@@ -105,6 +105,8 @@ class Calls:
             case Boolean(kind):
                 return call("boolean", value, key, kind=kind != U8 and number(kind))
             case Blob(length):
+                if isinstance(length, Nul):
+                    return call("nul_blob", value, key)
                 return call("blob", value, key, length=self._length(length, key))
             case Text(length, is_filled):
                 if isinstance(length, Nul):

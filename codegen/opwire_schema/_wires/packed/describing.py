@@ -72,6 +72,6 @@ def _departures(schema: Schema) -> Iterator[str]:
             "part or of the file."
         )
     if Nul() in lengths:
-        yield "`string<nul>` has no length, and ends with a zero byte."
+        yield "`nul` has no length, and ends with a zero byte."
     if any(isinstance(each, Until) for each in lengths):
         yield "`until End` has no length. The variant End closes the list."

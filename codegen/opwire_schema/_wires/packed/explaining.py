@@ -73,7 +73,7 @@ def _rows(steps: Program, data: bytes) -> Iterator[tuple[Row, bool]]:
             return
         yield Row(at, at + len(raw), todo.path, shown), isinstance(what, Repeat)
         at += len(raw)
-        size = len(raw) - isinstance(what, Text)
+        size = len(raw) - isinstance(what, Text | Blob)
         number = type_.unpack(raw) if isinstance(type_, Integer) else size
         state = walk.after(state, number, at)
 
@@ -87,7 +87,7 @@ def _stored(what: Task, data: bytes, at: int, end: int) -> bytes:
             size = encoding.size
         case Constant(value=bytes(value)):
             size = len(value)
-        case Text(Nul()):
+        case Text(Nul()) | Blob(Nul()):
             size = data.find(0, at, end) + 1 - at
         case _:
             assert isinstance(what, Content)
@@ -99,7 +99,7 @@ def _shown(
     steps: Program, walk: Walk[str], what: Task, type_: Number | None, raw: bytes
 ) -> str:
     if not type_:
-        if isinstance(what, Text):
+        if isinstance(what, Text | Blob):
             return f"{quoted(raw[:-1])}, then a zero byte"
         is_padding = isinstance(what, Content) and what.fill is not None
         return "(padding)" if is_padding else quoted(raw)

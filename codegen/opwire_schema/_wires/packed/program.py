@@ -116,7 +116,9 @@ class Lowering:
                 extent = length if isinstance(length, Rest | Nul) else _amount(length)
                 return Text(extent, is_filled=isinstance(length, Exactly))
             case Bytes(length):
-                return Blob(length if isinstance(length, Rest) else _amount(length))
+                return Blob(
+                    length if isinstance(length, Rest | Nul) else _amount(length)
+                )
             case Optional(item) if enum := self._schema.absent_enum(item):
                 return Lookup(enum.name, enum.width, depth)
             case Optional(item):

@@ -128,6 +128,36 @@ struct Terminated {
     //@ Terminated
 };
 
+//@ TerminatedBlob
+/// Bytes that end with a zero byte.
+struct TerminatedBlob {
+    template <class T>
+    bool read(Reader& r, T& bytes) const {
+        std::size_t size = 0;
+        while (size < r.left() && r.at[size]) size++;
+        if (size == r.left()) return r.refuse("truncated", r.offset(), "no zero byte ends it");
+        if constexpr (std::is_same_v<T, std::string_view>)
+            bytes = T(reinterpret_cast<const char*>(r.at), size);
+        else
+            bytes.assign(r.at, r.at + size);
+        return r.at += size + 1, true;
+    }
+
+    template <class T>
+    bool write(Writer& w, const T& bytes) const {
+        for (const auto byte : bytes)
+            if (!byte) return w.reject("a zero byte would end it early");
+        return w.raw(bytes.data(), bytes.size()) && w.raw("", 1);
+    }
+
+    //@ TerminatedBlob measure|measured
+    template <class T>
+    Int measure(const Stream&, const T& bytes) const {
+        return Int::from(bytes.size());
+    }
+    //@ TerminatedBlob
+};
+
 //@ Filled
 /// A string that zeros fill up to so many bytes.
 struct Filled {

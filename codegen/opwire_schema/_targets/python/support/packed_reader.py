@@ -43,10 +43,13 @@ class Reader(Input):
     def filled_string(self, key: str = "", length: int = 0) -> str:
         return self.string(key, length).rstrip("\0")
 
-    def nul_string(self, key: str = "") -> str:
+    def nul_blob(self, key: str = "") -> Any:
         if not (nul := _NUL.search(self.data, self.at, self.end)):
             raise self.fault("no zero byte ends the string", "truncated", key)
-        return self._text(self.take(nul.end() - self.at, key)[:-1], key)
+        return self.take(nul.end() - self.at, key)[:-1]
+
+    def nul_string(self, key: str = "") -> str:
+        return self._text(self.nul_blob(key), key)
 
     def _text(self, raw: bytes, key: str) -> str:
         try:

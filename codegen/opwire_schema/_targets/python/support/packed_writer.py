@@ -90,7 +90,10 @@ class Writer(Output):
         self.out += raw.ljust(length, b"\0")
 
     def nul_string(self, value: object, key: str = "") -> None:
-        if 0 in (raw := self.field(checks.utf8, value, key)):
+        self.nul_blob(self.field(checks.utf8, value, key), key)
+
+    def nul_blob(self, value: object, key: str = "") -> None:
+        if 0 in (raw := bytes(self.field(checks.blob, value, key))):
             raise self.refuse("it holds a zero byte, which would end it early", key)
         self.out += raw + b"\0"
 

@@ -170,6 +170,33 @@ impl<'a, T: Utf8<'a>> Codec<'a, T> for Terminated {
     //@ Terminated
 }
 
+//@ TerminatedBlob
+/// Bytes that end with a zero byte.
+pub struct TerminatedBlob;
+
+impl<'a, T: From<&'a [u8]> + AsRef<[u8]>> Codec<'a, T> for TerminatedBlob {
+    fn read(&self, r: &mut Reader<'a>) -> Read<T> {
+        let Some(length) = r.rest.iter().position(|&byte| byte == 0) else {
+            refuse!("truncated", r.offset(), "no zero byte ends the string");
+        };
+        Ok(T::from(&r.take(length + 1)?[..length]))
+    }
+
+    fn write(&self, w: &mut Writer, bytes: &T) -> Write {
+        if bytes.as_ref().contains(&0) {
+            reject!("it holds a zero byte, which would end it early");
+        }
+        w.raw(bytes.as_ref())?;
+        w.raw(&[0])
+    }
+
+    //@ TerminatedBlob measure|measured
+    fn measure(&self, bytes: &T) -> Int {
+        Int::from_primitive(bytes.as_ref().len())
+    }
+    //@ TerminatedBlob
+}
+
 //@ Filled
 /// A string that zeros fill up to so many bytes.
 pub struct Filled(pub usize);
