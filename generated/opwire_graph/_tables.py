@@ -32,7 +32,7 @@ U16 = ("Integer", 16, False, ("Fixed", 2))
 F64 = ("Float", 64, ("Fixed", 8))
 TYPES: dict[str, Any] = {}
 
-cases_of_BackendHint = [
+cases_of_BackendHint: list[Any] = [
     ("Case", 0, None),
     ("Case", 1, t.BackendHint.Cpu),
     ("Case", 2, t.BackendHint.WgpuRs),
@@ -40,7 +40,7 @@ cases_of_BackendHint = [
     ("Case", 4, t.BackendHint.Nox),
 ]
 
-cases_of_BinaryFunction = [
+cases_of_BinaryFunction: list[Any] = [
     ("Case", 0, t.BinaryFunction.Pow),
     ("Case", 1, t.BinaryFunction.Min),
     ("Case", 2, t.BinaryFunction.Max),
@@ -56,7 +56,7 @@ cases_of_BinaryFunction = [
     ("Case", 12, t.BinaryFunction.Xor),
 ]
 
-cases_of_DType = [
+cases_of_DType: list[Any] = [
     ("Case", 0, t.DType.F32),
     ("Case", 1, t.DType.F16),
     ("Case", 2, t.DType.BF16),
@@ -77,13 +77,13 @@ cases_of_DType = [
     ("Case", 17, t.DType.Q8),
 ]
 
-entries_of_GateActivation = [
+entries_of_GateActivation: list[Any] = [
     ("Store", "function", ("Lookup", "GateFunction", U8)),
     ("Store", "alpha", F32),
     ("Store", "beta", F32),
 ]
 
-cases_of_GateFunction = [
+cases_of_GateFunction: list[Any] = [
     ("Case", 0, t.GateFunction.Sigmoid),
     ("Case", 1, t.GateFunction.Tanh),
     ("Case", 2, t.GateFunction.Relu),
@@ -97,36 +97,36 @@ cases_of_GateFunction = [
     ("Case", 10, t.GateFunction.Softplus),
 ]
 
-entries_of_Graph = [
+entries_of_Graph: list[Any] = [
     ("Store", "nodes", ("Repeat", ("Call", "Node"), U32)),
 ]
 
-cases_of_InterpolateMode = [
+cases_of_InterpolateMode: list[Any] = [
     ("Case", 0, t.InterpolateMode.Nearest),
     ("Case", 1, t.InterpolateMode.Bilinear),
     ("Case", 2, t.InterpolateMode.Area),
 ]
 
-entries_of_FixedLength = [
+entries_of_FixedLength: list[Any] = [
     ("Store", "value", I64),
 ]
 
-entries_of_AxisLength = [
+entries_of_AxisLength: list[Any] = [
     ("Store", "like", U32),
     ("Store", "axis", U32),
 ]
 
-entries_of_DerivedLength = [
+entries_of_DerivedLength: list[Any] = [
     ("Store", "function", ("Lookup", "LengthFunction", U8)),
     ("Store", "a", ("Call", "Length")),
     ("Store", "b", ("Call", "Length")),
 ]
 
-entries_of_FlooredLength = [
+entries_of_FlooredLength: list[Any] = [
     ("Store", "value", ("Call", "Real")),
 ]
 
-cases_of_Length = [
+cases_of_Length: list[Any] = [
     ("Case", 0, "FixedLength", None, ("Body", t.FixedLength, entries_of_FixedLength)),
     ("Case", 1, "AxisLength", None, ("Body", t.AxisLength, entries_of_AxisLength)),
     (
@@ -145,14 +145,14 @@ cases_of_Length = [
     ),
 ]
 
-cases_of_LengthFunction = [
+cases_of_LengthFunction: list[Any] = [
     ("Case", 0, t.LengthFunction.Add),
     ("Case", 1, t.LengthFunction.Mul),
     ("Case", 2, t.LengthFunction.FloorDiv),
     ("Case", 3, t.LengthFunction.Min),
 ]
 
-entries_of_Node = [
+entries_of_Node: list[Any] = [
     ("Store", "id", U32),
     ("Store", "op", ("Call", "Op")),
     ("Store", "inputs", ("Repeat", ("Text", U32), U32)),
@@ -160,120 +160,120 @@ entries_of_Node = [
     ("Store", "backend_hint", ("Lookup", "BackendHint", U8, None)),
 ]
 
-entries_of_Transpose = [
+entries_of_Transpose: list[Any] = [
     ("Store", "perm", ("Repeat", U32, U32)),
 ]
 
-entries_of_Reshape = [
+entries_of_Reshape: list[Any] = [
     ("Store", "shape", ("Repeat", I64, U32)),
 ]
 
-entries_of_Permute = [
+entries_of_Permute: list[Any] = [
     ("Store", "dims", ("Repeat", U32, U32)),
 ]
 
-entries_of_Concat = [
+entries_of_Concat: list[Any] = [
     ("Store", "axis", U32),
 ]
 
-entries_of_Split = [
+entries_of_Split: list[Any] = [
     ("Store", "axis", U32),
     ("Store", "sizes", ("Repeat", U32, U32)),
 ]
 
-entries_of_Chunk = [
+entries_of_Chunk: list[Any] = [
     ("Store", "axis", U32),
     ("Store", "chunks", U32),
 ]
 
-entries_of_Clamp = [
+entries_of_Clamp: list[Any] = [
     ("Store", "min", ("Maybe", F32)),
     ("Store", "max", ("Maybe", F32)),
 ]
 
-entries_of_NanToNum = [
+entries_of_NanToNum: list[Any] = [
     ("Store", "nan", F32),
     ("Store", "posinf", F32),
     ("Store", "neginf", F32),
 ]
 
-entries_of_Sdpa = [
+entries_of_Sdpa: list[Any] = [
     ("Store", "num_heads", U32),
     ("Store", "kv_heads", U32),
     ("Store", "head_dim", U32),
     ("Store", "causal", ("Boolean",)),
 ]
 
-entries_of_SdpaCross = [
+entries_of_SdpaCross: list[Any] = [
     ("Store", "num_heads", U32),
     ("Store", "head_dim", U32),
 ]
 
-entries_of_SdpaWindow = [
+entries_of_SdpaWindow: list[Any] = [
     ("Store", "num_heads", U32),
     ("Store", "head_dim", U32),
     ("Store", "window_size", U32),
 ]
 
-entries_of_KvCompress = [
+entries_of_KvCompress: list[Any] = [
     ("Store", "head_dim", U32),
     ("Store", "bits", U32),
 ]
 
-entries_of_KvDecompress = [
+entries_of_KvDecompress: list[Any] = [
     ("Store", "head_dim", U32),
     ("Store", "bits", U32),
 ]
 
-entries_of_Rope = [
+entries_of_Rope: list[Any] = [
     ("Store", "head_dim", U32),
     ("Store", "rope_dim", U32),
     ("Store", "base", F32),
 ]
 
-entries_of_SinusoidalEmbed = [
+entries_of_SinusoidalEmbed: list[Any] = [
     ("Store", "dim", U32),
 ]
 
-entries_of_RelativePosEmbedding = [
+entries_of_RelativePosEmbedding: list[Any] = [
     ("Store", "num_buckets", U32),
 ]
 
-entries_of_RmsNorm = [
+entries_of_RmsNorm: list[Any] = [
     ("Store", "eps", F32),
 ]
 
-entries_of_LayerNorm = [
+entries_of_LayerNorm: list[Any] = [
     ("Store", "eps", F32),
 ]
 
-entries_of_BatchNorm = [
+entries_of_BatchNorm: list[Any] = [
     ("Store", "eps", F32),
     ("Store", "momentum", F32),
 ]
 
-entries_of_GroupNorm = [
+entries_of_GroupNorm: list[Any] = [
     ("Store", "num_groups", U32),
     ("Store", "eps", F32),
 ]
 
-entries_of_InstanceNorm = [
+entries_of_InstanceNorm: list[Any] = [
     ("Store", "eps", F32),
 ]
 
-entries_of_Gelu = [
+entries_of_Gelu: list[Any] = [
     ("Store", "approximate", ("Boolean",)),
 ]
 
-entries_of_LeakyRelu = [
+entries_of_LeakyRelu: list[Any] = [
     ("Store", "slope", F32),
 ]
 
-entries_of_Softmax = [
+entries_of_Softmax: list[Any] = [
     ("Store", "dim", I32),
 ]
 
-entries_of_Conv1d = [
+entries_of_Conv1d: list[Any] = [
     ("Store", "kernel", U32),
     ("Store", "stride", U32),
     ("Store", "padding", U32),
@@ -281,7 +281,7 @@ entries_of_Conv1d = [
     ("Store", "groups", U32),
 ]
 
-entries_of_Conv2d = [
+entries_of_Conv2d: list[Any] = [
     ("Store", "kernel", ("Repeat", U32, 2, None, True)),
     ("Store", "stride", ("Repeat", U32, 2, None, True)),
     ("Store", "padding", ("Repeat", U32, 2, None, True)),
@@ -289,7 +289,7 @@ entries_of_Conv2d = [
     ("Store", "groups", U32),
 ]
 
-entries_of_Conv3d = [
+entries_of_Conv3d: list[Any] = [
     ("Store", "kernel", ("Repeat", U32, 3, None, True)),
     ("Store", "stride", ("Repeat", U32, 3, None, True)),
     ("Store", "padding", ("Repeat", U32, 3, None, True)),
@@ -297,157 +297,157 @@ entries_of_Conv3d = [
     ("Store", "groups", U32),
 ]
 
-entries_of_ConvTranspose2d = [
+entries_of_ConvTranspose2d: list[Any] = [
     ("Store", "kernel", ("Repeat", U32, 2, None, True)),
     ("Store", "stride", ("Repeat", U32, 2, None, True)),
     ("Store", "padding", ("Repeat", U32, 2, None, True)),
 ]
 
-entries_of_CausalConv1d = [
+entries_of_CausalConv1d: list[Any] = [
     ("Store", "kernel", U32),
 ]
 
-entries_of_DepthwiseConv = [
+entries_of_DepthwiseConv: list[Any] = [
     ("Store", "kernel", U32),
     ("Store", "stride", U32),
 ]
 
-entries_of_Pool = [
+entries_of_Pool: list[Any] = [
     ("Store", "mode", ("Lookup", "PoolMode", U8)),
     ("Store", "kernel", ("Repeat", U32, 2, None, True)),
     ("Store", "stride", ("Repeat", U32, 2, None, True)),
     ("Store", "padding", ("Repeat", U32, 2, None, True)),
 ]
 
-entries_of_Interpolate = [
+entries_of_Interpolate: list[Any] = [
     ("Store", "mode", ("Lookup", "InterpolateMode", U8)),
     ("Store", "scale", F32),
 ]
 
-entries_of_PixelShuffle = [
+entries_of_PixelShuffle: list[Any] = [
     ("Store", "upscale_factor", U32),
 ]
 
-entries_of_PixelUnshuffle = [
+entries_of_PixelUnshuffle: list[Any] = [
     ("Store", "downscale_factor", U32),
 ]
 
-entries_of_PatchEmbed = [
+entries_of_PatchEmbed: list[Any] = [
     ("Store", "patch_size", U32),
 ]
 
-entries_of_Quantize = [
+entries_of_Quantize: list[Any] = [
     ("Store", "dtype", ("Lookup", "DType", U8)),
 ]
 
-entries_of_Sample = [
+entries_of_Sample: list[Any] = [
     ("Store", "method", ("Call", "SampleMethod")),
 ]
 
-entries_of_LoraApply = [
+entries_of_LoraApply: list[Any] = [
     ("Store", "rank", U32),
     ("Store", "alpha", F32),
 ]
 
-entries_of_FusedNormMatmul = [
+entries_of_FusedNormMatmul: list[Any] = [
     ("Store", "eps", F32),
 ]
 
-entries_of_FusedSkipNorm = [
+entries_of_FusedSkipNorm: list[Any] = [
     ("Store", "eps", F32),
 ]
 
-entries_of_FlashAttention = [
+entries_of_FlashAttention: list[Any] = [
     ("Store", "num_heads", U32),
     ("Store", "kv_heads", U32),
     ("Store", "head_dim", U32),
 ]
 
-entries_of_Argmax = [
+entries_of_Argmax: list[Any] = [
     ("Store", "dim", I32),
 ]
 
-entries_of_SdpaSliding = [
+entries_of_SdpaSliding: list[Any] = [
     ("Store", "num_heads", U32),
     ("Store", "kv_heads", U32),
     ("Store", "head_dim", U32),
     ("Store", "window", U32),
 ]
 
-entries_of_ReshapeLike = [
+entries_of_ReshapeLike: list[Any] = [
     ("Store", "shape", ("Repeat", I64, U32)),
     ("Store", "axes", ("Repeat", U32, U32)),
 ]
 
-entries_of_Unary = [
+entries_of_Unary: list[Any] = [
     ("Store", "function", ("Lookup", "UnaryFunction", U8)),
 ]
 
-entries_of_Binary = [
+entries_of_Binary: list[Any] = [
     ("Store", "function", ("Lookup", "BinaryFunction", U8)),
 ]
 
-entries_of_Cast = [
+entries_of_Cast: list[Any] = [
     ("Store", "dtype", ("Lookup", "ScalarType", U8)),
 ]
 
-entries_of_Reduce = [
+entries_of_Reduce: list[Any] = [
     ("Store", "function", ("Lookup", "Reduction", U8)),
     ("Store", "axes", ("Repeat", I32, U32)),
     ("Store", "keepdims", ("Boolean",)),
 ]
 
-entries_of_Cumsum = [
+entries_of_Cumsum: list[Any] = [
     ("Store", "axis", I32),
 ]
 
-entries_of_TopValues = [
+entries_of_TopValues: list[Any] = [
     ("Store", "k", U32),
     ("Store", "axis", I32),
     ("Store", "largest", ("Boolean",)),
 ]
 
-entries_of_Lengths = [
+entries_of_Lengths: list[Any] = [
     ("Store", "values", ("Repeat", ("Call", "Length"), U32)),
 ]
 
-entries_of_Iota = [
+entries_of_Iota: list[Any] = [
     ("Store", "length", ("Call", "Length")),
 ]
 
-entries_of_Broadcast = [
+entries_of_Broadcast: list[Any] = [
     ("Store", "shape", ("Repeat", ("Call", "Length"), U32)),
 ]
 
-entries_of_StridedSlice = [
+entries_of_StridedSlice: list[Any] = [
     ("Store", "starts", ("Repeat", ("Call", "Length"), U32)),
     ("Store", "steps", ("Repeat", I64, U32)),
     ("Store", "shape", ("Repeat", ("Call", "Length"), U32)),
 ]
 
-entries_of_Gather = [
+entries_of_Gather: list[Any] = [
     ("Store", "axis", I32),
 ]
 
-entries_of_GatherElements = [
+entries_of_GatherElements: list[Any] = [
     ("Store", "axis", I32),
 ]
 
-entries_of_GatherNd = [
+entries_of_GatherNd: list[Any] = [
     ("Store", "batch_axes", U32),
 ]
 
-entries_of_ScatterNd = [
+entries_of_ScatterNd: list[Any] = [
     ("Store", "function", ("Maybe", ("Lookup", "Reduction", U8))),
 ]
 
-entries_of_PadAxes = [
+entries_of_PadAxes: list[Any] = [
     ("Store", "before", ("Repeat", U32, U32)),
     ("Store", "after", ("Repeat", U32, U32)),
     ("Store", "mode", ("Lookup", "PadMode", U8)),
 ]
 
-entries_of_Conv = [
+entries_of_Conv: list[Any] = [
     ("Store", "stride", ("Repeat", U32, U32)),
     ("Store", "before", ("Repeat", U32, U32)),
     ("Store", "after", ("Repeat", U32, U32)),
@@ -455,7 +455,7 @@ entries_of_Conv = [
     ("Store", "groups", U32),
 ]
 
-entries_of_PoolNd = [
+entries_of_PoolNd: list[Any] = [
     ("Store", "mode", ("Lookup", "PoolMode", U8)),
     ("Store", "kernel", ("Repeat", U32, U32)),
     ("Store", "stride", ("Repeat", U32, U32)),
@@ -466,7 +466,7 @@ entries_of_PoolNd = [
     ("Store", "counts_padding", ("Boolean",)),
 ]
 
-entries_of_Resize = [
+entries_of_Resize: list[Any] = [
     ("Store", "axis", I32),
     ("Store", "length", ("Call", "Length")),
     ("Store", "filter", ("Lookup", "ResizeFilter", U8)),
@@ -479,34 +479,34 @@ entries_of_Resize = [
     ("Store", "fill", F32),
 ]
 
-entries_of_LocalResponseNorm = [
+entries_of_LocalResponseNorm: list[Any] = [
     ("Store", "size", U32),
     ("Store", "alpha", F32),
     ("Store", "beta", F32),
     ("Store", "bias", F32),
 ]
 
-entries_of_SdpaScaled = [
+entries_of_SdpaScaled: list[Any] = [
     ("Store", "scale", F32),
     ("Store", "zeroes_nan", ("Boolean",)),
 ]
 
-entries_of_Recurrent = [
+entries_of_Recurrent: list[Any] = [
     ("Store", "cell", ("Lookup", "RecurrentCell", U8)),
     ("Store", "reverse", ("Boolean",)),
     ("Store", "activations", ("Repeat", ("Call", "GateActivation"), U32)),
     ("Store", "clip", ("Maybe", F32)),
 ]
 
-entries_of_QuantizeLinear = [
+entries_of_QuantizeLinear: list[Any] = [
     ("Store", "axis", I32),
 ]
 
-entries_of_DequantizeLinear = [
+entries_of_DequantizeLinear: list[Any] = [
     ("Store", "axis", I32),
 ]
 
-entries_of_IntegerConv = [
+entries_of_IntegerConv: list[Any] = [
     ("Store", "stride", ("Repeat", U32, U32)),
     ("Store", "before", ("Repeat", U32, U32)),
     ("Store", "after", ("Repeat", U32, U32)),
@@ -514,24 +514,24 @@ entries_of_IntegerConv = [
     ("Store", "groups", U32),
 ]
 
-entries_of_Branch = [
+entries_of_Branch: list[Any] = [
     ("Store", "count", U32),
     ("Store", "when", ("Maybe", ("Call", "Length"))),
 ]
 
-entries_of_Require = [
+entries_of_Require: list[Any] = [
     ("Store", "a", ("Call", "Length")),
     ("Store", "b", ("Call", "Length")),
     ("Store", "reason", ("Text", U32)),
 ]
 
-entries_of_Custom = [
+entries_of_Custom: list[Any] = [
     ("Store", "op", ("Text", U32)),
     ("Store", "declaration", ("Text", U32)),
     ("Store", "attributes", ("Text", U32)),
 ]
 
-cases_of_Op = [
+cases_of_Op: list[Any] = [
     ("Case", 0, "Matmul", None, ("Body", t.Matmul, [])),
     ("Case", 1, "Add", None, ("Body", t.Add, [])),
     ("Case", 2, "Mul", None, ("Body", t.Mul, [])),
@@ -752,40 +752,40 @@ cases_of_Op = [
     ("Case", 32900, "Custom", None, ("Body", t.Custom, entries_of_Custom)),
 ]
 
-cases_of_PadMode = [
+cases_of_PadMode: list[Any] = [
     ("Case", 0, t.PadMode.Constant),
     ("Case", 1, t.PadMode.Edge),
     ("Case", 2, t.PadMode.Reflect),
     ("Case", 3, t.PadMode.Wrap),
 ]
 
-cases_of_PoolMode = [
+cases_of_PoolMode: list[Any] = [
     ("Case", 0, t.PoolMode.Max),
     ("Case", 1, t.PoolMode.Avg),
 ]
 
-entries_of_FixedReal = [
+entries_of_FixedReal: list[Any] = [
     ("Store", "value", F64),
 ]
 
-entries_of_LengthReal = [
+entries_of_LengthReal: list[Any] = [
     ("Store", "value", ("Call", "Length")),
 ]
 
-entries_of_DerivedReal = [
+entries_of_DerivedReal: list[Any] = [
     ("Store", "function", ("Lookup", "RealFunction", U8)),
     ("Store", "a", ("Call", "Real")),
     ("Store", "b", ("Call", "Real")),
     ("Store", "single", ("Boolean",)),
 ]
 
-cases_of_Real = [
+cases_of_Real: list[Any] = [
     ("Case", 0, "FixedReal", None, ("Body", t.FixedReal, entries_of_FixedReal)),
     ("Case", 1, "LengthReal", None, ("Body", t.LengthReal, entries_of_LengthReal)),
     ("Case", 2, "DerivedReal", None, ("Body", t.DerivedReal, entries_of_DerivedReal)),
 ]
 
-cases_of_RealFunction = [
+cases_of_RealFunction: list[Any] = [
     ("Case", 0, t.RealFunction.Add),
     ("Case", 1, t.RealFunction.Mul),
     ("Case", 2, t.RealFunction.Div),
@@ -793,7 +793,7 @@ cases_of_RealFunction = [
     ("Case", 4, t.RealFunction.Pow),
 ]
 
-cases_of_RecurrentCell = [
+cases_of_RecurrentCell: list[Any] = [
     ("Case", 0, t.RecurrentCell.Rnn),
     ("Case", 1, t.RecurrentCell.Gru),
     ("Case", 2, t.RecurrentCell.GruResetAfter),
@@ -801,7 +801,7 @@ cases_of_RecurrentCell = [
     ("Case", 4, t.RecurrentCell.LstmCoupled),
 ]
 
-cases_of_Reduction = [
+cases_of_Reduction: list[Any] = [
     ("Case", 0, t.Reduction.Sum),
     ("Case", 1, t.Reduction.Prod),
     ("Case", 2, t.Reduction.Max),
@@ -809,7 +809,7 @@ cases_of_Reduction = [
     ("Case", 4, t.Reduction.Mean),
 ]
 
-cases_of_ResizeFilter = [
+cases_of_ResizeFilter: list[Any] = [
     ("Case", 0, t.ResizeFilter.Floor),
     ("Case", 1, t.ResizeFilter.Ceil),
     ("Case", 2, t.ResizeFilter.HalfDown),
@@ -818,7 +818,7 @@ cases_of_ResizeFilter = [
     ("Case", 5, t.ResizeFilter.Cubic),
 ]
 
-cases_of_ResizeGrid = [
+cases_of_ResizeGrid: list[Any] = [
     ("Case", 0, t.ResizeGrid.HalfPixel),
     ("Case", 1, t.ResizeGrid.HalfPixelSymmetric),
     ("Case", 2, t.ResizeGrid.PytorchHalfPixel),
@@ -828,37 +828,37 @@ cases_of_ResizeGrid = [
     ("Case", 6, t.ResizeGrid.TfHalfPixel),
 ]
 
-entries_of_Greedy = [
+entries_of_Greedy: list[Any] = [
     ("Constant", "temp", F32, 1.0, "unused_slot"),
     ("Constant", "p", F32, 0.0, "unused_slot"),
     ("Constant", "k", U32, 0, "unused_slot"),
 ]
 
-entries_of_Temperature = [
+entries_of_Temperature: list[Any] = [
     ("Store", "temp", F32),
     ("Constant", "p", F32, 0.0, "unused_slot"),
     ("Constant", "k", U32, 0, "unused_slot"),
 ]
 
-entries_of_TopK = [
+entries_of_TopK: list[Any] = [
     ("Store", "temp", F32),
     ("Constant", "p", F32, 0.0, "unused_slot"),
     ("Store", "k", U32),
 ]
 
-entries_of_TopP = [
+entries_of_TopP: list[Any] = [
     ("Store", "temp", F32),
     ("Store", "p", F32),
     ("Constant", "k", U32, 0, "unused_slot"),
 ]
 
-entries_of_MinP = [
+entries_of_MinP: list[Any] = [
     ("Store", "temp", F32),
     ("Store", "p", F32),
     ("Constant", "k", U32, 0, "unused_slot"),
 ]
 
-cases_of_SampleMethod = [
+cases_of_SampleMethod: list[Any] = [
     ("Case", 0, "Greedy", None, ("Body", t.Greedy, entries_of_Greedy)),
     ("Case", 1, "Temperature", None, ("Body", t.Temperature, entries_of_Temperature)),
     ("Case", 2, "TopK", None, ("Body", t.TopK, entries_of_TopK)),
@@ -866,7 +866,7 @@ cases_of_SampleMethod = [
     ("Case", 4, "MinP", None, ("Body", t.MinP, entries_of_MinP)),
 ]
 
-cases_of_ScalarType = [
+cases_of_ScalarType: list[Any] = [
     ("Case", 0, t.ScalarType.Float32),
     ("Case", 1, t.ScalarType.Float16),
     ("Case", 2, t.ScalarType.Int64),
@@ -877,7 +877,7 @@ cases_of_ScalarType = [
     ("Case", 7, t.ScalarType.Float64),
 ]
 
-cases_of_UnaryFunction = [
+cases_of_UnaryFunction: list[Any] = [
     ("Case", 0, t.UnaryFunction.Abs),
     ("Case", 1, t.UnaryFunction.Neg),
     ("Case", 2, t.UnaryFunction.Sign),

@@ -12,37 +12,37 @@ U8 = ("Integer", 8, False, ("Fixed", 1))
 U32 = ("Integer", 32, False, ("Fixed", 4))
 TYPES: dict[str, Any] = {}
 
-entries_of_Blob = [
+entries_of_Blob: list[Any] = [
     ("Store", "length", U64),
     ("Store", "sha256", ("Repeat", U8, 32, None, True)),
 ]
 
-entries_of_Constant = [
+entries_of_Constant: list[Any] = [
     ("Store", "declaration", ("Call", "Declaration")),
     ("Store", "blob", U32),
 ]
 
-entries_of_Declaration = [
+entries_of_Declaration: list[Any] = [
     ("Store", "name", ("Text", U32)),
     ("Store", "dtype", ("Text", U32)),
     ("Store", "shape", ("Repeat", ("Call", "Dimension"), U32)),
     ("Store", "role", ("Text", U32)),
 ]
 
-entries_of_Fixed = [
+entries_of_Fixed: list[Any] = [
     ("Store", "length", U64),
 ]
 
-entries_of_Symbol = [
+entries_of_Symbol: list[Any] = [
     ("Store", "name", ("Text", U32)),
 ]
 
-cases_of_Dimension = [
+cases_of_Dimension: list[Any] = [
     ("Case", 0, "Fixed", None, ("Body", t.Fixed, entries_of_Fixed)),
     ("Case", 1, "Symbol", None, ("Body", t.Symbol, entries_of_Symbol)),
 ]
 
-entries_of_Header = [
+entries_of_Header: list[Any] = [
     ("Store", "length", U64),
     ("Store", "sha256", ("Repeat", U8, 32, None, True)),
     ("Store", "name", ("Text", U32)),
