@@ -1,10 +1,10 @@
-"""Time `opwire-schema diff` on the graph schema, from the start of the process."""
+"""The CPU time of `opwire-schema diff` on the graph schema, start-up included."""
 
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 SCHEMA = Path(__file__).resolve().parent.parent / "schema" / "graph.yaml"
@@ -20,18 +20,23 @@ EDITS = {
 }
 
 
+def cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def seconds(edited: Path, status: int) -> float:
     command = [sys.executable, "-m", "opwire_schema", "diff", str(SCHEMA), str(edited)]
-    start = time.perf_counter()
+    start = cpu_of_children()
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != status:
         sys.exit(f"unexpected result:\n{done.stdout}{done.stderr}")
-    return time.perf_counter() - start
+    return cpu_of_children() - start
 
 
 def main() -> None:
     text = SCHEMA.read_text(encoding="utf-8")
-    print(f"| Edit | Seconds, median of {RUNS} |\n| --- | --- |")
+    print(f"| Edit | CPU seconds, median of {RUNS} |\n| --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         edited = Path(scratch, "graph.yaml")
         for title, (old, new, status) in EDITS.items():

@@ -1,5 +1,8 @@
 """The `opwire-schema` command. Each subcommand imports its work, so --help is quick."""
 
+import gc
+from functools import partial
+
 import click
 
 from _opwire_common.commands import Commands
@@ -11,6 +14,8 @@ from .generating import generate, json_schema, lock, reference, shipped, vectors
 from .hooks import hook
 from .migrating import migrate
 from .reviewing import diff
+
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 class _Commands(Commands):
@@ -45,3 +50,7 @@ def main() -> None:
 
     Exit status: 0 fine, 1 a check found something, 2 bad input or usage.
     """
+    # Decoded values and searches have no cycles, and looking for them doubles the time.
+    restore = partial(gc.set_threshold, *gc.get_threshold())
+    click.get_current_context().call_on_close(restore)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)

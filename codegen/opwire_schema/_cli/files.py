@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,18 +39,6 @@ _file = click.argument("file", type=PATH)
 _output = click.option("-o", "--output", type=PATH, help="Write to this file.")
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A decoded value has no cycles, and looking for them would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 @click.command()
 @schema_argument
 @loading_options
@@ -65,7 +52,6 @@ def _without_collection() -> Iterator[None]:
 )
 @hex_option
 @lenient_option
-@_without_collection()
 def decode(
     schema_file: Path,
     file: Path,

@@ -25,6 +25,7 @@ from .varints import with_spare_byte
 from .writers import holding, other_writer
 
 _ATTEMPTS = 400  # for each break that may be silent
+_FIRST_ATTEMPTS = 40  # of those, before files are grown
 _MOST_GROWN = 40  # files from the wire's own search, where no sample is misread
 _MOST_NEAR = 4  # points at the changed place that have all their options tried first
 _MOST_GUESSES = 500  # at where a sample has a varint
@@ -137,22 +138,30 @@ def _proven(
 ) -> Change:
     can_be_silent = change.severity == Severity.silent
     goal = _Proof.MISREAD if can_be_silent else _Proof.REFUSED
-    best = None
+    searches = [_Search(_writer(change, old, new), sampler, change.route, old, new)]
     if other := other_writer(change, old.layout):
         schema, route = other
-        best = _Search(Codec(schema).encode, Sampler(schema), route, old, new).best(
-            goal
+        searches.insert(
+            0, _Search(Codec(schema).encode, Sampler(schema), route, old, new)
         )
-    if not best or best.proof < goal:
-        write = _writer(change, old, new)
-        own = _Search(write, sampler, change.route, old, new).best(goal)
-        best = own if own and (not best or own.proof > best.proof) else best
-    witness = best.witness if best else None
-    if grow and can_be_silent and (not witness or witness.error):
-        files = grow([step for step in change.route if step not in (ARRIVE, KEY)])
-        if witness:
-            files = itertools.chain(_with_bytes_after(witness.data, old), files)
-        witness = _first_misread(files, old, new) or witness
+
+    def sampled(attempts: int) -> Witness | None:
+        for search in searches:
+            if search.run(goal, attempts) >= goal:
+                break
+        return max(searches, key=lambda search: search.proof).witness()
+
+    # Samples read best, but if the first ones are all refused, growing is quicker.
+    witness = sampled(_FIRST_ATTEMPTS if grow and can_be_silent else _ATTEMPTS)
+    if grow and can_be_silent and max(search.proof for search in searches) < goal:
+        grown = None
+        if not witness or witness.error:
+            files = grow([step for step in change.route if step not in (ARRIVE, KEY)])
+            grown = _first_misread(files, old, new)
+        witness = grown or sampled(_ATTEMPTS - _FIRST_ATTEMPTS)
+        if witness and witness.error:
+            longer = _with_bytes_after(witness.data, old)
+            witness = _first_misread(longer, old, new) or witness
 
     is_misread = witness and not witness.error
     severity = Severity.silent if is_misread or change.is_reuse else Severity.wire
@@ -229,16 +238,22 @@ class _Search:
         self.write, self.sampler, self.route = write, sampler, route
         self.old, self.new = old, new
         self.seen: set[bytes] = set()
+        self.best: _Trial | None = None
+        self.untried = self.choosers()
 
-    def best(self, goal: _Proof) -> _Trial | None:
-        best = None
-        for choose in itertools.islice(self.choosers(), _ATTEMPTS):
-            trial = self.attempt(choose, must_decode=best is not None)
-            if trial and trial.proof > (best.proof if best else _Proof.NONE):
-                best = trial
-                if best.proof >= goal:
+    @property
+    def proof(self) -> _Proof:
+        return self.best.proof if self.best else _Proof.NONE
+
+    def run(self, goal: _Proof, attempts: int) -> _Proof:
+        """Go on searching, for so many attempts or until one proves `goal`."""
+        for choose in itertools.islice(self.untried, attempts):
+            trial = self.attempt(choose, must_decode=self.best is not None)
+            if trial and trial.proof > self.proof:
+                self.best = trial
+                if trial.proof >= goal:
                     break
-        return self.shrunk(best) if best else None
+        return self.proof
 
     def choosers(self) -> Iterator[Choose]:
         """The plainest sample, then those one step from it, then random ones."""
@@ -282,14 +297,16 @@ class _Search:
                 return _Trial(_judge(witness, misread, sample.focus), picks, witness)
         return None
 
-    def shrunk(self, best: _Trial) -> _Trial:
-        """Make plain again every point that the proof does not need."""
+    def witness(self) -> Witness | None:
+        """The best so far, made plain at every point that the proof does not need."""
+        if not (best := self.best):
+            return None
         for point in list(best.picks):
             fewer = {p: option for p, option in best.picks.items() if p != point}
             trial = self.attempt(replaying(fewer))
             if trial and trial.proof >= best.proof:
-                best = trial
-        return best
+                best = self.best = trial
+        return best.witness
 
 
 def _judge(witness: Witness, misread: list[Trail], focus: Trail) -> _Proof:

@@ -16,6 +16,7 @@ from ..layout import Layout
 from ..steps import (
     Blob,
     Boolean,
+    Call,
     Case,
     Constant,
     Derived,
@@ -23,6 +24,7 @@ from ..steps import (
     Frame,
     Maybe,
     Repeat,
+    Store,
     Switch,
     Text,
     Word,
@@ -63,36 +65,61 @@ _END = _Position(State(None, ()), {})
 
 
 class _Reader:
-    """A layout as a state machine, which is built as far as searches need it."""
+    """A layout as a state machine, which is built as far as searches need it.
 
-    def __init__(self, layout: Layout) -> None:
-        self._walk = Walk(program(layout.schema), layout.version or 0, _extended)
+    Places from which the same things are read are one position, so that a search does
+    not repeat itself in each variant, unless the reader `keeps_paths`.
+    """
+
+    def __init__(self, layout: Layout, keeps_paths: bool = False) -> None:
+        extend = _extended if keeps_paths else lambda names, _: names
+        self._walk = Walk(program(layout.schema), layout.version or 0, extend)
+        self._keeps_paths = keeps_paths
         self._positions: dict[Hashable, _Position] = {}
         self._options: dict[Hashable, dict[Pattern, _Option]] = {}
-        self.start = self._position(self._walk.start(()))
+        self._shapes: dict[Hashable, int] = {}
+        self._shape_by_id: dict[int, tuple[int, Task]] = {}  # the task keeps its id
+        self.start = self.position(self._walk.start(()))
 
     def advance(self, position: _Position, option: Pattern) -> _Position:
         if option not in position.after:
             state = self._walk.after(position.state, position.options[option].number)
-            position.after[option] = self._position(state)
+            position.after[option] = self.position(state)
         return position.after[option]
 
-    def _position(self, state: State[Names]) -> _Position:
+    def position(self, state: State[Names]) -> _Position:
         if not (todo := state.todo):
             return _END
-        context: list[Hashable] = [todo.path, state.values]
         rest = todo.rest
-        while rest:
-            if isinstance(items := rest.what, Remaining):
-                count = items.limit
-                context.append(count - items.taken if isinstance(count, int) else count)
-            context += rest.what if isinstance(rest.what, Leave) else ()
-            rest = rest.rest
-        is_read = bool(todo.rest and isinstance(todo.rest.what, Bind))
-        if (key := (_identity(todo.what), is_read)) not in self._options:
+        is_read = bool(rest and isinstance(rest.what, Bind))
+        if (key := (self._shape(todo.what), is_read)) not in self._options:
             self._options[key] = self._accepted(todo.what, is_read)
+        context: list[Hashable] = [key, self._keeps_paths and todo.path, state.values]
+        while rest:
+            context.append(self._shape(rest.what))
+            rest = rest.rest
         position = _Position(state, self._options[key])
-        return self._positions.setdefault((key, *context), position)
+        return self._positions.setdefault((*context,), position)
+
+    def _shape(self, what: Task) -> Hashable:
+        """A key, cheap to hash, that tasks share if they read the same bytes."""
+        if known := self._shape_by_id.get(id(what)):
+            return known[0]
+        if isinstance(what, Remaining):
+            left = (
+                what.limit - what.taken if isinstance(what.limit, int) else what.limit
+            )
+            return self._shape(what.repeat), left
+        if isinstance(what, Choose):
+            return what.choice.name, what.number
+        if isinstance(what, Content | Bind | Leave):
+            return what
+        if isinstance(what, Frame):  # which the walk also makes anew, like the above
+            return self._shape(what.item), what.size, Frame
+        plain = (what.step, what.variable) if isinstance(what, Store) else what
+        shape = self._shapes.setdefault(plain, len(self._shapes))
+        self._shape_by_id[id(what)] = shape, what
+        return shape
 
     def _accepted(self, what: Task, is_read: bool) -> dict[Pattern, _Option]:
         """With `is_read`, an expression reads the number."""
@@ -117,10 +144,10 @@ class _Reader:
         match what:
             case Choose(Switch(word=Integer()) as union):
                 tag, cases = union.tag, self._walk.cases(union).items()
-                return [_Option(tag.in_word(n), (case.name,)) for n, case in cases]
+                return [_Option(tag.in_word(n), (c.name,), _cost(c)) for n, c in cases]
             case Choose(choice):
                 cases = self._walk.cases(choice).items()
-                return [_Option(number, (case.name,)) for number, case in cases]
+                return [_Option(n, (case.name,), _cost(case)) for n, case in cases]
             case Boolean() | Maybe(presence=Flag()):
                 return [_Option(0), _Option(1)]
             case Maybe():  # whose length may stand for none
@@ -134,13 +161,10 @@ class _Reader:
         return []
 
 
-def _identity(what: Task) -> Hashable:
-    """A key for a task that is cheap to hash. The walk makes some tasks anew."""
-    if isinstance(what, Choose):
-        return what.choice.name, what.number
-    if isinstance(what, Frame):
-        return id(what.item), what.size
-    return what if isinstance(what, Content) else id(what)
+def _cost(case: Case) -> int:
+    """What a variant costs: an item, if it holds other types, which may recurse."""
+    steps = [getattr(e, "step", None) for e in case.body.entries] if case.body else []
+    return _ITEM_COST * any(isinstance(s, Call | Maybe | Repeat) for s in steps)
 
 
 def _extended(names: Names, key: str | int | Case) -> Names:
@@ -175,6 +199,7 @@ def overlap(old: Layout, new: Layout) -> Search:
 class _Overlap:
     def __init__(self, old: Layout, new: Layout) -> None:
         self._old, self._new = _Reader(old), _Reader(new)
+        self._on_route = _Reader(old, keeps_paths=True)  # until it has arrived
         self._budget = _MOST_STEPS
         self._known_moves: dict[tuple[int, Pattern], list[_Move]] = {}
         self._head, new_head = _head(old), _head(new)
@@ -188,7 +213,7 @@ class _Overlap:
         # since most are never made. Each entry has the bytes that both readers took.
         queue: list[tuple[int, int, int, _State, Pattern, list[_Move]]] = []
         seen: set[_State] = set()
-        state = _State(self._old.start, self._new.start, (), True, False)
+        state = _State(self._on_route.start, self._new.start, (), True, False)
         cost, taken = 0, (*self._head,)
         for step in range(self._budget):
             if not (state.old.options or state.new.options or state.ahead):
@@ -225,12 +250,16 @@ class _Overlap:
 
     def _after(self, state: _State, move: _Move, route: Names) -> _State:
         old, new, ahead, old_leads, has_arrived = state
-        if old_moves := not (ahead and old_leads):
-            if not has_arrived and old.state.todo:
-                has_arrived = (old.state.todo.path + move.case)[: len(route)] == route
+        old_moves = not (ahead and old_leads)
+        if not old_moves:
+            new = self._new.advance(new, move.pattern)
+        elif has_arrived:
             old = self._old.advance(old, move.pattern)
         else:
-            new = self._new.advance(new, move.pattern)
+            assert old.state.todo
+            has_arrived = (old.state.todo.path + move.case)[: len(route)] == route
+            old = self._on_route.advance(old, move.pattern)
+            old = self._old.position(old.state) if has_arrived else old
         old_leads = old_moves == move.overtakes or not move.ahead
         return _State(old, new, move.ahead, old_leads, has_arrived)
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 from enum import Enum
 from struct import Struct
 from types import GeneratorType
-from typing import Any, Final, Literal, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from .cursor import Cursor, Steps
 from .numbers import Number
 
 # A length is the number that holds it, or else is known already. A list can also end
-# with the variant of a class, and a list or a string with its sized part.
-Length: TypeAlias = Number | int | Literal["rest"] | type
+# with the variant of a class, and "rest" reaches to the end of the sized part.
+Length: TypeAlias = Number | int | str | type
 # The lengths that are no Number. That class is no test: each package has its own.
 UNSTORED: Final = int, str, type
 
