@@ -110,6 +110,10 @@ def variables(expression: Expression) -> Iterator[Variable]:
         case Binary(_, left, right):
             yield from variables(left)
             yield from variables(right)
+        case int():
+            pass
+        case _:
+            assert_never(expression)
 
 
 def substituted(

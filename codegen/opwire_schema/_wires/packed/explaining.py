@@ -1,6 +1,7 @@
 """Annotate the bytes of a packed file."""
 
 from collections.abc import Iterator
+from typing import assert_never
 
 from ..._model.types import Float, Integer, Nul, Number
 from ..interface import Data
@@ -8,25 +9,41 @@ from ..layout import Layout
 from ..rows import Fault, Row, counted, extended, quoted, shown_number
 from ..steps import (
     Blob,
+    Body,
     Boolean,
+    Call,
     Case,
     Checksum,
     Constant,
     Derived,
     Frame,
     Lookup,
+    Mark,
     Marker,
     Maybe,
     Members,
+    Omitted,
+    Padding,
     Program,
     Repeat,
     Store,
     Switch,
     Text,
+    When,
     Word,
 )
 from .program import program
-from .walk import Choose, Content, Task, Walk, bit_field, number_of
+from .walk import (
+    Bind,
+    Choose,
+    Content,
+    Leave,
+    Remaining,
+    Task,
+    Walk,
+    bit_field,
+    number_of,
+)
 
 _LONGEST_NUMBER = 32  # bytes
 
@@ -141,7 +158,23 @@ def _meaning(steps: Program, walk: Walk[str], what: Task, number: int) -> str:
             return ", ".join(
                 f"{e.name}={_meaning(steps, walk, e, n)}" for e, n in values
             )
-    return str(number)
+        case Integer() | Float() | Derived() | Constant():
+            return str(number)
+        case (
+            Call()
+            | Body()
+            | Omitted()
+            | Padding()
+            | Mark()
+            | When()
+            | Content()
+            | Remaining()
+            | Bind()
+            | Leave()
+        ):
+            raise AssertionError(f"{what} reads no number")
+        case _:
+            assert_never(what)
 
 
 def _case(walk: Walk[str], choice: Switch | Members, number: int) -> str:

@@ -1,5 +1,7 @@
 """How many bytes the values of each type take, in one version of a format."""
 
+from typing import assert_never
+
 from ..._model.nesting import inner_types_first
 from ..._model.schema import Declaration, Enum, Field, Record, Schema
 from ..._model.types import (
@@ -60,7 +62,19 @@ class Sizes:
                 return not count or self.may_be_empty(item)
             case List(_, Counted()) | Map(_, _, Counted()):
                 return True
-        return self.of(type_) == 0
+            case (
+                Integer()
+                | Float()
+                | Bool()
+                | String()
+                | Bytes()
+                | Sized()
+                | List()
+                | Map()
+            ):
+                return self.of(type_) == 0
+            case _:
+                assert_never(type_)
 
     def of(self, type_: Type) -> int | None:
         match type_:
@@ -83,7 +97,10 @@ class Sizes:
                 return self.of(item)
             case Named(name):
                 return self._declared.get(name)
-        return None
+            case String() | Bytes() | Sized() | List() | Map() | Optional():
+                return None
+            case _:
+                assert_never(type_)
 
     def of_field(self, field: Field) -> int | None:
         if not field.is_in(self._version):

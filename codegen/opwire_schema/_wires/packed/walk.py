@@ -305,7 +305,7 @@ def _stacked(todos: list[Todo[P]], rest: Todo[P] | None) -> Todo[P] | None:
 
 def number_of(task: Task) -> Number | None:
     """The number that a task reads, or None for other bytes."""
-    found: object = task
+    found: object
     match task:
         case Maybe(item, presence):
             return number_of(item) if isinstance(presence, Marker) else U8
@@ -323,6 +323,23 @@ def number_of(task: Task) -> Number | None:
             | Checksum()
         ):
             found = task.number
+        case Integer() | Float():
+            return task
+        case (
+            Call()
+            | Body()
+            | Omitted()
+            | Padding()
+            | Mark()
+            | When()
+            | Content()
+            | Remaining()
+            | Bind()
+            | Leave()
+        ):
+            return None
+        case _:
+            assert_never(task)
     return found if isinstance(found, Integer | Float) else None
 
 
