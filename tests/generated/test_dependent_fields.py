@@ -64,7 +64,11 @@ def test_the_engine_agrees_and_whatever_is_taken_comes_back(name):
             if (found := check_decoding(ir, codec, bad, False)) is not NotImplemented:
                 assert codec.encode(found, **options_for(ir, bad)) == bad
             written = check_encoding(ir, codec, spoiled(rng, value, all_parts(value)))
-            assert written is NotImplemented or ir.serialize(ir.deserialize(written))
+            if written is not NotImplemented:
+                assert (
+                    ir.serialize(ir.deserialize(written), **options_for(ir, written))
+                    == written
+                )
 
 
 @pytest.mark.parametrize(

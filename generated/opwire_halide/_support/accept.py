@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Set
 from numbers import Integral, Real
 from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias
 
-from .numbers import BF16, F16, F32
+from .numbers import F32
 
 
 class _NumPyBool(Protocol):
@@ -61,7 +61,7 @@ def _rounding(layout: Any) -> Callable[[Any], Any]:
     return rounded
 
 
-f16, bf16, f32 = _rounding(F16.layout), _rounding(BF16.layout), _rounding(F32.layout)
+f32 = _rounding(F32.layout)
 
 
 def boolean(value: Any) -> Any:

@@ -77,13 +77,15 @@ def test_what_strict_reading_accepts_is_written_back_the_same(seed):
     format_, files = usable_format(rng)
     format_.pop("overlong", None)
     ir = build(as_yaml(format_))
+    accepted = 0
     for _, version, data in files * 10:
-        bad = damaged(rng, data)
-        with suppress(ir.DecodeError):
-            value = ir.deserialize(bad)
-            if "nan" not in repr(value):  # a signalling one may turn quiet
-                options = in_version(version and ir.version_of(bad))
-                assert ir.serialize(value, **options) == bad
+        for given in data, damaged(rng, data):
+            with suppress(ir.DecodeError):
+                value = ir.deserialize(given)
+                options = in_version(version and ir.version_of(given))
+                assert ir.serialize(value, **options) == given
+                accepted += 1
+    assert accepted >= 10 * len(files)
 
 
 @seeds(10)
@@ -233,7 +235,7 @@ def test_no_chain_of_locked_edits_misreads_a_file(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(locking, "prove", lambda changes, *_: changes)  # for speed
     rng, schema = random.Random(seed), tmp_path / "s.yaml"
     format_, files = usable_format(rng)
-    new = format_
+    new, read = format_, 0
     for _ in range(25):
         schema.write_text(as_yaml(new), "utf-8")
         if is_valid(new) and (status := command("lock", schema).exit_code) != 1:
@@ -243,7 +245,9 @@ def test_no_chain_of_locked_edits_misreads_a_file(tmp_path, monkeypatch, seed):
                 with suppress(ir.DecodeError):
                     now = ir.to_dict(ir.deserialize(data))
                     assert scalars(form) <= scalars(now) or "Other" in facts(form)
+                    read += 1
         new = edited(rng, format_)
+    assert read > len(files)  # so not only under the first schema
 
 
 def scalars(value, path=""):

@@ -89,17 +89,21 @@ def test_operands_may_be_transposed_views_that_die_at_the_op(node):
 def test_other_shapes_are_refused_when_planned_or_else_run(node):
     """Whatever a rule lets through, its kernel takes. Symbols agree with numbers."""
     rng = random.Random(str(node))
-    for _ in range(12):
+    for is_changed in [False] + [True] * 12:
         inputs = {name: ARRAYS[name] for name in node.inputs}
         name = rng.choice(node.inputs)
         shape = list(inputs[name].shape)
-        at = rng.randrange(len(shape) + 1)
-        shape[at : at + rng.randrange(2)] = rng.choice([[], [0], [1], [2], [3], [4]])
+        if is_changed:
+            at = rng.randrange(len(shape) + 1)
+            shape[at : at + rng.randrange(2)] = rng.choice(
+                [[], [0], [1], [2], [3], [4]]
+            )
         inputs[name] = np.resize(inputs[name], shape)
         specs = {n: opwire.TensorSpec(x.shape, x.dtype) for n, x in inputs.items()}
         try:
             planned = opwire.plan(ir.Graph([node]), inputs=specs).values
         except opwire.OpwireError as error:
+            assert is_changed
             assert error.node.startswith(f"nodes[0] ({type(node.op).__name__} ->")
             continue
         with contextlib.suppress(opwire.InvalidInput):  # a bad id, a singular matrix

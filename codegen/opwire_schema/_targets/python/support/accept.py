@@ -65,7 +65,9 @@ def _rounding(layout: Any) -> Callable[[Any], Any]:
     return rounded
 
 
-f16, bf16, f32 = _rounding(F16.layout), _rounding(BF16.layout), _rounding(F32.layout)
+f16 = _rounding(F16.layout)
+bf16 = _rounding(BF16.layout)
+f32 = _rounding(F32.layout)
 
 
 def boolean(value: Any) -> Any:
