@@ -29,7 +29,7 @@ from .common import (
     version_option,
     write_output,
 )
-from .migration_files import START, Strays, targets_of
+from .migration_files import Strays, targets_of
 
 if TYPE_CHECKING:
     from .._data.codec import Codec
@@ -128,7 +128,8 @@ def migrate(
     replaced = {target for target, file in targets.items() if is_same(target, file)}
     refuse_overwriting((t for t in targets if t not in replaced), targets.values())
 
-    record, named = MigrationRecord(old.schema, new.schema), set(given)
+    folders, named = [path for path in given if path.is_dir()], set(given)
+    record = MigrationRecord(old, new, folders)
     found = {file for file in targets.values() if file not in named and not match}
     magic = old.schema.magic
     strays = Strays(found, has_magic=bool(magic and not magic.is_optional))
@@ -142,8 +143,9 @@ def migrate(
             content = read_stored_input(file)
             stored = read_stored(content, str(file), old, is_hex, new)
             is_recorded = record.is_needed and file != STANDARD and not again
-            if (is_recorded and record.is_done(file, content)) or migration.is_done(
-                stored.data
+            if migration.is_done(stored.data) or (
+                is_recorded
+                and record.is_done(file, content, stored.data, target in replaced)
             ):
                 current.add(target)
                 if target not in replaced or target == STANDARD:
@@ -156,11 +158,9 @@ def migrate(
                 originals[target] = content
             data, said = migration.rewrite(stored.data, str(file))
             contents[target] = file_content(data, stored.is_hex)
-            doubt = None
-            if file in found and not stored.is_hex:
-                doubt = strays.doubt(file, content[:START])
+            doubt = strays.doubt(file, stored.is_hex) if file in found else None
             if not doubt and is_recorded:
-                doubt = record.doubt(file, content, is_named=file in named)
+                doubt = record.doubt(file, content, stored.data, is_named=file in named)
                 if not doubt and _has_two_magics(stored.data, old, new):
                     doubt = f"it has the new magic too; {AGAIN}"
                 if doubt and not new.accepts(stored.data):
@@ -173,9 +173,10 @@ def migrate(
             warnings += said
         except UserError as error:
             problems.append(str(error))
-    has_folder = any(path.is_dir() for path in given)
     if problems:
-        advice = "; --match chooses among a folder's files" * (has_folder and not match)
+        advice = "; --match chooses among a folder's files" * bool(
+            folders and not match
+        )
         raise UserError("\n".join([*problems, f"nothing was written{advice}"]))
 
     for warning in warnings:
@@ -191,7 +192,7 @@ def migrate(
                 tell(f"{file} is migrated already: {fate}")
             elif target in contents:
                 tell(f"wrote {target}")
-        if has_folder:
+        if folders:
             done = len(targets) - len(current)
             tell(f"Files: {done:,} migrated, {len(current):,} migrated already.")
 

@@ -15,31 +15,42 @@ from .._base.problems import UserError
 from .common import STANDARD, tell
 
 _DOCUMENT_SUFFIXES = "", ".md", ".rst", ".txt"
-START = 4096  # bytes, by which a file is told to be text
+_START = 4096  # bytes, by which a file is told to be text
 
 
 class Strays:
     """Tells which files of a folder may be something else, even though they decode."""
 
     def __init__(self, files: Collection[Path], has_magic: bool) -> None:
+        self._texts = {file for file in files if _is_text(file)}
         suffixes = Counter(file.suffix.lower() for file in files)
         del suffixes[".hex"]
-        self._usual = max(suffixes, key=suffixes.__getitem__, default="")
+        self._binary = {f.suffix.lower() for f in files if f not in self._texts}
+        self._usual = max(
+            suffixes,
+            key=lambda each: (each in self._binary, suffixes[each]),
+            default="",
+        )
         self._has_magic = has_magic
 
-    def doubt(self, file: Path, start: bytes) -> str | None:
-        """Why a file that is not hex may be no stored file, given its first bytes."""
+    def doubt(self, file: Path, is_hex: bool) -> str | None:
+        """Why a file may be no stored file."""
         suffix = file.suffix.lower()
-        is_odd = suffix != self._usual
-        if (is_odd or suffix in _DOCUMENT_SUFFIXES) and _is_text(start):
+        is_odd = suffix not in (self._usual, ".hex")
+        is_vouched_for = self._has_magic or suffix in self._binary
+        may_be_text = is_vouched_for and not is_odd and suffix not in _DOCUMENT_SUFFIXES
+        if file in self._texts and not is_hex and not may_be_text:
             return "it decodes, but looks like a text file"
         if is_odd and not self._has_magic:
             return "it decodes, but is not named like the others, and has no magic"
         return None
 
 
-def _is_text(start: bytes) -> bool:
-    """Whether the bytes have words, and no control characters."""
+def _is_text(file: Path) -> bool:
+    """Whether a file starts with words, and no control characters."""
+    start = b""
+    with suppress(OSError), file.open("rb") as opened:  # the migration reports that
+        start = opened.read(_START)
     text = start.decode("latin-1")
     with suppress(UnicodeDecodeError):
         text = decode_text(start)

@@ -2,30 +2,35 @@
 
 A file's bytes may read under both schemas, so they cannot show that it is migrated.
 Before any file is replaced, a hidden file in its folder gets the digests of its old
-and its new bytes, each with the layout that they are in.
+and its new bytes, each with the layout that they are in. Earlier migrations stay in it.
 """
 
 import hashlib
 import json
 import os
 import time
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from .._base.files import Content, pieces_of
 from .._base.problems import UserError
 from .._base.text import read_bytes
+from .._data.codec import Codec
 from .._model.schema import Schema
-from .._review.lock.file import write_lock
+from .._review.corpus import Judge, judge_for
+from .._review.lock.file import read_layouts, write_lock
 from .._review.lock.names import with_each_changed
+from .._wires.interface import Data
 
 RECORD_NAME = ".opwire-migrated"
 AGAIN = "if it is a file of the old schema, name it and give --again"
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
-    """The last migration of one file."""
+class _Step:
+    """One migration of one file. A layout is known by the digest of its lock."""
 
     old_layout: str
     new_layout: str
@@ -40,12 +45,21 @@ class _Folder:
     def __init__(self, path: Path, layout: str) -> None:
         self.path, self.stored = path, _read(path)
         try:
-            entries = json.loads(self.stored or "{}").items()
-            self.entries = {name: _Entry(**entry) for name, entry in entries}
-            ours = {n: e for n, e in self.entries.items() if e.old_layout == layout}
-            self.results = {entry.new_digest: name for name, entry in ours.items()}
-            self.started = min((int(e.started) for e in ours.values()), default=None)
-        except (ValueError, TypeError, AttributeError, RecursionError):
+            record = json.loads(self.stored or '{"files": {}, "layouts": {}}')
+            self.steps = {
+                name: [_Step(**step) for step in steps]
+                for name, steps in record["files"].items()
+            }
+            steps = [(name, s) for name, each in self.steps.items() for s in each]
+            self.layouts = {
+                each: str(record["layouts"][each])
+                for _, step in steps
+                for each in (step.old_layout, step.new_layout)
+            }
+            ours = [(n, s, int(s.started)) for n, s in steps if s.old_layout == layout]
+            self.results = {step.new_digest: (name, at) for name, step, at in ours}
+            self.started = min((at for _, _, at in ours), default=None)
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise UserError(
                 f"{path}: this record of migrated files is damaged; restore it, or "
                 "delete it and name only files that are not migrated yet"
@@ -53,57 +67,86 @@ class _Folder:
 
 
 class MigrationRecord:
-    """What the folders' records say of files, for one pair of schemas."""
+    """What the folders' records say of files, for one pair of schemas.
 
-    def __init__(self, old: Schema, new: Schema) -> None:
-        self._old, self._new = _layout_digest(old), _layout_digest(new)
+    A file may have moved within one of `trees`, so all the records there speak for it.
+    """
+
+    def __init__(self, old: Codec, new: Codec, trees: Iterable[Path]) -> None:
+        texts = _layout_text(old.schema), _layout_text(new.schema)
+        self._old, self._new = (_digest(text.encode())[:16] for text in texts)
+        self._layouts = dict(zip((self._old, self._new), texts, strict=True))
+        self._codecs = {self._old: old, self._new: new}
+        self._judge = cache(self._new_judge)
         self._started = time.time_ns()
         self._folders: dict[Path, _Folder] = {}
         self._noted: set[Path] = set()
+        self._trees = {
+            tree: [*map(self._folder, sorted(tree.rglob(RECORD_NAME)))]
+            for tree in map(Path.resolve, trees)
+        }
 
     @property
     def is_needed(self) -> bool:
         """Between two schemas of one layout, a second migration changes nothing."""
         return self._old != self._new
 
-    def is_done(self, file: Path, content: Content) -> bool:
-        """Whether the file holds what a migration to the new schema wrote there."""
-        folder, name = self._place(file)
-        if not (entry := folder.entries.get(name)):
-            return False
-        digest = _digest(content)
-        if digest != entry.new_digest:
-            return (digest, self._new) == (entry.old_digest, entry.old_layout)
-        if entry.old_layout == self._old and entry.new_layout != self._new:
-            raise UserError(
-                f"{file}: it was migrated from this OLD already, to another NEW; "
-                "give that one as OLD"
-            )
-        return entry.new_layout == self._new
+    def is_done(self, file: Path, content: Data, data: Data, stays: bool) -> bool:
+        """Whether the record shows the file to be migrated.
 
-    def doubt(self, file: Path, content: Content, is_named: bool) -> str | None:
-        """Why a file that is not done may be in the new layout all the same."""
-        folder, name = self._place(file)
-        if folder.started is None:
+        `data` is its `content`, unless that is hex. A file that `stays` in its place
+        is done also if later migrations have taken it further.
+        """
+        layout = self._layout_of(file, content)
+        if layout in (None, self._old, self._new):
+            return layout == self._new
+        assert layout
+        # Either schema may have been edited since, so its digest does not tell.
+        if self._keeps(layout, self._new, data) and not (
+            self._keeps(self._old, self._new, data)
+        ):
+            return True
+        if self._keeps(layout, self._old, data):
+            return False
+        past = ((step.old_layout, step.new_layout) for step in self._steps(file))
+        if stays and (self._old, self._new) in past:
+            return True
+        raise UserError(
+            f"{file}: it was migrated already, to another NEW, whose files this OLD "
+            f"does not read the same; give that one as OLD, or {AGAIN}"
+        )
+
+    def doubt(
+        self, file: Path, content: Data, data: Data, is_named: bool
+    ) -> str | None:
+        """Why a file that is not done may be in a later layout all the same."""
+        if steps := self._steps(file):
+            last = steps[-1].new_layout
+            if last == self._old or self._layout_of(file, content):
+                return None
+            if any(step.old_layout == self._old for step in steps) or (
+                self._judge(last, self._old)("", data, False).status == "silent"
+            ):
+                return f"it has changed since it was migrated; {AGAIN}"
+        own = self._place(file)[0]
+        trees = (self._trees.get(parent, ()) for parent in own.path.parents)
+        folders = [own, *(folder for tree in trees for folder in tree)]
+        starts = [each.started for each in folders if each.started is not None]
+        if not starts:
             return None
         digest, status = _digest(content), file.stat()
-        if (entry := folder.entries.get(name)) and entry.old_layout == self._old:
-            if digest == entry.old_digest:
-                return None
-            return f"it has changed since it was migrated; {AGAIN}"
-        if entry and digest == entry.new_digest:
-            return None
-        twin = folder.results.get(digest)
-        if twin and status.st_ctime_ns >= folder.entries[twin].started:
-            return f"it has the bytes of the migrated {twin}; {AGAIN}"
-        if not is_named and status.st_mtime_ns >= folder.started:
+        for twin, started in filter(None, (f.results.get(digest) for f in folders)):
+            if status.st_ctime_ns >= started:
+                return f"it has the bytes of the migrated {twin}; {AGAIN}"
+        if not is_named and status.st_mtime_ns >= min(starts):
             return f"it was written after its folder was migrated; {AGAIN}"
         return None
 
     def note(self, file: Path, old: Content, new: Content) -> None:
         folder, name = self._place(file)
-        digests = _digest(old), _digest(new)
-        folder.entries[name] = _Entry(self._old, self._new, *digests, self._started)
+        step = _Step(self._old, self._new, _digest(old), _digest(new), self._started)
+        others = (s for s in self._steps(file) if s.old_layout != self._old)
+        folder.steps[name] = [*others, step]
         self._noted.add(folder.path)
 
     def contents(self) -> dict[Path, bytes]:
@@ -114,15 +157,51 @@ class MigrationRecord:
             if _read(path) != folder.stored:
                 problem = "another `migrate` is at work in this folder"
                 raise UserError(f"{path}: {problem}; run this again when it has ended")
-            entries = {name: asdict(each) for name, each in folder.entries.items()}
-            contents[path] = json.dumps(entries, indent=1, sort_keys=True).encode()
+            record = {
+                "files": {n: [*map(asdict, each)] for n, each in folder.steps.items()},
+                "layouts": folder.layouts
+                | {each: self._layouts[each] for each in (self._old, self._new)},
+            }
+            contents[path] = json.dumps(record, indent=1, sort_keys=True).encode()
         return contents
+
+    def _layout_of(self, file: Path, content: Content) -> str | None:
+        """The layout that the file was in when it last had this content."""
+        steps = self._steps(file)
+        layouts = {
+            digest: layout
+            for s in steps
+            for digest, layout in (
+                (s.old_digest, s.old_layout),
+                (s.new_digest, s.new_layout),
+            )
+        }
+        return layouts.get(_digest(content)) if steps else None
+
+    def _keeps(self, before: str, after: str, data: Data) -> bool:
+        """Whether data of one layout means the same in another."""
+        return self._judge(before, after)("", data, False).status == "safe"
+
+    def _new_judge(self, before: str, after: str) -> Judge:
+        if before not in self._codecs:
+            package = self._codecs[self._old].schema.package
+            layouts = read_layouts(self._layouts[before], RECORD_NAME, package)
+            self._codecs[before] = Codec(layouts[0])
+        return judge_for(self._codecs[before], self._codecs[after])
+
+    def _steps(self, file: Path) -> list[_Step]:
+        folder, name = self._place(file)
+        return folder.steps.get(name, [])
 
     def _place(self, file: Path) -> tuple[_Folder, str]:
         real = Path(os.path.realpath(file))
-        if (path := real.with_name(RECORD_NAME)) not in self._folders:
+        return self._folder(real.with_name(RECORD_NAME)), real.name
+
+    def _folder(self, path: Path) -> _Folder:
+        if path not in self._folders:
             self._folders[path] = _Folder(path, self._old)
-        return self._folders[path], real.name
+            self._layouts = self._folders[path].layouts | self._layouts
+        return self._folders[path]
 
 
 def _read(path: Path) -> bytes | None:
@@ -136,8 +215,8 @@ def _digest(content: Content) -> str:
     return digest.hexdigest()
 
 
-def _layout_digest(schema: Schema) -> str:
-    """A digest that comments, docs and the state of the lock leave as it is."""
+def _layout_text(schema: Schema) -> str:
+    """A lock that comments, docs and the state of the lock leave as it is."""
     plain = with_each_changed(schema, lambda _, each: replace(each, remembered=()))
-    lines = write_lock(plain, ()).splitlines()
-    return _digest(each.encode() for each in lines if not each.startswith("#"))[:16]
+    lines = write_lock(plain, ()).splitlines(keepends=True)
+    return "".join(each for each in lines if not each.startswith("#"))

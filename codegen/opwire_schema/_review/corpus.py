@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 from .._base.problems import UserError
 from .._base.text import read_mapped
@@ -16,6 +16,7 @@ from .._data.translation import Translation
 from .._data.unknown import describe_unknown
 from .._model.matching import successors
 from .._model.schema import Record, Schema
+from .._wires.interface import Data
 from .lock.names import record_pairs
 from .rules.comparison import Comparison
 from .witnesses.search import read_both_ways
@@ -30,10 +31,19 @@ class Verdict:
     message: str
 
 
+# Takes a file's name, its content, and whether that is hex, if known.
+Judge: TypeAlias = Callable[[str, Data, bool | None], Verdict]
+
+
 def judge_corpus(paths: Iterable[Path], old: Codec, new: Codec) -> list[Verdict]:
+    judge = judge_for(old, new)
+    return [judge(str(file), read_mapped(file), None) for file in _files(paths)]
+
+
+def judge_for(old: Codec, new: Codec) -> Judge:
     without_appended = cache(lambda: Codec(_without_appended(old, new)))
     nested = NestedCodecs(old.schema, new.schema)
-    return [_judge(file, old, new, without_appended, nested) for file in _files(paths)]
+    return partial(_judge, old, new, without_appended, nested)
 
 
 def _without_appended(old: Codec, new: Codec) -> Schema:
@@ -59,7 +69,12 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
         if not path.is_dir():
             yield path
-        elif found := sorted(f for f in path.rglob("[!.]*") if f.is_file()):
+        elif found := sorted(
+            file
+            for file in path.rglob("*")
+            if file.is_file()
+            and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        ):
             yield from found
         else:
             raise UserError(f"{path}: this folder holds no files to try")
@@ -94,15 +109,16 @@ def _judge_nested(
 
 
 def _judge(
-    path: Path,
     old: Codec,
     new: Codec,
     without_appended: Callable[[], Codec],
     nested: NestedCodecs,
+    file: str,
+    content: Data,
+    is_hex: bool | None,
 ) -> Verdict:
-    file, content = str(path), read_mapped(path)
     try:
-        data = read_stored(content, file, old, None).data
+        data = read_stored(content, file, old, is_hex).data
         witness, misread = read_both_ways(data, old, new)
     except (ValueError, UserError) as error:
         return Verdict(file, "invalid", f"not valid under the old schema: {error}")

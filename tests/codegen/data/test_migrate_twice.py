@@ -123,6 +123,58 @@ def test_a_stray_file_that_happens_to_decode_is_left_alone(magic, name, content)
     assert Path("m", name).read_bytes() == content
 
 
+def test_a_series_of_migrations_can_be_repeated():
+    Path("m/a").write_bytes(b"\1\2\3")
+    for _ in range(2):
+        assert migrate("m").exit_code == 0
+        assert migrate("m", old="new", new="next").exit_code == 0
+        assert Path("m/a").read_bytes() == b"\3\1\2"
+    copied = command("migrate", "old.yaml", "new.yaml", "m", "-o", "out")
+    assert "to another NEW" in copied.stderr
+    Path("m/a").write_bytes(b"\7\7\1")
+    assert "it has changed since" in migrate("m").stderr
+
+
+def test_the_record_outlasts_safe_edits_of_the_schemas():
+    Path("m/a").write_bytes(b"\1\2\3")
+    migrate("m")
+    for file in Path().glob("*.yaml"):
+        file.write_text(f"{file.read_text()}overlong: true\n")
+    assert "m/a is migrated already" in migrate("m").stderr
+    assert "to another NEW" in migrate("m", new="next").stderr
+    Path("m/a").write_bytes(b"\7\7\1")
+    assert "it has changed since" in migrate("m").stderr
+    Path("m/a").write_bytes(b"\2\3\1")
+    assert migrate("m", old="new", new="next").exit_code == 0
+    assert Path("m/a").read_bytes() == b"\3\1\2"
+
+
+def test_the_record_speaks_for_the_whole_tree():
+    Path("m/a").write_bytes(b"\1\2\3")
+    migrate("m")
+    Path("m/a").rename("m/deep/a")
+    Path("m/deep/later").write_bytes(b"\7\7\1")
+    said = migrate("m").stderr
+    assert "m/deep/a: it has the bytes of the migrated a" in said
+    assert "m/deep/later: it was written after" in said
+
+
+@pytest.mark.parametrize(
+    "strays",
+    [
+        {"a.json": b'{"name": 10}', "b.json": b'{"name": 20}'},
+        {"a.bin": b"\1\2", "a.crc": b"5f3a9c01\n"},
+    ],
+)
+def test_text_is_no_stored_file_for_being_alone_or_hex(strays):
+    for schema, type_ in ("old", "u16"), ("new", "u32"):
+        types = f"Root: {{fields: {{a: 'list<{type_}, rest>'}}}}"
+        Path(f"{schema}.yaml").write_text(schema_text(types))
+    for name, content in strays.items():
+        Path("m", name).write_bytes(content)
+    assert f"m/{name}: it decodes, but" in migrate("m").stderr
+
+
 def test_a_file_keeps_its_owner_or_is_refused(monkeypatch):
     """Only root can give a file away, so the file merely seems to be another's."""
     file, stat, given = Path("m/a"), Path.stat, []
