@@ -63,6 +63,7 @@ bench: $(READY) $(if $(ARGS),,bench-codec)
 bench-codec: $(CODEC_PEERS)
 	$(BIN)/python benchmarks/codec.py
 	$(BIN)/python benchmarks/tflite.py
+	$(BIN)/python benchmarks/editing.py
 	$(BIN)/python benchmarks/wasm.py
 	$(BIN)/python benchmarks/bytecodes.py
 	$(BIN)/python benchmarks/targets.py

@@ -1,13 +1,13 @@
-"""Edit a WebAssembly module through the classes of examples/formats/wasm.yaml.
+"""Make each exported function of a WebAssembly module call the host on entry.
 
-    python examples/edit_wasm.py IN.wasm OUT.wasm OLD_TEXT NEW_TEXT
+    python examples/edit_wasm.py IN.wasm OUT.wasm
 
-It replaces a text in the module's data, and exports a new function, `answer`.
+It imports trace.enter(i32), which is given the position of the export. Imports are
+numbered first, so this renumbers every function: see examples/formats/wasm.yaml.
 It refuses a module with sections that hold byte offsets, which the edit would shift.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,53 +26,41 @@ HOLD_OFFSETS = (
 )
 
 
-def edited(module: Any, old: bytes, new: bytes) -> Any:
-    found = {type(section): section for section in module.sections}
-    imports = found.get(wasm.ImportSection, wasm.ImportSection([])).imports
-    # Imported functions are numbered first.
-    function = sum(isinstance(each.what, wasm.ImportedFunction) for each in imports)
-    function += len(found[wasm.FunctionSection].types)
-    i32 = wasm.ValueType.I32
-    body = [wasm.LocalGet(0), wasm.I32Const(38), wasm.I32Add()]
-
-    def changed(section: Any) -> Any:
-        match section:
-            case wasm.TypeSection(types):
-                return wasm.TypeSection([*types, wasm.FunctionType([i32], [i32])])
-            case wasm.FunctionSection(types):
-                return wasm.FunctionSection(
-                    [*types, len(found[wasm.TypeSection].types)]
-                )
-            case wasm.CodeSection(functions):
-                return wasm.CodeSection([*functions, wasm.Function([], body)])
-            case wasm.ExportSection(exports):
-                export = wasm.Export("answer", wasm.ExportKind.Function, function)
-                return wasm.ExportSection([*exports, export])
-            case wasm.DataSection(segments):
-                return wasm.DataSection(
-                    replace(s, content=s.content.replace(old, new)) for s in segments
-                )
-        return section
-
-    return wasm.Module(map(changed, module.sections))
+def trace(module: Any) -> None:
+    signature = wasm.FunctionType([wasm.ValueType.I32], [])
+    enter = wasm.Import("trace", "enter", wasm.ImportedFunction(signature))
+    types = next(wasm.walk(module, wasm.TypeSection))
+    types.types.append(signature)
+    if not (imports := next(wasm.walk(module, wasm.ImportSection), None)):
+        imports = wasm.thaw(wasm.ImportSection([]))
+        module.sections.insert(module.sections.index(types) + 1, imports)
+    imports.imports.append(enter)
+    for number, export in enumerate(wasm.walk(module, wasm.Export)):
+        match export.what:
+            case wasm.ExportedFunction(wasm.Function(body=body)):
+                body[:0] = wasm.I32Const(number), wasm.Call(enter)
 
 
 def main() -> None:
-    if len(sys.argv) != 5:
+    if len(sys.argv) != 3:
         sys.exit(__doc__)
-    source, target = map(Path, sys.argv[1:3])
-    old, new = map(str.encode, sys.argv[3:])
-    if len(old) != len(new):
-        sys.exit("the texts must be equally long, or the data after them would move")
-    module = wasm.deserialize(source.read_bytes())
-    names = [s.name for s in module.sections if isinstance(s, wasm.CustomSection)]
-    if found := [name for name in names if name.startswith(HOLD_OFFSETS)]:
-        sys.exit(
-            f"{source}: the edit would move the code that the section {found[0]!r} "
-            "refers to; link the module, and strip its debug information"
-        )
-    target.write_bytes(wasm.serialize(edited(module, old, new)))
-    print(f"wrote {target}, which exports answer(x) = x + 38")
+    source, target = map(Path, sys.argv[1:])
+    try:
+        module = wasm.thaw(wasm.deserialize(source.read_bytes()))
+        for section in wasm.walk(module, wasm.CustomSection):
+            if section.name.startswith(HOLD_OFFSETS):
+                sys.exit(
+                    f"{source}: the edit would move the code that the section "
+                    f"{section.name!r} refers to; link the module, and strip its debug "
+                    "information"
+                )
+        if not any(wasm.walk(module, wasm.Function)):
+            sys.exit(f"{source}: it defines no function")
+        trace(module)
+        target.write_bytes(wasm.serialize(wasm.freeze(module)))
+    except (OSError, ValueError) as error:
+        sys.exit(f"{source}: {error}")
+    print(f"wrote {target}, which imports trace.enter")
 
 
 if __name__ == "__main__":

@@ -389,3 +389,33 @@ types:
       WideAstore: {tag: 58, fields: *wide}
       WideIinc: {tag: 132, fields: {local: u16, by: i16}}
       WideRet: {tag: 169, fields: *wide}
+
+references:
+  Index: &constant-pool {to: ClassFile.constants, first: 1, none: 0}
+  Ldc.index: *constant-pool
+  Attribute.info:
+    by: name.value
+    holds:
+      AnnotationDefault: ElementValue
+      BootstrapMethods: BootstrapMethods
+      Code: Code
+      ConstantValue: ConstantValue
+      EnclosingMethod: EnclosingMethod
+      Exceptions: Exceptions
+      InnerClasses: InnerClasses
+      LineNumberTable: LineNumberTable
+      LocalVariableTable: LocalVariableTable
+      LocalVariableTypeTable: LocalVariableTable
+      MethodParameters: MethodParameters
+      NestHost: NestHost
+      NestMembers: Classes
+      PermittedSubclasses: Classes
+      Record: RecordComponents
+      RuntimeInvisibleAnnotations: Annotations
+      RuntimeInvisibleParameterAnnotations: ParameterAnnotations
+      RuntimeVisibleAnnotations: Annotations
+      RuntimeVisibleParameterAnnotations: ParameterAnnotations
+      Signature: Signature
+      SourceDebugExtension: bytes
+      SourceFile: SourceFile
+      StackMapTable: StackMapTable

@@ -5,6 +5,22 @@ version: {value: 1, oldest: 1}
 length: varu32
 overlong: true  # linkers pad the numbers that they may have to patch
 root: Module
+roots: [Names]
+references:
+  TypeIndex: TypeSection.types
+  BlockType: {to: TypeSection.types, literals: true}
+  GlobalIndex: {to: [ImportedGlobal in ImportSection.imports, GlobalSection.globals]}
+  # A function's type is at the same position in FunctionSection, so none is pruned.
+  FunctionIndex:
+    {to: [ImportedFunction in ImportSection.imports, CodeSection.functions], keep: all}
+  # Loads, stores and active segments use the first memory or table without an index.
+  TableIndex: {to: [ImportedTable in ImportSection.imports, TableSection.tables], keep: all}
+  MemoryIndex: {to: [ImportedMemory in ImportSection.imports, MemorySection.memories], keep: all}
+  ElementIndex: {to: ElementSection.segments, keep: all}
+  DataIndex: {to: DataSection.segments, keep: all}
+  CustomSection.content:
+    by: name
+    holds: {name: Names, producers: bytes, target_features: bytes, dylink.0: bytes}
 types:
   Module:
     fields:
@@ -17,18 +33,25 @@ types:
       CustomSection: {tag: 0, fields: {name: string, content: bytes<rest>}}
       TypeSection: {tag: 1, fields: {types: list<Type>}}
       ImportSection: {tag: 2, fields: {imports: list<Import>}}
-      FunctionSection: {tag: 3, fields: {types: list<Index>}}
+      FunctionSection: {tag: 3, fields: {types: list<TypeIndex>}}
       TableSection: {tag: 4, fields: {tables: list<TableType>}}
       MemorySection: {tag: 5, fields: {memories: list<Limits>}}
       GlobalSection: {tag: 6, fields: {globals: list<Global>}}
       ExportSection: {tag: 7, fields: {exports: list<Export>}}
-      StartSection: {tag: 8, fields: {function: Index}}
+      StartSection: {tag: 8, fields: {function: FunctionIndex}}
       ElementSection: {tag: 9, fields: {segments: list<ElementSegment>}}
       CodeSection: {tag: 10, fields: {functions: list<sized<Function>>}}
       DataSection: {tag: 11, fields: {segments: list<DataSegment>}}
       DataCountSection: {tag: 12, fields: {count: varu32}}
 
-  Index: {alias: varu32}
+  Index: {alias: varu32, doc: Of a local or a label.}
+  TypeIndex: {alias: varu32}
+  FunctionIndex: {alias: varu32}
+  TableIndex: {alias: varu32}
+  MemoryIndex: {alias: varu32}
+  GlobalIndex: {alias: varu32}
+  ElementIndex: {alias: varu32}
+  DataIndex: {alias: varu32}
   Expression:
     alias: list<Instruction, until End>
   BlockType:
@@ -64,12 +87,18 @@ types:
   Imported:
     union: u8
     variants:
-      ImportedFunction: {tag: 0, fields: {type: Index}}
+      ImportedFunction: {tag: 0, fields: {type: TypeIndex}}
       ImportedTable: {tag: 1, fields: {type: TableType}}
       ImportedMemory: {tag: 2, fields: {limits: Limits}}
       ImportedGlobal: {tag: 3, fields: {type: GlobalType}}
-  Export: {fields: {name: string, kind: ExportKind, index: Index}}
-  ExportKind: {enum: u8, values: {Function: 0, Table: 1, Memory: 2, Global: 3}}
+  Export: {fields: {name: string, what: Exported}}
+  Exported:
+    union: u8
+    variants:
+      ExportedFunction: {tag: 0, fields: {function: FunctionIndex}}
+      ExportedTable: {tag: 1, fields: {table: TableIndex}}
+      ExportedMemory: {tag: 2, fields: {memory: MemoryIndex}}
+      ExportedGlobal: {tag: 3, fields: {variable: GlobalIndex}}
   Global: {fields: {type: GlobalType, initial: Expression}}
   Function: {fields: {locals: list<Locals>, body: Expression}}
   Locals: {fields: {count: varu32, type: ValueType}}
@@ -78,24 +107,42 @@ types:
   ElementSegment:
     union: varu32
     variants:
-      ActiveFunctions: {tag: 0, fields: {offset: Expression, functions: list<Index>}}
-      PassiveFunctions: {tag: 1, fields: {kind: ElementKind, functions: list<Index>}}
+      ActiveFunctions: {tag: 0, fields: {offset: Expression, functions: list<FunctionIndex>}}
+      PassiveFunctions: {tag: 1, fields: {kind: ElementKind, functions: list<FunctionIndex>}}
       TableFunctions:
         tag: 2
-        fields: {table: Index, offset: Expression, kind: ElementKind, functions: list<Index>}
-      DeclaredFunctions: {tag: 3, fields: {kind: ElementKind, functions: list<Index>}}
+        fields: {table: TableIndex, offset: Expression, kind: ElementKind, functions: list<FunctionIndex>}
+      DeclaredFunctions: {tag: 3, fields: {kind: ElementKind, functions: list<FunctionIndex>}}
       ActiveElements: {tag: 4, fields: {offset: Expression, items: list<Expression>}}
       PassiveElements: {tag: 5, fields: {type: ReferenceType, items: list<Expression>}}
       TableElements:
         tag: 6
-        fields: {table: Index, offset: Expression, type: ReferenceType, items: list<Expression>}
+        fields: {table: TableIndex, offset: Expression, type: ReferenceType, items: list<Expression>}
       DeclaredElements: {tag: 7, fields: {type: ReferenceType, items: list<Expression>}}
   DataSegment:
     union: varu32
     variants:
       ActiveData: {tag: 0, fields: {offset: Expression, content: bytes}}
       PassiveData: {tag: 1, fields: {content: bytes}}
-      MemoryData: {tag: 2, fields: {memory: Index, offset: Expression, content: bytes}}
+      MemoryData: {tag: 2, fields: {memory: MemoryIndex, offset: Expression, content: bytes}}
+
+  Names:
+    doc: The content of the custom section "name", with the subsections that LLVM adds.
+    fields: {subsections: "list<Subsection, rest>"}
+  Subsection:
+    union: u8
+    size: varu32
+    variants:
+      ModuleName: {tag: 0, fields: {name: string}}
+      FunctionNames: {tag: 1, fields: {names: list<FunctionName>}}
+      LocalNames: {tag: 2, fields: {functions: list<NamedLocals>}}
+      GlobalNames: {tag: 7, fields: {names: list<GlobalName>}}
+      DataNames: {tag: 9, fields: {names: list<DataName>}}
+  FunctionName: {fields: {function: FunctionIndex, name: string}}
+  NamedLocals: {fields: {function: FunctionIndex, names: list<LocalName>}}
+  LocalName: {fields: {local: Index, name: string}}
+  GlobalName: {fields: {variable: GlobalIndex, name: string}}
+  DataName: {fields: {data: DataIndex, name: string}}
 
   MemoryArgument:
     fields:
@@ -116,18 +163,18 @@ types:
       BrIf: {tag: 0x0D, fields: {label: Index}}
       BrTable: {tag: 0x0E, fields: {labels: list<Index>, otherwise: Index}}
       Return: 0x0F
-      Call: {tag: 0x10, fields: {function: Index}}
-      CallIndirect: {tag: 0x11, fields: {type: Index, table: Index}}
+      Call: {tag: 0x10, fields: {function: FunctionIndex}}
+      CallIndirect: {tag: 0x11, fields: {type: TypeIndex, table: TableIndex}}
       Drop: 0x1A
       Select: 0x1B
       SelectTyped: {tag: 0x1C, fields: {types: list<ValueType>}}
       LocalGet: {tag: 0x20, fields: {index: Index}}
       LocalSet: {tag: 0x21, fields: {index: Index}}
       LocalTee: {tag: 0x22, fields: {index: Index}}
-      GlobalGet: {tag: 0x23, fields: {index: Index}}
-      GlobalSet: {tag: 0x24, fields: {index: Index}}
-      TableGet: {tag: 0x25, fields: {table: Index}}
-      TableSet: {tag: 0x26, fields: {table: Index}}
+      GlobalGet: {tag: 0x23, fields: {index: GlobalIndex}}
+      GlobalSet: {tag: 0x24, fields: {index: GlobalIndex}}
+      TableGet: {tag: 0x25, fields: {table: TableIndex}}
+      TableSet: {tag: 0x26, fields: {table: TableIndex}}
       I32Load: {tag: 0x28, fields: {memory: MemoryArgument}}
       I64Load: {tag: 0x29, fields: {memory: MemoryArgument}}
       F32Load: {tag: 0x2A, fields: {memory: MemoryArgument}}
@@ -151,8 +198,8 @@ types:
       I64Store8: {tag: 0x3C, fields: {memory: MemoryArgument}}
       I64Store16: {tag: 0x3D, fields: {memory: MemoryArgument}}
       I64Store32: {tag: 0x3E, fields: {memory: MemoryArgument}}
-      MemorySize: {tag: 0x3F, fields: {memory: Index}}
-      MemoryGrow: {tag: 0x40, fields: {memory: Index}}
+      MemorySize: {tag: 0x3F, fields: {memory: MemoryIndex}}
+      MemoryGrow: {tag: 0x40, fields: {memory: MemoryIndex}}
       I32Const: {tag: 0x41, fields: {value: vari32}}
       I64Const: {tag: 0x42, fields: {value: vari64}}
       F32Const:
@@ -290,7 +337,7 @@ types:
       I64Extend32S: 0xC4
       RefNull: {tag: 0xD0, fields: {type: ReferenceType}}
       RefIsNull: 0xD1
-      RefFunc: {tag: 0xD2, fields: {function: Index}}
+      RefFunc: {tag: 0xD2, fields: {function: FunctionIndex}}
       Extended: {tag: 0xFC, fields: {op: ExtendedOp}}
       Vector: {tag: 0xFD, fields: {op: VectorOp}}
 
@@ -306,16 +353,16 @@ types:
       I64TruncSatF32U: 0x05
       I64TruncSatF64S: 0x06
       I64TruncSatF64U: 0x07
-      MemoryInit: {tag: 0x08, fields: {data: Index, memory: Index}}
-      DataDrop: {tag: 0x09, fields: {data: Index}}
-      MemoryCopy: {tag: 0x0A, fields: {to: Index, source: Index}}
-      MemoryFill: {tag: 0x0B, fields: {memory: Index}}
-      TableInit: {tag: 0x0C, fields: {element: Index, table: Index}}
-      ElemDrop: {tag: 0x0D, fields: {element: Index}}
-      TableCopy: {tag: 0x0E, fields: {to: Index, source: Index}}
-      TableGrow: {tag: 0x0F, fields: {table: Index}}
-      TableSize: {tag: 0x10, fields: {table: Index}}
-      TableFill: {tag: 0x11, fields: {table: Index}}
+      MemoryInit: {tag: 0x08, fields: {data: DataIndex, memory: MemoryIndex}}
+      DataDrop: {tag: 0x09, fields: {data: DataIndex}}
+      MemoryCopy: {tag: 0x0A, fields: {to: MemoryIndex, source: MemoryIndex}}
+      MemoryFill: {tag: 0x0B, fields: {memory: MemoryIndex}}
+      TableInit: {tag: 0x0C, fields: {element: ElementIndex, table: TableIndex}}
+      ElemDrop: {tag: 0x0D, fields: {element: ElementIndex}}
+      TableCopy: {tag: 0x0E, fields: {to: TableIndex, source: TableIndex}}
+      TableGrow: {tag: 0x0F, fields: {table: TableIndex}}
+      TableSize: {tag: 0x10, fields: {table: TableIndex}}
+      TableFill: {tag: 0x11, fields: {table: TableIndex}}
 
   VectorOp:
     doc: The SIMD instructions.

@@ -2,6 +2,9 @@
 # ruff: noqa: I001, RUF022, RUF100
 """The graph format of glia, with a class for every op."""
 
+import importlib as _importlib
+import typing as _typing
+
 from ._deserializer import deserialize
 from ._json import from_dict, to_dict
 from ._serializer import serialize, uses_engine
@@ -141,6 +144,27 @@ from ._types import (
     Unpatchify,
     Where,
 )
+
+if _typing.TYPE_CHECKING:
+    from . import thawed as thawed
+    from .thawed import thaw as thaw
+    from .thawed import freeze as freeze
+    from .thawed import walk as walk
+    from .thawed import users as users
+    from .thawed import redirect as redirect
+    from .thawed import prune as prune
+else:  # imported on first use
+    _EDITING = ["thawed", "thaw", "freeze", "walk", "users", "redirect", "prune"]
+
+    def __getattr__(name):
+        if name not in _EDITING:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = _importlib.import_module(".thawed", __name__)
+        return module if name == "thawed" else getattr(module, name)
+
+    def __dir__():
+        return [*{*globals(), *_EDITING}]
+
 
 __all__ = [
     "serialize",

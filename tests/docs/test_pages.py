@@ -122,6 +122,20 @@ def test_packed_wire(page):
         shell("rm -f s.lock; opwire-schema generate s.yaml -o .; python use.py")
 
 
+def test_editing(page):
+    Path("net.yaml").write_text(page.take("yaml"))
+    page.python()
+    command, printed = page.take("console").split("\n", 1)
+    assert shell(command.removeprefix("$ "), status=1) == printed
+    jvm = yaml.safe_load((ROOT / "examples/formats/jvm.yaml").read_text("utf-8"))
+    shown, whole = yaml.safe_load(page.take("yaml"))["references"], jvm["references"]
+    assert shown["Index"] == whole["Index"]
+    holds = (each["Attribute.info"]["holds"].items() for each in (shown, whole))
+    assert next(holds) < next(holds)
+    assert '"-> h"' in page.sh(0, 1)[-1]
+    page.python()
+
+
 def test_rust_and_cpp(page):
     repository()
     page.sh()

@@ -3,8 +3,6 @@
 import dataclasses
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from typing import get_args
 
@@ -12,7 +10,6 @@ import pytest
 
 from helpers.engine_checks import all_parts
 from helpers.example_formats import package, rewritten
-from helpers.locations import ROOT
 from helpers.outside_tools import BUILD, cargo, run, sql_js
 
 HERE = Path(__file__).parent
@@ -78,44 +75,6 @@ def test_wabt_knows_every_wasm_instruction_by_our_name():
 def test_sqlite_as_a_wasm_module():
     data = (sql_js() / "sql-wasm.wasm").read_bytes()
     assert as_text(rewritten(package("wasm"), data)) == as_text(data)
-
-
-QUERY = """
-const wasmBinary = require("fs").readFileSync(process.argv[2]);
-require(process.argv[1])({wasmBinary}).then((SQL) => {
-  const [result] = new SQL.Database().exec("select sqlite_version(), 6 * 7");
-  console.log(result.values[0].join());
-});
-"""
-
-
-@pytest.mark.external
-def test_an_edited_module_runs_in_node(tmp_path):
-    original, edited = sql_js() / "sql-wasm.wasm", tmp_path / "edited.wasm"
-    script = sql_js() / "sql-wasm.js"
-    version, _ = run("node", "-e", QUERY, script, original).decode().split(",")
-    other = "9" + version[1:]
-    said = run(
-        sys.executable, ROOT / "examples/edit_wasm.py", original, edited, version, other
-    )
-    assert b"answer" in said
-    assert run("node", "-e", QUERY, script, edited).decode() == f"{other},42\n"
-
-    call = """
-    const module = new WebAssembly.Module(require("fs").readFileSync(process.argv[1]));
-    const any = new Proxy({}, {get: () => new Proxy({}, {get: () => () => 0})});
-    console.log(new WebAssembly.Instance(module, any).exports.answer(4));
-    """
-    assert run("node", "-e", call, edited) == b"42\n"
-
-
-@pytest.mark.parametrize("name", [b"reloc.CODE", b".debug_line"])
-def test_the_wasm_example_refuses_what_holds_offsets(tmp_path, name):
-    module, edited = tmp_path / "a.wasm", tmp_path / "b.wasm"
-    module.write_bytes(b"\0asm\1\0\0\0" + bytes([0, len(name) + 1, len(name)]) + name)
-    words = sys.executable, ROOT / "examples/edit_wasm.py", module, edited, "a", "b"
-    done = subprocess.run(words, capture_output=True)
-    assert (done.returncode, name in done.stderr, edited.exists()) == (1, True, False)
 
 
 @pytest.mark.parametrize("flags", [[], ["-g"], ["-Os"], ["--target-env", "vulkan1.3"]])

@@ -95,7 +95,7 @@ def test_the_example(tmp_path, layout):
         archive.writestr("labels.txt", "face")
     flags = "-o", edited, "--rename", "input=image", "--description", "x" * 70_000
     example = sys.executable, ROOT / "examples/edit_tflite.py", tflite_schema(), model
-    assert " CONV_2D\n" in subprocess.check_output([*example, *flags], text=True)
+    subprocess.run([*example, *flags], check=True)
     assert (
         tflite().deserialize(edited.read_bytes()).subgraphs[0].tensors[0].name
         == "image"

@@ -8,6 +8,7 @@ import click
 from _opwire_common.commands import Commands
 
 from .._base.problems import UserError
+from .checking import check, compare
 from .converting import export, import_
 from .files import decode, encode, explain
 from .generating import generate, json_schema, lock, reference, shipped, vectors
@@ -32,6 +33,8 @@ class _Commands(Commands):
         decode,
         encode,
         explain,
+        check,
+        compare,
         import_,
         export,
         reference,

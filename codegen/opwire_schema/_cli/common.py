@@ -28,6 +28,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 STANDARD = Path("-")  # input or output
 SCHEMA_SUFFIXES = ".yaml", ".yml", ".json", ".fbs"
+REFERENCES = ".refs.yaml"  # beside a .fbs file
 SHIPPED = ("graph", "halide", "program")
 
 schema_argument = click.argument("schema_file", metavar="SCHEMA", type=PATH)
@@ -120,7 +121,7 @@ def sources_of(schema: Schema) -> list[Path]:
     """The files of a schema: its own, those that it imports, and their locks."""
     schemas = schema, *schema.imports
     files = [Path(file) for each in schemas for file in (each.file, *each.includes)]
-    return [*files, *(file.with_suffix(".lock") for file in files)]
+    return [*files, *(f.with_suffix(s) for f in files for s in (".lock", REFERENCES))]
 
 
 def read_input(path: Path) -> bytes:

@@ -8,6 +8,7 @@ from .._base.problems import UserError
 from .._base.text import read_bytes
 from .common import (
     PATH,
+    REFERENCES,
     loading,
     loading_options,
     refuse_overwriting,
@@ -36,12 +37,14 @@ def import_(schema_file: Path, output: Path | None) -> None:
     opwire-schema import schema.fbs -o schema.yaml
     """
     from .._language.fbs import FBS, fbs_tree
+    from .._language.references import with_references_beside
     from .._language.tree_text import tree_as_yaml
 
     if schema_file.suffix.lower() != FBS:
         raise UserError(f"{schema_file}: this takes a {FBS} file; `export` writes one")
     refuse_overwriting([output], sources_of(schema_of(schema_file)))
-    tree, _ = fbs_tree(schema_file, read_bytes(schema_file), read_bytes, loading())
+    tree, files = fbs_tree(schema_file, read_bytes(schema_file), read_bytes, loading())
+    tree = with_references_beside(tree, [str(schema_file), *files], read_bytes)
     write_output(tree_as_yaml(tree), output)
 
 
@@ -66,4 +69,6 @@ def export(schema_file: Path, output: Path | None) -> None:
     text, warnings = as_fbs(schema)
     for warning in warnings:
         tell(str(warning))
+    for each in schema.references[:1]:
+        tell(f"{each.at}: .fbs has no references; copy them to NAME{REFERENCES}")
     write_output(text, output)

@@ -47,8 +47,13 @@ _output = click.option("-o", "--output", type=PATH, help="Write to this file.")
 @click.option(
     "--format",
     "format_",
-    type=click.Choice(["json", "yaml"]),
-    help="By default JSON, or YAML for an output file named so.",
+    type=click.Choice(["json", "yaml", "flatc"]),
+    help="By default JSON, or YAML for an output file named so. flatc is its JSON.",
+)
+@click.option(
+    "--brief",
+    is_flag=True,
+    help="For reading: no defaults, digests for long bytes, and references by name.",
 )
 @hex_option
 @lenient_option
@@ -57,6 +62,7 @@ def decode(
     file: Path,
     output: Path | None,
     format_: str | None,
+    brief: bool,
     is_hex: bool | None,
     lenient: bool,
 ) -> None:
@@ -67,22 +73,61 @@ def decode(
     \b
     opwire-schema decode graph.yaml model.graph -o model.yaml
     """
-    from .._data import unknown
-    from .._data.codec import complaint
-    from .._data.large_hex import LargeHex
+    from .._data.flatc import Dialect
+    from .._data.large_hex import LargeHex, LargeNumbers
     from .._data.notation import to_json, to_yaml
+    from .._data.outline import brief_text_form
 
     codec = codec_of(schema_file)
+    _check_format(codec, format_)
+    if brief and format_ == "flatc":
+        raise click.UsageError("--brief is JSON or YAML, which flatc could not read")
     refuse_overwriting([output], [file, *sources_of(codec.schema)])
-    data = _stored(file, codec, is_hex)
-    with _blaming(file, "; `opwire-schema explain` shows the bytes"):
+    data = stored_data(file, codec, is_hex)
+    with blaming(file, "; `opwire-schema explain` shows the bytes"):
         value = codec.deserialize(data, lenient)
-        form = codec.text_form(value)
+        form = brief_text_form(codec, value) if brief else codec.text_form(value)
+    if not brief:
+        form = _with_losses_told(
+            file, codec, data, value, form, lenient, format_ == "flatc"
+        )
+    if format_ == "flatc":
+        with blaming(file):
+            form = Dialect(codec.schema).dump(form)
+    if not format_ and output and output.suffix.lower() in (".yaml", ".yml"):
+        format_ = "yaml"
+    large = LargeNumbers() if format_ == "flatc" else LargeHex()
+    text = (to_yaml if format_ == "yaml" else to_json)(form, large.of)
+    write_output(large.pieces(text), output)
+
+
+def _check_format(codec: Codec, format_: str | None) -> None:
+    from .._data.flatc import has_dialect
+
+    if format_ == "flatc" and not has_dialect(codec.schema):
+        raise UserError(f"{codec.schema.file}: flatc has JSON only for FlatBuffers")
+
+
+def _with_losses_told(
+    file: Path,
+    codec: Codec,
+    data: Data,
+    value: object,
+    form: object,
+    lenient: bool,
+    is_flatc: bool,
+) -> object:
+    """Say what a text has beyond the schema, or lacks, and mark the form with that."""
+    from .._data import unknown
+    from .._data.codec import complaint
+
     outside = unknown.outside_of(value)
-    kept = 'the text has this under "$unknown"'
+    kept = (
+        "flatc's JSON lacks this" if is_flatc else 'the text has this under "$unknown"'
+    )
     if found := unknown.describe_unknown(value):
         tell(f"{file}: {found}; {kept}")
-    if unknown.abridge(form, outside):
+    if not is_flatc and unknown.abridge(form, outside):
         kept = f"the text has their digest, so give `encode` --outside-from {file}"
     if (found := unknown.describe_outside(outside)) and not outside.get("may_move"):
         tell(f"{file}: {found}; {kept}")
@@ -97,11 +142,7 @@ def decode(
         else:
             tell(f"{file}: {unknown.SPARE_BYTES}, which the text lacks")
             form = unknown.with_spare_mark(form, codec.schema)
-    if not format_ and output and output.suffix.lower() in (".yaml", ".yml"):
-        format_ = "yaml"
-    large = LargeHex()
-    text = (to_yaml if format_ == "yaml" else to_json)(form, large.of)
-    write_output(large.pieces(text), output)
+    return form
 
 
 @click.command()
@@ -126,6 +167,12 @@ def decode(
     help="Let go of slots that the schema lacks, of a header and a trailer, or of the "
     "padding in varints. May be repeated.",
 )
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["json", "yaml", "flatc"]),
+    help="Never needed: the text shows which it is.",
+)
 @version_option
 def encode(
     schema_file: Path,
@@ -134,11 +181,12 @@ def encode(
     is_hex: bool,
     original: Path | None,
     drop: tuple[str, ...],
+    format_: str | None,
     to_version: int | None,
 ) -> None:
     """Turn JSON or YAML into a stored file.
 
-    FILE holds a value of SCHEMA, as `decode` prints it. `-` is standard input.
+    FILE holds a value of SCHEMA, as `decode` or flatc prints it. `-` is standard input.
     """
     from .._data.stored import file_content
     from .._data.unknown import SPARE_BYTES, restore, with_outside_of
@@ -147,6 +195,7 @@ def encode(
     codec = codec_of(schema_file)
     refuse_overwriting([output], [file, *sources_of(codec.schema)])
     check_version(codec, to_version)
+    _check_format(codec, format_)
     if is_binary(content := read_input(file)):
         raise UserError(
             f"{file}: is a binary file, not JSON or YAML; `decode` reads it"
@@ -160,21 +209,22 @@ def encode(
         )
     source = None
     if original:
-        with _blaming(original):
-            source = codec.deserialize(_stored(original, codec), lenient=True)
-    with _blaming(file):
+        with blaming(original):
+            source = codec.deserialize(stored_data(original, codec), lenient=True)
+    with blaming(file):
         restore(form, source)
         value = codec.from_form(form)
         if original:
             value = with_outside_of(source, value, codec.schema)
         pieces = codec.serialize(value, to_version, drop)
+        codec.check_references(value)
     if output and output.is_file():
         _refuse_losses(output, codec, value, drop)
     is_hex |= output.suffix.lower() == ".hex" if output else sys.stdout.isatty()
     write_output(file_content(pieces, is_hex), output)
 
 
-def _stored(file: Path, codec: Codec, is_hex: bool | None = None) -> Data:
+def stored_data(file: Path, codec: Codec, is_hex: bool | None = None) -> Data:
     from .._data.stored import read_stored
 
     return read_stored(read_stored_input(file), str(file), codec, is_hex).data
@@ -192,7 +242,7 @@ def _refuse_losses(
     )
 
     try:
-        before = codec.deserialize(data := _stored(output, codec), lenient=True)
+        before = codec.deserialize(data := stored_data(output, codec), lenient=True)
     except (UserError, ValueError):
         return
     is_padded = not codec.is_written_back(before, data) and not codec.fault_in(data)
@@ -235,7 +285,7 @@ def explain(
     from .._data.listing import list_bytes, listing_as_json, listing_as_text
 
     codec = codec_of(schema_file)
-    data = _stored(file, codec, is_hex)
+    data = stored_data(file, codec, is_hex)
     listing = list_bytes(codec, data, lenient)
     large = LargeHex()
     is_json = format_ == "json"
@@ -246,7 +296,7 @@ def explain(
 
 
 @contextmanager
-def _blaming(file: Path, advice: str = "") -> Iterator[None]:
+def blaming(file: Path, advice: str = "") -> Iterator[None]:
     from .._data.codec import complaint
 
     try:

@@ -14,7 +14,7 @@ import click
 from .._base.git import Commit, commit_at
 from .._base.problems import UserError
 from .._base.text import read_bytes
-from .common import SCHEMA_SUFFIXES, loading, tell
+from .common import REFERENCES, SCHEMA_SUFFIXES, loading, tell
 from .generating import lock
 from .reviewing import diff
 
@@ -32,6 +32,7 @@ def hook(check: str, arguments: tuple[str, ...]) -> None:
     command, flags = (
         (diff, ["--against", ref]) if check == "diff" else (lock, ["--check"])
     )
+    arguments = tuple(each for each in arguments if not each.endswith(REFERENCES))
     named = {Path(each) for each in arguments if each.endswith(SCHEMA_SUFFIXES)}
     commit = commit_at(ref, Path("any"))
     # A stand-in for the schemas, since pre-commit may name none.

@@ -30,7 +30,7 @@ def complaint(error: object) -> str:
     )
 
 
-def _float_in_text(value: float, rounded: Callable[[float], float]) -> float | str:
+def float_in_text(value: float, rounded: Callable[[float], float]) -> float | str:
     """The shortest decimal, or a word. A NaN with a sign or a payload has its bits."""
     if math.isfinite(value):
         return shortest(value, rounded)
@@ -48,6 +48,10 @@ class Codec:
     def package(self) -> Any:
         return import_package(self.schema)
 
+    @property
+    def editor(self) -> Any:
+        return self.package.thawed._editor
+
     @cached_property
     def layout(self) -> Layout:
         return layout_of(self.schema)
@@ -59,6 +63,11 @@ class Codec:
     def deserialize(self, data: Buffer, lenient: bool = False) -> Any:
         """The bytes in a mapped file are not copied."""
         return self.package.deserialize(data, lenient=lenient, copy=type(data) is bytes)
+
+    def check_references(self, value: object) -> None:
+        """Raise where one dangles, or would once a writer has sorted its list."""
+        if self.schema.references:
+            self.editor.freeze(self.editor.thaw(value), unknown="keep")
 
     def decode(self, data: Buffer, *, lenient: bool = False) -> Any:
         """The JSON form of what the schema names."""
@@ -72,7 +81,7 @@ class Codec:
 
     def text_form(self, value: object) -> Any:
         """The JSON form of all that a value holds, with floats as text has them."""
-        return self._form_of(value, show_float=_float_in_text)
+        return self._form_of(value, show_float=float_in_text)
 
     def _form_of(self, value: object, **options: object) -> Any:
         """Large bytes of a mapped file are memoryviews, in place of their hex."""

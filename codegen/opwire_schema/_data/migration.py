@@ -124,6 +124,7 @@ class Migration:
             losses.append(Loss(None, problem, "spare-bytes", is_in_rewrite=True))
         try:
             migrated = new.from_form(translation.value)
+            _refuse_dangling(migrated, new, file)
             losses += carrying.reorderings(migrated, new)
             pieces = new.serialize(migrated, self._version, self._drop)
         except ValueError as error:
@@ -256,6 +257,13 @@ class Migration:
             )
         taken.add(name)
         return name
+
+
+def _refuse_dangling(value: object, codec: Codec, file: str) -> None:
+    try:
+        codec.check_references(value)
+    except ValueError as error:
+        raise UserError(f"{file}: {error}") from None
 
 
 def _added(old: Choice, new: Choice) -> dict[int, Case]:

@@ -110,7 +110,7 @@ def with_outside_of(original: Any, value: Any, schema: Schema) -> Any:
     theirs: Any = outside_of(original)
     ours: Any = outside_of(value)
     if ours:
-        if _essence(ours) != _essence(theirs):
+        if essence(ours) != essence(theirs):
             raise _wrong_original("the bytes around its tables are not the same")
         return value
     header = known_header(theirs.get("header", b""))
@@ -123,7 +123,7 @@ def with_outside_of(original: Any, value: Any, schema: Schema) -> Any:
     return replaced(value, {"_unknown": unknown}) if theirs else value
 
 
-def _essence(outside: Outside) -> list[object]:
+def essence(outside: Outside) -> list[object]:
     """All that stays the same from one rewrite of a file to the next."""
     header, trailer = outside.get("header", b""), outside.get("trailer", b"")
     trailer = memoryview(trailer)[count_zeros(trailer) :]

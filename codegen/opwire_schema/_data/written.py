@@ -5,6 +5,7 @@ The schema says what each scalar is, so it does not matter whether a number is q
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -25,10 +26,13 @@ from .._model.types import (
     Type,
     unsized,
 )
+from .flatc import Dialect, has_dialect, with_words_quoted
 from .json_text import as_plain_json, parse_json
 from .notation import plain_meaning
+from .outline import BRIEF
 from .unknown import ROOT_KEY, SPARE_MARK
 
+_IS_BRIEF = "it is from `decode --brief`, which leaves data out; decode without that"
 _JSON_PROBLEMS = {
     "expecting value": "expected a value",
     "extra data": "expected the end of the file",
@@ -53,12 +57,23 @@ def from_text(text: str, file: str, schema: Schema) -> tuple[Any, bool]:
     """
     if not text.strip():
         raise UserError(f"{file}: it is empty; expected JSON or YAML")
-    holder = [root := _parse(text, file)]
+    dialect = Dialect(schema) if has_dialect(schema) else None
+    root = _parse(text, file, bool(dialect))
     top = _entries(root) if isinstance(root, Pairs) else root
+    if isinstance(top, dict) and next(iter(top), None) == BRIEF:
+        raise UserError(f"{file}: {_IS_BRIEF}")
     is_padded = schema.overlong and isinstance(top, dict) and SPARE_MARK in top
     if is_padded:
         del top[SPARE_MARK]
-        holder[0] = top[ROOT_KEY] if top.keys() == {ROOT_KEY} else top
+        root = top[ROOT_KEY] if top.keys() == {ROOT_KEY} else top
+    try:
+        return _form_of(root, schema, dialect), is_padded
+    except ValueError as error:
+        raise UserError(f"{file}: {error}") from None
+
+
+def _form_of(parsed: Any, schema: Schema, dialect: Dialect | None) -> Any:
+    holder = [parsed]
     shapes = _Shapes(schema)
     pending: list[tuple[Any, Any, _Wanted]] = [(holder, 0, unsized(schema.root))]
     while pending:
@@ -77,20 +92,25 @@ def from_text(text: str, file: str, schema: Schema) -> tuple[Any, bool]:
                 _entries(part) if isinstance(part, Pairs) else part
             )
             known, inner = shapes.entries(wanted), _present(wanted)
+            if dialect and isinstance(record := schema.named(inner) or inner, Record):
+                dialect.respell(record, entries, lambda p, d: _form_of(p, d.schema, d))
             other = inner.item if isinstance(inner, Map) else None
             if other and len(entries) != 1:  # among other keys, "?" is one like them
                 known = {}
             pending += [(entries, name, known.get(name, other)) for name in entries]
         if isinstance(container[key], float):
             container[key] = _whole(container[key], _present(wanted))
-    return holder[0], is_padded
+    return holder[0]
 
 
-def _parse(text: str, file: str) -> Any:
+def _parse(text: str, file: str, may_be_flatc: bool) -> Any:
     """The values of JSON, or else the tree of YAML."""
     try:
         return parse_json(text, file)
     except json.JSONDecodeError as error:
+        if may_be_flatc and as_plain_json(text).lstrip().startswith("{"):
+            with suppress(ValueError):
+                return parse_json(with_words_quoted(text), file)
         if file.lower().endswith(".json"):
             at = Location(file, error.lineno, error.colno)
             raise SourceError([Problem(at, _json_problem(error))]) from None

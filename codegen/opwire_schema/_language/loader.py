@@ -26,6 +26,8 @@ from .fbs import FBS, fbs_tree
 from .head import read_magic, read_roots, read_version
 from .hiding import with_hidden_fields
 from .reading import Reading
+from .reference_checks import with_references
+from .references import SUFFIX, read_references, with_references_beside
 from .tree import Items, Node, Pairs, Scalar, parse_tree
 from .type_reader import TypeReader
 from .words import with_words
@@ -64,6 +66,7 @@ class _Loader:
         self.loaded[key] = None
         if path.suffix.lower() == FBS:
             tree, includes = fbs_tree(path, content, self.read, how)
+            tree = with_references_beside(tree, [str(path), *includes], self.read)
             schema = self.schema(tree, how, includes)
         else:
             schema = _rooted(self.schema(_tree_of(path, content), how), how.root_type)
@@ -78,7 +81,7 @@ class _Loader:
             reading.expected(tree, "", "a schema, with 'package', 'root' and 'types'")
             raise SourceError(reading.problems)
 
-        optional = ["wire", "doc", "imports", "magic", "version"]
+        optional = ["wire", "doc", "imports", "magic", "version", "references"]
         optional += [
             "roots",
             "endian",
@@ -157,6 +160,9 @@ class _Loader:
         check_bindings(schema, reading)
         for finding in WIRES[wire].check(schema):
             reading.report(*finding)
+        references = read_references(reading, keys.get("references"))
+        if not reading.problems:  # or else a field may be missing for another reason
+            schema = with_references(schema, references, reading)
         if reading.problems:
             raise SourceError(reading.problems)
         return schema
@@ -225,6 +231,10 @@ def _tree_of(path: Path, content: bytes) -> Node:
         keys = {key.text for key, _ in tree.pairs}
         if path.suffix == ".lock" and "package" not in keys:
             raise UserError(f"{path}: is a lock, not a schema; name the YAML beside it")
+        if path.name.endswith(SUFFIX) and "package" not in keys:
+            raise UserError(
+                f"{path}: has references only; name the .fbs file beside it"
+            )
         if not keys & {"package", "root", "types"}:
             raise UserError(
                 f"{path}: has no 'package', 'root' or 'types', so is {order}"

@@ -4,7 +4,7 @@ import yaml
 
 from .tree import Items, Node, Pairs, Scalar
 
-_LISTINGS = {"types", "fields", "values", "variants"}
+_LISTINGS = {"types", "fields", "values", "variants", "references"}
 _SHORT_DOC = 40  # characters that may share a line with the rest of their entry
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from copy import copy
 from dataclasses import replace
 
 from .._base.limits import TYPE_NESTING
@@ -162,9 +163,11 @@ class TypeReader:
             self._chain.append(name)
             keys = {k.text: v for k, v in node.pairs} if isinstance(node, Pairs) else {}
             is_named = "int" in keys
-            self._aliased[name] = (
-                self._encoded(keys, name) if is_named else self.read(node, name)
-            )
+            type_ = self._encoded(keys, name) if is_named else self.read(node, name)
+            # An object of its own, by which `references` finds the fields that use it.
+            is_aliased = isinstance(node, Scalar) and node.text in self.alias_nodes
+            is_new = isinstance(type_, Integer) and not is_aliased
+            self._aliased[name] = copy(type_) if is_new else type_
             self._chain.pop()
         return self._aliased.get(name)
 

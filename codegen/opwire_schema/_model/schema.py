@@ -10,6 +10,7 @@ from typing import Protocol, TypeAlias, TypeGuard, TypeVar
 from .._base.problems import Location
 from .bindings import Binding
 from .expressions import Expression
+from .references import Opaque, Reference
 from .types import (
     Bytes,
     Counted,
@@ -352,6 +353,7 @@ class Schema:
     includes: tuple[str, ...] = ()  # further files whose types are its own
     loading: Loading = Loading()
     bindings: tuple[Binding, ...] = ()
+    references: tuple[Reference | Opaque, ...] = ()  # by name
 
     def own_types(self) -> list[Declaration]:
         """The types that are declared in this file, or in one that it includes."""

@@ -98,6 +98,11 @@ RULES = {
     ),
     "key-removed": Rule(Severity.source, "keep it while any reader searches by it"),
     "nested-changed": Rule(Severity.source, "keep it while the bytes hold that table"),
+    "reference-added": Rule(Severity.safe, _NONE),
+    "reference-removed": Rule(Severity.source, "keep it while any code edits files"),
+    "reference-changed": Rule(
+        Severity.silent, "keep it, and add a field that refers to the other list"
+    ),
     "default-added": Rule(Severity.safe, _NONE),
     "default-changed": Rule(Severity.silent, _MIGRATE),
     "type-added": Rule(Severity.safe, _NONE),

@@ -24,6 +24,7 @@ def _public(module: str) -> str:
 class Value:
     __slots__ = ()
     __match_args__: ClassVar[tuple[str, ...]]
+    __thawed__: ClassVar[bool] = False  # whether it is a mutable subclass
     _F32_FIELDS: ClassVar[tuple[str, ...]] = ()
     # Attributes that are no fields. Copies keep them, and comparisons ignore them.
     _HIDDEN: ClassVar[tuple[str, ...]] = ()
@@ -149,6 +150,11 @@ def with_views(cls: type[T], fields: dict[str, Any]) -> T:
     return value
 
 
+def replaced(value: Any, changes: dict[str, Any]) -> Any:
+    """`dataclasses.replace`, but a memoryview stays one."""
+    return with_views(type(value), _arguments(value) | changes)
+
+
 def _flatten(value: object, with_hidden: bool = False) -> tuple[list[Any], list[Any]]:
     """Each part, parents first: its class and child count, or None and itself."""
     kinds: list[Any] = []
@@ -223,7 +229,7 @@ def _show(value: object) -> str:
             text.append(entry)
             continue
         part, single = entry
-        if isinstance(part, Value):
+        if isinstance(part, Value) and not part.__thawed__:
             text.append(f"{type(part).__name__}(")
             pending.append(")")
             for index, name in reversed(list(enumerate(part.__match_args__))):

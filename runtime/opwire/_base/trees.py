@@ -58,6 +58,8 @@ def rewrite(value: T, change: Callable[[Any], Any]) -> T:
     A part with no change in it is not copied. A program's edited graph is checked as
     by `with_graph`.
     """
+    if getattr(value, "__thawed__", False):
+        raise TypeError("this value is thawed; change it in place, or freeze it first")
     done: list[Any] = []
     pending: list[tuple[Any, list[tuple[Key, Any]] | None]] = [(value, None)]
     while pending:

@@ -4,6 +4,7 @@ import difflib
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -47,15 +48,15 @@ def test_a_new_op_only_adds_a_few_lines(tmp_path):
     schema.write_text(text.replace("      Matmul:\n", new_op + "      Matmul:\n"))
     assert command("generate", schema, "-o", tmp_path).exit_code == 0
     old, new = (contents(f / "opwire_graph") for f in (ROOT / "generated", tmp_path))
-    added = 0
+    added = Counter()
     for name in old:
         lines = old[name].splitlines(), new[name].splitlines()
         for kind, _, _, start, end in difflib.SequenceMatcher(
             None, *lines
         ).get_opcodes():
             assert kind in ("equal", "insert")
-            added += (end - start) * (kind == "insert")
-    assert 0 < added < 50
+            added[name.endswith(".pyi")] += (end - start) * (kind == "insert")
+    assert 0 < added[False] < 50 and 0 < added[True] < 10
 
 
 def test_the_order_of_declarations_changes_nothing(tmp_path, generate):

@@ -8,10 +8,13 @@ from pathlib import Path
 from _opwire_common.text import is_binary
 
 from ..._base.limits import SCHEMA_BYTES, SCHEMA_FILES, check_size
-from ..._base.problems import SourceError, UserError
-from ..._base.text import decode_text
-from .syntax import File, parse_file
+from ..._base.problems import Location, SourceError, UserError
+from ..._base.text import decode_text, read_bytes
+from ..._model.schema import Schema
+from .syntax import Entry, File, parse_file
 from .tokens import Token, fail
+
+FBS = ".fbs"
 
 
 class Sources:
@@ -71,6 +74,17 @@ class Sources:
         tried = " or ".join(map(str, dict.fromkeys(folders)))
         advice = "name its folder with -I DIR"
         return fail(include.at, f"cannot read {include} in {tried}; {advice}")
+
+
+def entries_of(schema: Schema) -> dict[Location, Entry]:
+    """The fields and members of a schema's .fbs files as written, by their places."""
+    files = (
+        f for each in (schema, *schema.imports) for f in (each.file, *each.includes)
+    )
+    paths = (path for path in map(Path, files) if path.suffix.lower() == FBS)
+    parsed = (_parse(path, read_bytes(path)) for path in paths)
+    definitions = (each for file in parsed for each in file.definitions)
+    return {entry.name.at: entry for each in definitions for entry in each.entries}
 
 
 def _shortened(path: Path) -> Path:

@@ -15,9 +15,11 @@ from ..._data.notation import to_line
 from ..._data.translation import Translation
 from ..._language import read_schema
 from ..._language.reading import Reading
+from ..._language.references import NO_INDICES, OPAQUE, read_references
 from ..._language.tree import Node, Pairs, Scalar, join_surrogates, parse_tree
 from ..._model.expressions import Variable
 from ..._model.matching import earlier_names
+from ..._model.references import Opaque, Reference
 from ..._model.schema import (
     Declaration,
     Declared,
@@ -40,6 +42,7 @@ BANNER = """\
 # opwire-schema writes it; after a merge conflict, run `opwire-schema generate`.
 """
 _TYPE = "type "
+_REFERENCE = "reference "
 RETIRED = "  # retired"
 ACCEPTED = "accepted"
 _HEAD = ("root", "roots", "wire", "magic", "version", "overlong", "size_prefixed")
@@ -85,6 +88,9 @@ def write_lock(schema: Schema, accepted: Collection[Acceptance]) -> str:
                 for path, declared, entry in _entries(schema, declaration)
             )
         )
+    if schema.references:
+        lines = (f"{_REFERENCE}{e.name}: {_reference(e)}\n" for e in schema.references)
+        blocks.append("".join(lines))
     if accepted:
         lines = (f"{ACCEPTED}: {json.dumps(asdict(each))}\n" for each in accepted)
         blocks.append("".join(sorted(lines)))
@@ -164,6 +170,20 @@ def _field_entries(schema: Schema, record: Record | Member) -> Iterator[_Line]:
             was=_was(field),
         )
         yield f"{record.name}.{field.name}", field, entry
+
+
+def _reference(entry: Reference | Opaque) -> str:
+    """All but `keep`, which says nothing of stored files."""
+    if isinstance(entry, Opaque):
+        holds = ", ".join(f"{_default(t)}: {r or NO_INDICES}" for t, r in entry.holds)
+        return _flow(by=".".join(entry.by), holds=f"{{{holds}}}") if holds else OPAQUE
+    return _flow(
+        to=f"[{', '.join(map(str, entry.to))}]" if entry.to[1:] else entry.to[0],
+        via=entry.via,
+        first=entry.first or None,
+        none=entry.none,
+        literals=_flag(entry.has_literals),
+    )
 
 
 def _takes(variant: Variant) -> int | None:
@@ -297,7 +317,7 @@ def _without_conflicts(
         claims: set[object] = {key.text}
         owner, _, part = key.text.partition(".")
         first = node.pairs[0][1] if isinstance(node, Pairs) and node.pairs else node
-        if part and isinstance(first, Scalar):
+        if part and isinstance(first, Scalar) and not owner.startswith(_REFERENCE):
             claims.add((owner, first.text))
         if key.text != ACCEPTED and taken.isdisjoint(claims):
             taken |= claims
@@ -309,19 +329,23 @@ def _read_entries(
     pairs: Sequence[tuple[Scalar, Node]], at: Location, package: str
 ) -> Schema:
     reading = Reading()
-    head, types = [], []
+    head, types, references = [], [], []
     lines: dict[str, list[tuple[Scalar, Node]]] = {}  # `A.b` lines, by their `A`
     for key, node in pairs:
         name = key.text
         owner, _, part = name.partition(".")
         if name.startswith(_TYPE):
             types.append((replace(key, text=name.removeprefix(_TYPE)), node))
+        elif name.startswith(_REFERENCE):
+            references.append((replace(key, text=name.removeprefix(_REFERENCE)), node))
         elif part:
             lines.setdefault(owner, []).append((replace(key, text=part), node))
         elif name in _HEAD:
             head.append((key, node))
         else:  # `imports`, for one, would have us read other files
             reading.report(key.at, "", f"a lock has no key {name!r}")
+    # These go unchecked, since retired entries may have made one ambiguous.
+    found = read_references(reading, Pairs(at, tuple(references)))
     if reading.problems:
         raise SourceError(reading.problems)
     types = [(key, _with_parts(key, node, lines)) for key, node in types]
@@ -330,7 +354,7 @@ def _read_entries(
         return Scalar(at, text, plain=True)
 
     head += (word("package"), word(package)), (word("types"), Pairs(at, (*types,)))
-    return read_schema(Pairs(at, tuple(head)))
+    return replace(read_schema(Pairs(at, tuple(head))), references=found)
 
 
 def _with_retired_marked(schema: Schema, lines: Collection[int]) -> Schema:

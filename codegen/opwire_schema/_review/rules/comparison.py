@@ -33,6 +33,7 @@ from .fields import field_changes, is_reordered, site_of
 from .head import head_changes
 from .names import name_changes
 from .placement import struct_changes, vector_changes
+from .references import reference_changes
 from .stored import Scope, Wrapper, rule_for, spelled, widens
 from .versions import Versions, lifetime_changes, versions_to_compare, with_remedy
 
@@ -61,6 +62,7 @@ class Comparison:
         if old.wire == new.wire:  # or else no two layouts compare
             changes += _worst_of(map(self._in_version, versions_to_compare(old, new)))
         changes += name_changes(old, new, self.called)
+        changes += reference_changes(old, new, self.called)
         self.changes = sorted(changes, key=lambda change: change.at)
 
     def _in_version(self, at: Versions) -> list[Change]:

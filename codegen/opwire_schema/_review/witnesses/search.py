@@ -14,12 +14,14 @@ from ..._data.codec import Codec
 from ..._data.paths import Trail, differences, keys_of
 from ..._data.translation import Mismatch, Translation, map_orders
 from ..._model.matching import successors
+from ..._model.references import FieldName
 from ..._model.schema import Schema
 from ..._model.versions import stored_in
 from ..._wires import layout_of, wire_of
 from ..._wires.interface import Data, Search
 from ..changes import ARRIVE, KEY, NESTED, ROOT, Change, Route, Severity, Witness
 from .nested import enclosed
+from .references import reference_witness
 from .samples import Choose, Point, Sample, Sampler, TooLarge, replaying
 from .varints import with_spare_byte
 from .writers import holding, other_writer
@@ -94,6 +96,8 @@ def prove(changes: Sequence[Change], old: Codec, new: Codec) -> list[Change]:
         return Codec(old.schema.rooted_at(before)), Codec(new.schema.rooted_at(after))
 
     def proven(change: Change) -> Change:
+        if change.rule == "reference-changed":
+            return _with_reference_witness(change, old, new)
         if change.route[:1] == (ROOT,):
             _, before, after, *inside = change.route
             [inner] = prove([replace(change, route=(*inside,))], *rooted(before, after))
@@ -121,7 +125,16 @@ def _prove_each_type(
         inside = replace(change, route=("value", *change.route[1:]))
         return prove([inside], *codecs(change.route[0]))[0]
 
-    return [proven(c) if c.is_break and c.route else c for c in changes]
+    of_bytes = (
+        c.is_break and c.route and c.rule != "reference-changed" for c in changes
+    )
+    return [proven(c) if yes else c for c, yes in zip(changes, of_bytes, strict=True)]
+
+
+def _with_reference_witness(change: Change, old: Codec, new: Codec) -> Change:
+    witness = reference_witness(FieldName(*change.route), old, new)
+    note = "the numbers read the same" if witness else "no small file was found"
+    return replace(change, witness=witness, message=f"{change.message} ({note})")
 
 
 def _proven_nested(change: Change, old: Codec, new: Codec) -> Change:

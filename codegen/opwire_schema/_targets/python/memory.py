@@ -39,7 +39,9 @@ def import_package(schema: Schema) -> ModuleType:
     importer = _Importer(sources)
     sys.meta_path.insert(0, importer)
     try:
-        return importlib.import_module(f"{parent}.{schema.package}")
+        for each in (*schema.imports, schema):  # no later import would find it
+            importlib.import_module(f"{parent}.{each.package}.thawed")
+        return sys.modules[f"{parent}.{schema.package}"]
     finally:
         sys.meta_path.remove(importer)
         _hold_weakly(importer.modules)

@@ -22,6 +22,7 @@ BORROWED = {
 _PACKAGE_NAMES = frozenset(
     {"DecodeError", "EncodeError", "NestedNone", "annotations", "uses_engine"}
     | {"serialize", "deserialize", "to_dict", "from_dict", "hex_encode", "hex_decode"}
+    | {"thawed"}
 )
 _CLASS_NAMES = frozenset(
     {"TAG", "GROUP", "OPERANDS", "RESULTS", "_F32_FIELDS", "_FIELD_TYPES"}

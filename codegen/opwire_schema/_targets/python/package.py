@@ -15,6 +15,7 @@ from ..._wires.steps import Program
 from ..rendering import banner, templates
 from . import literals
 from .classes import annotation_imports, describe_classes
+from .editing import FUNCTIONS, describe_editing, describe_stubs
 from .flatbuffers import describe_flatbuffers
 from .formatting import formatted
 from .json_form import describe_json_form
@@ -27,6 +28,7 @@ from .scope import OutsideScope
 _COMMON = (
     (describe_classes, {"_types": "types", "_values": "values"}),
     (describe_json_form, {"_json": "json", "__init__": "init"}),
+    (describe_editing, {"thawed": "thawed"}),
 )
 _METHODS = describe_methods, {"methods": "methods"}
 _CODEC_MODULES = ("_tables", "_serializer", "_deserializer")
@@ -48,7 +50,7 @@ def generate(schema: Schema) -> dict[str, str]:
     files = {file: formatted(text) for file, text in _rendered(schema).items()}
     # An imported package's functions are handed this one's reader and writer.
     needed = pruned(_support(), files.values(), keeps_methods=bool(schema.imports))
-    return _with_support(schema, files, needed)
+    return _with_support(schema, files | {"thawed.pyi": _stub(schema)}, needed)
 
 
 def render_package(schema: Schema) -> dict[str, str]:
@@ -92,7 +94,9 @@ def _rendered(schema: Schema) -> dict[str, str]:
         "is_extensible": wire_of(schema).IS_EXTENSIBLE,
         "has_version": bool(schema.version),
         "has_nested_none": _has_nested_none(schema),
-        "imported": [import_module_name(other) for other in schema.imports],
+        "imported": [*map(import_module_name, schema.imports)],
+        # A class keeps such a name, and the function is then only in `thawed`.
+        "editing": [name for name in FUNCTIONS if name not in names.classes.values()],
     }
     files = {"py.typed": ""}
     waiver = "# mypy: disable-error-code=deprecated\n" * _has_deprecated(schema)
@@ -106,6 +110,12 @@ def _rendered(schema: Schema) -> dict[str, str]:
             text = _templates().get_template(f"{name}.py.j2").render(context)
             files[f"{module}.py"] = waiver + text
     return files
+
+
+def _stub(schema: Schema) -> str:
+    context = describe_stubs(schema, Names(schema))
+    imported = [*map(import_module_name, schema.imports)]
+    return _templates().get_template("thawed.pyi.j2").render(context, imported=imported)
 
 
 def _templates() -> jinja2.Environment:

@@ -98,6 +98,7 @@ class Flags(OpenEnum, enum.Flag):
 class Value:
     __slots__ = ()
     __match_args__: ClassVar[tuple[str, ...]]
+    __thawed__: ClassVar[bool] = False  # whether it is a mutable subclass
     _F32_FIELDS: ClassVar[tuple[str, ...]] = ()
     # Attributes that are no fields. Copies keep them, and comparisons ignore them.
     _HIDDEN: ClassVar[tuple[str, ...]] = ()
@@ -312,7 +313,7 @@ def _show(value: object) -> str:
             text.append(entry)
             continue
         part, single = entry
-        if isinstance(part, Value):
+        if isinstance(part, Value) and not part.__thawed__:
             text.append(f"{type(part).__name__}(")
             pending.append(")")
             for index, name in reversed(list(enumerate(part.__match_args__))):
