@@ -286,6 +286,15 @@ def _group_norm(
     return b.group_norm(x, *weights, num_groups=num_groups, eps=epsilon)
 
 
+@converts("MeanVarianceNormalization")
+def _standardize(b: Graph, x: Value, axes: Sequence[int] = (0, 2, 3)) -> Value:
+    """ONNX's own definition subtracts two mean squares, which cancel."""
+    wide, axes = x.astype("float64"), axes or range(x.ndim)
+    centred = wide - wide.mean(axes, keepdims=True)
+    deviation = b.sqrt((centred * centred).mean(axes, keepdims=True))
+    return (centred / (deviation + 1e-9)).astype(x.dtype)
+
+
 def _norm(
     kind: type[ir.LayerNorm | ir.RmsNorm],
     b: Graph,

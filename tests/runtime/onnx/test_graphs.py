@@ -312,3 +312,13 @@ def test_float16_is_computed_by_the_float32_kernels():
     powers = np.exp(np.maximum(x.astype("f8") @ w.astype("f8"), 0))
     np.testing.assert_allclose(y, powers / powers.sum(1, keepdims=True), 1e-3, 1e-7)
     assert rounded.tolist() == (x.astype("f4") / 3).astype("f2").tolist()
+
+
+@pytest.mark.parametrize("opset", [9, 13, 18])
+def test_standardizing_keeps_the_digits_of_values_far_from_zero(opset):
+    text = "(float[n, 3, 4, 5] x) => (float y) { y = MeanVarianceNormalization(x) }"
+    x = normal(2, 3, 4, 5) + np.float32(1e4)
+    centred = x - x.mean((0, 2, 3), "f8", keepdims=True)
+    found = imported(model(text, opset)).run({"x": x})["y"]
+    expected = centred / centred.std((0, 2, 3), keepdims=True)
+    np.testing.assert_allclose(found, expected, 1e-6)
