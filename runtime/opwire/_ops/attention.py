@@ -16,6 +16,7 @@ from opwire._ops.checks import (
     require,
     spreads,
 )
+from opwire._ops.linear import LONG_SUM, multiplying, product_scratch
 from opwire._ops.norms import softmax
 from opwire._ops.registry import define
 from opwire._tensors.spec import Array, TensorSpec
@@ -88,7 +89,10 @@ def held_bytes(op: ir.Sdpa, queries: int, keys: int) -> int:
     scores = min(rows * keys, max(_HELD_SCORES, group * keys))
     sums = min(rows, _HELD_SCORES // max(1, min(queries, keys)) + group)
     mask = min(queries**2, _HELD_SCORES) + 8 * min(queries, sums)
-    return 4 * (scores + sums) + op.causal * mask
+    long = product_scratch(
+        keys, min(rows, max(_HELD_SCORES // LONG_SUM, group)) * op.head_dim
+    )
+    return 4 * (scores + sums) + op.causal * mask + long
 
 
 def _scratch(
@@ -165,7 +169,7 @@ def _attend(
         order = np.arange(rows)
         np.copyto(scores[..., -rows:], -np.inf, where=order > order[:, None])
     softmax(scores, scores)
-    np.matmul(scores, v, out=out)
+    multiplying(scores, v.mT, out)()
 
 
 def _window_rule(

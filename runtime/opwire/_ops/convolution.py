@@ -18,6 +18,7 @@ from opwire._ops.checks import (
     shaped,
 )
 from opwire._ops.elementwise import by_channel
+from opwire._ops.linear import multiplying, product_scratch
 from opwire._ops.registry import define
 from opwire._ops.windows import Axis, positions
 from opwire._tensors.spec import Array, Shape, TensorSpec, shape_text
@@ -92,7 +93,12 @@ def _convolution_scratch(
 ) -> int:
     axes, _ = geometry(op, x.shape, w.shape)
     padded = x.shape[1] * math.prod(map(Axis.padded, axes, x.shape[2:]))
-    return 4 * (padded + math.prod(_unfolded(x.shape, axes))) if out.size else 0
+    if not out.size:
+        return 0
+    rows, values = _unfolded(x.shape, axes)
+    results = rows * w.shape[0] * math.prod(map(Axis.positions, axes[1:], x.shape[3:]))
+    sums = product_scratch(math.prod(w.shape[1:]), results)
+    return int(4 * (padded + rows * values) + sums)
 
 
 def _convolve(op: Convolution, x: Array, w: Array, out: Array) -> None:
@@ -121,11 +127,11 @@ def _convolve(op: Convolution, x: Array, w: Array, out: Array) -> None:
             columns = held[: part.size].reshape(part.shape)
             columns[...] = part
             target = result[:, row * row_length : (row + step) * row_length]
-            np.matmul(
+            multiplying(
                 filters,
-                columns.reshape(groups, filters.shape[2], -1),
-                out=target.reshape(*filters.shape[:2], -1),
-            )
+                columns.reshape(groups, filters.shape[2], -1).mT,
+                target.reshape(*filters.shape[:2], -1),
+            )()
 
 
 @define(

@@ -7,7 +7,7 @@ import numpy as np
 import opwire_graph as ir
 from opwire._ops.checks import floats, shaped
 from opwire._ops.elementwise import formula_rule, formula_scratch, gelu, silu
-from opwire._ops.linear import multiplying, product
+from opwire._ops.linear import multiplying, product, product_scratch
 from opwire._ops.norms import norm_rule, normalize, row_scratch
 from opwire._ops.registry import define
 from opwire._ops.tiles import fill
@@ -31,8 +31,14 @@ def _gated_rule(op: ir.Op, *operands: TensorSpec) -> TensorSpec:
 
 
 def _gated_scratch(op: ir.Op, *operands: TensorSpec, out: TensorSpec) -> int:
-    hidden = out if len(operands) == 2 else product(operands[0], operands[1])
-    return (len(operands) - 2) * hidden.nbytes + formula_scratch(op, out=hidden)
+    if len(operands) == 2:
+        return formula_scratch(op, out=out)
+    hidden = product(operands[0], operands[1])
+    sums = product_scratch(operands[0].shape[-1], hidden.size)
+    if len(operands) == 4:
+        sums = max(sums, product_scratch(hidden.shape[-1], out.size))
+    held = (len(operands) - 2) * hidden.nbytes
+    return held + max(sums, formula_scratch(op, out=hidden))
 
 
 @define(ir.SwiGlu, ir.GeGlu, rule=_gated_rule, scratch=_gated_scratch, in_place=2)
@@ -41,14 +47,15 @@ def _gated(op: ir.Op, *operands: Array, out: Array) -> None:
         fill(out, _GATES[type(op)], *operands)
         return
     x, w_gate, w_up, w_down = operands
-    hidden = x @ w_gate.mT
-    fill(hidden, _GATES[type(op)], hidden, x @ w_up.mT)
+    shape = product(TensorSpec(x.shape), TensorSpec(w_gate.shape)).shape
+    hidden = np.empty(shape, x.dtype)
+    _fused_swiglu(op, x, w_gate, w_up, out=hidden)
     multiplying(hidden, w_down, out)()
 
 
 @define(ir.FusedSwiGlu, rule=_gated_rule, scratch=_gated_scratch, strided=True)
 def _fused_swiglu(
-    op: ir.FusedSwiGlu, x: Array, w_gate: Array, w_up: Array, *, out: Array
+    op: ir.Op, x: Array, w_gate: Array, w_up: Array, *, out: Array
 ) -> None:
     up = np.empty_like(out)
     multiplying(x, w_gate, out)()
@@ -64,7 +71,8 @@ def _rms_norm(x: Array, gain: Array, eps: float, out: Array) -> None:
 @define(
     ir.FusedNormMatmul,
     rule=lambda op, x, gain, w: product(norm_rule(op, x, gain), w),
-    scratch=lambda op, x, gain, w, out: x.nbytes + row_scratch(op, x, out=out),
+    scratch=lambda op, x, gain, w, out: x.nbytes
+    + max(row_scratch(op, x, out=out), product_scratch(x.shape[-1], out.size)),
     strided=True,
 )
 def _norm_matmul(

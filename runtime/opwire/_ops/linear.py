@@ -26,6 +26,7 @@ from opwire._tensors.dtypes import FLOATS
 from opwire._tensors.spec import Array, Shape, TensorSpec
 
 _SINGULAR = 1e13  # a condition number far beyond what float32 data can determine
+LONG_SUM, _BLOCK = 1 << 15, 1 << 11  # terms: the most for BLAS, and a block
 
 
 def product(x: TensorSpec, w: TensorSpec, name: str = "w") -> TensorSpec:
@@ -40,7 +41,9 @@ def product(x: TensorSpec, w: TensorSpec, name: str = "w") -> TensorSpec:
 
 
 def multiplying(x: Array, w: Array, out: Array) -> Call:
-    """The call that puts x @ wᵀ in `out`."""
+    """The call that puts x @ wᵀ in `out`. It allocates `product_scratch`."""
+    if x.shape[-1] > LONG_SUM and out.dtype.kind == "f":
+        return partial(_multiply_in_blocks, x, w, out)
     if w.ndim == 2 and x.flags.c_contiguous and w.flags.forc:
         if x.ndim > 2:  # one large product beats a stack of small ones
             rows = math.prod(x.shape[:-1])
@@ -49,10 +52,25 @@ def multiplying(x: Array, w: Array, out: Array) -> Call:
     return partial(np.matmul, x, w.mT, out)
 
 
+def _multiply_in_blocks(x: Array, w: Array, out: Array) -> None:
+    """BLAS may add a whole row up in float32, which drifts by 1% over millions."""
+    total = np.zeros(out.shape)
+    for start in range(0, x.shape[-1], _BLOCK):
+        block = ..., slice(start, start + _BLOCK)
+        total += np.matmul(x[block], w[block].mT, out)
+    out[...] = total
+
+
+def product_scratch(terms: int, results: int) -> int:
+    return 8 * results if terms > LONG_SUM else 0
+
+
 def _matmul_scratch(
     op: ir.Matmul, x: TensorSpec, w: TensorSpec, *, out: TensorSpec
 ) -> int:
-    return 0 if out.dtype in FLOATS else 8 * (x.size + w.size + out.size)
+    if out.dtype in FLOATS:
+        return product_scratch(x.shape[-1], out.size)
+    return 8 * (x.size + w.size + out.size)
 
 
 def _matmul_call(op: ir.Matmul, x: Array, w: Array, *, out: Array) -> Call | None:
@@ -85,15 +103,26 @@ def _lora_rule(
     return update
 
 
-@define(
-    ir.LoraApply,
-    rule=_lora_rule,
-    scratch=lambda op, x, base, a, b, out: product(x, a).nbytes,
-)
+def _lora_scratch(
+    op: ir.LoraApply,
+    x: TensorSpec,
+    base: TensorSpec,
+    a: TensorSpec,
+    b: TensorSpec,
+    *,
+    out: TensorSpec,
+) -> int:
+    low = product(x, a)
+    sums = product_scratch(x.shape[-1], low.size), product_scratch(op.rank, out.size)
+    return 4 * low.size + max(sums)
+
+
+@define(ir.LoraApply, rule=_lora_rule, scratch=_lora_scratch)
 def _lora(
     op: ir.LoraApply, x: Array, base: Array, a: Array, b: Array, *, out: Array
 ) -> None:
-    low = x @ a.T
+    low = np.empty((*x.shape[:-1], op.rank), x.dtype)
+    multiplying(x, a, low)()
     low *= op.alpha / op.rank
     multiplying(low, b, out)()
     out += base

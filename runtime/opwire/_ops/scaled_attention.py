@@ -4,6 +4,7 @@ import numpy as np
 
 import opwire_graph as ir
 from opwire._ops.checks import at_least, floats, require, shaped, spreads
+from opwire._ops.linear import multiplying, product_scratch
 from opwire._ops.norms import softmax
 from opwire._ops.registry import define
 from opwire._ops.tiles import tile_size, tiles
@@ -37,10 +38,15 @@ def _tiling(q: TensorSpec | Array, k: TensorSpec | Array) -> tuple[int, ...]:
 
 
 def _scratch(
-    op: ir.SdpaScaled, q: TensorSpec, k: TensorSpec, *others: TensorSpec, out: object
+    op: ir.SdpaScaled,
+    q: TensorSpec,
+    k: TensorSpec,
+    *others: TensorSpec,
+    out: TensorSpec,
 ) -> int:
     rows = tile_size(_tiling(q, k), whole=1) // _tiling(q, k)[-1]
-    return int(rows * (4 + op.zeroes_nan) * (k.shape[2] + 2))
+    sums = product_scratch(k.shape[2], rows * out.shape[3])
+    return int(rows * (4 + op.zeroes_nan) * (k.shape[2] + 2) + sums)
 
 
 @define(ir.SdpaScaled, rule=_rule, scratch=_scratch, strided=True)
@@ -55,5 +61,5 @@ def _attention(
         softmax(scores, scores)
         if op.zeroes_nan:
             np.copyto(scores, 0, where=np.isnan(scores))
-        np.matmul(scores, v[tile[:2]], out=out[tile])
+        multiplying(scores, v[tile[:2]].mT, out[tile])()
         del scores

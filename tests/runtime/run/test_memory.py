@@ -128,6 +128,11 @@ def test_scratch_and_outputs_are_not_held_together(build, shapes, backend):
     check_promise(b.build(), inputs, backend=backend)
 
 
+def test_a_product_that_is_summed_in_blocks_keeps_the_promise():
+    x = np.ones((300, 33_000), "f4")
+    check_promise(graph((ir.Matmul(), "x x", "y")), {"x": x}, backend="numpy")
+
+
 def test_a_long_weight_is_converted_with_no_temporary():
     weights = {"w": from_array("w", np.ones(300_000, "f2"))}
     nodes = graph((ir.Mul(), "x w", "y"))

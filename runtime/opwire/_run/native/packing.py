@@ -100,8 +100,8 @@ def points_bytes(channels: int) -> int:
 def channel_gains(w: Array, gains: Array) -> None:
     """How much each channel counts in a window's size; see `suits_points` in C.
 
-    That size stands for a result's terms only if each filter reads most of its window.
-    Where one does not, as when it is pruned, the gains are NaN.
+    That size stands for a result's terms only if each filter reads every channel, and
+    most of its window. Where one does not, as when it is pruned, the gains are NaN.
     """
     strips = [w[start : start + STRIP] for start in range(0, len(w), STRIP)]
     for some in strips:
@@ -110,7 +110,8 @@ def channel_gains(w: Array, gains: Array) -> None:
     for some in strips:
         sizes = np.abs(some[:, is_read]) / gains[is_read, None, None]
         unread = sizes < _UNREAD * sizes.max((1, 2, 3), keepdims=True, initial=0)
-        if (4 * unread.sum((1, 2, 3)) > unread[0].size).any():
+        is_sparse = (4 * unread.sum((1, 2, 3)) > unread[0].size).any()
+        if is_sparse or unread.all((2, 3)).any():
             largest = np.nan
     # However small its weights, a huge value must count, as its transform may overflow.
     gains[...] = np.maximum(gains / np.clip(largest, 1e-30, 1), 1e-12)

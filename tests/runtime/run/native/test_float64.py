@@ -84,6 +84,13 @@ def test_a_convolution_errs_by_its_own_window(isa, kind, groups):
     assert_within(found, convolved(x, w, groups), 2e-5 * terms)
 
 
+def test_a_channel_that_a_filter_ignores_hides_no_outlier_from_it(isa):
+    w, x = filters("normal", 24), hard_inputs(1, 1, 24, 13, 18)[0]
+    w[3, 0], x[0, 0], x[0, 1, 5, 5] = 0, 1e7, 1e7
+    found = run(lambda b, c, x: b.conv2d(x, c(w), padding=1), x)
+    assert_within(found, convolved(x, w, 1), 2e-5 * convolved(abs(x), abs(w), 1))
+
+
 def test_a_product_errs_by_its_own_terms(isa):
     x = np.concat(hard_inputs(2, 2, 9, 70))
     w = np.random.default_rng(0).normal(size=(21, 70)).astype("f4")
@@ -146,8 +153,18 @@ def test_attention_over_many_keys_does_not_drift(isa, op, queries):
     x = np.resize(np.float32([201.3, 203.1, 209.7]), (1, 1, 150_000, 2))
     x = x if isinstance(op, ir.SdpaScaled) else x[0]
     q = np.zeros((*x.shape[:-2], queries, 2))
-    found = run(lambda b, c, x: b.apply(op, c(q), x, x), x)
-    np.testing.assert_allclose(found, x.mean(dtype="f8"), 2e-5)
+    for backend in ["native", "numpy"][: 1 + (isa == "portable")]:
+        found = run(lambda b, c, x: b.apply(op, c(q), x, x), x, backend)
+        np.testing.assert_allclose(found, x.mean(dtype="f8"), 2e-5)
+
+
+def test_long_products_in_numpy_do_not_drift():
+    x = np.random.default_rng(0).random((1_000_000, 2), "f4") + 200
+    exact = x.astype("f8")
+    found = run(lambda b, c, x: x[:, 0] @ x, x, "numpy")
+    np.testing.assert_allclose(found, exact[:, 0] @ exact, 2e-5)
+    found = run(lambda b, c, x: b.conv2d(x, x), x.reshape(1, 2, 1000, -1), "numpy")
+    np.testing.assert_allclose(found, (exact**2).sum(), 2e-5)
 
 
 def test_long_sums_in_numpy_do_not_drift():
