@@ -5,13 +5,18 @@ import json
 import mmap
 import os
 import stat
+import sys
 import weakref
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from _opwire_common.files import TemporaryFile
 from opwire._base.errors import FileError, InvalidInput
+
+_SAMPLED_PAGES = 64
 
 
 def as_path(value: str | os.PathLike[str]) -> Path:
@@ -34,35 +39,58 @@ def refuse_overwriting(output: Path, sources: Iterable[Path], what: str) -> None
                 raise FileError(f"{output}: is {what}", remediation="name another file")
 
 
+class _Stamp(NamedTuple):
+    size: int
+    modified_ns: int
+    device: int
+    inode: int
+    changed_ns: int
+
+
 class MappedFile(mmap.mmap):
     """A read-only map that notices when its file is written to."""
 
     path: Path
-    stamp: tuple[int, ...]  # the file's identity, size and time when it was mapped
+    stamp: _Stamp  # when it was mapped, or last found unchanged
+    _sample: int
     _descriptor: int  # follows the file through a rename
 
     def __new__(cls, path: Path) -> "MappedFile":
         with path.open("rb") as file:
             stamp = _stamp(file.fileno())
+            sample = _sample(file.fileno(), stamp.size)
             self = super().__new__(cls, file.fileno(), 0, access=mmap.ACCESS_READ)
             self.path, self.stamp, self._descriptor = path, stamp, os.dup(file.fileno())
+        self._sample = sample
         weakref.finalize(self, os.close, self._descriptor).atexit = False
         return self
 
     def check_unchanged(self) -> None:
         """Call before reading: a map shows new bytes, and a lost page raises SIGBUS."""
-        if (stamp := _stamp(self._descriptor)) != self.stamp:
-            size = stamp[0]
+        if (stamp := _stamp(self._descriptor)) == self.stamp:
+            return
+        # A rename moves only the last time, but so does `cp -p` from a file as old.
+        size, is_as_old = stamp.size, stamp[:-1] == self.stamp[:-1]
+        if not is_as_old or _sample(self._descriptor, size) != self._sample:
             how = f"shrunk to {size} bytes" if size < len(self) else "been written to"
             raise FileError(
                 f"{self.path}: the file has {how} since it was opened",
                 remediation="open it again, and replace a file in use by a rename",
             )
+        self.stamp = stamp
 
 
-def _stamp(descriptor: int) -> tuple[int, ...]:
-    status = os.fstat(descriptor)
-    return status.st_size, status.st_mtime_ns, status.st_dev, status.st_ino
+def _stamp(descriptor: int) -> _Stamp:
+    s = os.fstat(descriptor)
+    return _Stamp(s.st_size, s.st_mtime_ns, s.st_dev, s.st_ino, s.st_ctime_ns)
+
+
+def _sample(descriptor: int, size: int) -> int:
+    """A checksum of evenly spaced pages, which are read without being mapped in."""
+    if sys.platform == "win32":  # which lets nothing copy over a mapped file
+        return 0
+    starts = range(0, size, max(mmap.PAGESIZE, size // _SAMPLED_PAGES))
+    return zlib.crc32(b"".join(os.pread(descriptor, mmap.PAGESIZE, n) for n in starts))
 
 
 def map_file(path: Path) -> MappedFile:

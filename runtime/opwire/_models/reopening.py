@@ -14,7 +14,7 @@ _WHY = "a pickled model names its file, which must be in place wherever it is lo
 
 
 def stamps_of(file: ModelFile) -> Stamps:
-    return [mapped.stamp for mapped in mapped_files(file.tensors.values())]
+    return [tuple(mapped.stamp) for mapped in mapped_files(file.tensors.values())]
 
 
 def fingerprint(file: ModelFile, *, sampled: bool = False) -> str:

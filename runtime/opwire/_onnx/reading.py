@@ -14,6 +14,7 @@ from onnx import TensorProto, numpy_helper
 
 from opwire._base.errors import DOWNLOAD_AGAIN, FileError, Unsupported
 from opwire._base.files import MappedFile, map_file, unreadable
+from opwire._formats.lookalikes import refuse_lookalike
 from opwire._onnx.mapping import LEAST_MAPPED, parse_apart
 from opwire._onnx.traversal import read_in
 from opwire._tensors.spec import Array
@@ -39,16 +40,18 @@ def read_model(
 
     Given `apart`, the data of large initializers goes there, as `parse_apart` has it.
     """
-    model, data = onnx.ModelProto(), memoryview(map_file(path))
+    model, data = onnx.ModelProto(), memoryview(mapped := map_file(path))
     try:
         if apart is None:
             model.ParseFromString(data)
         else:
             apart.update(parse_apart(data, model))
     except DecodeError:
+        refuse_lookalike(path, mapped, "an ONNX file")
         problem = f"{path}: not a valid ONNX file"
         raise FileError(problem, remediation=DOWNLOAD_AGAIN) from None
     if not (model.graph.output and model.opset_import):
+        refuse_lookalike(path, mapped, "an ONNX file")
         problem = f"{path}: not a whole ONNX model: it lacks outputs or an opset"
         raise FileError(problem, remediation=DOWNLOAD_AGAIN)
     return model

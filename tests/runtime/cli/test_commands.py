@@ -187,6 +187,7 @@ def test_a_file_of_another_format_is_named(tmp_path, start, kind):
     for use in (
         opwire.load_model,
         opwire.load_program,
+        opwire.from_onnx,
         lambda path: opwire.Session(empty, weights=path),
     ):
         with pytest.raises(opwire.FileError, match=f"is {kind}"):

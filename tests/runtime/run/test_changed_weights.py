@@ -77,6 +77,20 @@ def test_a_file_that_changes_in_place_is_refused(tmp_path, backend, change, mess
         model.logits([5, 6])
 
 
+def test_a_copy_that_keeps_the_modification_time_is_noticed(tmp_path):
+    model = opwire.load_model(path := old_copy(tmp_path / "m.gguf"))
+    data, opened = pickle.dumps(model), path.stat().st_ctime_ns
+    for tensor in gguf.GGUFReader(other := old_copy(tmp_path / "o"), "r+").tensors:
+        tensor.data[...] *= -1
+    os.utime(other, (1, 1))
+    while path.stat().st_ctime_ns == opened:  # the system's clock is coarse
+        shutil.copy2(other, path)
+    with pytest.raises(opwire.FileError, match="has been written to"):
+        model.logits([5, 6])
+    with pytest.raises(opwire.FileError, match="has changed since it was loaded"):
+        pickle.loads(data)
+
+
 def test_a_pickled_model_takes_a_copy_of_its_file_but_no_other(tmp_path):
     model = opwire.load_model(path := old_copy(tmp_path / "m.gguf"))
     before, data = model.logits([5, 6]), pickle.dumps(model)
