@@ -51,12 +51,12 @@ def export_model(program: Program, weights: Weights) -> onnx.ModelProto:
 def save_model(program: Program, weights: Weights, path: Path, beside: Path) -> None:
     export, store = _Export(program, weights), _inline
     with ExitStack() as stack:  # neither file is replaced until both are written
-        draft = stack.enter_context(replacing(path))
+        temporary = stack.enter_context(replacing(path))
         with ExitStack() as data:
             if export.weight_bytes > LARGEST_INLINE:
                 file = stack.enter_context(replacing(beside)).open("wb")
                 store = partial(_external, data.enter_context(file), beside.name)
-            draft.write_bytes(export.model(store).SerializeToString())
+            temporary.write_bytes(export.model(store).SerializeToString())
 
 
 def _inline(name: str, array: Array) -> onnx.TensorProto:

@@ -39,7 +39,7 @@ def _reshape(b: Writer, op: ir.Op, x: Value, *likes: Value) -> Value:
 
 @exports(ir.Transpose, ir.Permute)
 def _transpose(b: Writer, op: ir.Transpose | ir.Permute, x: Value) -> Any:
-    """Transpose x, merging two in a row and turning an initializer in advance."""
+    """Transpose x, merging two in a row and folding that of an initializer."""
     order = list(axis_order(op))
     earlier, operands = b.sources.get(x, (None, []))
     if order == sorted(order):

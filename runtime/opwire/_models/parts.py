@@ -68,10 +68,11 @@ def as_program(parts: Parts) -> Program:
     def of_length(tokens: int | str) -> Program:
         inputs = dict.fromkeys(wiring.inputs, TensorSpec([tokens], "int64"))
         name = parts.file.path.stem
-        draft = Program(name, inputs, {}, Contract(), weights, parts.added, wiring)
-        return draft.with_graph(parts.graph, outputs=[LOGITS])
+        empty = Program(name, inputs, {}, Contract(), weights, parts.added, wiring)
+        return empty.with_graph(parts.graph, outputs=[LOGITS])
 
     try:
+        of_length(2)  # a symbol alone leaves some checks for a run
         return of_length("T")
     except ShapeMismatch:
         return of_length(1)

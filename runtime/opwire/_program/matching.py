@@ -29,7 +29,7 @@ _Pending: TypeAlias = "tuple[str, str, _Pending] | None"
 
 class Match(NamedTuple):
     values: dict[str, str]  # the program's name for each of the pattern's
-    turned: set[str]  # the parameters that stand for their value's transposition
+    transposed: set[str]  # the parameters that stand for their value's transposition
 
 
 def matches(
@@ -44,7 +44,7 @@ def matches(
         while pending:
             ours, theirs, pending = pending
             if ours in match.values:
-                if match.values[ours] != theirs or ours in match.turned:
+                if match.values[ours] != theirs or ours in match.transposed:
                     break
                 continue
             match.values[ours] = theirs
@@ -64,7 +64,7 @@ def matches(
                 if inner in match.values or len(program.specs[theirs].shape) < 2:
                     break
                 match.values[inner] = theirs
-                match.turned.add(inner)
+                match.transposed.add(inner)
                 continue
             if not other or _key(step, pattern.body, exact) != _key(
                 other, program, exact
@@ -77,7 +77,7 @@ def matches(
                 break
             operands = _data(other)
             if len({*operands}) == 2 and step.op in _COMMUTATIVE:
-                copy = Match(match.values.copy(), match.turned.copy())
+                copy = Match(match.values.copy(), match.transposed.copy())
                 choices.append((_pushed(step, operands[::-1], pending), copy))
             pending = _pushed(step, operands, pending)
         else:

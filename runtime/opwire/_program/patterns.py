@@ -130,7 +130,7 @@ class _Finder:
             spec = self._body.specs[match.values[name]]
             shape = (*spec.shape[:-2], *spec.shape[:-3:-1])
             specs.append(
-                TensorSpec(shape, spec.dtype) if name in match.turned else spec
+                TensorSpec(shape, spec.dtype) if name in match.transposed else spec
             )
         return tuple(specs)
 
@@ -169,11 +169,11 @@ class _Edit:
         if not self._is_separable(root, matched, operands, results):
             return False
         b, first = self._builder, len(self._builder._steps)
-        values, b.turned = [b._values[name] for name in operands], {}
+        values, b.transposed = [b._values[name] for name in operands], {}
         for index, name in enumerate(pattern.parameters):
-            if name in match.turned:
+            if name in match.transposed:
                 stored, values[index] = values[index], b.swapaxes(values[index], -1, -2)
-                b.turned[values[index]] = stored
+                b.transposed[values[index]] = stored
         if (new := b.call(function, values)) is None:
             return False
         self._check(results, new)

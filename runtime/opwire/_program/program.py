@@ -137,18 +137,20 @@ def _names(given: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _checked(draft: Program, graph: ir.Graph, outputs: tuple[str, ...]) -> Program:
-    """Check `graph` on the declarations of `draft`, and drop those it does not read."""
+def _checked(unchecked: Program, graph: ir.Graph, outputs: tuple[str, ...]) -> Program:
+    """Check `graph` on the declarations of `unchecked`, and drop those it does not read."""
     if not outputs:
         raise UnknownValue("there is no output")
     ops = runnable_ops(graph)
     read = {*outputs, *(name for node in graph.nodes for name in node.inputs)}
     program = replace(
-        draft,
-        weights={n: s for n, s in draft.weights.items() if n in read},
-        constants={n: t for n, t in draft.constants.items() if n in read},
+        unchecked,
+        weights={n: s for n, s in unchecked.weights.items() if n in read},
+        constants={n: t for n, t in unchecked.constants.items() if n in read},
         _bound={
-            n: t for n, t in draft._bound.items() if n in read and n in draft.weights
+            n: t
+            for n, t in unchecked._bound.items()
+            if n in read and n in unchecked.weights
         },
     )
     fixed = {**program.weights, **constant_specs(program)}
@@ -183,14 +185,16 @@ def with_steps(
         nodes.append(ir.Node(place, step.op, step.inputs, step.outputs, hint))
     inputs = program.inputs if inputs is None else inputs
     tensors = {**program.constants, **(constants or {})}
-    draft = replace(
+    unchecked = replace(
         program,
         inputs=inputs,
         weights={n: spec for n, spec in program.weights.items() if n not in inputs},
         constants={n: tensor for n, tensor in tensors.items() if n not in inputs},
     )
     return _checked(
-        draft, graph_of(nodes), program._wiring.outputs if outputs is None else outputs
+        unchecked,
+        graph_of(nodes),
+        program._wiring.outputs if outputs is None else outputs,
     )
 
 

@@ -56,8 +56,8 @@ def quantize(program: Program, type: str = "q8_0") -> Program:
     # `x @ w` reads a transposition of w, whose rows are the ones to put in blocks.
     steps, renamed, constants = [], dict[str, str](), dict[str, Tensor]()
     for step in program._wiring.steps:
-        is_turn = is_last_swap(step.op)
-        if is_turn and qualifies(step.outputs[0], source := step.inputs[0]):
+        is_transpose = is_last_swap(step.op)
+        if is_transpose and qualifies(step.outputs[0], source := step.inputs[0]):
             name = renamed[step.outputs[0]] = unused_name(f"{source}.T", specs)
             if name not in constants:
                 matrix = program.constants[source].to_numpy()
@@ -65,7 +65,7 @@ def quantize(program: Program, type: str = "q8_0") -> Program:
             uses[source].discard(None)
         else:
             steps.append(renaming(step, renamed))
-            if is_turn:
+            if is_transpose:
                 uses[step.inputs[0]].add(False)
     for name, tensor in program.constants.items():
         if qualifies(name, name):

@@ -59,13 +59,13 @@ class Tracer(Builder):
 class Replacer(Tracer):
     """The tracer of replacements, in which a transposition undoes an earlier one."""
 
-    turned: dict[Value, Value]
+    transposed: dict[Value, Value]
 
     def _node(
         self, op: Any, operands: Sequence[Operand | None], name: Any
     ) -> tuple[Value, ...]:
-        if is_last_swap(op) and (x := self._value(operands[0])) in self.turned:
-            return (self.turned[x],)
+        if is_last_swap(op) and (x := self._value(operands[0])) in self.transposed:
+            return (self.transposed[x],)
         return super()._node(op, operands, name)
 
 

@@ -37,6 +37,10 @@ def test_a_models_program_runs_on_the_files_weights():
     np.testing.assert_allclose(found, logits, atol=1e-3)
 
 
+def test_a_graph_that_takes_one_token_gives_a_program_of_one():
+    assert opwire.load_model(DOT_MODEL).program.inputs["input_ids"].shape == (1,)
+
+
 @pytest.mark.parametrize("path", [LLAMA, DOT_MODEL])
 def test_load_model_takes_further_weights(path):
     edited, bias = shifted(plain := opwire.load_model(path))
