@@ -43,8 +43,10 @@ def _dynamic(b: Writer, op: ir.DynamicQuantize, x: Value) -> Any:
 def _matmul(b: Writer, op: ir.IntegerMatmul, x: Value, w: Value, *rest: Value) -> Any:
     """Export as MatMulInteger where onnxruntime takes it, or as a product of int32."""
     x_zero, w_zero, *bias = *(_uniform(b, zero) for zero in rest[:2]), *rest[2:]
+    if x.dtype != w.dtype:  # for which onnxruntime's sums saturate without VNNI
+        x, w, x_zero, w_zero = (_unsigned(b, each) for each in (x, w, x_zero, w_zero))
     is_usual = not w_zero.ndim or (w.ndim == 2 and w_zero.shape == w.shape[:1])
-    if is_usual and not x_zero.ndim and (x.dtype, w.dtype) != ("int8", "uint8"):
+    if is_usual and not x_zero.ndim:
         y = b.onnx("MatMulInteger", x, b.swapaxes(w, -1, -2), x_zero, w_zero)
     else:
         x, w = (
@@ -58,8 +60,8 @@ def _matmul(b: Writer, op: ir.IntegerMatmul, x: Value, w: Value, *rest: Value) -
 @exports(ir.IntegerConv)
 def _convolution(b: Writer, op: ir.IntegerConv, *operands: Value) -> Any:
     """Export as ConvInteger on uint8 with scalar zero points, as onnxruntime needs."""
-    x, w, x_zero = (_unsigned(each) for each in operands[:3])
-    w_zero, bias = _unsigned(_uniform(b, operands[3])), operands[4:]
+    x, w, x_zero = (_unsigned(b, each) for each in operands[:3])
+    w_zero, bias = _unsigned(b, _uniform(b, operands[3])), operands[4:]
     conv = ir.Conv(op.stride, op.before, op.after, op.dilation, op.groups)
     window = window_attributes(geometry(conv, x.shape, w.shape)[0])
     window["group"] = op.groups
@@ -73,11 +75,18 @@ def _convolution(b: Writer, op: ir.IntegerConv, *operands: Value) -> Any:
     return sum((by_channel(b, each, y) for each in bias), y)
 
 
-def _unsigned(codes: Value) -> Value:
+def _unsigned(b: Writer, codes: Value) -> Value:
     """int8 codes plus 128, which cancels once their zero point is moved too."""
     if codes.dtype == "uint8":
         return codes
-    return (codes.astype("int32") + 128).astype("uint8")
+    if not (read := b.arrays.get(codes.name)):
+        return (codes.astype("int32") + 128).astype("uint8")
+    if (key := (codes, "uint8")) not in b.shared:
+        name, spec = b._fresh(f"{codes.name}.uint8"), TensorSpec(codes.shape, "uint8")
+        b.shared[key] = b.initializer(
+            name, spec, lambda: np.asarray(read().view("uint8") ^ 128)
+        )
+    return b.shared[key]
 
 
 def _uniform(b: Writer, zeros: Value) -> Value:

@@ -138,7 +138,7 @@ def _names(given: Iterable[str]) -> tuple[str, ...]:
 
 
 def _checked(unchecked: Program, graph: ir.Graph, outputs: tuple[str, ...]) -> Program:
-    """Check `graph` on the declarations of `unchecked`, and drop those it does not read."""
+    """Check `graph` on a program's declarations, and drop those it does not read."""
     if not outputs:
         raise UnknownValue("there is no output")
     ops = runnable_ops(graph)

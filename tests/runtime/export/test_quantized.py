@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 import opwire
 import opwire_graph as ir
@@ -39,6 +40,16 @@ def test_products(left, right):
         operands = [codes(left, *x), codes(right, *w)]
         operands += [codes(left, *x_zero), codes(right, *w_zero), codes("int32", 5)]
         assert_exports(*program_of(ir.IntegerMatmul(), operands, {3: "n"}))
+
+
+def test_signed_weights_are_stored_unsigned_beside_unsigned_inputs():
+    b = opwire.Builder("product")
+    x = b.input("x", opwire.TensorSpec((3, 40), "uint8"))
+    arrays = codes("int8", 5, 40), codes("uint8"), codes("int8")
+    constants = [b.constant(f"c{n}", array) for n, array in enumerate(arrays)]
+    b.output(b.apply(ir.IntegerMatmul(), x, *constants), "y")
+    graph = assert_exports(b.build(), {"x": codes("uint8", 3, 40)}).graph
+    assert {each.data_type for each in graph.initializer} == {TensorProto.UINT8}
 
 
 @pytest.mark.parametrize(("left", "right"), TYPES)
