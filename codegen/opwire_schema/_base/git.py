@@ -62,6 +62,10 @@ class Commit:
         flags = "--no-color", "--no-recurse-submodules", "-zlFe"
         return self._listed("grep", *flags, text, self.ref, "--", pattern)
 
+    def ignores(self, path: Path) -> bool:
+        place = str(path.parent.resolve() / path.name)
+        return run_git(self.top, "check-ignore", "-q", "--", place).returncode == 0
+
     def untracked(self, paths: Iterable[Path]) -> list[Path]:
         """The `paths` that exist, and that git neither tracks nor ignores."""
         others = self._git("ls-files", "-z", "--others", "--exclude-standard")
@@ -139,13 +143,9 @@ def commit_at(ref: str, path: Path) -> Commit:
 
 
 def head_for(path: Path) -> Commit | None:
-    """HEAD, if `path` is a file that git could hold. It may have no commit yet."""
+    """HEAD, if `path` lies in a repository. It may have no commit yet."""
     top = _top(path)
-    if top is None:
-        return None
-    place = str(path.parent.resolve() / path.name)
-    is_ignored = run_git(top, "check-ignore", "-q", "--", place).returncode == 0
-    return None if is_ignored else Commit(top, "HEAD")
+    return Commit(top, "HEAD") if top else None
 
 
 def merge_at(head: Commit) -> Merge | None:

@@ -1,5 +1,6 @@
 """List how the commits of a git history have changed some files."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -61,6 +62,20 @@ def revisions(
     for commit, patch in _patches(output.decode(errors="replace")):
         found[commit].patches.append(patch)
     return [each for each in found.values() if each.patches]
+
+
+def deletions(tip: Commit, pattern: str, depth: int) -> Iterator[tuple[Commit, Path]]:
+    """The matching files that the last `depth` commits delete, each with the parent."""
+    walk = "--no-merges", f"--max-count={depth}", "--end-of-options", tip.ref, "--"
+    commits = run_git(tip.top, "rev-list", *walk).stdout.decode()
+    flags = "--stdin", "-r", "-z", "--name-only", "--diff-filter=D", "--", pattern
+    output = run_git(tip.top, "diff-tree", *flags, text=commits).stdout
+    known, parent = set(commits.split()), tip
+    for word in map(os.fsdecode, filter(None, output.split(b"\0"))):
+        if word in known:
+            parent = Commit(tip.top, f"{word}^")
+        else:
+            yield parent, tip.top / word
 
 
 def _patches(output: str) -> Iterator[tuple[str, Patch]]:

@@ -14,6 +14,7 @@ from .translation import Remembered, Translation
 from .unknown import outside_of, records_in
 
 _PREFIX = 4  # bytes
+_SEPARATOR = 64  # the most bytes, after any zeros, that one is taken to have
 
 
 class Loss(NamedTuple):
@@ -106,18 +107,28 @@ def reorderings(value: object, codec: Codec) -> Iterator[Loss]:
 
 
 def second_message(value: object, old: Codec) -> Iterator[Loss]:
-    """A trailer that is another file of the old schema, and would stay as it is."""
+    """Bytes after the tables that are another file of the old schema, and would stay.
+
+    Between size-prefixed messages there may be a separator, such as a checksum.
+    """
     outside = outside_of(value)
-    trailer = memoryview(outside.get("trailer", b""))
+    trailer, at = memoryview(outside.get("trailer", b"")), outside.get("trailer_at", 0)
     start = count_zeros(trailer)
-    start -= (outside.get("trailer_at", 0) + start) % 4
-    if trailer and not old.fault_in(trailer[max(start, 0) :]):
-        yield Loss(
-            None,
-            f"at byte {outside['trailer_at']}: another FlatBuffer follows, and would "
-            "not be migrated; --keep-outside leaves it as it is",
-            "outside",
-        )
+    start = max(start - (at + start) % 4, 0)
+    places = [(at + start, trailer[start:])]
+    following = memoryview(outside.get("following", b""))
+    zeros, at = count_zeros(following), outside.get("following_at", 0)
+    starts = range(max(zeros - _PREFIX, 0), min(zeros + _SEPARATOR, len(following)))
+    places += [(at + start, following[start:]) for start in starts]
+    for at, rest in places:
+        if rest and old.accepts(rest):
+            yield Loss(
+                None,
+                f"at byte {at}: another FlatBuffer follows, and would not be "
+                "migrated; --keep-outside leaves it as it is",
+                "outside",
+            )
+            return
 
 
 def split_messages(data: Buffer, old: Codec) -> list[Buffer]:

@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias, TypeVar
 
 from .._base.problems import UserError
 from .._base.text import read_mapped
-from .._data.codec import Codec
+from .._data.carrying import split_messages
+from .._data.codec import Buffer, Codec
 from .._data.nested import NestedCodecs
 from .._data.paths import keys_of, spell
 from .._data.stored import read_stored
@@ -117,8 +118,28 @@ def _judge(
     content: Data,
     is_hex: bool | None,
 ) -> Verdict:
+    """The verdict on a file. For a stream, that on its first message that breaks."""
     try:
-        data = read_stored(content, file, old, is_hex).data
+        messages = split_messages(read_stored(content, file, old, is_hex).data, old)
+    except UserError as error:
+        return Verdict(file, "invalid", f"not valid under the old schema: {error}")
+    for number, data in enumerate(messages, 1):
+        verdict = _judge_message(old, new, without_appended, nested, file, data)
+        if verdict.status != "safe":
+            place = f"message {number}: " * (len(messages) > 1)
+            return replace(verdict, message=place + verdict.message)
+    return verdict
+
+
+def _judge_message(
+    old: Codec,
+    new: Codec,
+    without_appended: Callable[[], Codec],
+    nested: NestedCodecs,
+    file: str,
+    data: Buffer,
+) -> Verdict:
+    try:
         witness, misread = read_both_ways(data, old, new)
     except (ValueError, UserError) as error:
         return Verdict(file, "invalid", f"not valid under the old schema: {error}")

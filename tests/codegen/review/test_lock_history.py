@@ -247,3 +247,27 @@ def test_accept_covers_only_what_it_names(given, left):
     else:
         flags = said.rpartition("add: ")[2].partition(" --reason")[0]
         assert set(flags.split()[1::2]) == left
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_move_in_two_commits_frees_nothing(is_committed):
+    settle(SCALE)
+    git("rm", "s.yaml", "s.lock")
+    commit()
+    if is_committed:
+        Path("t.yaml").write_text(text_of())
+        commit()
+    assert REUSE in lock(SHIFT, file="t.yaml").stderr
+    Path("other.yaml").write_text(text_of(SHIFT).replace("demo_ir", "other_ir"))
+    assert command("lock", "other.yaml").exit_code == 0
+
+
+def test_ignoring_a_lock_frees_nothing_that_was_committed():
+    settle(SCALE)
+    git("rm", "s.lock")
+    Path(".gitignore").write_text("*.lock\n")
+    commit()
+    said = lock(SHIFT).stderr
+    assert REUSE in said and "afresh" not in said
+    assert lock(SHIFT, flags=accept("Op.Shift")).exit_code == 0
+    assert lock(SHIFT, flags=["--check"]).exit_code == 0

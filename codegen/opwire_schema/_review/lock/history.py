@@ -22,7 +22,7 @@ from .check import Binding, Check, merge_binding
 from .file import ACCEPTED, RETIRED, write_lock
 from .names import with_names_restored
 from .retirement import with_retired, without_retired
-from .state import Lock, former_path, moved_from
+from .state import Lock, deleted_as, former_path, moved_from
 
 # In git's own folder. Raise the number whenever `_supersedes` may answer otherwise.
 _CACHE = "opwire-schema-history-1"
@@ -50,11 +50,15 @@ def _paths_of(tips: Sequence[Commit], schema: Schema) -> list[Path]:
     """Each path that the schema has had, found at the commits that moved it."""
     top, formers = tips[0].top, (former_path(tip, schema) for tip in tips)
     paths = list(dict.fromkeys([Path(schema.file), *formers]))
+    for tip in tips:
+        if tip.exists() and all(tip.find(path) is None for path in paths):
+            paths += filter(None, [deleted_as(tip, schema)])
     for path in paths:  # which grows meanwhile
         for added in revisions(tips, [path], only_added=True):
             if len(added.parents) == 1:
                 before, after = Commit(top, added.parents[0]), Commit(top, added.commit)
                 former = moved_from(before, schema, set(after.files()))
+                former = former or deleted_as(before, schema)
                 paths += [former] if former and former not in paths else []
     return paths
 

@@ -8,6 +8,7 @@ from functools import lru_cache, reduce
 from pathlib import Path
 
 from ..._base.git import Commit
+from ..._base.history import deletions
 from ..._base.problems import SourceError, UserError
 from ..._base.text import decode_text, read_bytes
 from ..._language import FBS, load_schema
@@ -19,6 +20,7 @@ from .file import BANNER, Acceptance, read_acceptances, read_layouts
 from .names import with_names_freed, with_names_remembered, with_names_restored
 
 _DRAFT = "\n# A draft: "  # starts a comment that ends some locks of the first release
+_MOVE_COMMITS = 100  # that may lie between the two halves of a move
 
 
 def lock_path(schema: Schema) -> Path:
@@ -49,6 +51,24 @@ def moved_from(
                 if likeness := _likeness(old, schema, lock.text):
                     scores[file] = likeness
     return max(scores, key=scores.__getitem__, default=None)
+
+
+def deleted_as(commit: Commit, schema: Schema) -> Path | None:
+    """The path from which a recent commit deleted the schema, if any did.
+
+    That may be one half of a move. It takes two signs of likeness, since no commit
+    ties the two paths together.
+    """
+    for parent, path in deletions(commit, "*.lock", _MOVE_COMMITS):
+        if BANNER.splitlines()[0].encode() not in (content := parent.read(path)):
+            continue  # such as a package manager's
+        for file in map(path.with_suffix, (".yaml", ".yml", FBS)):
+            with suppress(UserError):
+                old = load_schema(file, parent.read, schema.loading.historic())
+                lock = Lock.of(content, str(path))
+                if sum(_likeness(old, schema, lock.text)[:3]) >= 2:
+                    return file
+    return None
 
 
 def _likeness(old: Schema, new: Schema, old_lock: str) -> tuple[float, ...]:

@@ -36,16 +36,23 @@ def update_lock(
     """
     path, current = lock_path(schema), Lock.beside(schema)
     head = head_for(path)
-    binding = _binding_in_git(head, schema, current) if head else Binding(current)
+    binding, is_in_git = Binding(current), False
+    if head and head.ignores(path):  # which it may not always have done
+        earlier = history_of([head], schema).locks
+        binding = Binding(current, earlier=earlier)
+    elif head:
+        binding, is_in_git = _binding_in_git(head, schema, current), True
     check = Check(schema, binding, current)
     for given in accept:
         check.accept(given, reason)
     if refused := list(check.refusals(is_dry_run)):
-        return Outcome(refused, [], head is not None, list(check.clashes()))
+        return Outcome(
+            refused, [], is_in_git or bool(binding.earlier), list(check.clashes())
+        )
 
     text = check.next_text()
     update = Update(path, current.text if path.exists() else None, text)
-    return Outcome([], [] if text == current.text else [update], head is not None)
+    return Outcome([], [] if text == current.text else [update], is_in_git)
 
 
 def afresh_advice(schema: Schema, outcome: Outcome) -> str:
