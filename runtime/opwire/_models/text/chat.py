@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from _opwire_common.files import MIB
 from opwire._base.errors import FileError, InvalidInput, Unsupported
 from opwire._base.limits import (
@@ -72,6 +74,8 @@ def render_chat(
 def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
     return getattr(value, "__dict__", None) or str(value)
 
 

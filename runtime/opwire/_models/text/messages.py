@@ -81,8 +81,10 @@ def _has_parts(turn: Mapping[str, Any]) -> bool:
     """Whether the content is a list of parts. A tool's may be any other list too."""
     if not isinstance(content := turn.get("content"), list):
         return False
-    kinds = [isinstance(part, Mapping) and part.get("type") for part in content]
-    return turn["role"] not in _TOOL_ROLES or "text" in kinds
+    return turn["role"] not in _TOOL_ROLES or any(
+        isinstance(part, Mapping) and part.get("type") == "text" and "text" in part
+        for part in content
+    )
 
 
 def _as_text(turn: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
 from helpers.vocabularies import BPE, tokenizer
@@ -209,13 +210,21 @@ def test_parts_are_joined_wherever_the_template_does_not_read_them(body, text):
     assert rendered(EACH.replace("BODY", body), messages) == text
 
 
-@pytest.mark.parametrize("result", [{"c": "é", "d": None}, [{"c": 1}, True], 12])
+@pytest.mark.parametrize(
+    "result", [{"c": "é", "d": None}, [{"type": "text"}, True], 12]
+)
 @pytest.mark.parametrize(
     "body", ["{{ m.content }}", "{{ m.content | tojson }}", "{{ '' + m.content }}"]
 )
 def test_a_tools_result_may_be_any_json(body, result):
     text = rendered(EACH.replace("BODY", body), [{"role": "tool", "content": result}])
     assert json.loads(text.removesuffix(";")) == result
+
+
+def test_numpy_values_in_a_tools_result_stay_numbers():
+    result = {"sum": np.int64(7), "all": np.arange(1001)}
+    text = rendered("{{ messages[0].content }}", [{"role": "tool", "content": result}])
+    assert json.loads(text) == {"sum": 7, "all": [*range(1001)]}
 
 
 def test_variables():
