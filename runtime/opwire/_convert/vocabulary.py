@@ -50,11 +50,18 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     with parsing(folder / "tokenizer_config.json"):
         listed = {} if splitter else settings.get("added_tokens_decoder", {})
         added = {int(i): entry for i, entry in listed.items()}
-        tokens |= {i: _added_token(entry) for i, entry in added.items()}
+        later = {i: _added_token(entry) for i, entry in added.items()}
     with parsing(path):
         added |= {entry["id"]: entry for entry in _added_entries(described)}
-        tokens |= {i: _added_token(entry) for i, entry in added.items()}
-        _add_matching(writer, path, described, added, size)
+        later |= {i: _added_token(entry) for i, entry in added.items()}
+        normalized = _add_matching(writer, path, described, added, size)
+    # Where these do not start a word, the text is merged as if they had not been added.
+    merged = {i for i in normalized if i in tokens and tokens[i].type not in SPECIAL}
+    for i in merged:
+        later[i] = later[i]._replace(score=tokens[i].score)
+    if unmerged := [i for i in normalized if i not in merged]:
+        writer.add_array(f"{OWN_KEYS}unmerged_tokens", unmerged)
+    tokens |= later
 
     padded = _padded(folder, tokens, size)
     texts = [token.text for token in padded]
@@ -152,8 +159,8 @@ def _add_matching(
     described: _Json,
     added: dict[int, _Json],
     size: int,
-) -> None:
-    """Store how added tokens are found in a text, or refuse."""
+) -> list[int]:
+    """Store how added tokens are found, or refuse. Return those that need a space."""
     added = {i: entry for i, entry in added.items() if i in range(size)}
     for side in "lstrip", "rstrip":
         if ids := [i for i, entry in added.items() if entry.get(side)]:
@@ -162,12 +169,18 @@ def _add_matching(
         raise refusal(
             path, f"the tokens {listing(texts)}, which have single_word = true"
         )
-    steps = steps_of({"normalizer": described.get("normalizer")})
-    if steps and (ids := [i for i, e in added.items() if e.get("normalized")]):
+    writer.add_bool(f"{OWN_KEYS}leftmost", True)
+    if ids := [i for i, entry in added.items() if entry.get("normalized")]:
+        writer.add_array(f"{OWN_KEYS}late_tokens", ids)
+        steps = steps_of({"normalizer": described.get("normalizer")})
         if unknown := sorted({*steps} - {"prefix", "spaces"}):
             raise refusal(path, f"added tokens that pass through {listing(unknown)}")
         if "prefix" in steps:
             writer.add_array(f"{OWN_KEYS}normalized_tokens", ids)
+            return ids
+        if steps and any(added[i].get("lstrip") or added[i].get("rstrip") for i in ids):
+            raise refusal(path, "normalized tokens with lstrip or rstrip")
+    return []
 
 
 def _scored(vocab: dict[str, int], merges: list[str]) -> dict[int, Token]:

@@ -60,11 +60,11 @@ def converted(tmp_path, name, described, keep_pieces=False, **flags):
     return opwire.load_model(tmp_path / "m.gguf").tokenizer, folder / "tokenizer.json"
 
 
-def assert_same_ids(ours, path):
+def assert_same_ids(ours, path, pieces=PIECES):
     theirs, rng = tokenizers.Tokenizer.from_file(str(path)), random.Random(0)
     theirs = theirs.compile() if hasattr(theirs, "compile") else theirs
     for _ in range(300):
-        text = "".join(rng.choices(PIECES, k=rng.randrange(7)))
+        text = "".join(rng.choices(pieces, k=rng.randrange(7)))
         assert ours.encode(text, bos=False) == theirs.encode(text).ids, repr(text)
 
 
@@ -89,6 +89,26 @@ def test_tokens_that_swallow_white_space(tmp_path, name, side):
 
 def test_tokens_that_are_found_in_the_normalized_text(tmp_path):
     assert_same_ids(*converted(tmp_path, SCORED, scored("prefix"), normalized=True))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("scheme", ["first", "prefix"])
+def test_added_tokens_that_overlap(tmp_path, scheme, seed):
+    described, rng = scored(scheme), random.Random(seed)
+    model, added = described["model"], described["added_tokens"]
+    texts = ["QZ", "ZZQ", "</s>Q", "\n\n", "\n\nZ"]
+    # The rows of the last tokens are given up for the new ones.
+    for text, old in zip(texts, [*model["vocab"]][-len(texts) :], strict=True):
+        added.append({"id": model["vocab"].pop(old), "content": text})
+        model["merges"] = [m for m in model["merges"] if old not in m]
+    added.append({"id": model["vocab"]["er"], "content": "er"})
+    for entry in added[2:]:
+        flags = "special", "normalized", "lstrip", "rstrip"
+        entry |= {flag: rng.random() < 0.4 for flag in flags}
+        entry["normalized"] |= seed == 0
+        entry["special"] &= entry["content"] != "er"
+    pieces = [*texts, *"QZ \n", "</s>", "her", "ere", "ver"]
+    assert_same_ids(*converted(tmp_path, SCORED, described), pieces)
 
 
 def test_a_token_that_must_be_a_whole_word_is_refused(tmp_path):

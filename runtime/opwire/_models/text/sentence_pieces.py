@@ -1,8 +1,9 @@
 """SentencePiece's BPE, which GGUF calls the `llama` tokenizer model."""
 
 from opwire._base.errors import InvalidInput
+from opwire._formats.metadata import Metadata
 from opwire._models.text.merging import merge_pairs
-from opwire._models.text.vocabulary import TokenType, Vocabulary
+from opwire._models.text.vocabulary import OWN_KEYS, TokenType, Vocabulary
 
 SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
 BYTE_TOKENS = {f"<0x{byte:02X}>": byte for byte in range(256)}
@@ -21,7 +22,10 @@ class SentencePieces:
         if self._scheme not in (None, "always", "first", "never"):
             raise keys.refusal("metaspace.prepend_scheme", "that scheme")
         self._tokens = vocabulary.tokens
-        self._ids = vocabulary.text_ids()
+        barred = frozenset(
+            Metadata(keys.file, OWN_KEYS).integers("unmerged_tokens", ())
+        )
+        self._ids = {t: i for t, i in vocabulary.text_ids().items() if i not in barred}
         self._scores = keys.numbers("scores")
         vocabulary.check_length("scores", len(self._scores))
         self._byte_of = {

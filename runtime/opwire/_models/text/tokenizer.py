@@ -115,8 +115,17 @@ class Tokenizer:
         is_phi3 = _PHI3_NAME.search(self._keys.string("general.name", default=""))
         own = Metadata(vocabulary.keys.file, OWN_KEYS)
         self._normalized = frozenset(own.integers("normalized_tokens", ()))
+        self._is_leftmost = own.flag("leftmost", default=False)
+        self._late = frozenset(own.integers("late_tokens", ()))
         self._swallowed_before, self._swallowed_after = (
-            dict.fromkeys(own.integers(f"{side}_tokens", ()), _WHITESPACE)
+            {  # a normalized text has another character for its spaces
+                i: (
+                    _WHITESPACE.replace(" ", "")
+                    if i in self._normalized
+                    else _WHITESPACE
+                )
+                for i in own.integers(f"{side}_tokens", ())
+            }
             for side in ("lstrip", "rstrip")
         )
         for i in self._specials if is_phi3 else ():
@@ -322,7 +331,7 @@ class Tokenizer:
         ]
 
     def _cut_specials(self, text: str, control: bool) -> list[str | int]:
-        """Stretches of text and the special tokens between them, longest cut first."""
+        """Stretches of text and the special tokens between them."""
         tokens, types = self._vocabulary.tokens, self._vocabulary.types
         found = [
             token
@@ -342,20 +351,32 @@ class Tokenizer:
     def _cut_all(
         self, parts: list[str | int], tokens: list[int], lead: str = ""
     ) -> list[str | int]:
-        for token in tokens:
-            parts = [piece for part in parts for piece in self._cut(part, token, lead)]
+        """llama.cpp cuts each token out in turn, the longest first.
+
+        The `tokenizers` package goes through the text twice from the left instead.
+        """
+        passes = [[token] for token in tokens]
+        if self._is_leftmost:
+            late = self._late
+            passes = [[t for t in tokens if (t in late) == n] for n in (False, True)]
+        for some in filter(None, passes):
+            ids = {lead + self._vocabulary.tokens[token]: token for token in some}
+            parts = [piece for part in parts for piece in self._cut(part, ids)]
         return parts
 
-    def _cut(self, part: str | int, token: int, lead: str) -> Iterator[str | int]:
+    def _cut(self, part: str | int, ids: dict[str, int]) -> Iterator[str | int]:
         if isinstance(part, int):
             yield part
             return
-        text, *rest = part.split(lead + self._vocabulary.tokens[token])
-        for following in rest:
-            yield text.rstrip(self._swallowed_before.get(token, ""))
+        at, pattern = 0, re.compile("|".join(map(re.escape, ids)))
+        while found := pattern.search(part, at):
+            token = ids[found[0]]
+            yield part[at : found.start()].rstrip(self._swallowed_before.get(token, ""))
             yield token
-            text = following.lstrip(self._swallowed_after.get(token, ""))
-        yield text
+            at, swallowed = found.end(), self._swallowed_after.get(token, "")
+            while at < len(part) and part[at] in swallowed:
+                at += 1
+        yield part[at:]
 
     def _spell(self, token: int) -> bytes:
         kind = self._vocabulary.types[token]
