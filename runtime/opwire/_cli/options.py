@@ -38,5 +38,7 @@ max_memory_option = click.option(
     help="A limit on the planned peak, such as 500MB or 1.5GiB.",
 )
 threads_option = click.option(
-    "--threads", type=POSITIVE, help="For the native backend.  [default: all cores]"
+    "--threads",
+    type=POSITIVE,
+    help="For the native backend and BLAS.  [default: all cores]",
 )

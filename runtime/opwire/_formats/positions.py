@@ -166,19 +166,20 @@ def _yarn_gain(keys: Metadata, usual: float) -> float:
     llama.cpp's converter stores there a config's `attention_factor`, which is the whole
     gain, or else its `attn_factor`, a multiplier that transformers and llama.cpp both
     ignore. Configs of the first kind have `truncate`, which our converter always
-    stores. Without it, a value up to 1 can only be the multiplier.
+    stores. Without it, only the values that each kind is known to have are taken.
     """
     stored = _positive(keys, key := "rope.scaling.yarn_attn_factor", usual)
     if "rope.scaling.yarn_truncate" in keys:
         return stored
-    if stored <= 1 or math.isclose(stored, usual, rel_tol=1e-6):
+    is_multiplier = stored == 1 or math.isclose(stored * usual, 1, rel_tol=1e-3)
+    if is_multiplier or math.isclose(stored, usual, rel_tol=1e-6):
         return usual
     raise Unsupported(
         f"{keys.file.path}: key {keys.prefix + key!r} is {stored:g}, which may be "
         f"YaRN's whole gain or a multiplier of the usual {usual:g}",
         actual=stored,
         remediation='if the config has `attention_factor`, add `"truncate": true` '
-        "beside it and convert the model again",
+        "beside it, and otherwise remove its `attn_factor`; then convert it again",
     )
 
 

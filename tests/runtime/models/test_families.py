@@ -240,5 +240,6 @@ def test_the_two_meanings_of_yarns_attention_factor(tmp_path):
     whole = with_keys(attn_factor=1.5, truncate=True)
     [scale] = whole.values(ids, "attention.query_scale").values()
     np.testing.assert_allclose(scale, 1.5**2)
-    with pytest.raises(opwire.Unsupported, match="whole gain or a multiplier"):
-        with_keys(attn_factor=1.5)
+    for unclear in 0.8, 1.5:
+        with pytest.raises(opwire.Unsupported, match="whole gain or a multiplier"):
+            with_keys(attn_factor=unclear)
