@@ -18,7 +18,9 @@ from torch.export import Dim
 def traced(name: str, path: Path, layers: int) -> None:
     """By the TorchScript exporter, which most published files come from."""
     model = {
-        "resnet50": lambda: hf.ResNetForImageClassification(hf.ResNetConfig()),
+        "resnet50": lambda: hf.ResNetForImageClassification(
+            hf.ResNetConfig(num_labels=1000)
+        ),
         "mobilenet_v2": lambda: hf.MobileNetV2Model(hf.MobileNetV2Config()),
         "vit": lambda: hf.ViTForImageClassification(
             hf.ViTConfig(num_hidden_layers=layers)
@@ -37,7 +39,9 @@ def traced(name: str, path: Path, layers: int) -> None:
         for parameter in model.parameters():
             if parameter.ndim == 1:  # which starts as all zeros or all ones
                 parameter += torch.randn_like(parameter) / 20
-        for module in model.modules():
+        for key, module in model.named_modules():
+            if key.endswith("layer.2.normalization"):
+                module.weight /= 10  # or a ResNet would amplify each rounding
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.momentum = 1  # so that the next call settles its statistics
         model.train()(**inputs)

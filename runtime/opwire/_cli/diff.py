@@ -15,14 +15,14 @@ from opwire._cli.reporting import echo_json, format_option
 def diff(old: str, new: str, style: str) -> None:
     """Show what B adds to A, removes and changes.
 
-    They are graphs, programs or models, or else both Halide pipelines.
+    They are graphs, programs, ONNX files or models, or else both Halide pipelines.
 
     Nodes are matched by the names of their results, whatever their ids and order. The
     exit status is 1 if there is a difference.
     """
     from opwire._formats.hub import locate
     from opwire._inspect.difference import compare
-    from opwire._inspect.subject import is_pipeline, open_subject
+    from opwire._inspect.subject import is_pipeline, open_to_show
 
     paths = locate(old), locate(new)
     if all(map(is_pipeline, paths)):
@@ -31,7 +31,7 @@ def diff(old: str, new: str, style: str) -> None:
 
         changes = compare_pipelines(*map(load_to_show, paths))
     else:
-        changes = compare(*(open_subject(str(path), any_type=True) for path in paths))
+        changes = compare(*open_to_show(*paths))
     if style == "json":
         echo_json({"changes": [change._asdict() for change in changes]})
     else:

@@ -45,11 +45,11 @@ def _show_graph(
     import opwire_graph as ir
     from opwire._inspect.description import describe
     from opwire._inspect.dot import to_dot
-    from opwire._inspect.subject import open_subject
+    from opwire._inspect.subject import open_to_show
     from opwire._inspect.text import node_text, op_name
     from opwire._plan.wiring import wire
 
-    subject = open_subject(str(path), any_type=True)
+    [subject] = open_to_show(path)
     nodes = subject.graph.nodes
     ops = dict(Counter(op_name(node.op) for node in nodes).most_common())
     parts = {"model": dict(subject.about)} if subject.about else {}
@@ -65,10 +65,11 @@ def _show_graph(
         head = {"kind": subject.kind, "node_count": len(nodes), "ops": ops}
         echo_json(head | parts | listed)
     else:
-        click.echo(f"{subject.kind} of {len(nodes)} node{'s' * (len(nodes) != 1)}")
+        kind = "ONNX model" if subject.kind == "onnx" else subject.kind
+        click.echo(f"{kind} of {len(nodes)} node{'s' * (len(nodes) != 1)}")
         lines = {} if summary else {i: node_text(node) for i, node in enumerate(nodes)}
         _echo_sections({**parts, "ops": ops, "nodes": lines})
-    return lambda: wire(subject.graph, subject.weights)
+    return lambda: subject.kind == "onnx" or wire(subject.graph, subject.weights)
 
 
 def _show_pipeline(path: Path, summary: bool, style: str) -> Callable[[], object]:

@@ -12,6 +12,8 @@ UNKNOWN = "unknown"  # the spec of what follows from an op without its rule
 
 def describe(subject: Subject) -> dict[str, dict[str, str]]:
     """All but the nodes: for each part that the file has, a text for each name."""
+    if subject.kind == "onnx":
+        return dict(subject.outline)
     ops = (node.op for node in subject.graph.nodes)
     own = {op.op: op.declaration for op in ops if isinstance(op, ir.Custom)}
     return _interface(subject) | ({OWN_OPS: own} if own else {})

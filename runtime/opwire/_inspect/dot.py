@@ -68,7 +68,8 @@ def to_dot(subject: Subject, fold: bool = True) -> str:
     for index, (name, detail) in enumerate(parts["outputs"].items()):
         text = label([name, detail or specs.get(name, "")])
         lines.append(f"o{index} [label={text}, {OUTPUT}]")
-        lines.append(f"{makers.get(name) or sources[name]} -> o{index}")
+        if source := makers.get(name, sources.get(name, "")):
+            lines.append(f"{source} -> o{index}")
     return digraph(lines)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import opwire_graph as ir
-from opwire._base.errors import FileError, InvalidInput
+from opwire._base.errors import FileError, InvalidInput, MissingDependency, OpwireError
 from opwire._base.files import map_file
 from opwire._formats.hub import locate
 from opwire._formats.model_file import ModelFile, is_model, open_model_file
@@ -27,13 +27,16 @@ _HALIDE_VERSION = b"\6\0\0\0" + b"18.0.1\0"  # as a FlatBuffers string
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    kind: Literal["graph", "program", "model"]
+    kind: Literal["graph", "program", "model", "onnx"]
     graph: ir.Graph
     program: Program | None = None
     weights: Mapping[str, Tensor] = field(default_factory=dict)  # a model's
     context: int = DEFAULT_CONTEXT
     about: Mapping[str, str] = field(default_factory=dict)  # a model's file
     parts: Parts | None = None  # a model's
+    outline: Mapping[str, dict[str, str]] = field(
+        default_factory=dict
+    )  # an ONNX file's
 
     def contract_within(self, limit: int | None) -> Contract:
         """The file's contract, with `limit`, if there is one, as the memory limit."""
@@ -49,7 +52,7 @@ def open_subject(
     data = map_file(path)
     if graph and not is_model(data):
         raise InvalidInput(f"{path}: is not a model, so it takes no other graph")
-    if is_onnx(path) and not (is_program(data) or is_model(data)):
+    if _holds_onnx(path):
         program = from_onnx(path)
         return Subject("program", program.graph, program)
     if is_pipeline(path):
@@ -68,6 +71,37 @@ def open_subject(
         weights = parts.weights_for(1)
         return Subject("model", parts.graph, None, weights, context, about, parts)
     return Subject("graph", read_graph(path))
+
+
+def open_to_show(*paths: Path) -> list[Subject]:
+    """Open files to look at, whether or not they can run.
+
+    If one is an ONNX model that cannot be imported, every ONNX model among them is
+    shown by its own nodes, so that they can be compared.
+    """
+    subjects, refusals = {}, {}
+    for path in paths:
+        try:
+            subjects[path] = open_subject(str(path), any_type=True)
+        except OpwireError as error:
+            if isinstance(error, FileError | MissingDependency) or not _holds_onnx(
+                path
+            ):
+                raise
+            error.graph = None
+            refusals[path] = {"not imported": str(error)}
+    for path in filter(_holds_onnx, paths if refusals else ()):
+        from opwire._onnx.outline import outline
+
+        graph, parts = outline(path)
+        about = refusals.get(path, {})
+        subjects[path] = Subject("onnx", graph, about=about, outline=parts)
+    return [subjects[path] for path in paths]
+
+
+def _holds_onnx(path: Path) -> bool:
+    with map_file(path) as data:
+        return is_onnx(path) and not (is_program(data) or is_model(data))
 
 
 def _about(file: ModelFile, context: int) -> dict[str, str]:

@@ -138,7 +138,7 @@ def _inputs(
     declared = [each for each in graph.input if each.name not in weights]
     named = [n.dim_param for each in declared for n in each.type.tensor_type.shape.dim]
     named = [n for n in map(str, named) if n.strip("?").lower() not in _PLACEHOLDERS]
-    symbols = {n: n for n in named if n.isidentifier()}
+    symbols: dict[str, str] = {n: n for n in named if n.isidentifier()}
 
     def length(dim: onnx.TensorShapeProto.Dimension, place: str) -> int | str:
         if dim.HasField("dim_value") and dim.dim_value >= 0:

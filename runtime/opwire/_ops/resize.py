@@ -64,7 +64,7 @@ def _centres(op: ir.Resize, old: int, new: int) -> Array:
         case ir.ResizeGrid.PytorchHalfPixel:
             return half_pixel if new > 1 else at
         case ir.ResizeGrid.AlignCorners:
-            return at * (old - 1) / max(1, new - 1)
+            return np.asarray(at * (old - 1) / max(1, new - 1))
         case ir.ResizeGrid.Asymmetric:
             return at / scale
         case ir.ResizeGrid.TfHalfPixel:

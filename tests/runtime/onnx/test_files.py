@@ -189,6 +189,35 @@ def test_the_commands_take_an_onnx_file(path, tmp_path):
         np.testing.assert_allclose(np.load(out), expected, atol=1e-4)
 
 
+def test_a_model_that_cannot_be_imported_is_shown_and_compared(tmp_path):
+    def saved(name, call, w):
+        text = f"""(float[n, 4] x, bool c) => (float y) {{
+            p = Mul(x, w)
+            y = If(c) <
+                then_branch = g() => (float z) {{ z = {call} }},
+                else_branch = g() => (float z) {{ z = Neg(x) }}
+            >
+        }}"""
+        onnx.save(model(text, w=w), tmp_path / name)
+        return tmp_path / name
+
+    old = saved("old.onnx", "Elu<alpha=2.0>(p)", normal(4))
+    new = saved("new.onnx", "Det(p)", normal(4, seed=1))
+    shown = invoke("inspect", new)
+    assert shown.exit_code == 0
+    for text in "cannot import Det", "float32[n, 4]", "y/then_branch/z = Det <- p":
+        assert text in shown.stdout
+    summary = json.loads(invoke("inspect", new, "--format", "json").stdout)
+    assert summary["ops"] == {"Mul": 1, "Det": 1, "Neg": 1, "If": 1}
+    assert "Det" in invoke("inspect", new, "--format", "dot").stdout
+    assert invoke("diff", new, new).stdout == "no differences\n"
+    node, weight = json.loads(invoke("diff", old, new, "--format", "json").stdout)[
+        "changes"
+    ]
+    assert node["old"] == "y/then_branch/z = Elu(alpha=2.0) <- p"
+    assert (weight["part"], weight["name"]) == ("constants", "w")
+
+
 @pytest.mark.parametrize("name", ["mlp.onnx", "weights.bin"])
 @pytest.mark.parametrize(
     "command", [["convert", "-o"], ["run", "-o"], ["plan", "--dim", "batch=1", "--svg"]]
