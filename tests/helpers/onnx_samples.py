@@ -1,9 +1,19 @@
 """Small ONNX models in the format's own text, and their results by its evaluator."""
 
+import re
+
 import numpy as np
 import onnx
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
+
+from helpers.locations import ROOT
+
+# The ops that the manual lists.
+_TABLE = (ROOT / "docs/onnx.md").read_text().split("## Ops")[1].split("\n\n")[2]
+LISTED = [
+    w for row in _TABLE.splitlines()[2:] for w in re.findall(r"\w+", row.split("|")[2])
+]
 
 
 def model(text, opset=20, **weights):

@@ -8,7 +8,8 @@ import pytest
 from onnx import TensorProto, numpy_helper
 
 import opwire
-from opwire._onnx.nodes import CONVERTERS
+from helpers.onnx_samples import LISTED
+from opwire._onnx.traversal import all_nodes
 
 pytestmark = pytest.mark.external
 
@@ -26,7 +27,9 @@ def cases():
 
 def is_listed(graph):
     types = {each.type.tensor_type.elem_type for each in (*graph.input, *graph.output)}
-    return types <= TYPES and all(node.op_type in CONVERTERS for node in graph.node)
+    return types <= TYPES and all(
+        node.op_type in LISTED for node in all_nodes(graph.node)
+    )
 
 
 def array(value):
@@ -34,25 +37,40 @@ def array(value):
     return numpy_helper.to_array(value) if is_proto else np.asarray(value)
 
 
-def run(case):
-    """The tests pass shapes and axes as inputs, so all but the first are constants."""
-    model, (inputs, _) = onnx.ModelProto(), case.data_sets[0]
+def run(case, backend, is_symbolic, is_fed):
+    """The tests pass shapes and axes as inputs, so those become constants."""
+    model, inputs = onnx.ModelProto(), {}
     model.CopyFrom(case.model)
-    given = list(zip(model.graph.input, inputs, strict=True))
-    for declared, value in given[1:]:
-        if declared.type.HasField("tensor_type"):
+    for declared, value in zip(model.graph.input, case.data_sets[0][0], strict=True):
+        if not declared.type.HasField("tensor_type"):
+            continue
+        if inputs and not is_fed(declared.type.tensor_type):
             tensor = numpy_helper.from_array(array(value), declared.name)
             model.graph.initializer.append(tensor)
-    session = opwire.Session(opwire.from_onnx(model))
-    results = session.run({each.name: array(value) for each, value in given[:1]})
+            continue
+        inputs[declared.name] = array(value)
+        for dim in declared.type.tensor_type.shape.dim if is_symbolic else ():
+            if dim.dim_value != 1:
+                dim.dim_param = f"n{dim.dim_value}"
+    session = opwire.Session(opwire.from_onnx(model), backend=backend, threads=1)
+    results = session.run(inputs)
     return [results[each.name] for each in model.graph.output]
 
 
-def test_node_tests(cases):
+def is_data(tensor):
+    return tensor.elem_type != TensorProto.INT64 and len(tensor.shape.dim) > 1
+
+
+@pytest.mark.parametrize("is_symbolic", [False, True])
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_node_tests(cases, backend, is_symbolic):
+    """With symbols, matrices are inputs too. Otherwise only the first operand is."""
     wrong, refused = {}, {}
     for case in cases:
         try:
-            results = run(case)
+            results = run(
+                case, backend, is_symbolic, lambda x: is_symbolic and is_data(x)
+            )
             for found, wanted in zip(results, case.data_sets[0][1], strict=True):
                 wanted = array(wanted)
                 exact = wanted.dtype.kind != "f"

@@ -1,7 +1,5 @@
 """Every listed op, in each of its versions from opset 9, beside onnxruntime."""
 
-import re
-
 import numpy as np
 import onnx
 import pytest
@@ -9,15 +7,9 @@ from onnx import defs, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import opwire
-from helpers.locations import ROOT
-from helpers.onnx_samples import assert_same, normal, peer
+from helpers.onnx_samples import LISTED, assert_same, normal, peer
 
 pytestmark = pytest.mark.external
-
-_TABLE = (ROOT / "docs/onnx.md").read_text().split("## Ops")[1].split("\n\n")[2]
-LISTED = [
-    w for row in _TABLE.splitlines()[2:] for w in re.findall(r"\w+", row.split("|")[2])
-]
 
 f, X = np.float32, normal(2, 4, 6, 6)
 CODES, CHANNEL, FLAGS = (X * 40 + 128).astype("u1"), abs(normal(4)), X > 0
