@@ -75,6 +75,8 @@ def _axes(
     dilations: Sequence[int] = (),
     auto_pad: str = "NOTSET",
 ) -> list[Axis]:
+    if any(isinstance(length, str) for length in kernel_shape):
+        raise Unsupported("a kernel that the symbolic dimensions decide")
     rank = x.ndim - 2
     ones, pads = [1] * rank, pads if pads and auto_pad == "NOTSET" else [0] * 2 * rank
     fields = kernel_shape, strides or ones, pads[:rank], pads[rank:], dilations or ones
