@@ -685,6 +685,12 @@ namespace detail {
 
 namespace t = ::opwire_graph;
 
+/// Whether two floats would be stored alike: -0.0 is not 0.0, and all NaNs are the same.
+template <class T>
+bool same_float(T a, T b) {
+    return std::memcmp(&a, &b, sizeof a) == 0 || (a != a && b != b);
+}
+
 template <class T, template <class...> class Template>
 inline constexpr bool is_a = false;
 template <template <class...> class Template, class... Arguments>
@@ -700,11 +706,11 @@ inline constexpr bool is_holder = false;  // an optional, or a pointer
 template <class T>
 inline constexpr bool is_holder<T, std::void_t<decltype(*std::declval<T>())>> = true;
 
-/// Whether two values would be stored alike: -0.0 is not 0.0, and all NaNs are the same.
+/// Whether two values would be stored alike.
 template <class T>
 bool same(const T& a, const T& b) {
     if constexpr (std::is_floating_point_v<T>) {
-        return std::memcmp(&a, &b, sizeof a) == 0 || (a != a && b != b);
+        return same_float(a, b);
     } else if constexpr (is_holder<T>) {
         return a && b ? detail::same(*a, *b) : !a == !b;
     } else if constexpr (is_a<T, std::pair>) {
@@ -904,7 +910,6 @@ enum class UnaryFunction : std::uint8_t {
 };
 
 struct GateActivation;
-struct Graph;
 struct FixedLength;
 struct AxisLength;
 struct DerivedLength;
@@ -1013,6 +1018,7 @@ struct Branch;
 struct Require;
 struct Custom;
 struct Node;
+struct Graph;
 struct FixedReal;
 struct LengthReal;
 struct DerivedReal;
@@ -1148,11 +1154,6 @@ struct GateActivation {
     GateFunction function{};
     float alpha = 0.0f;
     float beta = 0.0f;
-};
-
-/// A whole file. Nothing may follow the last node.
-struct Graph {
-    std::vector<Node> nodes;
 };
 
 /// A number.
@@ -1764,6 +1765,11 @@ struct Node {
     std::optional<BackendHint> backend_hint{};
 };
 
+/// A whole file. Nothing may follow the last node.
+struct Graph {
+    std::vector<Node> nodes;
+};
+
 /// A number.
 struct FixedReal {
     double value{};
@@ -1785,691 +1791,633 @@ struct DerivedReal {
 
 // These are templates, so that a file compiles only those that it calls.
 
-template <class = void>
-bool operator==(const GateActivation& a, const GateActivation& b) {
+template <class Self_t = GateActivation>
+bool operator==(const GateActivation& left, const GateActivation& right) {
+    const Self_t &a = left, &b = right;
     return a.function == b.function &&
-           detail::same(a.alpha, b.alpha) &&
-           detail::same(a.beta, b.beta);
+           detail::same_float(a.alpha, b.alpha) &&
+           detail::same_float(a.beta, b.beta);
 }
-template <class = void>
-bool operator!=(const GateActivation& a, const GateActivation& b) { return !(a == b); }
+template <class = void> bool operator!=(const GateActivation& a, const GateActivation& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Graph& a, const Graph& b) {
-    return a.nodes == b.nodes;
-}
-template <class = void>
-bool operator!=(const Graph& a, const Graph& b) { return !(a == b); }
-
-template <class = void>
-bool operator==(const FixedLength& a, const FixedLength& b) {
+template <class Self_t = FixedLength>
+bool operator==(const FixedLength& left, const FixedLength& right) {
+    const Self_t &a = left, &b = right;
     return a.value == b.value;
 }
-template <class = void>
-bool operator!=(const FixedLength& a, const FixedLength& b) { return !(a == b); }
+template <class = void> bool operator!=(const FixedLength& a, const FixedLength& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const AxisLength& a, const AxisLength& b) {
+template <class Self_t = AxisLength>
+bool operator==(const AxisLength& left, const AxisLength& right) {
+    const Self_t &a = left, &b = right;
     return a.like == b.like &&
            a.axis == b.axis;
 }
-template <class = void>
-bool operator!=(const AxisLength& a, const AxisLength& b) { return !(a == b); }
+template <class = void> bool operator!=(const AxisLength& a, const AxisLength& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const DerivedLength& a, const DerivedLength& b) {
+template <class Self_t = DerivedLength>
+bool operator==(const DerivedLength& left, const DerivedLength& right) {
+    const Self_t &a = left, &b = right;
     return a.function == b.function &&
            detail::same(a.a, b.a) &&
            detail::same(a.b, b.b);
 }
-template <class = void>
-bool operator!=(const DerivedLength& a, const DerivedLength& b) { return !(a == b); }
+template <class = void> bool operator!=(const DerivedLength& a, const DerivedLength& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const FlooredLength& a, const FlooredLength& b) {
+template <class Self_t = FlooredLength>
+bool operator==(const FlooredLength& left, const FlooredLength& right) {
+    const Self_t &a = left, &b = right;
     return detail::same(a.value, b.value);
 }
-template <class = void>
-bool operator!=(const FlooredLength& a, const FlooredLength& b) { return !(a == b); }
+template <class = void> bool operator!=(const FlooredLength& a, const FlooredLength& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Greedy&, const Greedy&) { return true; }
-template <class = void>
-bool operator!=(const Greedy& a, const Greedy& b) { return !(a == b); }
+template <class = void> bool operator==(const Greedy&, const Greedy&) { return true; }
+template <class = void> bool operator!=(const Greedy& a, const Greedy& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Temperature& a, const Temperature& b) {
-    return detail::same(a.temp, b.temp);
+template <class Self_t = Temperature>
+bool operator==(const Temperature& left, const Temperature& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.temp, b.temp);
 }
-template <class = void>
-bool operator!=(const Temperature& a, const Temperature& b) { return !(a == b); }
+template <class = void> bool operator!=(const Temperature& a, const Temperature& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const TopK& a, const TopK& b) {
+template <class Self_t = TopK>
+bool operator==(const TopK& left, const TopK& right) {
+    const Self_t &a = left, &b = right;
     return a.k == b.k &&
-           detail::same(a.temp, b.temp);
+           detail::same_float(a.temp, b.temp);
 }
-template <class = void>
-bool operator!=(const TopK& a, const TopK& b) { return !(a == b); }
+template <class = void> bool operator!=(const TopK& a, const TopK& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const TopP& a, const TopP& b) {
-    return detail::same(a.p, b.p) &&
-           detail::same(a.temp, b.temp);
+template <class Self_t = TopP>
+bool operator==(const TopP& left, const TopP& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.p, b.p) &&
+           detail::same_float(a.temp, b.temp);
 }
-template <class = void>
-bool operator!=(const TopP& a, const TopP& b) { return !(a == b); }
+template <class = void> bool operator!=(const TopP& a, const TopP& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const MinP& a, const MinP& b) {
-    return detail::same(a.p, b.p) &&
-           detail::same(a.temp, b.temp);
+template <class Self_t = MinP>
+bool operator==(const MinP& left, const MinP& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.p, b.p) &&
+           detail::same_float(a.temp, b.temp);
 }
-template <class = void>
-bool operator!=(const MinP& a, const MinP& b) { return !(a == b); }
+template <class = void> bool operator!=(const MinP& a, const MinP& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Matmul&, const Matmul&) { return true; }
-template <class = void>
-bool operator!=(const Matmul& a, const Matmul& b) { return !(a == b); }
+template <class = void> bool operator==(const Matmul&, const Matmul&) { return true; }
+template <class = void> bool operator!=(const Matmul& a, const Matmul& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Add&, const Add&) { return true; }
-template <class = void>
-bool operator!=(const Add& a, const Add& b) { return !(a == b); }
+template <class = void> bool operator==(const Add&, const Add&) { return true; }
+template <class = void> bool operator!=(const Add& a, const Add& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Mul&, const Mul&) { return true; }
-template <class = void>
-bool operator!=(const Mul& a, const Mul& b) { return !(a == b); }
+template <class = void> bool operator==(const Mul&, const Mul&) { return true; }
+template <class = void> bool operator!=(const Mul& a, const Mul& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Sub&, const Sub&) { return true; }
-template <class = void>
-bool operator!=(const Sub& a, const Sub& b) { return !(a == b); }
+template <class = void> bool operator==(const Sub&, const Sub&) { return true; }
+template <class = void> bool operator!=(const Sub& a, const Sub& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Div&, const Div&) { return true; }
-template <class = void>
-bool operator!=(const Div& a, const Div& b) { return !(a == b); }
+template <class = void> bool operator==(const Div&, const Div&) { return true; }
+template <class = void> bool operator!=(const Div& a, const Div& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Transpose& a, const Transpose& b) {
+template <class Self_t = Transpose>
+bool operator==(const Transpose& left, const Transpose& right) {
+    const Self_t &a = left, &b = right;
     return a.perm == b.perm;
 }
-template <class = void>
-bool operator!=(const Transpose& a, const Transpose& b) { return !(a == b); }
+template <class = void> bool operator!=(const Transpose& a, const Transpose& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Reshape& a, const Reshape& b) {
+template <class Self_t = Reshape>
+bool operator==(const Reshape& left, const Reshape& right) {
+    const Self_t &a = left, &b = right;
     return a.shape == b.shape;
 }
-template <class = void>
-bool operator!=(const Reshape& a, const Reshape& b) { return !(a == b); }
+template <class = void> bool operator!=(const Reshape& a, const Reshape& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Permute& a, const Permute& b) {
+template <class Self_t = Permute>
+bool operator==(const Permute& left, const Permute& right) {
+    const Self_t &a = left, &b = right;
     return a.dims == b.dims;
 }
-template <class = void>
-bool operator!=(const Permute& a, const Permute& b) { return !(a == b); }
+template <class = void> bool operator!=(const Permute& a, const Permute& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Concat& a, const Concat& b) {
+template <class Self_t = Concat>
+bool operator==(const Concat& left, const Concat& right) {
+    const Self_t &a = left, &b = right;
     return a.axis == b.axis;
 }
-template <class = void>
-bool operator!=(const Concat& a, const Concat& b) { return !(a == b); }
+template <class = void> bool operator!=(const Concat& a, const Concat& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Split& a, const Split& b) {
+template <class Self_t = Split>
+bool operator==(const Split& left, const Split& right) {
+    const Self_t &a = left, &b = right;
     return a.axis == b.axis &&
            a.sizes == b.sizes;
 }
-template <class = void>
-bool operator!=(const Split& a, const Split& b) { return !(a == b); }
+template <class = void> bool operator!=(const Split& a, const Split& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Chunk& a, const Chunk& b) {
+template <class Self_t = Chunk>
+bool operator==(const Chunk& left, const Chunk& right) {
+    const Self_t &a = left, &b = right;
     return a.axis == b.axis &&
            a.chunks == b.chunks;
 }
-template <class = void>
-bool operator!=(const Chunk& a, const Chunk& b) { return !(a == b); }
+template <class = void> bool operator!=(const Chunk& a, const Chunk& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Clamp& a, const Clamp& b) {
+template <class Self_t = Clamp>
+bool operator==(const Clamp& left, const Clamp& right) {
+    const Self_t &a = left, &b = right;
     return detail::same(a.min, b.min) &&
            detail::same(a.max, b.max);
 }
-template <class = void>
-bool operator!=(const Clamp& a, const Clamp& b) { return !(a == b); }
+template <class = void> bool operator!=(const Clamp& a, const Clamp& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const NanToNum& a, const NanToNum& b) {
-    return detail::same(a.nan, b.nan) &&
-           detail::same(a.posinf, b.posinf) &&
-           detail::same(a.neginf, b.neginf);
+template <class Self_t = NanToNum>
+bool operator==(const NanToNum& left, const NanToNum& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.nan, b.nan) &&
+           detail::same_float(a.posinf, b.posinf) &&
+           detail::same_float(a.neginf, b.neginf);
 }
-template <class = void>
-bool operator!=(const NanToNum& a, const NanToNum& b) { return !(a == b); }
+template <class = void> bool operator!=(const NanToNum& a, const NanToNum& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Sdpa& a, const Sdpa& b) {
+template <class Self_t = Sdpa>
+bool operator==(const Sdpa& left, const Sdpa& right) {
+    const Self_t &a = left, &b = right;
     return a.num_heads == b.num_heads &&
            a.kv_heads == b.kv_heads &&
            a.head_dim == b.head_dim &&
            a.causal == b.causal;
 }
-template <class = void>
-bool operator!=(const Sdpa& a, const Sdpa& b) { return !(a == b); }
+template <class = void> bool operator!=(const Sdpa& a, const Sdpa& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const SdpaCross& a, const SdpaCross& b) {
+template <class Self_t = SdpaCross>
+bool operator==(const SdpaCross& left, const SdpaCross& right) {
+    const Self_t &a = left, &b = right;
     return a.num_heads == b.num_heads &&
            a.head_dim == b.head_dim;
 }
-template <class = void>
-bool operator!=(const SdpaCross& a, const SdpaCross& b) { return !(a == b); }
+template <class = void> bool operator!=(const SdpaCross& a, const SdpaCross& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const SdpaWindow& a, const SdpaWindow& b) {
+template <class Self_t = SdpaWindow>
+bool operator==(const SdpaWindow& left, const SdpaWindow& right) {
+    const Self_t &a = left, &b = right;
     return a.num_heads == b.num_heads &&
            a.head_dim == b.head_dim &&
            a.window_size == b.window_size;
 }
-template <class = void>
-bool operator!=(const SdpaWindow& a, const SdpaWindow& b) { return !(a == b); }
+template <class = void> bool operator!=(const SdpaWindow& a, const SdpaWindow& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const KvCache&, const KvCache&) { return true; }
-template <class = void>
-bool operator!=(const KvCache& a, const KvCache& b) { return !(a == b); }
+template <class = void> bool operator==(const KvCache&, const KvCache&) { return true; }
+template <class = void> bool operator!=(const KvCache& a, const KvCache& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const KvCompress& a, const KvCompress& b) {
+template <class Self_t = KvCompress>
+bool operator==(const KvCompress& left, const KvCompress& right) {
+    const Self_t &a = left, &b = right;
     return a.head_dim == b.head_dim &&
            a.bits == b.bits;
 }
-template <class = void>
-bool operator!=(const KvCompress& a, const KvCompress& b) { return !(a == b); }
+template <class = void> bool operator!=(const KvCompress& a, const KvCompress& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const KvDecompress& a, const KvDecompress& b) {
+template <class Self_t = KvDecompress>
+bool operator==(const KvDecompress& left, const KvDecompress& right) {
+    const Self_t &a = left, &b = right;
     return a.head_dim == b.head_dim &&
            a.bits == b.bits;
 }
-template <class = void>
-bool operator!=(const KvDecompress& a, const KvDecompress& b) { return !(a == b); }
+template <class = void> bool operator!=(const KvDecompress& a, const KvDecompress& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Rope& a, const Rope& b) {
+template <class Self_t = Rope>
+bool operator==(const Rope& left, const Rope& right) {
+    const Self_t &a = left, &b = right;
     return a.head_dim == b.head_dim &&
            a.rope_dim == b.rope_dim &&
-           detail::same(a.base, b.base);
+           detail::same_float(a.base, b.base);
 }
-template <class = void>
-bool operator!=(const Rope& a, const Rope& b) { return !(a == b); }
+template <class = void> bool operator!=(const Rope& a, const Rope& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const SinusoidalEmbed& a, const SinusoidalEmbed& b) {
+template <class Self_t = SinusoidalEmbed>
+bool operator==(const SinusoidalEmbed& left, const SinusoidalEmbed& right) {
+    const Self_t &a = left, &b = right;
     return a.dim == b.dim;
 }
-template <class = void>
-bool operator!=(const SinusoidalEmbed& a, const SinusoidalEmbed& b) { return !(a == b); }
+template <class = void> bool operator!=(const SinusoidalEmbed& a, const SinusoidalEmbed& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const RelativePosEmbedding& a, const RelativePosEmbedding& b) {
+template <class Self_t = RelativePosEmbedding>
+bool operator==(const RelativePosEmbedding& left, const RelativePosEmbedding& right) {
+    const Self_t &a = left, &b = right;
     return a.num_buckets == b.num_buckets;
 }
-template <class = void>
-bool operator!=(const RelativePosEmbedding& a, const RelativePosEmbedding& b) { return !(a == b); }
+template <class = void> bool operator!=(const RelativePosEmbedding& a, const RelativePosEmbedding& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const RmsNorm& a, const RmsNorm& b) {
-    return detail::same(a.eps, b.eps);
+template <class Self_t = RmsNorm>
+bool operator==(const RmsNorm& left, const RmsNorm& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.eps, b.eps);
 }
-template <class = void>
-bool operator!=(const RmsNorm& a, const RmsNorm& b) { return !(a == b); }
+template <class = void> bool operator!=(const RmsNorm& a, const RmsNorm& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const LayerNorm& a, const LayerNorm& b) {
-    return detail::same(a.eps, b.eps);
+template <class Self_t = LayerNorm>
+bool operator==(const LayerNorm& left, const LayerNorm& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.eps, b.eps);
 }
-template <class = void>
-bool operator!=(const LayerNorm& a, const LayerNorm& b) { return !(a == b); }
+template <class = void> bool operator!=(const LayerNorm& a, const LayerNorm& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const BatchNorm& a, const BatchNorm& b) {
-    return detail::same(a.eps, b.eps) &&
-           detail::same(a.momentum, b.momentum);
+template <class Self_t = BatchNorm>
+bool operator==(const BatchNorm& left, const BatchNorm& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.eps, b.eps) &&
+           detail::same_float(a.momentum, b.momentum);
 }
-template <class = void>
-bool operator!=(const BatchNorm& a, const BatchNorm& b) { return !(a == b); }
+template <class = void> bool operator!=(const BatchNorm& a, const BatchNorm& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const GroupNorm& a, const GroupNorm& b) {
+template <class Self_t = GroupNorm>
+bool operator==(const GroupNorm& left, const GroupNorm& right) {
+    const Self_t &a = left, &b = right;
     return a.num_groups == b.num_groups &&
-           detail::same(a.eps, b.eps);
+           detail::same_float(a.eps, b.eps);
 }
-template <class = void>
-bool operator!=(const GroupNorm& a, const GroupNorm& b) { return !(a == b); }
+template <class = void> bool operator!=(const GroupNorm& a, const GroupNorm& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const InstanceNorm& a, const InstanceNorm& b) {
-    return detail::same(a.eps, b.eps);
+template <class Self_t = InstanceNorm>
+bool operator==(const InstanceNorm& left, const InstanceNorm& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.eps, b.eps);
 }
-template <class = void>
-bool operator!=(const InstanceNorm& a, const InstanceNorm& b) { return !(a == b); }
+template <class = void> bool operator!=(const InstanceNorm& a, const InstanceNorm& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const AdaLN&, const AdaLN&) { return true; }
-template <class = void>
-bool operator!=(const AdaLN& a, const AdaLN& b) { return !(a == b); }
+template <class = void> bool operator==(const AdaLN&, const AdaLN&) { return true; }
+template <class = void> bool operator!=(const AdaLN& a, const AdaLN& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Silu&, const Silu&) { return true; }
-template <class = void>
-bool operator!=(const Silu& a, const Silu& b) { return !(a == b); }
+template <class = void> bool operator==(const Silu&, const Silu&) { return true; }
+template <class = void> bool operator!=(const Silu& a, const Silu& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Gelu& a, const Gelu& b) {
+template <class Self_t = Gelu>
+bool operator==(const Gelu& left, const Gelu& right) {
+    const Self_t &a = left, &b = right;
     return a.approximate == b.approximate;
 }
-template <class = void>
-bool operator!=(const Gelu& a, const Gelu& b) { return !(a == b); }
+template <class = void> bool operator!=(const Gelu& a, const Gelu& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const GeGlu&, const GeGlu&) { return true; }
-template <class = void>
-bool operator!=(const GeGlu& a, const GeGlu& b) { return !(a == b); }
+template <class = void> bool operator==(const GeGlu&, const GeGlu&) { return true; }
+template <class = void> bool operator!=(const GeGlu& a, const GeGlu& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const SwiGlu&, const SwiGlu&) { return true; }
-template <class = void>
-bool operator!=(const SwiGlu& a, const SwiGlu& b) { return !(a == b); }
+template <class = void> bool operator==(const SwiGlu&, const SwiGlu&) { return true; }
+template <class = void> bool operator!=(const SwiGlu& a, const SwiGlu& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Glu&, const Glu&) { return true; }
-template <class = void>
-bool operator!=(const Glu& a, const Glu& b) { return !(a == b); }
+template <class = void> bool operator==(const Glu&, const Glu&) { return true; }
+template <class = void> bool operator!=(const Glu& a, const Glu& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Relu&, const Relu&) { return true; }
-template <class = void>
-bool operator!=(const Relu& a, const Relu& b) { return !(a == b); }
+template <class = void> bool operator==(const Relu&, const Relu&) { return true; }
+template <class = void> bool operator!=(const Relu& a, const Relu& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const LeakyRelu& a, const LeakyRelu& b) {
-    return detail::same(a.slope, b.slope);
+template <class Self_t = LeakyRelu>
+bool operator==(const LeakyRelu& left, const LeakyRelu& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.slope, b.slope);
 }
-template <class = void>
-bool operator!=(const LeakyRelu& a, const LeakyRelu& b) { return !(a == b); }
+template <class = void> bool operator!=(const LeakyRelu& a, const LeakyRelu& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const PRelu&, const PRelu&) { return true; }
-template <class = void>
-bool operator!=(const PRelu& a, const PRelu& b) { return !(a == b); }
+template <class = void> bool operator==(const PRelu&, const PRelu&) { return true; }
+template <class = void> bool operator!=(const PRelu& a, const PRelu& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Sigmoid&, const Sigmoid&) { return true; }
-template <class = void>
-bool operator!=(const Sigmoid& a, const Sigmoid& b) { return !(a == b); }
+template <class = void> bool operator==(const Sigmoid&, const Sigmoid&) { return true; }
+template <class = void> bool operator!=(const Sigmoid& a, const Sigmoid& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Tanh&, const Tanh&) { return true; }
-template <class = void>
-bool operator!=(const Tanh& a, const Tanh& b) { return !(a == b); }
+template <class = void> bool operator==(const Tanh&, const Tanh&) { return true; }
+template <class = void> bool operator!=(const Tanh& a, const Tanh& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Softmax& a, const Softmax& b) {
+template <class Self_t = Softmax>
+bool operator==(const Softmax& left, const Softmax& right) {
+    const Self_t &a = left, &b = right;
     return a.dim == b.dim;
 }
-template <class = void>
-bool operator!=(const Softmax& a, const Softmax& b) { return !(a == b); }
+template <class = void> bool operator!=(const Softmax& a, const Softmax& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Conv1d& a, const Conv1d& b) {
+template <class Self_t = Conv1d>
+bool operator==(const Conv1d& left, const Conv1d& right) {
+    const Self_t &a = left, &b = right;
     return a.kernel == b.kernel &&
            a.stride == b.stride &&
            a.padding == b.padding &&
            a.dilation == b.dilation &&
            a.groups == b.groups;
 }
-template <class = void>
-bool operator!=(const Conv1d& a, const Conv1d& b) { return !(a == b); }
+template <class = void> bool operator!=(const Conv1d& a, const Conv1d& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Conv2d& a, const Conv2d& b) {
+template <class Self_t = Conv2d>
+bool operator==(const Conv2d& left, const Conv2d& right) {
+    const Self_t &a = left, &b = right;
     return a.kernel == b.kernel &&
            a.stride == b.stride &&
            a.padding == b.padding &&
            a.dilation == b.dilation &&
            a.groups == b.groups;
 }
-template <class = void>
-bool operator!=(const Conv2d& a, const Conv2d& b) { return !(a == b); }
+template <class = void> bool operator!=(const Conv2d& a, const Conv2d& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Conv3d& a, const Conv3d& b) {
+template <class Self_t = Conv3d>
+bool operator==(const Conv3d& left, const Conv3d& right) {
+    const Self_t &a = left, &b = right;
     return a.kernel == b.kernel &&
            a.stride == b.stride &&
            a.padding == b.padding &&
            a.dilation == b.dilation &&
            a.groups == b.groups;
 }
-template <class = void>
-bool operator!=(const Conv3d& a, const Conv3d& b) { return !(a == b); }
+template <class = void> bool operator!=(const Conv3d& a, const Conv3d& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const ConvTranspose2d& a, const ConvTranspose2d& b) {
+template <class Self_t = ConvTranspose2d>
+bool operator==(const ConvTranspose2d& left, const ConvTranspose2d& right) {
+    const Self_t &a = left, &b = right;
     return a.kernel == b.kernel &&
            a.stride == b.stride &&
            a.padding == b.padding;
 }
-template <class = void>
-bool operator!=(const ConvTranspose2d& a, const ConvTranspose2d& b) { return !(a == b); }
+template <class = void> bool operator!=(const ConvTranspose2d& a, const ConvTranspose2d& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const CausalConv1d& a, const CausalConv1d& b) {
+template <class Self_t = CausalConv1d>
+bool operator==(const CausalConv1d& left, const CausalConv1d& right) {
+    const Self_t &a = left, &b = right;
     return a.kernel == b.kernel;
 }
-template <class = void>
-bool operator!=(const CausalConv1d& a, const CausalConv1d& b) { return !(a == b); }
+template <class = void> bool operator!=(const CausalConv1d& a, const CausalConv1d& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const DepthwiseConv& a, const DepthwiseConv& b) {
+template <class Self_t = DepthwiseConv>
+bool operator==(const DepthwiseConv& left, const DepthwiseConv& right) {
+    const Self_t &a = left, &b = right;
     return a.kernel == b.kernel &&
            a.stride == b.stride;
 }
-template <class = void>
-bool operator!=(const DepthwiseConv& a, const DepthwiseConv& b) { return !(a == b); }
+template <class = void> bool operator!=(const DepthwiseConv& a, const DepthwiseConv& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Pool& a, const Pool& b) {
+template <class Self_t = Pool>
+bool operator==(const Pool& left, const Pool& right) {
+    const Self_t &a = left, &b = right;
     return a.mode == b.mode &&
            a.kernel == b.kernel &&
            a.stride == b.stride &&
            a.padding == b.padding;
 }
-template <class = void>
-bool operator!=(const Pool& a, const Pool& b) { return !(a == b); }
+template <class = void> bool operator!=(const Pool& a, const Pool& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Interpolate& a, const Interpolate& b) {
+template <class Self_t = Interpolate>
+bool operator==(const Interpolate& left, const Interpolate& right) {
+    const Self_t &a = left, &b = right;
     return a.mode == b.mode &&
-           detail::same(a.scale, b.scale);
+           detail::same_float(a.scale, b.scale);
 }
-template <class = void>
-bool operator!=(const Interpolate& a, const Interpolate& b) { return !(a == b); }
+template <class = void> bool operator!=(const Interpolate& a, const Interpolate& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const PixelShuffle& a, const PixelShuffle& b) {
+template <class Self_t = PixelShuffle>
+bool operator==(const PixelShuffle& left, const PixelShuffle& right) {
+    const Self_t &a = left, &b = right;
     return a.upscale_factor == b.upscale_factor;
 }
-template <class = void>
-bool operator!=(const PixelShuffle& a, const PixelShuffle& b) { return !(a == b); }
+template <class = void> bool operator!=(const PixelShuffle& a, const PixelShuffle& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const PixelUnshuffle& a, const PixelUnshuffle& b) {
+template <class Self_t = PixelUnshuffle>
+bool operator==(const PixelUnshuffle& left, const PixelUnshuffle& right) {
+    const Self_t &a = left, &b = right;
     return a.downscale_factor == b.downscale_factor;
 }
-template <class = void>
-bool operator!=(const PixelUnshuffle& a, const PixelUnshuffle& b) { return !(a == b); }
+template <class = void> bool operator!=(const PixelUnshuffle& a, const PixelUnshuffle& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const PatchEmbed& a, const PatchEmbed& b) {
+template <class Self_t = PatchEmbed>
+bool operator==(const PatchEmbed& left, const PatchEmbed& right) {
+    const Self_t &a = left, &b = right;
     return a.patch_size == b.patch_size;
 }
-template <class = void>
-bool operator!=(const PatchEmbed& a, const PatchEmbed& b) { return !(a == b); }
+template <class = void> bool operator!=(const PatchEmbed& a, const PatchEmbed& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Unpatchify&, const Unpatchify&) { return true; }
-template <class = void>
-bool operator!=(const Unpatchify& a, const Unpatchify& b) { return !(a == b); }
+template <class = void> bool operator==(const Unpatchify&, const Unpatchify&) { return true; }
+template <class = void> bool operator!=(const Unpatchify& a, const Unpatchify& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const TokenEmbed&, const TokenEmbed&) { return true; }
-template <class = void>
-bool operator!=(const TokenEmbed& a, const TokenEmbed& b) { return !(a == b); }
+template <class = void> bool operator==(const TokenEmbed&, const TokenEmbed&) { return true; }
+template <class = void> bool operator!=(const TokenEmbed& a, const TokenEmbed& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const PosEmbed&, const PosEmbed&) { return true; }
-template <class = void>
-bool operator!=(const PosEmbed& a, const PosEmbed& b) { return !(a == b); }
+template <class = void> bool operator==(const PosEmbed&, const PosEmbed&) { return true; }
+template <class = void> bool operator!=(const PosEmbed& a, const PosEmbed& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const NoiseSchedule&, const NoiseSchedule&) { return true; }
-template <class = void>
-bool operator!=(const NoiseSchedule& a, const NoiseSchedule& b) { return !(a == b); }
+template <class = void> bool operator==(const NoiseSchedule&, const NoiseSchedule&) { return true; }
+template <class = void> bool operator!=(const NoiseSchedule& a, const NoiseSchedule& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const FlowStep&, const FlowStep&) { return true; }
-template <class = void>
-bool operator!=(const FlowStep& a, const FlowStep& b) { return !(a == b); }
+template <class = void> bool operator==(const FlowStep&, const FlowStep&) { return true; }
+template <class = void> bool operator!=(const FlowStep& a, const FlowStep& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Quantize& a, const Quantize& b) {
+template <class Self_t = Quantize>
+bool operator==(const Quantize& left, const Quantize& right) {
+    const Self_t &a = left, &b = right;
     return a.dtype == b.dtype;
 }
-template <class = void>
-bool operator!=(const Quantize& a, const Quantize& b) { return !(a == b); }
+template <class = void> bool operator!=(const Quantize& a, const Quantize& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Dequantize&, const Dequantize&) { return true; }
-template <class = void>
-bool operator!=(const Dequantize& a, const Dequantize& b) { return !(a == b); }
+template <class = void> bool operator==(const Dequantize&, const Dequantize&) { return true; }
+template <class = void> bool operator!=(const Dequantize& a, const Dequantize& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Sample& a, const Sample& b) {
+template <class Self_t = Sample>
+bool operator==(const Sample& left, const Sample& right) {
+    const Self_t &a = left, &b = right;
     return a.method == b.method;
 }
-template <class = void>
-bool operator!=(const Sample& a, const Sample& b) { return !(a == b); }
+template <class = void> bool operator!=(const Sample& a, const Sample& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const LoraApply& a, const LoraApply& b) {
+template <class Self_t = LoraApply>
+bool operator==(const LoraApply& left, const LoraApply& right) {
+    const Self_t &a = left, &b = right;
     return a.rank == b.rank &&
-           detail::same(a.alpha, b.alpha);
+           detail::same_float(a.alpha, b.alpha);
 }
-template <class = void>
-bool operator!=(const LoraApply& a, const LoraApply& b) { return !(a == b); }
+template <class = void> bool operator!=(const LoraApply& a, const LoraApply& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Kron&, const Kron&) { return true; }
-template <class = void>
-bool operator!=(const Kron& a, const Kron& b) { return !(a == b); }
+template <class = void> bool operator==(const Kron&, const Kron&) { return true; }
+template <class = void> bool operator!=(const Kron& a, const Kron& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const MatrixInverse&, const MatrixInverse&) { return true; }
-template <class = void>
-bool operator!=(const MatrixInverse& a, const MatrixInverse& b) { return !(a == b); }
+template <class = void> bool operator==(const MatrixInverse&, const MatrixInverse&) { return true; }
+template <class = void> bool operator!=(const MatrixInverse& a, const MatrixInverse& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const FusedNormMatmul& a, const FusedNormMatmul& b) {
-    return detail::same(a.eps, b.eps);
+template <class Self_t = FusedNormMatmul>
+bool operator==(const FusedNormMatmul& left, const FusedNormMatmul& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.eps, b.eps);
 }
-template <class = void>
-bool operator!=(const FusedNormMatmul& a, const FusedNormMatmul& b) { return !(a == b); }
+template <class = void> bool operator!=(const FusedNormMatmul& a, const FusedNormMatmul& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const FusedSkipNorm& a, const FusedSkipNorm& b) {
-    return detail::same(a.eps, b.eps);
+template <class Self_t = FusedSkipNorm>
+bool operator==(const FusedSkipNorm& left, const FusedSkipNorm& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.eps, b.eps);
 }
-template <class = void>
-bool operator!=(const FusedSkipNorm& a, const FusedSkipNorm& b) { return !(a == b); }
+template <class = void> bool operator!=(const FusedSkipNorm& a, const FusedSkipNorm& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const FusedSwiGlu&, const FusedSwiGlu&) { return true; }
-template <class = void>
-bool operator!=(const FusedSwiGlu& a, const FusedSwiGlu& b) { return !(a == b); }
+template <class = void> bool operator==(const FusedSwiGlu&, const FusedSwiGlu&) { return true; }
+template <class = void> bool operator!=(const FusedSwiGlu& a, const FusedSwiGlu& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const FlashAttention& a, const FlashAttention& b) {
+template <class Self_t = FlashAttention>
+bool operator==(const FlashAttention& left, const FlashAttention& right) {
+    const Self_t &a = left, &b = right;
     return a.num_heads == b.num_heads &&
            a.kv_heads == b.kv_heads &&
            a.head_dim == b.head_dim;
 }
-template <class = void>
-bool operator!=(const FlashAttention& a, const FlashAttention& b) { return !(a == b); }
+template <class = void> bool operator!=(const FlashAttention& a, const FlashAttention& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Argmax& a, const Argmax& b) {
+template <class Self_t = Argmax>
+bool operator==(const Argmax& left, const Argmax& right) {
+    const Self_t &a = left, &b = right;
     return a.dim == b.dim;
 }
-template <class = void>
-bool operator!=(const Argmax& a, const Argmax& b) { return !(a == b); }
+template <class = void> bool operator!=(const Argmax& a, const Argmax& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const SdpaSliding& a, const SdpaSliding& b) {
+template <class Self_t = SdpaSliding>
+bool operator==(const SdpaSliding& left, const SdpaSliding& right) {
+    const Self_t &a = left, &b = right;
     return a.num_heads == b.num_heads &&
            a.kv_heads == b.kv_heads &&
            a.head_dim == b.head_dim &&
            a.window == b.window;
 }
-template <class = void>
-bool operator!=(const SdpaSliding& a, const SdpaSliding& b) { return !(a == b); }
+template <class = void> bool operator!=(const SdpaSliding& a, const SdpaSliding& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const ReshapeLike& a, const ReshapeLike& b) {
+template <class Self_t = ReshapeLike>
+bool operator==(const ReshapeLike& left, const ReshapeLike& right) {
+    const Self_t &a = left, &b = right;
     return a.shape == b.shape &&
            a.axes == b.axes;
 }
-template <class = void>
-bool operator!=(const ReshapeLike& a, const ReshapeLike& b) { return !(a == b); }
+template <class = void> bool operator!=(const ReshapeLike& a, const ReshapeLike& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Unary& a, const Unary& b) {
+template <class Self_t = Unary>
+bool operator==(const Unary& left, const Unary& right) {
+    const Self_t &a = left, &b = right;
     return a.function == b.function;
 }
-template <class = void>
-bool operator!=(const Unary& a, const Unary& b) { return !(a == b); }
+template <class = void> bool operator!=(const Unary& a, const Unary& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Binary& a, const Binary& b) {
+template <class Self_t = Binary>
+bool operator==(const Binary& left, const Binary& right) {
+    const Self_t &a = left, &b = right;
     return a.function == b.function;
 }
-template <class = void>
-bool operator!=(const Binary& a, const Binary& b) { return !(a == b); }
+template <class = void> bool operator!=(const Binary& a, const Binary& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Where&, const Where&) { return true; }
-template <class = void>
-bool operator!=(const Where& a, const Where& b) { return !(a == b); }
+template <class = void> bool operator==(const Where&, const Where&) { return true; }
+template <class = void> bool operator!=(const Where& a, const Where& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Cast& a, const Cast& b) {
+template <class Self_t = Cast>
+bool operator==(const Cast& left, const Cast& right) {
+    const Self_t &a = left, &b = right;
     return a.dtype == b.dtype;
 }
-template <class = void>
-bool operator!=(const Cast& a, const Cast& b) { return !(a == b); }
+template <class = void> bool operator!=(const Cast& a, const Cast& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Reduce& a, const Reduce& b) {
+template <class Self_t = Reduce>
+bool operator==(const Reduce& left, const Reduce& right) {
+    const Self_t &a = left, &b = right;
     return a.function == b.function &&
            a.axes == b.axes &&
            a.keepdims == b.keepdims;
 }
-template <class = void>
-bool operator!=(const Reduce& a, const Reduce& b) { return !(a == b); }
+template <class = void> bool operator!=(const Reduce& a, const Reduce& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Cumsum& a, const Cumsum& b) {
+template <class Self_t = Cumsum>
+bool operator==(const Cumsum& left, const Cumsum& right) {
+    const Self_t &a = left, &b = right;
     return a.axis == b.axis;
 }
-template <class = void>
-bool operator!=(const Cumsum& a, const Cumsum& b) { return !(a == b); }
+template <class = void> bool operator!=(const Cumsum& a, const Cumsum& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const TopValues& a, const TopValues& b) {
+template <class Self_t = TopValues>
+bool operator==(const TopValues& left, const TopValues& right) {
+    const Self_t &a = left, &b = right;
     return a.k == b.k &&
            a.axis == b.axis &&
            a.largest == b.largest;
 }
-template <class = void>
-bool operator!=(const TopValues& a, const TopValues& b) { return !(a == b); }
+template <class = void> bool operator!=(const TopValues& a, const TopValues& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Lengths& a, const Lengths& b) {
+template <class Self_t = Lengths>
+bool operator==(const Lengths& left, const Lengths& right) {
+    const Self_t &a = left, &b = right;
     return a.values == b.values;
 }
-template <class = void>
-bool operator!=(const Lengths& a, const Lengths& b) { return !(a == b); }
+template <class = void> bool operator!=(const Lengths& a, const Lengths& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Iota& a, const Iota& b) {
+template <class Self_t = Iota>
+bool operator==(const Iota& left, const Iota& right) {
+    const Self_t &a = left, &b = right;
     return a.length == b.length;
 }
-template <class = void>
-bool operator!=(const Iota& a, const Iota& b) { return !(a == b); }
+template <class = void> bool operator!=(const Iota& a, const Iota& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Broadcast& a, const Broadcast& b) {
+template <class Self_t = Broadcast>
+bool operator==(const Broadcast& left, const Broadcast& right) {
+    const Self_t &a = left, &b = right;
     return a.shape == b.shape;
 }
-template <class = void>
-bool operator!=(const Broadcast& a, const Broadcast& b) { return !(a == b); }
+template <class = void> bool operator!=(const Broadcast& a, const Broadcast& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const StridedSlice& a, const StridedSlice& b) {
+template <class Self_t = StridedSlice>
+bool operator==(const StridedSlice& left, const StridedSlice& right) {
+    const Self_t &a = left, &b = right;
     return a.starts == b.starts &&
            a.steps == b.steps &&
            a.shape == b.shape;
 }
-template <class = void>
-bool operator!=(const StridedSlice& a, const StridedSlice& b) { return !(a == b); }
+template <class = void> bool operator!=(const StridedSlice& a, const StridedSlice& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Gather& a, const Gather& b) {
+template <class Self_t = Gather>
+bool operator==(const Gather& left, const Gather& right) {
+    const Self_t &a = left, &b = right;
     return a.axis == b.axis;
 }
-template <class = void>
-bool operator!=(const Gather& a, const Gather& b) { return !(a == b); }
+template <class = void> bool operator!=(const Gather& a, const Gather& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const GatherElements& a, const GatherElements& b) {
+template <class Self_t = GatherElements>
+bool operator==(const GatherElements& left, const GatherElements& right) {
+    const Self_t &a = left, &b = right;
     return a.axis == b.axis;
 }
-template <class = void>
-bool operator!=(const GatherElements& a, const GatherElements& b) { return !(a == b); }
+template <class = void> bool operator!=(const GatherElements& a, const GatherElements& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const GatherNd& a, const GatherNd& b) {
+template <class Self_t = GatherNd>
+bool operator==(const GatherNd& left, const GatherNd& right) {
+    const Self_t &a = left, &b = right;
     return a.batch_axes == b.batch_axes;
 }
-template <class = void>
-bool operator!=(const GatherNd& a, const GatherNd& b) { return !(a == b); }
+template <class = void> bool operator!=(const GatherNd& a, const GatherNd& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const ScatterNd& a, const ScatterNd& b) {
+template <class Self_t = ScatterNd>
+bool operator==(const ScatterNd& left, const ScatterNd& right) {
+    const Self_t &a = left, &b = right;
     return a.function == b.function;
 }
-template <class = void>
-bool operator!=(const ScatterNd& a, const ScatterNd& b) { return !(a == b); }
+template <class = void> bool operator!=(const ScatterNd& a, const ScatterNd& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const PadAxes& a, const PadAxes& b) {
+template <class Self_t = PadAxes>
+bool operator==(const PadAxes& left, const PadAxes& right) {
+    const Self_t &a = left, &b = right;
     return a.before == b.before &&
            a.after == b.after &&
            a.mode == b.mode;
 }
-template <class = void>
-bool operator!=(const PadAxes& a, const PadAxes& b) { return !(a == b); }
+template <class = void> bool operator!=(const PadAxes& a, const PadAxes& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Conv& a, const Conv& b) {
+template <class Self_t = Conv>
+bool operator==(const Conv& left, const Conv& right) {
+    const Self_t &a = left, &b = right;
     return a.stride == b.stride &&
            a.before == b.before &&
            a.after == b.after &&
            a.dilation == b.dilation &&
            a.groups == b.groups;
 }
-template <class = void>
-bool operator!=(const Conv& a, const Conv& b) { return !(a == b); }
+template <class = void> bool operator!=(const Conv& a, const Conv& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const PoolNd& a, const PoolNd& b) {
+template <class Self_t = PoolNd>
+bool operator==(const PoolNd& left, const PoolNd& right) {
+    const Self_t &a = left, &b = right;
     return a.mode == b.mode &&
            a.kernel == b.kernel &&
            a.stride == b.stride &&
@@ -2479,11 +2427,11 @@ bool operator==(const PoolNd& a, const PoolNd& b) {
            a.ceil == b.ceil &&
            a.counts_padding == b.counts_padding;
 }
-template <class = void>
-bool operator!=(const PoolNd& a, const PoolNd& b) { return !(a == b); }
+template <class = void> bool operator!=(const PoolNd& a, const PoolNd& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Resize& a, const Resize& b) {
+template <class Self_t = Resize>
+bool operator==(const Resize& left, const Resize& right) {
+    const Self_t &a = left, &b = right;
     return a.axis == b.axis &&
            a.length == b.length &&
            a.filter == b.filter &&
@@ -2491,136 +2439,138 @@ bool operator==(const Resize& a, const Resize& b) {
            detail::same(a.scale, b.scale) &&
            a.antialias == b.antialias &&
            a.excludes_outside == b.excludes_outside &&
-           detail::same(a.cubic_a, b.cubic_a) &&
+           detail::same_float(a.cubic_a, b.cubic_a) &&
            detail::same(a.region, b.region) &&
-           detail::same(a.fill, b.fill);
+           detail::same_float(a.fill, b.fill);
 }
-template <class = void>
-bool operator!=(const Resize& a, const Resize& b) { return !(a == b); }
+template <class = void> bool operator!=(const Resize& a, const Resize& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const LocalResponseNorm& a, const LocalResponseNorm& b) {
+template <class Self_t = LocalResponseNorm>
+bool operator==(const LocalResponseNorm& left, const LocalResponseNorm& right) {
+    const Self_t &a = left, &b = right;
     return a.size == b.size &&
-           detail::same(a.alpha, b.alpha) &&
-           detail::same(a.beta, b.beta) &&
-           detail::same(a.bias, b.bias);
+           detail::same_float(a.alpha, b.alpha) &&
+           detail::same_float(a.beta, b.beta) &&
+           detail::same_float(a.bias, b.bias);
 }
-template <class = void>
-bool operator!=(const LocalResponseNorm& a, const LocalResponseNorm& b) { return !(a == b); }
+template <class = void> bool operator!=(const LocalResponseNorm& a, const LocalResponseNorm& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const SdpaScaled& a, const SdpaScaled& b) {
-    return detail::same(a.scale, b.scale) &&
+template <class Self_t = SdpaScaled>
+bool operator==(const SdpaScaled& left, const SdpaScaled& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.scale, b.scale) &&
            a.zeroes_nan == b.zeroes_nan;
 }
-template <class = void>
-bool operator!=(const SdpaScaled& a, const SdpaScaled& b) { return !(a == b); }
+template <class = void> bool operator!=(const SdpaScaled& a, const SdpaScaled& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Recurrent& a, const Recurrent& b) {
+template <class Self_t = Recurrent>
+bool operator==(const Recurrent& left, const Recurrent& right) {
+    const Self_t &a = left, &b = right;
     return a.cell == b.cell &&
            a.reverse == b.reverse &&
            a.activations == b.activations &&
            detail::same(a.clip, b.clip);
 }
-template <class = void>
-bool operator!=(const Recurrent& a, const Recurrent& b) { return !(a == b); }
+template <class = void> bool operator!=(const Recurrent& a, const Recurrent& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const QuantizeLinear& a, const QuantizeLinear& b) {
+template <class Self_t = QuantizeLinear>
+bool operator==(const QuantizeLinear& left, const QuantizeLinear& right) {
+    const Self_t &a = left, &b = right;
     return a.axis == b.axis;
 }
-template <class = void>
-bool operator!=(const QuantizeLinear& a, const QuantizeLinear& b) { return !(a == b); }
+template <class = void> bool operator!=(const QuantizeLinear& a, const QuantizeLinear& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const DequantizeLinear& a, const DequantizeLinear& b) {
+template <class Self_t = DequantizeLinear>
+bool operator==(const DequantizeLinear& left, const DequantizeLinear& right) {
+    const Self_t &a = left, &b = right;
     return a.axis == b.axis;
 }
-template <class = void>
-bool operator!=(const DequantizeLinear& a, const DequantizeLinear& b) { return !(a == b); }
+template <class = void> bool operator!=(const DequantizeLinear& a, const DequantizeLinear& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const DynamicQuantize&, const DynamicQuantize&) { return true; }
-template <class = void>
-bool operator!=(const DynamicQuantize& a, const DynamicQuantize& b) { return !(a == b); }
+template <class = void> bool operator==(const DynamicQuantize&, const DynamicQuantize&) { return true; }
+template <class = void> bool operator!=(const DynamicQuantize& a, const DynamicQuantize& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const IntegerMatmul&, const IntegerMatmul&) { return true; }
-template <class = void>
-bool operator!=(const IntegerMatmul& a, const IntegerMatmul& b) { return !(a == b); }
+template <class = void> bool operator==(const IntegerMatmul&, const IntegerMatmul&) { return true; }
+template <class = void> bool operator!=(const IntegerMatmul& a, const IntegerMatmul& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const IntegerConv& a, const IntegerConv& b) {
+template <class Self_t = IntegerConv>
+bool operator==(const IntegerConv& left, const IntegerConv& right) {
+    const Self_t &a = left, &b = right;
     return a.stride == b.stride &&
            a.before == b.before &&
            a.after == b.after &&
            a.dilation == b.dilation &&
            a.groups == b.groups;
 }
-template <class = void>
-bool operator!=(const IntegerConv& a, const IntegerConv& b) { return !(a == b); }
+template <class = void> bool operator!=(const IntegerConv& a, const IntegerConv& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Branch& a, const Branch& b) {
+template <class Self_t = Branch>
+bool operator==(const Branch& left, const Branch& right) {
+    const Self_t &a = left, &b = right;
     return a.count == b.count &&
            a.when == b.when;
 }
-template <class = void>
-bool operator!=(const Branch& a, const Branch& b) { return !(a == b); }
+template <class = void> bool operator!=(const Branch& a, const Branch& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Require& a, const Require& b) {
+template <class Self_t = Require>
+bool operator==(const Require& left, const Require& right) {
+    const Self_t &a = left, &b = right;
     return a.a == b.a &&
            a.b == b.b &&
            a.reason == b.reason;
 }
-template <class = void>
-bool operator!=(const Require& a, const Require& b) { return !(a == b); }
+template <class = void> bool operator!=(const Require& a, const Require& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Custom& a, const Custom& b) {
+template <class Self_t = Custom>
+bool operator==(const Custom& left, const Custom& right) {
+    const Self_t &a = left, &b = right;
     return a.op == b.op &&
            a.declaration == b.declaration &&
            a.attributes == b.attributes;
 }
-template <class = void>
-bool operator!=(const Custom& a, const Custom& b) { return !(a == b); }
+template <class = void> bool operator!=(const Custom& a, const Custom& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const Node& a, const Node& b) {
+template <class Self_t = Node>
+bool operator==(const Node& left, const Node& right) {
+    const Self_t &a = left, &b = right;
     return a.id == b.id &&
            a.op == b.op &&
            a.inputs == b.inputs &&
            a.outputs == b.outputs &&
            a.backend_hint == b.backend_hint;
 }
-template <class = void>
-bool operator!=(const Node& a, const Node& b) { return !(a == b); }
+template <class = void> bool operator!=(const Node& a, const Node& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const FixedReal& a, const FixedReal& b) {
+template <class Self_t = Graph>
+bool operator==(const Graph& left, const Graph& right) {
+    const Self_t &a = left, &b = right;
+    return a.nodes == b.nodes;
+}
+template <class = void> bool operator!=(const Graph& a, const Graph& b) { return !(a == b); }
+
+template <class Self_t = FixedReal>
+bool operator==(const FixedReal& left, const FixedReal& right) {
+    const Self_t &a = left, &b = right;
+    return detail::same_float(a.value, b.value);
+}
+template <class = void> bool operator!=(const FixedReal& a, const FixedReal& b) { return !(a == b); }
+
+template <class Self_t = LengthReal>
+bool operator==(const LengthReal& left, const LengthReal& right) {
+    const Self_t &a = left, &b = right;
     return detail::same(a.value, b.value);
 }
-template <class = void>
-bool operator!=(const FixedReal& a, const FixedReal& b) { return !(a == b); }
+template <class = void> bool operator!=(const LengthReal& a, const LengthReal& b) { return !(a == b); }
 
-template <class = void>
-bool operator==(const LengthReal& a, const LengthReal& b) {
-    return detail::same(a.value, b.value);
-}
-template <class = void>
-bool operator!=(const LengthReal& a, const LengthReal& b) { return !(a == b); }
-
-template <class = void>
-bool operator==(const DerivedReal& a, const DerivedReal& b) {
+template <class Self_t = DerivedReal>
+bool operator==(const DerivedReal& left, const DerivedReal& right) {
+    const Self_t &a = left, &b = right;
     return a.function == b.function &&
            detail::same(a.a, b.a) &&
            detail::same(a.b, b.b) &&
            a.single == b.single;
 }
-template <class = void>
-bool operator!=(const DerivedReal& a, const DerivedReal& b) { return !(a == b); }
+template <class = void> bool operator!=(const DerivedReal& a, const DerivedReal& b) { return !(a == b); }
 
 /// How deep recursive types may nest. Beyond it, reading and writing fail.
 inline constexpr std::size_t max_depth = 500;
@@ -2680,8 +2630,6 @@ template <class Codec>
 inline constexpr bool is_bit_field = false;
 template <class Codec>
 inline constexpr bool is_computed = false;
-template <class Codec>
-inline constexpr std::size_t usual_size = 1;
 
 template <class T>
 constexpr bool is_negative(T number) {
@@ -2925,9 +2873,6 @@ struct Fixed {
         ((at[Index] = std::uint8_t(bits >> shift(Index))), ...);
     }
 };
-
-template <class T, class U, bool IsBig>
-inline constexpr std::size_t usual_size<Fixed<T, U, IsBig>> = sizeof(T);
 
 inline constexpr Fixed<std::uint8_t, std::uint8_t, false> U8{};
 inline constexpr Fixed<std::uint16_t, std::uint16_t, false> U16{};
@@ -3650,56 +3595,44 @@ struct UnaryFunctionCodec {
 };
 
 struct GateActivationCodec {
-    template <class R>
-    static bool read(R& r, t::GateActivation& value) {
+    template <class R> static bool read(R& r, t::GateActivation& value) {
         if (!r.field("function", Lookup<GateFunctionCodec>(U8), value.function)) return false;
         if (!r.field("alpha", F32, value.alpha)) return false;
-        if (!r.field("beta", F32, value.beta)) return false;
-        return true;
+        return r.field("beta", F32, value.beta);
     }
 
-    template <class W>
-    static bool write(W& w, const t::GateActivation& value) {
+    template <class W> static bool write(W& w, const t::GateActivation& value) {
         if (!w.field("function", Lookup<GateFunctionCodec>(U8), value.function)) return false;
         if (!w.field("alpha", F32, value.alpha)) return false;
-        if (!w.field("beta", F32, value.beta)) return false;
-        return true;
+        return w.field("beta", F32, value.beta);
     }
 };
 
 struct GraphCodec {
-    template <class R>
-    static bool read(R& r, t::Graph& value) {
-        if (!r.field("nodes", List{Own<NodeCodec>{}, U32}, value.nodes)) return false;
-        return true;
+    template <class R> static bool read(R& r, t::Graph& value) {
+        return r.field("nodes", List{Own<NodeCodec>{}, U32}, value.nodes);
     }
 
-    template <class W>
-    static bool write(W& w, const t::Graph& value) {
-        if (!w.field("nodes", List{Own<NodeCodec>{}, U32}, value.nodes)) return false;
-        return true;
+    template <class W> static bool write(W& w, const t::Graph& value) {
+        return w.field("nodes", List{Own<NodeCodec>{}, U32}, value.nodes);
     }
 };
 
 struct NodeCodec {
-    template <class R>
-    static bool read(R& r, t::Node& value) {
+    template <class R> static bool read(R& r, t::Node& value) {
         if (!r.field("id", U32, value.id)) return false;
         if (!r.field("op", Switch<OpCodec>(U16), value.op)) return false;
         if (!r.field("inputs", List{Text{U32}, U32}, value.inputs)) return false;
         if (!r.field("outputs", List{Text{U32}, U32}, value.outputs)) return false;
-        if (!r.field("backend_hint", Lookup<BackendHintCodec>(U8), value.backend_hint)) return false;
-        return true;
+        return r.field("backend_hint", Lookup<BackendHintCodec>(U8), value.backend_hint);
     }
 
-    template <class W>
-    static bool write(W& w, const t::Node& value) {
+    template <class W> static bool write(W& w, const t::Node& value) {
         if (!w.field("id", U32, value.id)) return false;
         if (!w.field("op", Switch<OpCodec>(U16), value.op)) return false;
         if (!w.field("inputs", List{Text{U32}, U32}, value.inputs)) return false;
         if (!w.field("outputs", List{Text{U32}, U32}, value.outputs)) return false;
-        if (!w.field("backend_hint", Lookup<BackendHintCodec>(U8), value.backend_hint)) return false;
-        return true;
+        return w.field("backend_hint", Lookup<BackendHintCodec>(U8), value.backend_hint);
     }
 };
 
@@ -3743,68 +3676,45 @@ struct LengthCodec {
     }
 
     /// These two serve each variant that stores nothing but its tag.
-    template <class R, class T>
-    static bool read_payload(R&, T&) {
-        return true;
+    template <class R, class T> static bool read_payload(R&, T&) { return true; }
+    template <class W, class T> static bool write_payload(W&, const T&) { return true; }
+
+    template <class R> static bool read_payload(R& r, t::FixedLength& value) {
+        return r.field("value", I64, value.value);
     }
 
-    template <class W, class T>
-    static bool write_payload(W&, const T&) {
-        return true;
+    template <class W> static bool write_payload(W& w, const t::FixedLength& value) {
+        return w.field("value", I64, value.value);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::FixedLength& value) {
-        if (!r.field("value", I64, value.value)) return false;
-        return true;
-    }
-
-    template <class W>
-    static bool write_payload(W& w, const t::FixedLength& value) {
-        if (!w.field("value", I64, value.value)) return false;
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::AxisLength& value) {
+    template <class R> static bool read_payload(R& r, t::AxisLength& value) {
         if (!r.field("like", U32, value.like)) return false;
-        if (!r.field("axis", U32, value.axis)) return false;
-        return true;
+        return r.field("axis", U32, value.axis);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::AxisLength& value) {
+    template <class W> static bool write_payload(W& w, const t::AxisLength& value) {
         if (!w.field("like", U32, value.like)) return false;
-        if (!w.field("axis", U32, value.axis)) return false;
-        return true;
+        return w.field("axis", U32, value.axis);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::DerivedLength& value) {
+    template <class R> static bool read_payload(R& r, t::DerivedLength& value) {
         if (!r.field("function", Lookup<LengthFunctionCodec>(U8), value.function)) return false;
         if (!r.field("a", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.a)) return false;
-        if (!r.field("b", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.b)) return false;
-        return true;
+        return r.field("b", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.b);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::DerivedLength& value) {
+    template <class W> static bool write_payload(W& w, const t::DerivedLength& value) {
         if (!w.field("function", Lookup<LengthFunctionCodec>(U8), value.function)) return false;
         if (!w.field("a", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.a)) return false;
-        if (!w.field("b", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.b)) return false;
-        return true;
+        return w.field("b", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.b);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::FlooredLength& value) {
-        if (!r.field("value", Boxed{Nested{Switch<RealCodec>(U8)}}, value.value)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::FlooredLength& value) {
+        return r.field("value", Boxed{Nested{Switch<RealCodec>(U8)}}, value.value);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::FlooredLength& value) {
-        if (!w.field("value", Boxed{Nested{Switch<RealCodec>(U8)}}, value.value)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::FlooredLength& value) {
+        return w.field("value", Boxed{Nested{Switch<RealCodec>(U8)}}, value.value);
     }
 };
 
@@ -4036,848 +3946,600 @@ struct OpCodec {
     }
 
     /// These two serve each variant that stores nothing but its tag.
-    template <class R, class T>
-    static bool read_payload(R&, T&) {
-        return true;
+    template <class R, class T> static bool read_payload(R&, T&) { return true; }
+    template <class W, class T> static bool write_payload(W&, const T&) { return true; }
+
+    template <class R> static bool read_payload(R& r, t::Transpose& value) {
+        return r.field("perm", List{U32, U32}, value.perm);
     }
 
-    template <class W, class T>
-    static bool write_payload(W&, const T&) {
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Transpose& value) {
+        return w.field("perm", List{U32, U32}, value.perm);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Transpose& value) {
-        if (!r.field("perm", List{U32, U32}, value.perm)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Reshape& value) {
+        return r.field("shape", List{I64, U32}, value.shape);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Transpose& value) {
-        if (!w.field("perm", List{U32, U32}, value.perm)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Reshape& value) {
+        return w.field("shape", List{I64, U32}, value.shape);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Reshape& value) {
-        if (!r.field("shape", List{I64, U32}, value.shape)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Permute& value) {
+        return r.field("dims", List{U32, U32}, value.dims);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Reshape& value) {
-        if (!w.field("shape", List{I64, U32}, value.shape)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Permute& value) {
+        return w.field("dims", List{U32, U32}, value.dims);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Permute& value) {
-        if (!r.field("dims", List{U32, U32}, value.dims)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Concat& value) {
+        return r.field("axis", U32, value.axis);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Permute& value) {
-        if (!w.field("dims", List{U32, U32}, value.dims)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Concat& value) {
+        return w.field("axis", U32, value.axis);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Concat& value) {
+    template <class R> static bool read_payload(R& r, t::Split& value) {
         if (!r.field("axis", U32, value.axis)) return false;
-        return true;
+        return r.field("sizes", List{U32, U32}, value.sizes);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Concat& value) {
+    template <class W> static bool write_payload(W& w, const t::Split& value) {
         if (!w.field("axis", U32, value.axis)) return false;
-        return true;
+        return w.field("sizes", List{U32, U32}, value.sizes);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Split& value) {
+    template <class R> static bool read_payload(R& r, t::Chunk& value) {
         if (!r.field("axis", U32, value.axis)) return false;
-        if (!r.field("sizes", List{U32, U32}, value.sizes)) return false;
-        return true;
+        return r.field("chunks", U32, value.chunks);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Split& value) {
+    template <class W> static bool write_payload(W& w, const t::Chunk& value) {
         if (!w.field("axis", U32, value.axis)) return false;
-        if (!w.field("sizes", List{U32, U32}, value.sizes)) return false;
-        return true;
+        return w.field("chunks", U32, value.chunks);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Chunk& value) {
-        if (!r.field("axis", U32, value.axis)) return false;
-        if (!r.field("chunks", U32, value.chunks)) return false;
-        return true;
-    }
-
-    template <class W>
-    static bool write_payload(W& w, const t::Chunk& value) {
-        if (!w.field("axis", U32, value.axis)) return false;
-        if (!w.field("chunks", U32, value.chunks)) return false;
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::Clamp& value) {
+    template <class R> static bool read_payload(R& r, t::Clamp& value) {
         if (!r.field("min", Maybe{F32, Flag{}}, value.min)) return false;
-        if (!r.field("max", Maybe{F32, Flag{}}, value.max)) return false;
-        return true;
+        return r.field("max", Maybe{F32, Flag{}}, value.max);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Clamp& value) {
+    template <class W> static bool write_payload(W& w, const t::Clamp& value) {
         if (!w.field("min", Maybe{F32, Flag{}}, value.min)) return false;
-        if (!w.field("max", Maybe{F32, Flag{}}, value.max)) return false;
-        return true;
+        return w.field("max", Maybe{F32, Flag{}}, value.max);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::NanToNum& value) {
+    template <class R> static bool read_payload(R& r, t::NanToNum& value) {
         if (!r.field("nan", F32, value.nan)) return false;
         if (!r.field("posinf", F32, value.posinf)) return false;
-        if (!r.field("neginf", F32, value.neginf)) return false;
-        return true;
+        return r.field("neginf", F32, value.neginf);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::NanToNum& value) {
+    template <class W> static bool write_payload(W& w, const t::NanToNum& value) {
         if (!w.field("nan", F32, value.nan)) return false;
         if (!w.field("posinf", F32, value.posinf)) return false;
-        if (!w.field("neginf", F32, value.neginf)) return false;
-        return true;
+        return w.field("neginf", F32, value.neginf);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Sdpa& value) {
+    template <class R> static bool read_payload(R& r, t::Sdpa& value) {
         if (!r.field("num_heads", U32, value.num_heads)) return false;
         if (!r.field("kv_heads", U32, value.kv_heads)) return false;
         if (!r.field("head_dim", U32, value.head_dim)) return false;
-        if (!r.field("causal", Boolean{U8}, value.causal)) return false;
-        return true;
+        return r.field("causal", Boolean{U8}, value.causal);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Sdpa& value) {
+    template <class W> static bool write_payload(W& w, const t::Sdpa& value) {
         if (!w.field("num_heads", U32, value.num_heads)) return false;
         if (!w.field("kv_heads", U32, value.kv_heads)) return false;
         if (!w.field("head_dim", U32, value.head_dim)) return false;
-        if (!w.field("causal", Boolean{U8}, value.causal)) return false;
-        return true;
+        return w.field("causal", Boolean{U8}, value.causal);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::SdpaCross& value) {
+    template <class R> static bool read_payload(R& r, t::SdpaCross& value) {
+        if (!r.field("num_heads", U32, value.num_heads)) return false;
+        return r.field("head_dim", U32, value.head_dim);
+    }
+
+    template <class W> static bool write_payload(W& w, const t::SdpaCross& value) {
+        if (!w.field("num_heads", U32, value.num_heads)) return false;
+        return w.field("head_dim", U32, value.head_dim);
+    }
+
+    template <class R> static bool read_payload(R& r, t::SdpaWindow& value) {
         if (!r.field("num_heads", U32, value.num_heads)) return false;
         if (!r.field("head_dim", U32, value.head_dim)) return false;
-        return true;
+        return r.field("window_size", U32, value.window_size);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::SdpaCross& value) {
+    template <class W> static bool write_payload(W& w, const t::SdpaWindow& value) {
         if (!w.field("num_heads", U32, value.num_heads)) return false;
         if (!w.field("head_dim", U32, value.head_dim)) return false;
-        return true;
+        return w.field("window_size", U32, value.window_size);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::SdpaWindow& value) {
-        if (!r.field("num_heads", U32, value.num_heads)) return false;
+    template <class R> static bool read_payload(R& r, t::KvCompress& value) {
         if (!r.field("head_dim", U32, value.head_dim)) return false;
-        if (!r.field("window_size", U32, value.window_size)) return false;
-        return true;
+        return r.field("bits", U32, value.bits);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::SdpaWindow& value) {
-        if (!w.field("num_heads", U32, value.num_heads)) return false;
+    template <class W> static bool write_payload(W& w, const t::KvCompress& value) {
         if (!w.field("head_dim", U32, value.head_dim)) return false;
-        if (!w.field("window_size", U32, value.window_size)) return false;
-        return true;
+        return w.field("bits", U32, value.bits);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::KvCompress& value) {
+    template <class R> static bool read_payload(R& r, t::KvDecompress& value) {
         if (!r.field("head_dim", U32, value.head_dim)) return false;
-        if (!r.field("bits", U32, value.bits)) return false;
-        return true;
+        return r.field("bits", U32, value.bits);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::KvCompress& value) {
+    template <class W> static bool write_payload(W& w, const t::KvDecompress& value) {
         if (!w.field("head_dim", U32, value.head_dim)) return false;
-        if (!w.field("bits", U32, value.bits)) return false;
-        return true;
+        return w.field("bits", U32, value.bits);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::KvDecompress& value) {
-        if (!r.field("head_dim", U32, value.head_dim)) return false;
-        if (!r.field("bits", U32, value.bits)) return false;
-        return true;
-    }
-
-    template <class W>
-    static bool write_payload(W& w, const t::KvDecompress& value) {
-        if (!w.field("head_dim", U32, value.head_dim)) return false;
-        if (!w.field("bits", U32, value.bits)) return false;
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::Rope& value) {
+    template <class R> static bool read_payload(R& r, t::Rope& value) {
         if (!r.field("head_dim", U32, value.head_dim)) return false;
         if (!r.field("rope_dim", U32, value.rope_dim)) return false;
-        if (!r.field("base", F32, value.base)) return false;
-        return true;
+        return r.field("base", F32, value.base);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Rope& value) {
+    template <class W> static bool write_payload(W& w, const t::Rope& value) {
         if (!w.field("head_dim", U32, value.head_dim)) return false;
         if (!w.field("rope_dim", U32, value.rope_dim)) return false;
-        if (!w.field("base", F32, value.base)) return false;
-        return true;
+        return w.field("base", F32, value.base);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::SinusoidalEmbed& value) {
-        if (!r.field("dim", U32, value.dim)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::SinusoidalEmbed& value) {
+        return r.field("dim", U32, value.dim);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::SinusoidalEmbed& value) {
-        if (!w.field("dim", U32, value.dim)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::SinusoidalEmbed& value) {
+        return w.field("dim", U32, value.dim);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::RelativePosEmbedding& value) {
-        if (!r.field("num_buckets", U32, value.num_buckets)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::RelativePosEmbedding& value) {
+        return r.field("num_buckets", U32, value.num_buckets);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::RelativePosEmbedding& value) {
-        if (!w.field("num_buckets", U32, value.num_buckets)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::RelativePosEmbedding& value) {
+        return w.field("num_buckets", U32, value.num_buckets);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::RmsNorm& value) {
+    template <class R> static bool read_payload(R& r, t::RmsNorm& value) {
+        return r.field("eps", F32, value.eps);
+    }
+
+    template <class W> static bool write_payload(W& w, const t::RmsNorm& value) {
+        return w.field("eps", F32, value.eps);
+    }
+
+    template <class R> static bool read_payload(R& r, t::LayerNorm& value) {
+        return r.field("eps", F32, value.eps);
+    }
+
+    template <class W> static bool write_payload(W& w, const t::LayerNorm& value) {
+        return w.field("eps", F32, value.eps);
+    }
+
+    template <class R> static bool read_payload(R& r, t::BatchNorm& value) {
         if (!r.field("eps", F32, value.eps)) return false;
-        return true;
+        return r.field("momentum", F32, value.momentum);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::RmsNorm& value) {
+    template <class W> static bool write_payload(W& w, const t::BatchNorm& value) {
         if (!w.field("eps", F32, value.eps)) return false;
-        return true;
+        return w.field("momentum", F32, value.momentum);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::LayerNorm& value) {
-        if (!r.field("eps", F32, value.eps)) return false;
-        return true;
-    }
-
-    template <class W>
-    static bool write_payload(W& w, const t::LayerNorm& value) {
-        if (!w.field("eps", F32, value.eps)) return false;
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::BatchNorm& value) {
-        if (!r.field("eps", F32, value.eps)) return false;
-        if (!r.field("momentum", F32, value.momentum)) return false;
-        return true;
-    }
-
-    template <class W>
-    static bool write_payload(W& w, const t::BatchNorm& value) {
-        if (!w.field("eps", F32, value.eps)) return false;
-        if (!w.field("momentum", F32, value.momentum)) return false;
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::GroupNorm& value) {
+    template <class R> static bool read_payload(R& r, t::GroupNorm& value) {
         if (!r.field("num_groups", U32, value.num_groups)) return false;
-        if (!r.field("eps", F32, value.eps)) return false;
-        return true;
+        return r.field("eps", F32, value.eps);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::GroupNorm& value) {
+    template <class W> static bool write_payload(W& w, const t::GroupNorm& value) {
         if (!w.field("num_groups", U32, value.num_groups)) return false;
-        if (!w.field("eps", F32, value.eps)) return false;
-        return true;
+        return w.field("eps", F32, value.eps);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::InstanceNorm& value) {
-        if (!r.field("eps", F32, value.eps)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::InstanceNorm& value) {
+        return r.field("eps", F32, value.eps);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::InstanceNorm& value) {
-        if (!w.field("eps", F32, value.eps)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::InstanceNorm& value) {
+        return w.field("eps", F32, value.eps);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Gelu& value) {
-        if (!r.field("approximate", Boolean{U8}, value.approximate)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Gelu& value) {
+        return r.field("approximate", Boolean{U8}, value.approximate);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Gelu& value) {
-        if (!w.field("approximate", Boolean{U8}, value.approximate)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Gelu& value) {
+        return w.field("approximate", Boolean{U8}, value.approximate);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::LeakyRelu& value) {
-        if (!r.field("slope", F32, value.slope)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::LeakyRelu& value) {
+        return r.field("slope", F32, value.slope);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::LeakyRelu& value) {
-        if (!w.field("slope", F32, value.slope)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::LeakyRelu& value) {
+        return w.field("slope", F32, value.slope);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Softmax& value) {
-        if (!r.field("dim", I32, value.dim)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Softmax& value) {
+        return r.field("dim", I32, value.dim);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Softmax& value) {
-        if (!w.field("dim", I32, value.dim)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Softmax& value) {
+        return w.field("dim", I32, value.dim);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Conv1d& value) {
+    template <class R> static bool read_payload(R& r, t::Conv1d& value) {
         if (!r.field("kernel", U32, value.kernel)) return false;
         if (!r.field("stride", U32, value.stride)) return false;
         if (!r.field("padding", U32, value.padding)) return false;
         if (!r.field("dilation", U32, value.dilation)) return false;
-        if (!r.field("groups", U32, value.groups)) return false;
-        return true;
+        return r.field("groups", U32, value.groups);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Conv1d& value) {
+    template <class W> static bool write_payload(W& w, const t::Conv1d& value) {
         if (!w.field("kernel", U32, value.kernel)) return false;
         if (!w.field("stride", U32, value.stride)) return false;
         if (!w.field("padding", U32, value.padding)) return false;
         if (!w.field("dilation", U32, value.dilation)) return false;
-        if (!w.field("groups", U32, value.groups)) return false;
-        return true;
+        return w.field("groups", U32, value.groups);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Conv2d& value) {
+    template <class R> static bool read_payload(R& r, t::Conv2d& value) {
         if (!r.field("kernel", Array{U32, 2}, value.kernel)) return false;
         if (!r.field("stride", Array{U32, 2}, value.stride)) return false;
         if (!r.field("padding", Array{U32, 2}, value.padding)) return false;
         if (!r.field("dilation", Array{U32, 2}, value.dilation)) return false;
-        if (!r.field("groups", U32, value.groups)) return false;
-        return true;
+        return r.field("groups", U32, value.groups);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Conv2d& value) {
+    template <class W> static bool write_payload(W& w, const t::Conv2d& value) {
         if (!w.field("kernel", Array{U32, 2}, value.kernel)) return false;
         if (!w.field("stride", Array{U32, 2}, value.stride)) return false;
         if (!w.field("padding", Array{U32, 2}, value.padding)) return false;
         if (!w.field("dilation", Array{U32, 2}, value.dilation)) return false;
-        if (!w.field("groups", U32, value.groups)) return false;
-        return true;
+        return w.field("groups", U32, value.groups);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Conv3d& value) {
+    template <class R> static bool read_payload(R& r, t::Conv3d& value) {
         if (!r.field("kernel", Array{U32, 3}, value.kernel)) return false;
         if (!r.field("stride", Array{U32, 3}, value.stride)) return false;
         if (!r.field("padding", Array{U32, 3}, value.padding)) return false;
         if (!r.field("dilation", Array{U32, 3}, value.dilation)) return false;
-        if (!r.field("groups", U32, value.groups)) return false;
-        return true;
+        return r.field("groups", U32, value.groups);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Conv3d& value) {
+    template <class W> static bool write_payload(W& w, const t::Conv3d& value) {
         if (!w.field("kernel", Array{U32, 3}, value.kernel)) return false;
         if (!w.field("stride", Array{U32, 3}, value.stride)) return false;
         if (!w.field("padding", Array{U32, 3}, value.padding)) return false;
         if (!w.field("dilation", Array{U32, 3}, value.dilation)) return false;
-        if (!w.field("groups", U32, value.groups)) return false;
-        return true;
+        return w.field("groups", U32, value.groups);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::ConvTranspose2d& value) {
+    template <class R> static bool read_payload(R& r, t::ConvTranspose2d& value) {
         if (!r.field("kernel", Array{U32, 2}, value.kernel)) return false;
         if (!r.field("stride", Array{U32, 2}, value.stride)) return false;
-        if (!r.field("padding", Array{U32, 2}, value.padding)) return false;
-        return true;
+        return r.field("padding", Array{U32, 2}, value.padding);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::ConvTranspose2d& value) {
+    template <class W> static bool write_payload(W& w, const t::ConvTranspose2d& value) {
         if (!w.field("kernel", Array{U32, 2}, value.kernel)) return false;
         if (!w.field("stride", Array{U32, 2}, value.stride)) return false;
-        if (!w.field("padding", Array{U32, 2}, value.padding)) return false;
-        return true;
+        return w.field("padding", Array{U32, 2}, value.padding);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::CausalConv1d& value) {
+    template <class R> static bool read_payload(R& r, t::CausalConv1d& value) {
+        return r.field("kernel", U32, value.kernel);
+    }
+
+    template <class W> static bool write_payload(W& w, const t::CausalConv1d& value) {
+        return w.field("kernel", U32, value.kernel);
+    }
+
+    template <class R> static bool read_payload(R& r, t::DepthwiseConv& value) {
         if (!r.field("kernel", U32, value.kernel)) return false;
-        return true;
+        return r.field("stride", U32, value.stride);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::CausalConv1d& value) {
+    template <class W> static bool write_payload(W& w, const t::DepthwiseConv& value) {
         if (!w.field("kernel", U32, value.kernel)) return false;
-        return true;
+        return w.field("stride", U32, value.stride);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::DepthwiseConv& value) {
-        if (!r.field("kernel", U32, value.kernel)) return false;
-        if (!r.field("stride", U32, value.stride)) return false;
-        return true;
-    }
-
-    template <class W>
-    static bool write_payload(W& w, const t::DepthwiseConv& value) {
-        if (!w.field("kernel", U32, value.kernel)) return false;
-        if (!w.field("stride", U32, value.stride)) return false;
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::Pool& value) {
+    template <class R> static bool read_payload(R& r, t::Pool& value) {
         if (!r.field("mode", Lookup<PoolModeCodec>(U8), value.mode)) return false;
         if (!r.field("kernel", Array{U32, 2}, value.kernel)) return false;
         if (!r.field("stride", Array{U32, 2}, value.stride)) return false;
-        if (!r.field("padding", Array{U32, 2}, value.padding)) return false;
-        return true;
+        return r.field("padding", Array{U32, 2}, value.padding);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Pool& value) {
+    template <class W> static bool write_payload(W& w, const t::Pool& value) {
         if (!w.field("mode", Lookup<PoolModeCodec>(U8), value.mode)) return false;
         if (!w.field("kernel", Array{U32, 2}, value.kernel)) return false;
         if (!w.field("stride", Array{U32, 2}, value.stride)) return false;
-        if (!w.field("padding", Array{U32, 2}, value.padding)) return false;
-        return true;
+        return w.field("padding", Array{U32, 2}, value.padding);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Interpolate& value) {
+    template <class R> static bool read_payload(R& r, t::Interpolate& value) {
         if (!r.field("mode", Lookup<InterpolateModeCodec>(U8), value.mode)) return false;
-        if (!r.field("scale", F32, value.scale)) return false;
-        return true;
+        return r.field("scale", F32, value.scale);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Interpolate& value) {
+    template <class W> static bool write_payload(W& w, const t::Interpolate& value) {
         if (!w.field("mode", Lookup<InterpolateModeCodec>(U8), value.mode)) return false;
-        if (!w.field("scale", F32, value.scale)) return false;
-        return true;
+        return w.field("scale", F32, value.scale);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::PixelShuffle& value) {
-        if (!r.field("upscale_factor", U32, value.upscale_factor)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::PixelShuffle& value) {
+        return r.field("upscale_factor", U32, value.upscale_factor);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::PixelShuffle& value) {
-        if (!w.field("upscale_factor", U32, value.upscale_factor)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::PixelShuffle& value) {
+        return w.field("upscale_factor", U32, value.upscale_factor);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::PixelUnshuffle& value) {
-        if (!r.field("downscale_factor", U32, value.downscale_factor)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::PixelUnshuffle& value) {
+        return r.field("downscale_factor", U32, value.downscale_factor);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::PixelUnshuffle& value) {
-        if (!w.field("downscale_factor", U32, value.downscale_factor)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::PixelUnshuffle& value) {
+        return w.field("downscale_factor", U32, value.downscale_factor);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::PatchEmbed& value) {
-        if (!r.field("patch_size", U32, value.patch_size)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::PatchEmbed& value) {
+        return r.field("patch_size", U32, value.patch_size);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::PatchEmbed& value) {
-        if (!w.field("patch_size", U32, value.patch_size)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::PatchEmbed& value) {
+        return w.field("patch_size", U32, value.patch_size);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Quantize& value) {
-        if (!r.field("dtype", Lookup<DTypeCodec>(U8), value.dtype)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Quantize& value) {
+        return r.field("dtype", Lookup<DTypeCodec>(U8), value.dtype);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Quantize& value) {
-        if (!w.field("dtype", Lookup<DTypeCodec>(U8), value.dtype)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Quantize& value) {
+        return w.field("dtype", Lookup<DTypeCodec>(U8), value.dtype);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Sample& value) {
-        if (!r.field("method", Switch<SampleMethodCodec>(U8), value.method)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Sample& value) {
+        return r.field("method", Switch<SampleMethodCodec>(U8), value.method);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Sample& value) {
-        if (!w.field("method", Switch<SampleMethodCodec>(U8), value.method)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Sample& value) {
+        return w.field("method", Switch<SampleMethodCodec>(U8), value.method);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::LoraApply& value) {
+    template <class R> static bool read_payload(R& r, t::LoraApply& value) {
         if (!r.field("rank", U32, value.rank)) return false;
-        if (!r.field("alpha", F32, value.alpha)) return false;
-        return true;
+        return r.field("alpha", F32, value.alpha);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::LoraApply& value) {
+    template <class W> static bool write_payload(W& w, const t::LoraApply& value) {
         if (!w.field("rank", U32, value.rank)) return false;
-        if (!w.field("alpha", F32, value.alpha)) return false;
-        return true;
+        return w.field("alpha", F32, value.alpha);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::FusedNormMatmul& value) {
-        if (!r.field("eps", F32, value.eps)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::FusedNormMatmul& value) {
+        return r.field("eps", F32, value.eps);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::FusedNormMatmul& value) {
-        if (!w.field("eps", F32, value.eps)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::FusedNormMatmul& value) {
+        return w.field("eps", F32, value.eps);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::FusedSkipNorm& value) {
-        if (!r.field("eps", F32, value.eps)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::FusedSkipNorm& value) {
+        return r.field("eps", F32, value.eps);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::FusedSkipNorm& value) {
-        if (!w.field("eps", F32, value.eps)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::FusedSkipNorm& value) {
+        return w.field("eps", F32, value.eps);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::FlashAttention& value) {
+    template <class R> static bool read_payload(R& r, t::FlashAttention& value) {
+        if (!r.field("num_heads", U32, value.num_heads)) return false;
+        if (!r.field("kv_heads", U32, value.kv_heads)) return false;
+        return r.field("head_dim", U32, value.head_dim);
+    }
+
+    template <class W> static bool write_payload(W& w, const t::FlashAttention& value) {
+        if (!w.field("num_heads", U32, value.num_heads)) return false;
+        if (!w.field("kv_heads", U32, value.kv_heads)) return false;
+        return w.field("head_dim", U32, value.head_dim);
+    }
+
+    template <class R> static bool read_payload(R& r, t::Argmax& value) {
+        return r.field("dim", I32, value.dim);
+    }
+
+    template <class W> static bool write_payload(W& w, const t::Argmax& value) {
+        return w.field("dim", I32, value.dim);
+    }
+
+    template <class R> static bool read_payload(R& r, t::SdpaSliding& value) {
         if (!r.field("num_heads", U32, value.num_heads)) return false;
         if (!r.field("kv_heads", U32, value.kv_heads)) return false;
         if (!r.field("head_dim", U32, value.head_dim)) return false;
-        return true;
+        return r.field("window", U32, value.window);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::FlashAttention& value) {
+    template <class W> static bool write_payload(W& w, const t::SdpaSliding& value) {
         if (!w.field("num_heads", U32, value.num_heads)) return false;
         if (!w.field("kv_heads", U32, value.kv_heads)) return false;
         if (!w.field("head_dim", U32, value.head_dim)) return false;
-        return true;
+        return w.field("window", U32, value.window);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Argmax& value) {
-        if (!r.field("dim", I32, value.dim)) return false;
-        return true;
-    }
-
-    template <class W>
-    static bool write_payload(W& w, const t::Argmax& value) {
-        if (!w.field("dim", I32, value.dim)) return false;
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::SdpaSliding& value) {
-        if (!r.field("num_heads", U32, value.num_heads)) return false;
-        if (!r.field("kv_heads", U32, value.kv_heads)) return false;
-        if (!r.field("head_dim", U32, value.head_dim)) return false;
-        if (!r.field("window", U32, value.window)) return false;
-        return true;
-    }
-
-    template <class W>
-    static bool write_payload(W& w, const t::SdpaSliding& value) {
-        if (!w.field("num_heads", U32, value.num_heads)) return false;
-        if (!w.field("kv_heads", U32, value.kv_heads)) return false;
-        if (!w.field("head_dim", U32, value.head_dim)) return false;
-        if (!w.field("window", U32, value.window)) return false;
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::ReshapeLike& value) {
+    template <class R> static bool read_payload(R& r, t::ReshapeLike& value) {
         if (!r.field("shape", List{I64, U32}, value.shape)) return false;
-        if (!r.field("axes", List{U32, U32}, value.axes)) return false;
-        return true;
+        return r.field("axes", List{U32, U32}, value.axes);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::ReshapeLike& value) {
+    template <class W> static bool write_payload(W& w, const t::ReshapeLike& value) {
         if (!w.field("shape", List{I64, U32}, value.shape)) return false;
-        if (!w.field("axes", List{U32, U32}, value.axes)) return false;
-        return true;
+        return w.field("axes", List{U32, U32}, value.axes);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Unary& value) {
-        if (!r.field("function", Lookup<UnaryFunctionCodec>(U8), value.function)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Unary& value) {
+        return r.field("function", Lookup<UnaryFunctionCodec>(U8), value.function);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Unary& value) {
-        if (!w.field("function", Lookup<UnaryFunctionCodec>(U8), value.function)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Unary& value) {
+        return w.field("function", Lookup<UnaryFunctionCodec>(U8), value.function);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Binary& value) {
-        if (!r.field("function", Lookup<BinaryFunctionCodec>(U8), value.function)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Binary& value) {
+        return r.field("function", Lookup<BinaryFunctionCodec>(U8), value.function);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Binary& value) {
-        if (!w.field("function", Lookup<BinaryFunctionCodec>(U8), value.function)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Binary& value) {
+        return w.field("function", Lookup<BinaryFunctionCodec>(U8), value.function);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Cast& value) {
-        if (!r.field("dtype", Lookup<ScalarTypeCodec>(U8), value.dtype)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Cast& value) {
+        return r.field("dtype", Lookup<ScalarTypeCodec>(U8), value.dtype);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Cast& value) {
-        if (!w.field("dtype", Lookup<ScalarTypeCodec>(U8), value.dtype)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Cast& value) {
+        return w.field("dtype", Lookup<ScalarTypeCodec>(U8), value.dtype);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Reduce& value) {
+    template <class R> static bool read_payload(R& r, t::Reduce& value) {
         if (!r.field("function", Lookup<ReductionCodec>(U8), value.function)) return false;
         if (!r.field("axes", List{I32, U32}, value.axes)) return false;
-        if (!r.field("keepdims", Boolean{U8}, value.keepdims)) return false;
-        return true;
+        return r.field("keepdims", Boolean{U8}, value.keepdims);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Reduce& value) {
+    template <class W> static bool write_payload(W& w, const t::Reduce& value) {
         if (!w.field("function", Lookup<ReductionCodec>(U8), value.function)) return false;
         if (!w.field("axes", List{I32, U32}, value.axes)) return false;
-        if (!w.field("keepdims", Boolean{U8}, value.keepdims)) return false;
-        return true;
+        return w.field("keepdims", Boolean{U8}, value.keepdims);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Cumsum& value) {
-        if (!r.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Cumsum& value) {
+        return r.field("axis", I32, value.axis);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Cumsum& value) {
-        if (!w.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Cumsum& value) {
+        return w.field("axis", I32, value.axis);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::TopValues& value) {
+    template <class R> static bool read_payload(R& r, t::TopValues& value) {
         if (!r.field("k", U32, value.k)) return false;
         if (!r.field("axis", I32, value.axis)) return false;
-        if (!r.field("largest", Boolean{U8}, value.largest)) return false;
-        return true;
+        return r.field("largest", Boolean{U8}, value.largest);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::TopValues& value) {
+    template <class W> static bool write_payload(W& w, const t::TopValues& value) {
         if (!w.field("k", U32, value.k)) return false;
         if (!w.field("axis", I32, value.axis)) return false;
-        if (!w.field("largest", Boolean{U8}, value.largest)) return false;
-        return true;
+        return w.field("largest", Boolean{U8}, value.largest);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Lengths& value) {
-        if (!r.field("values", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.values)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Lengths& value) {
+        return r.field("values", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.values);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Lengths& value) {
-        if (!w.field("values", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.values)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Lengths& value) {
+        return w.field("values", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.values);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Iota& value) {
-        if (!r.field("length", Nested{Switch<LengthCodec>(U8)}, value.length)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Iota& value) {
+        return r.field("length", Nested{Switch<LengthCodec>(U8)}, value.length);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Iota& value) {
-        if (!w.field("length", Nested{Switch<LengthCodec>(U8)}, value.length)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Iota& value) {
+        return w.field("length", Nested{Switch<LengthCodec>(U8)}, value.length);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Broadcast& value) {
-        if (!r.field("shape", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.shape)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Broadcast& value) {
+        return r.field("shape", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.shape);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Broadcast& value) {
-        if (!w.field("shape", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.shape)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Broadcast& value) {
+        return w.field("shape", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.shape);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::StridedSlice& value) {
+    template <class R> static bool read_payload(R& r, t::StridedSlice& value) {
         if (!r.field("starts", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.starts)) return false;
         if (!r.field("steps", List{I64, U32}, value.steps)) return false;
-        if (!r.field("shape", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.shape)) return false;
-        return true;
+        return r.field("shape", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.shape);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::StridedSlice& value) {
+    template <class W> static bool write_payload(W& w, const t::StridedSlice& value) {
         if (!w.field("starts", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.starts)) return false;
         if (!w.field("steps", List{I64, U32}, value.steps)) return false;
-        if (!w.field("shape", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.shape)) return false;
-        return true;
+        return w.field("shape", List{Nested{Switch<LengthCodec>(U8)}, U32}, value.shape);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Gather& value) {
-        if (!r.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::Gather& value) {
+        return r.field("axis", I32, value.axis);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Gather& value) {
-        if (!w.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::Gather& value) {
+        return w.field("axis", I32, value.axis);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::GatherElements& value) {
-        if (!r.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::GatherElements& value) {
+        return r.field("axis", I32, value.axis);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::GatherElements& value) {
-        if (!w.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::GatherElements& value) {
+        return w.field("axis", I32, value.axis);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::GatherNd& value) {
-        if (!r.field("batch_axes", U32, value.batch_axes)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::GatherNd& value) {
+        return r.field("batch_axes", U32, value.batch_axes);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::GatherNd& value) {
-        if (!w.field("batch_axes", U32, value.batch_axes)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::GatherNd& value) {
+        return w.field("batch_axes", U32, value.batch_axes);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::ScatterNd& value) {
-        if (!r.field("function", Maybe{Lookup<ReductionCodec>(U8), Flag{}}, value.function)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::ScatterNd& value) {
+        return r.field("function", Maybe{Lookup<ReductionCodec>(U8), Flag{}}, value.function);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::ScatterNd& value) {
-        if (!w.field("function", Maybe{Lookup<ReductionCodec>(U8), Flag{}}, value.function)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::ScatterNd& value) {
+        return w.field("function", Maybe{Lookup<ReductionCodec>(U8), Flag{}}, value.function);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::PadAxes& value) {
+    template <class R> static bool read_payload(R& r, t::PadAxes& value) {
         if (!r.field("before", List{U32, U32}, value.before)) return false;
         if (!r.field("after", List{U32, U32}, value.after)) return false;
-        if (!r.field("mode", Lookup<PadModeCodec>(U8), value.mode)) return false;
-        return true;
+        return r.field("mode", Lookup<PadModeCodec>(U8), value.mode);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::PadAxes& value) {
+    template <class W> static bool write_payload(W& w, const t::PadAxes& value) {
         if (!w.field("before", List{U32, U32}, value.before)) return false;
         if (!w.field("after", List{U32, U32}, value.after)) return false;
-        if (!w.field("mode", Lookup<PadModeCodec>(U8), value.mode)) return false;
-        return true;
+        return w.field("mode", Lookup<PadModeCodec>(U8), value.mode);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Conv& value) {
+    template <class R> static bool read_payload(R& r, t::Conv& value) {
         if (!r.field("stride", List{U32, U32}, value.stride)) return false;
         if (!r.field("before", List{U32, U32}, value.before)) return false;
         if (!r.field("after", List{U32, U32}, value.after)) return false;
         if (!r.field("dilation", List{U32, U32}, value.dilation)) return false;
-        if (!r.field("groups", U32, value.groups)) return false;
-        return true;
+        return r.field("groups", U32, value.groups);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Conv& value) {
+    template <class W> static bool write_payload(W& w, const t::Conv& value) {
         if (!w.field("stride", List{U32, U32}, value.stride)) return false;
         if (!w.field("before", List{U32, U32}, value.before)) return false;
         if (!w.field("after", List{U32, U32}, value.after)) return false;
         if (!w.field("dilation", List{U32, U32}, value.dilation)) return false;
-        if (!w.field("groups", U32, value.groups)) return false;
-        return true;
+        return w.field("groups", U32, value.groups);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::PoolNd& value) {
+    template <class R> static bool read_payload(R& r, t::PoolNd& value) {
         if (!r.field("mode", Lookup<PoolModeCodec>(U8), value.mode)) return false;
         if (!r.field("kernel", List{U32, U32}, value.kernel)) return false;
         if (!r.field("stride", List{U32, U32}, value.stride)) return false;
@@ -4885,12 +4547,10 @@ struct OpCodec {
         if (!r.field("after", List{U32, U32}, value.after)) return false;
         if (!r.field("dilation", List{U32, U32}, value.dilation)) return false;
         if (!r.field("ceil", Boolean{U8}, value.ceil)) return false;
-        if (!r.field("counts_padding", Boolean{U8}, value.counts_padding)) return false;
-        return true;
+        return r.field("counts_padding", Boolean{U8}, value.counts_padding);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::PoolNd& value) {
+    template <class W> static bool write_payload(W& w, const t::PoolNd& value) {
         if (!w.field("mode", Lookup<PoolModeCodec>(U8), value.mode)) return false;
         if (!w.field("kernel", List{U32, U32}, value.kernel)) return false;
         if (!w.field("stride", List{U32, U32}, value.stride)) return false;
@@ -4898,12 +4558,10 @@ struct OpCodec {
         if (!w.field("after", List{U32, U32}, value.after)) return false;
         if (!w.field("dilation", List{U32, U32}, value.dilation)) return false;
         if (!w.field("ceil", Boolean{U8}, value.ceil)) return false;
-        if (!w.field("counts_padding", Boolean{U8}, value.counts_padding)) return false;
-        return true;
+        return w.field("counts_padding", Boolean{U8}, value.counts_padding);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Resize& value) {
+    template <class R> static bool read_payload(R& r, t::Resize& value) {
         if (!r.field("axis", I32, value.axis)) return false;
         if (!r.field("length", Nested{Switch<LengthCodec>(U8)}, value.length)) return false;
         if (!r.field("filter", Lookup<ResizeFilterCodec>(U8), value.filter)) return false;
@@ -4913,12 +4571,10 @@ struct OpCodec {
         if (!r.field("excludes_outside", Boolean{U8}, value.excludes_outside)) return false;
         if (!r.field("cubic_a", F32, value.cubic_a)) return false;
         if (!r.field("region", Array{F32, 2}, value.region)) return false;
-        if (!r.field("fill", F32, value.fill)) return false;
-        return true;
+        return r.field("fill", F32, value.fill);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Resize& value) {
+    template <class W> static bool write_payload(W& w, const t::Resize& value) {
         if (!w.field("axis", I32, value.axis)) return false;
         if (!w.field("length", Nested{Switch<LengthCodec>(U8)}, value.length)) return false;
         if (!w.field("filter", Lookup<ResizeFilterCodec>(U8), value.filter)) return false;
@@ -4928,148 +4584,111 @@ struct OpCodec {
         if (!w.field("excludes_outside", Boolean{U8}, value.excludes_outside)) return false;
         if (!w.field("cubic_a", F32, value.cubic_a)) return false;
         if (!w.field("region", Array{F32, 2}, value.region)) return false;
-        if (!w.field("fill", F32, value.fill)) return false;
-        return true;
+        return w.field("fill", F32, value.fill);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::LocalResponseNorm& value) {
+    template <class R> static bool read_payload(R& r, t::LocalResponseNorm& value) {
         if (!r.field("size", U32, value.size)) return false;
         if (!r.field("alpha", F32, value.alpha)) return false;
         if (!r.field("beta", F32, value.beta)) return false;
-        if (!r.field("bias", F32, value.bias)) return false;
-        return true;
+        return r.field("bias", F32, value.bias);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::LocalResponseNorm& value) {
+    template <class W> static bool write_payload(W& w, const t::LocalResponseNorm& value) {
         if (!w.field("size", U32, value.size)) return false;
         if (!w.field("alpha", F32, value.alpha)) return false;
         if (!w.field("beta", F32, value.beta)) return false;
-        if (!w.field("bias", F32, value.bias)) return false;
-        return true;
+        return w.field("bias", F32, value.bias);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::SdpaScaled& value) {
+    template <class R> static bool read_payload(R& r, t::SdpaScaled& value) {
         if (!r.field("scale", F32, value.scale)) return false;
-        if (!r.field("zeroes_nan", Boolean{U8}, value.zeroes_nan)) return false;
-        return true;
+        return r.field("zeroes_nan", Boolean{U8}, value.zeroes_nan);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::SdpaScaled& value) {
+    template <class W> static bool write_payload(W& w, const t::SdpaScaled& value) {
         if (!w.field("scale", F32, value.scale)) return false;
-        if (!w.field("zeroes_nan", Boolean{U8}, value.zeroes_nan)) return false;
-        return true;
+        return w.field("zeroes_nan", Boolean{U8}, value.zeroes_nan);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Recurrent& value) {
+    template <class R> static bool read_payload(R& r, t::Recurrent& value) {
         if (!r.field("cell", Lookup<RecurrentCellCodec>(U8), value.cell)) return false;
         if (!r.field("reverse", Boolean{U8}, value.reverse)) return false;
         if (!r.field("activations", List{Own<GateActivationCodec>{}, U32}, value.activations)) return false;
-        if (!r.field("clip", Maybe{F32, Flag{}}, value.clip)) return false;
-        return true;
+        return r.field("clip", Maybe{F32, Flag{}}, value.clip);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Recurrent& value) {
+    template <class W> static bool write_payload(W& w, const t::Recurrent& value) {
         if (!w.field("cell", Lookup<RecurrentCellCodec>(U8), value.cell)) return false;
         if (!w.field("reverse", Boolean{U8}, value.reverse)) return false;
         if (!w.field("activations", List{Own<GateActivationCodec>{}, U32}, value.activations)) return false;
-        if (!w.field("clip", Maybe{F32, Flag{}}, value.clip)) return false;
-        return true;
+        return w.field("clip", Maybe{F32, Flag{}}, value.clip);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::QuantizeLinear& value) {
-        if (!r.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::QuantizeLinear& value) {
+        return r.field("axis", I32, value.axis);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::QuantizeLinear& value) {
-        if (!w.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::QuantizeLinear& value) {
+        return w.field("axis", I32, value.axis);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::DequantizeLinear& value) {
-        if (!r.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::DequantizeLinear& value) {
+        return r.field("axis", I32, value.axis);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::DequantizeLinear& value) {
-        if (!w.field("axis", I32, value.axis)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::DequantizeLinear& value) {
+        return w.field("axis", I32, value.axis);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::IntegerConv& value) {
+    template <class R> static bool read_payload(R& r, t::IntegerConv& value) {
         if (!r.field("stride", List{U32, U32}, value.stride)) return false;
         if (!r.field("before", List{U32, U32}, value.before)) return false;
         if (!r.field("after", List{U32, U32}, value.after)) return false;
         if (!r.field("dilation", List{U32, U32}, value.dilation)) return false;
-        if (!r.field("groups", U32, value.groups)) return false;
-        return true;
+        return r.field("groups", U32, value.groups);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::IntegerConv& value) {
+    template <class W> static bool write_payload(W& w, const t::IntegerConv& value) {
         if (!w.field("stride", List{U32, U32}, value.stride)) return false;
         if (!w.field("before", List{U32, U32}, value.before)) return false;
         if (!w.field("after", List{U32, U32}, value.after)) return false;
         if (!w.field("dilation", List{U32, U32}, value.dilation)) return false;
-        if (!w.field("groups", U32, value.groups)) return false;
-        return true;
+        return w.field("groups", U32, value.groups);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Branch& value) {
+    template <class R> static bool read_payload(R& r, t::Branch& value) {
         if (!r.field("count", U32, value.count)) return false;
-        if (!r.field("when", Maybe{Nested{Switch<LengthCodec>(U8)}, Flag{}}, value.when)) return false;
-        return true;
+        return r.field("when", Maybe{Nested{Switch<LengthCodec>(U8)}, Flag{}}, value.when);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Branch& value) {
+    template <class W> static bool write_payload(W& w, const t::Branch& value) {
         if (!w.field("count", U32, value.count)) return false;
-        if (!w.field("when", Maybe{Nested{Switch<LengthCodec>(U8)}, Flag{}}, value.when)) return false;
-        return true;
+        return w.field("when", Maybe{Nested{Switch<LengthCodec>(U8)}, Flag{}}, value.when);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Require& value) {
+    template <class R> static bool read_payload(R& r, t::Require& value) {
         if (!r.field("a", Nested{Switch<LengthCodec>(U8)}, value.a)) return false;
         if (!r.field("b", Nested{Switch<LengthCodec>(U8)}, value.b)) return false;
-        if (!r.field("reason", Text{U32}, value.reason)) return false;
-        return true;
+        return r.field("reason", Text{U32}, value.reason);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Require& value) {
+    template <class W> static bool write_payload(W& w, const t::Require& value) {
         if (!w.field("a", Nested{Switch<LengthCodec>(U8)}, value.a)) return false;
         if (!w.field("b", Nested{Switch<LengthCodec>(U8)}, value.b)) return false;
-        if (!w.field("reason", Text{U32}, value.reason)) return false;
-        return true;
+        return w.field("reason", Text{U32}, value.reason);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Custom& value) {
+    template <class R> static bool read_payload(R& r, t::Custom& value) {
         if (!r.field("op", Text{U32}, value.op)) return false;
         if (!r.field("declaration", Text{U32}, value.declaration)) return false;
-        if (!r.field("attributes", Text{U32}, value.attributes)) return false;
-        return true;
+        return r.field("attributes", Text{U32}, value.attributes);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Custom& value) {
+    template <class W> static bool write_payload(W& w, const t::Custom& value) {
         if (!w.field("op", Text{U32}, value.op)) return false;
         if (!w.field("declaration", Text{U32}, value.declaration)) return false;
-        if (!w.field("attributes", Text{U32}, value.attributes)) return false;
-        return true;
+        return w.field("attributes", Text{U32}, value.attributes);
     }
 };
 
@@ -5111,56 +4730,37 @@ struct RealCodec {
     }
 
     /// These two serve each variant that stores nothing but its tag.
-    template <class R, class T>
-    static bool read_payload(R&, T&) {
-        return true;
+    template <class R, class T> static bool read_payload(R&, T&) { return true; }
+    template <class W, class T> static bool write_payload(W&, const T&) { return true; }
+
+    template <class R> static bool read_payload(R& r, t::FixedReal& value) {
+        return r.field("value", F64, value.value);
     }
 
-    template <class W, class T>
-    static bool write_payload(W&, const T&) {
-        return true;
+    template <class W> static bool write_payload(W& w, const t::FixedReal& value) {
+        return w.field("value", F64, value.value);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::FixedReal& value) {
-        if (!r.field("value", F64, value.value)) return false;
-        return true;
+    template <class R> static bool read_payload(R& r, t::LengthReal& value) {
+        return r.field("value", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.value);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::FixedReal& value) {
-        if (!w.field("value", F64, value.value)) return false;
-        return true;
+    template <class W> static bool write_payload(W& w, const t::LengthReal& value) {
+        return w.field("value", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.value);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::LengthReal& value) {
-        if (!r.field("value", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.value)) return false;
-        return true;
-    }
-
-    template <class W>
-    static bool write_payload(W& w, const t::LengthReal& value) {
-        if (!w.field("value", Boxed{Nested{Switch<LengthCodec>(U8)}}, value.value)) return false;
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::DerivedReal& value) {
+    template <class R> static bool read_payload(R& r, t::DerivedReal& value) {
         if (!r.field("function", Lookup<RealFunctionCodec>(U8), value.function)) return false;
         if (!r.field("a", Boxed{Nested{Switch<RealCodec>(U8)}}, value.a)) return false;
         if (!r.field("b", Boxed{Nested{Switch<RealCodec>(U8)}}, value.b)) return false;
-        if (!r.field("single", Boolean{U8}, value.single)) return false;
-        return true;
+        return r.field("single", Boolean{U8}, value.single);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::DerivedReal& value) {
+    template <class W> static bool write_payload(W& w, const t::DerivedReal& value) {
         if (!w.field("function", Lookup<RealFunctionCodec>(U8), value.function)) return false;
         if (!w.field("a", Boxed{Nested{Switch<RealCodec>(U8)}}, value.a)) return false;
         if (!w.field("b", Boxed{Nested{Switch<RealCodec>(U8)}}, value.b)) return false;
-        if (!w.field("single", Boolean{U8}, value.single)) return false;
-        return true;
+        return w.field("single", Boolean{U8}, value.single);
     }
 };
 
@@ -5207,94 +4807,67 @@ struct SampleMethodCodec {
     }
 
     /// These two serve each variant that stores nothing but its tag.
-    template <class R, class T>
-    static bool read_payload(R&, T&) {
-        return true;
-    }
+    template <class R, class T> static bool read_payload(R&, T&) { return true; }
+    template <class W, class T> static bool write_payload(W&, const T&) { return true; }
 
-    template <class W, class T>
-    static bool write_payload(W&, const T&) {
-        return true;
-    }
-
-    template <class R>
-    static bool read_payload(R& r, t::Greedy&) {
+    template <class R> static bool read_payload(R& r, t::Greedy&) {
         if (!r.check("temp", Constant{U32, 1065353216, "unused_slot"})) return false;
         if (!r.check("p", Constant{U32, 0, "unused_slot"})) return false;
-        if (!r.check("k", Constant{U32, 0, "unused_slot"})) return false;
-        return true;
+        return r.check("k", Constant{U32, 0, "unused_slot"});
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Greedy&) {
+    template <class W> static bool write_payload(W& w, const t::Greedy&) {
         if (!w.check("temp", Constant{U32, 1065353216, "unused_slot"})) return false;
         if (!w.check("p", Constant{U32, 0, "unused_slot"})) return false;
-        if (!w.check("k", Constant{U32, 0, "unused_slot"})) return false;
-        return true;
+        return w.check("k", Constant{U32, 0, "unused_slot"});
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::Temperature& value) {
+    template <class R> static bool read_payload(R& r, t::Temperature& value) {
         if (!r.field("temp", F32, value.temp)) return false;
         if (!r.check("p", Constant{U32, 0, "unused_slot"})) return false;
-        if (!r.check("k", Constant{U32, 0, "unused_slot"})) return false;
-        return true;
+        return r.check("k", Constant{U32, 0, "unused_slot"});
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::Temperature& value) {
+    template <class W> static bool write_payload(W& w, const t::Temperature& value) {
         if (!w.field("temp", F32, value.temp)) return false;
         if (!w.check("p", Constant{U32, 0, "unused_slot"})) return false;
-        if (!w.check("k", Constant{U32, 0, "unused_slot"})) return false;
-        return true;
+        return w.check("k", Constant{U32, 0, "unused_slot"});
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::TopK& value) {
+    template <class R> static bool read_payload(R& r, t::TopK& value) {
         if (!r.field("temp", F32, value.temp)) return false;
         if (!r.check("p", Constant{U32, 0, "unused_slot"})) return false;
-        if (!r.field("k", U32, value.k)) return false;
-        return true;
+        return r.field("k", U32, value.k);
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::TopK& value) {
+    template <class W> static bool write_payload(W& w, const t::TopK& value) {
         if (!w.field("temp", F32, value.temp)) return false;
         if (!w.check("p", Constant{U32, 0, "unused_slot"})) return false;
-        if (!w.field("k", U32, value.k)) return false;
-        return true;
+        return w.field("k", U32, value.k);
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::TopP& value) {
+    template <class R> static bool read_payload(R& r, t::TopP& value) {
         if (!r.field("temp", F32, value.temp)) return false;
         if (!r.field("p", F32, value.p)) return false;
-        if (!r.check("k", Constant{U32, 0, "unused_slot"})) return false;
-        return true;
+        return r.check("k", Constant{U32, 0, "unused_slot"});
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::TopP& value) {
+    template <class W> static bool write_payload(W& w, const t::TopP& value) {
         if (!w.field("temp", F32, value.temp)) return false;
         if (!w.field("p", F32, value.p)) return false;
-        if (!w.check("k", Constant{U32, 0, "unused_slot"})) return false;
-        return true;
+        return w.check("k", Constant{U32, 0, "unused_slot"});
     }
 
-    template <class R>
-    static bool read_payload(R& r, t::MinP& value) {
+    template <class R> static bool read_payload(R& r, t::MinP& value) {
         if (!r.field("temp", F32, value.temp)) return false;
         if (!r.field("p", F32, value.p)) return false;
-        if (!r.check("k", Constant{U32, 0, "unused_slot"})) return false;
-        return true;
+        return r.check("k", Constant{U32, 0, "unused_slot"});
     }
 
-    template <class W>
-    static bool write_payload(W& w, const t::MinP& value) {
+    template <class W> static bool write_payload(W& w, const t::MinP& value) {
         if (!w.field("temp", F32, value.temp)) return false;
         if (!w.field("p", F32, value.p)) return false;
-        if (!w.check("k", Constant{U32, 0, "unused_slot"})) return false;
-        return true;
+        return w.check("k", Constant{U32, 0, "unused_slot"});
     }
 };
 

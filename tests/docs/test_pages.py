@@ -13,11 +13,13 @@ import yaml
 
 import opwire
 import opwire_graph as ir
-from helpers.codecs_for_tests import build, commit, git
+import opwire_schema
+from helpers.codecs_for_tests import build, commit, git, schema_text
 from helpers.hf_models import edit_json, write_model
 from helpers.manual_pages import PAGES, ROOT, Page, blocks_of, shell
 from helpers.model_samples import DOT_MODEL, LLAMA
 from helpers.onnx_samples import model, normal
+from helpers.outside_tools import run
 
 GRAPH_SCHEMA = (ROOT / "schema/graph.yaml").read_text("utf-8")
 CHUNK = ir.Graph([ir.Node(1, ir.Chunk(axis=2, chunks=3), [], [])])
@@ -144,6 +146,21 @@ def test_rust_and_cpp(page):
             Path("generated", file).read_bytes()
             == (ROOT / "generated" / file).read_bytes()
         )
+
+    Path("kind.yaml").write_text(schema_text(page.take("yaml"), "Kind"))
+    assert "GeluTanh = 8" in opwire_schema.generate("kind.yaml", ".", "cpp").read_text()
+    Path("graph.yaml").write_text(page.take("yaml"))
+    page.sh()
+    types = Path("src/graph/types.rs").read_text()
+    assert "id: crate::NodeId" in types and "dims: Vec<usize>" in types
+    Path("weights.yaml").write_text(page.take("yaml"))
+    crate = opwire_schema.generate("weights.yaml", ".", "rust")
+    types = (crate / "src/types.rs").read_text()
+    assert "name: String" in types and "data: &'a [u8]" in types
+
+    source = '#include <cstdio>\n#include "generated/opwire_graph.hpp"\n'
+    source += f"int f(std::uint8_t* data, int size) {{ {page.take('cpp')} return 0; }}"
+    run("g++", "-fno-exceptions", "-fsyntax-only", "-xc++", "-", input=source.encode())
     page.sh()
     assert '"error": "unknown_tag"' in Path("vectors.jsonl").read_text()
 

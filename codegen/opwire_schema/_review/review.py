@@ -48,10 +48,8 @@ class Review:
 def review_pair(old: Schema, new: Schema, corpus: Sequence[Path] = ()) -> Review:
     """Review the edit between two schemas that come from `with_lock_names`."""
     codecs = Codec(old), Codec(new)
-    changes = [
-        *prove(Comparison(old, new).changes, *codecs),
-        *binding_changes(old, new),
-    ]
+    changes = [*prove(Comparison(old, new).changes, *codecs)]
+    changes += [*binding_changes(old, new, changes)]
     changes.sort(key=lambda change: change.at)
     return Review(changes, judge_corpus(corpus, *codecs))
 

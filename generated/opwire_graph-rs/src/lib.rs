@@ -14,7 +14,7 @@
 #[allow(clippy::complexity, clippy::style, unused)]
 #[rustfmt::skip]
 mod codec;
-#[allow(clippy::ptr_arg, unused)]
+#[allow(clippy::needless_update, clippy::ptr_arg, unused)]
 #[rustfmt::skip]
 mod support;
 #[allow(unused_imports)]

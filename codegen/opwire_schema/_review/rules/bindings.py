@@ -1,8 +1,9 @@
-"""Changes that only Rust or C++ code sees, through the keys `rust:` and `cpp:`."""
+"""Changes to the meaning of Rust or C++ code, which leave the bytes as they are."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 
+from ..._base.problems import Location
 from ..._model.bindings import Binding, binding
 from ..._model.matching import successors
 from ..._model.schema import Declared, Enum, Field, Record, Schema, Union, classes_of
@@ -10,18 +11,23 @@ from ..._targets.compiled.language import Language
 from ..._targets.compiled.names import package_name, spelled
 from ..._targets.cpp import spelling as cpp
 from ..._targets.rust import spelling as rust
+from ..._wires import wire_of
 from ..changes import Change, Site
 
 _LANGUAGES: tuple[Language, ...] = rust, cpp
 
 
-def binding_changes(old: Schema, new: Schema) -> Iterator[Change]:
+def binding_changes(
+    old: Schema, new: Schema, found: Iterable[Change]
+) -> Iterator[Change]:
+    """`found` has the edit's other changes."""
     for language in _LANGUAGES:
         site = Site("package", new.package_at, ())
         yield from _changes(old, new, language, site)
         for site, before, after in _pairs(_types(old), _types(new), ""):
             yield from _changes(before, after, language, site)
     yield from _zeros_replaced(old, new)
+    yield from _fields_displaced(old, new, {c.at for c in found if not c.severity})
 
 
 def _changes(
@@ -60,6 +66,27 @@ def _zeros_replaced(old: Schema, new: Schema) -> Iterator[Change]:
                 if now.default and not was.default:
                     what = "starts as its new default in compiled code, and not as zero"
                     yield at.change("binding-changed", what)
+
+
+def _fields_displaced(
+    old: Schema, new: Schema, safe: Container[Location]
+) -> Iterator[Change]:
+    """A new field that stands before an old one would take its positional argument.
+
+    C++ guards against that by itself where the new field has the later `since`.
+    """
+    for site, before, after in _pairs(_types(old), _types(new), ""):
+        if not isinstance(before, Record) or not isinstance(after, Record):
+            continue
+        kept = {each.name for each in successors(before.fields, after.fields).values()}
+        for index, field in enumerate(after.fields):
+            later = [each for each in after.fields[index:] if each.name in kept]
+            if field.name in kept or not later or field.at not in safe:
+                continue
+            is_guarded = cpp.is_newer(field, after.fields[index:])
+            if not is_guarded and wire_of(new).program(new):
+                what = f"takes {field.name} in the position of {later[0].name}"
+                yield site.change("fields-reordered", what)
 
 
 def _pairs(

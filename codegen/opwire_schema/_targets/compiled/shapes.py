@@ -92,7 +92,7 @@ class Struct:
 
 
 class Shapes:
-    """`order` has each declared type after those that it holds inline.
+    """`order` has each declared type after those that it holds, but for recursion.
 
     `choose` turns a shape into the type that the schema chose for it, or else raises a
     ValueError that says why it cannot.
@@ -109,13 +109,13 @@ class Shapes:
         self._homes = {each.file: each for each in schema.imports}
         self._held = {name: [*self._held_inline(name)] for name in schema.types}
         self._reach: dict[str, set[str]] = {}
-        self.order = self._inner_first()
         self.structs: dict[str, list[Struct]] = {}
         self.borrowing: set[str] = set()
         self._build()
         if borrowing := self.holding(lambda shape: shape.borrows):
             self.borrowing = borrowing
             self._build()  # again, now that each named shape can know
+        self.order = self._inner_first()
         self.with_floats = self.holding(lambda shape: isinstance(shape.number, Float))
 
     def home(self, declared: Declared) -> Schema:
@@ -303,7 +303,10 @@ class Shapes:
             inline |= {
                 r.name for r in records if isinstance(r, Variant) and r.is_shared
             }
-            if waiting := sorted(inline - order.keys(), reverse=True):
+            shapes = (a.shape for s in self.structs[name] for a in s.attributes)
+            named = {part.declared for each in shapes for part in each.parts()} - {""}
+            needed = inline | (named - self.deep if name in self.deep else named)
+            if waiting := sorted(needed - order.keys(), reverse=True):
                 pending += waiting
             else:
                 order[pending.pop()] = None

@@ -12,7 +12,7 @@ from ..compiled.shapes import Shapes
 from ..compiled.support import identifiers, needed_support
 from ..rendering import banner, templates
 from . import spelling
-from .structs import may_be_unset, own_structs
+from .structs import alternatives, may_be_unset, own_structs
 
 GENERATES_IMPORTS = True
 _WIDTH = 100
@@ -59,6 +59,7 @@ def generate(schema: Schema) -> dict[str, str]:
             (package_name(each, spelling), _type_names(each)) for each in schema.imports
         ],
         "is_own": lambda declared: declared.name in own,
+        "alternatives": alternatives,
         "may_be_unset": may_be_unset,
         "comment": lambda declared, margin="": _comment(notes(declared), margin),
         "deprecated": _deprecated,

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, assert_never
 
 from ..._model.bindings import Language
+from ..._model.schema import Field
 from ..._model.types import Float, Integer, Number
 from ..compiled.shapes import Attribute, Shape, Struct, storage_bits
 from ..compiled.values import float_of
@@ -39,8 +40,8 @@ KEYWORDS: Collection[str] = {*_KEYWORDS.split()}
 _GLOBALS = """
     abort abs access alarm ceil clock close cos crypt detail div dup erf exit exp floor
     fork free gamma index j0 j1 kill link log log2 main nan nice open pause pipe pow
-    puts raise rand read remove rename round sin sleep sqrt sync system tan tanh tm
-    trunc uint ulong ushort write y0 y1
+    puts raise rand random read remove rename round select sin sleep sqrt sync system
+    tan tanh time tm trunc uint ulong ushort write y0 y1
 """
 RESERVED_PACKAGES: Collection[str] = {*KEYWORDS, *_GLOBALS.split()}
 _FUNCTIONS = "Checksum", "Lookup", "Switch", "Weighted"  # of the support's codecs
@@ -150,7 +151,12 @@ def is_inserted(struct: Struct, attribute: Attribute) -> bool:
     A marker then goes before it, or older positional initializers would fill it.
     """
     later = struct.attributes[struct.attributes.index(attribute) :]
-    return any((each.field.since or 0) < (attribute.field.since or 0) for each in later)
+    return is_newer(attribute.field, [each.field for each in later])
+
+
+def is_newer(field: Field, others: Sequence[Field]) -> bool:
+    """Whether a version stored one of the others before any stored this field."""
+    return any((each.since or 0) < (field.since or 0) for each in others)
 
 
 def instance(struct: Struct, fields: Mapping[str, str], scope: str) -> str:

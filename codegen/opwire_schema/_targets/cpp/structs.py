@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._model.types import Float
-from ..compiled.plan import Choice, Plan
+from ..compiled.plan import Arm, Choice, Plan
 from ..compiled.shapes import Attribute, Struct
 from ..compiled.support import identifiers
 from . import spelling
@@ -29,7 +29,12 @@ def may_be_unset(union: Choice) -> bool:
     A variant is constructed as its first alternative. If a new one with a lower tag
     could take that place, unchanged code would come to write something else.
     """
-    return union.arms[0].number != "0"
+    return all(arm.number != "0" for arm in union.arms)
+
+
+def alternatives(union: Choice) -> list[Arm]:
+    """The variants in the order of the `std::variant`: tag 0, and then by tag."""
+    return sorted(union.arms, key=lambda arm: arm.number != "0")
 
 
 def own_structs(plan: Plan) -> Iterator[Defined]:
@@ -50,7 +55,9 @@ def _member(
     shape, default, late = attribute.shape, attribute.field.default, ""
     initializer = "{}" * (bool(shape.number) or shape.kind in ("bool", "array"))
     if default and default.value in ([], None) and shape.kind != "named":
-        initializer = "{}"
+        # With braces, Clang in C++20 needs a vector's items to be defined already.
+        is_early = any(part.name in incomplete for part in shape.parts())
+        initializer = "{}" * (not is_early)
     elif default:
         value = plan.value(shape, default.value)
         if identifiers(value) & incomplete:
@@ -64,6 +71,8 @@ def _equal(attribute: Attribute) -> str:
     """`same` compares floats by their bits, and boxes by what they hold."""
     left, right = f"a.{attribute.name}", f"b.{attribute.name}"
     parts = attribute.shape.parts()
+    if isinstance(attribute.shape.number, Float):
+        return f"detail::same_float({left}, {right})"
     if any(isinstance(each.number, Float) or each.kind == "box" for each in parts):
         return f"detail::same({left}, {right})"
     return f"{left} == {right}"

@@ -9,6 +9,7 @@ from ..compiled.shapes import Shape
 from . import spelling
 
 _INTEGER = re.compile(r"[ui](8|16|32|64|128|size)")
+_UNORDERED = re.compile(r"((::)?(alloc|std)::[\w:]+::)?(BTree|Hash)(Map|Set)")
 _BUILT_IN = "bool", "f32", "f64", "Box", "Option", "String", "Vec", ARRAY, TUPLE
 _LONGEST_TUPLE = 12  # that converts to an array
 
@@ -20,6 +21,12 @@ def chosen_shape(shape: Shape, chosen: RustType) -> Shape:
     is_foreign = path not in _BUILT_IN and not _INTEGER.fullmatch(path)
     if str(chosen) in (stored, shape.name):
         return shape
+    if _UNORDERED.fullmatch(path):
+        raise ValueError(
+            f"{chosen} cannot stand for {stored} in Rust, since it would not keep the "
+            "stored order; collect the Vec into it, or choose your own type with "
+            "TryFrom in both directions"
+        )
     if _INTEGER.fullmatch(str(chosen)) and kind == "number":
         if isinstance(shape.number, Integer):
             return replace(shape, name=path)

@@ -1,16 +1,21 @@
 """What stands above each Rust declaration: its docs, derives and attributes."""
 
+import re
 import textwrap
 from collections.abc import Iterable
 
 from ..._base.escapes import markdown
-from ..._model.schema import Declaration, Declared, Enum, Record, Schema
+from ..._model.schema import Declaration, Declared, Enum, Schema, records_of
 from ..compiled.names import spelled
 from ..compiled.plan import notes
 from ..compiled.shapes import Attribute, Shape, Shapes, Struct
 from . import spelling
 
 _WIDTH = 100
+_HASHABLE = re.compile(
+    r"[0-9]+|[ui](8|16|32|64|128|size)|bool|char|Box|Option|String|Vec"
+    r"|(::)?(alloc|core|std)::(\w+::)*(NonZero\w*|BTreeMap|BTreeSet|VecDeque|PathBuf)"
+)
 
 
 def comment(paragraphs: Iterable[str], mark: str, indent: int) -> list[str]:
@@ -26,7 +31,8 @@ class Declarations:
         self._shapes, self._has_serde = shapes, has_serde
         # Nothing is known of the traits of the owner's types.
         self._opaque = shapes.holding(
-            lambda shape: shape.kind == "foreign", lambda struct: bool(struct.unstored)
+            lambda shape: shape.kind == "foreign" and not _is_hashable(shape.name),
+            lambda struct: not all(_is_hashable(str(t)) for _, t in struct.unstored),
         )
 
     def above_type(self, declared: Declaration) -> list[str]:
@@ -35,7 +41,7 @@ class Declarations:
             derives += ["Copy", "Eq", "Hash", "PartialOrd", "Ord"]
         elif declared.name not in self._shapes.with_floats | self._opaque:
             derives += ["Eq", "Hash"]
-        known = derives + ["Default"] * isinstance(declared, Record)
+        known = derives + ["Default"] * (not self._marks_default(declared))
         derives += (d for d in self._derives(declared) if _last(d) not in known)
         head = self._shapes.binding(self._shapes.schema)
         return [
@@ -65,6 +71,11 @@ class Declarations:
         is_derived = "Default" in map(_last, self._derives(struct.record))
         return is_derived or all(each.field.default for each in struct.attributes)
 
+    def has_repr(self, enum: Enum) -> bool:
+        """Whether the schema itself says how it lies in memory."""
+        attributes = self._shapes.binding(enum).attributes
+        return any(each.startswith("repr") for each in attributes)
+
     def needs_std(self) -> bool:
         """Whether the schema names a type of `std`."""
         shapes = self._shapes
@@ -73,6 +84,11 @@ class Declarations:
         fields = (each.shape for struct in structs for each in struct.attributes)
         types += (spelling.type(shape, "") for shape in fields)
         return any("std::" in each for each in types)
+
+    def _marks_default(self, declared: Declaration) -> bool:
+        """Whether Rust can derive `Default` for it: a case has that attribute."""
+        cases = declared.members if isinstance(declared, Enum) else records_of(declared)
+        return any("default" in self._shapes.binding(c).attributes for c in cases)
 
     def _derives(self, declared: Declared) -> list[str]:
         holders: list[Schema | Declared] = [self._shapes.schema, declared]
@@ -96,6 +112,11 @@ class Declarations:
 
     def _if_serde(self, attribute: str) -> list[str]:
         return [f'#[cfg_attr(feature = "serde", {attribute})]'] * self._has_serde
+
+
+def _is_hashable(type_: str) -> bool:
+    """Whether it is built from standard types that are known to have Eq and Hash."""
+    return all(map(_HASHABLE.fullmatch, re.findall(r"[\w:]+", type_)))
 
 
 def _last(path: str) -> str:

@@ -7,13 +7,18 @@
 #![allow(clippy::disallowed_names, clippy::doc_lazy_continuation)]
 #![allow(clippy::enum_clike_unportable_variant, clippy::enum_variant_names)]
 #![allow(clippy::large_enum_variant, clippy::type_complexity)]
-#![allow(dead_code, unused_imports)]
+// The crate's stricter lints are for its own code.
+#![allow(clippy::nursery, clippy::pedantic, clippy::restriction)]
+#![allow(dead_code, rust_2018_idioms, unreachable_pub, unused_imports)]
+#![allow(missing_copy_implementations, missing_debug_implementations)]
+#![allow(missing_docs, trivial_numeric_casts)]
+#![allow(unused_qualifications, unused_results)]
 
 // Which code is needed or reached depends on the schema's types, and on the numbers they use.
 #[allow(clippy::complexity, clippy::style, unused)]
 #[rustfmt::skip]
 mod codec;
-#[allow(clippy::ptr_arg, unused)]
+#[allow(clippy::needless_update, clippy::ptr_arg, unused)]
 #[rustfmt::skip]
 mod support;
 #[allow(unused_imports)]

@@ -4,7 +4,7 @@
 extern crate alloc;
 
 use alloc::{boxed::Box, format, string::String, vec::Vec};
-use core::{any::type_name, fmt};
+use core::{any::type_name, convert::TryFrom, fmt, iter::FromIterator};
 
 /// Bytes that do not follow the schema.
 #[derive(Clone, PartialEq, Eq)]

@@ -73,3 +73,25 @@ def test_a_first_default_replaces_the_zero_of_compiled_code(tmp_path, head, wors
     text = f"{head}\n" + schema_text("Root: {fields: {dim: u8}}")
     found, _ = changes(tmp_path, text, text.replace("u8", "{type: u8, default: 3}"))
     assert max(c["severity"] for c in found) == worst
+
+
+@pytest.mark.parametrize(
+    "fields, reported",
+    [
+        ("{t: u8, p: {type: u8, default: 0}}", ["safe slot-changed"]),
+        (
+            "{p: {type: u8, default: 0}, t: u8}",
+            ["safe slot-changed", "source fields-reordered"],
+        ),
+        ("{p: u8, t: u8}", ["silent slot-changed"]),
+    ],
+)
+def test_a_new_field_that_takes_an_old_position_is_source(tmp_path, fields, reported):
+    text = schema_text("""
+    Root:
+      union: u8
+      slots: {t: {type: u8, unused: 1}, p: {type: u8, unused: 0}}
+      variants: {Top: {tag: 0, fields: {t: u8}}}
+    """)
+    found, _ = changes(tmp_path, text, text.replace("{t: u8}", fields))
+    assert sorted(f"{c['severity']} {c['rule']}" for c in found) == reported

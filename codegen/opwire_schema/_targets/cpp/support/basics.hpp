@@ -19,8 +19,10 @@ template <class Codec>
 inline constexpr bool is_bit_field = false;
 template <class Codec>
 inline constexpr bool is_computed = false;
+//@ usual_size
 template <class Codec>
 inline constexpr std::size_t usual_size = 1;
+//@
 
 template <class T>
 constexpr bool is_negative(T number) {

@@ -2,6 +2,13 @@
 __extension__ typedef __int128 int128_t;
 __extension__ typedef unsigned __int128 uint128_t;
 
+//@ same_float
+/// Whether two floats would be stored alike: -0.0 is not 0.0, and all NaNs are the same.
+template <class T>
+bool same_float(T a, T b) {
+    return std::memcmp(&a, &b, sizeof a) == 0 || (a != a && b != b);
+}
+
 //@ same
 template <class T, template <class...> class Template>
 inline constexpr bool is_a = false;
@@ -18,11 +25,11 @@ inline constexpr bool is_holder = false;  // an optional, or a pointer
 template <class T>
 inline constexpr bool is_holder<T, std::void_t<decltype(*std::declval<T>())>> = true;
 
-/// Whether two values would be stored alike: -0.0 is not 0.0, and all NaNs are the same.
+/// Whether two values would be stored alike.
 template <class T>
 bool same(const T& a, const T& b) {
     if constexpr (std::is_floating_point_v<T>) {
-        return std::memcmp(&a, &b, sizeof a) == 0 || (a != a && b != b);
+        return same_float(a, b);
     } else if constexpr (is_holder<T>) {
         return a && b ? detail::same(*a, *b) : !a == !b;
     } else if constexpr (is_a<T, std::pair>) {

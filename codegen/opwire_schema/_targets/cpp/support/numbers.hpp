@@ -31,6 +31,7 @@ struct Fixed {
     }
 };
 
+//@ Fixed framed
 template <class T, class U, bool IsBig>
 inline constexpr std::size_t usual_size<Fixed<T, U, IsBig>> = sizeof(T);
 

@@ -9,7 +9,10 @@ types:
       size: {type: Size, default: {w: 5, h: 6}}
       kind: {type: Kind, default: Q4_0}
       stride: {type: optional<Size>, default: {w: 1, h: 2}}
-  Kind: {enum: u8, values: {Q4_0: 2, Q40: 30, GELU: 7, Gelu: {value: 8, rust: Gelu2, cpp: Gelu2}}}
+  Kind:
+    enum: u8
+    values: {Q4_0: 2, Q40: 30, GELU: 7, Gelu: {value: 8, rust: Gelu2, cpp: Gelu2}}
+    rust: {attributes: [repr(i32)]}
 
   Note:
     fields:
@@ -33,4 +36,4 @@ types:
       near: {type: list<Status>, default: [None, Always]}
       call: {type: Call, default: GetObject}
   Status: {enum: u8, values: {None: 0, Always: 1, Success: 2, Bool: 3, ERROR: 4, IN: 5}}
-  Call: {union: u8, variants: {GetObject: 0, CreateWindow: 1, Expose: 2}}
+  Call: {union: i8, variants: {GetObject: 0, CreateWindow: 1, Expose: -2}}

@@ -24,6 +24,8 @@ fn main() {
     let tile = app::Tile::default();
     assert_eq!(app::serialize(&tile).unwrap(), b"A\x05\x06\x02\x01\x01\x02");
     assert_eq!(HashSet::from([tile.clone(), tile.clone()]).len(), 1);
+    assert_eq!(base::Side::default(), base::Side::Right);
+    assert_eq!(std::mem::size_of::<app::Kind>(), 4);
 
     // An imported type is one type.
     let size: base::Size = base::deserialize(&[7, 8]).unwrap();
@@ -46,6 +48,7 @@ fn main() {
     let data = [2, 1, 3, 0, 4, 5, 1, 6, 9];
     assert_eq!(read(&data).unwrap(), conv);
     assert_eq!(app::serialize_as(&app::Conv { visits: 1, ..conv.clone() }).unwrap(), data);
+    assert!(HashSet::from([conv.clone()]).contains(&conv));
     assert!(conv < app::Conv { visits: 1, ..conv.clone() });
     assert_eq!(read(&[2, 1, 255, 255]).unwrap_err(), "out_of_range 2 offset");
     assert_eq!(read(&[2, 1, 3, 0, 4, 5, 0, 0]).unwrap_err(), "out_of_range 7 rank");
