@@ -2,7 +2,8 @@
 
     python benchmarks/onnx_speed.py FOLDER [NAME...] [--memory | --lengths]
 
-FOLDER keeps the files that onnx_models.py makes. A figure is a median.
+FOLDER keeps the files that onnx_models.py makes. A NAME is one of its models, or one of
+the groups float32, 8-bit and stateful. A figure is a median.
 """
 
 import argparse
@@ -16,10 +17,11 @@ from time import perf_counter, sleep
 import numpy as np
 import onnx
 import onnxruntime
-from onnx_models import NAMES, model_path, random_inputs
+from onnx_models import FLOAT, NAMES, QUANTIZED, STATEFUL, model_path, random_inputs
 
 import opwire
 
+GROUPS = {"float32": FLOAT, "8-bit": QUANTIZED, "stateful": STATEFUL}
 _TINY = """<ir_version: 8, opset_import: ["": 17]>
 tiny (float[1] x) => (float[1] y) { y = Relu(x) }"""
 
@@ -35,8 +37,10 @@ def in_turns(path: Path, program, batches, threads: int, seconds: float) -> list
     """Milliseconds for a run of each, over all of `batches`."""
     ours, theirs = opwire.Session(program, threads=threads), peer(path, threads)
     expected = theirs.run(None, batches[0])
+    # Sums in another order can round to the next 8-bit code, and that spreads.
+    tolerance = 3e-2 if "quantized" in path.stem or path.stem in QUANTIZED else 1e-3
     for found, wanted in zip(ours.run(batches[0]).values(), expected, strict=True):
-        assert abs(found - wanted).max() <= 1e-3 * abs(wanted).max(), path
+        assert abs(found - wanted).max() <= tolerance * abs(wanted).max(), path
     times, end = ([], []), perf_counter() + seconds
     while len(times[0]) < 5 or perf_counter() < end:
         for run, own in zip(
@@ -52,17 +56,20 @@ def in_turns(path: Path, program, batches, threads: int, seconds: float) -> list
 
 
 def speeds(paths: dict[str, Path], options: argparse.Namespace) -> None:
-    ratios = []
+    ratios = {}
     print("| Model | opwire, ms | onnxruntime, ms | Ratio |\n| --- | --- | --- | --- |")
     for name, path in paths.items():
         program = opwire.from_onnx(path)
-        batches = [random_inputs(program.inputs, options.batch, options.length)] * 2
+        runs = 100 if name == "silero_vad" else 2  # in a turn
+        batches = [random_inputs(program.inputs, options.batch, options.length)] * runs
         ours, theirs = in_turns(
             path, program, batches, options.threads, options.seconds
         )
-        ratios.append(theirs / ours)
-        print(f"| {name} | {ours:.1f} | {theirs:.1f} | {ratios[-1]:.2f} |", flush=True)
-    print(f"| Geometric mean | | | {geometric_mean(ratios):.2f} |")
+        ratios[name] = ratio = theirs / ours
+        print(f"| {name} | {ours:.3g} | {theirs:.3g} | {ratio:.2f} |", flush=True)
+    for group, names in GROUPS.items():
+        if found := [ratios[name] for name in names if name in ratios]:
+            print(f"| Geometric mean, {group} | | | {geometric_mean(found):.2f} |")
 
 
 def lengths(path: Path, options: argparse.Namespace) -> None:
@@ -76,12 +83,26 @@ def lengths(path: Path, options: argparse.Namespace) -> None:
             path, program, batches, options.threads, options.seconds
         )
         print(f"{label}: opwire {ours:.2f} ms, onnxruntime {theirs:.2f} ms")
-    session = opwire.Session(program, threads=options.threads)
-    session.run(random_inputs(program.inputs, 1, 36))
-    start = perf_counter()
-    for length in range(5, 36):
-        session.run(varied[drawn.index(length)])
-    print(f"a length's first run: {(perf_counter() - start) / 31 * 1000:.2f} ms")
+    firsts = [first_runs(path, program, options.threads) for _ in range(5)]
+    ours, theirs = map(median, zip(*firsts, strict=True))
+    print(f"a length's first run: opwire {ours:.2f} ms, onnxruntime {theirs:.2f} ms")
+
+
+def first_runs(path: Path, program, threads: int) -> list[float]:
+    """The mean milliseconds of each, in new sessions after one longer input."""
+    ours, theirs = opwire.Session(program, threads=threads), peer(path, threads)
+    longest, *batches = (
+        random_inputs(program.inputs, 1, n) for n in (36, *range(5, 36))
+    )
+    means = []
+    for run in ours.run, lambda x: theirs.run(None, x):
+        sleep(0.005)
+        run(longest)
+        start = perf_counter()
+        for inputs in batches:
+            run(inputs)
+        means.append(1000 * (perf_counter() - start) / len(batches))
+    return means
 
 
 def resident(runtime: str, path: str, inputs: str, threads: str) -> None:
@@ -120,7 +141,7 @@ def memory(paths: dict[str, Path], options: argparse.Namespace) -> None:
         for runtime, file in ("opwire", saved), ("opwire", path), ("onnxruntime", path):
             words = __file__, "--resident", runtime, file, inputs, str(options.threads)
             sizes.append(int(subprocess.check_output([sys.executable, *words])))
-        print(f"| {name} |", *[f"{size / 1e6:.0f} |" for size in sizes], flush=True)
+        print(f"| {name} |", *[f"{size / 1e6:.1f} |" for size in sizes], flush=True)
 
 
 def main() -> None:
@@ -135,7 +156,8 @@ def main() -> None:
     if options.lengths:
         lengths(model_path(options.folder, "minilm"), options)
     else:
-        paths = {name: model_path(options.folder, name) for name in options.names}
+        names = [each for name in options.names for each in GROUPS.get(name, [name])]
+        paths = {name: model_path(options.folder, name) for name in names}
         (memory if options.memory else speeds)(paths, options)
 
 

@@ -9,8 +9,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-import numpy as np
-
 from opwire._plan.liveness import Buffer
 
 ALIGNMENT = 64  # a cache line, so that no two buffers share one
@@ -21,7 +19,7 @@ _MOST_TO_SORT = 2000  # buffers, since placing them by size takes quadratic time
 def place(buffers: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:
     """The offsets and the arena's size. Buffers that live together never overlap."""
     best = _sweep(buffers)
-    if len(buffers) <= _MOST_TO_SORT and best[1] < 1 << 56:  # which int64 can add up
+    if len(buffers) <= _MOST_TO_SORT:
         target = _GOOD_ENOUGH * lower_bound(buffers)
         for order in _orders(buffers):
             if best[1] <= target:
@@ -52,19 +50,18 @@ def _orders(buffers: Sequence[Buffer]) -> Iterator[list[Buffer]]:
 
 def _stack(buffers: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:
     """Put each in turn at the lowest offset that is free for all its life."""
-    first, last, start, end = np.zeros((4, len(buffers)), np.int64)
+    placed: list[tuple[int, int, int, int]] = []  # start, end, first, last; in order
     offsets = {}
-    for count, buffer in enumerate(buffers):
-        size, offset = _padded(buffer), 0
-        meets = (first[:count] <= buffer.last) & (last[:count] >= buffer.first)
-        taken = start[:count][meets].tolist(), end[:count][meets].tolist()
-        for low, high in sorted(zip(*taken, strict=True)):
-            if low >= offset + size:
-                break
-            offset = max(offset, high)
-        offsets[buffer] = start[count] = offset
-        first[count], last[count], end[count] = buffer.first, buffer.last, offset + size
-    return offsets, int(end.max(initial=0))
+    for buffer in buffers:
+        size, born, dies, offset = _padded(buffer), buffer.first, buffer.last, 0
+        for start, end, first, last in placed:
+            if first <= dies and last >= born and end > offset:
+                if start >= offset + size:
+                    break
+                offset = end
+        offsets[buffer] = offset
+        insort(placed, (offset, offset + size, born, dies))
+    return offsets, max((end for _, end, _, _ in placed), default=0)
 
 
 def _sweep(buffers: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:

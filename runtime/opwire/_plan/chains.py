@@ -26,11 +26,12 @@ CONVOLUTIONS = (ir.Conv, ir.Conv1d, ir.Conv2d, ir.DepthwiseConv)
 INTEGER_PRODUCTS = (ir.IntegerConv, ir.IntegerMatmul)
 RECODINGS = (ir.QuantizeLinear, ir.DequantizeLinear)
 QUANTIZED_FIRSTS = (*INTEGER_PRODUCTS, *RECODINGS)
+_OTHER_FIRSTS = {*CONVOLUTIONS, *INTEGER_PRODUCTS, ir.BatchNorm}
 MOST_VALUES = 2**31 - 1  # in one array, for the C side's arithmetic
 MOST_AXES = 8
 _MOST_LINKS = 10  # so that three terms for each are within the C side's limit
 
-_ACTIVATIONS = (ir.Relu, ir.LeakyRelu, ir.Silu, ir.Gelu, ir.Sigmoid, ir.Tanh)
+_ACTIVATIONS = {ir.Relu, ir.LeakyRelu, ir.Silu, ir.Gelu, ir.Sigmoid, ir.Tanh}
 _UNARY_ACTIVATIONS = ("HardSigmoid", "HardSwish", "Sqrt")
 
 # In the order in which they may follow one another.
@@ -86,7 +87,7 @@ def is_activation(op: object) -> bool:
     if isinstance(op, ir.Clamp):
         return not any(bound and math.isnan(bound) for bound in (op.min, op.max))
     is_unary = isinstance(op, ir.Unary) and op.function.name in _UNARY_ACTIVATIONS
-    return is_unary or isinstance(op, _ACTIVATIONS)
+    return is_unary or type(op) in _ACTIVATIONS
 
 
 def suits_c(spec: TensorSpec, dtypes: Collection[str] = ("float32",)) -> bool:
@@ -116,12 +117,10 @@ def make_chains(
     graph = _Graph(steps, specs, outputs, {*weights, *matrices})
     for step in steps:
         is_product = type(step.op) is ir.Matmul and step.inputs[1] in matrices
-        if is_product or isinstance(
-            step.op, (*CONVOLUTIONS, *INTEGER_PRODUCTS, ir.BatchNorm)
-        ):
+        if is_product or type(step.op) in _OTHER_FIRSTS:
             graph.chain_from(step)
     for step in steps:  # that no product has taken in
-        if isinstance(step.op, RECODINGS):
+        if type(step.op) in RECODINGS:
             graph.chain_from(step)
     return tuple(graph.steps.values())
 
@@ -136,7 +135,7 @@ class _Graph:
     ) -> None:
         self.steps = {step.index: step for step in steps}
         self._specs, self._constants = specs, constants
-        self._uses = Counter([*outputs, *(name for s in steps for name in s.inputs)])
+        self._uses = Counter([*outputs, *[name for s in steps for name in s.inputs]])
         self._readers = {name: step for step in steps for name in step.inputs}
         self._makers = {name: step for step in steps for name in step.outputs}
 
@@ -232,7 +231,7 @@ class _Graph:
 
     def _is_regrouping(self, step: Step, value: str, axis: int) -> bool:
         """Whether it reshapes a product's result and keeps its rows."""
-        if axis != -1 or not isinstance(step.op, ir.Reshape | ir.ReshapeLike):
+        if axis != -1 or type(step.op) not in (ir.Reshape, ir.ReshapeLike):
             return False
         old, new = self._specs[value], self._specs[step.outputs[0]]
         is_kept = old.shape[-1:] == new.shape[-1:] and suits_c(new, (new.dtype,))
@@ -275,9 +274,9 @@ class _Graph:
     ) -> Link | None:
         """The link for a step on floats, with terms that are constant or `may_vary`."""
         op, shape = step.op, self._specs[value].shape
-        others = tuple(name for name in step.inputs if name != value)
         if is_activation(op):
             return Link("activation", op, ())
+        others = tuple([name for name in step.inputs if name != value])
         if self._specs[step.outputs[0]].shape != shape:
             return None
         are_constant = may_vary or self._constants.issuperset(others)

@@ -27,6 +27,7 @@ def channels_last(rank: int) -> tuple[int, ...]:
     return (0, rank - 1, *range(1, rank - 1))
 
 
+@lru_cache(maxsize=256)
 def is_in_order(shape: Shape, order: Order, wanted: Order) -> bool:
     """Whether the two lay the elements out alike. An axis of 1 may lie anywhere."""
     return order == wanted or _moving(shape, order) == _moving(shape, wanted)
@@ -92,14 +93,14 @@ def native_order(
         return _BY_TOKEN
     if isinstance(op, _BY_PIXEL):
         return wanted
-    ordered = list(orders)
+    if not (ordered := list(orders)):
+        return None
     if isinstance(op, RESHAPES) and step.inputs[0] in ordered:
         x = step.inputs[0]
         nearest = reshaped_order(specs[x].shape, orders[x], spec.shape)[0]
         return wanted if is_in_order(spec.shape, nearest, wanted) else None
-    if ordered and (
-        isinstance(op, (*_ANY_ORDER, *RECODINGS, ir.DynamicQuantize))
-        or is_activation(op)
+    if isinstance(op, (*_ANY_ORDER, *RECODINGS, ir.DynamicQuantize)) or is_activation(
+        op
     ):
         shape, order = specs[ordered[0]].shape, orders[ordered[0]]
         if len(shape) == len(spec.shape) and is_in_order(shape, order, wanted):

@@ -41,6 +41,7 @@ class Plan:
 
     folded: tuple[Step, ...]  # run once, before the first run
     steps: tuple[Step, ...]
+    working: tuple[Step, ...]  # those of the steps that are no views
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     specs: Mapping[str, TensorSpec]
@@ -94,7 +95,7 @@ class Plan:
         return replace(self, native=native, usage=usage)
 
     def _bookkeeping(self, native_calls: int) -> int:
-        calls = [step for step in self.folded + self.steps if not self.is_view(step)]
+        calls = [*(s for s in self.folded if not self.is_view(s)), *self.working]
         return (
             _BASE_BYTES
             + _NODE_BYTES * self.nodes
@@ -135,7 +136,7 @@ class Plan:
             )
 
     def is_all_native(self) -> bool:
-        return all(step in self.native or self.is_view(step) for step in self.steps)
+        return all(step in self.native for step in self.working)
 
     def is_halved(self, name: str) -> bool:
         return name in self.window.halved
@@ -150,7 +151,7 @@ class Plan:
         return op_key(step.op), *specs, *map(self.orders.get, names)
 
     def buffers_of(self, *kinds: str) -> list[Buffer]:
-        return [b for b in dict.fromkeys(self.buffers.values()) if b.kind in kinds]
+        return [*{b: None for b in self.buffers.values() if b.kind in kinds}]
 
 
 def make_plan(
@@ -190,6 +191,7 @@ def make_plan(
     return Plan(
         folded,
         steps,
+        tuple([step for step in steps if step.outputs[0] not in sharing.views]),
         tuple(inputs),
         outputs,
         specs,

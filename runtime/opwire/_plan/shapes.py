@@ -29,11 +29,16 @@ def infer(
     """The specs of the `given` inputs and weights, and of all that `steps` produce."""
     specs = dict(given)
     known: dict[object, tuple[TensorSpec, ...]] = {}  # most steps repeat an earlier one
+    alike: dict[object, TensorSpec] = {}  # so that equal specs have one id
     for step in steps:
-        operands = [specs[name] for name in step.inputs]
+        operands = [*map(specs.__getitem__, step.inputs)]
         key = op_key(step.op), *map(id, operands)
         try:
-            results = known.get(key) or result_specs(step.op, operands, window)
+            if not (results := known.get(key)):
+                results = known[key] = tuple(
+                    alike.setdefault((spec.shape, spec.dtype, spec.role), spec)
+                    for spec in result_specs(step.op, operands, window)
+                )
             if len(results) != len(step.outputs):
                 raise InvalidGraph(
                     f"names {len(step.outputs)} results, but makes {len(results)}",
@@ -43,7 +48,6 @@ def infer(
         except OpwireError as error:
             error.node = str(step)
             raise
-        known[key] = results
         specs.update(zip(step.outputs, results, strict=True))
     return specs
 

@@ -42,8 +42,8 @@ class Wiring:
         wanted = set(outputs)
         kept = []
         for step in reversed(self.steps):
-            is_kept = is_stateful(step.op) or type(step.op) is ir.Require
-            if is_kept or not wanted.isdisjoint(step.outputs):
+            is_read = not wanted.isdisjoint(step.outputs)
+            if is_read or is_stateful(step.op) or type(step.op) is ir.Require:
                 kept.append(step)
                 wanted.update(step.inputs)
         return tuple(reversed(kept))

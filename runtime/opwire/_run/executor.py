@@ -236,7 +236,7 @@ class Executor:
     def _lower(self, plan: Plan) -> tuple[Plan, Lowered, dict[object, int]]:
         """The plan with its usage, the way to compile it, and each weight's bytes."""
         native = self.backend.lower(plan)
-        passing, unpacked = numpy_bytes(plan, native, self._memory.weights)
+        passing, unpacked = numpy_bytes(plan, native, self._memory)
         passing = max(passing, native.passing_bytes)
         constants = {b.owner: b.nbytes for b in plan.buffers_of("constant")}
         weights = dict[object, int](

@@ -6,6 +6,7 @@ import tracemalloc
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from opwire._base.errors import ResourceLimitExceeded, ShapeMismatch
 from opwire._base.forks import cached_property
 from opwire._base.pickles import public
 from opwire._plan.plan import Plan
-from opwire._run.unpacking import unpack
+from opwire._run.unpacking import unpack, unpacking_bytes
 from opwire._tensors.dtypes import DTYPES
 from opwire._tensors.spec import Array, TensorSpec
 from opwire._tensors.tensor import Tensor
@@ -86,6 +87,7 @@ class Memory:
         self.weights = weights
         self.arena = allocate(0, "the arena")
         self.caches = Caches()
+        self.unpacking_bytes = cache(unpacking_bytes)  # which every plan asks again
         self._constants: dict[str, Array] = {}
         self._unpacked: dict[tuple[Tensor, str], Array] = {}
 

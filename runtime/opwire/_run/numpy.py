@@ -1,6 +1,6 @@
 """The NumPy backend, which defines the results."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -18,7 +18,6 @@ from opwire._plan.wiring import Step
 from opwire._run.backend import Lowered, Task
 from opwire._run.guards import guarded
 from opwire._run.memory import Memory
-from opwire._run.unpacking import unpacking_bytes
 from opwire._tensors.spec import Array
 from opwire._tensors.tensor import Tensor
 
@@ -46,21 +45,21 @@ class NumPyBackend:
 
 
 def numpy_bytes(
-    plan: Plan, native: Lowered, weights: Mapping[str, Tensor]
+    plan: Plan, native: Lowered, memory: Memory
 ) -> tuple[int, dict[tuple[Tensor, str], int]]:
     """The scratch of the steps that are left to NumPy, and the dequantized weights."""
-    steps = [step for step in plan.folded + plan.steps if step not in native.steps]
+    steps = [s for s in plan.folded + plan.working if s not in native.steps]
     steps = [step for step in steps if _has_work(plan, step)]
     read = {name for step in steps for name in step.inputs}
     read.update(plan.outputs, native.arrays)
     distinct = {plan.work_key(step): step for step in steps}.values()
     scratch = max((_scratch(plan, step) for step in distinct), default=0)
     unpacked = {
-        (weights[plan.buffers[name].owner], plan.specs[name].dtype)
+        (memory.weights[plan.buffers[name].owner], plan.specs[name].dtype)
         for name in read
         if plan.buffers[name].kind == "weight"
     }
-    costs = {key: unpacking_bytes(*key) for key in unpacked}
+    costs = {key: memory.unpacking_bytes(*key) for key in unpacked}
     scratch = max([scratch, *[passing for _, passing in costs.values()]])
     return scratch, {key: kept for key, (kept, _) in costs.items()}
 

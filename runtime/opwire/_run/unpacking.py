@@ -14,6 +14,7 @@ from opwire._tensors.tensor import (
     stored_rows,
     stored_values,
     take_rows,
+    values_dtype,
 )
 
 _DEQUANTIZING_BYTES = 32  # for each value of a tile, by the most involved block type
@@ -33,7 +34,8 @@ def weight_spec(tensor: Tensor) -> TensorSpec:
 def unpacking_bytes(tensor: Tensor, dtype: str) -> tuple[int, int]:
     """The bytes that `unpack` keeps, and those that it needs temporarily."""
     kept = math.prod(tensor.shape) * DTYPES[dtype].itemsize
-    if (stored := stored_values(tensor)) is not None:
+    if values_dtype(tensor):
+        stored = stored_values(tensor)
         is_usable = stored.flags.aligned and stored.flags.c_contiguous
         return 0 if is_usable and stored.dtype == dtype else kept, 0
     if not dtype.startswith("float"):
@@ -43,13 +45,13 @@ def unpacking_bytes(tensor: Tensor, dtype: str) -> tuple[int, int]:
 
 def unpack(tensor: Tensor, dtype: str) -> Array:
     """Contiguous rows of `dtype`: the stored bytes themselves, where they will do."""
-    stored = stored_values(tensor)
-    if stored is None and not dtype.startswith("float"):
-        stored = stored_rows(tensor).view(STORED_DTYPES[tensor.type])
-    if stored is not None:
+    if values_dtype(tensor):
+        stored = stored_values(tensor)
         if (values := np.require(stored, dtype, ["A", "C"])) is not stored:
             release_pages(tensor)
         return values
+    if not dtype.startswith("float"):
+        return np.asarray(stored_rows(tensor).view(STORED_DTYPES[tensor.type]), dtype)
     *lead, length = tensor.shape or (1,)
     rows = np.empty((math.prod(lead), length), dtype)
     step = max(1, TILE // max(1, length))

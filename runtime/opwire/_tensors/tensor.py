@@ -167,19 +167,21 @@ def is_stored_as_read(tensor: Tensor) -> bool:
     return is_in_order and not tensor._big_endian
 
 
-def stored_values(tensor: Tensor) -> NDArray[Any] | None:
-    """A view of the values, perhaps unaligned or transposed, if NumPy can have one."""
-    dtype = STORED_DTYPES.get(tensor.type)
-    if not dtype or tensor._order is not None or tensor._big_endian:
-        return None
+def values_dtype(tensor: Tensor) -> str | None:
+    """The dtype of its `stored_values`, or None if NumPy cannot have such a view."""
+    is_plain = tensor._order is None and not tensor._big_endian
+    return STORED_DTYPES.get(tensor.type) if is_plain else None
+
+
+def stored_values(tensor: Tensor) -> NDArray[Any]:
+    """A view of the values where they lie, which may be unaligned or transposed."""
     _check_file(tensor)
-    return tensor._rows.view(dtype).reshape(tensor.shape)
+    return tensor._rows.view(STORED_DTYPES[tensor.type]).reshape(tensor.shape)
 
 
 def transposed(matrix: Tensor) -> Tensor:
     """The transpose of a matrix that has `stored_values`, over the same bytes."""
     values = stored_values(matrix)
-    assert values is not None
     return replace(matrix, shape=values.T.shape, _rows=values.T)
 
 

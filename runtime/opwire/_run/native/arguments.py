@@ -38,7 +38,7 @@ def together(*arguments: object) -> Argument:
 
 
 def resolved(a: Assembler, arguments: Sequence[Any]) -> tuple[object, ...]:
-    return tuple(each(a) if callable(each) else each for each in arguments)
+    return tuple([each(a) if callable(each) else each for each in arguments])
 
 
 def epilogue(

@@ -36,6 +36,7 @@ class Assembler:
         self.derived, self.staging = derived, staging
         self._plan, self._memory, self._run = plan, memory, run
         self._packed, self._tables = packed, tables
+        self._arrays: dict[str, Array] = {}
         self._angles: dict[tuple[object, ...], Array] = {}
         self._program: engine.Program | None = None
         # For each step that can stop the program, a call that raises the reason.
@@ -45,7 +46,9 @@ class Assembler:
         self._products: list[tuple[str, Array, Array]] = []
 
     def __getitem__(self, name: str) -> Array:
-        return self._memory.array(self._plan, name)
+        if (array := self._arrays.get(name)) is None:
+            array = self._arrays[name] = self._memory.array(self._plan, name)
+        return array
 
     def arrays(self, names: Iterable[str]) -> list[Array]:
         return [self[name] for name in names]

@@ -1,7 +1,7 @@
 """Compile plans for the C engine, and keep the memory that it needs."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 
@@ -28,6 +28,7 @@ from opwire._tensors.tensor import (
     release_pages,
     stored_rows,
     stored_values,
+    values_dtype,
 )
 
 _PIECE_ROWS = 4096  # repacked at once; a whole number of strips
@@ -55,16 +56,9 @@ class NativeBackend:
     def lower(self, plan: Plan) -> Lowered:
         natives = lower(plan, self._memory.weights, self._machine.engine)
         angles = dict(n.angles for n in natives.values() if n.angles)
-        weights, repacked = self._memory.weights, _repacked(natives.values())
+        repacked = _repacked(natives.values())
         arrays = {
-            name
-            for step, native in natives.items()
-            for name in step.inputs
-            if name not in weights
-            or not (
-                weights[name] in (native.repacked, native.mapped)
-                or self._is_only_packed(plan, step, native, name)
-            )
+            name for pair in natives.items() for name in self._arrays(plan, *pair)
         }
         # Rows in another order, or another byte order, are copied to be read.
         copy_to_pack = max(map(_copied_bytes, repacked), default=0)
@@ -74,16 +68,9 @@ class NativeBackend:
         )
         derived = _derived(natives.values())
         copies.update({key: each.nbytes for key, each in derived.items()})
-        on_numpy = [
-            name
-            for step in plan.steps
-            if not (step in natives or plan.is_view(step))
-            for name in step.inputs
-            if name in weights
-        ]
         kept = [form.kept for form in _forms(natives.values())]
         return Lowered(
-            partial(self._compile, plan, natives, on_numpy),
+            partial(self._compile, plan, natives, derived),
             set(natives),
             arrays,
             sum([*_scratch_bytes(natives.values()), *angles.values(), *kept]),
@@ -99,65 +86,76 @@ class NativeBackend:
         self._tables.clear()
         self._derived.clear()
 
+    def _arrays(self, plan: Plan, step: Step, native: Native) -> list[str]:
+        """The step's operands, less the weights that are read only where they lie."""
+        weights, sources = self._memory.weights, (
+            native.form.sources if native.form else ()
+        )
+        return [
+            name
+            for name in step.inputs
+            if name not in weights
+            or not (
+                weights[name] in (native.repacked, native.mapped)
+                or (
+                    name in sources
+                    and step.inputs.count(name) == 1
+                    and self._is_packed_in_place(plan, name)
+                )
+            )
+        ]
+
+    def _is_packed_in_place(self, plan: Plan, name: str) -> bool:
+        tensor = self._memory.weights.get(name)
+        return tensor is not None and values_dtype(tensor) == plan.specs[name].dtype
+
     def _compile(
         self,
         plan: Plan,
         natives: Mapping[Step, Native],
-        arrays: Iterable[str],
+        derived: Mapping[object, Derived],
         stepwise: bool,
     ) -> list[Task]:
-        for name in arrays:  # copied first, while the packed weights take no memory
-            self._memory.array(plan, name)
-        self._repack([t for t in _repacked(natives.values()) if t not in self._packed])
-        for table in _mapped(natives.values()):
+        groups = groupby(
+            plan.working, lambda s: (s in natives, plan.guards.get(s), stepwise and s)
+        )
+        runs = [[*steps] for _, steps in groups]
+        # NumPy may copy a weight, which is best done while none is packed yet.
+        tasks: dict[Step, Sequence[Task]] = {
+            run[0]: numpy_tasks(plan, run, self._memory, stepwise=False)
+            for run in runs
+            if run[0] not in natives
+        }
+        assembler = self._prepare(plan, natives.values(), derived)
+        for run in runs:
+            if run[0] in natives:
+                for step in run:
+                    assembler.step = step
+                    natives[step].emit(assembler, *step.inputs, *step.outputs)
+                guard = plan.guards.get(run[0])
+                tasks[run[0]] = guarded(plan, guard, self._memory, assembler.finish())
+        return [task for run in runs for task in tasks[run[0]]]
+
+    def _prepare(
+        self, plan: Plan, natives: Collection[Native], derived: Mapping[object, Derived]
+    ) -> Assembler:
+        """An assembler, once the weights are packed and the scratch is reserved."""
+        if tensors := [t for t in _repacked(natives) if t not in self._packed]:
+            self._repack(tensors)
+        for table in _mapped(natives):
             # A copy is made once. A view is made anew, which checks its file's length.
             if table not in self._tables or is_stored_as_read(table):
                 self._tables[table] = stored_rows(table)
-        self._derive(plan, _derived(natives.values()))
+        if missing := {
+            k: each for k, each in derived.items() if k not in self._derived
+        }:
+            self._derive(plan, missing)
         machine = self._machine
-        machine.reserve(*_scratch_bytes(natives.values()))
-
+        machine.reserve(*_scratch_bytes(natives))
         weights = self._packed, self._tables, self._derived
-        assembler = Assembler(
-            plan, self._memory, *weights, machine.staging, machine.run
-        )
-        tasks: list[Task] = []
-        working = [step for step in plan.steps if not plan.is_view(step)]
-        runs = groupby(
-            working, lambda s: (s in natives, plan.guards.get(s), stepwise and s)
-        )
-        for (is_native, guard, _), steps in runs:
-            if not is_native:
-                tasks += numpy_tasks(plan, [*steps], self._memory, stepwise=False)
-                continue
-            for step in steps:
-                assembler.step = step
-                natives[step].emit(assembler, *step.inputs, *step.outputs)
-            tasks += guarded(plan, guard, self._memory, assembler.finish())
-        return tasks
+        return Assembler(plan, self._memory, *weights, machine.staging, machine.run)
 
-    def _stored(self, plan: Plan, name: str) -> Array | None:
-        """A weight where it is stored, if packing can read it there."""
-        tensor = self._memory.weights.get(name)
-        values = tensor and stored_values(tensor)
-        return (
-            None if values is None or values.dtype != plan.specs[name].dtype else values
-        )
-
-    def _is_only_packed(
-        self, plan: Plan, step: Step, native: Native, name: str
-    ) -> bool:
-        is_source = native.form and name in native.form.sources
-        return (
-            bool(is_source)
-            and step.inputs.count(name) == 1
-            and self._stored(plan, name) is not None
-        )
-
-    def _derive(self, plan: Plan, wanted: Mapping[object, Derived]) -> None:
-        missing = {
-            key: each for key, each in wanted.items() if key not in self._derived
-        }
+    def _derive(self, plan: Plan, missing: Mapping[object, Derived]) -> None:
         total = sum(each.nbytes for each in missing.values())
         block = allocate(total, "the repacked weights", huge_pages=True)
         places = {}
@@ -168,9 +166,9 @@ class NativeBackend:
         for key, each in sorted(missing.items(), key=lambda item: -item[1].floats):
             sources = [
                 (
-                    self._memory.array(plan, name)
-                    if (x := self._stored(plan, name)) is None
-                    else x
+                    stored_values(self._memory.weights[name])
+                    if self._is_packed_in_place(plan, name)
+                    else self._memory.array(plan, name)
                 )
                 for name in each.sources
             ]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -60,6 +61,8 @@ class Form:
 
     def dense(self, name: str, order: Order = None, widths: Widths = ()) -> Argument:
         """The value as one run of memory in that order: a copy, if it has to be."""
+        if not (order or widths or name in self.plan.orders):
+            return itemgetter(name)
         shape = self.shape(name)
         axes = memory_axes(order, len(shape))
         if self.has_order(name, order) and not any(map(any, widths)):

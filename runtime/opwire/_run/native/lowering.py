@@ -52,9 +52,8 @@ def lower(
 ) -> dict[Step, Native]:
     """Lower steps to C, except one or two tiny ones between NumPy steps."""
     ctx = _Context(plan, weights, machine)
-    steps = [step for step in plan.steps if not plan.is_view(step)]
-    forms = {step: ctx.native(step) or ctx.layer(step) for step in steps}
-    runs = [(k, [*run]) for k, run in groupby(steps, partial(_is_tiny, plan))]
+    forms = {step: ctx.native(step) or ctx.layer(step) for step in plan.working}
+    runs = [(k, [*run]) for k, run in groupby(plan.working, partial(_is_tiny, plan))]
     for (_, before), (is_tiny, run), (_, after) in zip(
         runs, runs[1:], runs[2:], strict=False
     ):
@@ -76,10 +75,10 @@ def _are_dense(plan: Plan, names: Iterable[str]) -> bool:
 
 def _is_tiny(plan: Plan, step: Step) -> bool:
     """Whether NumPy does the step in less time than entering the engine takes."""
-    work = plan.specs[step.outputs[0]].size
-    if isinstance(step.op, ir.Matmul):
+    kind, work = type(step.op), plan.specs[step.outputs[0]].size
+    if kind is ir.Matmul:
         return work * plan.specs[step.inputs[0]].shape[-1] <= _TINY_WORK
-    return type(step.op) in (*_BINARY, ir.Relu) and work <= _TINY_WORK
+    return work <= _TINY_WORK and (kind in _BINARY or kind is ir.Relu)
 
 
 @dataclass(frozen=True, slots=True)
