@@ -1,37 +1,12 @@
 /* Hold each instruction set's kernels to the portable ones, with no Python, so that they can
  * run in an emulator. The arguments are the sets that the processor must be found to have. */
 #include <assert.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-#include "kernels.h"
+#include "layer_checks.h"
+#include "quantized_checks.h"
 
 enum { WIDEST = 5 * BLOCK, TOKEN_BYTES = WIDEST * PREPARED_BYTES + 64 };
 enum { KEYS = 100, QUERIES = 13, MOST_VALUES = 9 * 72 };
-
-static const Kernels *tested, *portable;
-static char label[100];
-static size_t compared;
-
-static float uniform(void) { return (float)(2 * drand48() - 1); }
-
-static void fill(float *values, size_t count, float size) {
-    for (size_t i = 0; i < count; i++) values[i] = size * uniform();
-}
-
-/* To within `share` of the largest expected value; a share of 0 asks for equality. */
-static void compare(const char *kernel, const float *found, const float *expected, size_t count,
-                    float share) {
-    float largest = 0;
-    for (size_t i = 0; i < count; i++) largest = fmaxf(largest, fabsf(expected[i]));
-    for (size_t i = 0; i < count; i++, compared++) {
-        if (isnan(expected[i]) ? isnan(found[i]) : fabsf(found[i] - expected[i]) <= share * largest)
-            continue;
-        printf("%s %s, %s: value %zu is %.9g, expected %.9g\n", tested->name, kernel, label, i,
-               found[i], expected[i]);
-        exit(1);
-    }
-}
 
 /* A strip of random values, or with a `byte` from 0 up, one whose codes are all that. */
 static void make_strip(Layout layout, size_t width, int byte, uint8_t *strip) {
@@ -166,6 +141,7 @@ int main(int argc, char **argv) {
             check_attention(SIZES[i / 4][0], SIZES[i / 4][1], SIZES[i / 4][2], i & 1 ? 30 : 0,
                             i & 2);
         for (size_t n = 1; n <= WIDEST; n += 7) check_vectors(n);
+        for (size_t n = 1; n <= MOST_CHANNELS; n++) check_layers(n), check_quantized(n);
         printf("%s agrees with %s on %zu values\n", tested->name, portable->name, compared);
     }
 }
