@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from ..._base.limits import TABLE_BYTES
-from ..._data.codec import Codec
+from ..._data.codec import Buffer, Codec
 from ..._data.paths import Trail, differences, keys_of
 from ..._data.translation import Mismatch, Translation, map_orders
 from ..._model.matching import successors
@@ -18,7 +18,7 @@ from ..._model.references import FieldName
 from ..._model.schema import Schema
 from ..._model.versions import stored_in
 from ..._wires import layout_of, wire_of
-from ..._wires.interface import Data, Search
+from ..._wires.interface import Search
 from ..changes import ARRIVE, KEY, NESTED, ROOT, Change, Route, Severity, Witness
 from .nested import enclosed
 from .references import reference_witness
@@ -50,7 +50,7 @@ class _Trial(NamedTuple):
     witness: Witness
 
 
-def read_both_ways(data: Data, old: Codec, new: Codec) -> tuple[Witness, list[Trail]]:
+def read_both_ways(data: Buffer, old: Codec, new: Codec) -> tuple[Witness, list[Trail]]:
     """Decode an old file with both schemas. Also return the places misread."""
     shown = data if isinstance(data, bytes) else b""  # no report prints a mapped file
     value = old.decode(data)
