@@ -22,10 +22,11 @@ class Strays:
     """Tells which files of a folder may be something else, even though they decode."""
 
     def __init__(self, files: Collection[Path], has_magic: bool) -> None:
-        self._texts = {file for file in files if _is_text(file)}
-        suffixes = Counter(file.suffix.lower() for file in files)
+        starts = {file: _start_as_text(file) for file in files}
+        self._texts = {f for f, text in starts.items() if text and _has_words(text)}
+        suffixes = Counter(sorted(file.suffix.lower() for file in files))
         del suffixes[".hex"]
-        self._binary = {f.suffix.lower() for f in files if f not in self._texts}
+        self._binary = {f.suffix.lower() for f, text in starts.items() if text is None}
         self._usual = max(
             suffixes,
             key=lambda each: (each in self._binary, suffixes[each]),
@@ -46,8 +47,8 @@ class Strays:
         return None
 
 
-def _is_text(file: Path) -> bool:
-    """Whether a file starts with words, and no control characters."""
+def _start_as_text(file: Path) -> str | None:
+    """The start of a file, unless it has control characters."""
     start = b""
     with suppress(OSError), file.open("rb") as opened:  # the migration reports that
         start = opened.read(_START)
@@ -55,7 +56,11 @@ def _is_text(file: Path) -> bool:
     with suppress(UnicodeDecodeError):
         text = decode_text(start)
     has_controls = any(c < " " and not c.isspace() for c in text)
-    return not has_controls and sum(map(str.isalpha, text)) >= 4
+    return None if has_controls else text
+
+
+def _has_words(text: str) -> bool:
+    return sum(map(str.isalpha, text)) >= 4
 
 
 def targets_of(
