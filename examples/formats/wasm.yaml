@@ -127,7 +127,7 @@ types:
       MemoryData: {tag: 2, fields: {memory: MemoryIndex, offset: Expression, content: bytes}}
 
   Names:
-    doc: The content of the custom section "name", with the subsections that LLVM adds.
+    doc: The content of the custom section "name", with its extended subsections.
     fields: {subsections: "list<Subsection, rest>"}
   Subsection:
     union: u8
@@ -136,11 +136,20 @@ types:
       ModuleName: {tag: 0, fields: {name: string}}
       FunctionNames: {tag: 1, fields: {names: list<FunctionName>}}
       LocalNames: {tag: 2, fields: {functions: list<NamedLocals>}}
+      LabelNames: {tag: 3, fields: {functions: list<NamedLocals>}}
+      TypeNames: {tag: 4, fields: {names: list<TypeName>}}
+      TableNames: {tag: 5, fields: {names: list<TableName>}}
+      MemoryNames: {tag: 6, fields: {names: list<MemoryName>}}
       GlobalNames: {tag: 7, fields: {names: list<GlobalName>}}
+      ElementNames: {tag: 8, fields: {names: list<ElementName>}}
       DataNames: {tag: 9, fields: {names: list<DataName>}}
   FunctionName: {fields: {function: FunctionIndex, name: string}}
   NamedLocals: {fields: {function: FunctionIndex, names: list<LocalName>}}
   LocalName: {fields: {local: Index, name: string}}
+  TypeName: {fields: {type: TypeIndex, name: string}}
+  TableName: {fields: {table: TableIndex, name: string}}
+  MemoryName: {fields: {memory: MemoryIndex, name: string}}
+  ElementName: {fields: {element: ElementIndex, name: string}}
   GlobalName: {fields: {variable: GlobalIndex, name: string}}
   DataName: {fields: {data: DataIndex, name: string}}
 

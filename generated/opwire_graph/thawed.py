@@ -3,41 +3,41 @@
 """Edit values: the lists, parts and references of each class. See thawed.pyi."""
 
 from . import _types as _t
-from ._support import survey as _s
-from ._support.editing import Editor as _Editor
+from ._support.thawing import Editor as _Editor
+from ._support.thawing import Shape as _Shape
 
 _SHAPES = {
-    _t.Branch: _s.Shape(parts=("when",)),
-    _t.Broadcast: _s.Shape(parts=("shape",)),
-    _t.Conv: _s.Shape(lists=("stride", "before", "after", "dilation")),
-    _t.Conv2d: _s.Shape(lists=("kernel", "stride", "padding", "dilation")),
-    _t.Conv3d: _s.Shape(lists=("kernel", "stride", "padding", "dilation")),
-    _t.ConvTranspose2d: _s.Shape(lists=("kernel", "stride", "padding")),
-    _t.DerivedLength: _s.Shape(parts=("a", "b")),
-    _t.DerivedReal: _s.Shape(parts=("a", "b")),
-    _t.FlooredLength: _s.Shape(parts=("value",)),
-    _t.Graph: _s.Shape(parts=("nodes",)),
-    _t.IntegerConv: _s.Shape(lists=("stride", "before", "after", "dilation")),
-    _t.Iota: _s.Shape(parts=("length",)),
-    _t.LengthReal: _s.Shape(parts=("value",)),
-    _t.Lengths: _s.Shape(parts=("values",)),
-    _t.Node: _s.Shape(lists=("inputs", "outputs"), parts=("op",)),
-    _t.PadAxes: _s.Shape(lists=("before", "after")),
-    _t.Permute: _s.Shape(lists=("dims",)),
-    _t.Pool: _s.Shape(lists=("kernel", "stride", "padding")),
-    _t.PoolNd: _s.Shape(lists=("kernel", "stride", "before", "after", "dilation")),
-    _t.Recurrent: _s.Shape(parts=("activations",)),
-    _t.Reduce: _s.Shape(lists=("axes",)),
-    _t.Require: _s.Shape(parts=("a", "b")),
-    _t.Reshape: _s.Shape(lists=("shape",)),
-    _t.ReshapeLike: _s.Shape(lists=("shape", "axes")),
-    _t.Resize: _s.Shape(lists=("region",), parts=("length",)),
-    _t.Sample: _s.Shape(parts=("method",)),
-    _t.Split: _s.Shape(lists=("sizes",)),
-    _t.StridedSlice: _s.Shape(lists=("steps",), parts=("starts", "shape")),
-    _t.Transpose: _s.Shape(lists=("perm",)),
+    _t.Branch: _Shape(parts=("when",)),
+    _t.Broadcast: _Shape(parts=("shape",)),
+    _t.Conv: _Shape(lists=("stride", "before", "after", "dilation")),
+    _t.Conv2d: _Shape(lists=("kernel", "stride", "padding", "dilation")),
+    _t.Conv3d: _Shape(lists=("kernel", "stride", "padding", "dilation")),
+    _t.ConvTranspose2d: _Shape(lists=("kernel", "stride", "padding")),
+    _t.DerivedLength: _Shape(parts=("a", "b")),
+    _t.DerivedReal: _Shape(parts=("a", "b")),
+    _t.FlooredLength: _Shape(parts=("value",)),
+    _t.Graph: _Shape(parts=("nodes",)),
+    _t.IntegerConv: _Shape(lists=("stride", "before", "after", "dilation")),
+    _t.Iota: _Shape(parts=("length",)),
+    _t.LengthReal: _Shape(parts=("value",)),
+    _t.Lengths: _Shape(parts=("values",)),
+    _t.Node: _Shape(lists=("inputs", "outputs"), parts=("op",)),
+    _t.PadAxes: _Shape(lists=("before", "after")),
+    _t.Permute: _Shape(lists=("dims",)),
+    _t.Pool: _Shape(lists=("kernel", "stride", "padding")),
+    _t.PoolNd: _Shape(lists=("kernel", "stride", "before", "after", "dilation")),
+    _t.Recurrent: _Shape(parts=("activations",)),
+    _t.Reduce: _Shape(lists=("axes",)),
+    _t.Require: _Shape(parts=("a", "b")),
+    _t.Reshape: _Shape(lists=("shape",)),
+    _t.ReshapeLike: _Shape(lists=("shape", "axes")),
+    _t.Resize: _Shape(lists=("region",), parts=("length",)),
+    _t.Sample: _Shape(parts=("method",)),
+    _t.Split: _Shape(lists=("sizes",)),
+    _t.StridedSlice: _Shape(lists=("steps",), parts=("starts", "shape")),
+    _t.Transpose: _Shape(lists=("perm",)),
 }
-_editor = _Editor(_s.Table((_t.Graph,), _SHAPES))
+_editor = _Editor(_SHAPES)
 
 thaw = _editor.thaw
 freeze = _editor.freeze

@@ -3,37 +3,37 @@
 """Edit values: the lists, parts and references of each class. See thawed.pyi."""
 
 from . import _types as _t
-from ._support import survey as _s
-from ._support.editing import Editor as _Editor
+from ._support.thawing import Editor as _Editor
+from ._support.thawing import Shape as _Shape
 
 _SHAPES = {
-    _t.Acquire: _s.Shape(parts=("semaphore", "count", "body")),
-    _t.Add: _s.Shape(parts=("a", "b")),
-    _t.Allocate: _s.Shape(parts=("type", "extents", "condition", "new_expr", "body")),
-    _t.And: _s.Shape(parts=("a", "b")),
-    _t.AssertStmt: _s.Shape(parts=("condition", "message")),
-    _t.Atomic: _s.Shape(parts=("body",)),
-    _t.Block: _s.Shape(parts=("first", "rest")),
-    _t.Bound: _s.Shape(parts=("min", "extent", "modulus", "remainder")),
-    _t.Broadcast: _s.Shape(parts=("value",)),
-    _t.Buffer: _s.Shape(parts=("type", "dims")),
-    _t.BufferConstraint: _s.Shape(
+    _t.Acquire: _Shape(parts=("semaphore", "count", "body")),
+    _t.Add: _Shape(parts=("a", "b")),
+    _t.Allocate: _Shape(parts=("type", "extents", "condition", "new_expr", "body")),
+    _t.And: _Shape(parts=("a", "b")),
+    _t.AssertStmt: _Shape(parts=("condition", "message")),
+    _t.Atomic: _Shape(parts=("body",)),
+    _t.Block: _Shape(parts=("first", "rest")),
+    _t.Bound: _Shape(parts=("min", "extent", "modulus", "remainder")),
+    _t.Broadcast: _Shape(parts=("value",)),
+    _t.Buffer: _Shape(parts=("type", "dims")),
+    _t.BufferConstraint: _Shape(
         parts=("min", "extent", "stride", "min_estimate", "extent_estimate")
     ),
-    _t.Call: _s.Shape(parts=("args", "type")),
-    _t.Cast: _s.Shape(parts=("value", "type")),
-    _t.Definition: _s.Shape(
+    _t.Call: _Shape(parts=("args", "type")),
+    _t.Cast: _Shape(parts=("value", "type")),
+    _t.Definition: _Shape(
         parts=("predicate", "values", "args", "stage_schedule", "specializations")
     ),
-    _t.Div: _s.Shape(parts=("a", "b")),
-    _t.EQ: _s.Shape(parts=("a", "b")),
-    _t.Evaluate: _s.Shape(parts=("value",)),
-    _t.ExternFuncArgument: _s.Shape(parts=("expr",)),
-    _t.ExternalParameter: _s.Shape(parts=("type",)),
-    _t.FloatImm: _s.Shape(parts=("type",)),
-    _t.For: _s.Shape(parts=("min", "extent", "body")),
-    _t.Fork: _s.Shape(parts=("first", "rest")),
-    _t.Func: _s.Shape(
+    _t.Div: _Shape(parts=("a", "b")),
+    _t.EQ: _Shape(parts=("a", "b")),
+    _t.Evaluate: _Shape(parts=("value",)),
+    _t.ExternFuncArgument: _Shape(parts=("expr",)),
+    _t.ExternalParameter: _Shape(parts=("type",)),
+    _t.FloatImm: _Shape(parts=("type",)),
+    _t.For: _Shape(parts=("min", "extent", "body")),
+    _t.Fork: _Shape(parts=("first", "rest")),
+    _t.Func: _Shape(
         lists=("args", "output_buffers_names", "trace_tags"),
         parts=(
             "output_types",
@@ -45,7 +45,7 @@ _SHAPES = {
             "extern_proxy_expr",
         ),
     ),
-    _t.FuncSchedule: _s.Shape(
+    _t.FuncSchedule: _Shape(
         parts=(
             "store_level",
             "compute_level",
@@ -59,27 +59,27 @@ _SHAPES = {
         ),
         names={"async_": "async"},
     ),
-    _t.FuseLoopLevel: _s.Shape(
+    _t.FuseLoopLevel: _Shape(
         lists=("align_dimension_names", "align_strategies"), parts=("fuse_level",)
     ),
-    _t.GE: _s.Shape(parts=("a", "b")),
-    _t.GT: _s.Shape(parts=("a", "b")),
-    _t.HoistedStorage: _s.Shape(parts=("body",)),
-    _t.IfThenElse: _s.Shape(parts=("condition", "then_case", "else_case")),
-    _t.IntImm: _s.Shape(parts=("type",)),
-    _t.LE: _s.Shape(parts=("a", "b")),
-    _t.LT: _s.Shape(parts=("a", "b")),
-    _t.Let: _s.Shape(parts=("value", "body")),
-    _t.LetStmt: _s.Shape(parts=("value", "body")),
-    _t.Load: _s.Shape(parts=("predicate", "index", "alignment", "type")),
-    _t.Max: _s.Shape(parts=("a", "b")),
-    _t.Min: _s.Shape(parts=("a", "b")),
-    _t.Mod: _s.Shape(parts=("a", "b")),
-    _t.Mul: _s.Shape(parts=("a", "b")),
-    _t.NE: _s.Shape(parts=("a", "b")),
-    _t.Not: _s.Shape(parts=("a",)),
-    _t.Or: _s.Shape(parts=("a", "b")),
-    _t.Parameter: _s.Shape(
+    _t.GE: _Shape(parts=("a", "b")),
+    _t.GT: _Shape(parts=("a", "b")),
+    _t.HoistedStorage: _Shape(parts=("body",)),
+    _t.IfThenElse: _Shape(parts=("condition", "then_case", "else_case")),
+    _t.IntImm: _Shape(parts=("type",)),
+    _t.LE: _Shape(parts=("a", "b")),
+    _t.LT: _Shape(parts=("a", "b")),
+    _t.Let: _Shape(parts=("value", "body")),
+    _t.LetStmt: _Shape(parts=("value", "body")),
+    _t.Load: _Shape(parts=("predicate", "index", "alignment", "type")),
+    _t.Max: _Shape(parts=("a", "b")),
+    _t.Min: _Shape(parts=("a", "b")),
+    _t.Mod: _Shape(parts=("a", "b")),
+    _t.Mul: _Shape(parts=("a", "b")),
+    _t.NE: _Shape(parts=("a", "b")),
+    _t.Not: _Shape(parts=("a",)),
+    _t.Or: _Shape(parts=("a", "b")),
+    _t.Parameter: _Shape(
         parts=(
             "type",
             "buffer_constraints",
@@ -89,35 +89,35 @@ _SHAPES = {
             "scalar_estimate",
         )
     ),
-    _t.Pipeline: _s.Shape(
+    _t.Pipeline: _Shape(
         lists=("output_names", "func_names_in_order"),
         parts=("funcs", "requirements", "parameters", "external_parameters", "buffers"),
     ),
-    _t.Prefetch: _s.Shape(parts=("types", "bounds", "prefetch", "condition", "body")),
-    _t.PrefetchDirective: _s.Shape(parts=("offset",), names={"from_": "from"}),
-    _t.ProducerConsumer: _s.Shape(parts=("body",)),
-    _t.Provide: _s.Shape(parts=("values", "args", "predicate")),
-    _t.Ramp: _s.Shape(parts=("base", "stride")),
-    _t.Range: _s.Shape(parts=("min", "extent")),
-    _t.Realize: _s.Shape(parts=("types", "bounds", "condition", "body")),
-    _t.ReductionDomain: _s.Shape(parts=("domain", "predicate")),
-    _t.ReductionVariable: _s.Shape(parts=("min", "extent")),
-    _t.Reinterpret: _s.Shape(parts=("value", "type")),
-    _t.Select: _s.Shape(parts=("condition", "true_value", "false_value")),
-    _t.Shuffle: _s.Shape(lists=("indices",), parts=("vectors",)),
-    _t.Specialization: _s.Shape(parts=("condition", "definition")),
-    _t.Split: _s.Shape(parts=("factor",)),
-    _t.StageSchedule: _s.Shape(
+    _t.Prefetch: _Shape(parts=("types", "bounds", "prefetch", "condition", "body")),
+    _t.PrefetchDirective: _Shape(parts=("offset",), names={"from_": "from"}),
+    _t.ProducerConsumer: _Shape(parts=("body",)),
+    _t.Provide: _Shape(parts=("values", "args", "predicate")),
+    _t.Ramp: _Shape(parts=("base", "stride")),
+    _t.Range: _Shape(parts=("min", "extent")),
+    _t.Realize: _Shape(parts=("types", "bounds", "condition", "body")),
+    _t.ReductionDomain: _Shape(parts=("domain", "predicate")),
+    _t.ReductionVariable: _Shape(parts=("min", "extent")),
+    _t.Reinterpret: _Shape(parts=("value", "type")),
+    _t.Select: _Shape(parts=("condition", "true_value", "false_value")),
+    _t.Shuffle: _Shape(lists=("indices",), parts=("vectors",)),
+    _t.Specialization: _Shape(parts=("condition", "definition")),
+    _t.Split: _Shape(parts=("factor",)),
+    _t.StageSchedule: _Shape(
         parts=("rvars", "splits", "dims", "prefetches", "fuse_level", "fused_pairs")
     ),
-    _t.StorageDim: _s.Shape(parts=("alignment", "bound", "fold_factor")),
-    _t.Store: _s.Shape(parts=("predicate", "value", "index", "alignment")),
-    _t.Sub: _s.Shape(parts=("a", "b")),
-    _t.UIntImm: _s.Shape(parts=("type",)),
-    _t.Variable: _s.Shape(parts=("type", "reduction_domain")),
-    _t.VectorReduce: _s.Shape(parts=("value",)),
+    _t.StorageDim: _Shape(parts=("alignment", "bound", "fold_factor")),
+    _t.Store: _Shape(parts=("predicate", "value", "index", "alignment")),
+    _t.Sub: _Shape(parts=("a", "b")),
+    _t.UIntImm: _Shape(parts=("type",)),
+    _t.Variable: _Shape(parts=("type", "reduction_domain")),
+    _t.VectorReduce: _Shape(parts=("value",)),
 }
-_editor = _Editor(_s.Table((_t.Pipeline,), _SHAPES))
+_editor = _Editor(_SHAPES)
 
 thaw = _editor.thaw
 freeze = _editor.freeze

@@ -4,58 +4,58 @@
 
 from . import _from_opwire_graph
 from . import _types as _t
-from ._support import survey as _s
-from ._support.editing import Editor as _Editor
+from ._support.thawing import Editor as _Editor
+from ._support.thawing import Shape as _Shape
 
 _SHAPES = {
-    _t.Blob: _s.Shape(lists=("sha256",)),
-    _from_opwire_graph.Branch: _s.Shape(parts=("when",)),
-    _from_opwire_graph.Broadcast: _s.Shape(parts=("shape",)),
-    _t.Constant: _s.Shape(parts=("declaration",)),
-    _from_opwire_graph.Conv: _s.Shape(lists=("stride", "before", "after", "dilation")),
-    _from_opwire_graph.Conv2d: _s.Shape(
+    _t.Blob: _Shape(lists=("sha256",)),
+    _from_opwire_graph.Branch: _Shape(parts=("when",)),
+    _from_opwire_graph.Broadcast: _Shape(parts=("shape",)),
+    _t.Constant: _Shape(parts=("declaration",)),
+    _from_opwire_graph.Conv: _Shape(lists=("stride", "before", "after", "dilation")),
+    _from_opwire_graph.Conv2d: _Shape(
         lists=("kernel", "stride", "padding", "dilation")
     ),
-    _from_opwire_graph.Conv3d: _s.Shape(
+    _from_opwire_graph.Conv3d: _Shape(
         lists=("kernel", "stride", "padding", "dilation")
     ),
-    _from_opwire_graph.ConvTranspose2d: _s.Shape(lists=("kernel", "stride", "padding")),
-    _t.Declaration: _s.Shape(parts=("shape",)),
-    _from_opwire_graph.DerivedLength: _s.Shape(parts=("a", "b")),
-    _from_opwire_graph.DerivedReal: _s.Shape(parts=("a", "b")),
-    _from_opwire_graph.FlooredLength: _s.Shape(parts=("value",)),
-    _from_opwire_graph.Graph: _s.Shape(parts=("nodes",)),
-    _t.Header: _s.Shape(
+    _from_opwire_graph.ConvTranspose2d: _Shape(lists=("kernel", "stride", "padding")),
+    _t.Declaration: _Shape(parts=("shape",)),
+    _from_opwire_graph.DerivedLength: _Shape(parts=("a", "b")),
+    _from_opwire_graph.DerivedReal: _Shape(parts=("a", "b")),
+    _from_opwire_graph.FlooredLength: _Shape(parts=("value",)),
+    _from_opwire_graph.Graph: _Shape(parts=("nodes",)),
+    _t.Header: _Shape(
         lists=("sha256", "outputs"),
         parts=("inputs", "weights", "constants", "blobs", "graph"),
     ),
-    _from_opwire_graph.IntegerConv: _s.Shape(
+    _from_opwire_graph.IntegerConv: _Shape(
         lists=("stride", "before", "after", "dilation")
     ),
-    _from_opwire_graph.Iota: _s.Shape(parts=("length",)),
-    _from_opwire_graph.LengthReal: _s.Shape(parts=("value",)),
-    _from_opwire_graph.Lengths: _s.Shape(parts=("values",)),
-    _from_opwire_graph.Node: _s.Shape(lists=("inputs", "outputs"), parts=("op",)),
-    _from_opwire_graph.PadAxes: _s.Shape(lists=("before", "after")),
-    _from_opwire_graph.Permute: _s.Shape(lists=("dims",)),
-    _from_opwire_graph.Pool: _s.Shape(lists=("kernel", "stride", "padding")),
-    _from_opwire_graph.PoolNd: _s.Shape(
+    _from_opwire_graph.Iota: _Shape(parts=("length",)),
+    _from_opwire_graph.LengthReal: _Shape(parts=("value",)),
+    _from_opwire_graph.Lengths: _Shape(parts=("values",)),
+    _from_opwire_graph.Node: _Shape(lists=("inputs", "outputs"), parts=("op",)),
+    _from_opwire_graph.PadAxes: _Shape(lists=("before", "after")),
+    _from_opwire_graph.Permute: _Shape(lists=("dims",)),
+    _from_opwire_graph.Pool: _Shape(lists=("kernel", "stride", "padding")),
+    _from_opwire_graph.PoolNd: _Shape(
         lists=("kernel", "stride", "before", "after", "dilation")
     ),
-    _from_opwire_graph.Recurrent: _s.Shape(parts=("activations",)),
-    _from_opwire_graph.Reduce: _s.Shape(lists=("axes",)),
-    _from_opwire_graph.Require: _s.Shape(parts=("a", "b")),
-    _from_opwire_graph.Reshape: _s.Shape(lists=("shape",)),
-    _from_opwire_graph.ReshapeLike: _s.Shape(lists=("shape", "axes")),
-    _from_opwire_graph.Resize: _s.Shape(lists=("region",), parts=("length",)),
-    _from_opwire_graph.Sample: _s.Shape(parts=("method",)),
-    _from_opwire_graph.Split: _s.Shape(lists=("sizes",)),
-    _from_opwire_graph.StridedSlice: _s.Shape(
+    _from_opwire_graph.Recurrent: _Shape(parts=("activations",)),
+    _from_opwire_graph.Reduce: _Shape(lists=("axes",)),
+    _from_opwire_graph.Require: _Shape(parts=("a", "b")),
+    _from_opwire_graph.Reshape: _Shape(lists=("shape",)),
+    _from_opwire_graph.ReshapeLike: _Shape(lists=("shape", "axes")),
+    _from_opwire_graph.Resize: _Shape(lists=("region",), parts=("length",)),
+    _from_opwire_graph.Sample: _Shape(parts=("method",)),
+    _from_opwire_graph.Split: _Shape(lists=("sizes",)),
+    _from_opwire_graph.StridedSlice: _Shape(
         lists=("steps",), parts=("starts", "shape")
     ),
-    _from_opwire_graph.Transpose: _s.Shape(lists=("perm",)),
+    _from_opwire_graph.Transpose: _Shape(lists=("perm",)),
 }
-_editor = _Editor(_s.Table((_t.Header,), _SHAPES))
+_editor = _Editor(_SHAPES)
 
 thaw = _editor.thaw
 freeze = _editor.freeze

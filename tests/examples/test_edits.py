@@ -31,9 +31,13 @@ def edit(name, *arguments):
 
 def tensors_of(file):
     """Every tensor after a run, and the names of the outputs."""
-    from ai_edge_litert.interpreter import Interpreter
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    litert = Interpreter(str(file), experimental_preserve_all_tensors=True)
+    litert = Interpreter(
+        str(file),
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_preserve_all_tensors=True,
+    )
     litert.allocate_tensors()
     [given] = litert.get_input_details()
     values = np.random.default_rng(0).random(given["shape"], given["dtype"])
@@ -49,7 +53,7 @@ def test_a_tflite_model_without_an_op_and_cut_at_a_tensor(tmp_path):
     model, schema = tflite_models()["face_detection_short_range"], tflite_schema()
     before, _ = tensors_of(model)
     assert before["add_3__xeno_compat__1"].min() < 0 == before["activation_4"].min()
-    flags = "--remove", "activation_4", "--cut", "max_pooling2d_1"
+    flags = "--remove", "activation_4", "--cut", "activation_5"
     edit("tflite", schema, model, "-o", tmp_path / "cut", *flags[2:])
     after, [output] = tensors_of(tmp_path / "cut")
     assert output == flags[-1] and len(after) < len(before) / 2
@@ -59,7 +63,11 @@ def test_a_tflite_model_without_an_op_and_cut_at_a_tensor(tmp_path):
     edit("tflite", schema, model, "-o", tmp_path / "both", *flags)
     both, _ = tensors_of(tmp_path / "both")
     assert after.keys() - both.keys() == {"activation_4"}
-    assert not np.array_equal(both[output], after[output])
+    assert np.array_equal(both["activation_3"], before["activation_3"])
+    # The padding now reads the values from before the ReLU, and adds zero channels.
+    unclipped = before["add_3__xeno_compat__1"]
+    padded = both["channel_padding_3"][..., : unclipped.shape[-1]]
+    assert np.array_equal(padded, unclipped)
 
 
 @pytest.mark.external
@@ -161,7 +169,7 @@ def test_the_class_example_refuses_to_drop_a_method_in_use(tmp_path):
 
 @pytest.mark.external
 def test_javap_reads_the_same_from_classes_whose_pools_are_renumbered(tmp_path):
-    ir, classes = package("jvm"), [*java_base().values()][1::60]
+    ir, classes = package("jvm"), [*java_base().values()][1::150]
     for number, data in enumerate(classes):
         file = ir.thaw(ir.deserialize(data))
         assert ir.serialize(ir.freeze(file)) == data

@@ -13,6 +13,7 @@ from .._targets.python.classes import support_name
 from .._targets.python.names import Names
 from .._targets.python.support import accept
 from .._targets.python.support.flat_unknown import KEY, unknown_of
+from .._targets.python.support.spaces import links_of
 from .codec import Codec, float_in_text
 from .unknown import ROOT_KEY, essence
 
@@ -62,32 +63,34 @@ class Outline:
     """
 
     def __init__(self, codec: Codec, value: object) -> None:
-        self._schema, self._survey = codec.schema, codec.editor.thawed(value)
+        self._schema, self._survey = codec.schema, codec.editor.survey(
+            value, thaws=True
+        )
         self._enum, self._label = cache(codec.text_form), cache(self._label_of)
         self._names, classes = Names(codec.schema), Containment(codec.schema).classes
         python = self._names.classes | {
             n: c for n, (_, c) in self._names.imported.items()
         }
         records = {python[name]: record for name, record in classes.items()}
-        self._items = {id(place.node): Item(BOXED) for place in self._survey.places}
+        places = [(batch, n) for batch in self._survey.batches for n in batch.nodes]
+        self._items = {id(node): Item(BOXED) for _, node in places}
         self._links: list[tuple[Link, int, Any]] = []
         self.root = self._part(codec.schema.root, self._survey.value)
-        for place in self._survey.places:
-            if self._items[id(place.node)].fields:  # a box, which its list has filled
-                continue
-            self._fill(place, records[type(place.node).__name__])
+        for batch, node in places:
+            if not self._items[id(node)].fields:  # or its list has filled it, as a box
+                self._fill(batch, node, records[type(node).__name__])
         self._name_links()
         self.items = [*self._items.values()]
 
-    def _fill(self, place: Any, record: Record) -> None:
-        node, attributes = place.node, self._names.fields(record)
+    def _fill(self, batch: Any, node: Any, record: Record) -> None:
+        attributes, links = self._names.fields(record), links_of(batch.shape)
         item = self._items[id(node)]
         item.name = record.name
         for each in record.fields:
             held = getattr(node, attribute := attributes[each.name])
-            if reference := place.shape.references.get(attribute):
-                part = self._linked(place, reference, held)
-            elif attribute in place.shape.boxed and held:
+            if reference := links.references.get(attribute):
+                part = self._linked(batch, reference, held)
+            elif attribute in links.boxed and held:
                 part = [self._boxed(present(each.value_type), box) for box in held]
             else:
                 part = self._part(each.value_type, held)
@@ -105,16 +108,16 @@ class Outline:
         item.fields[BOXED] = self._part(list_type.item, box.value)
         return item
 
-    def _linked(self, place: Any, reference: Any, held: Any) -> Any:
+    def _linked(self, batch: Any, reference: Any, held: Any) -> Any:
         def link(number: Any) -> Any:
-            target = self._survey.found(place, reference, number)
+            target = self._survey.found(batch, reference, number)
             if id(target) not in self._items:
                 return target
-            space = self._survey.space(place, reference)
+            space = self._survey.space(batch, reference)
             self._links.append((made := Link(self._items[id(target)]), number, space))
             return made
 
-        return reference.each(held, link)
+        return reference.each([held], link)[0]
 
     def _part(self, type_: Type, value: Any) -> Any:
         """The type bounds the recursion, which stops at a record."""

@@ -178,6 +178,7 @@ class _Checker:
             kinds = (kind for name in names for kind in self._kinds_behind(name))
             names = [FieldName(kind, step) for kind in kinds]
         types = [present(f.value_type) for f in map(self._tree.field, names) if f]
-        if opaque.by and not any(isinstance(t, String | Bytes) for t in types):
+        has_text = any(isinstance(each, String | Bytes) for each in types)
+        if len(opaque.by) > 2 or (opaque.by and not has_text):
             wanted = "a field of text, or REFERENCE.FIELD for one of its target's"
             yield f"'by' names {wanted}, and {'.'.join(opaque.by)!r} is neither"

@@ -274,7 +274,7 @@ def test_any_depth():
 def test_a_package_without_references_imports_none_of_this_until_it_is_used():
     code = """if True:
         import sys, opwire_graph as ir, opwire_program
-        assert not [m for m in sys.modules if m.endswith(("thawed", "editing"))]
+        assert not [m for m in sys.modules if m.endswith(("thawed", "thawing"))]
         assert "thaw" in dir(ir) and ir.freeze(ir.thaw(ir.Graph([]))) == ir.Graph([])
     """
     subprocess.run([sys.executable, "-c", code], check=True)

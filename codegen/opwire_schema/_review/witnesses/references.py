@@ -22,19 +22,18 @@ def reference_witness(name: FieldName, old: Codec, new: Codec) -> Witness | None
             for each in (name, *lists)
             if each.record in routes or each is name
         )
-        survey = old.editor.thawed(old.from_form(reduce(_merged, forms)))
-        for place in survey.places:
-            for field, reference in place.shape.references.items():
-                held = getattr(place.node, field)
-                first = partial(_first_entry, survey, place, reference)
-                setattr(place.node, field, reference.each(held, first))
+        survey = old.editor.survey(old.from_form(reduce(_merged, forms)), thaws=True)
+        for batch, field, reference in survey.references():
+            first = partial(_first_entry, survey, batch, reference)
+            for node in batch.nodes:
+                setattr(node, field, reference.each([getattr(node, field)], first)[0])
         data = b"".join(old.serialize(old.editor.freeze(survey.value)))
         return Witness(data, old.decode(data), new.decode(data), None)
     return None
 
 
-def _first_entry(survey: Any, place: Any, reference: Any, _: object) -> Any:
-    space = survey.space(place, reference)
+def _first_entry(survey: Any, batch: Any, reference: Any, _: object) -> Any:
+    space = survey.space(batch, reference)
     return space.entries[0] if space and space.entries else None
 
 

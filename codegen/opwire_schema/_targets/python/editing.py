@@ -42,6 +42,7 @@ def describe_editing(schema: Schema, names: Names) -> dict[str, object]:
     return {
         "roots": literals.tuple_of(roots),
         "shapes": {name: keys for name, keys in shapes.items() if keys},
+        "has_references": bool(schema.references),
         "has_codec": any(r for each in table.opaque.values() for _, r in each.holds),
     }
 
@@ -72,6 +73,8 @@ class _Table:
         self._references = self.tree.references
         self.opaque = {e.name: e for e in schema.references if isinstance(e, Opaque)}
         self._targets = {t.list for r in self._references.values() for t in r.to}
+        vias = (each.via for each in self._references.values() if each.via)
+        self._scoped = {name.record for name in (*self._targets, *vias)}
         unions = (each for each in schema.types.values() if isinstance(each, Union))
         self._unknown = {each.unknown.name for each in unions if each.unknown}
 
@@ -101,32 +104,45 @@ class _Table:
 
     def shape(self, record: Record) -> Iterator[str]:
         """The arguments of its Shape."""
-        listed: dict[str, list[str]] = {"lists": [], "parts": [], "boxed": []}
-        mapped: dict[str, dict[str, str]] = {
-            key: {} for key in ("references", "opaque", "sorted_by", "names")
-        }
+        listed: dict[str, list[str]] = {"lists": [], "parts": [], "converted": []}
         for name, attribute, field in self._fields(record):
-            item = self.tree.item(name)
+            item, type_ = self.tree.item(name), field.value_type
             if name in self._references:
-                mapped["references"][attribute] = self._reference(name, field)
-            elif item and self._is_plain(item) and name not in self._targets:
+                continue
+            if item and self._is_plain(item) and name not in self._targets:
                 listed["lists"].append(string(attribute))
-            elif not self._is_plain(field.value_type) or name in self.opaque:
+            elif not self._is_plain(type_) or name in self.opaque:
                 listed["parts"].append(string(attribute))
-            if name in self.opaque:
-                mapped["opaque"][attribute] = self._opaque(self.opaque[name])
-            if self._is_boxed(name):
-                listed["boxed"].append(string(attribute))
-            entry = self._schema.named(item) if name in self._targets else None
-            if isinstance(entry, Record) and entry.key:
-                key = self._attribute(FieldName(entry.name, entry.key.name))
-                mapped["sorted_by"][attribute] = string(key)
-            if attribute != field.name:
-                mapped["names"][attribute] = string(field.name)
+                has_keys = any(isinstance(each, Map) for each in parts_of_type(type_))
+                has_records = self.tree.records_in(innermost(type_))
+                if has_keys or not has_records or self._is_boxed(name):
+                    listed["converted"].append(string(attribute))
         yield from (f"{k}={literals.tuple_of(v)}" for k, v in listed.items() if v)
+        names = {a: string(f.name) for _, a, f in self._fields(record) if a != f.name}
+        if names:
+            yield f"names={_dict_of(names)}"
+        if self._schema.references and (links := ", ".join(self._links(record))):
+            yield f"links=_s.Links({links})"
+
+    def _links(self, record: Record) -> Iterator[str]:
+        references, opaque, sorted_by, boxed = {}, {}, {}, []
+        for name, attribute, field in self._fields(record):
+            if name in self._references:
+                references[attribute] = self._reference(name, field)
+            if name in self.opaque:
+                opaque[attribute] = self._opaque(self.opaque[name])
+            if self._is_boxed(name):
+                boxed.append(string(attribute))
+            entry = self._schema.named(self.tree.item(name))
+            if name in self._targets and isinstance(entry, Record) and entry.key:
+                key = self._attribute(FieldName(entry.name, entry.key.name))
+                sorted_by[attribute] = string(key)
+        mapped = {"references": references, "opaque": opaque, "sorted_by": sorted_by}
         yield from (f"{k}={_dict_of(v)}" for k, v in mapped.items() if v)
-        if (kind := self.tree.kind(record.name)) != record.name:
-            yield f"same_as={self._scope.declared(kind)}"
+        if boxed:
+            yield f"boxed={literals.tuple_of(boxed)}"
+        if (kind := self.tree.kind(record.name)) in self._scoped:
+            yield f"opens={self._scope.declared(kind)}"
         if isinstance(record, Variant) and record.takes != 1:
             yield f"takes={record.takes}"
         if record.name in self._unknown:
@@ -157,7 +173,8 @@ class _Table:
         if not opaque.holds:
             return "_s.Opaque()"
         holds = {k: self._scope.declared(v) if v else "None" for k, v in opaque.holds}
-        by = literals.tuple_of([*map(string, opaque.by)])
+        own = self._attribute(FieldName(opaque.name.record, opaque.by[0]))
+        by = literals.tuple_of([*map(string, (own, *opaque.by[1:]))])
         return f"_s.Opaque({by}, {_dict_of(holds)})"
 
     def class_annotation(self, record: Record) -> str:

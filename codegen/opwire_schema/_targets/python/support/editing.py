@@ -1,48 +1,29 @@
-"""Thaw a value into mutable objects whose references hold their targets, and back."""
+"""Edit a value whose references hold their targets, and number them anew."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, partial
-from operator import attrgetter, is_
+from functools import partial
+from itertools import repeat
+from operator import index, is_
 from reprlib import repr as brief
-from typing import Any, Literal, TypeAlias
+from types import NoneType
+from typing import Any
 
 from .errors import DecodeError, EncodeError, shortened
-from .survey import (
+from .spaces import (
     Dangling,
     Entry,
     Opaque,
-    Place,
     Reference,
-    Survey,
-    Table,
+    Spaces,
+    Target,
     is_number,
-    position_in,
+    links_of,
     spelled,
 )
-from .values import FrozenMap, replaced
+from .thawing import Batch, Editor, Shape, Thawed, assign, by_class, column
 
 _MOST_NESTING = 32  # of roots inside bytes; any deeper ones stay opaque
-
-Unknown: TypeAlias = Literal["refuse", "keep", "drop"]
-# What `thaw` found in each index space: its name, its entries, and who holds them.
-_Numbering: TypeAlias = dict[tuple[object, ...], tuple[str, list[Any], object]]
-
-
-class Thawed:
-    """Makes a subclass of a frozen class mutable, and equal only to itself."""
-
-    __slots__ = ()
-    __thawed__ = True
-    __match_args__: tuple[str, ...]
-    __eq__ = object.__eq__
-    __hash__ = object.__hash__
-    __reduce__ = object.__reduce__
-
-    def __repr__(self) -> str:
-        fields = ((name, getattr(self, name, None)) for name in self.__match_args__)
-        plain = [f"{n}={brief(v)}" for n, v in fields if v and type(v) in (str, int)]
-        return f"<{' '.join(['thawed', type(self).__name__, *plain[:3]])}>"
 
 
 class _DanglingReference(DecodeError):
@@ -50,49 +31,46 @@ class _DanglingReference(DecodeError):
         return f"{shortened(self.path)}: {self.args[0]}"
 
 
-def _attributes(cls: Any) -> tuple[tuple[str, ...], Callable[[Any], tuple[Any, ...]]]:
-    """The attributes of a frozen class, and a function that reads them all."""
-    names = cls.__match_args__ + cls._HIDDEN
-    if len(names) > 1:
-        return names, attrgetter(*names)
-    return names, lambda node: tuple(getattr(node, name) for name in names)
+class ReferenceEditor(Editor):
+    """The editing functions of a package. `codec` serves the roots inside bytes."""
 
+    def __init__(
+        self,
+        shapes: Mapping[type, Shape],
+        roots: tuple[type, ...],
+        codec: tuple[Any, Any] = (None, None),
+    ) -> None:
+        entry = Shape(parts=("value",), names={"value": ""})
+        super().__init__({**shapes, Entry: entry})
+        self.roots, (self._deserialize, self._serialize) = roots, codec
+        self.keeps: dict[tuple[Target, ...], int] = {}  # for each index space
+        for shape in shapes.values():
+            for each in links_of(shape).references.values():
+                self.keeps[each.to] = max(each.keep, self.keeps.get(each.to, 0))
 
-_getter: Any = cache(_attributes)
+    def survey(self, value: Any, thaws: bool = False) -> Spaces:
+        """With `thaws`, all is thawed but the references, and so are roots in bytes."""
+        survey, done = Spaces(self, value, thaws), 0
+        for _ in range(_MOST_NESTING if thaws else 0):
+            if not (batches := survey.batches[done:]):
+                break
+            done = len(survey.batches)
+            for batch in batches:
+                for name in links_of(batch.shape).opaque:
+                    self._decode(survey, batch, name)
+        return survey
 
-
-def _are_identical(one: Any, other: Any) -> bool:
-    """Whether a list has the very items of a tuple."""
-    is_pair = type(one) is list and type(other) is tuple and len(one) == len(other)
-    return is_pair and all(map(is_, one, other))
-
-
-class Editor:
-    """The editing functions of one package. `codec` serves the roots inside bytes."""
-
-    def __init__(self, table: Table, codec: tuple[Any, Any] = (None, None)) -> None:
-        self.table = table
-        self._deserialize, self._serialize = codec
-        self.thawed_class: Any = cache(self._thawed_class)
-
-    def _thawed_class(self, cls: Any) -> type:
-        def __init__(node: Any, /, *arguments: Any, **fields: Any) -> None:
-            made = self.thaw(cls(*arguments, **fields))
-            for name in (*_getter(cls)[0], "__source__"):
-                setattr(node, name, getattr(made, name))
-
-        body = {"__init__": __init__, "__annotations__": cls.__annotations__}
-        body |= {"__slots__": ("__source__", "__numbering__"), "__doc__": cls.__doc__}
-        body |= {"__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
-        return type(cls.__name__, (Thawed, cls), body)
-
-    def thawed_type(self, name: str, *modules: object) -> Any:
-        """What a name in thawed.pyi stands for when the program runs."""
-        for module in () if name.startswith("_") else modules:
-            if found := getattr(module, name, None):
-                is_record = isinstance(found, type) and self.table[found]
-                return self.thawed_class(found) if is_record else found
-        raise AttributeError(f"the schema has no type {name!r}")
+    def _decode(self, survey: Spaces, batch: Batch, name: str) -> None:
+        opaque, nodes, roots = links_of(batch.shape).opaque[name], [], []
+        for node in batch.nodes:
+            if isinstance(data := getattr(node, name), bytes | memoryview):
+                with suppress(DecodeError):  # and so it stays opaque
+                    if kind := opaque.holds.get(_label(survey, batch, node, opaque)):
+                        roots.append(self._deserialize(data, kind))
+                        nodes.append(node)
+        if nodes:
+            assign(nodes, name, roots := survey.thawed(roots))
+            survey.descend(roots, batch)
 
     def thaw(self, value: Any, /) -> Any:
         """Mutable objects and lists for any frozen value, whose bytes are not copied.
@@ -100,322 +78,252 @@ class Editor:
         A reference holds its target or None, and stays a number where its list lies
         outside `value`. An index out of range is a DecodeError.
         """
-        survey = self.thawed(value)
-        for place in survey.places:
-            for name, reference in place.shape.references.items():
-                bound = partial(survey.target, place, reference)
-                held = self._each(survey, place, name, bound, _dangling)
-                setattr(place.node, name, held)
+        survey = self.survey(value, thaws=True)
+        for key, (targets, space) in survey.spaces().items():
+            survey.numbering[key] = spelled(targets), space.entries, space.holders
+        for batch, name, _ in survey.references():
+            assign(batch.nodes, name, _converted(survey, batch, name, to_numbers=False))
         return survey.value
 
-    def thawed(self, value: Any) -> Survey:
-        """Thaw all but the references. What is thawed already is changed in place."""
-        survey, table, numbering = Survey(self.table, value), self.table, _Numbering()
-        parent: Place | None = None
-
-        def thawed(part: Any) -> Any:
-            if shape := table[type(part)]:
-                if not part.__thawed__:
-                    source, (names, values) = part, _getter(type(part))
-                    part = object.__new__(self.thawed_class(type(source)))
-                    for name, each in zip(names, values(source), strict=True):
-                        setattr(part, name, each)
-                    part.__source__, part.__numbering__ = source, numbering
-                survey.add(part, shape, parent)
-            elif type(part) is list:
-                part[:] = map(thawed, part)
-            elif isinstance(part, list | tuple):
-                return [*map(thawed, part)]
-            elif isinstance(part, dict):
-                return {key: thawed(each) for key, each in part.items()}
-            return part
-
-        survey.value = thawed(value)
-        done = 0
-        while done < len(survey.places):
-            start = done
-            while done < len(survey.places):
-                parent, done = survey.places[done], done + 1
-                node, shape = parent.node, parent.shape
-                for name in shape.lists:
-                    if type(part := getattr(node, name)) is tuple:
-                        setattr(node, name, list(part))
-                for name in shape.boxed:
-                    if part := getattr(node, name):
-                        boxes = [e if isinstance(e, Entry) else Entry(e) for e in part]
-                        setattr(node, name, boxes)
-                for name in shape.parts:
-                    if (part := getattr(node, name)) is not None:
-                        setattr(node, name, thawed(part))
-            for parent in [each for each in survey.places[start:] if each.shape.opaque]:
-                for name, opaque in parent.shape.opaque.items():
-                    if (
-                        root := self._decoded(survey, parent, name, opaque)
-                    ) is not None:
-                        setattr(parent.node, name, thawed(root))
-        for key, (targets, space) in survey.spaces().items():
-            numbering[key] = spelled(targets), space.entries, space.holders
-        return survey
-
-    def _label(self, survey: Survey, place: Place, opaque: Opaque) -> str | None:
-        """The text that says what a field of bytes holds."""
-        found, here = None, [place]
-        for name in opaque.by:
-            found = getattr(here[0].node, name, None) if here else None
-            if here and name in here[0].shape.references:
-                targets = (t for n, t in survey.references(here[0]) if n == name)
-                here = survey.by_node(next(targets, None))
-        if isinstance(found, bytes | memoryview):
-            return str(found, errors="replace")
-        return found if isinstance(found, str) else None
-
-    def _decoded(self, survey: Survey, place: Place, name: str, opaque: Opaque) -> Any:
-        data = getattr(place.node, name)
-        is_shallow = place.scope.nesting <= _MOST_NESTING
-        root = is_shallow and opaque.holds.get(self._label(survey, place, opaque))
-        if root and isinstance(data, bytes | memoryview):
-            with suppress(DecodeError):  # and so it stays opaque
-                return self._deserialize(data, root)
-        return None
-
-    def _each(
-        self,
-        survey: Survey,
-        place: Place,
-        name: str,
-        change: Callable[[Any], Any],
-        error: Callable[[str, str], Exception],
-    ) -> Any:
-        """`Reference.each` for a field, with the path in any error."""
-        reference, part = place.shape.references[name], getattr(place.node, name)
-        try:
-            return reference.each(part, change)
-        except Dangling as fault:
-            held: list[Any] = []
-            reference.each(part, held.append)
-            for each in held:
-                try:
-                    change(each)
-                except Dangling:
-                    break
-            path = survey.path(place, name, position_in(part, each) or "")
-            raise error(str(fault), path) from None
-
-    def survey(self, value: Any) -> Survey:
-        survey, table = Survey(self.table, value), self.table
-        for node in table.records_in(value):
-            survey.add(node, table.shape(node), None)
-        for place in survey.places:  # which grows meanwhile
-            for name in place.shape.parts:
-                if (part := getattr(place.node, name)) is not None:
-                    for node in table.records_in(part):
-                        survey.add(node, table.shape(node), place)
-        return survey
-
-    def freeze(self, value: Any, /, *, unknown: Unknown = "refuse") -> Any:
-        """The frozen value, with every reference numbered anew.
-
-        A reference whose target is in no list that it may refer to is an EncodeError.
-        So is a list that was renumbered beside data that the schema does not describe,
-        unless `unknown` is "keep", or "drop" for the unknown slots of FlatBuffers.
-        """
-        if unknown not in ("refuse", "keep", "drop"):
-            raise ValueError(f'unknown={unknown!r} is not "refuse", "keep" or "drop"')
-        survey, table = self.survey(value), self.table
-        if table.keeps and unknown != "keep":
-            self._refuse_renumbering(survey, unknown)
-        children: Iterator[Place]
-
-        def frozen(part: Any) -> Any:
-            if table[type(part)]:
-                return next(children).result
-            if isinstance(part, list | tuple):
-                return [*map(frozen, part)]
-            if isinstance(part, dict):
-                return {key: frozen(each) for key, each in part.items()}
-            return part
-
-        for place in reversed(survey.places):
-            children = iter(place.children)
-            place.result = self._frozen(survey, place, frozen, unknown == "drop")
-        children = (place for place in survey.places if not place.parent)
-        return _tuples(frozen(value))
-
-    def _frozen(
-        self, survey: Survey, place: Place, frozen: Callable[[Any], Any], drops: bool
-    ) -> Any:
-        """A record whose children are done. One that is unchanged is its source."""
-        node, shape = place.node, place.shape
-        source = node.__source__ if node.__thawed__ else node
-        names, values = _getter(type(source))
-        pairs = zip(names, values(node), values(source), strict=True)
-        changes = {name: new for name, new, old in pairs if new is not old}
-        for name in shape.parts:
-            if (part := getattr(node, name)) is not None:
-                changes[name] = frozen(part)
-        if isinstance(source, Entry):
-            return _tuples(changes.get("value"))
-        for name, reference in shape.references.items():
-            number = partial(_number, survey, place, reference)
-            changes[name] = self._each(survey, place, name, number, EncodeError)
-            if changes[name] == _lists(getattr(source, name)):
-                del changes[name]
-        for name in shape.opaque:
-            if self.table[type(root := changes.get(name))]:
-                changes[name] = self._encoded(survey, place, name, root, source)
-        for name, key in shape.sorted_by.items():
-            keys = [getattr(each, key) for each in changes.get(name) or ()]
-            keys = [getattr(each, "value", each) for each in keys]  # of enums
-            if keys != sorted(keys):
-                problem = (
-                    f"a writer sorts it by {key}, which would renumber it; sort it"
-                )
-                raise EncodeError(problem, survey.path(place, name))
-        if drops and (kept := getattr(node, "_unknown", None)):
-            changes["_unknown"] = {k: kept[k] for k in kept if k == "outside"} or None
-        for name, new in changes.items():
-            if new is not (old := getattr(source, name)) and not _are_identical(
-                new, old
-            ):
-                return replaced(source, changes)
-        return source
-
-    def _encoded(
-        self, survey: Survey, place: Place, name: str, root: Any, source: Any
-    ) -> Any:
-        """The bytes of a root. An unchanged one keeps any spare bytes that it had."""
-        try:
-            data, old = self._serialize(root), getattr(source, name)
-        except EncodeError as error:
-            within = f".{error.path}" * bool(error.path)
-            raise EncodeError(error.args[0], survey.path(place, name, within)) from None
-        if data != old and isinstance(old, bytes | memoryview):
-            opaque = place.shape.opaque[name]
-            kind = opaque.holds.get(self._label(survey, place, opaque))
-            with suppress(DecodeError):
-                return old if kind and self._deserialize(old, kind) == root else data
-        return data
-
-    def _opaque_parts(
-        self, survey: Survey, unknown: Unknown
-    ) -> Iterator[tuple[Place, str]]:
-        """Each record with data that may hold any index, and how to let that go."""
-        for place in survey.places:
-            node, shape = place.node, place.shape
-            kept = getattr(node, "_unknown", None) if node._HIDDEN else None
-            if kept and kept.keys() - {"outside"} and unknown != "drop":
-                what = "slots or padding that the schema lacks"
-                yield place, f'it has {what}. unknown="drop" lets them go'
-            if shape.is_unknown:
-                yield place, "it is a variant that the schema lacks. Remove it"
-            for name, opaque in shape.opaque.items():
-                if (data := getattr(node, name)) and not self.table[type(data)]:
-                    label = self._label(survey, place, opaque)
-                    if opaque.holds.get(label, True):
-                        what = f"{name}{f' ({label!r})' * bool(label)}"
-                        yield place, f"its {what} is opaque. Remove it"
-
-    def _refuse_renumbering(self, survey: Survey, unknown: Unknown) -> None:
-        checked: set[int] = set()
-        for place, advice in self._opaque_parts(survey, unknown):
-            if not checked:
-                now = survey.spaces()
-                every = {id(n): n for p in survey.places for n in _numbering_of(p.node)}
+    def check(self, survey: Any, unknown: str) -> None:
+        """Refuse a list that was renumbered beside data that may refer to it."""
+        found = [*self._opaque_parts(survey, unknown)] if unknown != "keep" else []
+        if not found:
+            return
+        now, checked = survey.spaces(), set[int]()
+        own = ((node, _numbering_of([node]), advice) for node, advice in found)
+        every = _numbering_of([node for b in survey.batches for node in b.nodes])
+        for node, numberings, advice in own:
             # A part that was not thawed with the rest may belong to any of the rest.
-            for numbering in _numbering_of(place.node) or every.values():
-                if id(numbering) in checked:
-                    continue
-                checked.add(id(numbering))
-                for key, (name, before, _) in numbering.items():
+            for number in (numberings or every).keys() - checked:
+                checked.add(number)
+                for key, (name, before, _) in every[number].items():
                     after = now[key][1].entries if key in now else []
                     is_kept = len(after) >= len(before) and all(map(is_, before, after))
                     if not is_kept and (key in now or survey.is_file):
                         raise EncodeError(
                             f"{name} was renumbered, and this may refer to it: {advice}"
                             ', or if it holds no index, pass unknown="keep"',
-                            survey.path(place),
+                            survey.path(node),
                         )
-            checked.add(0)
+
+    def _opaque_parts(self, survey: Spaces, unknown: str) -> Iterator[tuple[Any, str]]:
+        """Each record with data that may hold any index, and how to let that go."""
+        for batch in survey.batches:
+            nodes, links = batch.nodes, links_of(batch.shape)
+            if (
+                nodes[0]._HIDDEN
+                and unknown != "drop"
+                and any(column(nodes, "_unknown"))
+            ):
+                what = "slots or padding that the schema lacks"
+                for node in (e for e in nodes if {*(e._unknown or ())} - {"outside"}):
+                    yield node, f'it has {what}. unknown="drop" lets them go'
+            for node in nodes if links.is_unknown else ():
+                yield node, "it is a variant that the schema lacks. Remove it"
+            for name, opaque in links.opaque.items():
+                for node, data in zip(nodes, column(nodes, name), strict=True):
+                    if data and not self.shapes[type(data)]:
+                        label = _label(survey, batch, node, opaque)
+                        if opaque.holds.get(label, True):
+                            what = f"{name}{f' ({label!r})' * bool(label)}"
+                            yield node, f"its {what} is opaque. Remove it"
+
+    def frozen_fields(self, survey: Any, batch: Batch) -> dict[str, list[Any]]:
+        fields, links = super().frozen_fields(survey, batch), links_of(batch.shape)
+        for name in links.references:
+            fields[name] = _converted(survey, batch, name, to_numbers=True)
+        for name in links.boxed:
+            fields[name] = [
+                part and [e.value if isinstance(e, Entry) else e for e in part]
+                for part in fields[name]
+            ]
+        for name in links.opaque:
+            encoded = partial(self._encoded, survey, batch, name)
+            fields[name] = [*map(encoded, batch.nodes, fields[name])]
+        for name, key in links.sorted_by.items():
+            keys = column(fields[name][0] or (), key)
+            keys = [getattr(each, "value", each) for each in keys]  # of enums
+            if keys != sorted(keys):
+                problem = (
+                    f"a writer sorts it by {key}, which renumbers it; sort it first"
+                )
+                raise EncodeError(problem, survey.path(batch.nodes[0], name))
+        return fields
+
+    def _encoded(
+        self, survey: Spaces, batch: Batch, name: str, node: Any, root: Any
+    ) -> Any:
+        """The bytes of a root. An unchanged one keeps any spare bytes that it had."""
+        if not self.shapes[type(root)]:
+            return root
+        try:
+            data = self._serialize(root)
+        except EncodeError as error:
+            path = f"{survey.path(node, name)}.{error.path}".rstrip(".")
+            raise EncodeError(error.args[0], path) from None
+        old = getattr(getattr(node, "__source__", node), name)
+        if data != old and isinstance(old, bytes | memoryview):
+            opaque = links_of(batch.shape).opaque[name]
+            kind = opaque.holds.get(_label(survey, batch, node, opaque))
+            with suppress(DecodeError):
+                return old if kind and self._deserialize(old, kind) == root else data
+        return data
 
     def walk(self, value: Any, kind: Any = object, /) -> Iterator[Any]:
-        """Each record and variant of a class, a tuple of classes or a union in `value`.
-
-        Parents come first, and fields in order. References are not followed.
-        """
-        pending = [*self.table.records_in(value)][::-1]
-        while pending:
-            node = pending.pop()
-            if isinstance(node, kind) and not isinstance(node, Entry):
-                yield node
-            parts = [getattr(node, name) for name in self.table.shape(node).parts]
-            pending += [*self.table.records_in(parts)][::-1]
+        return (e for e in super().walk(value, kind) if not isinstance(e, Entry))
 
     def users(self, value: Any, target: object, /) -> list[Any]:
         """The records in `value` that refer to `target`, each of them once."""
         survey = self.survey(value)
-        found = {
-            id(place.node): place.node
-            for place in survey.places
-            if any(_is(each, target) for _, each in survey.references(place))
-        }
-        return [*found.values()]
+        found = (_users(survey, *each, target) for each in survey.references())
+        ids = {id(node) for nodes in found for node in nodes}
+        return [*{id(e): e for e in self.walk(value) if id(e) in ids}.values()]
 
     def redirect(self, value: Any, old: object, new: object, /) -> None:
         """Make each reference to `old` in a thawed value refer to `new`."""
-        self._rebind(value, lambda held, target: new if _is(target, old) else held)
 
-    def _rebind(self, value: Any, change: Callable[[Any, Any], Any]) -> Survey:
-        """Set each reference to `change` of what it holds and of its target."""
+        def changed(batch: Batch, reference: Reference, held: Any) -> Any:
+            return new if _is(survey.found(batch, reference, held), old) else held
 
-        def changed(place: Place, reference: Reference, held: Any) -> Any:
-            return change(held, survey.found(place, reference, held))
+        survey = self._thawed_survey(value)
+        for batch, name, reference in survey.references():
+            nodes = _users(survey, batch, name, reference, old)
+            _change(nodes, name, reference, partial(changed, batch, reference))
 
-        if not isinstance(value, Thawed | list | dict):
+    def _thawed_survey(self, value: Any) -> Spaces:
+        if type(value) not in (list, dict) and not isinstance(value, Thawed):
             raise TypeError(f"this {type(value).__name__} is frozen; thaw it first")
-        survey = self.thawed(value)
-        for place in survey.places:
-            for name, reference in place.shape.references.items():
-                part = getattr(place.node, name)
-                held = reference.each(part, partial(changed, place, reference))
-                if type(part) is list and reference.depth:
-                    part[:] = held
-                else:
-                    setattr(place.node, name, held)
-        return survey
+        return self.survey(value, thaws=True)
 
     def prune(self, value: Any, /) -> list[Any]:
         """Drop each entry of a referenced list that nothing reachable refers to.
 
         Returns those entries. A reference that is a number first gets its target.
         """
-        survey = self._rebind(value, lambda _, target: target)
-        spaces, droppable, kept = survey.spaces().values(), set[int](), set[int]()
+        survey = self._thawed_survey(value)
+        for batch, name, reference in survey.references():
+            if not _are_bound(reference.held(column(batch.nodes, name))):
+                found = partial(survey.found, batch, reference)
+                _change(batch.nodes, name, reference, found)
+        spaces = survey.spaces().values()
+        unused = {id(entry): entry for _, space in spaces for entry in space.entries}
         for targets, space in spaces:
-            droppable.update(map(id, space.entries))
-            kept.update(map(id, space.entries[: self.table.keeps[targets]]))
-        droppable -= kept
+            for entry in None, *space.entries[: self.keeps[targets]]:
+                unused.pop(id(entry), None)
+        lists = [
+            (holder.nodes[0], getattr(holder.nodes[0], target.field) or [])
+            for _, space in spaces
+            for target, holder in space.holders.items()
+        ]
 
-        live: set[Place] = set()
-        pending = [p for p in survey.places if not p.parent]
-        while pending:
-            if (place := pending.pop()) not in live:
-                live.add(place)
-                pending += (c for c in place.children if id(c.node) not in droppable)
-                pending += filter(None, [place.parent])
-                for _, target in survey.references(place):
-                    pending += survey.by_node(target)
-        droppable -= {id(place.node) for place in live}
+        droppable, reached = {*unused}, set[object]()
+        wave = self.shapes.records_in([value])
+        while wave:
+            _reach(survey, wave, droppable, unused, reached)
+            # A list stays where it is while anything in it is in use.
+            needed = (
+                h for h, e in lists if h not in reached and reached.intersection(e)
+            )
+            around = (part for holder in needed for _, part in survey.trail(holder))
+            wave = [unused.pop(id(part)) for part in around if id(part) in unused]
 
         dropped = []
-        for target, holder in (h for _, s in spaces for h in s.holders.items()):
-            if holder in live and (entries := getattr(holder.node, target.field)):
-                dropped += [each for each in entries if id(each) in droppable]
-                entries[:] = [each for each in entries if id(each) not in droppable]
+        for entries in (entries for holder, entries in lists if holder in reached):
+            dropped += [each for each in entries if id(each) in unused]
+            entries[:] = [each for each in entries if id(each) not in unused]
         return dropped
 
 
-def _dangling(problem: str, path: str) -> DecodeError:
-    return _DanglingReference(problem, "dangling_reference", 0, path)
+def _reach(
+    survey: Spaces,
+    wave: list[Any],
+    droppable: set[int],
+    unused: dict[int, Any],
+    reached: set[object],
+) -> None:
+    """Move from `unused` to `reached` all that some records hold or refer to."""
+    while wave:
+        reached.update(wave)
+        groups, wave = by_class(wave), []
+        for nodes in groups:
+            shape = survey.shapes[type(nodes[0])] or Shape()
+            for name in shape.parts:
+                found = survey.records_of(nodes, name)
+                wave += [each for each in found if id(each) not in droppable]
+            for name, reference in links_of(shape).references.items():
+                ids = map(id, reference.held(column(nodes, name)))
+                wave += filter(None, map(unused.pop, ids, repeat(None)))
+
+
+def _converted(survey: Spaces, batch: Batch, name: str, to_numbers: bool) -> Any:
+    """A column of references with their targets, or else with their numbers."""
+    reference, parts = links_of(batch.shape).references[name], column(batch.nodes, name)
+    box = tuple if to_numbers else list
+    with suppress(Dangling, KeyError, TypeError):
+        if space := survey.space(batch, reference):
+            table = space.table(reference, to_numbers)
+            return reference.each(parts, table.__getitem__, box)
+
+    def convert(held: Any) -> Any:
+        try:
+            if to_numbers:
+                return _number(survey, batch, reference, held)
+            return survey.target(batch, reference, held)
+        except Dangling as fault:
+            rows = zip(batch.nodes, parts, strict=True)
+            found = ((n, _position(survey, p, held, reference.depth)) for n, p in rows)
+            node, within = next((n, at) for n, at in found if at is not None)
+            path = survey.path(node, name) + within
+            if to_numbers:
+                raise EncodeError(str(fault), path) from None
+            raise _DanglingReference(
+                str(fault), "dangling_reference", 0, path
+            ) from None
+
+    return reference.each(parts, convert, box)
+
+
+def _position(survey: Spaces, part: Any, held: object, depth: int) -> str | None:
+    """The subscripts that lead from a field's value to a reference in it."""
+    if not depth or hasattr(part, "tolist"):
+        return "" if part is held or depth else None
+    for step, each in survey.steps(part):
+        if (rest := _position(survey, each, held, depth - 1)) is not None:
+            return step + rest
+    return None
+
+
+def _number(survey: Spaces, batch: Batch, reference: Reference, held: Any) -> Any:
+    if held is None:
+        if not reference.may_be_none:
+            raise Dangling("it refers to nothing, and the schema has no `none` for it")
+        return reference.none
+    if is_number(held):
+        survey.target(batch, reference, held)
+        return index(held)
+    space, shown = survey.space(batch, reference), isinstance(held, Thawed)
+    if not space or (at := space.position(held)) is None:
+        what = repr(held) if shown else brief(held)
+        raise Dangling(f"{what} is not in {spelled(reference.to)}")
+    if at + reference.first == reference.none:
+        raise Dangling(f"its target is entry {reference.none}, which stands for none")
+    return at + reference.first
+
+
+def _label(survey: Spaces, batch: Batch, node: Any, opaque: Opaque) -> str | None:
+    """The text that says what a field of bytes holds."""
+    found = getattr(node, opaque.by[0]) if opaque.by else None
+    for name in opaque.by[1:]:
+        reference = links_of(batch.shape).references[opaque.by[0]]
+        found = getattr(survey.found(batch, reference, found), name, None)
+    if isinstance(found, bytes | memoryview):
+        return str(found, errors="replace")
+    return found if isinstance(found, str) else None
+
+
+def _are_bound(held: list[Any]) -> bool:
+    return all(issubclass(kind, (Thawed, NoneType)) for kind in set(map(type, held)))
 
 
 def _is(entry: Any, wanted: object) -> bool:
@@ -423,30 +331,35 @@ def _is(entry: Any, wanted: object) -> bool:
     return entry is wanted or getattr(entry, "__source__", entry) is wanted
 
 
-def _numbering_of(node: Any) -> list[_Numbering]:
-    return [*filter(None, [getattr(node, "__numbering__", None)])]
+def _users(
+    survey: Spaces, batch: Batch, name: str, reference: Reference, wanted: object
+) -> list[Any]:
+    parts = column(batch.nodes, name)
+    if isinstance(wanted, Thawed) and _are_bound(held := reference.held(parts)):
+        rows = zip(batch.nodes, parts, strict=True) if wanted in held else ()
+        is_flat = reference.depth == 1 and set(map(type, parts)) == {list}
+        return [n for n, e in rows if wanted in (e if is_flat else reference.held([e]))]
+    found = partial(survey.found, batch, reference)
+    return [
+        node
+        for node, part in zip(batch.nodes, parts, strict=True)
+        if any(_is(found(each), wanted) for each in reference.held([part]))
+    ]
 
 
-def _number(survey: Survey, place: Place, reference: Reference, held: Any) -> Any:
-    if held is None:
-        if reference.none is None and not reference.optional:
-            raise Dangling("it refers to nothing, and the schema has no `none` for it")
-        return reference.none
-    space = None if type(held) is int else survey.space(place, reference)
-    if space and (at := space.position(held)) is not None:
-        return at + reference.first
-    if not is_number(held):
-        shown = repr(held) if isinstance(held, Thawed) else brief(held)
-        raise Dangling(f"{shown} is not in {spelled(reference.to)}")
-    survey.target(place, reference, held)
-    return held
+def _change(
+    nodes: list[Any], name: str, reference: Reference, change: Callable[[Any], Any]
+) -> None:
+    """A list is changed in place, since its user may hold on to it."""
+    parts = column(nodes, name)
+    for node, old, new in zip(nodes, parts, reference.each(parts, change), strict=True):
+        if type(old) is list and reference.depth:
+            old[:] = new
+        else:
+            setattr(node, name, new)
 
 
-def _lists(part: Any) -> Any:
-    return [*map(_lists, part)] if type(part) is tuple else part
-
-
-def _tuples(part: Any) -> Any:
-    if type(part) is dict:
-        return FrozenMap({key: _tuples(each) for key, each in part.items()})
-    return tuple(map(_tuples, part)) if type(part) is list else part
+def _numbering_of(nodes: list[Any]) -> dict[int, Any]:
+    """What `thaw` found, for each call that made some of these, by its id."""
+    found = (getattr(node, "__numbering__", None) for node in nodes)
+    return {id(each): each for each in found if each}
