@@ -71,7 +71,10 @@ def show_scaling(package: ModuleType, value: object, tenfold: object) -> None:
         ("encode", package.serialize, map(package.deserialize, files)),
     ):
         works = {"one": partial(convert, one), "ten": partial(convert, ten)}
-        seconds, peaks = race(works, rounds=7), [*map(peak_bytes, works.values())]
+        seconds, peaks = race(works, rounds=7), []
+        for work in works.values():
+            work()  # a writer starts with the room that its last output took
+            peaks.append(peak_bytes(work))
         print(
             f"  {verb}: {seconds['ten'] / seconds['one']:.1f} times "
             f"{seconds['one'] * 1e3:.1f} ms, and {peaks[1] / peaks[0]:.1f} times "

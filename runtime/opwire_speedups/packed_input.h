@@ -44,9 +44,12 @@ INLINE bool compute(const Reader *r, const Step *step, wide *result) {
 }
 
 INLINE bool take_word(Reader *r, const Number *type, uint64_t *bits) {
-    if (unlikely(r->end - r->at < type->size)) return false;
-    *bits =
-        likely(r->file_end - r->at >= 8) ? load(r->at, 8) & type->mask : load(r->at, type->size);
+    if (likely(r->end - r->at >= 8))
+        *bits = load(r->at, 8) & type->mask;
+    else if (r->end - r->at < type->size)
+        return false;
+    else
+        *bits = r->file_end - r->at >= 8 ? load(r->at, 8) & type->mask : load(r->at, type->size);
     r->at += type->size;
     return true;
 }
@@ -58,6 +61,12 @@ INLINE bool take(Reader *r, const Number *type, wide *value) {
         *value = type->is_signed ? (wide)((int64_t)(bits << type->spare) >> type->spare) : bits;
         return true;
     }
+    if (type->is_big && type->size <= 8 && r->end - r->at >= 8) {
+        int spare = 64 - 8 * type->size;
+        bits = __builtin_bswap64(load(r->at, 8));
+        *value = type->is_signed ? (wide)((int64_t)bits >> spare) : bits >> spare;
+        return r->at += type->size;
+    }
     if (r->at < r->end && *r->at < type->small) return *value = *r->at++, true;
     wide found;
     bool may_be_overlong = r->c->lenient || r->c->program->overlong;
@@ -67,6 +76,10 @@ INLINE bool take(Reader *r, const Number *type, wide *value) {
 
 /* A length, a count or a size. */
 INLINE bool take_amount(Reader *r, const Step *step, Py_ssize_t *amount) {
+    uint64_t bits;
+    if (likely(step->most_in_word))
+        return take_word(r, &step->number, &bits) &&
+               likely((*amount = bits) >= 0 && bits <= step->most_in_word);
     wide found = r->end - r->at;
     if (likely(step->extent == STORED) ? !take(r, &step->number, &found)
                                        : step->extent == COMPUTED && !compute(r, step, &found))

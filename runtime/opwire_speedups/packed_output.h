@@ -41,15 +41,16 @@ INLINE bool put(Writer *w, const Number *type, wide value) {
     return size >= 0 && (w->out.at += size);
 }
 
-/* The same, for a case's own number, which is known to fit a word. */
-INLINE bool put_case(Writer *w, const Number *type, const Step *option) {
-    if (likely(type->mask)) return put_number(&w->out, option->constant, type->size);
-    return put(w, type, option->constant);
+/* The same, for a case's number or a float's bits, which are known to fit a word. */
+INLINE bool put_fitting(Writer *w, const Number *type, wide value) {
+    return likely(type->mask) ? put_number(&w->out, value, type->size) : put(w, type, value);
 }
 
 /* Store a length, a count or a size, or else compare it with the computed one. */
 INLINE bool put_amount(Writer *w, const Step *step, Py_ssize_t amount) {
     wide computed;
+    if (likely((size_t)amount < step->most_in_word))
+        return put_number(&w->out, amount, step->number.size);
     if (likely(step->extent == STORED)) return put(w, &step->number, (size_t)amount);
     return step->extent != COMPUTED || (compute(w, step, &computed) && computed == amount);
 }
@@ -94,7 +95,8 @@ INLINE bool write_blob(Writer *w, const Step *step, PyObject *value) {
 
 INLINE bool write_member(Writer *w, const Step *step, PyObject *value) {
     const Step *choice = step + step->target, *member = case_valued(choice, value), *other;
-    if (likely(member && !member->expression)) return put(w, &step->number, member->constant);
+    if (likely(member && !member->expression))
+        return put_fitting(w, &step->number, member->constant);
     wide number;
     return unbox_other_member(step, value, &other, &number) &&
            (choice->is_open || is_in_version(other, w->c->version)) &&

@@ -10,12 +10,12 @@
 INLINE bool enter(Reader *r, const Step *next, PyObject **first, PyObject **last) {
     Frame *outer = push(&r->stack, r->c->program->max_frames, sizeof(Frame));
     if (unlikely(!outer)) return false;
-    *outer = r->frame;
+    copy_frame(outer, &r->frame);
     r->frame = (Frame){next, first, last};
     return true;
 }
 
-INLINE void leave(Reader *r) { r->frame = *(Frame *)(r->stack.top -= sizeof(Frame)); }
+INLINE void leave(Reader *r) { copy_frame(&r->frame, (Frame *)(r->stack.top -= sizeof(Frame))); }
 
 INLINE bool read_record(Reader *r, const Step *type, PyObject **target) {
     size_t left = r->end - r->at;

@@ -9,12 +9,12 @@
 INLINE bool enter(Writer *w, const Step *next, PyObject **first, PyObject **last) {
     Frame *outer = push(&w->stack, w->c->program->max_frames, sizeof(Frame));
     if (unlikely(!outer)) return false;
-    *outer = w->frame;
+    copy_frame(outer, &w->frame);
     w->frame = (Frame){next, first, last};
     return true;
 }
 
-INLINE void leave(Writer *w) { w->frame = *(Frame *)(w->stack.top -= sizeof(Frame)); }
+INLINE void leave(Writer *w) { copy_frame(&w->frame, (Frame *)(w->stack.top -= sizeof(Frame))); }
 
 /* The value is of the record's class. */
 INLINE bool write_record(Writer *w, const Step *type, PyObject *value) {
@@ -26,7 +26,8 @@ INLINE bool write_record(Writer *w, const Step *type, PyObject *value) {
 INLINE bool write_variant(Writer *w, const Step *step, PyObject *value) {
     const Step *choice = step + step->target, *variant = case_valued(choice, Py_TYPE(value));
     if (likely(variant && !variant->expression && !step->expression && !choice->bit_field))
-        return put_case(w, &choice->number, variant) && write_record(w, variant, value);
+        return put_fitting(w, &choice->number, variant->constant) &&
+               write_record(w, variant, value);
     wide tag, computed;
     if (variant) {
         if (!is_in_version(variant, w->c->version)) return false;
@@ -165,45 +166,59 @@ INLINE bool is_unmarked(const Writer *w, const Step *step) {
            memcmp(start_of(w) + start, PyBytes_AS_STRING(step->value), size);
 }
 
+/* The field or the item of a step. For an unset field, an object that no step takes. */
+INLINE PyObject *held(const Writer *w, const Step *step) {
+    PyObject *value = w->frame.parts[step->index];
+    return likely(value) ? value : Py_NotImplemented;
+}
+
 #pragma GCC diagnostic error "-Wswitch-enum"
 INLINE bool write_all(Writer *w) {
     Context *c = w->c;
     for (;;) {
         const Step *step = w->frame.next++;
-        PyObject *value = step->index < 0 ? Py_True : w->frame.parts[step->index];
-        if (unlikely(!value)) return false;
+        PyObject *value;
         uint64_t bits;
         wide number;
         bool ok = true;
         switch (step->kind) {
         case UNSIGNED:
-            ok = unbox_unsigned(step->number.mask, value, &bits) &&
+            ok = unbox_unsigned(step->number.mask, held(w, step), &bits) &&
                  put_number(&w->out, bits, step->number.size);
             break;
         case INTEGER:
-            ok = unbox_integer(&step->number, value, &number) && put(w, &step->number, number);
-            break;
-        case FLOAT:
-            ok = unbox_float_bits(step->number.size, step->is_bfloat, value, &number) &&
+            ok = unbox_integer(&step->number, held(w, step), &number) &&
                  put(w, &step->number, number);
             break;
-        case BOOLEAN: ok = PyBool_Check(value) && put(w, &step->number, value == Py_True); break;
-        case STRING: ok = write_string(w, value); break;
-        case TEXT: ok = write_text(w, step, value); break;
-        case BLOB: ok = write_blob(w, step, value); break;
-        case LOOKUP: ok = write_member(w, step, value); break;
+        case FLOAT:
+            ok = unbox_float_bits(step->number.size, step->is_bfloat, held(w, step), &number) &&
+                 put_fitting(w, &step->number, number);
+            break;
+        case BOOLEAN:
+            value = held(w, step);
+            ok = PyBool_Check(value) && put(w, &step->number, value == Py_True);
+            break;
+        case STRING: ok = write_string(w, held(w, step)); break;
+        case TEXT: ok = write_text(w, step, held(w, step)); break;
+        case BLOB: ok = write_blob(w, step, held(w, step)); break;
+        case LOOKUP: ok = write_member(w, step, held(w, step)); break;
         case CALL:
-            step += step->target;
+            value = held(w, step), step += step->target;
             ok = Py_IS_TYPE(value, (PyTypeObject *)step->value) && write_record(w, step, value);
             break;
-        case SWITCH: ok = write_variant(w, step, value); break;
+        case SWITCH: ok = write_variant(w, step, held(w, step)); break;
         case LIST:
-        case OPEN_LIST: ok = write_list(w, step, value); break;
-        case STRINGS: ok = write_strings(w, step, value); break;
-        case MAYBE: ok = write_maybe(w, step, value); break;
-        case OMITTED: ok = is_default(value, step->value); break;
-        case MEASURE: ok = measure_field(c, step, value); /* fall through */
+        case OPEN_LIST: ok = write_list(w, step, held(w, step)); break;
+        case STRINGS: ok = write_strings(w, step, held(w, step)); break;
+        case MAYBE: ok = write_maybe(w, step, held(w, step)); break;
+        case OMITTED: ok = is_default(held(w, step), step->value); break;
+        case MEASURE: ok = measure_field(c, step, held(w, step)); /* fall through */
         case JUMP: w->frame.next = step + step->skip; break;
+        case END:
+        case SHARED_END:
+            leave(w);
+            if ((step = w->frame.next)->kind != NEXT) break;
+            /* fall through */
         case NEXT:
         case MORE: continue_list(w, step + step->target); break;
         case FRAME: ok = open_frame(w, step); break;
@@ -212,7 +227,8 @@ INLINE bool write_all(Writer *w) {
             c->start = *variable_of(w, step->variable);
             break;
         case APART:
-            if (begin_part(w, step) && value == Py_None) w->frame.next = step + step->skip;
+            if (begin_part(w, step) && step->index >= 0 && held(w, step) == Py_None)
+                w->frame.next = step + step->skip;
             break;
         case APART_END: ok = end_apart(w, step); break;
         case UNMARKED: ok = is_unmarked(w, step); break;
@@ -235,8 +251,6 @@ INLINE bool write_all(Writer *w) {
             if ((ok = compute(w, step, &number)) && !number) w->frame.next = step + step->skip;
             break;
         case RELEASE: c->variables.top -= step->variable * sizeof(wide); break;
-        case END:
-        case SHARED_END: leave(w); break;
         case MAP:
         case TAG:
         case NOTE: break;

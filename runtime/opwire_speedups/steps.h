@@ -111,6 +111,7 @@ struct Step {
     PyObject *value;
     PyObject *instance; /* RECORD: the one value of a class without fields. MAYBE: the marker */
     const Expression *expression; /* of a COMPUTED extent; the condition of a case */
+    size_t most_in_word; /* the greatest amount, where it is a little-endian word; or else 0 */
     Number number;
     wide constant; /* a case's number; CONSTANT, OMITTED: its own; WORD: the mask */
     union {
@@ -167,6 +168,11 @@ typedef struct {
     const Step *next;
     PyObject **parts, **last;
 } Frame;
+
+/* Field by field, as they were stored: a wider load would have to wait for those stores. */
+INLINE void copy_frame(Frame *to, const Frame *from) {
+    to->next = from->next, to->parts = from->parts, to->last = from->last;
+}
 
 bool evaluate_tree(const Expression *tree, const wide *variables, wide version, wide *result);
 

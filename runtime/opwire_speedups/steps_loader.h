@@ -165,7 +165,10 @@ static const Expression *load_expression(Loader *l, PyObject *node) {
 /* A length, a size, a tag or a presence. */
 static bool load_extent(Loader *l, PyObject *node, Step *step) {
     PyObject *held;
-    if (is(node, "Integer")) return load_number(l, node, &step->number);
+    if (is(node, "Integer")) {
+        if (!load_number(l, node, &step->number)) return false;
+        return step->most_in_word = step->number.mask ? step->number.most : 0, true;
+    }
     if (is(node, "Rest")) return step->extent = REST;
     if (is(node, "Nul")) return step->extent = NUL;
     if (is(node, "Flag")) return step->extent = FLAG;

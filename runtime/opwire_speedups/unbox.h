@@ -97,8 +97,8 @@ INLINE const char *unbox_blob(PyObject *value, Py_ssize_t *size) {
 }
 
 INLINE bool unbox_list(PyObject *value, PyObject ***items, Py_ssize_t *count) {
-    if (unlikely(!PyTuple_CheckExact(value) && !PyList_CheckExact(value))) return false;
-    *items = PySequence_Fast_ITEMS(value);
-    *count = PySequence_Fast_GET_SIZE(value);
-    return true;
+    if (likely(PyTuple_CheckExact(value)))
+        return *items = &PyTuple_GET_ITEM(value, 0), *count = PyTuple_GET_SIZE(value), true;
+    if (!PyList_CheckExact(value)) return false;
+    return *items = PySequence_Fast_ITEMS(value), *count = PyList_GET_SIZE(value), true;
 }
