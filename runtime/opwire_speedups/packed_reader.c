@@ -114,7 +114,7 @@ INLINE bool open_list(Reader *r, const Step *list, PyObject **target) {
     wide *filled = variable_of(r, list->variable);
     filled[0] = 0, filled[1] = count;
     r->frame.next = list + list->skip;
-    return enter(r, list + list->skip - 1, NULL, NULL);
+    return enter(r, list + list->skip - 1, target, NULL);
 }
 
 static PyObject *make_map(const Program *program, const Step *key, PyObject *places) {

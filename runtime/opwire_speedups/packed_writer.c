@@ -93,7 +93,7 @@ INLINE bool write_strings(Writer *w, const Step *list, PyObject *value) {
     if (!unbox_list(value, &items, &count) || !put_amount(w, list, count)) return false;
     for (; count; count--)
         if (unlikely(!write_string(w, *items++))) return false;
-    return w->frame.next = list + list->skip;
+    return w->frame.next = list + list->skip, true;
 }
 
 /* After an item: on to the next, to a terminator, or out. */

@@ -16,7 +16,7 @@ static bool append(Loader *l, Step step) {
 }
 
 /* The step at `opener` holds all that follows it so far. */
-static bool enclose(Loader *l, int opener) { return AT(opener).skip = l->count - opener; }
+static bool enclose(Loader *l, int opener) { return AT(opener).skip = l->count - opener, true; }
 
 static bool close_with(Loader *l, int opener, Kind kind) {
     Step closer = PLAIN(kind, .target = opener - l->count);

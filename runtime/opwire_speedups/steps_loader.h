@@ -169,9 +169,9 @@ static bool load_extent(Loader *l, PyObject *node, Step *step) {
         if (!load_number(l, node, &step->number)) return false;
         return step->most_in_word = step->number.mask ? step->number.most : 0, true;
     }
-    if (is(node, "Rest")) return step->extent = REST;
-    if (is(node, "Nul")) return step->extent = NUL;
-    if (is(node, "Flag")) return step->extent = FLAG;
+    if (is(node, "Rest")) return step->extent = REST, true;
+    if (is(node, "Nul")) return step->extent = NUL, true;
+    if (is(node, "Flag")) return step->extent = FLAG, true;
     if (is(node, "Until"))
         return step->extent = UNTIL,
                FIELDS(node, "O", &held) && (step->value = keep(l, PyObject_CallNoArgs(held)));
