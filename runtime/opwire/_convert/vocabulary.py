@@ -169,7 +169,7 @@ def _add_matching(
         raise refusal(
             path, f"the tokens {listing(texts)}, which have single_word = true"
         )
-    writer.add_bool(f"{OWN_KEYS}leftmost", True)
+    writer.add_bool(f"{OWN_KEYS}follows_tokenizers", True)
     if ids := [i for i, entry in added.items() if entry.get("normalized")]:
         writer.add_array(f"{OWN_KEYS}late_tokens", ids)
         steps = steps_of({"normalizer": described.get("normalizer")})

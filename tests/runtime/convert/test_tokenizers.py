@@ -111,6 +111,14 @@ def test_added_tokens_that_overlap(tmp_path, scheme, seed):
     assert_same_ids(*converted(tmp_path, SCORED, described), pieces)
 
 
+def test_the_neighbours_of_a_byte_with_no_token_merge(tmp_path):
+    described = byte_level(LLAMA3_RULE, False)
+    model = described["model"]
+    model["vocab"]["unused"] = model["vocab"].pop("Z")
+    model["merges"] = [m for m in model["merges"] if "Z" not in "".join(m)]
+    assert_same_ids(*converted(tmp_path, BYTE_LEVEL, described), [*"Zthe "])
+
+
 def test_a_token_that_must_be_a_whole_word_is_refused(tmp_path):
     with pytest.raises(opwire.Unsupported, match="'</s>', which have single_word"):
         converted(tmp_path, SCORED, scored("prefix"), single_word=True)

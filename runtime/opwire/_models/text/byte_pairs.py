@@ -30,6 +30,7 @@ class BytePairs:
         self.adds_bos = self._splitter.adds_bos
         own = Metadata(keys.file, OWN_KEYS)
         self._whole_words = own.flag("ignore_merges", self._splitter.whole_words)
+        self._drops_first = own.flag("follows_tokenizers", default=False)
         self._tokens = vocabulary.tokens
         self._ids = vocabulary.text_ids()
         self._ranks = {pair: i for i, pair in enumerate(keys.strings("merges"))}
@@ -50,6 +51,8 @@ class BytePairs:
         spelled = word.encode().decode("latin-1").translate(_SPELLING)
         if self._whole_words and spelled in ids:
             return [ids[spelled]]
+        if self._drops_first:  # so that the neighbours of a dropped byte can merge
+            spelled = "".join(filter(ids.__contains__, spelled))
         pieces = merge_pairs(spelled, lambda a, b: self._ranks.get(f"{a} {b}"))
         # A piece that is no token falls back to its bytes. A byte that is no token
         # is dropped: SmolLM2 lacks 21, and was trained that way.

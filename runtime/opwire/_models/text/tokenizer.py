@@ -115,7 +115,7 @@ class Tokenizer:
         is_phi3 = _PHI3_NAME.search(self._keys.string("general.name", default=""))
         own = Metadata(vocabulary.keys.file, OWN_KEYS)
         self._normalized = frozenset(own.integers("normalized_tokens", ()))
-        self._is_leftmost = own.flag("leftmost", default=False)
+        self._is_leftmost = own.flag("follows_tokenizers", default=False)
         self._late = frozenset(own.integers("late_tokens", ()))
         self._swallowed_before, self._swallowed_after = (
             {  # a normalized text has another character for its spaces
