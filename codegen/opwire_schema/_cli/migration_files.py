@@ -27,9 +27,10 @@ class Strays:
         suffixes = Counter(sorted(file.suffix.lower() for file in files))
         del suffixes[".hex"]
         self._binary = {f.suffix.lower() for f, text in starts.items() if text is None}
+        wordless = {f.suffix.lower() for f in files if f not in self._texts}
         self._usual = max(
             suffixes,
-            key=lambda each: (each in self._binary, suffixes[each]),
+            key=lambda each: (each in wordless, suffixes[each], each in self._binary),
             default="",
         )
         self._has_magic = has_magic
