@@ -65,6 +65,8 @@ def test_pickles():
         result = opwire.Session(each).run({"x": X})["y"]
         assert result.tolist() == [[2, 3, 0], [0, 1.5, 7]]
     assert analysis.values["y"].spec == opwire.TensorSpec((2, 3))
+    assert analysis.peak_memory_bytes == sum(analysis.usage.values())
+    assert pickle.loads(pickle.dumps(analysis)).to_dict() == analysis.to_dict()
     assert record.claim("dimensions").value == {"n": 1}
     assert (type(error), str(error)) == (opwire.FileError, "lost; look")
 

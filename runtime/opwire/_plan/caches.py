@@ -7,6 +7,7 @@ the whole context, and cut to the rows so far when the plan runs.
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import opwire_graph as ir
 from opwire._base.errors import UnknownValue, Unsupported
@@ -28,6 +29,9 @@ class Window:
     context: Dim  # that there is room for
     past: int | None = None  # held before the run; None where the plan serves any
     halved: Collection[str] = ()  # the caches that round float32 rows to float16
+
+    def __setstate__(self, state: list[Any]) -> None:
+        Window.__init__(self, *state)  # the first release's pickles lack `halved`
 
 
 def cached_names(steps: Iterable[Step]) -> list[str]:

@@ -35,7 +35,14 @@ class Usage(NamedTuple):
     bookkeeping: int  # Python's objects
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+# Earlier releases pickled a plan as a list of these, without their names.
+_LISTED_FIELDS = (
+    "folded steps inputs outputs specs buffers views orders offsets arena_bytes window "
+    "nodes native usage"
+)
+
+
+@dataclass(frozen=True, eq=False)  # no slots, so that pickles name the fields
 class Plan:
     """While a symbol is unbound, some sizes are None and nothing has an offset."""
 
@@ -56,6 +63,14 @@ class Plan:
     # What depends on the backend.
     native: Collection[Step] = ()
     usage: Usage | None = None
+
+    def __setstate__(self, state: dict[str, object] | list[object]) -> None:
+        if isinstance(state, dict):
+            vars(self).update(state)
+            return
+        vars(self).update(zip(_LISTED_FIELDS.split(), state, strict=True))
+        working = tuple(step for step in self.steps if not self.is_view(step))
+        vars(self).update(working=working, guards={})
 
     @property
     def unbound(self) -> list[str]:
