@@ -62,18 +62,14 @@ def pyc() -> None:
 def jvm() -> None:
     import jvm_peer
 
-    from helpers.example_formats import java_base
+    from helpers.example_formats import code_attributes, java_base
 
     ir, files = load("jvm"), [*java_base().values()][::20]
     classes, codes = [*map(ir.deserialize, files)], []
     for data, ours in zip(files, classes, strict=True):
         theirs = jvm_peer.CLASS_FILE.parse(data)
         assert len(theirs.constants) == len(ours.constants)
-        pool = [
-            x for c in theirs.constants for x in [c.value] * (1 + (c.tag in (5, 6)))
-        ]
-        attributes = [each for method in ours.methods for each in method.attributes]
-        codes += [each.info for each in attributes if pool[each.name - 1] == b"Code"]
+        codes += code_attributes(ir, data)
     for data in codes:
         tags = [each.TAG for each in ir.deserialize(data, ir.Code).instructions]
         assert tags == [each.tag for each in jvm_peer.CODE.parse(data).instructions]

@@ -124,8 +124,8 @@ INLINE PyObject *read_string(Reader *r) {
 INLINE const uint8_t *take_run(Reader *r, const Step *step, Py_ssize_t *size) {
     if (!take_size(r, step, size)) return NULL;
     const uint8_t *start = r->at;
-    if (likely(step->extent != NUL)) return r->at += *size, start;
-    if (!(r->at = memchr(start, 0, *size))) return NULL;
+    if (likely(step->extent != TERMINATOR)) return r->at += *size, start;
+    if (!(r->at = memchr(start, step->terminator, *size))) return NULL;
     return *size = r->at++ - start, start;
 }
 

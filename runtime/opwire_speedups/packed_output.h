@@ -71,9 +71,10 @@ INLINE bool write_string(Writer *w, PyObject *value) {
 
 /* The bytes of a TEXT or a BLOB. */
 INLINE bool put_run(Writer *w, const Step *step, const char *bytes, Py_ssize_t size) {
-    if (likely(step->extent != NUL))
+    if (likely(step->extent != TERMINATOR))
         return put_amount(w, step, size) && put_raw(&w->out, bytes, size);
-    return !memchr(bytes, 0, size) && put_raw(&w->out, bytes, size) && put_number(&w->out, 0, 1);
+    return !memchr(bytes, step->terminator, size) && put_raw(&w->out, bytes, size) &&
+           put_number(&w->out, step->terminator, 1);
 }
 
 INLINE bool write_text(Writer *w, const Step *step, PyObject *value) {

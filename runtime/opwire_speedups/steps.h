@@ -61,7 +61,7 @@ typedef enum {
 } Kind;
 
 /* Where a length or a tag comes from, or what says that an optional is present. */
-typedef enum { STORED, COMPUTED, REST, NUL, UNTIL, FLAG, MARKER } Extent;
+typedef enum { STORED, COMPUTED, REST, TERMINATOR, UNTIL, FLAG, MARKER } Extent;
 
 typedef struct Expression Expression;
 struct Expression {
@@ -102,6 +102,7 @@ struct Step {
     Extent extent;
     /* Variables count down from 1, at the top of their stack. A RECORD has here how many it has. */
     int variable, scratch;
+    uint8_t terminator;             /* TEXT, BLOB */
     uint8_t stride;                 /* of a list: its tuple has so many places for an item */
     bool may_be_empty, is_weighted; /* a list */
     bool is_shareable;              /* RECORD */

@@ -170,7 +170,8 @@ static bool load_extent(Loader *l, PyObject *node, Step *step) {
         return step->most_in_word = step->number.mask ? step->number.most : 0, true;
     }
     if (is(node, "Rest")) return step->extent = REST, true;
-    if (is(node, "Nul")) return step->extent = NUL, true;
+    if (is(node, "Terminator"))
+        return step->extent = TERMINATOR, FIELDS(node, "|b", &step->terminator);
     if (is(node, "Flag")) return step->extent = FLAG, true;
     if (is(node, "Until"))
         return step->extent = UNTIL,

@@ -10,7 +10,15 @@ import yaml
 
 from helpers.codecs_for_tests import changes, command, type_check
 from helpers.drivers import Subject, answers, in_cpp, in_python, in_rust
-from helpers.example_formats import SAMPLES, package, schema_file
+from helpers.example_formats import (
+    SAMPLES,
+    code_attributes,
+    java_base,
+    package,
+    schema_file,
+    standard_library,
+)
+from helpers.locations import DATA
 
 # Each format's sample, and a field of its schema.
 FORMATS = {
@@ -76,16 +84,39 @@ def test_the_review(tmp_path, name, old, new, severity):
     assert all(bool(change["witness"]) == (severity != "safe") for change in found)
 
 
+@pytest.fixture(scope="module", params=[in_rust, in_cpp])
+def driver(request, tmp_path_factory):
+    """For each of FORMATS, and last for the JVM's Code attribute."""
+    folder = tmp_path_factory.mktemp("driver")
+    code = yaml.safe_load(schema_file("jvm").read_text("utf-8"))
+    del code["magic"], code["roots"]
+    code |= {"package": "jvm_code", "root": "Code"}
+    (folder / "code.yaml").write_text(yaml.safe_dump(code, sort_keys=False))
+    files = *map(schema_file, FORMATS), folder / "code.yaml"
+    return request.param(folder, [*map(Subject, files)])
+
+
 @pytest.mark.external
-@pytest.mark.parametrize("build", [in_rust, in_cpp])
-def test_the_compiled_targets_agree_with_python(tmp_path, build):
+def test_the_compiled_targets_rewrite_real_files(driver):
+    jvm, classes = package("jvm"), [*java_base().values()][::10]
+    codes = [each for data in classes for each in code_attributes(jvm, data)]
+    models = [file.read_bytes() for file in (DATA / "gguf").glob("*.gguf")]
+    real = {"jvm": classes, "pyc": [*standard_library().values()][::10], "gguf": models}
+    cases = [([*FORMATS].index(name), 0, data) for name in real for data in real[name]]
+    cases += [(len(FORMATS), 0, data) for data in codes]
+    assert len(codes) > 2000 and models
+    for (_, _, data), answer in zip(cases, answers(driver, cases), strict=True):
+        assert answer == data.hex()
+
+
+@pytest.mark.external
+def test_the_compiled_targets_agree_with_python(driver):
     rng, cases = random.Random(0), []
     for index, (sample, _) in enumerate(FORMATS.values()):
         data = (SAMPLES / sample).read_bytes()
         cases.append((index, 0, data))
         for at in rng.choices(range(len(data)), k=300):
             cases.append((index, 0, data[:at] + rng.randbytes(1) + data[at + 1 :]))
-    driver = build(tmp_path, [Subject(schema_file(name)) for name in FORMATS])
     packages = [*map(package, FORMATS)]
     expected = [in_python(packages[index], data, False) for index, _, data in cases]
     assert answers(driver, cases) == expected

@@ -7,7 +7,7 @@ from typing import get_args
 
 import pytest
 
-from helpers.example_formats import SAMPLES, java_base, package, rewritten
+from helpers.example_formats import SAMPLES, java_base, package, rewritten, texts
 from helpers.outside_tools import run
 
 SAMPLE = (SAMPLES / "Sample.class").read_bytes()
@@ -23,14 +23,6 @@ ROOTS = {
     "RuntimeInvisibleParameterAnnotations": "ParameterAnnotations",
     "RuntimeVisibleParameterAnnotations": "ParameterAnnotations",
 }
-
-
-def texts(ir, file):
-    """The pool's texts, by index."""
-    pool = [None]
-    for each in file.constants:
-        pool += [each] * (2 if isinstance(each, ir.Long | ir.Double) else 1)
-    return {i: each.value for i, each in enumerate(pool) if isinstance(each, ir.Utf8)}
 
 
 def with_code(ir, file, method_name, change):

@@ -79,6 +79,36 @@ CASES = {
             ({"b": "0102", "s": "a\0"}, "s"),
         ],
     ),
+    "terminators": Case(
+        """types:
+  Root:
+    fields:
+      word: {type: string<until 0x20>, const: GO}
+      line: string<until 0x0a>
+      raw: bytes<until 0xff>
+      name: bytes<nul>
+      more: {type: optional<u8>, if: len(raw) == 2}
+""",
+        [
+            (
+                "474f20 61000a 000aff ff00 07",
+                {"line": "a\0", "raw": "000a", "name": "ff", "more": 7},
+            ),
+            ("474f20 0a ff 00", {"line": "", "raw": "", "name": "", "more": None}),
+        ],
+        [
+            ("474f00 0a ff 00", "wrong_constant", 0, "word"),
+            ("474f20 6100", "truncated", 3, "line"),
+            ("474f20 61ff0a ff 00", "invalid_utf8", 4, "line"),
+            ("474f20 0a 0100", "truncated", 4, "raw"),
+            ("474f20 0a ff 01", "truncated", 5, "name"),
+        ],
+        [
+            ({"line": "a\n", "raw": "", "name": "", "more": None}, "line"),
+            ({"line": "", "raw": "ff", "name": "", "more": None}, "raw"),
+            ({"line": "", "raw": "", "name": "00", "more": None}, "name"),
+        ],
+    ),
     "null_length": Case(
         """types:
   Length: {int: vlq64, stop: 1, plus: 1}

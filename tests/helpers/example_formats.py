@@ -43,6 +43,21 @@ def java_base():
         return {name: archive.read(name) for name in names}
 
 
+def texts(ir, file):
+    """The texts of a class file's pool, by index."""
+    pool = [None]
+    for each in file.constants:
+        pool += [each] * (2 if isinstance(each, ir.Long | ir.Double) else 1)
+    return {i: each.value for i, each in enumerate(pool) if isinstance(each, ir.Utf8)}
+
+
+def code_attributes(ir, data):
+    """The bytes of each in a class file."""
+    names = texts(ir, file := ir.deserialize(data))
+    attributes = (each for method in file.methods for each in method.attributes)
+    return [each.info for each in attributes if names[each.name] == b"Code"]
+
+
 def standard_library():
     """The .pyc files that were installed with this Python, by name."""
     need(sys.version_info[:2] == (3, 11), "CPython 3.11")

@@ -144,6 +144,8 @@ class _Encoder:
                 return self.value((type_,), value, at)
             case ("string", "nul"):
                 return value.encode() + b"\0"
+            case ("bytes", "until 0x0a"):
+                return bytes.fromhex(value) + b"\n"
             case ("bytes", "nul"):
                 return bytes.fromhex(value) + b"\0"
             case ("string" | "bytes" as kind, int(size)):

@@ -282,7 +282,7 @@ class Designer:
         if kind == "text":
             return rng.choice(
                 [
-                    (rng.choice(["string", "bytes"]), "nul"),
+                    rng.choice([("string", "nul"), ("bytes", "until 0x0a")]),
                     ("string", "u8"),
                     ("bytes", "vari32"),
                     ("string", 12),
@@ -469,8 +469,9 @@ def random_value(rng, format_, version, type_=None, room=4, count=None):
                 if count is not None
                 else rng.choice(texts[: 6 - ("nul" in type_)])
             )
-        case ("bytes", "nul"):
-            return rng.randbytes(size).replace(b"\0", b"\xff").hex()
+        case ("bytes", "nul" | "until 0x0a" as end):
+            last = b"\0" if end == "nul" else b"\n"
+            return rng.randbytes(size).replace(last, b"\xff").hex()
         case "bytes" | ("bytes", _):
             return rng.randbytes(size).hex()
         case name if name in FLOATS:

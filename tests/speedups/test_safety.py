@@ -265,7 +265,7 @@ def test_a_table_of_steps_with_anything_unknown_is_declined():
         ("Integer", 32, False, ("BitField", 100)),
         ("Integer", 8, False, ("Mapped", U8, 0)),
         ("Repeat", U8, U8, None, False, False, 1, "more"),
-        ("Repeat", U8, ("Nul",)),
+        ("Repeat", U8, ("Terminator",)),
         ("Blob", ("Binary", "**", 2, 2)),
         ("Frame", U8, ("Rest",)),
     ]

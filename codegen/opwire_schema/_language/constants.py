@@ -12,8 +12,8 @@ from .._model.types import (
     Exactly,
     Float,
     Integer,
-    Nul,
     String,
+    Terminator,
     Type,
 )
 from .fields import FieldReader
@@ -62,7 +62,7 @@ def _with_constant(
             names = [member.name for member in held.members]
             value = number_of(held, reading.choice(node, owner, "value", names))
         case String(length) | Bytes(length) if isinstance(
-            length, Integer | Exactly | Nul
+            length, Integer | Exactly | Terminator
         ):
             value = _text_or_bytes(reading, held, node, owner)
         case _:
@@ -94,13 +94,13 @@ def _text_or_bytes(
                 return raw
             case Bytes(Integer() as prefix) if len(raw) in prefix.bounds:
                 return raw
-            case Bytes(Nul()) if 0 not in raw:
+            case Bytes(Terminator(byte)) if byte not in raw:
                 return raw
             case String(Exactly(size)) if len(raw) <= size:
                 return text
             case String(Integer() as prefix) if len(raw) in prefix.bounds:
                 return text
-            case String(Nul()) if 0 not in raw:
+            case String(Terminator(byte)) if byte not in raw:
                 return text
     reading.expected(node, owner, f"a constant that {type_} can hold")
     return None

@@ -11,6 +11,7 @@ from .._model.numbers import BitField, numbers_by_name
 from .._model.schema import Alias
 from .._model.types import (
     PRIMITIVES,
+    U8,
     U32,
     Array,
     Bool,
@@ -21,12 +22,12 @@ from .._model.types import (
     List,
     Map,
     Named,
-    Nul,
     Optional,
     Primitive,
     Rest,
     Sized,
     String,
+    Terminator,
     Type,
     Until,
 )
@@ -43,8 +44,8 @@ _FORMS = {
 }
 # How many types each form takes, and the lengths that may follow besides an integer's.
 _ARGUMENTS = {
-    "string": (0, ("nul", "rest")),
-    "bytes": (0, ("nul", "rest")),
+    "string": (0, ("nul", "until BYTE", "rest")),
+    "bytes": (0, ("nul", "until BYTE", "rest")),
     "list": (1, ("rest", "until VARIANT")),
     "map": (2, ("rest",)),
     "sized": (1, ()),
@@ -260,9 +261,13 @@ class TypeReader:
         words = _ARGUMENTS[form][1]
         match node.text.split():
             case ["rest" | "nul" as word] if word in words:
-                return Rest() if word == "rest" else Nul()
+                return Rest() if word == "rest" else Terminator()
             case ["until", variant] if form == "list":
                 return Until(variant)
+            case ["until", digits] if form in ("string", "bytes"):
+                given = _piece(node, digits, node.text.rindex(digits))
+                byte = self._reading.integer(given, owner, "last byte", U8)
+                return None if byte is None else Terminator(byte)
             case [digits] if digits[0].isdigit() and form in ("string", "bytes"):
                 size = self._reading.integer(node, owner, "length", U32)
                 return None if size is None else Exactly(size)

@@ -34,11 +34,13 @@ class Rest:
 
 
 @dataclass(frozen=True, slots=True)
-class Nul:
-    """A string's length: up to a zero byte."""
+class Terminator:
+    """The length of a string or of bytes: up to this byte."""
+
+    byte: int = 0
 
     def __str__(self) -> str:
-        return "nul"
+        return f"until {self.byte:#04x}" if self.byte else "nul"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +71,7 @@ class Counted:
 
 
 # An Integer is a prefix that holds the length.
-Length: TypeAlias = Integer | Rest | Nul | Until | Exactly | Counted
+Length: TypeAlias = Integer | Rest | Terminator | Until | Exactly | Counted
 
 
 def _spelled(name: str, *arguments: object, length: Length = U32) -> str:

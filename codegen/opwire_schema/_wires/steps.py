@@ -22,7 +22,7 @@ from typing import Literal, TypeAlias, assert_never
 
 from .._model.expressions import Expression, Variable
 from .._model.schema import Version
-from .._model.types import U8, Float, Integer, Nul, Rest, Until
+from .._model.types import U8, Float, Integer, Rest, Terminator, Until
 
 # A length, a count or a size: stored just before as this Integer, or else computed.
 # A negative one is `invalid_length`. A stored one that exceeds the bytes left is
@@ -46,14 +46,14 @@ class Boolean:
 class Blob:
     """A run of bytes."""
 
-    length: Amount | Rest | Nul
+    length: Amount | Rest | Terminator
 
 
 @dataclass(frozen=True, slots=True)
 class Text:
     """A run of bytes that are UTF-8, or else `invalid_utf8`."""
 
-    length: Amount | Rest | Nul
+    length: Amount | Rest | Terminator
     is_filled: bool = False  # zeros fill up its constant length, and are not in it
 
 

@@ -18,8 +18,6 @@ from .values import FrozenMap, Value, new
 T = TypeVar("T")
 Decode: TypeAlias = Callable[["Reader"], T]
 
-_NUL = re.compile(b"\0")
-
 
 class Reader(Input):
     __slots__ = ()
@@ -44,13 +42,14 @@ class Reader(Input):
     def filled_string(self, key: str = "", length: int = 0) -> str:
         return self.string(key, length).rstrip("\0")
 
-    def nul_blob(self, key: str = "") -> Any:
-        if not (nul := _NUL.search(self.data, self.at, self.end)):
-            raise self.fault("no zero byte ends the string", "truncated", key)
-        return self.take(nul.end() - self.at, key)[:-1]
+    def terminated_blob(self, key: str = "", last: int = 0) -> Any:
+        found = re.compile(b"\\x%02x" % last).search(self.data, self.at, self.end)
+        if not found:
+            raise self.fault(f"no byte {last:#04x} ends it", "truncated", key)
+        return self.take(found.end() - self.at, key)[:-1]
 
-    def nul_string(self, key: str = "") -> str:
-        return self._text(self.nul_blob(key), key)
+    def terminated_string(self, key: str = "", last: int = 0) -> str:
+        return self._text(self.terminated_blob(key, last), key)
 
     def _text(self, raw: bytes, key: str) -> str:
         try:

@@ -90,13 +90,14 @@ class Writer(Output):
             raise self.refuse(f"expected at most {length} bytes, found {len(raw)}", key)
         self.out += raw.ljust(length, b"\0")
 
-    def nul_string(self, value: object, key: str = "") -> None:
-        self.nul_blob(self.field(checks.utf8, value, key), key)
+    def terminated_string(self, value: object, key: str = "", last: int = 0) -> None:
+        self.terminated_blob(self.field(checks.utf8, value, key), key, last)
 
-    def nul_blob(self, value: object, key: str = "") -> None:
-        if 0 in (raw := bytes(self.field(checks.blob, value, key))):
-            raise self.refuse("it holds a zero byte, which would end it early", key)
-        self.out += raw + b"\0"
+    def terminated_blob(self, value: object, key: str = "", last: int = 0) -> None:
+        if last in (raw := bytes(self.field(checks.blob, value, key))):
+            byte = f"the byte {last:#04x}" if last else "a zero byte"
+            raise self.refuse(f"it holds {byte}, which would end it early", key)
+        self.out += raw + bytes([last])
 
     def begin(
         self, value: Any, length: Length, key: str, empty: bool = False

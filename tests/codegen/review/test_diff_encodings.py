@@ -30,6 +30,7 @@ EDITS = [
     (typed("varu32"), typed("varu64"), "width-changed", "safe"),
     (typed("varu64"), typed("varu32"), "width-changed", "wire"),
     (typed("string<u8>"), typed("string<nul>"), "length-changed", "silent"),
+    (typed("bytes<nul>"), typed("bytes<until 0x0a>"), "length-changed", "wire"),
     (typed("bytes<varu32>"), typed("bytes<varu64>"), "length-changed", "safe"),
     (
         typed("list<Op, until End>"),

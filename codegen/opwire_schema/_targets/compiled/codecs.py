@@ -9,7 +9,7 @@ from typing import assert_never
 
 from ..._model.expressions import VERSION, Absolute, Binary, Expression, Variable
 from ..._model.numbers import BitField, Escaped, Fixed, Mapped, Varint
-from ..._model.types import Float, Integer, Nul, Rest, Until
+from ..._model.types import Float, Integer, Rest, Terminator, Until
 from ..._wires.steps import (
     Amount,
     Blob,
@@ -82,15 +82,15 @@ class Codecs:
             case Boolean(number):
                 return self.call("Boolean", self.number(number))
             case Blob(length):
-                if isinstance(length, Nul):
-                    return self.call("TerminatedBlob")
+                if isinstance(length, Terminator):
+                    return self.call("TerminatedBlob", length.byte)
                 return self.call("Blob", self.amount(length))
-            case Text(Nul()):
-                return self.call("Terminated")
+            case Text(Terminator(byte)):
+                return self.call("Terminated", byte)
             case Text(int(size), is_filled=True):
                 return self.call("Filled", size)
             case Text(length):
-                assert not isinstance(length, Nul)
+                assert not isinstance(length, Terminator)
                 return self.call("Text", self.amount(length))
             case Lookup(name, number):
                 name = self._shapes.name(name)

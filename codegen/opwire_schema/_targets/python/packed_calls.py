@@ -7,7 +7,7 @@ from typing import Literal, assert_never
 
 from ..._model.expressions import VERSION, Expression, Variable
 from ..._model.numbers import BitField
-from ..._model.types import U8, U32, Fixed, Float, Integer, Nul, Rest, Until
+from ..._model.types import U8, U32, Fixed, Float, Integer, Rest, Terminator, Until
 from ..._wires.steps import (
     Amount,
     Blob,
@@ -105,12 +105,12 @@ class Calls:
             case Boolean(kind):
                 return call("boolean", value, key, kind=kind != U8 and number(kind))
             case Blob(length):
-                if isinstance(length, Nul):
-                    return call("nul_blob", value, key)
+                if isinstance(length, Terminator):
+                    return call("terminated_blob", value, key, last=length.byte)
                 return call("blob", value, key, length=self._length(length, key))
             case Text(length, is_filled):
-                if isinstance(length, Nul):
-                    return call("nul_string", value, key)
+                if isinstance(length, Terminator):
+                    return call("terminated_string", value, key, last=length.byte)
                 method = "filled_string" if is_filled else "string"
                 return call(method, value, key, length=self._length(length, key))
             case Lookup(name, kind, depth):

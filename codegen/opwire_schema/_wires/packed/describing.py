@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 
 from ..._model.schema import Record, Schema, Union
-from ..._model.types import Exactly, Integer, Map, Nul, Optional, Rest, Sized, Until
+from ..._model.types import (
+    Exactly,
+    Integer,
+    Map,
+    Optional,
+    Rest,
+    Sized,
+    Terminator,
+    Until,
+)
 from ..._model.types import parts_of_type as parts_of
 
 _INTEGERS = {
@@ -71,7 +80,9 @@ def _departures(schema: Schema) -> Iterator[str]:
             "`rest` has no length or flag, and runs to the end of the enclosing sized "
             "part or of the file."
         )
-    if Nul() in lengths:
+    if Terminator() in lengths:
         yield "`nul` has no length, and ends with a zero byte."
+    if any(isinstance(each, Terminator) and each.byte for each in lengths):
+        yield "`until` with a number has no length, and ends with that byte."
     if any(isinstance(each, Until) for each in lengths):
         yield "`until End` has no length. The variant End closes the list."

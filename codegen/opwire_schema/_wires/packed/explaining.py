@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import assert_never
 
-from ..._model.types import Float, Integer, Nul, Number
+from ..._model.types import Float, Integer, Number, Terminator
 from ..interface import Data
 from ..layout import Layout
 from ..rows import Fault, Row, counted, extended, quoted, shown_number
@@ -104,8 +104,8 @@ def _stored(what: Task, data: bytes, at: int, end: int) -> bytes:
             size = encoding.size
         case Constant(value=bytes(value)):
             size = len(value)
-        case Text(Nul()) | Blob(Nul()):
-            size = data.find(0, at, end) + 1 - at
+        case Text(Terminator(byte)) | Blob(Terminator(byte)):
+            size = data.find(byte, at, end) + 1 - at
         case _:
             assert isinstance(what, Content)
             size = what.size
@@ -117,7 +117,8 @@ def _shown(
 ) -> str:
     if not type_:
         if isinstance(what, Text | Blob):
-            return f"{quoted(raw[:-1])}, then a zero byte"
+            last = f"the byte {raw[-1]:#04x}" if raw[-1] else "a zero byte"
+            return f"{quoted(raw[:-1])}, then {last}"
         is_padding = isinstance(what, Content) and what.fill is not None
         return "(padding)" if is_padding else quoted(raw)
     if not isinstance(type_, Integer):

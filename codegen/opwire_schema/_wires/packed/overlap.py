@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import NamedTuple, TypeAlias
 
-from ..._model.types import Integer
+from ..._model.types import Integer, Terminator
 from ..interface import Search
 from ..layout import Layout
 from ..steps import (
@@ -128,8 +128,8 @@ class _Reader:
                 return {(_ASCII,) * size: _Option(size)} if 0 < size < _LONGEST else {}
             case Constant(value=bytes(data)), _:
                 return {(*data,): _Option()}
-            case _, None:  # a string that ends with a zero
-                return {(*[_ASCII] * n, 0): _Option(n) for n in range(_MOST_BYTES)}
+            case Text(Terminator(byte)) | Blob(Terminator(byte)), _:
+                return {(*[_ASCII] * n, byte): _Option(n) for n in range(_MOST_BYTES)}
             case Constant(value=int(value) | float(value)), type_ if type_:
                 return {(*type_.pack(value),): _Option()}
             case _, Integer() as type_ if options := self._numbers(what, is_read):

@@ -32,11 +32,11 @@ from ..._model.types import (
     List,
     Map,
     Named,
-    Nul,
     Optional,
     Rest,
     Sized,
     String,
+    Terminator,
     Type,
     Until,
     present,
@@ -113,11 +113,13 @@ class Lowering:
                 return Boolean()
             case String(length):
                 assert not isinstance(length, Until)
-                extent = length if isinstance(length, Rest | Nul) else _amount(length)
+                extent = (
+                    length if isinstance(length, Rest | Terminator) else _amount(length)
+                )
                 return Text(extent, is_filled=isinstance(length, Exactly))
             case Bytes(length):
                 return Blob(
-                    length if isinstance(length, Rest | Nul) else _amount(length)
+                    length if isinstance(length, Rest | Terminator) else _amount(length)
                 )
             case Optional(item) if enum := self._schema.absent_enum(item):
                 return Lookup(enum.name, enum.width, depth)
@@ -387,8 +389,10 @@ def _constant(name: str, step: Step, value: float | str | bytes) -> Constant:
     raw = value.encode() if isinstance(value, str) else value
     if isinstance(step.length, Integer):
         return Constant(name, None, step.length.pack(len(raw)) + raw)
-    size = step.length if isinstance(step.length, int) else len(raw) + 1
-    return Constant(name, None, raw.ljust(size, b"\0"))
+    if isinstance(step.length, Terminator):
+        return Constant(name, None, raw + bytes([step.length.byte]))
+    assert isinstance(step.length, int)
+    return Constant(name, None, raw.ljust(step.length, b"\0"))
 
 
 def _case(number: int, case: ModelCase) -> Case:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeAlias, TypeVar, assert_never
 
 from ..._model.expressions import VERSION, Expression, Variable, evaluate
-from ..._model.types import U8, Float, Integer, Nul, Number, Rest, Until
+from ..._model.types import U8, Float, Integer, Number, Rest, Terminator, Until
 from ..steps import (
     Amount,
     Blob,
@@ -223,7 +223,7 @@ class Walk(Generic[P]):
             case Content(size):
                 return None if size else then()
             case Text(length) | Blob(length):
-                if isinstance(length, Nul):
+                if isinstance(length, Terminator):
                     return None
                 found = room if isinstance(length, Rest) else amount(length)
                 return None if found is None else then(Content(found))

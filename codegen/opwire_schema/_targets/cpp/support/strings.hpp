@@ -108,19 +108,21 @@ template <class Length>
 Text(Length) -> Text<Length>;
 
 //@ Terminated
-/// A string that ends with a zero byte.
+/// A string that ends with this byte.
 struct Terminated {
+    std::uint8_t last;
+
     template <class T>
     bool read(Reader& r, T& text) const {
         std::size_t size = 0;
-        while (size < r.left() && r.at[size]) size++;
-        if (size == r.left()) return r.refuse("truncated", r.offset(), "no zero byte ends it");
+        while (size < r.left() && r.at[size] != last) size++;
+        if (size == r.left()) return r.refuse("truncated", r.offset(), "nothing terminates it");
         return read_text(r, size, size + 1, text);
     }
 
     bool write(Writer& w, std::string_view text) const {
-        if (text.find('\0') != text.npos) return w.reject("a zero byte would end it early");
-        return write_text(w, text) && w.raw("", 1);
+        if (text.find(static_cast<char>(last)) != text.npos) return w.reject("it holds its terminator");
+        return write_text(w, text) && w.raw(&last, 1);
     }
 
     //@ Terminated measure|measured
@@ -129,13 +131,15 @@ struct Terminated {
 };
 
 //@ TerminatedBlob
-/// Bytes that end with a zero byte.
+/// Bytes that end with this byte.
 struct TerminatedBlob {
+    std::uint8_t last;
+
     template <class T>
     bool read(Reader& r, T& bytes) const {
         std::size_t size = 0;
-        while (size < r.left() && r.at[size]) size++;
-        if (size == r.left()) return r.refuse("truncated", r.offset(), "no zero byte ends it");
+        while (size < r.left() && r.at[size] != last) size++;
+        if (size == r.left()) return r.refuse("truncated", r.offset(), "nothing terminates it");
         if constexpr (std::is_same_v<T, std::string_view>)
             bytes = T(reinterpret_cast<const char*>(r.at), size);
         else
@@ -146,8 +150,8 @@ struct TerminatedBlob {
     template <class T>
     bool write(Writer& w, const T& bytes) const {
         for (const auto byte : bytes)
-            if (!byte) return w.reject("a zero byte would end it early");
-        return w.raw(bytes.data(), bytes.size()) && w.raw("", 1);
+            if (static_cast<std::uint8_t>(byte) == last) return w.reject("it holds its terminator");
+        return w.raw(bytes.data(), bytes.size()) && w.raw(&last, 1);
     }
 
     //@ TerminatedBlob measure|measured

@@ -143,24 +143,24 @@ impl<'a, T: Utf8<'a>, L: Length> Codec<'a, T> for Text<L> {
 }
 
 //@ Terminated
-/// A string that ends with a zero byte.
-pub struct Terminated;
+/// A string that ends with this byte.
+pub struct Terminated(pub u8);
 
 impl<'a, T: Utf8<'a>> Codec<'a, T> for Terminated {
     fn read(&self, r: &mut Reader<'a>) -> Read<T> {
         let start = r.offset();
-        let Some(length) = r.rest.iter().position(|&byte| byte == 0) else {
-            refuse!("truncated", start, "no zero byte ends the string");
+        let Some(length) = r.rest.iter().position(|&byte| byte == self.0) else {
+            refuse!("truncated", start, "no byte {:#04x} ends it", self.0);
         };
         T::decode(&r.take(length + 1)?[..length], start)
     }
 
     fn write(&self, w: &mut Writer, text: &T) -> Write {
-        if text.as_ref().contains('\0') {
-            reject!("it holds a zero byte, which would end it early");
+        if text.as_ref().as_bytes().contains(&self.0) {
+            reject!("it holds the byte {:#04x}, which would end it early", self.0);
         }
         w.raw(text.as_ref().as_bytes())?;
-        w.raw(&[0])
+        w.raw(&[self.0])
     }
 
     //@ Terminated measure|measured
@@ -171,23 +171,23 @@ impl<'a, T: Utf8<'a>> Codec<'a, T> for Terminated {
 }
 
 //@ TerminatedBlob
-/// Bytes that end with a zero byte.
-pub struct TerminatedBlob;
+/// Bytes that end with this byte.
+pub struct TerminatedBlob(pub u8);
 
 impl<'a, T: From<&'a [u8]> + AsRef<[u8]>> Codec<'a, T> for TerminatedBlob {
     fn read(&self, r: &mut Reader<'a>) -> Read<T> {
-        let Some(length) = r.rest.iter().position(|&byte| byte == 0) else {
-            refuse!("truncated", r.offset(), "no zero byte ends the string");
+        let Some(length) = r.rest.iter().position(|&byte| byte == self.0) else {
+            refuse!("truncated", r.offset(), "no byte {:#04x} ends it", self.0);
         };
         Ok(T::from(&r.take(length + 1)?[..length]))
     }
 
     fn write(&self, w: &mut Writer, bytes: &T) -> Write {
-        if bytes.as_ref().contains(&0) {
-            reject!("it holds a zero byte, which would end it early");
+        if bytes.as_ref().contains(&self.0) {
+            reject!("it holds the byte {:#04x}, which would end it early", self.0);
         }
         w.raw(bytes.as_ref())?;
-        w.raw(&[0])
+        w.raw(&[self.0])
     }
 
     //@ TerminatedBlob measure|measured
