@@ -26,22 +26,27 @@ _TINY = """<ir_version: 8, opset_import: ["": 17]>
 tiny (float[1] x) => (float[1] y) { y = Relu(x) }"""
 
 
-def peer(path: Path, threads: int) -> onnxruntime.InferenceSession:
+def peer(path: Path, threads: int, exact: bool = False) -> onnxruntime.InferenceSession:
+    """Without VNNI, onnxruntime's 8-bit sums saturate unless it is `exact`."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
     return onnxruntime.InferenceSession(path, options)
 
 
-def in_turns(path: Path, program, batches, threads: int, seconds: float) -> list[float]:
+def in_turns(path: Path, program, batches, options: argparse.Namespace) -> list[float]:
     """Milliseconds for a run of each, over all of `batches`."""
-    ours, theirs = opwire.Session(program, threads=threads), peer(path, threads)
-    expected = theirs.run(None, batches[0])
+    ours = opwire.Session(program, threads=options.threads)
+    is_quantized = "quantized" in path.stem or path.stem in QUANTIZED
+    theirs = peer(path, options.threads, options.exact)
+    judge = peer(path, options.threads, exact=True) if is_quantized else theirs
+    expected = judge.run(None, batches[0])
     # Sums in another order can round to the next 8-bit code, and that spreads.
-    tolerance = 3e-2 if "quantized" in path.stem or path.stem in QUANTIZED else 1e-3
+    tolerance = 3e-2 if is_quantized else 1e-3
     for found, wanted in zip(ours.run(batches[0]).values(), expected, strict=True):
         assert abs(found - wanted).max() <= tolerance * abs(wanted).max(), path
-    times, end = ([], []), perf_counter() + seconds
+    times, end = ([], []), perf_counter() + options.seconds
     while len(times[0]) < 5 or perf_counter() < end:
         for run, own in zip(
             (ours.run, lambda x: theirs.run(None, x)), times, strict=True
@@ -62,9 +67,7 @@ def speeds(paths: dict[str, Path], options: argparse.Namespace) -> None:
         program = opwire.from_onnx(path)
         runs = 100 if name == "silero_vad" else 2  # in a turn
         batches = [random_inputs(program.inputs, options.batch, options.length)] * runs
-        ours, theirs = in_turns(
-            path, program, batches, options.threads, options.seconds
-        )
+        ours, theirs = in_turns(path, program, batches, options)
         ratios[name] = ratio = theirs / ours
         print(f"| {name} | {ours:.3g} | {theirs:.3g} | {ratio:.2f} |", flush=True)
     for group, names in GROUPS.items():
@@ -79,9 +82,7 @@ def lengths(path: Path, options: argparse.Namespace) -> None:
     varied = [random_inputs(program.inputs, 1, length) for length in drawn]
     fixed = [random_inputs(program.inputs, 1, round(mean(drawn)))] * len(drawn)
     for label, batches in ("fixed", fixed), ("varied", varied):
-        ours, theirs = in_turns(
-            path, program, batches, options.threads, options.seconds
-        )
+        ours, theirs = in_turns(path, program, batches, options)
         print(f"{label}: opwire {ours:.2f} ms, onnxruntime {theirs:.2f} ms")
     firsts = [first_runs(path, program, options.threads) for _ in range(5)]
     ours, theirs = map(median, zip(*firsts, strict=True))
@@ -151,8 +152,9 @@ def main() -> None:
     for name, default in ("threads", 2), ("batch", 1), ("length", 128), ("seconds", 3):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--memory", action="store_true", help="in MB; needs Linux")
+    parser.add_argument("--exact", action="store_true", help="onnxruntime's 8-bit sums")
     parser.add_argument("--lengths", action="store_true", help="of MiniLM's input")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     if options.lengths:
         lengths(model_path(options.folder, "minilm"), options)
     else:
