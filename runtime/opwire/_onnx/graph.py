@@ -186,6 +186,10 @@ class Graph(Builder):
             Wiring(numbered, tuple(self._inputs), tuple(outputs)),
         )
 
+    def discard(self) -> None:
+        """Free its arrays now. Its values refer back to it, which would keep them."""
+        self._arrays.clear()
+
     def _number(self, number: ArrayLike, dtype: str) -> Value:
         with np.errstate(over="ignore"):
             return self.array(np.asarray(number).astype(dtype))

@@ -71,13 +71,17 @@ def import_model(
                     errors.append(error)
                     if len(errors) == ONNX_ATTEMPTS or not guesses.revise():
                         raise errors[0] from errors[0].__cause__
+                    graph.discard()
                     continue
             if not (same := _implied(graph.equalities)):
                 break
             inputs = _bound(inputs, same)
+            graph.discard()
         del model  # frees any weights that are not mapped, before `finish` copies some
         del nodes, errors
-        return graph.finish(named, outputs)
+        program = graph.finish(named, outputs)
+        graph.discard()
+        return program
 
 
 def external_paths(path: Path) -> set[Path]:
