@@ -3,7 +3,8 @@
  * The including file defines `add_dots`. With BYTE_DOTS it multiplies four bytes in each lane,
  * of which x's are the unsigned codes less BYTE_DOTS. Otherwise it multiplies two 16-bit
  * values, and a prepared row has its even columns as such, and then its odd ones. Neither
- * saturates. */
+ * saturates. With NARROW_DOTS it also defines `add_narrow_dots`, which multiplies four bytes,
+ * and is exact for narrow weights. */
 #pragma once
 
 #include "generic_recoding.h"
@@ -18,11 +19,21 @@ enum { PLANES = 1, CODE_OFFSET = BYTE_DOTS };
 enum { PLANES = 2, CODE_OFFSET = 0 };
 #endif
 
+#ifdef NARROW_DOTS
+INLINE Bits add_narrow_dots(Bits sums, Bits weights, Bits x);
+#else
+#define NARROW_DOTS 0
+#define add_narrow_dots add_dots
+#endif
+
+INLINE bool is_narrow(const CodedPanel *p) { return NARROW_DOTS && p->is_narrow; }
+
 enum { HELD_ROWS = 4 * TILE_ROWS }; /* whose sums wait in the nearest cache, to be recoded */
 
 static void prepare_codes(const CodedPanel *p, Kind kind) {
     uint32_t flips = (uint32_t)EACH_BYTE * (sign_flip(kind) ^ CODE_OFFSET);
     size_t depth = p->depth, bytes = round_up(depth, ROW_LINE);
+    bool is_split = PLANES == 2 && !is_narrow(p);
     for (size_t row = 0; row < p->to.rows; row++) {
         uint8_t *codes = p->x + row * p->pitch;
         if (p->row_sums) {
@@ -30,10 +41,10 @@ static void prepare_codes(const CodedPanel *p, Kind kind) {
             for (size_t i = 0; i < depth; i++) sum += codes[i] ^ sign_flip(kind);
             p->row_sums[row] = sum;
         }
-        for (size_t i = 0; (flips || PLANES == 2) && i < bytes; i += sizeof(Bits)) {
+        for (size_t i = 0; (flips || is_split) && i < bytes; i += sizeof(Bits)) {
             Bits words = *(Bits *)(codes + i) ^ flips;
-            *(Bits *)(codes + i) = PLANES == 2 ? words & 0x00ff00ff : words;
-            if (PLANES == 2) *(Bits *)(codes + bytes + i) = words >> 8 & 0x00ff00ff;
+            *(Bits *)(codes + i) = is_split ? words & 0x00ff00ff : words;
+            if (is_split) *(Bits *)(codes + bytes + i) = words >> 8 & 0x00ff00ff;
         }
     }
 }
@@ -53,14 +64,24 @@ INLINE Bits weight_plane(Bits words, int plane) {
 }
 
 /* `ahead` is fetched meanwhile, and moves by `pace` bytes for every four columns. */
-INLINE void multiply_code_tile(int rows, int vectors, const CodedPanel *p, size_t row, size_t side,
-                               uintptr_t ahead, size_t pace, uint32_t (*out)[SPAN]) {
+INLINE void multiply_code_tile(int rows, int vectors, bool narrow, const CodedPanel *p, size_t row,
+                               size_t side, uintptr_t ahead, size_t pace, uint32_t (*out)[SPAN]) {
     Bits sums[TILE_ROWS][TILE_VECS];
     EACH_SUM(sums[r][h] = first_sums(p, p->x_zero - CODE_OFFSET, side + h * LANES, LANES));
     const uint32_t *weights = (const uint32_t *)p->weights + side;
     const uint8_t *x = p->x + row * p->pitch;
     size_t pitch = p->pitch, odd = round_up(p->depth, ROW_LINE);
-    for (const uint8_t *end = x + p->depth; x < end; x += 4, ahead += pace) {
+    const uint8_t *end = x + p->depth;
+    for (; narrow && x < end; x += 4, ahead += pace) {
+        __builtin_prefetch((const void *)ahead, 0, 2);
+        Bits w[TILE_VECS];
+        UNROLL for (int h = 0; h < vectors; h++)
+            w[h] = load_words(weights + h * LANES, LANES);
+        EACH_SUM(sums[r][h] = add_narrow_dots(sums[r][h], w[h],
+                                              (Bits){0} + *(const uint32_t *)(x + r * pitch)));
+        weights += round_up(vectors * LANES, STRIP);
+    }
+    for (; !narrow && x < end; x += 4, ahead += pace) {
         __builtin_prefetch((const void *)ahead, 0, 2);
         UNROLL for (int plane = 0; plane < PLANES; plane++) {
             Bits w[TILE_VECS];
@@ -80,13 +101,15 @@ INLINE void multiply_code_rows(int rows, const CodedPanel *p, size_t row, uintpt
     for (size_t side = 0; side < p->to.columns; side += TILE_VECS * LANES) {
         size_t vectors = LANES == 16 ? ceil_div(p->to.columns, LANES) : TILE_VECS;
         if (LANES == 16 && vectors == 1)
-            multiply_code_tile(rows, 1, p, row, side, ahead, pace, out);
+            multiply_code_tile(rows, 1, false, p, row, side, ahead, pace, out);
         else if (LANES == 16 && vectors == 2)
-            multiply_code_tile(rows, 2, p, row, side, ahead, pace, out);
+            multiply_code_tile(rows, 2, false, p, row, side, ahead, pace, out);
         else if (LANES == 16 && vectors == 3)
-            multiply_code_tile(rows, 3, p, row, side, ahead, pace, out);
+            multiply_code_tile(rows, 3, false, p, row, side, ahead, pace, out);
+        else if (is_narrow(p))
+            multiply_code_tile(rows, TILE_VECS, true, p, row, side, ahead, pace, out);
         else
-            multiply_code_tile(rows, TILE_VECS, p, row, side, ahead, pace, out);
+            multiply_code_tile(rows, TILE_VECS, false, p, row, side, ahead, pace, out);
     }
 }
 

@@ -1,5 +1,6 @@
 /* The kernels for x86 with AVX2, FMA and F16C. A strip is two vectors wide. */
 #define LANES 8
+#define NARROW_DOTS 1
 #include "avx2_blocks.h"
 #include "generic_attention.h"
 #include "generic_layers.h"
@@ -21,6 +22,14 @@ static inline void sum_four(const Vec vectors[4], float *sums) {
 
 INLINE Bits add_dots(Bits sums, Bits weights, Bits x) {
     return (Bits)add_products((__m256i)sums, (__m256i)weights, (__m256i)x);
+}
+
+/* Two products fit in 16 bits. The ones stay in memory, since no register is left for them. */
+INLINE Bits add_narrow_dots(Bits sums, Bits weights, Bits x) {
+    static const Pairs ONES = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    __m256i pairs = _mm256_maddubs_epi16((__m256i)x, (__m256i)weights);
+    __asm__("vpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "+x"(pairs) : "m"(ONES));
+    return sums;
 }
 
 static const LayerKernels LAYERS = LAYER_KERNELS;

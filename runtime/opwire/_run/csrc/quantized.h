@@ -42,6 +42,7 @@ typedef struct {
     /* For each filter: its bias, its zero, and the sum of its weights less that zero. */
     const uint32_t *biases, *zeros, *sums;
     Region to;
+    bool is_narrow; /* whether all the weights are from -64 to 64, as with a reduced range */
 } CodedPanel;
 
 enum { ROW_LINE = 64 }; /* bytes, of which a gathered row has a whole number */

@@ -148,7 +148,7 @@ typedef struct {
     Axis down, across;
     size_t channels, groups, rows, depth;
     const uint32_t *biases, *sums, *zeros;
-    int is_depthwise;
+    int is_depthwise, is_narrow;
     Recoding e;
 } ConvolutionStep;
 
@@ -181,8 +181,8 @@ static bool hold_words(Program *self, PyObject *object, size_t count, const uint
 }
 
 /* (x, whether it is signed, its zero, channels, groups, whether it is depthwise, down, across,
- * weights, biases, sums, zeros or None, recoding). A depthwise one counts as one group. Each
- * group's filters are padded as its panels are. */
+ * weights, whether they are narrow, biases, sums, zeros or None, recoding). A depthwise one
+ * counts as one group. Each group's filters are padded as its panels are. */
 bool check_integer_convolution(Program *self, PyObject *args, Step *step) {
     ConvolutionStep *s = NEW_DATA(ConvolutionStep, self, step);
     PyObject *x_object, *zero_object, *weights_object, *biases, *sums, *zeros, *recoding;
@@ -190,10 +190,10 @@ bool check_integer_convolution(Program *self, PyObject *args, Step *step) {
     size_t images, lines, taps;
     int is_signed;
     if (!s ||
-        !PyArg_ParseTuple(args, "OpOO&O&pO&O&OOOOO", &x_object, &is_signed, &zero_object, to_count,
+        !PyArg_ParseTuple(args, "OpOO&O&pO&O&OpOOOO", &x_object, &is_signed, &zero_object, to_count,
                           &s->channels, to_count, &s->groups, &s->is_depthwise, to_axis, &s->down,
-                          to_axis, &s->across, &weights_object, &biases, &sums, &zeros,
-                          &recoding) ||
+                          to_axis, &s->across, &weights_object, &s->is_narrow, &biases, &sums,
+                          &zeros, &recoding) ||
         !program_hold(self, x_object, READ, 1, &x) ||
         !program_hold(self, zero_object, READ, 1, &zero) || !has_size(zero, 1) ||
         !program_hold(self, weights_object, READ, 4, &weights) ||
@@ -267,7 +267,8 @@ static void convolution_task(const void *argument, size_t index, int thread) {
                     row_pitch(s->depth),
                     *s->zero ^ sign_flip(s->kind),
                     s->zeros ? held->row_sums : NULL,
-                    .to.rows = smaller(job->block, s->rows - first)};
+                    .to.rows = smaller(job->block, s->rows - first),
+                    .is_narrow = s->is_narrow};
     if (held->block != block) {
         gather(s, group, first, &p);
         if (!s->is_depthwise) kernels->prepare(&p, s->kind);

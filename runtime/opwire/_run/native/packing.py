@@ -73,13 +73,20 @@ def pack_depthwise_codes(w: Array, zero: Array, packed: Array) -> None:
 
 
 def filter_sums(groups: int, w: Array, zero: Array, *rest: Array) -> None:
-    """Three rows of int32: each filter's bias, sum less its zero, and signed zero."""
+    """Rows of int32: each filter's bias, sum less its zero, signed zero and width.
+
+    The width is the largest magnitude among its signed codes.
+    """
     *bias, packed = rest
     zeros = np.broadcast_to(zero, len(w)).astype(np.int64)
-    sums = w.sum(tuple(range(1, w.ndim)), np.int64) - w[0].size * zeros
-    zeros -= 128 * (w.dtype == np.uint8)
-    rows = packed.view(np.int32).reshape(3, groups, -1)[..., : len(w) // groups]
-    for row, values in zip(rows, (*(bias or [0 * zeros]), sums, zeros), strict=True):
+    axes, middle = tuple(range(1, w.ndim)), 128 * (w.dtype == np.uint8)
+    sums = w.sum(axes, np.int64) - w[0].size * zeros
+    widths = np.maximum(
+        w.max(axes).astype(int) - middle, middle - w.min(axes).astype(int)
+    )
+    facts = *(bias or [0 * zeros]), sums, zeros - middle, widths
+    rows = packed.view(np.int32).reshape(4, groups, -1)[..., : len(w) // groups]
+    for row, values in zip(rows, facts, strict=True):
         row[...] = values.reshape(groups, -1)
 
 

@@ -23,6 +23,7 @@ from opwire._run.native.forms import Argument, Derived, Form
 from opwire._tensors.spec import Array
 
 _KEPT_BYTES = 4000  # of a step with its many arrays, as tracemalloc finds them
+_NARROW = 64  # the widest weights of which two products with codes fit in 16 bits
 _ROW = 256  # values, by which an elementwise step is cut where its size allows
 
 
@@ -111,12 +112,12 @@ def _product(
         depth, words = each, -(each // -4)
         fill = partial(packing.pack_codes, groups, form.machine.quantized_span())
     padded = groups * packing.padded_filters(filters // groups)
-    held = 2 * packing.STRIP * (each + 4) + 24 * filters
+    held = 2 * packing.STRIP * (each + 4) + 64 * filters
     weights = form.derive(
         ("codes", groups), Derived(padded * words, (w, w_zero), fill, held)
     )
     facts = Derived(
-        3 * padded,
+        4 * padded,
         (w, w_zero, *bias),
         partial(packing.filter_sums, groups),
         held + packing.BUFFER_BYTES,
@@ -124,8 +125,11 @@ def _product(
     by_filter = form.derive(("sums", groups), facts)
 
     def row(index: int, a: Assembler) -> Array | None:
-        values: Array = by_filter(a).view("int32").reshape(3, -1)[index]
+        values: Array = by_filter(a).view("int32").reshape(4, -1)[index]
         return values if index < 2 or (values.any() and not is_depthwise) else None
+
+    def is_narrow(a: Assembler) -> bool:
+        return bool(by_filter(a).view("int32")[3 * padded :].max() <= _NARROW)
 
     images = form.plan.specs[x].size // (channels * math.prod(lengths))
     rows = images * math.prod(map(Axis.positions, axes, lengths))
@@ -136,6 +140,7 @@ def _product(
         form.plan.specs[x].dtype == "int8",
         form.dense(x_zero),
         *(channels, groups, is_depthwise, *window_axes(lengths, axes), weights),
+        is_narrow,
         *[partial(row, index) for index in range(3)],
         ending,
     )

@@ -53,7 +53,20 @@ def test_products_of_any_size(isa):
         assert np.array_equal(found, expected)
 
 
-@pytest.mark.parametrize("code", [-128, 127])
+@pytest.mark.parametrize(("of_x", "of_w"), [("u1", "i1"), ("i1", "i1"), ("i1", "u1")])
+@pytest.mark.parametrize("last", [64, 65, -65])
+def test_weights_of_a_reduced_range(isa, of_x, of_w, last):
+    """Their kernel would saturate on the last filter, if that is wider."""
+    rng, middle = np.random.default_rng(0), 128 * (of_w == "u1")
+    x, w = codes(rng, of_x, 15, 70), rng.integers(-64, 65, (37, 70))
+    x[0], w[-1] = np.iinfo(of_x).max, last
+    zeros = codes(rng, of_x), codes(rng, of_w, 37)
+    program = product(x, (w + middle).astype(of_w), *zeros)
+    expected = (x.astype("i8") - zeros[0]) @ (w.T + middle - zeros[1])
+    assert np.array_equal(opwire.Session(program).run({"x": x})["y"], expected)
+
+
+@pytest.mark.parametrize("code", [-128, -65, -64, 64, 65, 127])
 def test_the_largest_codes_do_not_saturate(isa, code):
     x, w = np.full((7, 4096), 255, "u1"), np.full((20, 4096), code, "i1")
     session = opwire.Session(product(x, w, np.uint8(0), np.int8(0)))
@@ -110,7 +123,13 @@ def test_every_argument_is_checked(engine):
     ending = codes(32), 8, words(8), words(8), "+", None, None, codes(32), "none", 0, 0
     image = np.zeros(128, "u1"), False, zero, 8, 1, False, axis, axis
     steps = {
-        "integer_convolution": (*image, words(16 * 18), *[words(16)] * 3, ending),
+        "integer_convolution": (
+            *image,
+            words(16 * 18),
+            False,
+            *[words(16)] * 3,
+            ending,
+        ),
         "recode": (codes(32), ending),
         "dynamic_quantize": ((("float32", words(32)), ending), words(1), zero),
     }
