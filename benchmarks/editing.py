@@ -49,7 +49,7 @@ def speed(ir: Any, file: Path) -> None:
         "flatc": lambda: packed(ModelT.InitFromPackedBuf(data), len(data) + 65536),
     }
     pairs = [(name, "flatc") for name in works if name != "flatc"]
-    show(f"Read, edit and write {file.name}", race(works, 11), *pairs)
+    show(f"Read, edit and write {file.name}", race(works, 21), *pairs)
 
 
 def memory(ir: Any, file: Path) -> None:

@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     metavar="PATH",
     multiple=True,
     help="Let go of a removed field's values, such as Rope.base, or of what a refusal "
-    "names: unknown, outside, order or spare-bytes. May be repeated.",
+    "names: unknown, outside, order, references or spare-bytes. May be repeated.",
 )
 @click.option(
     "--keep-outside",

@@ -8,6 +8,7 @@ from typing import TypeVar
 from .._base.limits import BUFFER_NESTING
 from .._base.problems import UserError
 from .._model.matching import case_successors, successors
+from .._model.reference_matching import meaning, repointed
 from .._model.schema import (
     Case,
     Choice,
@@ -117,6 +118,8 @@ class Migration:
         nested_warnings = self._rewrite_nested(translation, file)
 
         losses = [*carrying.carry(translation, old, new)]
+        if old is not new:
+            losses += self._repointed
         if not self._keeps_outside and old is not new:
             losses += carrying.second_message(value, old)
         if not old.is_written_back(value, data) and not old.fault_in(data):
@@ -151,6 +154,14 @@ class Migration:
         if problems:
             raise UserError("\n".join(problems))
         return pieces, [f"{file}: {w}" for w in warnings] + nested_warnings
+
+    @cached_property
+    def _repointed(self) -> list[Loss]:
+        """The numbers are copied, so they would lead to other entries."""
+        return [
+            Loss(None, f"{b.name} was {meaning(a)}, and is {meaning(b)}", "references")
+            for a, b in repointed(self._old.schema, self._new.schema)
+        ]
 
     def _may_stay(
         self, data: Buffer, translation: Translation, losses: list[Loss]

@@ -6,6 +6,7 @@ from .._base.escapes import markdown
 from .._base.text import portable_name
 from .._data.notation import to_line
 from .._model.dependencies import uses_in
+from .._model.reference_matching import meaning
 from .._model.schema import Declared, Enum, Field, Record, Schema, Signature, Union
 from .._model.versions import spell_versions
 from .._wires import layout_of, wire_of
@@ -33,6 +34,9 @@ def render_reference(schema: Schema) -> str:
     if aliases := sorted(schema.own_aliases(), key=lambda each: each.at):
         rows = ([f"`{a.name}`", f"`{a.type}`", markdown(a.doc)] for a in aliases)
         blocks += "## Aliases", _table(["Name", "Type", "Meaning"], rows)
+    if schema.references:
+        rows = ([f"`{e.name}`", markdown(meaning(e))] for e in schema.references)
+        blocks += "## References", _table(["Field", "Is"], rows)
     return BANNER + "\n\n".join(filter(None, blocks)) + "\n"
 
 

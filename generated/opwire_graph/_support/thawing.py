@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from itertools import chain, compress, count, repeat
-from operator import attrgetter, is_, is_not
+from operator import attrgetter, is_, is_not, ne
 from reprlib import repr as brief
 from typing import Any, NamedTuple, TypeGuard
 
@@ -22,7 +22,7 @@ class Shape(NamedTuple):
 
     lists: tuple[str, ...] = ()  # of such plain values
     parts: tuple[str, ...] = ()  # any other that may hold a record or a list
-    converted: tuple[str, ...] = ()  # the parts that hold more than records
+    converted: tuple[str, ...] = ()  # parts that hold more than records, and maps
     names: Mapping[str, str] = {}  # the schema's, where Python's differ
     links: Any = None  # what the schema's references say of the class
 
@@ -52,6 +52,9 @@ class Shapes(dict[type, Shape | None]):
             shape = self[kind.__bases__[-1]] if kind.__thawed__ else Shape()
         self[kind] = shape
         return shape
+
+    def of(self, cls: type) -> Shape:
+        return self[cls] or Shape()
 
     def records_in(self, parts: Iterable[Any]) -> list[Any]:
         """The outermost records in the values of some fields."""
@@ -84,7 +87,9 @@ def are_thawed(parts: list[Any]) -> bool:
     return all(issubclass(kind, Thawed) for kind in set(map(type, parts)))
 
 
-def by_class(nodes: Iterable[Any]) -> Iterable[list[Any]]:
+def by_class(nodes: list[Any]) -> Iterable[list[Any]]:
+    if len(set(map(type, nodes))) == 1:
+        return [nodes]
     groups = defaultdict(list)
     for node in nodes:
         groups[type(node)].append(node)
@@ -171,15 +176,7 @@ class Survey:
 
     def fill(self, cls: Any, nodes: list[Any]) -> None:
         """Give new objects the fields of their sources."""
-        sources, lists = (
-            column(nodes, "__source__"),
-            (self.shapes[cls] or Shape()).lists,
-        )
-        for name in cls.__match_args__ + cls._HIDDEN:
-            values: Iterable[Any] = map(attrgetter(name), sources)
-            if name in lists:
-                values = [list(e) if type(e) is tuple else e for e in values]
-            assign(nodes, name, values)
+        _copier(cls.__match_args__ + cls._HIDDEN, self.shapes.of(cls).lists)(nodes)
 
     def trail(self, wanted: object) -> list[tuple[str, Any]]:
         """The steps to a part, each with where it leads. A cycle is an EncodeError."""
@@ -207,7 +204,7 @@ class Survey:
 
     def path(self, node: Any, name: str = "") -> str:
         """The path of a record or of its field, in the schema's words."""
-        name = (self.shapes[type(node)] or Shape()).names.get(name, name)
+        name = self.shapes.of(type(node)).names.get(name, name)
         return f"{''.join(step for step, _ in self.trail(node))}.{name}".strip(".")
 
 
@@ -242,7 +239,7 @@ class Editor:
 
     def thaw(self, value: Any, /) -> Any:
         """Mutable objects and lists for any frozen value. Bytes are not copied."""
-        return self.survey(value, thaws=True).value
+        return self.survey(in_tuples(value), thaws=True).value
 
     def freeze(self, value: Any, /, *, unknown: str = "refuse") -> Any:
         """The frozen value, with every reference numbered anew.
@@ -281,7 +278,7 @@ class Editor:
         while pending:
             if isinstance(node := pending.pop(), kind):
                 yield node
-            if names := (self.shapes[type(node)] or Shape()).parts:
+            if names := self.shapes.of(type(node)).parts:
                 pending += self.shapes.records_in([getattr(node, n) for n in names])[
                     ::-1
                 ]
@@ -296,6 +293,11 @@ class Editor:
     def prune(self, value: Any, /) -> list[Any]:
         """Drop each entry of a referenced list that nothing reachable refers to."""
         return []
+
+
+def in_tuples(value: Any) -> Any:
+    """A copy of the caller's own lists, since a survey thaws a list in place."""
+    return _frozen([value], {})[0]
 
 
 def _frozen(parts: Iterable[Any], done: Mapping[int, Any]) -> list[Any]:
@@ -315,28 +317,71 @@ def _frozen(parts: Iterable[Any], done: Mapping[int, Any]) -> list[Any]:
 def _frozen_records(
     batch: Batch, fields: dict[str, list[Any]], drops: bool
 ) -> list[Any]:
-    """Only a record whose plain fields were changed goes through its constructor."""
+    """A record is its source if nothing changed, and else a copy with `fields`."""
     nodes, edits = batch.nodes, defaultdict[int, dict[str, Any]](dict)
-    sources = column(nodes, "__source__") if nodes[0].__thawed__ else nodes
-    cls = type(sources[0])
-    columns, is_changed = {}, False
-    for name in cls.__match_args__ + cls._HIDDEN:
-        new = fields.get(name) or column(nodes, name)
-        columns[name] = old = column(sources, name)
-        if drops and name == "_unknown":
-            new = [e and ({k: e[k] for k in e if k == "outside"} or None) for e in new]
-        if name in fields and name not in batch.shape.converted:
-            columns[name] = new
-            is_changed = is_changed or any(map(is_not, new, old))
-            continue
-        for at in compress(count(), map(is_not, new, old)):
-            one, other = new[at], old[at]
-            is_pair = type(one) is list and type(other) is tuple
-            if not (is_pair and len(one) == len(other) and all(map(is_, one, other))):
-                edits[at][name] = one
-    results = [*(map(object.__new__, map(type, sources)) if is_changed else sources)]
-    for name, values in columns.items() if is_changed else ():
-        assign(results, name, values)
+    results = column(nodes, "__source__") if nodes[0].__thawed__ else [*nodes]
+    cls, changed = type(results[0]), set[int]()
+    names = cls.__match_args__ + cls._HIDDEN
+    plain = tuple(name for name in names if name not in fields)
+    for at, name in _comparer(plain, batch.shape.lists)(nodes, results):
+        edits[at][name] = getattr(nodes[at], name)
+    for at, kept in enumerate(
+        column(nodes, "_unknown") if drops and cls._HIDDEN else ()
+    ):
+        if kept:
+            edits[at]["_unknown"] = {k: kept[k] for k in kept if k == "outside"} or None
+    for name, new in fields.items():
+        is_numbers = name not in batch.shape.parts + batch.shape.converted
+        differ = ne if is_numbers else is_not
+        rows = compress(count(), map(differ, new, map(attrgetter(name), results)))
+        if name in batch.shape.converted:
+            for at in rows:
+                edits[at][name] = new[at]
+        else:
+            changed.update(rows)
+    # Only edited values need the constructor, which is several times slower.
+    if order := [*changed]:
+        copies = [*map(object.__new__, repeat(cls, len(order)))]
+        sources = [results[at] for at in order]
+        for name in names:
+            if name in fields:
+                assign(copies, name, map(fields[name].__getitem__, order))
+            else:
+                assign(copies, name, map(attrgetter(name), sources))
+        deque(map(results.__setitem__, order, copies), maxlen=0)
     for at, changes in edits.items():
         results[at] = replaced(results[at], changes)
     return results
+
+
+def _compiled(head: str, lines: Iterable[str]) -> Any:
+    """A loop that names its attributes, for speed. No other text reaches the source."""
+    scope: dict[str, Any] = {"is_same": _is_same}
+    exec("\n        ".join([head, *lines, "pass"]), scope)
+    return scope["loop"]
+
+
+@cache
+def _copier(names: tuple[str, ...], lists: tuple[str, ...]) -> Any:
+    """A function that gives each of some thawed records the fields of its source."""
+    copy = "new.{0} = old.{0}"
+    thaw = "new.{0} = [*old.{0}] if type(old.{0}) is tuple else old.{0}"
+    lines = ((thaw if name in lists else copy).format(name) for name in names)
+    head = "def loop(nodes):\n    for new in nodes:"
+    return _compiled(head, ["old = new.__source__", *lines])
+
+
+@cache
+def _comparer(names: tuple[str, ...], lists: tuple[str, ...]) -> Any:
+    """A function that yields the row and the name of each field that was changed."""
+    plain = "if new.{0} is not old.{0}: yield at, {0!r}"
+    listed = plain.replace(":", " and not is_same(new.{0}, old.{0}):")
+    lines = ((listed if name in lists else plain).format(name) for name in names)
+    head = "def loop(*both):\n    for at, (new, old) in enumerate(zip(*both)):"
+    return _compiled(head, lines) if names else lambda *_: ()
+
+
+def _is_same(new: Any, old: Any) -> bool:
+    """Whether a list has the very items of a tuple."""
+    is_pair = type(new) is list and type(old) is tuple and len(new) == len(old)
+    return is_pair and all(map(is_, new, old))

@@ -18,6 +18,8 @@ def wrong_type(at: Cursor, wanted: str, value: object) -> EncodeError:
         found += f" {brief(value)}"
     elif isinstance(value, type):
         found = f"the class {value.__name__}; make a value with {value.__name__}(...)"
+    elif getattr(value, "__thawed__", False):
+        found = f"a thawed {found}; freeze it first"
     elif found == wanted:
         found += f" of another package, {type(value).__module__}"
     return at.misfit(f"expected {wanted}, found {found}")

@@ -8,7 +8,7 @@ import yaml
 
 import opwire_schema
 from helpers.codecs_for_tests import changes, command
-from helpers.edited_models import FLAT_SCHEMA, SCHEMA
+from helpers.edited_models import FLAT_SCHEMA, SCHEMA, model, package
 from helpers.locations import ROOT
 
 LINE = "Op.outputs: Graph.tensors"
@@ -133,3 +133,23 @@ def test_the_examples_read_back_from_their_locks(tmp_path, name):
         == command("lock", file, "--check").exit_code
         == 0
     )
+
+
+def test_migrate_refuses_numbers_that_would_lead_elsewhere(tmp_path):
+    old, new, file = (tmp_path / name for name in ("old.yaml", "new.yaml", "a"))
+    old.write_text(SCHEMA)
+    file.write_bytes(data := package(SCHEMA).serialize(model(package(SCHEMA))))
+    words = "migrate", old, new, file, "-o"
+    new.write_text(SCHEMA.replace("Graph", "Subgraph"))
+    assert command(*words, tmp_path / "b").exit_code == 0
+    new.write_text(SCHEMA.replace(LINE, "Op.outputs: Model.buffers"))
+    done = command(*words, tmp_path / "c")
+    assert done.exit_code == 2 and "was an index into Graph.tensors" in done.stderr
+    assert command(*words, tmp_path / "c", "--drop", "references").exit_code == 0
+    assert (tmp_path / "c").read_bytes() == data
+
+
+def test_the_format_reference_lists_them(tmp_path):
+    (file := tmp_path / "s.yaml").write_text(SCHEMA)
+    row = "| `Op.outputs` | an index into Graph.tensors |"
+    assert row in command("reference", file).stdout

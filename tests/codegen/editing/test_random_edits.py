@@ -7,7 +7,10 @@ from collections import Counter
 
 import pytest
 
+import opwire
 from helpers.codecs_for_tests import build, command
+from helpers.random_files import usable_format
+from helpers.random_formats import as_yaml
 
 
 class Format:
@@ -211,3 +214,22 @@ def test_compare_finds_a_difference_exactly_where_there_is_one(tmp_path, seed):
             b.write_bytes(form.ir.serialize(form.ir.freeze(root)))
             done = command("compare", schema, a, b, "--binary")
             assert done.exit_code == (b.read_bytes() != data), done.output
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_field_may_take_the_value_of_another(seed):
+    """With every type of the packed wire, and no references."""
+    format_, files = usable_format(random.Random(seed))
+    ir = build(as_yaml(format_))
+    values = [ir.from_dict(form) for form, *_ in files]
+    assert ir.freeze(ir.thaw(values)) == tuple(values)
+    records = sorted(opwire.walk(values), key=lambda each: type(each).__name__)
+    assert [*ir.walk(values)] == [*opwire.walk(values)]
+    for one, other in itertools.pairwise(records):
+        if type(one) is type(other):
+            thawed, source = ir.thaw([one, other])
+            for name in one.__match_args__:
+                part = getattr(source, name)
+                assert type(part) is not tuple
+                setattr(thawed, name, part)
+            assert ir.freeze(thawed) == other

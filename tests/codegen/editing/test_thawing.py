@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import subprocess
 import sys
+from textwrap import dedent
 
 import pytest
 
@@ -64,7 +65,7 @@ def test_thawed_objects_are_mutable_and_only_equal_to_themselves(ir):
     assert graph.ops[2].kind == ir.Conv(scale=0.1)
     assert graph.tensors[5:] == (ir.Tensor("x", [4, 3], 1), ir.Tensor("z", [4, 3], 1))
     assert value == model(ir) and type(tensor) is ir.thawed.Tensor
-    with pytest.raises(ir.EncodeError):
+    with pytest.raises(ir.EncodeError, match="a thawed Model; freeze it first"):
         ir.serialize(thawed)
     with pytest.raises(TypeError, match="thawed"):
         opwire.rewrite(thawed, lambda _: None)
@@ -256,6 +257,49 @@ def test_a_list_that_the_writer_would_sort_is_refused():
     thawed.graphs[0].tensors.sort(key=lambda each: each.name)
     again = ir.thaw(ir.deserialize(ir.serialize(ir.freeze(thawed))))
     assert again.graphs[0].ops[0].inputs[0].name == "x"
+
+
+def test_references_may_lead_in_a_circle():
+    types = "Root: {fields: {nodes: list<Node>, start: u8}}\nNode: {fields: {next: u8}}"
+    references = "references: {Node.next: Root.nodes, Root.start: Root.nodes}"
+    ir = build(schema_text(types) + references)
+    thawed = ir.thaw(ir.Root([*map(ir.Node, (1, 0, 3, 2))], 2))
+    thawed.start = new = ir.Node(thawed.start)
+    assert new == ir.Node(new.next) != ir.Node(new.next.next)
+    thawed.nodes.append(new)
+    assert len(ir.prune(thawed)) == 2
+    assert ir.freeze(thawed) == ir.Root([*map(ir.Node, (1, 0, 0))], 2)
+
+
+def test_a_list_stays_while_one_of_its_entries_is_in_use():
+    types = """
+    Root: {fields: {sections: list<Section>, section: u8, name: u8}}
+    Section:
+      union: u8
+      variants: {Empty: 0, Names: {tag: 1, fields: {all: list<Name>}}}
+    Name: {fields: {text: string}}
+    """
+    references = "references: {Root.section: Root.sections, Root.name: Names.all}"
+    ir = build(schema_text(dedent(types)) + references)
+    names = ir.Names([ir.Name("a"), ir.Name("b")])
+    thawed = ir.thaw(ir.Root([ir.Empty(), names, ir.Empty()], 2, 1))
+    ir.prune(thawed)
+    assert ir.freeze(thawed) == ir.Root([ir.Names([ir.Name("b")]), ir.Empty()], 1, 0)
+
+
+def test_a_target_whose_number_would_mean_none_is_refused():
+    ir = build(SCHEMA.replace("none: -1", "none: 5"))
+    graph = ir.thaw(ir.Graph([ir.Tensor("t", [])] * 6, [ir.Op(ir.Relu(), [0, 5], [])]))
+    assert graph.ops[0].inputs == [graph.tensors[0], None]
+    graph.tensors.reverse()
+    with pytest.raises(ir.EncodeError, match="entry 5, which stands for none"):
+        ir.freeze(graph)
+
+
+def test_a_class_keeps_the_name_of_a_function():
+    ir = build(schema_text("Root: {fields: {u: users}}\nusers: {fields: {n: u8}}"))
+    thawed = ir.thaw(ir.Root(ir.users(1)))
+    assert ir.thawed.users(thawed, thawed.u) == [] and thawed.u.n == 1
 
 
 def test_any_depth():

@@ -107,13 +107,13 @@ class _Table:
         listed: dict[str, list[str]] = {"lists": [], "parts": [], "converted": []}
         for name, attribute, field in self._fields(record):
             item, type_ = self.tree.item(name), field.value_type
+            has_keys = any(isinstance(each, Map) for each in parts_of_type(type_))
             if name in self._references:
-                continue
-            if item and self._is_plain(item) and name not in self._targets:
+                listed["converted"] += [string(attribute)] * has_keys
+            elif item and self._is_plain(item) and name not in self._targets:
                 listed["lists"].append(string(attribute))
             elif not self._is_plain(type_) or name in self.opaque:
                 listed["parts"].append(string(attribute))
-                has_keys = any(isinstance(each, Map) for each in parts_of_type(type_))
                 has_records = self.tree.records_in(innermost(type_))
                 if has_keys or not has_records or self._is_boxed(name):
                     listed["converted"].append(string(attribute))

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
 from operator import index, is_
 from reprlib import repr as brief
-from types import NoneType
 from typing import Any
 
 from .errors import DecodeError, EncodeError, shortened
@@ -17,11 +16,12 @@ from .spaces import (
     Reference,
     Spaces,
     Target,
+    are_bound,
     is_number,
     links_of,
     spelled,
 )
-from .thawing import Batch, Editor, Shape, Thawed, assign, by_class, column
+from .thawing import Batch, Editor, Shape, Thawed, assign, by_class, column, in_tuples
 
 _MOST_NESTING = 32  # of roots inside bytes; any deeper ones stay opaque
 
@@ -78,7 +78,7 @@ class ReferenceEditor(Editor):
         A reference holds its target or None, and stays a number where its list lies
         outside `value`. An index out of range is a DecodeError.
         """
-        survey = self.survey(value, thaws=True)
+        survey = self.survey(in_tuples(value), thaws=True)
         for key, (targets, space) in survey.spaces().items():
             survey.numbering[key] = spelled(targets), space.entries, space.holders
         for batch, name, _ in survey.references():
@@ -203,11 +203,12 @@ class ReferenceEditor(Editor):
         """
         survey = self._thawed_survey(value)
         for batch, name, reference in survey.references():
-            if not _are_bound(reference.held(column(batch.nodes, name))):
+            if not are_bound(reference.held(column(batch.nodes, name))):
                 found = partial(survey.found, batch, reference)
                 _change(batch.nodes, name, reference, found)
         spaces = survey.spaces().values()
-        unused = {id(entry): entry for _, space in spaces for entry in space.entries}
+        every = [*chain.from_iterable(space.entries for _, space in spaces)]
+        unused = dict(zip(map(id, every), every, strict=True))
         for targets, space in spaces:
             for entry in None, *space.entries[: self.keeps[targets]]:
                 unused.pop(id(entry), None)
@@ -230,8 +231,9 @@ class ReferenceEditor(Editor):
 
         dropped = []
         for entries in (entries for holder, entries in lists if holder in reached):
-            dropped += [each for each in entries if id(each) in unused]
-            entries[:] = [each for each in entries if id(each) not in unused]
+            if not reached.issuperset(entries):
+                dropped += [each for each in entries if id(each) in unused]
+                entries[:] = [each for each in entries if id(each) not in unused]
         return dropped
 
 
@@ -247,7 +249,7 @@ def _reach(
         reached.update(wave)
         groups, wave = by_class(wave), []
         for nodes in groups:
-            shape = survey.shapes[type(nodes[0])] or Shape()
+            shape = survey.shapes.of(type(nodes[0]))
             for name in shape.parts:
                 found = survey.records_of(nodes, name)
                 wave += [each for each in found if id(each) not in droppable]
@@ -261,7 +263,8 @@ def _converted(survey: Spaces, batch: Batch, name: str, to_numbers: bool) -> Any
     reference, parts = links_of(batch.shape).references[name], column(batch.nodes, name)
     box = tuple if to_numbers else list
     with suppress(Dangling, KeyError, TypeError):
-        if space := survey.space(batch, reference):
+        # A frozen target would be hashed, with all its bytes.
+        if (space := survey.space(batch, reference)) and space.is_thawed:
             table = space.table(reference, to_numbers)
             return reference.each(parts, table.__getitem__, box)
 
@@ -322,10 +325,6 @@ def _label(survey: Spaces, batch: Batch, node: Any, opaque: Opaque) -> str | Non
     return found if isinstance(found, str) else None
 
 
-def _are_bound(held: list[Any]) -> bool:
-    return all(issubclass(kind, (Thawed, NoneType)) for kind in set(map(type, held)))
-
-
 def _is(entry: Any, wanted: object) -> bool:
     """Whether an entry is this object, or was thawed from it."""
     return entry is wanted or getattr(entry, "__source__", entry) is wanted
@@ -335,7 +334,7 @@ def _users(
     survey: Spaces, batch: Batch, name: str, reference: Reference, wanted: object
 ) -> list[Any]:
     parts = column(batch.nodes, name)
-    if isinstance(wanted, Thawed) and _are_bound(held := reference.held(parts)):
+    if isinstance(wanted, Thawed) and are_bound(held := reference.held(parts)):
         rows = zip(batch.nodes, parts, strict=True) if wanted in held else ()
         is_flat = reference.depth == 1 and set(map(type, parts)) == {list}
         return [n for n, e in rows if wanted in (e if is_flat else reference.held([e]))]

@@ -5,7 +5,9 @@ refused. They move only where it is known what refers to them.
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from .errors import EncodeError
@@ -170,18 +172,25 @@ def _move_pointed(
     return root, at + first + distance, [trailer[first:last], archive]
 
 
-def _integers(root: object) -> Iterator[int]:
-    pending = [root]
+def _integers(root: object) -> list[int]:
+    """Every integer in a value. Records of one class are searched a field at a time."""
+    found: list[int] = []
+    pending: list[list[Any]] = [[root]]
     while pending:
-        part = pending.pop()
-        if type(part) is int:
-            yield part
-        elif type(part) is tuple:
-            pending += part
-        elif hasattr(part, "_unknown"):
-            pending += [getattr(part, n) for n in getattr(part, "__match_args__", ())]
-            slots = unknown_of(part).get("slots", {}).values()
-            yield from (int.from_bytes(each[:4], "little") for each in slots if each)
+        kinds = set(map(type, parts := pending.pop()))
+        for kind in kinds:
+            some = parts if len(kinds) == 1 else [e for e in parts if type(e) is kind]
+            if kind is int:
+                found += some
+            elif kind is tuple:
+                pending.append([*chain.from_iterable(some)])
+            elif hasattr(kind, "_unknown"):
+                names = getattr(kind, "__match_args__", ())
+                pending += ([*map(attrgetter(name), some)] for name in names)
+                for record in filter(attrgetter("_unknown"), some):
+                    slots = unknown_of(record).get("slots", {}).values()
+                    found += (int.from_bytes(e[:4], "little") for e in slots if e)
+    return found
 
 
 def _refusal(problem: str) -> EncodeError:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, repeat
+from types import NoneType
 from typing import Any, NamedTuple
 
 from .thawing import Batch, Survey, Thawed, assign, column, is_map
@@ -54,18 +55,18 @@ class Reference:
         """Some values of the field, with `change` made to each reference in them."""
         if depth == self.depth:
             return box(map(change, parts))
-        found, is_last = [], depth + 1 == self.depth
+        if depth + 1 == self.depth and set(map(type, parts)) <= {list, tuple, NoneType}:
+            return box(
+                [part if part is None else box(map(change, part)) for part in parts]
+            )
+        found = []
         for part in parts:
-            if is_last and type(part) in (list, tuple):
-                part = box(map(change, part))
-            elif part is None:
-                pass
-            elif is_map(part):
+            if is_map(part):
                 values = self.each(part.values(), change, box, depth + 1)
                 part = (dict if box is list else FrozenMap)(
                     zip(part, values, strict=True)
                 )
-            elif hasattr(part, "__len__"):  # or else the encoder refuses it
+            elif hasattr(part, "__len__"):  # else absent, or for the encoder to refuse
                 part = self.each(part, change, box, depth + 1)
             found.append(part)
         return box(found)
@@ -127,17 +128,21 @@ class Space:
     def __init__(self, holders: Mapping[Target, Batch], entries: list[Any]) -> None:
         self.holders = holders
         self.entries = entries  # None for a number that the entry before it takes
+        self.is_thawed = are_bound(entries)
         self._tables: dict[tuple[object, ...], dict[Any, Any]] = {}
 
     def table(self, reference: Reference, to_numbers: bool) -> dict[Any, Any]:
-        """The fast path: each thawed entry by its number, or the reverse."""
+        """The fast path: each entry by its number, or the reverse."""
         key = to_numbers, reference.first, reference.none, reference.may_be_none
         if key not in self._tables:
-            pairs = enumerate(self.entries, reference.first)
-            table: dict[Any, Any] = {n: e for n, e in pairs if isinstance(e, Thawed)}
+            table: dict[Any, Any] = dict(enumerate(self.entries, reference.first))
+            if not all(self.entries):
+                table = {n: entry for n, entry in table.items() if entry}
             table.pop(reference.none, None)
             if to_numbers:
-                table = {entry: number for number, entry in reversed(table.items())}
+                table = dict(
+                    zip(reversed(table.values()), reversed(table), strict=True)
+                )
                 table |= {None: reference.none} if reference.may_be_none else {}
             else:
                 table |= {None: None, reference.none: None}
@@ -161,6 +166,11 @@ class Space:
 
 def spelled(targets: tuple[Target, ...]) -> str:
     return " or ".join(f"{each.holder.__name__}.{each.field}" for each in targets)
+
+
+def are_bound(held: list[Any]) -> bool:
+    """Whether each is a thawed object or None, as after `thaw`."""
+    return all(issubclass(kind, (Thawed, NoneType)) for kind in set(map(type, held)))
 
 
 def is_number(value: object) -> bool:
@@ -243,7 +253,7 @@ class Spaces(Survey):
         key = targets, *holders.values()
         if key not in self._spaces:
             lists = (self._entries(t, holder.nodes[0]) for t, holder in holders.items())
-            self._spaces[key] = Space(holders, [e for each in lists for e in each])
+            self._spaces[key] = Space(holders, [*chain.from_iterable(lists)])
         return self._spaces[key]
 
     def _entries(self, target: Target, holder: Any) -> Iterable[Any]:
@@ -275,8 +285,10 @@ class Spaces(Survey):
 
     def target(self, batch: Batch, reference: Reference, held: Any) -> Any:
         """The entry that one reference leads to. Anything else is left as it is."""
+        if held is None or isinstance(held, Thawed):
+            return held
         if not is_number(held):
-            space = None if held is None else self.space(batch, reference)
+            space = self.space(batch, reference)
             at = space.position(held) if space else None
             return held if not space or at is None else space.entries[at]
         if held == reference.none:

@@ -246,7 +246,7 @@ def _flatten(value: object, with_hidden: bool = False) -> tuple[list[Any], list[
     pending = [value]
     while pending:
         part = pending.pop()
-        if isinstance(part, Value):
+        if isinstance(part, Value) and not part.__thawed__:
             names = part.__match_args__
             if with_hidden and any(getattr(part, name) for name in part._HIDDEN):
                 names += part._HIDDEN
