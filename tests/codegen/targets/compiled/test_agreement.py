@@ -25,11 +25,18 @@ from helpers.random_files import usable_format
 from helpers.random_formats import as_yaml
 from opwire_schema._base.problems import SourceError
 from opwire_schema._language import parse_schema
+from opwire_schema._review.rules.bindings import binding_changes
 from opwire_schema._review.rules.comparison import Comparison
+from opwire_schema._targets import cpp
 
 AWKWARD = Path(__file__).with_name("awkward.yaml")
 CHAIN = "Root: {fields: {next: list<Root>, other: optional<Root>}}"
 FORMATS = 4 * int(os.getenv("OPWIRE_SEEDS", 1))
+NEW_FIELD = "field-added", "slot-changed"
+BINDINGS = {
+    "rust": {"views": True, "types": {"u8": "usize", "u32": "u64", "i32": "isize"}},
+    "cpp": {"views": True},
+}
 
 
 class Built(NamedTuple):
@@ -42,7 +49,8 @@ class Built(NamedTuple):
 def built(request, tmp_path_factory):
     """The awkward schema, a recursive one, and then the random ones.
 
-    Every other random one has had safe edits since its values' code was written.
+    Every other random one has had safe edits since its values' code was written, and
+    one in four has views and chosen types.
     """
     folder, rng = tmp_path_factory.mktemp("targets"), random.Random(0)
 
@@ -59,25 +67,36 @@ def built(request, tmp_path_factory):
         format_, made = usable_format(rng)
         if sum(len(data) for _, _, data in made) > 400:
             format_["package"] = name = f"random{len(files)}"
+            format_ |= BINDINGS if len(files) % 4 == 2 else {}
             old = new = saved(name, as_yaml(format_))
             if len(files) % 2:
-                new = saved(f"{name}_new", as_yaml(safely_edited(rng, format_)))
+                later = safely_edited(rng, format_, request.param is in_cpp)
+                new = saved(f"{name}_new", as_yaml(later))
             subjects.append(Subject(new, [each[:2] for each in made[:4]], old))
             files.append(made)
     return Built(request.param(folder, subjects), subjects, files)
 
 
-def safely_edited(rng, format_):
+def safely_edited(rng, format_, is_cpp):
     """The format after those of many random edits that the review calls safe.
 
-    A new field is not among them, since a literal that lacks it need not compile.
+    It gains no field that would keep old code from compiling: none in Rust, and in C++
+    none at which positional initializers stop.
     """
+
+    def stops(schema):
+        [text] = cpp.generate(schema).values()
+        return text.count("Positional initializers stop")
+
     old = parse_schema(as_yaml(format_), "s.yaml")
     for _ in range(40):
         with suppress(SourceError):
             new = parse_schema(as_yaml(other := edited(rng, format_)), "s.yaml")
             changes = Comparison(old, new).changes
-            if not any(c.severity or c.rule == "field-added" for c in changes):
+            if any(c.severity for c in (*changes, *binding_changes(old, new, changes))):
+                continue
+            has_new_field = any(c.rule in NEW_FIELD for c in changes)
+            if not has_new_field or (is_cpp and stops(new) == stops(old)):
                 format_, old = other, new
     return format_
 
