@@ -106,18 +106,25 @@ def _box(number: int, repeat: Repeat) -> str:
 def _specs(subject: Subject) -> dict[str, str]:
     """The known specs of values. A model has T tokens, or one if it takes no more."""
     if program := subject.program:
-        choices = [{**program.inputs, **program.weights, **constant_specs(program)}]
-    elif subject.kind == "model":
-        weights = {name: weight_spec(t) for name, t in subject.weights.items()}
-        tokens = TensorSpec(["T"], "int64"), TensorSpec([1], "int64")
-        choices = [weights | {TOKEN_IDS: spec, POSITIONS: spec} for spec in tokens]
-    else:
+        given = {**program.inputs, **program.weights, **constant_specs(program)}
+        return _inferred(subject, given)
+    if subject.kind != "model":
         return {}
-    for given in choices:
-        with suppress(OpwireError):
-            steps = wire(subject.graph, subject.weights).steps
-            window = Window(token_count(given) if cached_names(steps) else 0, "rows")
-            return {k: str(v) for k, v in infer_known(steps, given, window).items()}
+    weights = {name: weight_spec(t) for name, t in subject.weights.items()}
+
+    def of_length(tokens: int | str) -> dict[str, str]:
+        ids = TensorSpec([tokens], "int64")
+        return _inferred(subject, weights | {TOKEN_IDS: ids, POSITIONS: ids})
+
+    # A symbol alone leaves some checks for a run.
+    return (of_length(2) and of_length("T")) or of_length(1)
+
+
+def _inferred(subject: Subject, given: dict[str, TensorSpec]) -> dict[str, str]:
+    with suppress(OpwireError):
+        steps = wire(subject.graph, subject.weights).steps
+        window = Window(token_count(given) if cached_names(steps) else 0, "rows")
+        return {k: str(v) for k, v in infer_known(steps, given, window).items()}
     return {}
 
 

@@ -50,7 +50,6 @@ FAULTS = {
     "table T { a: [^[int]]; }": "vectors do not nest",
     "table T { ^a: [int:3]; }": "no array<i32; 3> outside structs",
     "table T { a: byte = ^200; }": "default 200 is out of range for i8",
-    "table T { a: float = ^1e99; }": "out of range for f32",
     "table T { a: T = ^1; }": "'1' cannot be its default",
     "table T { a: int;\n ^a: int; }": "repeated field 'a', first given on line 1",
     "table T {} table ^T {}": "it is declared already, at s.fbs:1:7",

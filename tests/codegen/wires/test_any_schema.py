@@ -37,8 +37,9 @@ def test_random_schema_agrees_with_an_independent_encoder(seed):
 def test_random_schemas_pass_strict_typing(tmp_path):
     for seed in range(6):
         text = as_yaml(random_types(random.Random(seed)))
-        (tmp_path / "s.yaml").write_text(text.replace("demo_ir", f"demo_{seed}"))
-        assert command("generate", tmp_path / "s.yaml", "-o", tmp_path).exit_code == 0
+        schema = tmp_path / f"s{seed}.yaml"
+        schema.write_text(text.replace("demo_ir", f"demo_{seed}"))
+        assert command("generate", schema, "-o", tmp_path).exit_code == 0
     result = type_check(tmp_path, ".")
     assert result.returncode == 0, result.stdout
 

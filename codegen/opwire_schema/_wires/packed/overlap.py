@@ -77,7 +77,7 @@ class _Reader:
         self._keeps_paths = keeps_paths
         self._positions: dict[Hashable, _Position] = {}
         self._options: dict[Hashable, dict[Pattern, _Option]] = {}
-        self._shapes: dict[Hashable, int] = {}
+        self._shapes: dict[str, int] = {}
         self._shape_by_id: dict[int, tuple[int, Task]] = {}  # the task keeps its id
         self.start = self.position(self._walk.start(()))
 
@@ -117,7 +117,8 @@ class _Reader:
         if isinstance(what, Frame):  # which the walk also makes anew, like the above
             return self._shape(what.item), what.size, Frame
         plain = (what.step, what.variable) if isinstance(what, Store) else what
-        shape = self._shapes.setdefault(plain, len(self._shapes))
+        # By its text, since a default inside it may be a list.
+        shape = self._shapes.setdefault(repr(plain), len(self._shapes))
         self._shape_by_id[id(what)] = shape, what
         return shape
 
