@@ -98,8 +98,9 @@ def compare(
             outlines.append(Outline(codec, codec.deserialize(data, lenient)))
         versions.append(codec.version_of(data))
     found = comparing.compare(*outlines)
-    if versions[0] != versions[1]:
-        found.insert(0, comparing.Difference("$version", *versions[:2], "changed"))
+    before, after = versions
+    if before != after:
+        found.insert(0, comparing.Difference("$version", before, after, "changed"))
     if format_ == "json":
         changes = [
             {"path": path, "old": old, "new": new} for path, old, new, _ in found

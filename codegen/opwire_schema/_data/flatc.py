@@ -80,7 +80,7 @@ class Dialect:
             wanted = wanted if isinstance(wanted, Record) else present(wanted)
             match self.schema.named(wanted) or wanted:
                 case Record() as record:
-                    container[key] = entries = {}
+                    container[key] = entries = dict[str, Any]()
                     for field in record.fields:
                         if part[field.name] is not None and not _is_default(
                             field, part
@@ -115,8 +115,10 @@ class Dialect:
         if not isinstance(union := self.schema.named(innermost(field.type)), Union):
             entries[name] = part
             return [(entries, name, field.type)]
-        is_list, tags, values, left = isinstance(part, list), [], [], []
+        is_list, tags, values = isinstance(part, list), [], list[Any]()
+        left: list[tuple[Any, Any, Type | Record]] = []
         for each in part if is_list else [part]:
+            fields: Any
             [(case, fields)] = each.items() if isinstance(each, dict) else [(each, {})]
             variant = next(v for v in union.variants if v.name == case)
             tags.append(self._member(variant))
@@ -128,7 +130,7 @@ class Dialect:
             values.append(fields)
         entries[f"{name}_type"] = tags if is_list else tags[0]
         entries[name] = values if is_list else values[0]
-        return [*left]
+        return left
 
     def respell(
         self,

@@ -193,7 +193,7 @@ def _unknown_part(node: object) -> dict[str, Any]:
     }
     if outside := unknown.get("outside"):
         names = "header", "trailer", "following", "identifier"
-        parts = *essence(outside), outside.get("identifier")
+        parts: Any = *essence(outside), outside.get("identifier")
         found |= {n: Blob.of(p) for n, p in zip(names, parts, strict=True) if p}
     if "padding" in unknown:
         found["padding"] = Blob.of(unknown["padding"])

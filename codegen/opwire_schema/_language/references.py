@@ -94,7 +94,8 @@ def _reference(reading: Reading, name: FieldName, key: Scalar, node: Node) -> Re
         node = keys.get(word)
         if word == "keep" and isinstance(node, Scalar) and node.text == "all":
             return ALL
-        return node and reading.integer(node, owner, f"value of {word!r}", _WIDE)
+        what = f"value of {word!r}"
+        return reading.integer(node, owner, what, _WIDE) if node else None
 
     if (keep := number("keep") or 0) < 0:
         reading.expected(keys["keep"], owner, "a count, or all, as 'keep'")

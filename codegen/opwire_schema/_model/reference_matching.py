@@ -74,7 +74,7 @@ class Renaming:
         if not before or not after:
             return None
         found = successors(before.fields, after.fields).get(name.field)
-        return found and FieldName(after.name, found.name)
+        return FieldName(after.name, found.name) if found else None
 
     def entry(self, entry: Reference | Opaque) -> Reference | Opaque:
         def record(name: str | None) -> str | None:

@@ -179,7 +179,9 @@ def _integers(root: object) -> list[int]:
     while pending:
         kinds = set(map(type, parts := pending.pop()))
         for kind in kinds:
-            some = parts if len(kinds) == 1 else [e for e in parts if type(e) is kind]
+            some: Any = (
+                parts if len(kinds) == 1 else [e for e in parts if type(e) is kind]
+            )
             if kind is int:
                 found += some
             elif kind is tuple:
