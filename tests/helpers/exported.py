@@ -36,19 +36,24 @@ def assert_exports(program, *feeds, tolerance=1e-4):
     return model
 
 
-def assert_round_trip(program, inputs, expected, is_quantized):
-    """A whole model's export gives `expected`, in onnxruntime and imported again.
+def assert_close(found, expected, is_quantized):
+    """Compare the results of a whole model.
 
     An 8-bit value on the border between two codes may take either, so those models
     may be off by four codes of their 256.
     """
+    for name, array in expected.items():
+        error = 4 * np.ptp(array) / 255 if is_quantized else 1e-3 * abs(array).max()
+        np.testing.assert_allclose(found[name], array, 0, error, strict=True)
+
+
+def assert_round_trip(program, inputs, expected, is_quantized):
+    """A whole model's export gives `expected`, in onnxruntime and imported again."""
     onnx.checker.check_model(model := opwire.to_onnx(program), full_check=True)
     again = opwire.from_onnx(model)
     assert (again.inputs, list(again.outputs)) == (program.inputs, list(expected))
     for found in run_in_onnxruntime(model, inputs), opwire.Session(again).run(inputs):
-        for name, array in expected.items():
-            error = 4 * np.ptp(array) / 255 if is_quantized else 1e-3 * abs(array).max()
-            np.testing.assert_allclose(found[name], array, 0, error, strict=True)
+        assert_close(found, expected, is_quantized)
 
 
 def program_of(op, operands, symbols=()):

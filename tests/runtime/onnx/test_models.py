@@ -3,11 +3,10 @@
 import runpy
 import tracemalloc
 
-import numpy as np
 import pytest
 
 import opwire
-from helpers.exported import assert_round_trip
+from helpers.exported import assert_close, assert_round_trip, run_in_onnxruntime
 from helpers.locations import ROOT
 
 _MODELS = runpy.run_path(str(ROOT / "benchmarks/onnx_models.py"))
@@ -25,15 +24,14 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_model_agrees_with_onnxruntime(name, folder):
-    import onnxruntime
-
     path = model_path(folder, name, layers=2)
-    program, peer = opwire.from_onnx(path), onnxruntime.InferenceSession(path)
-    if path.parent == folder:
-        path.unlink()
+    program, is_quantized = opwire.from_onnx(path), name in _MODELS["QUANTIZED"]
     is_symbolic = any(spec.symbols for spec in program.inputs.values())
     assert is_symbolic != name.startswith("light")
     first, second = (random_inputs(program.inputs, *n) for n in [(2, 33), (1, 7)])
+    expected = [run_in_onnxruntime(path, inputs) for inputs in (first, second)]
+    if path.parent == folder:
+        path.unlink()
     specs = {key: opwire.TensorSpec(x.shape, x.dtype) for key, x in first.items()}
     plan = opwire.plan(program, inputs=specs)
     heavy = ("Conv", "Matmul", "Sdpa", "Pool", "Norm", "Gelu", "Softmax")
@@ -46,9 +44,6 @@ def test_a_model_agrees_with_onnxruntime(name, folder):
     used = tracemalloc.get_traced_memory()[1] + sum(x.nbytes for x in first.values())
     tracemalloc.stop()
     assert used <= plan.peak_memory_bytes <= 1.25 * used
-    assert_round_trip(program, first, found, name in _MODELS["QUANTIZED"])
-    for inputs, results in (first, found), (second, session.run(second)):
-        for ours, theirs in zip(results.values(), peer.run(None, inputs), strict=True):
-            np.testing.assert_allclose(
-                ours, theirs, 0, 1e-3 * abs(theirs).max(), strict=True
-            )
+    assert_round_trip(program, first, found, is_quantized)
+    assert_close(found, expected[0], is_quantized)
+    assert_close(session.run(second), expected[1], is_quantized)
