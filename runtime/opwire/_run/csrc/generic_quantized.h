@@ -4,7 +4,7 @@
  * of which x's are the unsigned codes less BYTE_DOTS. Otherwise it multiplies two 16-bit
  * values, and a prepared row has its even columns as such, and then its odd ones. Neither
  * saturates. With NARROW_DOTS it also defines `add_narrow_dots`, which multiplies four bytes,
- * and is exact for narrow weights. */
+ * and is exact except on `wide_lines`. Those take two calls, with half the weights in each. */
 #pragma once
 
 #include "generic_recoding.h"
@@ -26,7 +26,7 @@ INLINE Bits add_narrow_dots(Bits sums, Bits weights, Bits x);
 #define add_narrow_dots add_dots
 #endif
 
-INLINE bool is_narrow(const CodedPanel *p) { return NARROW_DOTS && p->is_narrow; }
+INLINE bool is_narrow(const CodedPanel *p) { return NARROW_DOTS && p->wide_lines; }
 
 enum { HELD_ROWS = 4 * TILE_ROWS }; /* whose sums wait in the nearest cache, to be recoded */
 
@@ -63,6 +63,17 @@ INLINE Bits weight_plane(Bits words, int plane) {
     return (Bits)((Pairs)(plane ? words : words << 8) >> 8);
 }
 
+/* Add the products of four columns, for the bytes of the weights that `mask` keeps. */
+INLINE void add_line(int rows, int vectors, Bits sums[][TILE_VECS], const uint32_t *weights,
+                     uint32_t mask, const uint8_t *x, size_t pitch) {
+    Bits w[TILE_VECS];
+    __asm__ volatile("" : "+r"(x)); /* or GCC would spill the codes that two calls share */
+    UNROLL for (int h = 0; h < vectors; h++)
+        w[h] = load_words(weights + h * LANES, LANES) & mask;
+    EACH_SUM(sums[r][h] =
+                 add_narrow_dots(sums[r][h], w[h], (Bits){0} + *(const uint32_t *)(x + r * pitch)));
+}
+
 /* `ahead` is fetched meanwhile, and moves by `pace` bytes for every four columns. */
 INLINE void multiply_code_tile(int rows, int vectors, bool narrow, const CodedPanel *p, size_t row,
                                size_t side, uintptr_t ahead, size_t pace, uint32_t (*out)[SPAN]) {
@@ -72,13 +83,14 @@ INLINE void multiply_code_tile(int rows, int vectors, bool narrow, const CodedPa
     const uint8_t *x = p->x + row * p->pitch;
     size_t pitch = p->pitch, odd = round_up(p->depth, ROW_LINE);
     const uint8_t *end = x + p->depth;
-    for (; narrow && x < end; x += 4, ahead += pace) {
+    for (const uint8_t *is_wide = p->wide_lines; narrow && x < end; x += 4, ahead += pace) {
         __builtin_prefetch((const void *)ahead, 0, 2);
-        Bits w[TILE_VECS];
-        UNROLL for (int h = 0; h < vectors; h++)
-            w[h] = load_words(weights + h * LANES, LANES);
-        EACH_SUM(sums[r][h] = add_narrow_dots(sums[r][h], w[h],
-                                              (Bits){0} + *(const uint32_t *)(x + r * pitch)));
+        if (__builtin_expect(*is_wide++, 0)) {
+            add_line(rows, vectors, sums, weights, 0x00ff00ff, x, pitch);
+            add_line(rows, vectors, sums, weights, 0xff00ff00, x, pitch);
+        } else {
+            add_line(rows, vectors, sums, weights, 0xffffffff, x, pitch);
+        }
         weights += round_up(vectors * LANES, STRIP);
     }
     for (; !narrow && x < end; x += 4, ahead += pace) {

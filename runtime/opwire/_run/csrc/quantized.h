@@ -42,7 +42,9 @@ typedef struct {
     /* For each filter: its bias, its zero, and the sum of its weights less that zero. */
     const uint32_t *biases, *zeros, *sums;
     Region to;
-    bool is_narrow; /* whether all the weights are from -64 to 64, as with a reduced range */
+    /* For each four columns of the first strip, whether a pair of a filter's weights there has a
+     * sum beyond 128, so that its products may not fit in 16 bits. NULL if many do. */
+    const uint8_t *wide_lines;
 } CodedPanel;
 
 enum { ROW_LINE = 64 }; /* bytes, of which a gathered row has a whole number */

@@ -143,12 +143,12 @@ bool run_dynamic_quantize(const Step *step, const Context *context) {
 }
 
 typedef struct {
-    const uint8_t *x, *zero, *weights;
+    const uint8_t *x, *zero, *weights, *wide_lines;
     Kind kind;
     Axis down, across;
     size_t channels, groups, rows, depth;
     const uint32_t *biases, *sums, *zeros;
-    int is_depthwise, is_narrow;
+    int is_depthwise;
     Recoding e;
 } ConvolutionStep;
 
@@ -181,22 +181,24 @@ static bool hold_words(Program *self, PyObject *object, size_t count, const uint
 }
 
 /* (x, whether it is signed, its zero, channels, groups, whether it is depthwise, down, across,
- * weights, whether they are narrow, biases, sums, zeros or None, recoding). A depthwise one
+ * weights, wide lines or None, biases, sums, zeros or None, recoding). A depthwise one
  * counts as one group. Each group's filters are padded as its panels are. */
 bool check_integer_convolution(Program *self, PyObject *args, Step *step) {
     ConvolutionStep *s = NEW_DATA(ConvolutionStep, self, step);
-    PyObject *x_object, *zero_object, *weights_object, *biases, *sums, *zeros, *recoding;
-    Span x, zero, weights;
+    PyObject *x_object, *zero_object, *weights_object, *wide_object, *biases, *sums, *zeros,
+        *recoding;
+    Span x, zero, weights, wide = {0};
     size_t images, lines, taps;
     int is_signed;
     if (!s ||
-        !PyArg_ParseTuple(args, "OpOO&O&pO&O&OpOOOO", &x_object, &is_signed, &zero_object, to_count,
+        !PyArg_ParseTuple(args, "OpOO&O&pO&O&OOOOOO", &x_object, &is_signed, &zero_object, to_count,
                           &s->channels, to_count, &s->groups, &s->is_depthwise, to_axis, &s->down,
-                          to_axis, &s->across, &weights_object, &s->is_narrow, &biases, &sums,
+                          to_axis, &s->across, &weights_object, &wide_object, &biases, &sums,
                           &zeros, &recoding) ||
         !program_hold(self, x_object, READ, 1, &x) ||
         !program_hold(self, zero_object, READ, 1, &zero) || !has_size(zero, 1) ||
         !program_hold(self, weights_object, READ, 4, &weights) ||
+        (wide_object != Py_None && !program_hold(self, wide_object, READ, 1, &wide)) ||
         !read_recoding(self, recoding, &s->e, &s->rows) ||
         !fit_images(x, &s->down, &s->across, s->channels, s->rows, &images) ||
         !require(s->channels % s->groups == 0 && s->e.floats.channels % s->groups == 0,
@@ -209,13 +211,14 @@ bool check_integer_convolution(Program *self, PyObject *args, Step *step) {
         return false;
     size_t filters = s->groups * group_filters(s);
     s->depth = taps * (s->channels / s->groups);
-    s->x = x.data, s->zero = zero.data, s->weights = weights.data;
+    s->x = x.data, s->zero = zero.data, s->weights = weights.data, s->wide_lines = wide.data;
     s->kind = is_signed ? KIND_INT8 : KIND_UINT8;
     step->need = integer_convolution_scratch(s->rows, s->depth);
     step->can_be_long = true;
     return count_rows(weights, filters, &lines) &&
            require(lines == (s->is_depthwise ? taps : ceil_div(s->depth, 4)),
                    "the weights have the wrong size") &&
+           (!wide.data || has_size(wide, filters / STRIP * ceil_div(s->depth, 4))) &&
            hold_words(self, biases, filters, &s->biases) &&
            hold_words(self, sums, filters, &s->sums) &&
            (zeros == Py_None || hold_words(self, zeros, filters, &s->zeros));
@@ -268,7 +271,7 @@ static void convolution_task(const void *argument, size_t index, int thread) {
                     *s->zero ^ sign_flip(s->kind),
                     s->zeros ? held->row_sums : NULL,
                     .to.rows = smaller(job->block, s->rows - first),
-                    .is_narrow = s->is_narrow};
+                    .wide_lines = s->wide_lines};
     if (held->block != block) {
         gather(s, group, first, &p);
         if (!s->is_depthwise) kernels->prepare(&p, s->kind);
@@ -281,6 +284,7 @@ static void convolution_task(const void *argument, size_t index, int thread) {
         p.weights = s->weights + padded * (s->is_depthwise ? 4 : round_up(s->depth, 4));
         p.biases = s->biases + padded, p.sums = s->sums + padded;
         p.zeros = s->zeros ? s->zeros + padded : NULL;
+        if (s->wide_lines) p.wide_lines = s->wide_lines + padded / STRIP * ceil_div(s->depth, 4);
         p.to.channel = group * filters + filter;
         p.to.at = first * s->e.floats.channels + p.to.channel;
         p.to.columns = smaller(kernels->span, filters - filter);

@@ -57,12 +57,30 @@ def pack_codes(groups: int, span: int, w: Array, zero: Array, packed: Array) -> 
     words = packed.view(np.int32).reshape(groups, -1)
     for group, panels in zip(np.split(w, groups), words, strict=True):
         for some, place in _strips(group, span, panels):
-            rows = np.zeros((len(some), 4 * len(place)), w.dtype)
-            rows[:, : some[0].size] = np.moveaxis(some, 1, -1).reshape(len(some), -1)
-            if w.dtype == np.uint8:
-                rows[:, : some[0].size] ^= 128
-            place[...] = rows.view(np.int32).T
-            del rows
+            place[...] = _signed_rows(some).view(np.int32).T
+
+
+def _signed_rows(filters: Array) -> Array:
+    """Each filter's codes as int8, channels last, and padded to whole words."""
+    count, size = len(filters), filters[0].size
+    rows = np.zeros((count, size + -size % 4), filters.dtype)
+    rows[:, :size] = np.moveaxis(filters, 1, -1).reshape(count, -1)
+    if filters.dtype == np.uint8:
+        rows[:, :size] ^= 128
+    return rows.view(np.int8)
+
+
+def mark_wide_lines(groups: int, w: Array, marks: Array) -> None:
+    """A byte for each four columns of each strip: see `wide_lines` in quantized.h."""
+    flags = marks.view(np.bool_)
+    for group in np.split(w, groups):
+        for first in range(0, len(group), STRIP):
+            rows = _signed_rows(group[first : first + STRIP])
+            sums = np.add(rows[:, ::2], rows[:, 1::2], dtype=np.int16)
+            is_wide = np.abs(sums, out=sums).max(0) > 128
+            line, flags = np.split(flags, [len(is_wide) // 2])
+            line[:] = is_wide[::2] | is_wide[1::2]
+            del rows, sums
 
 
 def pack_depthwise_codes(w: Array, zero: Array, packed: Array) -> None:
@@ -73,20 +91,13 @@ def pack_depthwise_codes(w: Array, zero: Array, packed: Array) -> None:
 
 
 def filter_sums(groups: int, w: Array, zero: Array, *rest: Array) -> None:
-    """Rows of int32: each filter's bias, sum less its zero, signed zero and width.
-
-    The width is the largest magnitude among its signed codes.
-    """
+    """Three rows of int32: each filter's bias, sum less its zero, and signed zero."""
     *bias, packed = rest
     zeros = np.broadcast_to(zero, len(w)).astype(np.int64)
-    axes, middle = tuple(range(1, w.ndim)), 128 * (w.dtype == np.uint8)
-    sums = w.sum(axes, np.int64) - w[0].size * zeros
-    widths = np.maximum(
-        w.max(axes).astype(int) - middle, middle - w.min(axes).astype(int)
-    )
-    facts = *(bias or [0 * zeros]), sums, zeros - middle, widths
-    rows = packed.view(np.int32).reshape(4, groups, -1)[..., : len(w) // groups]
-    for row, values in zip(rows, facts, strict=True):
+    sums = w.sum(tuple(range(1, w.ndim)), np.int64) - w[0].size * zeros
+    zeros -= 128 * (w.dtype == np.uint8)
+    rows = packed.view(np.int32).reshape(3, groups, -1)[..., : len(w) // groups]
+    for row, values in zip(rows, (*(bias or [0 * zeros]), sums, zeros), strict=True):
         row[...] = values.reshape(groups, -1)
 
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 import opwire_graph as ir
 from opwire._ops.staging import Order
 from opwire._ops.windows import Axis
@@ -23,7 +25,7 @@ from opwire._run.native.forms import Argument, Derived, Form
 from opwire._tensors.spec import Array
 
 _KEPT_BYTES = 4000  # of a step with its many arrays, as tracemalloc finds them
-_NARROW = 64  # the widest weights of which two products with codes fit in 16 bits
+_MOST_WIDE = 0.2  # the share of wide lines at which products of bytes stop paying
 _ROW = 256  # values, by which an elementwise step is cut where its size allows
 
 
@@ -112,12 +114,12 @@ def _product(
         depth, words = each, -(each // -4)
         fill = partial(packing.pack_codes, groups, form.machine.quantized_span())
     padded = groups * packing.padded_filters(filters // groups)
-    held = 2 * packing.STRIP * (each + 4) + 64 * filters
+    held = 2 * packing.STRIP * (each + 4) + 24 * filters
     weights = form.derive(
         ("codes", groups), Derived(padded * words, (w, w_zero), fill, held)
     )
     facts = Derived(
-        4 * padded,
+        3 * padded,
         (w, w_zero, *bias),
         partial(packing.filter_sums, groups),
         held + packing.BUFFER_BYTES,
@@ -125,11 +127,8 @@ def _product(
     by_filter = form.derive(("sums", groups), facts)
 
     def row(index: int, a: Assembler) -> Array | None:
-        values: Array = by_filter(a).view("int32").reshape(4, -1)[index]
+        values: Array = by_filter(a).view("int32").reshape(3, -1)[index]
         return values if index < 2 or (values.any() and not is_depthwise) else None
-
-    def is_narrow(a: Assembler) -> bool:
-        return bool(by_filter(a).view("int32")[3 * padded :].max() <= _NARROW)
 
     images = form.plan.specs[x].size // (channels * math.prod(lengths))
     rows = images * math.prod(map(Axis.positions, axes, lengths))
@@ -140,7 +139,20 @@ def _product(
         form.plan.specs[x].dtype == "int8",
         form.dense(x_zero),
         *(channels, groups, is_depthwise, *window_axes(lengths, axes), weights),
-        is_narrow,
+        None if is_depthwise else _wide_lines(form, w, groups, padded * words, held),
         *[partial(row, index) for index in range(3)],
         ending,
     )
+
+
+def _wide_lines(form: Form, w: str, groups: int, words: int, held: int) -> Argument:
+    """Marks where `words` of packed weights are too wide for products of bytes."""
+    count, fill = words // packing.STRIP, partial(packing.mark_wide_lines, groups)
+    derived = Derived(-(count // -4), (w,), fill, held + packing.BUFFER_BYTES)
+    marks = form.derive(("wide", groups), derived)
+
+    def if_few(a: Assembler) -> Array | None:
+        flags: Array = marks(a).view("uint8")[:count]
+        return flags if np.count_nonzero(flags) <= _MOST_WIDE * count else None
+
+    return if_few

@@ -54,16 +54,30 @@ def test_products_of_any_size(isa):
 
 
 @pytest.mark.parametrize(("of_x", "of_w"), [("u1", "i1"), ("i1", "i1"), ("i1", "u1")])
-@pytest.mark.parametrize("last", [64, 65, -65])
-def test_weights_of_a_reduced_range(isa, of_x, of_w, last):
-    """Their kernel would saturate on the last filter, if that is wider."""
+@pytest.mark.parametrize("odd", [64, 65, -64, -65, 127, -128])
+def test_small_weights_with_a_few_large_pairs(isa, of_x, of_w, odd):
+    """Products of bytes would saturate on those pairs."""
     rng, middle = np.random.default_rng(0), 128 * (of_w == "u1")
     x, w = codes(rng, of_x, 15, 70), rng.integers(-64, 65, (37, 70))
-    x[0], w[-1] = np.iinfo(of_x).max, last
+    x[::7] = np.iinfo(of_x).max
+    for row, column in zip(rng.integers(37, size=6), range(68, 0, -13), strict=True):
+        w[row, column : column + 2] = odd
     zeros = codes(rng, of_x), codes(rng, of_w, 37)
     program = product(x, (w + middle).astype(of_w), *zeros)
     expected = (x.astype("i8") - zeros[0]) @ (w.T + middle - zeros[1])
     assert np.array_equal(opwire.Session(program).run({"x": x})["y"], expected)
+
+
+@pytest.mark.parametrize("groups", [1, 3])
+def test_filters_with_a_few_large_pairs(isa, groups):
+    rng, b = np.random.default_rng(0), opwire.Builder("filters")
+    w = rng.normal(0, 30, (20 * groups, 37, 3, 3)).clip(-128, 127).astype("i1")
+    x = 255 - codes(rng, "u1", 1, 37 * groups, 5, 6) // 64
+    value = b.input("x", opwire.TensorSpec(x.shape, x.dtype))
+    operands = map(b.constant, "wab", [w, np.uint8(3), np.int8(0)])
+    op = ir.IntegerConv((1, 1), (1, 1), (1, 1), (1, 1), groups)
+    b.output(b.apply(op, value, *operands), "y")
+    agree(b.build(), {"x": x})
 
 
 @pytest.mark.parametrize("code", [-128, -65, -64, 64, 65, 127])
@@ -126,7 +140,7 @@ def test_every_argument_is_checked(engine):
         "integer_convolution": (
             *image,
             words(16 * 18),
-            False,
+            np.zeros(18, "u1"),
             *[words(16)] * 3,
             ending,
         ),
