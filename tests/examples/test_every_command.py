@@ -49,6 +49,19 @@ def test_the_commands_for_files(tmp_path, name):
     assert (tmp_path / "migrated").read_bytes() == sample.read_bytes()
 
 
+def test_a_further_root_whose_indices_lead_outside_it(tmp_path):
+    code, text, again = tmp_path / "code", tmp_path / "a.yaml", tmp_path / "again"
+    _, data, *_ = code_attributes(
+        package("jvm"), (SAMPLES / "Sample.class").read_bytes()
+    )
+    code.write_bytes(data)
+    options = schema_file("jvm"), "--root-type", "Code"
+    output("decode", *options, code, "-o", text)
+    output("check", *options, code)
+    output("encode", *options, text, "-o", again)
+    assert again.read_bytes() == data and "Tableswitch" in text.read_text()
+
+
 @pytest.mark.external
 @pytest.mark.parametrize("name", FORMATS)
 def test_the_commands_for_schemas(tmp_path, name):
@@ -69,7 +82,7 @@ def test_the_commands_for_schemas(tmp_path, name):
         ("jvm", "high - low + 1", "1 - (low - high)", "safe"),
         ("jvm", "high - low + 1", "high - low", "silent"),
         ("jvm", "type: f64, takes: 2", "type: f64", "silent"),
-        ("pyc", "abs(size)", "size", "wire"),
+        ("pyc", "abs(size)", "abs(size) + 1", "wire"),
         ("lua", "plus: 127", "plus: 128", "silent"),
         ("png", "[kind, body]", "[body]", "wire"),
         ("gguf", "and 32", "and 16", "silent"),
@@ -87,13 +100,9 @@ def test_the_review(tmp_path, name, old, new, severity):
 @pytest.fixture(scope="module", params=[in_rust, in_cpp])
 def driver(request, tmp_path_factory):
     """For each of FORMATS, and last for the JVM's Code attribute."""
-    folder = tmp_path_factory.mktemp("driver")
-    code = yaml.safe_load(schema_file("jvm").read_text("utf-8"))
-    del code["magic"], code["roots"]
-    code |= {"package": "jvm_code", "root": "Code"}
-    (folder / "code.yaml").write_text(yaml.safe_dump(code, sort_keys=False))
-    files = *map(schema_file, FORMATS), folder / "code.yaml"
-    return request.param(folder, [*map(Subject, files)])
+    subjects = [Subject(schema_file(name)) for name in FORMATS]
+    subjects.append(Subject(schema_file("jvm"), root="Code"))
+    return request.param(tmp_path_factory.mktemp("driver"), subjects)
 
 
 @pytest.mark.external

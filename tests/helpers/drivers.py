@@ -21,6 +21,7 @@ class Subject(NamedTuple):
     file: object
     values: tuple = ()  # in the JSON form, each with the version to write, or None
     coded_for: object = None  # the earlier schema that the values' code was written for
+    root: str = ""  # a further root, of a file that an earlier subject has too
 
 
 RUST_MAIN = """
@@ -54,6 +55,13 @@ fn main() {
     std::thread::spawn(answer).join().unwrap(); // whose stack has 2 MiB
 }
 """
+RUST_ROOT = """
+fn codec{index}(_: &str, hex: &str) -> String {{
+    use {name} as t;
+    let value: t::{root} = t::deserialize_as(&t::hex_decode(hex).unwrap()).unwrap();
+    t::hex_encode(&t::serialize_as(&value).unwrap())
+}}
+"""
 
 
 def values_in(target, subject):
@@ -70,6 +78,11 @@ def in_rust(folder, subjects):
     for index, subject in enumerate(subjects):
         schema = load_schema(subject.file)
         name = schema.package
+        if subject.root:
+            functions.append(
+                RUST_ROOT.format(index=index, name=name, root=subject.root)
+            )
+            continue
         opwire_schema.generate(subject.file, folder, "rust-module")
         values = ", ".join(f"({v}, {n})" for v, n in values_in(crate, subject))
         ends = "|_| 0, |v, _| t::serialize(v)"
@@ -127,12 +140,25 @@ void codec{index}(char how, const Data& data) {{
     }});
 }}
 """
+CPP_ROOT = """
+void codec{index}(char, const Data& data) {{
+    namespace t = {name};
+    show<t::DecodeError, t::EncodeError>([&] {{
+        return t::serialize_as(t::deserialize_as<t::{root}>(data.data(), data.size()));
+    }});
+}}
+"""
 
 
 def in_cpp(folder, subjects, sanitizers=SANITIZERS):
     headers, functions = [], []
     for index, subject in enumerate(subjects):
         schema = load_schema(subject.file)
+        if root := subject.root:
+            functions.append(
+                CPP_ROOT.format(index=index, name=schema.package, root=root)
+            )
+            continue
         headers.append(opwire_schema.generate(subject.file, folder, "cpp"))
         has_version = bool(schema.version)
         cases = "".join(

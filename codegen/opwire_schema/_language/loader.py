@@ -4,6 +4,7 @@ import keyword
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,6 +14,8 @@ from .._base.limits import SCHEMA_BYTES, SCHEMA_FILES, TYPES, check_size
 from .._base.problems import SourceError, UserError, suggest
 from .._base.text import decode_text, read_bytes
 from .._model.bindings import LANGUAGES
+from .._model.containment import Containment
+from .._model.references import Reference
 from .._model.schema import Declaration, Loading, Schema
 from .._model.types import PRIMITIVES, U8
 from .._wires import DEFAULT_WIRE, WIRES
@@ -215,7 +218,20 @@ def _rooted(schema: Schema, root_type: str | None) -> Schema:
     if root_type not in schema.roots:
         hint = suggest(str(root_type), schema.roots, "list it there")
         raise UserError(f"{schema.file}: {root_type} is not among its `roots`{hint}")
-    return schema.rooted_at(root_type)
+    return _with_own_references(schema.rooted_at(root_type))
+
+
+def _with_own_references(schema: Schema) -> Schema:
+    """Drop the references into lists that lie around a further root, outside it."""
+    containment = Containment(schema)
+    held = {containment.kind(name) for name in containment.routes()}
+    kept = [
+        each if isinstance(each, Reference) else replace(each, by=(), holds=())
+        for each in schema.references
+        if not isinstance(each, Reference)
+        or all(containment.kind(target.list.record) in held for target in each.to)
+    ]
+    return replace(schema, references=tuple(kept))
 
 
 def _tree_of(path: Path, content: bytes) -> Node:
