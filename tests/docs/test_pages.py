@@ -14,6 +14,7 @@ import yaml
 import opwire
 import opwire_graph as ir
 import opwire_schema
+from helpers import edited_models
 from helpers.codecs_for_tests import build, commit, git, schema_text
 from helpers.hf_models import edit_json, write_model
 from helpers.manual_pages import PAGES, ROOT, Page, blocks_of, shell
@@ -92,6 +93,12 @@ def test_README(page):
     shell("opwire-schema generate demo.yaml -o .")
     Path("use.py").write_text(page.take("python"))
     shell("python use.py")
+    like_tflite = edited_models.FLAT_SCHEMA.replace("graphs", "subgraphs")
+    net = edited_models.package(like_tflite.replace(" ops:", " operators:"))
+    page.names |= {"ir": net, "data": net.serialize(edited_models.model(net))}
+    page.python()
+    [graph] = net.deserialize(page.names["data"]).subgraphs
+    assert [tensor.name for tensor in graph.tensors] == ["x", "w", "a", "y"]
     repository()
     swap_fields()
     report = shell("opwire-schema diff --against main schema/graph.yaml", status=1)
