@@ -125,8 +125,8 @@ class Dialect:
             if isinstance(variant.holds, String):
                 [fields] = fields.values()
             else:
-                place = (values, len(values)) if is_list else (entries, name)
-                left.append((*place, variant))
+                holder, key = (values, len(values)) if is_list else (entries, name)
+                left.append((holder, key, variant))
             values.append(fields)
         entries[f"{name}_type"] = tags if is_list else tags[0]
         entries[name] = values if is_list else values[0]
