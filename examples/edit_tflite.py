@@ -73,7 +73,7 @@ def edit(given: argparse.Namespace) -> None:
     dropped = ir.prune(model)
     # This also moves any weights and labels that follow the model's tables.
     given.output.write_bytes(ir.serialize(ir.freeze(model)))
-    print(f"wrote {given.output}, with {len(dropped)} tensors, buffers and codes fewer")
+    print(f"wrote {given.output}; unused entries dropped: {len(dropped)}")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ import pytest
 
 from helpers.codecs_for_tests import command
 from helpers.example_formats import SAMPLES, java_base, package, schema_file
+from helpers.flatc import Flatc
 from helpers.locations import ROOT
 from helpers.outside_tools import run, sql_js
 from helpers.real_schemas import tflite_models, tflite_schema
@@ -186,3 +187,16 @@ def test_javap_reads_the_same_from_classes_whose_pools_are_renumbered(tmp_path):
         return re.sub(r"#\d+|[ \t]+", "", text).splitlines()
 
     assert listing("a") == listing("b")
+
+
+@pytest.mark.external
+def test_a_tflite_model_through_flatcs_json_both_ways(tmp_path):
+    flatc, schema = Flatc(tflite_schema(), tmp_path), tflite_schema()
+    data = tflite_models()["hand_recrop"].read_bytes()
+    [theirs] = flatc.decode([data])
+    ours = command("decode", schema, "-", "--format", "flatc", input=data).stdout
+    (file := tmp_path / "ours.json").write_text(ours)
+    flatc.run("--binary", schema, file)
+    encoded = command("encode", schema, "-", input=theirs).stdout_bytes
+    compiled = file.with_suffix(".tflite").read_bytes()
+    assert flatc.decode([encoded, compiled]) == [theirs, theirs]
