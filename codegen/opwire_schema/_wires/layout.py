@@ -5,11 +5,13 @@ The reference and the review read this, and so does all code for FlatBuffers.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from .._model.schema import Default, Field, Member, Record, Schema
 from .._model.types import Integer
-from .steps import Step
+from .steps import Entry, Step
+
+Around: TypeAlias = tuple[tuple[Entry, ...], tuple[Entry, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class Part:
     is_blank_default: bool = False  # and whether that is valid, and is any default
     key: Field | None = None  # by which the records of a list are sorted
     filler: float | None = None  # of a slot that its variant has no field for
+    around: Around = (), ()  # what is stored before it and after it, such as padding
 
 
 class Shape(NamedTuple):

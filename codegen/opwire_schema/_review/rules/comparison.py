@@ -198,7 +198,7 @@ class Comparison:
             yield from lifetime_changes(old.field, new.field, self._at, site, is_break)
         if not before or not after:
             return
-        yield from (padding := [*padding_changes(old.field, new.field, scope, site)])
+        yield from (padding := [*padding_changes(old, new, scope, site)])
         if old.slots or old.stride:
             yield from vector_changes(old, new, site)
         yield from self._nested(walk, old.field, new.field, site)

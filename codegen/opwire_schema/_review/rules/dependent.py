@@ -1,14 +1,16 @@
 """Changes to fields that depend on others: their variables, padding and checks."""
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap, zip_longest
 
 from ..._model.dependencies import fields_along, uses_in
 from ..._model.expressions import Expression, Variable
 from ..._model.matching import successors
 from ..._model.numbers import U64, Integer
-from ..._model.schema import Enum, Field, Member, Pad, Record, Schema
+from ..._model.schema import Enum, Field, Member, Record, Schema
 from ..._wires.interface import Pairing
 from ..._wires.layout import Part
+from ..._wires.steps import Entry, Padding
 from ..changes import Change, Severity, Site
 from .stored import Scope
 
@@ -66,19 +68,19 @@ def _domain(schema: Schema, record: Record, variable: Variable) -> range:
     return number.bounds if isinstance(number, Integer) else range(2)
 
 
-def padding_changes(
-    old: Field, new: Field, scope: Scope, site: Site
-) -> Iterator[Change]:
-    def is_same(a: Pad | None, b: Pad | None) -> bool:
-        if not a or not b:
-            return a == b
-        return a.fill == b.fill and scope.agree(a.multiple, b.multiple)
+def padding_changes(old: Part, new: Part, scope: Scope, site: Site) -> Iterator[Change]:
+    """Changes to what is stored around a field. Any that has no rule is a break."""
 
-    for where, was, now in (
-        ("is padded", old.pad_after, new.pad_after),
-        ("follows padding", old.pad_before, new.pad_before),
+    def is_same(a: Entry | None, b: Entry | None) -> bool:
+        if isinstance(a, Padding) and isinstance(b, Padding):
+            return a.fill == b.fill and scope.agree(a.multiple, b.multiple)
+        return a == b
+
+    for side, where, was, now in (
+        (1, "is padded", old.field.pad_after, new.field.pad_after),
+        (0, "follows padding", old.field.pad_before, new.field.pad_before),
     ):
-        if not is_same(was, now):
+        if not all(starmap(is_same, zip_longest(old.around[side], new.around[side]))):
             what = f"{where} to a multiple of {now or 1}, not {was or 1}"
             yield site.change("align-changed", what)
 

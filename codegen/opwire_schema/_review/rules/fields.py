@@ -71,11 +71,7 @@ def field_changes(
 
 def _is_never_present(part: Part, scope: Scope) -> bool:
     field = part.field
-    if (
-        field.pad_before
-        or field.pad_after
-        or (field.default and field.default.value is not None)
-    ):
+    if any(part.around) or (field.default and field.default.value is not None):
         return False
     condition = field.expressions().get("if")
     return condition is not None and scope.agree(0, condition, as_truth=True)

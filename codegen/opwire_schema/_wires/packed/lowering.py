@@ -19,7 +19,7 @@ from ..._model.schema import (
 from ..._model.types import Integer, Type
 from ..._model.versions import distinct_versions
 from ..layout import Layout, Part
-from .program import Lowering
+from .program import Lowering, around
 from .sizes import Sizes
 from .walk import bit_field
 
@@ -105,6 +105,7 @@ class _Lowering:
                 size,
                 own_tag=getattr(self._schema.named(field.type), "width", None),
                 filler=filler,
+                around=around(field),
             )
             count, anchor = (0, field.name) if size is None else (count + size, anchor)
 

@@ -42,6 +42,7 @@ from ..._model.types import (
     present,
 )
 from ..._model.versions import distinct_versions
+from ..layout import Around
 from ..steps import (
     Amount,
     Blob,
@@ -97,6 +98,17 @@ def held_derived(record: Record) -> list[Field]:
     derived = [field for field in record.hidden if field.is_derived]
     used = {use.variable.name for use in uses_in(record)} if derived else set()
     return [field for field in derived if field.name not in used]
+
+
+def around(field: Field, prefix: str = "") -> Around:
+    """The entries that are stored before a field, and those after it."""
+
+    def padding(pad: Pad | None, is_from_file: bool) -> Iterator[Entry]:
+        if pad:
+            multiple = _renamed(prefix, pad.multiple)
+            yield Padding(field.name, multiple, pad.fill, is_from_file)
+
+    return (*padding(field.pad_before, False),), (*padding(field.pad_after, True),)
 
 
 class Lowering:
@@ -227,16 +239,6 @@ class Lowering:
         marked: str | None,
     ) -> Iterator[Entry]:
         """The field with its padding, in the versions that store it."""
-
-        def padding(pad: Pad | None, is_from_file: bool) -> list[Entry]:
-            if not pad:
-                return []
-            return [
-                Padding(
-                    field.name, _renamed(prefix, pad.multiple), pad.fill, is_from_file
-                )
-            ]
-
         entry = self._entry(record, field, prefix, read)
         stored: list[Entry] = [entry]
         lacking: list[Entry] = []
@@ -245,9 +247,8 @@ class Lowering:
             lacking = [Omitted(field.name, field.default.value, entry.variable, number)]
         if marked:
             stored, lacking = _marked(stored, marked), _marked(lacking, marked)
-        stored = (
-            padding(field.pad_before, False) + stored + padding(field.pad_after, True)
-        )
+        before, after = around(field, prefix)
+        stored = [*before, *stored, *after]
         if (condition := _in_versions(field)) is None:
             return iter(stored)
         return iter([When(condition, tuple(stored), tuple(lacking))])
