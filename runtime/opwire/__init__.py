@@ -58,14 +58,19 @@ _HOMES = {
     "to_onnx": "_export",
     "walk": "_base.trees",
     # These are here only because pickles of the classes above hold them.
+    "Buffer": "_plan.liveness",
     "Caches": "_run.memory",
     "Claim": "_plan.reports",
     "Executor": "_run.executor",
+    "Plan": "_plan.plan",
+    "Sharing": "_plan.liveness",
     "ShortFactors": "_tensors.tensor",
     "Step": "_plan.wiring",
     "Symbolic": "_tensors.symbolic",
     "Tensor": "_tensors.tensor",
     "Tokenizer": "_models.text.tokenizer",
+    "Usage": "_plan.plan",
+    "Window": "_plan.caches",
     "Wiring": "_plan.wiring",
 }
 

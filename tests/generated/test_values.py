@@ -143,3 +143,11 @@ def test_a_class_in_place_of_a_value_and_a_value_of_another_package():
     other = build(schema_text("Graph: {fields: {}}", root="Graph"))
     with pytest.raises(other.EncodeError, match=r"another package, opwire_graph$"):
         other.serialize(ir.Graph([]))
+
+
+def test_pickles_name_no_private_module():
+    ir = build(schema_text("Root: {fields: {x: optional<optional<u8>>}}"))
+    errors = ir.DecodeError("bad", "truncated", 3), ir.EncodeError("bad", "x")
+    for each in (ir.Root(ir.NestedNone()), *errors):
+        assert b"._" not in (data := pickle.dumps(each))
+        assert repr(pickle.loads(data)) == repr(each)

@@ -11,6 +11,7 @@ from typing import Any
 
 import opwire_graph as ir
 from opwire._base.errors import UnknownValue, Unsupported
+from opwire._base.pickles import public
 from opwire._ops.registry import is_stateful
 from opwire._plan.wiring import Step
 from opwire._tensors.spec import TensorSpec
@@ -21,6 +22,7 @@ TOKEN_IDS = "input_ids"
 ANY_ROWS = Symbolic("cached_rows")  # the context, before a session has chosen one
 
 
+@public
 @dataclass(frozen=True, slots=True)
 class Window:
     """The rows of the caches that a plan deals with."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import opwire_graph as ir
+from opwire._base.pickles import public
 from opwire._ops import definition_of
 from opwire._ops.shapes import axis_order
 from opwire._ops.staging import Order
@@ -15,6 +16,7 @@ from opwire._tensors.spec import Shape, TensorSpec
 _VIEWS = (ir.Transpose, ir.Permute, *RESHAPES)
 
 
+@public
 @dataclass(slots=True, eq=False)
 class Buffer:
     """Memory for a value, its views, and the results that overwrite it."""
@@ -26,6 +28,7 @@ class Buffer:
     last: int
 
 
+@public
 @dataclass(frozen=True, slots=True)
 class Sharing:
     """Where each value lives."""

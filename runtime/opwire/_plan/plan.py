@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from opwire._base.errors import ContractViolation, ResourceLimitExceeded, listing
+from opwire._base.pickles import public
 from opwire._ops.own import has_unknown_scratch
 from opwire._plan.arena import place
 from opwire._plan.branches import Guard, schedule, settle_by_shapes
@@ -23,6 +24,7 @@ _BASE_BYTES, _NODE_BYTES, _VALUE_BYTES = 48 << 10, 350, 400
 _CALL_BYTES, _NATIVE_CALL_BYTES, _ARGUMENT_BYTES = 500, 2500, 300
 
 
+@public
 class Usage(NamedTuple):
     """The bytes that make up a run's peak."""
 
@@ -42,6 +44,7 @@ _LISTED_FIELDS = (
 )
 
 
+@public
 @dataclass(frozen=True, eq=False)  # no slots, so that pickles name the fields
 class Plan:
     """While a symbol is unbound, some sizes are None and nothing has an offset."""

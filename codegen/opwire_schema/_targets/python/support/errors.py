@@ -1,6 +1,7 @@
 """The two ways in which a codec refuses."""
 
 _LONGEST_PATH = 200  # characters in a message; `.path` is always whole
+_PACKAGE = __name__.removesuffix("._support.errors")  # by which pickles name the errors
 
 
 def shortened(path: str) -> str:
@@ -20,6 +21,8 @@ class DecodeError(ValueError):
     `kind` is a stable word for the fault, `offset` the byte where it lies, and `path`
     the value being read, such as `nodes[3].op.rope_dim`.
     """
+
+    __module__ = _PACKAGE
 
     def __init__(
         self,
@@ -45,6 +48,8 @@ class DecodeError(ValueError):
 
 class EncodeError(ValueError):
     """A value that does not fit the schema. `path` says which."""
+
+    __module__ = _PACKAGE
 
     def __init__(self, problem: str, path: str, variant: str | None = None) -> None:
         super().__init__(problem, path, variant)

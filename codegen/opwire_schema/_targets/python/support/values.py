@@ -41,7 +41,7 @@ put = object.__setattr__
 
 def _public(module: str) -> str:
     """The package that exports the classes of `module`, by which pickles name them."""
-    return module.removesuffix("._types")
+    return module.removesuffix("._types").removesuffix("._support.values")
 
 
 class _Public(enum.Enum):
