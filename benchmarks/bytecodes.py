@@ -84,7 +84,8 @@ def jvm() -> None:
         }
         show(title(inputs, what), race(contenders, 5), ("engine", "construct"))
 
-    methods = [method for each in classes for method in each.methods]
+    # About 10 MB as objects, like the above. Much less would stay in the CPU's cache.
+    methods = [method for each in classes for method in each.methods] * 10
     show_scaling(ir, *(replace(classes[0], methods=methods * n) for n in (1, 10)))
 
 
