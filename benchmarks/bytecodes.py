@@ -84,9 +84,12 @@ def jvm() -> None:
         }
         show(title(inputs, what), race(contenders, 5), ("engine", "construct"))
 
-    # About 10 MB as objects, like the above. Much less would stay in the CPU's cache.
-    methods = [method for each in classes for method in each.methods] * 10
-    show_scaling(ir, *(replace(classes[0], methods=methods * n) for n in (1, 10)))
+    # The larger class has nearly as many members as its u16 counts allow.
+    members = ([method for each in classes for method in each.methods] * 10)[:6500]
+    one, ten = (
+        replace(classes[0], fields=members * n, methods=members * n) for n in (1, 10)
+    )
+    show_scaling(ir, one, ten)
 
 
 if __name__ == "__main__":

@@ -267,7 +267,8 @@ static bool load_entries(Loader *l, PyObject *list) {
 static bool is_shareable(const Step *step, const Step *end) {
     for (; step < end; step++)
         if (step->kind == CALL || step->kind == PADDING || step->kind == TAG ||
-            step->extent == REST || step->may_be_empty)
+            step->extent == REST || step->may_be_empty ||
+            step->kind == BLOB /* seldom comes again, so looking costs more than it saves */)
             return false;
     return true;
 }
