@@ -112,4 +112,5 @@ def _type(value: onnx.ValueInfoProto) -> str:
         n.dim_value if n.HasField("dim_value") else n.dim_param or "?"
         for n in tensor.shape.dim
     ]
-    return _element(tensor.elem_type) + shape_text(lengths) * tensor.HasField("shape")
+    shape = shape_text(lengths) if tensor.HasField("shape") else ""
+    return _element(tensor.elem_type) + shape
