@@ -16,7 +16,7 @@ OTHER_TARGETS := --target rust --target cpp
 RUST_EXAMPLE := examples/rust/graph.yaml -o examples/rust/src --target rust-module
 REFERENCE = docs/$$(basename $$schema .yaml)-format.md
 
-.PHONY: demo test test-pure test-oldest test-external test-arm sanitize fuzz generate drift review lint bench bench-codec bench-onnx
+.PHONY: demo test test-pure test-oldest test-external test-arm test-avx512 sanitize fuzz generate drift review lint bench bench-codec bench-onnx
 
 demo: $(DEMO)
 	@$(BIN)/python examples/demo.py
@@ -49,6 +49,9 @@ test-external: $(PEERS) $(EXPORTER)
 # Needs a cross compiler and an emulator: see docs/development.md.
 test-arm:
 	tests/runtime/run/native/emulate_arm.sh
+
+test-avx512: $(READY)
+	tests/runtime/run/native/emulate_avx512.sh $(BIN)/python
 
 sanitize: $(READY)
 	tests/runtime/run/native/sanitize.sh $(BIN)/python
@@ -100,7 +103,7 @@ review: $(READY)
 lint: $(READY)
 	$(BIN)/black --check --quiet --diff .
 	$(BIN)/ruff check .
-	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES) tests/runtime/run/native/*.c
+	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES) tests/runtime/run/native/*.[ch]
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
