@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 
-from helpers.codecs_for_tests import build, schema_text
+from helpers.codecs_for_tests import build, generated, schema_text
 from helpers.dependent_cases import CASES
 from helpers.engine_checks import (
     all_parts,
@@ -33,8 +33,8 @@ def options_for(ir, data):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_bytes_that_are_worked_out_by_hand(name):
-    ir, case = package(name), CASES[name]
+def test_bytes_that_are_worked_out_by_hand(name, tmp_path):
+    ir, case = generated(CASES[name].text("demo_ir"), tmp_path), CASES[name]
     for digits, form in case.valid:
         data = bytes.fromhex(digits)
         for way in WAYS:

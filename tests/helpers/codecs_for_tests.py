@@ -10,6 +10,7 @@ import textwrap
 
 from click.testing import CliRunner
 
+from opwire_schema import generate
 from opwire_schema._cli import main
 from opwire_schema._language import parse_schema
 from opwire_schema._targets.python import import_package
@@ -39,6 +40,12 @@ def import_folder(folder):
 def build(text):
     """The package of a schema, unformatted and in memory, which is much quicker."""
     return import_package(parse_schema(text, "demo.yaml"))
+
+
+def generated(text, folder):
+    """The package as `generate` writes it, with only the support that it uses."""
+    (file := folder / "demo.yaml").write_text(text, "utf-8")
+    return import_folder(generate(file, folder))
 
 
 def changes(folder, old, new, *flags):

@@ -75,13 +75,6 @@ class Cursor:
     def enter_variant(self, name: str) -> None:
         self.path[-1] = self.path[-1], name  # type: ignore[assignment]
 
-    def spend_empty_items(self, count: int) -> str | None:
-        """Count list items that take no bytes, and say so if there are too many."""
-        self.empty_items += count
-        if self.empty_items > MAX_EMPTY_ITEMS:
-            return f"more than {MAX_EMPTY_ITEMS:,} list items that take no bytes"
-        return None
-
     def where(self) -> tuple[str, str | None]:
         """The path as text, and the innermost variant on it."""
         parts, variant = [], None

@@ -4,7 +4,7 @@
 import struct
 from functools import lru_cache
 from struct import Struct
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from .checks import is_huge, wrong_type
 from .cursor import Cursor
@@ -56,21 +56,6 @@ class Number:
         raise at.misfit(f"{shown} is out of range for {self.name}{limits}")
 
 
-class _Odd(NamedTuple):
-    """An integer of a size that `struct` lacks."""
-
-    size: int
-    order: Literal["little", "big"]
-    is_signed: bool
-
-    def pack(self, value: int) -> bytes:
-        return value.to_bytes(self.size, self.order, signed=self.is_signed)
-
-    def unpack_from(self, data: bytes, at: int) -> tuple[int]:
-        raw = data[at : at + self.size]
-        return (int.from_bytes(raw, self.order, signed=self.is_signed),)
-
-
 class _Narrow:
     """A float of 16 or 32 bits, whose NaNs keep their bits, as they do not in `struct`.
 
@@ -104,19 +89,15 @@ class _Narrow:
         return self.unpack(data[at : at + self.size])
 
 
-def integer(
-    name: str, size: int, is_signed: bool, order: Literal["little", "big"] = "little"
-) -> Number:
-    layout: Any = _Odd(size, order, is_signed)
-    if code := {1: "B", 2: "H", 4: "I", 8: "Q"}.get(size):
-        layout = Struct("<>"[order == "big"] + (code.lower() if is_signed else code))
-    return Number(name, layout, bounds_of(8 * size, is_signed))
+def _plain(name: str, code: str) -> Number:
+    layout = Struct(code)
+    return Number(name, layout, bounds_of(8 * layout.size, code.islower()))
 
 
-U8 = integer("u8", 1, False)
-U16 = integer("u16", 2, False)
-U32 = integer("u32", 4, False)
-I32 = integer("i32", 4, True)
-I64 = integer("i64", 8, True)
+U8 = _plain("u8", "<B")
+U16 = _plain("u16", "<H")
+U32 = _plain("u32", "<I")
+I32 = _plain("i32", "<i")
+I64 = _plain("i64", "<q")
 F32 = Number("f32", _Narrow(Struct("<f"), "<I", 23))
 F64 = Number("f64", Struct("<d"))

@@ -11,7 +11,7 @@ from .errors import DecodeError
 from .numbers import U32, Number
 from .packed_input import Input
 from .packed_layout import ALWAYS, UNSTORED, Conditions, Length, Members, has_nan
-from .values import Value, new
+from .values import Value
 
 T = TypeVar("T")
 Decode: TypeAlias = Callable[["Reader"], T]
@@ -48,14 +48,12 @@ class Reader(Input):
             raise self.refuse(problem, "invalid_utf8", key) from None
 
     def indices(
-        self, length: Length, values: list[Any], key: str = "", empty: bool = False
+        self, length: Any, values: list[Any], key: str = "", empty: bool = False
     ) -> Iterable[int]:
         """An index for each item to append to `values`. `empty` ones take no bytes."""
         if isinstance(length, str | type):
             return self._uncounted(length, values)
         count = self.length(length, key)
-        if empty and (problem := self.spend_empty_items(count)):
-            raise self.refuse(problem, "too_many_items", key)
         if count > self.left() and not empty and not isinstance(length, UNSTORED):
             raise self.too_long(count, "items", key)
         return range(count)
@@ -121,8 +119,6 @@ class Reader(Input):
     ) -> Any:
         if (number := self.number(kind, key)) in members.always:
             found = members.always[number]
-        elif members.is_open:
-            found = members.cls(number)
         else:
             name, fallback = members.cls.__name__, members.fallback
             listed, conditions = members.listed, members.conditions
@@ -142,13 +138,10 @@ class Reader(Input):
         key: str,
     ) -> int:
         """Resolve a number that not every version has, to itself or the fallback."""
-        if number in conditions and conditions[number](self.version):
-            return number
-        if fallback is None:
-            advice = "the data is damaged, or from a newer schema"
-        elif self.lenient:
-            return fallback
-        else:
+        advice = "the data is damaged, or from a newer schema"
+        if fallback is not None:
+            if self.lenient:
+                return fallback
             advice = f"lenient=True reads it as {names[fallback]}"
         when = f" in version {self.version}" * (number in conditions)
         problem = f"{name} has no {noun} {number}{when}; {advice}"
@@ -165,9 +158,7 @@ def union(
     variants: Mapping[int, _Variant],
     conditions: Conditions = ALWAYS,
     fallback: int | None = None,
-    unknown: tuple[str, type[Value]] | None = None,
     size: Number | None = None,
-    word: Number | None = None,
 ) -> Callable[..., Any]:
     """The function that reads a union. It is given a `tag` that lies elsewhere."""
     names = {tag: variant for tag, (variant, _) in variants.items()}
@@ -175,29 +166,21 @@ def union(
 
     def other(r: Reader, tag: int, key: str) -> _Variant:
         is_listed = tag in conditions and conditions[tag](r.version)
-        if unknown and not is_listed and tag in (kind.bounds or ()):
-            return unknown[0], lambda r: new(unknown[1], tag, r.blob(length="rest"))
-        variant, payload = variants[
-            r.case(name, "tag", tag, names, conditions, fallback, key)
-        ]
+        tag = r.case(name, "tag", tag, names, conditions, fallback, key)
         if size and not is_listed:  # pass the payload by
-            return variant, lambda r: (r.blob(length="rest"), payload)[1]
-        return variant, payload
+            return names[tag], lambda r: (r.blob(length="rest"), variants[tag][1])[1]
+        return variants[tag]
 
     def decode(r: Reader, key: str = "", tag: int | None = None) -> Any:
         if tag is not None:
             r.last, tag = r.at, int(tag)
-        elif word:  # which the variant reads again
-            r.word = r.number(word, key)
-            tag, r.at = r.number(kind, key), r.last
         else:
             tag = r.number(kind, key)
         variant, payload = always.get(tag) or other(r, tag, key)
         try:
             if size:
-                value = r.sized(
-                    payload if callable(payload) else lambda r: payload, size
-                )
+                read = payload if callable(payload) else lambda r: payload
+                value = r.sized(read, size)
             else:
                 value = payload(r) if callable(payload) else payload
         except Exception:

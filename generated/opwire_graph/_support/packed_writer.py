@@ -54,10 +54,8 @@ class Writer(Output):
                 name = length.__name__
                 raise self.refuse(f"{name} would end the list early; leave it out", key)
             return *value, length()
-        if not isinstance(length, str):
+        if not isinstance(length, str | type):
             self.length(length, len(value), "items", key)
-        if empty and (problem := self.spend_empty_items(len(value))):
-            raise self.refuse(problem, key)
         return tuple(value)
 
     def items(
@@ -128,14 +126,7 @@ class Writer(Output):
             raise self.wrong_type(members.cls.__name__, value, key)
         if (number := value._value_) == members.absent:
             raise self.refuse(f"{number} is the number of None; write that", key)
-        if number in members.conditions and not members.is_open:
-            self.demand(members.conditions[number], repr(value), key)
         return self.number(kind, number, key)
-
-    def demand(self, condition: Callable[[int], object], name: str, key: str) -> None:
-        """Refuse a variant or an enum's value that this version lacks."""
-        if not condition(self.version):
-            raise self.refuse(f"version {self.version} has no {name}", key)
 
 
 def union(
@@ -143,28 +134,14 @@ def union(
     name: str,
     variants: Mapping[type, tuple[int, Encode | None]],
     conditions: Conditions = ALWAYS,
-    unknown: type | None = None,
     size: Number | None = None,
     word: Number | None = None,
 ) -> Callable[..., Any]:
     """The function that writes a union. It is given a `tag` that lies elsewhere."""
-    names = {tag: cls.__name__ for cls, (tag, _) in variants.items()}
     always = {cls: each for cls, each in variants.items() if each[0] not in conditions}
 
     def other(w: Writer, value: Any, key: str) -> tuple[int, Encode | None]:
-        if (cls := type(value)) in variants:
-            w.demand(conditions[variants[cls][0]], cls.__name__, key)
-            return variants[cls]
-        if cls is not unknown:
-            raise w.wrong_type(f"a variant of {name}", value, key)
-        try:
-            tag = w.field(kind.check, value.tag, "tag")
-            if tag in names and conditions.get(tag, lambda _: True)(w.version):
-                raise w.refuse(f"{tag} is the tag of {names[tag]}; write that", "tag")
-        except EncodeError:
-            w.unwound.append((key, cls.__name__))
-            raise
-        return tag, lambda w, value: w.blob(value.payload, "payload", "rest")
+        raise w.wrong_type(f"a variant of {name}", value, key)
 
     def encode(w: Writer, value: object, key: str = "", tag: int | None = None) -> Any:
         own, payload = always.get(type(value)) or other(w, value, key)

@@ -188,8 +188,6 @@ def _flatten(value: object, with_hidden: bool = False) -> tuple[list[Any], list[
         part = pending.pop()
         if isinstance(part, Value) and not part.__thawed__:
             names = part.__match_args__
-            if with_hidden and any(getattr(part, name) for name in part._HIDDEN):
-                names += part._HIDDEN
             kinds.append(type(part))
             details.append(len(names))
             pending += [getattr(part, name) for name in names]
@@ -222,10 +220,6 @@ def _assemble(kinds: list[Any], details: list[Any]) -> Any:
             built[start:] = [FrozenMap(zip(children[::2], children[1::2], strict=True))]
         else:
             names = kind.__match_args__
-            if children and isinstance(
-                children[-1], dict
-            ):  # no field, if any is hidden
-                names += kind._HIDDEN
             built[start:] = [kind(**dict(zip(names, children, strict=True)))]
     return built[0]
 

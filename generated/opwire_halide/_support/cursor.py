@@ -52,19 +52,6 @@ class Cursor:
                 path.append(key)
                 result = function(self, *rest)
 
-    def descend(self, key: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`run`, from a function that does not yield."""
-        path = self.path
-        outside = len(path)
-        path.append(key)
-        try:
-            return self.run(function, *arguments, limit=MAX_DEPTH)
-        except Exception:
-            self.unwound += reversed(path[outside:])
-            raise
-        finally:
-            del path[outside:]
-
     def write_all(self, function: Callable[..., Any], *arguments: Any) -> None:
         try:
             self.run(function, *arguments, limit=MAX_DEPTH)

@@ -212,29 +212,22 @@ class Record:
         checks.instance(at, self.cls, value)
         data = {}
         for name, field in self.fields.items():
-            data[name] = (
-                yield name,
-                field.form.dump,
-                getattr(value, field.attribute or name),
-            )
+            part = getattr(value, field.attribute or name)
+            data[name] = yield name, field.form.dump, part
         return data
 
     def load(self, at: Walk, data: Any) -> Steps[Any]:
         if not isinstance(data, Mapping):
-            raise checks.wrong_type(
-                at, f"an object with the fields of {self.name}", data
-            )
+            wanted = f"an object with the fields of {self.name}"
+            raise checks.wrong_type(at, wanted, data)
         for key in data:
             if key not in self.fields:
                 raise at.unknown(f"{self.name} has no field", key, self.fields)
         values = {}
         for name, field in self.fields.items():
             if name in data:
-                values[field.attribute or name] = (
-                    yield name,
-                    field.form.load,
-                    data[name],
-                )
+                part = yield name, field.form.load, data[name]
+                values[field.attribute or name] = part
             elif not field.has_default:
                 at.path.append(name)
                 raise at.misfit("the field is missing, and has no default")
@@ -299,10 +292,8 @@ class Table:
     # Every record counts as a level here, and on a wire only those of recursive types.
     _LIMIT = 2 * MAX_DEPTH
 
-    def __init__(
-        self, root: Form, *declared: Record | Union | Enum, imported: Iterable[Any] = ()
-    ) -> None:
-        """`imported` has the tables of the packages whose types this one uses."""
+    def __init__(self, root: Form, *declared: Any, imported: Any = ()) -> None:
+        """Each type's form is `declared`, or is in one of the `imported` tables."""
         self.root = root
         self.named: dict[str, Form] = {form.name: form for form in declared}
         self.by_class: dict[object, Form] = {form.cls: form for form in declared}
@@ -312,9 +303,6 @@ class Table:
                     is_record = variant.name in self.named
                     alone = variant if is_record else Union(union.name, cls, variant)
                     self.by_class[cls] = alone
-        for table in imported:
-            self.named |= table.named
-            self.by_class |= table.by_class
 
     def dump(self, value: object, **options: Any) -> Any:
         """The `options` are those of a Walk."""
@@ -325,6 +313,4 @@ class Table:
         if kind is not None and kind not in self.by_class:
             raise TypeError(f"{kind!r} is not a type of this package")
         form = self.root if kind is None else self.by_class[kind]
-        return Walk(self.named, keeps_views=keeps_views).run(
-            form.load, data, limit=self._LIMIT
-        )
+        return Walk(self.named, keeps_views).run(form.load, data, limit=self._LIMIT)

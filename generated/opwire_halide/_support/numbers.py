@@ -55,7 +55,7 @@ class Number:
 
 
 class _Odd(NamedTuple):
-    """An integer of a size that `struct` lacks."""
+    """Acts as the Struct of an integer of any size."""
 
     size: int
     order: Literal["little", "big"]
@@ -125,30 +125,31 @@ def ranged(name: str, bounds: range) -> Number:
 def integer(
     name: str, size: int, is_signed: bool, order: Literal["little", "big"] = "little"
 ) -> Number:
-    layout: Any = _Odd(size, order, is_signed)
-    if code := {1: "B", 2: "H", 4: "I", 8: "Q"}.get(size):
-        layout = Struct("<>"[order == "big"] + (code.lower() if is_signed else code))
-    return Number(name, layout, bounds_of(8 * size, is_signed))
+    """An integer of a size that `struct` lacks."""
+    return Number(name, _Odd(size, order, is_signed), bounds_of(8 * size, is_signed))
 
 
-U8 = integer("u8", 1, False)
-U16 = integer("u16", 2, False)
-U16BE = integer("u16be", 2, False, "big")
-U32 = integer("u32", 4, False)
-U32BE = integer("u32be", 4, False, "big")
-U64 = integer("u64", 8, False)
-U64BE = integer("u64be", 8, False, "big")
+def _plain(name: str, code: str) -> Number:
+    layout = Struct(code)
+    return Number(name, layout, bounds_of(8 * layout.size, code.islower()))
+
+
+U8 = _plain("u8", "<B")
+U16 = _plain("u16", "<H")
+U16BE = _plain("u16be", ">H")
+U32 = _plain("u32", "<I")
+U32BE = _plain("u32be", ">I")
+U64 = _plain("u64", "<Q")
+U64BE = _plain("u64be", ">Q")
 U128 = integer("u128", 16, False)
-U128BE = integer("u128be", 16, False, "big")
-I8 = integer("i8", 1, True)
-I16 = integer("i16", 2, True)
-I16BE = integer("i16be", 2, True, "big")
-I32 = integer("i32", 4, True)
-I32BE = integer("i32be", 4, True, "big")
-I64 = integer("i64", 8, True)
-I64BE = integer("i64be", 8, True, "big")
+I8 = _plain("i8", "<b")
+I16 = _plain("i16", "<h")
+I16BE = _plain("i16be", ">h")
+I32 = _plain("i32", "<i")
+I32BE = _plain("i32be", ">i")
+I64 = _plain("i64", "<q")
+I64BE = _plain("i64be", ">q")
 I128 = integer("i128", 16, True)
-I128BE = integer("i128be", 16, True, "big")
 F16 = Number("f16", _Narrow(Struct("<e"), "<H", 10))
 F16BE = Number("f16be", _Narrow(Struct(">e"), ">H", 10))
 BF16 = Number("bf16", _Narrow(_BFloat(1), "<H", 7))

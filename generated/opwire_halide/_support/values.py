@@ -5,9 +5,6 @@ Nothing here recurses, so a value may be nested to any depth.
 """
 
 import enum
-import math
-from array import array
-from collections.abc import Callable
 from itertools import chain
 from typing import (
     Any,
@@ -223,10 +220,8 @@ def _assemble(kinds: list[Any], details: list[Any]) -> Any:
             built[start:] = [FrozenMap(zip(children[::2], children[1::2], strict=True))]
         else:
             names = kind.__match_args__
-            if children and isinstance(
-                children[-1], dict
-            ):  # no field, if any is hidden
-                names += kind._HIDDEN
+            if children and isinstance(children[-1], dict):
+                names += kind._HIDDEN  # where there are any, no field is a dict
             built[start:] = [kind(**dict(zip(names, children, strict=True)))]
     return built[0]
 
@@ -263,22 +258,6 @@ def _show(value: object) -> str:
             pending.append("}")
             for index, (key, item) in reversed(list(enumerate(part.items()))):
                 pending += (item, single), f"{', ' * bool(index)}{key!r}: "
-        elif single and type(part) is float:
-            text.append(repr(shortest(part)))
         else:
             text.append(repr(part))
     return "".join(text)
-
-
-def _as_f32(value: float) -> float:
-    return array("f", [value])[0]
-
-
-def shortest(value: float, rounded: Callable[[float], float] = _as_f32) -> float:
-    """The number with the fewest digits that is `rounded` to the same float."""
-    stored = rounded(value)
-    if math.isfinite(stored) and rounded(math.nextafter(stored, 0)) == stored:
-        for digits in range(1, 10):  # an f32 needs 9 at most; an f64 is its own answer
-            if rounded(candidate := float(f"{stored:.{digits}g}")) == stored:
-                return candidate
-    return value

@@ -4,8 +4,7 @@
 import math
 import re
 import struct
-from collections.abc import Callable, Collection, Iterable, Mapping
-from enum import Enum as PythonEnum
+from collections.abc import Callable, Collection, Mapping
 from reprlib import repr as brief
 from typing import Any, NamedTuple, Protocol
 
@@ -156,29 +155,22 @@ class Record:
         checks.instance(at, self.cls, value)
         data = {}
         for name, field in self.fields.items():
-            data[name] = (
-                yield name,
-                field.form.dump,
-                getattr(value, field.attribute or name),
-            )
+            part = getattr(value, field.attribute or name)
+            data[name] = yield name, field.form.dump, part
         return data
 
     def load(self, at: Walk, data: Any) -> Steps[Any]:
         if not isinstance(data, Mapping):
-            raise checks.wrong_type(
-                at, f"an object with the fields of {self.name}", data
-            )
+            wanted = f"an object with the fields of {self.name}"
+            raise checks.wrong_type(at, wanted, data)
         for key in data:
             if key not in self.fields:
                 raise at.unknown(f"{self.name} has no field", key, self.fields)
         values = {}
         for name, field in self.fields.items():
             if name in data:
-                values[field.attribute or name] = (
-                    yield name,
-                    field.form.load,
-                    data[name],
-                )
+                part = yield name, field.form.load, data[name]
+                values[field.attribute or name] = part
             elif not field.has_default:
                 at.path.append(name)
                 raise at.misfit("the field is missing, and has no default")
@@ -212,27 +204,6 @@ class Union:
         return self.by_name[name].load(at, fields)
 
 
-class Enum:
-    def __init__(
-        self, name: str, cls: type[PythonEnum], renamed: Mapping[str, str] = {}
-    ) -> None:
-        """`renamed` has the schema's name for members that Python spells otherwise."""
-        self.name = name
-        self.cls = cls
-        self.names = {m: renamed.get(m._name_, m._name_) for m in cls}
-        self.members = {renamed.get(n, n): m for n, m in cls.__members__.items()}
-
-    def dump(self, at: Walk, value: Any) -> Any:
-        return self.names[checks.instance(at, self.cls, value)]
-
-    def load(self, at: Walk, data: Any) -> PythonEnum:
-        if not isinstance(data, str):
-            raise checks.wrong_type(at, f"the name of a {self.name}", data)
-        if data not in self.members:
-            raise at.unknown(f"{self.name} has no value", data, self.members)
-        return self.members[data]
-
-
 def _is_single(data: object) -> bool:
     return isinstance(data, Mapping) and len(data) == 1
 
@@ -243,10 +214,8 @@ class Table:
     # Every record counts as a level here, and on a wire only those of recursive types.
     _LIMIT = 2 * MAX_DEPTH
 
-    def __init__(
-        self, root: Form, *declared: Record | Union | Enum, imported: Iterable[Any] = ()
-    ) -> None:
-        """`imported` has the tables of the packages whose types this one uses."""
+    def __init__(self, root: Form, *declared: Any, imported: Any = ()) -> None:
+        """Each type's form is `declared`, or is in one of the `imported` tables."""
         self.root = root
         self.named: dict[str, Form] = {form.name: form for form in declared}
         self.by_class: dict[object, Form] = {form.cls: form for form in declared}
@@ -269,6 +238,4 @@ class Table:
         if kind is not None and kind not in self.by_class:
             raise TypeError(f"{kind!r} is not a type of this package")
         form = self.root if kind is None else self.by_class[kind]
-        return Walk(self.named, keeps_views=keeps_views).run(
-            form.load, data, limit=self._LIMIT
-        )
+        return Walk(self.named, keeps_views).run(form.load, data, limit=self._LIMIT)

@@ -3,7 +3,7 @@
 
 from functools import lru_cache
 from struct import Struct
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from .checks import is_huge, wrong_type
 from .cursor import Cursor
@@ -55,30 +55,11 @@ class Number:
         raise at.misfit(f"{shown} is out of range for {self.name}{limits}")
 
 
-class _Odd(NamedTuple):
-    """An integer of a size that `struct` lacks."""
-
-    size: int
-    order: Literal["little", "big"]
-    is_signed: bool
-
-    def pack(self, value: int) -> bytes:
-        return value.to_bytes(self.size, self.order, signed=self.is_signed)
-
-    def unpack_from(self, data: bytes, at: int) -> tuple[int]:
-        raw = data[at : at + self.size]
-        return (int.from_bytes(raw, self.order, signed=self.is_signed),)
+def _plain(name: str, code: str) -> Number:
+    layout = Struct(code)
+    return Number(name, layout, bounds_of(8 * layout.size, code.islower()))
 
 
-def integer(
-    name: str, size: int, is_signed: bool, order: Literal["little", "big"] = "little"
-) -> Number:
-    layout: Any = _Odd(size, order, is_signed)
-    if code := {1: "B", 2: "H", 4: "I", 8: "Q"}.get(size):
-        layout = Struct("<>"[order == "big"] + (code.lower() if is_signed else code))
-    return Number(name, layout, bounds_of(8 * size, is_signed))
-
-
-U8 = integer("u8", 1, False)
-U32 = integer("u32", 4, False)
-U64 = integer("u64", 8, False)
+U8 = _plain("u8", "<B")
+U32 = _plain("u32", "<I")
+U64 = _plain("u64", "<Q")

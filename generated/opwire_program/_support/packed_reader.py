@@ -62,7 +62,7 @@ class Reader(Input):
             raise self.refuse(problem, "invalid_utf8", key) from None
 
     def indices(
-        self, length: Length, values: list[Any], key: str = "", empty: bool = False
+        self, length: Any, values: list[Any], key: str = "", empty: bool = False
     ) -> Iterable[int]:
         """An index for each item to append to `values`. `empty` ones take no bytes."""
         if isinstance(length, str | type):
@@ -234,11 +234,10 @@ class Reader(Input):
         """Resolve a number that not every version has, to itself or the fallback."""
         if number in conditions and conditions[number](self.version):
             return number
-        if fallback is None:
-            advice = "the data is damaged, or from a newer schema"
-        elif self.lenient:
-            return fallback
-        else:
+        advice = "the data is damaged, or from a newer schema"
+        if fallback is not None:
+            if self.lenient:
+                return fallback
             advice = f"lenient=True reads it as {names[fallback]}"
         when = f" in version {self.version}" * (number in conditions)
         problem = f"{name} has no {noun} {number}{when}; {advice}"
@@ -267,12 +266,10 @@ def union(
         is_listed = tag in conditions and conditions[tag](r.version)
         if unknown and not is_listed and tag in (kind.bounds or ()):
             return unknown[0], lambda r: new(unknown[1], tag, r.blob(length="rest"))
-        variant, payload = variants[
-            r.case(name, "tag", tag, names, conditions, fallback, key)
-        ]
+        tag = r.case(name, "tag", tag, names, conditions, fallback, key)
         if size and not is_listed:  # pass the payload by
-            return variant, lambda r: (r.blob(length="rest"), payload)[1]
-        return variant, payload
+            return names[tag], lambda r: (r.blob(length="rest"), variants[tag][1])[1]
+        return variants[tag]
 
     def decode(r: Reader, key: str = "", tag: int | None = None) -> Any:
         if tag is not None:
@@ -285,9 +282,8 @@ def union(
         variant, payload = always.get(tag) or other(r, tag, key)
         try:
             if size:
-                value = r.sized(
-                    payload if callable(payload) else lambda r: payload, size
-                )
+                read = payload if callable(payload) else lambda r: payload
+                value = r.sized(read, size)
             else:
                 value = payload(r) if callable(payload) else payload
         except Exception:

@@ -111,7 +111,7 @@ class Writer(Output):
                 name = length.__name__
                 raise self.refuse(f"{name} would end the list early; leave it out", key)
             return *value, length()
-        if not isinstance(length, str):
+        if not isinstance(length, str | type):
             self.length(length, len(value), "items", key)
         if empty and (problem := self.spend_empty_items(len(value))):
             raise self.refuse(problem, key)
@@ -249,16 +249,17 @@ def union(
         if (cls := type(value)) in variants:
             w.demand(conditions[variants[cls][0]], cls.__name__, key)
             return variants[cls]
-        if cls is not unknown:
-            raise w.wrong_type(f"a variant of {name}", value, key)
-        try:
-            tag = w.field(kind.check, value.tag, "tag")
-            if tag in names and conditions.get(tag, lambda _: True)(w.version):
-                raise w.refuse(f"{tag} is the tag of {names[tag]}; write that", "tag")
-        except EncodeError:
-            w.unwound.append((key, cls.__name__))
-            raise
-        return tag, lambda w, value: w.blob(value.payload, "payload", "rest")
+        if type(value) is unknown:
+            try:
+                tag = w.field(kind.check, value.tag, "tag")
+                if tag in names and conditions.get(tag, lambda _: True)(w.version):
+                    problem = f"{tag} is the tag of {names[tag]}; write that"
+                    raise w.refuse(problem, "tag")
+            except EncodeError:
+                w.unwound.append((key, type(value).__name__))
+                raise
+            return tag, lambda w, value: w.blob(value.payload, "payload", "rest")
+        raise w.wrong_type(f"a variant of {name}", value, key)
 
     def encode(w: Writer, value: object, key: str = "", tag: int | None = None) -> Any:
         own, payload = always.get(type(value)) or other(w, value, key)

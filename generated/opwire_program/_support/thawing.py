@@ -114,9 +114,9 @@ class Survey:
         self._visited = 0
         self._seen: set[object] | None = set()  # None once it is known to have no cycle
         [self.value] = self.thawed([value]) if thaws else [value]
-        self.descend([self.value], None)
+        self.add_parts([self.value], None)
 
-    def descend(self, parts: list[Any], parent: Batch | None) -> None:
+    def add_parts(self, parts: list[Any], parent: Batch | None) -> None:
         """Add the records in some parts, at any depth."""
         for nodes in by_class(self.shapes.records_in(parts)):
             self.add(nodes, parent)
@@ -279,9 +279,8 @@ class Editor:
             if isinstance(node := pending.pop(), kind):
                 yield node
             if names := self.shapes.of(type(node)).parts:
-                pending += self.shapes.records_in([getattr(node, n) for n in names])[
-                    ::-1
-                ]
+                parts = [getattr(node, name) for name in names]
+                pending += reversed(self.shapes.records_in(parts))
 
     def users(self, value: Any, target: object, /) -> list[Any]:
         """The records in `value` that refer to `target`."""
@@ -325,11 +324,11 @@ def _frozen_records(
     plain = tuple(name for name in names if name not in fields)
     for at, name in _comparer(plain, batch.shape.lists)(nodes, results):
         edits[at][name] = getattr(nodes[at], name)
-    for at, kept in enumerate(
-        column(nodes, "_unknown") if drops and cls._HIDDEN else ()
-    ):
-        if kept:
-            edits[at]["_unknown"] = {k: kept[k] for k in kept if k == "outside"} or None
+    if drops and cls._HIDDEN:
+        for at, kept in enumerate(column(nodes, "_unknown")):
+            if kept:
+                outside = {k: kept[k] for k in kept if k == "outside"}
+                edits[at]["_unknown"] = outside or None
     for name, new in fields.items():
         is_numbers = name not in batch.shape.parts + batch.shape.converted
         differ = ne if is_numbers else is_not

@@ -198,10 +198,8 @@ def _assemble(kinds: list[Any], details: list[Any]) -> Any:
             built[start:] = [FrozenMap(zip(children[::2], children[1::2], strict=True))]
         else:
             names = kind.__match_args__
-            if children and isinstance(
-                children[-1], dict
-            ):  # no field, if any is hidden
-                names += kind._HIDDEN
+            if children and isinstance(children[-1], dict):
+                names += kind._HIDDEN  # where there are any, no field is a dict
             built[start:] = [kind(**dict(zip(names, children, strict=True)))]
     return built[0]
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 
 import pytest
 
-from helpers.codecs_for_tests import build, changes, command, type_check
+from helpers.codecs_for_tests import build, changes, command, generated, type_check
 from helpers.engine_checks import (
     damaged,
 )
@@ -41,10 +41,10 @@ def in_version(version):
 
 
 @seeds(40)
-def test_python_agrees_with_an_independent_encoder(seed):
+def test_python_agrees_with_an_independent_encoder(seed, tmp_path):
     rng = random.Random(seed)
     format_, files = usable_format(rng)
-    ir = build(as_yaml(format_))
+    ir = build(as_yaml(format_)) if seed % 4 else generated(as_yaml(format_), tmp_path)
     serialize, deserialize = map(inspect.unwrap, (ir.serialize, ir.deserialize))
     for form, version, data in files:
         value = ir.from_dict(form)

@@ -1,23 +1,36 @@
 """Cut the support modules down to what a package's generated code can reach.
 
 A top-level name is reached through imports, and a method by any attribute of its name.
+A statement, a branch or a parameter under the comment `# only with: size= unknown=` is
+kept where the generated code contains one of those words. Never mark what a package
+that imports this one may call, such as a union's `tag`.
 """
 
 import ast
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from .formatting import WIDTH
 
 _Definition = ast.FunctionDef | ast.ClassDef
 _Import = ast.Import | ast.ImportFrom
 
+_MARK = "# only with:"
+_MARKED = re.compile(
+    rf"(?P<indent> *){_MARK}(?P<words>.*)\n"
+    r"(?P<code>\1(?P<if>if )?.*\n(?:\1[ )\]].*\n)*)"
+    r"(?(if)(?:\1el(?P<elif>if )|\1else:\n(?P<else>(?:\1 .*\n)+))?)"
+)
+
 
 def pruned(
-    support: Mapping[str, str], generated: Iterable[str], keeps_methods: bool
+    support: Mapping[str, str], generated: Collection[str], keeps_methods: bool
 ) -> dict[str, str]:
     """The text of each `support` module that is needed, by its name."""
+    uses = None if keeps_methods else "".join(generated)
+    support = {name: _specialized(text, uses) for name, text in support.items()}
     reach = _Reach(
         {name: _parsed(text) for name, text in support.items()}, keeps_methods
     )
@@ -30,7 +43,22 @@ def pruned(
     }
 
 
-@cache
+def _specialized(text: str, uses: str | None) -> str:
+    """Remove the marks, and the code that is marked for words which `uses` lacks."""
+    while (at := text.rfind(_MARK)) >= 0:  # inner ones first
+        match = _MARKED.match(text, text.rfind("\n", 0, at) + 1)
+        assert match
+        if uses is None or any(word in uses for word in match["words"].split()):
+            kept = text[match.start("code") : match.end()]
+        elif match["elif"]:
+            kept = f"{match['indent']}if "
+        else:
+            kept = re.sub(r"(?m)^    ", "", match["else"] or "")
+        text = text[: match.start()] + kept + text[match.end() :]
+    return text
+
+
+@lru_cache(maxsize=128)
 def _parsed(text: str) -> ast.Module:
     return ast.parse(text)
 

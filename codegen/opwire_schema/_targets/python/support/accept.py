@@ -54,11 +54,10 @@ def f64(value: Any) -> Any:
 
 def _rounding(layout: Any) -> Callable[[Any], Any]:
     def rounded(value: Any) -> Any:
-        value = f64(value)
+        if type(value := f64(value)) is not float:
+            return value
         try:
-            return (
-                layout.unpack(layout.pack(value))[0] if type(value) is float else value
-            )
+            return layout.unpack(layout.pack(value))[0]
         except OverflowError:
             return value
 

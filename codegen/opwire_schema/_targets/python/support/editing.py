@@ -70,7 +70,7 @@ class ReferenceEditor(Editor):
                         nodes.append(node)
         if nodes:
             assign(nodes, name, roots := survey.thawed(roots))
-            survey.descend(roots, batch)
+            survey.add_parts(roots, batch)
 
     def thaw(self, value: Any, /) -> Any:
         """Mutable objects and lists for any frozen value, whose bytes are not copied.

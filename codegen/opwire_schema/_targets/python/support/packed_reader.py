@@ -61,12 +61,14 @@ class Reader(Input):
             raise self.refuse(problem, "invalid_utf8", key) from None
 
     def indices(
-        self, length: Length, values: list[Any], key: str = "", empty: bool = False
+        self, length: Any, values: list[Any], key: str = "", empty: bool = False
     ) -> Iterable[int]:
         """An index for each item to append to `values`. `empty` ones take no bytes."""
+        # only with: length=
         if isinstance(length, str | type):
             return self._uncounted(length, values)
         count = self.length(length, key)
+        # only with: empty=
         if empty and (problem := self.spend_empty_items(count)):
             raise self.refuse(problem, "too_many_items", key)
         if count > self.left() and not empty and not isinstance(length, UNSTORED):
@@ -210,6 +212,7 @@ class Reader(Input):
     ) -> Any:
         if (number := self.number(kind, key)) in members.always:
             found = members.always[number]
+        # only with: is_open=
         elif members.is_open:
             found = members.cls(number)
         else:
@@ -231,13 +234,14 @@ class Reader(Input):
         key: str,
     ) -> int:
         """Resolve a number that not every version has, to itself or the fallback."""
+        # only with: conditions=
         if number in conditions and conditions[number](self.version):
             return number
-        if fallback is None:
-            advice = "the data is damaged, or from a newer schema"
-        elif self.lenient:
-            return fallback
-        else:
+        advice = "the data is damaged, or from a newer schema"
+        # only with: fallback=
+        if fallback is not None:
+            if self.lenient:
+                return fallback
             advice = f"lenient=True reads it as {names[fallback]}"
         when = f" in version {self.version}" * (number in conditions)
         problem = f"{name} has no {noun} {number}{when}; {advice}"
@@ -254,8 +258,11 @@ def union(
     variants: Mapping[int, _Variant],
     conditions: Conditions = ALWAYS,
     fallback: int | None = None,
+    # only with: unknown=
     unknown: tuple[str, type[Value]] | None = None,
+    # only with: size=
     size: Number | None = None,
+    # only with: word=
     word: Number | None = None,
 ) -> Callable[..., Any]:
     """The function that reads a union. It is given a `tag` that lies elsewhere."""
@@ -263,19 +270,21 @@ def union(
     always = {tag: each for tag, each in variants.items() if tag not in conditions}
 
     def other(r: Reader, tag: int, key: str) -> _Variant:
+        # only with: unknown= size=
         is_listed = tag in conditions and conditions[tag](r.version)
+        # only with: unknown=
         if unknown and not is_listed and tag in (kind.bounds or ()):
             return unknown[0], lambda r: new(unknown[1], tag, r.blob(length="rest"))
-        variant, payload = variants[
-            r.case(name, "tag", tag, names, conditions, fallback, key)
-        ]
+        tag = r.case(name, "tag", tag, names, conditions, fallback, key)
+        # only with: size=
         if size and not is_listed:  # pass the payload by
-            return variant, lambda r: (r.blob(length="rest"), payload)[1]
-        return variant, payload
+            return names[tag], lambda r: (r.blob(length="rest"), variants[tag][1])[1]
+        return variants[tag]
 
     def decode(r: Reader, key: str = "", tag: int | None = None) -> Any:
         if tag is not None:
             r.last, tag = r.at, int(tag)
+        # only with: word=
         elif word:  # which the variant reads again
             r.word = r.number(word, key)
             tag, r.at = r.number(kind, key), r.last
@@ -283,10 +292,10 @@ def union(
             tag = r.number(kind, key)
         variant, payload = always.get(tag) or other(r, tag, key)
         try:
+            # only with: size=
             if size:
-                value = r.sized(
-                    payload if callable(payload) else lambda r: payload, size
-                )
+                read = payload if callable(payload) else lambda r: payload
+                value = r.sized(read, size)
             else:
                 value = payload(r) if callable(payload) else payload
         except Exception:

@@ -104,14 +104,16 @@ class Writer(Output):
         """Begin a list or an array, and return the items to write."""
         if type(value) is not tuple:
             value = self.field(lambda w, v: checks.sequence(w, v, None), value, key)
+        # only with: length=
         if isinstance(length, type):
             if length in (types := [*map(type, value)]):
                 self.unwound.append(types.index(length))
                 name = length.__name__
                 raise self.refuse(f"{name} would end the list early; leave it out", key)
             return *value, length()
-        if not isinstance(length, str):
+        if not isinstance(length, str | type):
             self.length(length, len(value), "items", key)
+        # only with: empty=
         if empty and (problem := self.spend_empty_items(len(value))):
             raise self.refuse(problem, key)
         return tuple(value)
@@ -215,12 +217,14 @@ class Writer(Output):
         key: str = "",
         none: object = None,
     ) -> None:
+        # only with: absent=
         if members.absent is not None and checks.is_none(value, none):
             return self.number(kind, members.absent, key)
         if type(value) is not members.cls:
             raise self.wrong_type(members.cls.__name__, value, key)
         if (number := value._value_) == members.absent:
             raise self.refuse(f"{number} is the number of None; write that", key)
+        # only with: conditions=
         if number in members.conditions and not members.is_open:
             self.demand(members.conditions[number], repr(value), key)
         return self.number(kind, number, key)
@@ -236,28 +240,34 @@ def union(
     name: str,
     variants: Mapping[type, tuple[int, Encode | None]],
     conditions: Conditions = ALWAYS,
+    # only with: unknown=
     unknown: type | None = None,
+    # only with: size=
     size: Number | None = None,
     word: Number | None = None,
 ) -> Callable[..., Any]:
     """The function that writes a union. It is given a `tag` that lies elsewhere."""
+    # only with: unknown=
     names = {tag: cls.__name__ for cls, (tag, _) in variants.items()}
     always = {cls: each for cls, each in variants.items() if each[0] not in conditions}
 
     def other(w: Writer, value: Any, key: str) -> tuple[int, Encode | None]:
+        # only with: conditions=
         if (cls := type(value)) in variants:
             w.demand(conditions[variants[cls][0]], cls.__name__, key)
             return variants[cls]
-        if cls is not unknown:
-            raise w.wrong_type(f"a variant of {name}", value, key)
-        try:
-            tag = w.field(kind.check, value.tag, "tag")
-            if tag in names and conditions.get(tag, lambda _: True)(w.version):
-                raise w.refuse(f"{tag} is the tag of {names[tag]}; write that", "tag")
-        except EncodeError:
-            w.unwound.append((key, cls.__name__))
-            raise
-        return tag, lambda w, value: w.blob(value.payload, "payload", "rest")
+        # only with: unknown=
+        if type(value) is unknown:
+            try:
+                tag = w.field(kind.check, value.tag, "tag")
+                if tag in names and conditions.get(tag, lambda _: True)(w.version):
+                    problem = f"{tag} is the tag of {names[tag]}; write that"
+                    raise w.refuse(problem, "tag")
+            except EncodeError:
+                w.unwound.append((key, type(value).__name__))
+                raise
+            return tag, lambda w, value: w.blob(value.payload, "payload", "rest")
+        raise w.wrong_type(f"a variant of {name}", value, key)
 
     def encode(w: Writer, value: object, key: str = "", tag: int | None = None) -> Any:
         own, payload = always.get(type(value)) or other(w, value, key)
@@ -268,6 +278,7 @@ def union(
             problem = f"{type(value).__name__} has the tag {own}"
             raise w.refuse(f"{problem}, and the earlier fields say {tag:d}", key)
         try:
+            # only with: size=
             if size:
                 steps = w.sized(payload or (lambda w, value: None), size, value)
             else:

@@ -248,6 +248,7 @@ def _flatten(value: object, with_hidden: bool = False) -> tuple[list[Any], list[
         part = pending.pop()
         if isinstance(part, Value) and not part.__thawed__:
             names = part.__match_args__
+            # only with: Extensible
             if with_hidden and any(getattr(part, name) for name in part._HIDDEN):
                 names += part._HIDDEN
             kinds.append(type(part))
@@ -282,10 +283,9 @@ def _assemble(kinds: list[Any], details: list[Any]) -> Any:
             built[start:] = [FrozenMap(zip(children[::2], children[1::2], strict=True))]
         else:
             names = kind.__match_args__
-            if children and isinstance(
-                children[-1], dict
-            ):  # no field, if any is hidden
-                names += kind._HIDDEN
+            # only with: Extensible
+            if children and isinstance(children[-1], dict):
+                names += kind._HIDDEN  # where there are any, no field is a dict
             built[start:] = [kind(**dict(zip(names, children, strict=True)))]
     return built[0]
 
@@ -329,6 +329,7 @@ def _show(value: object) -> str:
             pending.append("}")
             for index, (key, item) in reversed(list(enumerate(part.items()))):
                 pending += (item, single), f"{', ' * bool(index)}{key!r}: "
+        # only with: _F32_FIELDS
         elif single and type(part) is float:
             text.append(repr(shortest(part)))
         else:
