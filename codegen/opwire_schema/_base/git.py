@@ -45,7 +45,7 @@ class Commit:
         return place.relative_to(self.top) if place.is_relative_to(self.top) else None
 
     def git_path(self, name: str) -> Path:
-        """Where a file of this name belongs in git's own folder."""
+        """The path of a file of this name in git's own folder."""
         found = run_git(self.top, "rev-parse", "--git-path", name).stdout
         return self.top / os.fsdecode(found.rstrip(b"\n"))
 

@@ -39,7 +39,7 @@ def float_in_text(value: float, rounded: Callable[[float], float]) -> float | st
 
 
 class Codec:
-    """Its methods raise the package's own errors, which are ValueErrors."""
+    """A schema's package, in memory. It raises that package's errors: ValueErrors."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema

@@ -9,7 +9,7 @@ _PIECE = 1 << 20
 
 
 class LargeHex:
-    """In the text, a mark stands for large bytes, until `pieces` spells them out."""
+    """Placeholders for large bytes in a text, which `pieces` replaces with hex."""
 
     def __init__(self) -> None:
         self._views: list[memoryview] = []

@@ -35,7 +35,7 @@ _R = TypeVar("_R", bound=Record)
 
 
 class Migration:
-    """`drop` names the removed fields whose values may go, and each kind of Loss."""
+    """Converts old files. `drop` names the removed fields and Losses that may go."""
 
     def __init__(
         self,
@@ -258,7 +258,7 @@ class Migration:
         return Codec(replace(old, types=types, imports=imports))
 
     def _name(self, case: Case, taken: set[str]) -> str:
-        """Its own, if it can be carried over, or else one that the new schema lacks."""
+        """The case's name if it can be kept, or else one that the new schema lacks."""
         name = case.name
         if name in taken or fields_of(case):
             name = f"{name}_unread_{len(self._unreadable)}"

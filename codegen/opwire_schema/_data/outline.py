@@ -156,7 +156,7 @@ class Outline:
             )
 
     def _label_of(self, item: Item, hops: int) -> str:
-        """Its name, or else what it has in plain fields and behind references."""
+        """An item's name, or else a label made of its plain fields and references."""
         if name := name_of(item):
             return name
         words = []

@@ -30,7 +30,7 @@ def file_content(pieces: Pieces, is_hex: bool) -> Pieces:
 def read_stored(
     content: Data, file: str, codec: Codec, is_hex: bool | None, *others: Codec
 ) -> Stored:
-    """Where `is_hex` is None, the file's name or content has to settle it."""
+    """Read a file's bytes or hex. With `is_hex` None, its name or content decides."""
     if not isinstance(content, bytes):  # which is large, and mapped
         if is_hex is False or (not is_hex and b"\0" in content[:_START]):
             return Stored(content, is_hex=False)

@@ -77,7 +77,7 @@ def with_spare_mark(form: Any, schema: Schema) -> Any:
 
 
 def abridge(form: Any, outside: Any) -> bool:
-    """In a root's JSON form, put a digest for each tail that is too long for text."""
+    """Replace each tail that is too long for text by a digest, in the JSON form."""
     long = [key for key in _TAILS if len(outside.get(key, b"")) > _LONGEST_IN_TEXT]
     for key in long:
         form[KEY]["outside"][key] = _digest(outside[key])

@@ -164,7 +164,7 @@ def _finite_types(schema: Schema) -> list[str]:
 
 
 def _check_cycles(schema: Schema, reading: Reading, finite: Iterable[str]) -> None:
-    """Each endless type leads to another. Report the cycles, not their holders."""
+    """Report the cycles that make types endless, and not the types that hold them."""
     endless = {name for name, d in schema.types.items() if not isinstance(d, Enum)}
     endless.difference_update(finite)
     seen: set[str] = set()
@@ -186,7 +186,7 @@ def _check_cycles(schema: Schema, reading: Reading, finite: Iterable[str]) -> No
 
 
 def _check_empty(schema: Schema, reading: Reading, inner_first: Iterable[str]) -> None:
-    """No file's size bounds the work of reading records that hold only records."""
+    """Refuse huge records of no bytes, since no file's size bounds reading them."""
     parts: dict[str, int] = {}
     for name in inner_first:
         record = schema.types[name]

@@ -54,7 +54,7 @@ def _declarer(record: Record) -> str:
 
 
 class _Defaults:
-    """After a fault, which is reported, any value stands in for the default."""
+    """Reads defaults. A faulty one is reported, and a placeholder takes its place."""
 
     def __init__(self, schema: Schema, declarations: Declarations) -> None:
         self.schema = schema

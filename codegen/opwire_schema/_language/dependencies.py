@@ -116,7 +116,7 @@ class _Dependencies:
         return None
 
     def _inlined_size(self, record: Record, depth: int = 0) -> int:
-        """Its fields, with those of each record that a dot leads into."""
+        """Count a record's fields, with those of each record that a dot leads into."""
         if record.name not in self._sizes:
             self._sizes[record.name] = FIELDS + 1  # for a record that holds itself
             entered: dict[tuple[str, ...], Record] = {}

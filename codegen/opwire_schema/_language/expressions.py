@@ -159,7 +159,7 @@ def _checked(expression: Expression) -> Expression:
 
 
 def _measure(expression: Expression) -> tuple[int, int]:
-    """Its number of parts, and of levels."""
+    """Count an expression's parts and its levels."""
     if isinstance(expression, Binary):
         inner = [_measure(expression.left), _measure(expression.right)]
     elif isinstance(expression, Absolute):

@@ -51,7 +51,7 @@ class Reading:
             raise SourceError([*shown, Problem(last.at, more)])
 
     def stop(self, at: Location, owner: str, message: str) -> NoReturn:
-        """For a limit, past which it would cost too much to read on."""
+        """Report a limit that was passed, and stop reading."""
         self.report(at, owner, message)
         raise SourceError(self.problems)
 

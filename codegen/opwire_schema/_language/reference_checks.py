@@ -69,7 +69,7 @@ def _users_of(
 
 
 class _Checker:
-    """Only the first fault of an entry is asked for, so each check trusts the last."""
+    """Finds the first fault of each reference; a check trusts those before it."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema, self._tree = schema, Containment(schema)

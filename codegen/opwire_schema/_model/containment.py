@@ -57,7 +57,7 @@ class Containment:
 
     @cached_property
     def references(self) -> dict[FieldName, Reference]:
-        """Those whose fields are all there: a cut-down schema may lack some."""
+        """The references whose fields all exist; a cut-down schema may lack some."""
         return {
             each.name: each
             for each in self.schema.references

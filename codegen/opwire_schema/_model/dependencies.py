@@ -17,7 +17,7 @@ class Use(NamedTuple):
 
     @property
     def line(self) -> tuple[int, int] | None:
-        """Its factor and term, if the variable can be computed from this use."""
+        """The factor and term of a linear use, from which the variable is computed."""
         expression = self.field.expressions()[self.key]
         is_alone = {*variables(expression)} == {self.variable}
         if self.key not in ("count", "size", "tag") or self.variable.is_length:

@@ -58,7 +58,7 @@ def read_as(number: int, old: Integer, new: Integer) -> int | None:
 
 
 def case_successors(old: Choice, new: Choice) -> dict[str, Case]:
-    """As `successors`. "None" is "none" under any name, so needs no `was`."""
+    """The new case for each old one. A "none" case needs no `was` to be renamed."""
     olds, news = cases_of(old).values(), cases_of(new).values()
     found = successors(olds, news)
     nones = {

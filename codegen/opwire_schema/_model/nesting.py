@@ -11,7 +11,7 @@ _SHALLOW = 64  # levels below the root, or above the leaves
 
 
 def deep_types(schema: Schema) -> set[str]:
-    """Those whose nesting a codec must count: in a recursion, or amid a long chain."""
+    """The types whose nesting a codec must count: recursive, or in a long chain."""
     levels = *_depths(schema).items(), *_heights(schema).items()
     return schema.types.keys() - {name for name, n in levels if n <= _SHALLOW}
 
@@ -57,7 +57,7 @@ def _held_by(schema: Schema, name: str) -> Iterator[tuple[str, int]]:
 
 
 def _in_order(needs: Mapping[str, Iterable[str]]) -> list[str]:
-    """Each name after those that it needs, leaving out all that a cycle blocks."""
+    """The names, each after those that it needs, without any that a cycle blocks."""
     order = TopologicalSorter(needs)
     with suppress(CycleError):
         order.prepare()
@@ -70,7 +70,7 @@ def _in_order(needs: Mapping[str, Iterable[str]]) -> list[str]:
 
 
 def structs_inner_first(schema: Schema) -> list[Record]:
-    """Without any struct that holds itself."""
+    """The structs, each after those that it holds, but for any that holds itself."""
 
     def held(type_: Type) -> Type:
         return innermost(type_) if schema.struct_of(innermost(type_)) else Bool()

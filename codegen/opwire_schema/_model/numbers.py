@@ -93,7 +93,7 @@ class BitField:
 
 @dataclass(frozen=True, slots=True)
 class Integer:
-    """`bits` and `is_signed` describe the value, whose encoding may hold fewer."""
+    """An integer value of so many `bits`. Its encoding may hold fewer."""
 
     bits: int
     is_signed: bool

@@ -298,7 +298,7 @@ def records_of(declaration: Declaration) -> tuple[Record, ...]:
 
 
 def classes_of(declaration: Declaration) -> tuple[Record, ...]:
-    """As `records_of`, without the variants that are declared as records."""
+    """The records that need a class: not the variants that are declared as records."""
     records = records_of(declaration)
     return tuple(r for r in records if not (isinstance(r, Variant) and r.is_shared))
 

@@ -53,7 +53,7 @@ def stored_in(schema: Schema, version: int) -> Schema:
 
 
 def spell_versions(declared: Declared) -> str:
-    """Such as "versions 2 to 4", or "every version"."""
+    """The versions that have it, in words: "versions 2 to 4", or "every version"."""
     since, until = declared.since, declared.until
     if until is None:
         return "every version" if since is None else f"version {since} and later"

@@ -11,7 +11,7 @@ __all__ = ["Guard", "cached_property"]
 if sys.version_info < (3, 12) and not TYPE_CHECKING:
 
     class cached_property(cached_property):
-        """As in later Pythons, without the one lock that all instances share."""
+        """A `cached_property` without Python 3.11's lock, which all instances share."""
 
         def __get__(self, instance: object, owner: type | None = None) -> object:
             if instance is None:

@@ -42,7 +42,7 @@ def walk(value: object, kind: Any = object) -> Iterator[Any]:
 
 
 def trails(value: object, start: Trail = None) -> Iterator[tuple[Any, Trail]]:
-    """As `walk`, with the path to each node."""
+    """Each node that `walk` gives, with the path to it."""
     pending = [(value, start)]
     while pending:
         part, trail = pending.pop()

@@ -33,7 +33,7 @@ def debugging_options(command: _F) -> _F:
 
 @contextmanager
 def debugging(subject: "Model | Session", profile: bool) -> Iterator["Profile | None"]:
-    """Both report on standard error, after the block's own output."""
+    """Report a profile or a non-finite value on standard error, after the block."""
     try:
         if profile:
             with subject.profile() as times:

@@ -41,7 +41,7 @@ class Config:
 
     @property
     def rope(self) -> Rope:
-        """That of the global layers, the only one that is ever scaled."""
+        """The RoPE of the global layers, the only one that is ever scaled."""
         return min(self.positions, key=lambda layer: layer.is_local).rope
 
 

@@ -20,7 +20,7 @@ PAIRED = ".paired"
 
 
 def derive_constants(config: Config, *, long: bool = False) -> dict[str, Array]:
-    """With `long`, those for a text beyond the length that LongRoPE was trained on."""
+    """The derived constants. With `long`, those past LongRoPE's trained length."""
     family, sizes, rope = config.family, config.sizes, config.rope
     if long and rope.long:
         rope = rope.long

@@ -26,7 +26,7 @@ class _Origin:
 
 
 def functions_of(pipeline: hl.Pipeline) -> dict[str, Function]:
-    """Its functions by name, to call, change and `assemble` again."""
+    """A pipeline's functions by name, to call, change and `assemble` again."""
     validate(pipeline)
     origin = _Origin(pipeline, [*pipeline.parameters, *pipeline.external_parameters])
     origin._uses.extend(pipeline.buffers)

@@ -12,7 +12,7 @@ from opwire._halide.types import as_dtype, as_type, item_size
 
 
 def from_numpy(name: str, array: ArrayLike, mins: Sequence[int] = ()) -> hl.Buffer:
-    """`mins` has the first coordinate of each dimension, in Halide's order."""
+    """An array as a buffer. `mins` has each dimension's start, in Halide's order."""
     array = np.asarray(array)
     type_, extents = as_type(array.dtype), array.shape[::-1]
     if len(mins) not in (0, array.ndim):

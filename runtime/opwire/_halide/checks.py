@@ -185,7 +185,7 @@ class _Checks:
 
 
 def _cycles(pipeline: hl.Pipeline) -> Iterator[str]:
-    """Only an update may call its own function."""
+    """Report functions that call themselves other than in an update."""
     names, calls = [func.name for func in pipeline.funcs], {}
     for func in pipeline.funcs:
         first, later = (

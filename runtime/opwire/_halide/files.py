@@ -25,7 +25,7 @@ def load(path: str | os.PathLike[str]) -> hl.Pipeline:
 
 
 def load_to_show(path: Path) -> hl.Pipeline:
-    """As `load`, within the limit that the commands put on what they parse."""
+    """Load a pipeline, within the limit that the commands put on what they parse."""
     with map_file(path) as data:
         check_size(len(data), PARSED_BYTES, f"{path}: the pipeline")
     return load(path)

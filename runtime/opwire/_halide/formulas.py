@@ -31,7 +31,7 @@ _LONGEST_BYTES = 16
 
 
 def formula(value: object) -> str:
-    """Such as `uint8(min(float32(f(x)) * gain, 255.0f))`, with C's precedence.
+    """A value as a formula with C's precedence: `uint8(min(f(x) * gain, 255.0f))`.
 
     Any other part is shown by its class and those of its fields that hold something.
     """

@@ -149,7 +149,7 @@ def as_term(value: Operand, wanted: hl.Type | None = None) -> Term:
 
 
 def _typed(value: Any) -> Term | None:
-    """None for a Python number, which has no type yet."""
+    """A value as a Term, or None for a Python number, which has no type yet."""
     if isinstance(value, np.generic):
         return _constant(value.item(), as_type(value.dtype))
     if isinstance(value, Term):

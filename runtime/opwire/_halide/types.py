@@ -38,7 +38,7 @@ def is_expr(value: object) -> TypeGuard[hl.Expr]:
 
 
 def type_name(type_: hl.Type) -> str:
-    """As Halide prints it: `uint8`, `float32x4`, `bool`."""
+    """A type's name as Halide prints it: `uint8`, `float32x4`, `bool`."""
     is_bool = (type_.code, type_.bits) == (BOOL.code, BOOL.bits)
     name = "bool" if is_bool else f"{type_.code.name.lower()}{type_.bits}"
     return name if type_.lanes == 1 else f"{name}x{type_.lanes}"

@@ -11,7 +11,7 @@ UNKNOWN = "unknown"  # the spec of what follows from an op without its rule
 
 
 def describe(subject: Subject) -> dict[str, dict[str, str]]:
-    """All but the nodes: for each part that the file has, a text for each name."""
+    """Describe a file apart from its nodes: in each section, a text for each name."""
     if subject.kind == "onnx":
         return dict(subject.outline)
     ops = (node.op for node in subject.graph.nodes)

@@ -15,7 +15,7 @@ _DEEPEST_INDENT = 16
 
 
 def describe_pipeline(pipeline: hl.Pipeline) -> dict[str, dict[str, str]]:
-    """All but the functions: for each part, a text for each name."""
+    """Describe a pipeline apart from its functions, in sections of named texts."""
     funcs = {func.name: func for func in pipeline.funcs}
     return {
         "pipeline": {

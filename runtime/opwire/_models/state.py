@@ -26,7 +26,7 @@ class State:
 
     @property
     def ids(self) -> tuple[int, ...]:
-        """All that it has been fed."""
+        """The token ids that it has been fed."""
         return tuple(self._text)
 
     def feed(self, ids: Sequence[int] | Array) -> Array:

@@ -130,7 +130,7 @@ def _along(
     /,
     axis: int | None = None,
 ) -> Value:
-    """Before opset 13, a softmax took all the axes from `axis` on as one."""
+    """Apply a softmax, which before opset 13 took all axes from `axis` on as one."""
     axis = b._axis(x, (1 if b.opset < 13 else -1) if axis is None else axis, "softmax")
     if b.opset < 13 and axis < x.ndim - 1:
         rows = x.reshape(*x.shape[:axis], math.prod(x.shape[axis:]))

@@ -25,7 +25,7 @@ class Codes(NamedTuple):
 
 
 def dequantized_from(b: Graph, x: Value, axis: int | None) -> tuple[Value, ...]:
-    """Its codes, scale and zero, if there is one scale, or a vector along `axis`."""
+    """The codes, scale and zero of x, if it has one scale or a vector along `axis`."""
     source = b.source(x)
     if not (source and isinstance(source.op, ir.DequantizeLinear)):
         return ()
@@ -37,7 +37,7 @@ def dequantized_from(b: Graph, x: Value, axis: int | None) -> tuple[Value, ...]:
 def codes_of(
     b: Graph, x: Value, w: Value, bias: Value | None, axis: int
 ) -> Codes | None:
-    """None unless x and a constant w are dequantized. `axis` has w's channels."""
+    """The codes of x and a constant w, if both are dequantized, w along `axis`."""
     inputs, weights = dequantized_from(b, x, None), dequantized_from(b, w, axis)
     if not (inputs and weights) or b.fixed(weights[0]) is None:
         return None

@@ -56,7 +56,7 @@ def _labels(text: str, dots: int) -> list[str]:
 
 
 def _diagonal(b: Graph, term: _Term) -> _Term:
-    """With each label once."""
+    """Take a term's diagonals, so that it has each label once."""
     x, labels = term
     for last, label in enumerate(labels):
         if (first := labels.index(label)) < last:

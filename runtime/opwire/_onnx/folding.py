@@ -54,7 +54,7 @@ class Folder:
     def evaluate(
         self, op: ir.Op, operands: Sequence[Array], results: Sequence[TensorSpec]
     ) -> list[Array] | None:
-        """None where the results are better left to a run, or have to be."""
+        """Fold an op. None means that its results are left to a run."""
         if isinstance(op, ir.DequantizeLinear):  # weights stay 8 bits
             return None
         if any(spec.nbytes is None for spec in results):
@@ -251,7 +251,7 @@ def _over_symbols(
 
 
 def _whole(x: Array) -> Array:
-    """As ints and formulas, if that is all it holds."""
+    """An array as ints and formulas, if that is all it holds."""
 
     def whole(n: Any) -> Dim:
         if isinstance(n, Real) or (isinstance(n, float) and not n.is_integer()):

@@ -68,12 +68,12 @@ class Graph(Builder):
         return value
 
     def fixed(self, value: Value) -> Array | None:
-        """Its elements, if they depend on neither data nor symbols."""
+        """A value's elements, if they depend on neither data nor symbols."""
         array = self._arrays.get(value)
         return None if array is None or array.dtype == object else array
 
     def known(self, value: Value) -> Array | None:
-        """Its elements, which may be formulas, if they do not depend on data."""
+        """A value's elements, which may be formulas, if they do not depend on data."""
         return self._arrays.get(value)
 
     def source(self, value: Value) -> Source | None:
@@ -143,7 +143,7 @@ class Graph(Builder):
 
     @contextmanager
     def in_branch(self, condition: Dim) -> Iterator[None]:
-        """Its nodes are shared with no later ones, or they would always run."""
+        """Add a branch's nodes. No later node shares one, or it would always run."""
         outer, made = self._condition, self._made
         self._condition, self._made = outer * condition, made.copy()
         try:
@@ -152,7 +152,7 @@ class Graph(Builder):
             self._condition, self._made = outer, made
 
     def finish(self, named: Mapping[str, Value], outputs: Sequence[str]) -> Program:
-        """Only what the outputs need, under the file's names where it has them."""
+        """Build the program that the outputs need, with the file's names for values."""
         names = {name: name for name in self._inputs}
         for name in *outputs, *named:
             names.setdefault(named[name].name, name)

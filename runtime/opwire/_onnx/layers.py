@@ -138,7 +138,7 @@ def convolve_codes(
     kernel_shape: Sequence[int] = (),
     **window: Any,
 ) -> Value:
-    """`rest` are the other operands of IntegerConv."""
+    """Add an IntegerConv. `rest` are its operands after x and w."""
     x = _with_channels(b, x, w.shape[1] * group)
     x, axes = _padded_first(b, x, _axes(x, w.shape[2:], **window), rest[0])
     _, stride, before, after, dilation = zip(*axes, strict=True)

@@ -32,7 +32,7 @@ def matched_shapes(op: ir.Op, shapes: Sequence[Shape]) -> list[Shape] | None:
 def matched(
     shapes: Sequence[Shape], axes: Sequence[int], *, broadcasts: bool
 ) -> list[Shape]:
-    """With one length along each of the axes, which count from the end."""
+    """The shapes with one length along each of `axes`, which count from the end."""
     results = [list(shape) for shape in shapes]
     for axis in axes:
         meeting = [shape for shape in results if len(shape) >= -axis]

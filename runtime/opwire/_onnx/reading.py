@@ -36,7 +36,7 @@ _DTYPES: dict[int, str] = {
 def read_model(
     path: Path, apart: dict[int, memoryview] | None = None
 ) -> onnx.ModelProto:
-    """Without its external data, which `read_tensor` checks and reads.
+    """Read a model without its external data, which is left to `read_tensor`.
 
     Given `apart`, the data of large initializers goes there, as `parse_apart` has it.
     """
@@ -71,7 +71,7 @@ def read_weights(
     refused: dict[str, None],
     apart: Mapping[int, memoryview] = {},
 ) -> dict[str, Array | None]:
-    """Its initializers. None is one that nothing reads, or that is in `refused`."""
+    """Read a graph's initializers. One that is unused or `refused` is None."""
     arrays: dict[str, Array | None] = {}
     read, mapped = read_in(graph), cache(map_file)
     for index, tensor in enumerate(graph.initializer):
@@ -92,7 +92,7 @@ def read_tensor(
     raw_data: memoryview | None = None,
     mapped: _Mapper | None = None,
 ) -> Array:
-    """`path` is the model's file. `raw_data` is the tensor's, if it was left apart."""
+    """Read a tensor of the model at `path`. `raw_data` is its own, if left apart."""
     dtype = np.dtype(dtype_of(tensor.data_type)).newbyteorder("<")
     about = f"{f'{path}: ' if path else ''}tensor {tensor.name!r}"
     try:

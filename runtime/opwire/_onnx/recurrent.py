@@ -26,7 +26,7 @@ _FUNCTIONS = {function.name.lower(): function for function in _F}
 def _activations(
     names: Sequence[str], *parameters: Sequence[float]
 ) -> Iterator[ir.GateActivation]:
-    """Only the functions that have an alpha or a beta take one from its list."""
+    """Pair activations with alphas and betas; only those that have one take one."""
     lists = [iter(each) for each in parameters]
     for name in names:
         function = _FUNCTIONS[name.lower()]

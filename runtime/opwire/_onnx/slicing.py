@@ -105,7 +105,7 @@ def padded(
     mode: str = "constant",
     value: Value | float | None = None,
 ) -> Value:
-    """As the builder's `pad`, by widths that may be formulas."""
+    """Pad x as the builder does, but by widths that may be formulas."""
     are_fixed = [all(type(n) is int for n in ends) for ends in widths]
     fixed = [ends if ok else (0, 0) for ends, ok in zip(widths, are_fixed, strict=True)]
     x = b.pad(x, fixed, mode, value) if np.any(fixed) else x

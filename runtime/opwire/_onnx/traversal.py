@@ -29,13 +29,13 @@ def read_in(graph: onnx.GraphProto) -> set[str]:
 
 
 def read_by(node: onnx.NodeProto) -> set[str]:
-    """Its inputs, and what its subgraphs take from outside."""
+    """A node's inputs, and what its subgraphs take from outside."""
     outer = (read_in(graph) - defined_in(graph) for graph in subgraphs(node))
     return set(node.input).union(*outer) - {""}
 
 
 def in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """Each after those that it reads, and otherwise as given. Cycles come last."""
+    """Sort nodes after those that they read, and else as given. Cycles come last."""
     made = {name for node in nodes for name in node.output}
     waiting = [read_by(node) & made for node in nodes]
     readers = defaultdict(list)

@@ -25,7 +25,7 @@ _HELD_WEIGHTS = 1 << 17  # widened at a time, unless one row has more
 
 
 def _check_scale(axis: int, x: TensorSpec, scale: TensorSpec, zero: TensorSpec) -> None:
-    """There is one scale, one for each position along the axis, or one per element."""
+    """Require one scale, one for each position along the axis, or one per element."""
     floats(scale)
     shaped("zero", zero, scale.shape)
     if scale.shape not in ((), x.shape):
@@ -108,7 +108,7 @@ def _check_bias(bias: TensorSpec | None, length: int) -> None:
 
 
 def _centred(codes: Array, zero: Array) -> Array:
-    """As float64, whose sums of products are exact and run on BLAS."""
+    """Codes less their zero, as float64, whose sums of products are exact on BLAS."""
     result: Array = np.subtract(codes, zero, dtype=np.float64, order="C")
     return result
 

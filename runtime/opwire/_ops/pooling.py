@@ -24,7 +24,7 @@ def general_pool(op: ir.Pool | ir.PoolNd) -> ir.PoolNd:
 
 
 def pool_axes(op: ir.PoolNd) -> list[Axis]:
-    """With `ceil`, the padding grows to fit a last window that starts inside x."""
+    """A pool's axes. `ceil` pads them to fit a last window that starts inside x."""
     axes = list(map(Axis, op.kernel, op.stride, op.before, op.after, op.dilation))
     if not op.ceil:
         return axes

@@ -81,7 +81,7 @@ def _dequantize(op: ir.Dequantize, x: Array, *, out: Array) -> None:
 
 
 def _code_bytes(op: ir.KvCompress | ir.KvDecompress) -> int:
-    """For one head's vector."""
+    """The bytes that the codes of one head's vector take."""
     positive(op, "head_dim")
     attribute(2 <= op.bits <= 8, "bits", op.bits, "2 to 8")
     return -(op.head_dim * op.bits // -8)

@@ -30,7 +30,7 @@ _MOST_CHUNKS = 1 << 16  # an empty axis divides into any number
 
 
 def reshaped(x: TensorSpec, shape: Sequence[Dim], *, proven: bool) -> TensorSpec:
-    """Unless the number of elements must be `proven`, its check waits for numbers."""
+    """The spec after a reshape. Unless `proven`, symbolic sizes are checked later."""
     valid = shape.count(REST) <= 1 and all(
         type(length) is not int or length >= REST for length in shape
     )
@@ -64,7 +64,7 @@ def _reshape_rule(
     ir.Reshape, ir.ReshapeLike, rule=_reshape_rule, strided=True, keeps_float16=True
 )
 def _reshape(op: ir.Op, x: Array, *likes: Array, out: Array) -> None:
-    """Only for transposed data: the planner makes any other reshape a view."""
+    """Copy transposed data. The planner makes any other reshape a view."""
     out.reshape(x.shape)[...] = x
 
 

@@ -32,7 +32,7 @@ Guard: TypeAlias = tuple[Side, ...]
 def settle_by_shapes(
     wiring: Wiring, given: Mapping[str, TensorSpec], window: Window
 ) -> Wiring:
-    """Where shapes decide a Branch, it reads only its taken side.
+    """Make each Branch that shapes decide read only its taken side.
 
     The other side is then never planned, so it need not suit those shapes.
     """

@@ -110,7 +110,7 @@ def make_chains(
     weights: Collection[str],
     folded: Sequence[Step],
 ) -> tuple[Step, ...]:
-    """Each chain takes the place of its last step."""
+    """Fuse steps into chains, each of which takes the place of its last step."""
     # A matrix that a file supplies may be quantized, and so has other kernels.
     matrices = {name for name in weights if specs[name].role == "constant"}
     matrices.update(name for step in folded for name in step.outputs)

@@ -72,7 +72,7 @@ def reshaped_order(
 def native_order(
     step: Step, specs: Mapping[str, TensorSpec], orders: Mapping[str, tuple[int, ...]]
 ) -> Order:
-    """For the native backend, whose images have their channels last.
+    """A step's order of axes for the native backend, which puts channels last.
 
     `orders` has the operands that are images already, or views of one.
     """

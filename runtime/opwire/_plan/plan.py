@@ -95,7 +95,7 @@ class Plan:
     def on_backend(
         self, native: Collection[Step], kept: int, passing: int, weights: int
     ) -> "Plan":
-        """With its usage, given the backend's scratch and copies of weights.
+        """The plan with its usage, given a backend's scratch and copies of weights.
 
         `passing` scratch is freed before the outputs are copied, unlike that `kept`.
         """
@@ -180,7 +180,7 @@ def make_plan(
     window: Window,
     fusions: Collection[type] | None,
 ) -> Plan:
-    """`fusions` are the fused ops to make. With None, nothing is rewritten at all."""
+    """Plan a graph. `fusions` are the fused ops to make; None rewrites nothing."""
     given = {**weights, **inputs}
     settled = settle_by_shapes(wiring, given, window)
     is_whole = fusions is None and settled is wiring

@@ -198,7 +198,7 @@ class Record(_HasClaims):
 
 
 def arrays_sha256(arrays: Mapping[str, Array]) -> str:
-    """Of each name in order: a line `NAME DTYPE[SHAPE]`, then the elements' bytes."""
+    """Hash arrays in order of name: a line `NAME DTYPE[SHAPE]`, then the bytes."""
     digest = hashlib.sha256()
     for name, array in sorted(arrays.items()):
         spec = TensorSpec(array.shape, DTYPE_NAMES[array.dtype])

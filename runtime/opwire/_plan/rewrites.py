@@ -53,7 +53,7 @@ class _Rewriter:
         )
 
     def replace(self, old: Iterable[Step], new: Step) -> None:
-        """`new` has the index, and so the place, of one of the `old`."""
+        """Replace the `old` steps with `new`, which has the index of one of them."""
         for step in old:
             self._uses.subtract(step.inputs)
             if step.index != new.index:

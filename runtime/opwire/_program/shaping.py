@@ -68,7 +68,7 @@ class Shaping(Methods):
     def reshape(
         self, x: Operand, shape: Iterable[Any], *, name: str | None = None
     ) -> Value:
-        """`shape` has numbers, symbols, dimensions of values, and at most one -1."""
+        """Reshape x. `shape` has numbers, symbols, dimensions, and at most one -1."""
         x, name = self._value(x), name or "reshape"
         with ErrorContext(self.name, name):
             given = [n if n == REST else as_shape([n])[0] for n in sequence(shape)]

@@ -81,7 +81,7 @@ class Caches:
 
 
 class Memory:
-    """All the plans of a session share one arena, since only one runs at a time."""
+    """A session's memory. Its plans share one arena, since only one runs at a time."""
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         self.weights = weights

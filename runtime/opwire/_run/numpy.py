@@ -41,7 +41,7 @@ class NumPyBackend:
         """Kernels keep none."""
 
     def release_weights(self) -> None:
-        """They are all in the session's Memory."""
+        """Do nothing, since all the weights are in the session's Memory."""
 
 
 def numpy_bytes(
@@ -89,7 +89,7 @@ class _Rows:
 def numpy_tasks(
     plan: Plan, steps: Sequence[Step], memory: Memory, stepwise: bool
 ) -> list[Task]:
-    """As `Lowered.compile`."""
+    """The tasks that run some steps on NumPy; see `Lowered.compile`."""
     working = (step for step in steps if not plan.is_view(step))
     runs = groupby(working, lambda step: (plan.guards.get(step), stepwise and step))
     return [

@@ -21,7 +21,7 @@ _DEQUANTIZING_BYTES = 32  # for each value of a tile, by the most involved block
 
 
 def stored_dtype(tensor: Tensor) -> str | None:
-    """None for a type that NumPy lacks."""
+    """The dtype of a tensor as it is stored, or None for one that NumPy lacks."""
     return STORED_DTYPES.get(tensor.type)
 
 

@@ -74,7 +74,7 @@ def _check(plan: Plan, step: Step, memory: Memory, past: int) -> None:
 
 
 def _is_finite(array: Array) -> bool:
-    """With no temporary: a NaN is both extremes."""
+    """Whether all elements are finite, by the extremes, which need no temporary."""
     if array.dtype.kind != "f" or not array.size:
         return True
     return math.isfinite(array.min()) and math.isfinite(array.max())

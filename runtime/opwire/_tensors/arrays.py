@@ -19,7 +19,7 @@ def _read(name: str, value: ArrayLike) -> Array:
 
 
 def as_array(name: str, value: ArrayLike) -> Array:
-    """With no dtype declared, Python's floats are float32; arrays keep theirs."""
+    """A value as an array. Python's floats become float32; arrays keep their dtype."""
     array = _read(name, value)
     if array.dtype == np.float64 and not isinstance(value, np.ndarray):
         return converted(name, array, "float32")

@@ -37,7 +37,7 @@ class _Binding:
 
 
 class Bindings:
-    """`files` are in flatc's order. `root` is a root type from the command line."""
+    """Resolves names as flatc does, in its order of `files`. `root` is from a flag."""
 
     def __init__(self, files: Iterable[File], root: Root | None) -> None:
         self._enums: dict[str, _Binding] = {}  # and unions, by full name

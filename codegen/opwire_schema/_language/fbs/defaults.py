@@ -35,7 +35,7 @@ class Defaults:
         namespace: Namespace,
         owner: str,
     ) -> Node | None:
-        """`held` is the definition that the field's type names."""
+        """Read a field's default. `held` is the definition that its type names."""
         token = field.value
         assert token
         is_vector = type_ == "bytes" or type_.startswith("list<")

@@ -166,7 +166,7 @@ class _Parser:
         return self.dotted() if start.kind == "name" else self.word("a default")
 
     def opens_call(self, name: Token) -> bool:
-        """After a space, a parenthesis opens the field's attributes instead."""
+        """Whether a call starts here. A parenthesis after a space opens attributes."""
         end = name.at.line, name.at.column + len(name.text)
         is_adjacent = (self.next.at.line, self.next.at.column) == end
         return name.text in FUNCTIONS and is_adjacent and self.skips("(")

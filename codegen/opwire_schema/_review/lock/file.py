@@ -173,7 +173,7 @@ def _field_entries(schema: Schema, record: Record | Member) -> Iterator[_Line]:
 
 
 def _reference(entry: Reference | Opaque) -> str:
-    """All but `keep`, which says nothing of stored files."""
+    """Spell a reference without `keep`, which says nothing of stored files."""
     if isinstance(entry, Opaque):
         holds = ", ".join(f"{_default(t)}: {r or NO_INDICES}" for t, r in entry.holds)
         return _flow(by=".".join(entry.by), holds=f"{{{holds}}}") if holds else OPAQUE

@@ -20,7 +20,7 @@ _LANGUAGES: tuple[Language, ...] = rust, cpp
 def binding_changes(
     old: Schema, new: Schema, found: Iterable[Change]
 ) -> Iterator[Change]:
-    """`found` has the edit's other changes."""
+    """Changes to the Rust and C++ bindings. `found` has the edit's other changes."""
     for language in _LANGUAGES:
         site = Site("package", new.package_at, ())
         yield from _changes(old, new, language, site)

@@ -324,7 +324,7 @@ def _as_unreachable(change: Change) -> Change:
 
 
 def _worst_of(versions: Iterable[list[Change]]) -> list[Change]:
-    """Each change once, as the version that it harms most has it."""
+    """Keep each change once, from the version that it harms most."""
     found: dict[tuple[str, str], list[Change]] = {}
     for changes in versions:
         groups = defaultdict(list)

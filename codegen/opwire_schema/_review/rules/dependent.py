@@ -88,7 +88,7 @@ def padding_changes(old: Part, new: Part, scope: Scope, site: Site) -> Iterator[
 def role_changes(
     old: Part, new: Part, pairings: Sequence[Pairing], site: Site
 ) -> Iterator[Change]:
-    """For a pair of which at least one is not in the value."""
+    """Changes to a field that is constant, derived or a checksum in either schema."""
     was, now = old.field, new.field
     called = {a.field.name: b.field.name for a, b, *_ in pairings if a and b}
     if now.constant is not None:

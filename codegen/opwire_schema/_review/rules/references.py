@@ -10,7 +10,7 @@ from ..changes import Change, Site
 def reference_changes(
     old: Schema, new: Schema, called: Mapping[str, str]
 ) -> Iterator[Change]:
-    """`called` has what each old type has become."""
+    """Changes to references. `called` has the new name of each old type."""
     if not old.references and not new.references:
         return
     renaming = Renaming(old, new, called)

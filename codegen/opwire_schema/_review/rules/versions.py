@@ -58,7 +58,7 @@ def lifetime_changes(
 
 
 def with_remedy(change: Change, old: Schema, new: Schema) -> Change:
-    """Where `since` or `until` would have avoided a break, advise that."""
+    """Add the advice to use `since` or `until`, where that would avoid the break."""
     if not (old.version and change.is_break and change.rule in _REMEDIES):
         return change
     last = old.version.value

@@ -12,7 +12,7 @@ from .samples import Sample, Sampler, TooLarge
 
 
 def reference_witness(name: FieldName, old: Codec, new: Codec) -> Witness | None:
-    """Its bytes decode as before. What differs is where its references lead."""
+    """A file that decodes as before, but whose references lead elsewhere."""
     tree, sampler = Containment(old.schema), Sampler(old.schema)
     routes, references = tree.routes(), tree.references
     lists = [target.list for each in references.values() for target in each.to]

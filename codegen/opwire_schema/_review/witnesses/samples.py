@@ -83,7 +83,7 @@ class TooLarge(Exception):
 
 
 class Sampler:
-    """`other` is a schema whose expressions suggest numbers to try."""
+    """Makes sample values. The expressions of an `other` schema suggest numbers."""
 
     def __init__(self, schema: Schema, other: Schema | None = None) -> None:
         self.schema, self._other = schema, other

@@ -22,7 +22,7 @@ _MOST_TRIALS = 2_000  # in looking ahead to the variables that are not chosen ye
 
 
 class Variables:
-    """`hints` are further expressions, whose numbers are worth trying."""
+    """Chooses numbers for a record's variables. `hints` suggest further ones."""
 
     def __init__(self, schema: Schema, record: Record, hints: list[Expression]) -> None:
         self._schema, self._record = schema, record
@@ -122,7 +122,7 @@ class Variables:
 
 
 def result_of(expression: Expression, values: Mapping[Variable, int]) -> int | None:
-    """None where it fails, or reads a variable that has no number."""
+    """An expression's result, or None if it fails or reads an unset variable."""
     try:
         return evaluate(expression, values)
     except (ArithmeticError, KeyError):

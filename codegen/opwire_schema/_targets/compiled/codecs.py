@@ -52,7 +52,7 @@ _METHODS = {
 
 
 class Codecs:
-    """`local` names the variable that holds an expression's Variable."""
+    """Turns steps into codecs. `local` names the variable that holds a Variable."""
 
     def __init__(
         self, program: Program, shapes: Shapes, local: Callable[[Variable], str] = str

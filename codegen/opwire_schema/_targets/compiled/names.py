@@ -113,7 +113,7 @@ def _problem(
 def _scopes(
     schema: Schema, language: Language
 ) -> Iterator[tuple[str, Iterable[Declared], Collection[str]]]:
-    """Each set of names that must differ: its path, it, and what else it must avoid."""
+    """The scopes whose names must differ: each one's path, names and reserved names."""
     types: list[Declared] = [*schema.types.values(), *schema.aliases.values()]
     for each in schema.types.values():
         if isinstance(each, Enum):
@@ -129,7 +129,7 @@ def _scopes(
 
 
 def _all_fields(record: Record, language: Language) -> list[Field]:
-    """Its fields, and a stand-in for each that the language adds and does not store."""
+    """A record's fields, with stand-ins for those that a language adds unstored."""
     own = binding(record.bindings, language.KEY)
     added = (
         Field(

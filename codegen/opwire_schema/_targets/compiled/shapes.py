@@ -210,7 +210,7 @@ class Shapes:
         )
 
     def _shape(self, type_: Type, rules: Binding, owner: str, at: Location) -> Shape:
-        """`owner` is the declared type that holds it inline, if any."""
+        """The shape of a type. `owner` is any declared type that holds it inline."""
         if chosen := dict(rules.types).get(type_):
             plain = self._shape(type_, replace(rules, types=()), owner, at)
             return self._chosen(plain, chosen, rules.at or at)

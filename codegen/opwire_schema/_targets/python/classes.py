@@ -43,7 +43,7 @@ _MOST_ALTERNATIVES = 1000  # Python and its tools recurse on each `|`
 
 
 def support_name(primitive: Primitive) -> str:
-    """Its name in the support modules, which convert values whatever the encoding."""
+    """A primitive's name in the support modules, which is alike for any encoding."""
     match primitive:
         case Integer() | Float():
             return str(replace(primitive, encoding=Fixed(primitive.bits // 8)))

@@ -82,7 +82,7 @@ class _Table:
         return self._scope.declared(declared.name)
 
     def thawed(self, declared: Record | Union) -> str:
-        """Its name in the stub."""
+        """The name of a thawed type in the stub."""
         name = self.frozen(declared).rpartition(".")[2]
         return f"{name}_" if name in FUNCTIONS else name
 
@@ -185,7 +185,7 @@ class _Table:
             yield attribute, self._annotation(field.value_type, name)
 
     def _annotation(self, type_: Type, name: FieldName | None = None) -> str:
-        """`name` is that of the field, if its references and lists are to be shown."""
+        """A thawed type's annotation. With a field's `name`, references are shown."""
         reference = self._references.get(name) if name else None
         match type_:
             case Optional(Optional()):
@@ -225,7 +225,7 @@ class _Table:
 
 
 class _StubScope(OutsideScope):
-    """Any name may be a class's or a field's here, so all others start with `_`."""
+    """The stub's scope. Borrowed names start with `_`, to clash with no schema's."""
 
     def borrowed(self, name: str) -> str:
         return f"_b.{name}"

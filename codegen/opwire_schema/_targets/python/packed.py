@@ -118,7 +118,7 @@ def _side(
 
 
 def _union(calls: Calls, union: Switch, functions: list[str]) -> UnionCodec:
-    """Also add the functions of its variants."""
+    """Describe a union's codec, and append its variants' to `functions`."""
     spelling, reads, variants = calls.spelling, calls.side == "r", []
     name, declared = calls.function(Call(union.name)), spelling.scope.declared
     for case in union.cases:

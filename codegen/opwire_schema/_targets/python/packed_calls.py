@@ -214,7 +214,7 @@ class Calls:
         )
 
     def _length(self, length: Amount | Rest | Until, key: str) -> str:
-        """Nothing for the default."""
+        """The `length` argument of a call, which is empty for the default."""
         if isinstance(length, Until):
             return self.spelling.scope.declared(length.variant)
         if isinstance(length, Rest):

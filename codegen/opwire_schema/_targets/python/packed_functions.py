@@ -275,7 +275,7 @@ def _flattened(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 def _run_of(entry: Entry) -> bool | None:
-    """For a number that can join a run, whether it is big-endian."""
+    """Whether a number that can join a run is big-endian; None for any other entry."""
     is_plain = isinstance(entry, Store) and suits_struct(entry.step)
     return str(getattr(entry, "step", "")).endswith("be") if is_plain else None
 

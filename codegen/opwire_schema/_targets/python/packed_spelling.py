@@ -62,7 +62,7 @@ class Spelling:
         return f"{module}." * (not is_here) + f"{prefix}_{self.names.classes[name]}"
 
     def number(self, number: Number) -> str:
-        """Its name in `_numbers.py`."""
+        """A number's name in `_numbers.py`, where this also defines it."""
         if number not in self.numbers:
             definition = self._definition(number)
             name = re.sub(r"\W+", "_", str(number).replace("-", "minus ")).strip("_")
@@ -116,7 +116,7 @@ def conditions(cases: tuple[Case, ...]) -> list[str]:
 def expression(
     whole: Expression, name: Callable[[Variable], str], guard: Callable[[str, str], str]
 ) -> str:
-    """In Python. `guard` wraps a part in the check of that name, where one may fail."""
+    """Spell an expression in Python. `guard` wraps a part that may fail in a check."""
 
     def spell(part: Expression, is_nested: bool = False) -> tuple[str, int]:
         """The text, and a bound on the magnitude of the result."""

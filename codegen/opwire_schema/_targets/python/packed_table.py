@@ -30,7 +30,7 @@ class Table:
         self.lists: dict[str, list[str]] = {}  # each is printed with an item to a line
 
     def literal(self, node: Any, owner: Any = None) -> str:
-        """`owner` is the Body of an entry, or the Members or Switch of a Case."""
+        """Spell a step for the engine. An entry or a Case is given its `owner`."""
         if isinstance(node, Integer | Float):
             return self._spelling.number(node)
         if isinstance(node, Variable | str):

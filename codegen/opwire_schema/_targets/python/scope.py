@@ -175,7 +175,7 @@ class Scope:
 
 
 class OutsideScope(Scope):
-    """Any module but the classes' own. They are `t.Name` there, and hide nothing."""
+    """The scope of any module but `_types`, where a class is spelled `t.Name`."""
 
     def borrowed(self, name: str) -> str:
         self.used.add((BORROWED[name], name, name))

@@ -60,7 +60,7 @@ def _scalar(step: Step | None) -> Number | None:
 
 
 class _Walk:
-    """`rows` and `unknown` slots, each by where it starts."""
+    """Walks a file, and collects `rows` and `unknown` slots by their offsets."""
 
     def __init__(self, layout: Layout, data: Data) -> None:
         self.rows: dict[int, Row] = {}

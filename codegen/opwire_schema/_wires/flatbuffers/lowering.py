@@ -92,7 +92,7 @@ def _aligned(field: Field) -> Field:
 
 
 def is_table(record: Record) -> bool:
-    """Or else it is a struct, or a variant that is a string."""
+    """Whether the record is stored as a table, and not as a struct or a string."""
     is_text = isinstance(record, Variant) and isinstance(record.holds, String)
     return not record.is_struct and not is_text
 

@@ -21,7 +21,7 @@ def struct_shapes(schema: Schema) -> dict[str, Shape]:
 def lay_out(
     schema: Schema, shapes: Mapping[str, Shape], struct: Record
 ) -> tuple[Shape, list[range]]:
-    """Its shape, and the bytes of each field."""
+    """A struct's size and alignment, and the bytes of each field."""
     places, end, widest = [], 0, struct.align
     for field in struct.fields:
         size, align = shape_of(schema, shapes, field.type)

@@ -92,7 +92,7 @@ def _derived_faults(
 
 
 def _union_faults(union: Union, outer: list[Type]) -> Iterator[str]:
-    """`outer` has the types around it, the innermost last."""
+    """Why a union cannot lie inside the `outer` types, the innermost last."""
     if union.unknown and not union.size and not (outer and type(outer[-1]) is Sized):
         reason = "which says how many bytes follow an unknown tag"
         yield f"{union.name}'s `unknown` needs `size`, {reason}"

@@ -94,7 +94,7 @@ def program(schema: Schema) -> Program:
 
 
 def held_derived(record: Record) -> list[Field]:
-    """Its derived fields that the record which holds it computes."""
+    """A record's derived fields that are computed by the record which holds it."""
     derived = [field for field in record.hidden if field.is_derived]
     used = {use.variable.name for use in uses_in(record)} if derived else set()
     return [field for field in derived if field.name not in used]
@@ -117,7 +117,7 @@ class Lowering:
         self.sizes = [Sizes(schema, each) for each in distinct_versions(schema) or [0]]
 
     def step(self, type_: Type, tag: Expression | None = None, depth: int = 0) -> Step:
-        """`depth` counts the optionals directly around the type."""
+        """Lower a type. `depth` counts the optionals directly around it."""
         match type_:
             case Integer() | Float():
                 return type_
@@ -209,7 +209,9 @@ class Lowering:
         wanted: frozenset[Variable] = frozenset(),
         tag: Constant | None = None,
     ) -> Body:
-        """Inside another Body, its variables have a `prefix`, and that one has `wanted`
+        """Lower a record.
+
+        Inside another Body, its variables have a `prefix`, and that one has `wanted`
         some of them. A `tag` goes into its word."""
         uses: dict[Variable, list[Use]] = {}
         for use in uses_in(record):

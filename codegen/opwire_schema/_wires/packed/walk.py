@@ -128,7 +128,7 @@ class Walk(Generic[P]):
         )
 
     def cases(self, choice: Switch | Members) -> dict[int, Case]:
-        """Those that this version has."""
+        """The cases that this version has, by their numbers."""
         if choice.name not in self._cases:
             self._cases[choice.name] = {
                 case.number: case

@@ -86,7 +86,7 @@ def _numbered(file: DotModel, vocab: dict[str, Any], name: str) -> dict[int, Any
 
 
 def _token_type(text: str, merged: set[str]) -> TokenType:
-    """No token is marked special, but one that no merge makes can only match whole."""
+    """Infer a token's type. One that no merge makes can only match whole."""
     if not text:
         return TokenType.UNUSED
     if len(text) == 1 or text in merged:

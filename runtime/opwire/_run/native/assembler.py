@@ -84,7 +84,7 @@ class Assembler:
         self.may_stop(index, partial(check_ids, self[ids], rows))
 
     def may_stop(self, index: int, check: Callable[[], None]) -> None:
-        """If the program stops at that step, `check` says what its input lacks."""
+        """Register the `check` that explains a stop of the program at that step."""
         self._checks[index] = self.step, check
 
     def angles(self, op: ir.Rope, pos: str, *divisors: str) -> Array:

@@ -33,7 +33,7 @@ def _sysctl(name: str) -> int:
 
 
 def _read(path: Path) -> str:
-    """With no buffer, which from Python 3.14 would outweigh a small plan's memory."""
+    """Read a file unbuffered: Python 3.14's buffer outweighs a small plan's memory."""
     with path.open("rb", buffering=0) as file:
         return os.fsdecode(file.read())
 

@@ -113,7 +113,7 @@ def _activation(form: Form, op: ir.Op, x: str, out: str) -> Argument | None:
 
 
 def _arithmetic(form: Form, op: ir.Op, x: str, y: str, out: str) -> Argument | None:
-    """On an image, with another, a number, or a value for each channel."""
+    """Lower arithmetic on an image and another, a number or a value per channel."""
     shape, commutes = form.shape(out), isinstance(op, ir.Add | ir.Mul)
     x, y = (y, x) if commutes and form.shape(x) != shape else (x, y)
     order = channels_last(len(shape))

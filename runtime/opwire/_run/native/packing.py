@@ -53,7 +53,7 @@ def pack_depthwise(w: Array, packed: Array) -> None:
 
 
 def pack_codes(groups: int, span: int, w: Array, zero: Array, packed: Array) -> None:
-    """As `pack_filters`, with four signed codes in the place of each value."""
+    """Pack as `pack_filters` does, with four signed codes in place of each value."""
     words = packed.view(np.int32).reshape(groups, -1)
     for group, panels in zip(np.split(w, groups), words, strict=True):
         for some, place in _strips(group, span, panels):

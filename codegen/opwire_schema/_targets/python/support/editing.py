@@ -49,7 +49,7 @@ class ReferenceEditor(Editor):
                 self.keeps[each.to] = max(each.keep, self.keeps.get(each.to, 0))
 
     def survey(self, value: Any, thaws: bool = False) -> Spaces:
-        """With `thaws`, all is thawed but the references, and so are roots in bytes."""
+        """Survey a value. `thaws` thaws all but references, even roots in bytes."""
         survey, done = Spaces(self, value, thaws), 0
         for _ in range(_MOST_NESTING if thaws else 0):
             if not (batches := survey.batches[done:]):

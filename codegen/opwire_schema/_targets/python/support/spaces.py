@@ -15,7 +15,7 @@ ALL = 2**63  # as `keep`
 
 @frozen
 class Entry(Value):
-    """In a thawed list that is referred to, a box around an entry that is no record."""
+    """A box that lets references point at a list's entry which is no record."""
 
     value: Any
 
@@ -151,7 +151,7 @@ class Space:
 
     @cached_property
     def _positions(self) -> dict[int, int | None]:
-        """By the id of each entry, and of a frozen value that only one came from."""
+        """The position of each entry by its id, and by that of its unique source."""
         found: dict[int, int | None] = {}
         for at, entry in enumerate(self.entries):
             source = getattr(entry, "__source__", None)
@@ -217,7 +217,7 @@ class Spaces(Survey):
                 yield batch, name, reference
 
     def space(self, batch: Batch, reference: Reference) -> Space | None:
-        """None where one of the lists lies outside the part that is surveyed."""
+        """A reference's index space, or None if a list is outside the surveyed part."""
         scope: Scope = batch.scope
         if reference not in scope.spaces:
             if not reference.via:
@@ -307,7 +307,7 @@ class Spaces(Survey):
         return space.entries[at]
 
     def found(self, batch: Batch, reference: Reference, held: Any) -> Any:
-        """As `target`, but a reference that dangles is left as it is too."""
+        """The `target` of a reference, or the reference itself if it dangles."""
         try:
             return self.target(batch, reference, held)
         except Dangling:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 else:
 
     def deprecated(reason):
-        """Only type checkers warn: reading an old file is no use of what it holds."""
+        """Mark a name for type checkers alone, so that decoding never warns."""
         return lambda marked: marked
 
 
@@ -57,7 +57,7 @@ class Enum(_Public):
 
 
 class OpenEnum(_Public):
-    """Any number is a value: `Kind(250)`. An unlisted one is named by its digits."""
+    """An enum that takes any number: `Kind(250)`. Digits name an unlisted one."""
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
@@ -84,7 +84,7 @@ class OpenEnum(_Public):
 
 
 class Flags(OpenEnum, enum.Flag):
-    """Any set of bits is a value: `Color.Red | Color.Blue`, or `Color(0)` for none."""
+    """An enum of bits, in any set: `Color.Red | Color.Blue`, or `Color(0)` for none."""
 
     def __repr__(self) -> str:
         members = [each for each in type(self) if each in self]
@@ -191,7 +191,7 @@ def _refuse_change(self: Value, name: str, *_: object) -> NoReturn:
 
 @frozen
 class NestedNone(Value):
-    """In `optional<optional<T>>`: a None inside `depth` optionals that are present."""
+    """The None inside `depth` present optionals, in an `optional<optional<T>>`."""
 
     depth: int
 
