@@ -194,8 +194,7 @@ class Dialect:
 
 
 def has_dialect(schema: Schema) -> bool:
-    """Whether flatc knows the wire, which is the one with many encodings of a value."""
-    return not wire_of(schema).HAS_ONE_ENCODING
+    return wire_of(schema).HAS_FLATC_JSON
 
 
 def _is_default(field: Field, form: Any) -> bool:

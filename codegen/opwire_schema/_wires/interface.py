@@ -43,6 +43,8 @@ class Wire(Protocol):
     HAS_ONE_ENCODING: bool
     # Whether a file may hold what its schema does not name, which values remember.
     IS_EXTENSIBLE: bool
+    # Whether values may also be spelled in the JSON dialect of flatc.
+    HAS_FLATC_JSON: bool
 
     def complete(self, schema: Schema) -> Schema:
         """Fill in what the wire implies, before the schema's defaults are read."""

@@ -27,7 +27,7 @@ _PAGE = 4096  # data that may move stays in place behind a gap of less than this
 def find_outside(
     format: Format, file: memoryview, start: int, tables: range, copy: bool
 ) -> Outside:
-    """`start` is where the root's reference lies, which is after any size prefix."""
+    """Find the bytes outside the tables. `start` follows any size prefix."""
 
     def kept(first: int, end: int) -> bytes | memoryview:
         is_most_of_bytes = type(file.obj) is bytes and 2 * (end - first) > len(file.obj)

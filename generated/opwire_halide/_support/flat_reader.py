@@ -414,7 +414,7 @@ class Reader(Cursor):
             raise self.fault(problem, "invalid_offset", at)
 
     def need(self, at: int, size: int, what: str, blame: int | None = None) -> None:
-        """`blame` is the place that says where to look, if that may be far off."""
+        """Refuse a part that passes the end. `blame` is the offset that led to it."""
         end = len(self.data)
         if at + size > end:
             problem = f"{what} needs {at + size:,} bytes of data, and there are {end:,}"

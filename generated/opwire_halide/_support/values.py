@@ -137,7 +137,7 @@ def _refuse_change(self: Value, name: str, *_: object) -> NoReturn:
 
 @frozen
 class NestedNone(Value):
-    """In `optional<optional<T>>`: a None inside `depth` optionals that are present."""
+    """The None inside `depth` present optionals, in an `optional<optional<T>>`."""
 
     depth: int
 

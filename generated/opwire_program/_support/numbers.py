@@ -15,7 +15,7 @@ def bounds_of(bits: int, is_signed: bool) -> range:
 
 
 class Number:
-    """`layout` is a Struct or acts as one. A float has no `bounds`."""
+    """A stored number. `layout` is a Struct or acts as one. Floats have no `bounds`."""
 
     __slots__ = ("bounds", "layout", "name", "size", "times", "type")
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Input(Position):
-    """`at` is the next byte to read, and `last` the start of what was last read."""
+    """A reader of bytes. `at` is the next one, and `last` where the last read began."""
 
     __slots__ = ("at", "data", "end", "last", "lenient", "overlong")
 

@@ -125,7 +125,7 @@ class Writer(Output):
         length: Length = U32,
         empty: bool = False,
     ) -> None:
-        """With `empty`, they may take no bytes."""
+        """Write a list or an array. With `empty`, its items may take no bytes."""
         for index, each in enumerate(self.begin(value, length, key, empty)):
             try:
                 encode(self, each)

@@ -3,6 +3,7 @@
 from .checks import check, check_fallback
 from .explaining import explain
 from .lowering import (
+    HAS_FLATC_JSON,
     HAS_ONE_ENCODING,
     IS_EXTENSIBLE,
     complete,

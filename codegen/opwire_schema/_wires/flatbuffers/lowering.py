@@ -38,6 +38,7 @@ from .structs import lay_out, struct_shapes
 
 _R = TypeVar("_R", bound=Record)
 
+HAS_FLATC_JSON = True
 HAS_ONE_ENCODING = False
 IS_EXTENSIBLE = True
 MAGIC_OFFSET = MAGIC_SIZE = PREFIX_SIZE = 4

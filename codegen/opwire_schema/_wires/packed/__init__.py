@@ -3,7 +3,14 @@
 from .checks import check, check_fallback
 from .describing import describe
 from .explaining import explain, shifted
-from .lowering import HAS_ONE_ENCODING, IS_EXTENSIBLE, complete, implied_default, lower
+from .lowering import (
+    HAS_FLATC_JSON,
+    HAS_ONE_ENCODING,
+    IS_EXTENSIBLE,
+    complete,
+    implied_default,
+    lower,
+)
 from .overlap import overlap
 from .program import program
 from .rules import (

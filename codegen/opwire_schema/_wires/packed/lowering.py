@@ -25,6 +25,7 @@ from .walk import bit_field
 
 _R = TypeVar("_R", bound=Record)
 
+HAS_FLATC_JSON = False
 HAS_ONE_ENCODING = True
 IS_EXTENSIBLE = False
 
