@@ -61,7 +61,7 @@ class Codec:
         return wire_of(self.schema).IS_EXTENSIBLE
 
     def deserialize(self, data: Buffer, lenient: bool = False) -> Any:
-        """The bytes in a mapped file are not copied."""
+        """Decode a file. The bytes in a mapped one are not copied."""
         return self.package.deserialize(data, lenient=lenient, copy=type(data) is bytes)
 
     def check_references(self, value: object) -> None:
@@ -100,7 +100,7 @@ class Codec:
     def serialize(
         self, value: object, version: int | None = None, drop: Collection[str] = ()
     ) -> Pieces:
-        """A mapped trailer is one of the pieces, and is not copied."""
+        """Encode a value in pieces, so that a mapped trailer is not copied."""
         if self.is_extensible:
             engine = self.package._tables.ENGINE
             drop = {"unknown", "outside"}.intersection(drop)

@@ -17,7 +17,7 @@ _ABSENT = object()
 
 
 class Difference(NamedTuple):
-    """The path is the old file's, but for something that only the new one has."""
+    """One difference, at its path in the old file, or else in the new one."""
 
     path: str
     old: Any  # in the brief form

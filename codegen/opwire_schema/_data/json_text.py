@@ -57,5 +57,5 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _finite(text: str) -> float | str:
-    """A number past the range of floats stays text, which no field of numbers takes."""
+    """Parse a float. One out of range stays text, which no field of numbers takes."""
     return text if math.isinf(number := float(text)) else number

@@ -157,7 +157,7 @@ class Migration:
 
     @cached_property
     def _repointed(self) -> list[Loss]:
-        """The numbers are copied, so they would lead to other entries."""
+        """A Loss for each reference whose copied numbers would lead elsewhere."""
         return [
             Loss(None, f"{b.name} was {meaning(a)}, and is {meaning(b)}", "references")
             for a, b in repointed(self._old.schema, self._new.schema)

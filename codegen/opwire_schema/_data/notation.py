@@ -39,7 +39,7 @@ def to_json(value: object, show_view: _ShowView = memoryview.hex) -> str:
 
 
 def to_yaml(value: object, show_view: _ShowView = memoryview.hex) -> str:
-    """A list of scalars goes in [ ]. A value too deep for YAML is printed as JSON."""
+    """A value as YAML, with lists of scalars in [ ], or as JSON if it is too deep."""
 
     def events(part: Any, depth: int) -> Iterator[yaml.Event]:
         if depth > YAML_VALUE_NESTING:

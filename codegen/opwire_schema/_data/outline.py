@@ -141,7 +141,7 @@ class Outline:
         return self._enum(value)
 
     def _name_links(self) -> None:
-        """A link has its number too, unless its name is unique in the list."""
+        """Label each link by name, and by number too unless the name is unique."""
 
         @cache
         def counts(space: Any) -> Counter[str]:

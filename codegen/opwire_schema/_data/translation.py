@@ -262,7 +262,7 @@ class Translation:
         return case_form(after, successor, fields)
 
     def _open(self, value: Any, old: Enum, new: Enum, trail: Trail) -> object:
-        """A name goes by its successor, and an unlisted number stays that number."""
+        """Translate an open enum: a name to its successor, a number to itself."""
         cases, listed = self._cases[old.name, new.name], cases_of(new)
         moved = {after.name for _, after in cases.values() if after}
         parts: list[object] = []

@@ -76,7 +76,7 @@ def _with_constant(
 def _text_or_bytes(
     reading: Reading, type_: String | Bytes, node: Node, owner: str
 ) -> str | bytes | None:
-    """Bytes are hex. ASCII text serves too, where it cannot be taken for hex."""
+    """Read a constant. Bytes are hex, or ASCII text that cannot be taken for hex."""
     is_hex = isinstance(node, Pairs) and isinstance(type_, Bytes)
     given = reading.keys(node, owner, ["hex"]).get("hex") if is_hex else node
     if (text := reading.text(given, owner)) is None:

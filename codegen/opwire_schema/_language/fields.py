@@ -81,7 +81,7 @@ class FieldReader:
         return read_expression(self._reading, node, owner) if node else None
 
     def _pad(self, node: Node | None, owner: str) -> Pad | None:
-        """`4`, or `{to: alignment, fill: 0xcb}`."""
+        """Read a padding: `4`, or `{to: alignment, fill: 0xcb}`."""
         if not isinstance(node, Pairs):
             multiple = self.alignment(node, owner)
             return Pad(multiple) if multiple > 1 else None

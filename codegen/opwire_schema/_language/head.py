@@ -9,7 +9,7 @@ from .type_reader import TypeReader
 
 
 def read_magic(reading: Reading, node: Node | None) -> Magic | None:
-    """`magic: OPWR`, or `{hex: 89504e47}`, or `{text: OPWR, optional: true}`."""
+    """Read a magic: `OPWR`, `{hex: 89504e47}` or `{text: OPWR, optional: true}`."""
     is_hex = is_optional = False
     if isinstance(node, Pairs):
         is_hex = not any(key.text == "text" for key, _ in node.pairs)
@@ -42,7 +42,7 @@ def read_roots(
 def read_version(
     reading: Reading, node: Node | None, types: TypeReader
 ) -> Version | None:
-    """`version: 2`, or `version: {value: 2, type: u16, oldest: 1}`."""
+    """Read a version: `2`, or `{value: 2, type: u16, oldest: 1}`."""
     if node is None:
         return None
     keys = reading.short_or_long(node, "version", "value", ["type", "oldest"])

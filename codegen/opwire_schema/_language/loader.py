@@ -40,7 +40,7 @@ _PLAINLY = Loading()
 
 
 def load_schema(path: Path, read: Read = read_bytes, how: Loading = _PLAINLY) -> Schema:
-    """`read` fetches each file, so that a schema can also come from a git commit."""
+    """Load a schema. `read` fetches each file, from the disk or from a git commit."""
     return _Loader(read, how).load(path, read(path), how)
 
 

@@ -9,7 +9,7 @@ _SHORT_DOC = 40  # characters that may share a line with the rest of their entry
 
 
 class _Dumper(yaml.SafeDumper):
-    """Scalars are never resolved, so none needs a tag to stay text."""
+    """A YAML writer that resolves no scalar, so none needs a tag to stay text."""
 
     def resolve(self, kind: type, value: str, implicit: object) -> str:
         return "!"

@@ -137,7 +137,7 @@ class TypeReader:
     def _inline_integer(
         self, node: Scalar, wrapped: re.Match[str], owner: str
     ) -> Integer:
-        """`int<u8, plus 1, 251 u16>`, which is how a lock spells a named integer."""
+        """Read `int<u8, plus 1, 251 u16>`, which is how a lock spells an integer."""
         base, *options = _split(node, wrapped[2], wrapped.start(2))
         pairs: list[tuple[Scalar, Node]] = [(replace(base, text="int"), base)]
         escapes: list[tuple[Scalar, Node]] = []

@@ -305,7 +305,7 @@ class Table:
                     self.by_class[cls] = alone
 
     def dump(self, value: object, **options: Any) -> Any:
-        """The `options` are those of a Walk."""
+        """The JSON form of a value. The `options` are those of a Walk."""
         form = self.by_class.get(type(value), self.root)
         return Walk(self.named, **options).run(form.dump, value, limit=self._LIMIT)
 

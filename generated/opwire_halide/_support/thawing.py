@@ -316,7 +316,7 @@ def _frozen(parts: Iterable[Any], done: Mapping[int, Any]) -> list[Any]:
 def _frozen_records(
     batch: Batch, fields: dict[str, list[Any]], drops: bool
 ) -> list[Any]:
-    """A record is its source if nothing changed, and else a copy with `fields`."""
+    """Freeze a batch: each record is its source, or else a copy with `fields`."""
     nodes, edits = batch.nodes, defaultdict[int, dict[str, Any]](dict)
     results = column(nodes, "__source__") if nodes[0].__thawed__ else [*nodes]
     cls, changed = type(results[0]), set[int]()

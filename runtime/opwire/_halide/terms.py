@@ -129,7 +129,7 @@ def variable(
 
 
 def as_term(value: Operand, wanted: hl.Type | None = None) -> Term:
-    """A number takes the `wanted` type, and anything else must have it."""
+    """An operand as a Term. A number takes the `wanted` type; all else must have it."""
     term = _typed(value)
     if term is None:
         assert isinstance(value, int | float)

@@ -27,7 +27,7 @@ _REPEATED = 'fontname="Helvetica-Bold", labeljust=l, style=rounded, bgcolor="#fa
 
 
 def to_dot(subject: Subject, fold: bool = True) -> str:
-    """Identifiers are numbers of ours, so a name can only ever be part of a label."""
+    """A graph in DOT. Identifiers are numbers, so names only ever reach labels."""
     parts, nodes, specs = describe(subject), subject.graph.nodes, _specs(subject)
     work = [
         Work((n.op, *map(specs.get, n.inputs + n.outputs)), n.inputs, n.outputs)

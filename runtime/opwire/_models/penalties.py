@@ -28,7 +28,7 @@ def suppressing(tokens: Sequence[int]) -> list[LogitsHook]:
 def penalizing(
     prompt_tokens: int, repetition: float, presence: float, frequency: float
 ) -> list[LogitsHook]:
-    """The first is transformers', over all the text; the others OpenAI's, the reply."""
+    """Hooks for transformers' penalty on all the text, and OpenAI's on the reply."""
     repetition = real_number("repetition_penalty", repetition, 1 / _MOST, _MOST)
     presence = real_number("presence_penalty", presence, -_MOST, _MOST)
     frequency = real_number("frequency_penalty", frequency, -_MOST, _MOST)
@@ -73,7 +73,7 @@ def checking(hook: LogitsHook | None) -> list[LogitsHook]:
 
 
 def adjusted(hooks: Sequence[LogitsHook], ids: list[int], logits: Array) -> Array:
-    """`logits` themselves are left as they are."""
+    """The logits after the hooks, in a copy if there are any."""
     logits = logits.copy() if hooks else logits
     for hook in hooks:
         hook(ids, logits)

@@ -27,7 +27,7 @@ def from_onnx(
 
 
 def is_onnx(path: Path) -> bool:
-    """The format has no magic bytes, so a file is known by its name."""
+    """Whether a file is ONNX, by its name, since the format has no magic bytes."""
     return path.suffix.lower() == ".onnx"
 
 

@@ -170,7 +170,7 @@ def _is_inf(
 def _cast(
     b: Graph, x: Value, to: int, saturate: int = 1, round_mode: str = ""
 ) -> Value:
-    """The last two are for 8-bit floats."""
+    """Convert a Cast. `saturate` and `round_mode` matter only to 8-bit floats."""
     return x.astype(dtype_of(to))
 
 

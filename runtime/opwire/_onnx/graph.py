@@ -25,7 +25,7 @@ from opwire._tensors.symbolic import Dim, Real, least
 
 
 class Graph(Builder):
-    """Lengths stay exact formulas. Where two must be equal, a run checks that."""
+    """The importer's builder. Lengths stay formulas, whose equality a run checks."""
 
     opset: int  # of the node being converted
     wanted: int  # how many of its results are named

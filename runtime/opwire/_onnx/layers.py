@@ -104,7 +104,7 @@ def _is_fixed(axes: Sequence[Axis]) -> bool:
 def _padded_first(
     b: Graph, x: Value, axes: Sequence[Axis], value: Value | float | None
 ) -> tuple[Value, Sequence[Axis]]:
-    """An op's own padding is numbers, so one that is a formula is added beforehand."""
+    """Apply padding that is a formula beforehand, since an op's own is numbers."""
     if _is_fixed(axes):
         return x, axes
     widths = [(0, 0), (0, 0), *((axis.before, axis.after) for axis in axes)]

@@ -52,7 +52,7 @@ def matched(
 
 
 def _complexity(length: Dim, shape: Sequence[Dim]) -> tuple[int, ...]:
-    """Numbers come first. Between like formulas, that of the larger operand does."""
+    """A sort key for lengths: numbers first, then formulas of larger operands."""
     text = str(length)
     axes = len(shape) - shape.count(1)
     return isinstance(length, str), text.count("("), -axes, len(text)

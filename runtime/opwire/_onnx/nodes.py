@@ -256,7 +256,7 @@ class Nodes:
 def _keeps_float16(
     graph: Graph, node: onnx.NodeProto, operands: Sequence[Value | None]
 ) -> bool:
-    """A table is widened only after its rows are looked up."""
+    """Whether a node takes float16 unwidened, as the lookup in a table does."""
     if node.op_type == "Gather" and operands[0] is not None:
         return graph.fixed(operands[0]) is not None
     return node.op_type in _KEEP_FLOAT16

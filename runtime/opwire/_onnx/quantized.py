@@ -123,7 +123,7 @@ def _restored(b: Graph, codes: Any, axis: int = 1) -> Value:
 
 
 def _bias(b: Graph, bias: Value | None, x: Any, w: Any) -> Value | None:
-    """An int32 bias has the scale of the sums."""
+    """Dequantize an int32 bias, which has the scale of the sums."""
     scale = _single(b.widened(x[1])) * _single(b.widened(w[1]))
     return _restored(b, (bias, scale), axis=-1) if bias else None
 
@@ -190,7 +190,7 @@ def _qlinear_where(b: Graph, condition: Value, *operands: Any) -> Value:
 def _dynamic_lstm(
     b: Graph, x: Value, w: Value, r: Value, *rest: Any, **attributes: Any
 ) -> Sequence[Value] | Value:
-    """The weights are dequantized, so x and the states are never rounded to 8 bits."""
+    """Convert a quantized LSTM with float weights, so x and states are not rounded."""
     matrices = []
     for codes, *grid in (w, *rest[5:7]), (r, *rest[7:9]):
         grid = [each.reshape(codes.shape[0], -1, 1) for each in grid]

@@ -65,4 +65,4 @@ def _require_rule(op: ir.Require, *likes: TensorSpec) -> TensorSpec:
 
 @define(ir.Require, rule=_require_rule, strided=True, keeps_float16=True)
 def _require(op: ir.Require, *likes: Array, out: Array) -> None:
-    """The rule does all the work, and the result is empty."""
+    """Do nothing: the rule makes the check, and the result is empty."""

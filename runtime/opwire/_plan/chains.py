@@ -185,7 +185,7 @@ class _Graph:
         return len(w.shape) == 2 if type(step.op) is ir.Matmul else len(x.shape) <= 4
 
     def _can_multiply_codes(self, step: Step) -> bool:
-        """The weights must be constant, while x's zero may be computed."""
+        """Whether C can run an 8-bit product. All but x and its zero is constant."""
         x, w, x_zero, *_ = specs = [self._specs[n] for n in step.inputs + step.outputs]
         are_constant = self._constants.issuperset([step.inputs[1], *step.inputs[3:]])
         fit = all(suits_c(spec, (*CODES, "int32")) for spec in specs)

@@ -10,7 +10,9 @@ from opwire._base.pickles import public
 @public
 @dataclass(frozen=True, slots=True)
 class Contract:
-    """`max_memory_bytes` bounds `peak_memory_bytes`, and is checked before any work.
+    """What a program promises about its runs.
+
+    `max_memory_bytes` bounds `peak_memory_bytes`, and is checked before any work.
 
     With `deterministic`, the same inputs give the same bits on every run, for one
     machine, backend and version.

@@ -76,7 +76,7 @@ def plan_claims(plan: Plan, contract: Contract) -> tuple[Claim, ...]:
 
 
 class PlannedValue(NamedTuple):
-    """Inputs are step 0, and steps count from 1. An unknown size is None."""
+    """A value in a plan. Inputs are step 0, and an unknown size is None."""
 
     spec: TensorSpec
     nbytes: int | None

@@ -247,7 +247,7 @@ def _graph_bytes(graph: ir.Graph) -> bytes:
 
 
 def check_declared(name: str, spec: TensorSpec, *, symbolic: bool) -> None:
-    """An input's dimensions are numbers or plain names, and a weight's are numbers."""
+    """Require numbers as dimensions, or plain names too where `symbolic`."""
     if not isinstance(spec, TensorSpec):
         raise ContractViolation(
             f"the spec of {name!r} is {type(spec).__name__}, expected a TensorSpec"

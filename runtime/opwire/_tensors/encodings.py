@@ -30,7 +30,7 @@ def _q4(data: NDArray[np.uint8]) -> NDArray[Any]:
 
 
 def _scaled(values: NDArray[Any], scales: NDArray[Any], largest: int) -> NDArray[Any]:
-    """A block's scale, in 256ths, is what its `largest` value stands for."""
+    """Scale each block, so that `largest` stands for its scale, in 256ths."""
     return np.asarray(values * (scales[..., None] / (256 * largest)))
 
 

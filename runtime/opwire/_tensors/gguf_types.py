@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class TensorType(NamedTuple):
-    """A row is stored as whole blocks, each of `block_values` values."""
+    """A GGUF tensor type. A row is whole blocks, each of `block_values` values."""
 
     id: int
     name: str

@@ -74,7 +74,7 @@ def _mapping(at: Location, keys: _Keys) -> Pairs:
 
 
 def _named(at: Location, entries: Iterable[tuple[Scalar, _Keys]]) -> Pairs:
-    """An entry with one key is written in short, as its value alone."""
+    """A mapping of named entries. One with a single key is just that key's value."""
     pairs = []
     for name, keys in entries:
         node = _mapping(name.at, keys)
@@ -182,7 +182,7 @@ class _Resolver:
         return None
 
     def numbered(self, each: Definition, first: int) -> Iterator[tuple[Entry, Scalar]]:
-        """A value without a number has the one after its predecessor's."""
+        """Number the entries. One without a number follows its predecessor."""
         for entry in each.entries:
             given = self.number(entry.value, each.name.text)
             yield entry, (number := given or _word(entry.name, first))

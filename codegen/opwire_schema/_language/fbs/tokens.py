@@ -80,7 +80,7 @@ def _stray(start: str) -> str:
 
 
 def _unescaped(text: str, at: Location) -> str:
-    """`\\xNN` is one byte of the string's UTF-8, and `\\uNNNN` one unit of UTF-16."""
+    """Undo escapes. `\\xNN` is one byte of UTF-8, and `\\uNNNN` one unit of UTF-16."""
 
     def replaced(match: re.Match[str]) -> str:
         octets, units, letter = match.groups()

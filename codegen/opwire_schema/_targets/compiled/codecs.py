@@ -140,7 +140,7 @@ class Codecs:
                 assert_never(number.encoding)
 
     def amount(self, amount: Amount | Rest) -> str:
-        """A computed number is a codec too: it reads as itself, and checks a write."""
+        """A length's codec. A computed one reads as itself, and checks a write."""
         if isinstance(amount, Rest):
             return self.call("Rest")
         if isinstance(amount, Integer):

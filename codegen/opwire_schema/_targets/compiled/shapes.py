@@ -92,7 +92,9 @@ class Struct:
 
 
 class Shapes:
-    """`order` has each declared type after those that it holds, but for recursion.
+    """The shape of every type in one language.
+
+    `order` has each declared type after those that it holds, but for recursion.
 
     `choose` turns a shape into the type that the schema chose for it, or else raises a
     ValueError that says why it cannot.

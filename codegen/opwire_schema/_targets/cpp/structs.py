@@ -68,7 +68,7 @@ def _member(
 
 
 def _equal(attribute: Attribute) -> str:
-    """`same` compares floats by their bits, and boxes by what they hold."""
+    """The test of one attribute. `same` compares floats by bits, boxes by content."""
     left, right = f"a.{attribute.name}", f"b.{attribute.name}"
     parts = attribute.shape.parts()
     if isinstance(attribute.shape.number, Float):

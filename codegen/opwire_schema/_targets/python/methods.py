@@ -32,7 +32,7 @@ class Method:
 
 
 class _MethodScope(Scope):
-    """The classes are `_types.Name` here, where an operand may have any short name."""
+    """The scope of `methods`: classes are `_types.Name`, so no operand hides one."""
 
     def own(self, python: str) -> str:
         return f"{self.sibling('_types')}.{python}"
@@ -75,7 +75,7 @@ def _method(op: Variant, name: str, scope: Scope) -> Method:
     reserved = _PARAMETER_NAMES | {*keywords}
 
     def signature(operands: list[str]) -> list[str]:
-        """Attributes may follow by position only a fixed number of operands."""
+        """The parameters. Attributes are positional only after fixed operands."""
         typed = [
             f"{keyword}: {scope.annotation(field.type, accepted=True)}"
             + (f" = {scope.value(field.type, d.value)}" if (d := field.default) else "")

@@ -73,7 +73,7 @@ def _support() -> dict[str, str]:
 
 
 def _codec(program: Program | None) -> _Output:
-    """Steps are printed as functions. A wire that has none is read by tables."""
+    """The codec's modules: functions for steps, or tables for a wire with none."""
     if program is None:
         return describe_flatbuffers, {each: f"flat{each}" for each in _CODEC_MODULES}
     modules = {each: f"packed{each}" for each in ("_numbers", *_CODEC_MODULES)}

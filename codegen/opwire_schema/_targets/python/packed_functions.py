@@ -62,7 +62,7 @@ def constant(calls: Calls, entry: Constant) -> str:
 
 
 class _Function:
-    """An inner Body is a nested function, whose locals have its path as `prefix`."""
+    """A Body's function. An inner one is nested, and its locals have a `prefix`."""
 
     def __init__(self, calls: Calls, body: Body, prefix: str, owner: str) -> None:
         self.calls, self.spelling, self.reads = calls, calls.spelling, calls.side == "r"

@@ -117,7 +117,7 @@ def implied_default(schema: Schema, type_: Type) -> Default | None:
 
 
 def program(schema: Schema) -> None:
-    """A FlatBuffer is read by its offsets, and not in steps."""
+    """No steps, since a FlatBuffer is read by its offsets."""
 
 
 def describe(schema: Schema) -> Iterator[str]:
@@ -188,7 +188,7 @@ def slots_of(schema: Schema, field: Field) -> range:
 
 
 def _slot_count(schema: Schema, type_: Type) -> int:
-    """A union's tag has a slot of its own."""
+    """The slots that a field takes: two for a union, whose tag has its own."""
     return 2 if isinstance(schema.types.get(str(innermost(type_))), Union) else 1
 
 

@@ -29,7 +29,7 @@ def check_extents(schema: Schema, version: int) -> Iterator[Finding]:
 
 
 class _Extents:
-    """A type is open if it can run to the end of its sized part, by a `rest`."""
+    """Finds the open types: those that a `rest` can take to their sized part's end."""
 
     def __init__(self, schema: Schema, version: int) -> None:
         self._schema, self._version = schema, version

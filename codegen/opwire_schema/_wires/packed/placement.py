@@ -82,7 +82,7 @@ def _faults(
 def _derived_faults(
     held: Record, record: Record | None, field: Field | None
 ) -> Iterator[str]:
-    """An imported record may leave it to its holders to compute a field."""
+    """Report the derived fields of a held record that its holder does not give."""
     for derived in held_derived(held):
         path = f"{field.name if field else ''}.{derived.name}"
         uses = [u for u in uses_in(record) if u.variable.name == path] if record else []
@@ -103,7 +103,7 @@ def _union_faults(union: Union, outer: list[Type]) -> Iterator[str]:
 
 
 def _root_faults(schema: Schema) -> Iterator[str]:
-    """`serialize` knows a root by its class, and only the main root has a version."""
+    """Report further roots that share a class, or that depend on the version."""
     main = schema.named(present(schema.root))
     owners = {record.name: main.name for record in records_of(main)} if main else {}
     for name in schema.roots:

@@ -34,7 +34,7 @@ def _in_place(type_: Type) -> Type:
 
 
 class Sizes:
-    """A size is None unless every value takes the same number of bytes."""
+    """The bytes that each type takes, or None where its values differ in size."""
 
     def __init__(self, schema: Schema, version: int) -> None:
         self._schema, self._version = schema, version

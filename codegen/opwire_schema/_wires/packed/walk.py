@@ -111,7 +111,9 @@ class State(NamedTuple, Generic[P]):
 
 
 class Walk(Generic[P]):
-    """`extend` makes a path one step longer.
+    """Interprets the steps of one version.
+
+    `extend` makes a path one step longer.
 
     `at` is the offset reached. A search gives None, and gets no padding and no `rest`.
     """

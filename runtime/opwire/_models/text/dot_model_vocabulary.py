@@ -97,7 +97,7 @@ def _token_type(text: str, merged: set[str]) -> TokenType:
 
 
 def _chat_template(file: DotModel) -> object:
-    """The section is Jinja, or TOML that holds some."""
+    """The chat template, from a section that is Jinja, or TOML that holds some."""
     text = file.sections.get("chat", "")
     try:
         table = parse_toml(file.path, "chat", text)

@@ -349,7 +349,7 @@ def _users(
 def _change(
     nodes: list[Any], name: str, reference: Reference, change: Callable[[Any], Any]
 ) -> None:
-    """A list is changed in place, since its user may hold on to it."""
+    """Change a field's references, in place, since a user may hold on to its list."""
     parts = column(nodes, name)
     for node, old, new in zip(nodes, parts, reference.each(parts, change), strict=True):
         if type(old) is list and reference.depth:
