@@ -131,3 +131,16 @@ def test_magic_and_version():
 def test_faulty_heads(head, message):
     Path("s.yaml").write_text(schema_text("Root: {fields: {}}") + head)
     assert message in command("generate", "s.yaml", "-o", "out").stderr
+
+
+def test_a_pruned_package_takes_the_tag_that_its_importer_gives():
+    write("Root: {fields: {kind: u8, gap: u8, body: {type: Expr, tag: kind}}}")
+    for name in "inner", "outer":
+        assert command("generate", f"{name}.yaml", "-o", ".").exit_code == 0
+    program = """
+import inspect, inner, outer
+value, data = outer.Root(9, inner.Leaf(7)), bytes([0, 9, 7, 1])
+assert inspect.unwrap(outer.serialize)(value) == data
+assert inspect.unwrap(outer.deserialize)(data) == value
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
