@@ -1,16 +1,12 @@
-"""Read text from shells and config files, in any locale, and lay out tables."""
+"""Read text from shells and config files, in any locale."""
 
 import os
 import re
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import zip_longest
 from typing import Any
 
-from _opwire_common.text import printable
 from opwire._base.errors import OpwireError
 
-_WIDEST_COLUMN = 48  # a longer cell pushes the rest of its own row, and no other
 _NUMBER = re.compile(r"[-+]?[0-9]{1,20}(?P<real>(\.[0-9]+)?([eE][-+]?[0-9]+)?)")
 
 
@@ -42,13 +38,3 @@ def unquoted(value: object) -> Any:
     if number := _NUMBER.fullmatch(value):
         return float(value) if number["real"] else int(value)
     return {"true": True, "false": False}.get(value, value)
-
-
-def table(rows: Iterable[Sequence[object]]) -> str:
-    """Columns, lined up. Cells are escaped, since names come from files."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [
-        min(_WIDEST_COLUMN, max(map(len, column)))
-        for column in zip_longest(*cells, fillvalue="")
-    ]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -9,7 +9,7 @@ import click
 
 from _opwire_common.text import printable
 from opwire._base.errors import InvalidGraph
-from opwire._base.text import table
+from opwire._base.tables import table
 from opwire._cli.reporting import echo_json, format_option
 
 

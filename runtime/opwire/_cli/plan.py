@@ -10,7 +10,7 @@ import click
 
 from opwire._base.errors import ContractViolation, ResourceLimitExceeded
 from opwire._base.files import refuse_overwriting, replacing
-from opwire._base.text import table
+from opwire._base.tables import table
 from opwire._cli.options import (
     PATH,
     POSITIVE,

@@ -176,11 +176,6 @@ class Writer(Builder):
         with np.errstate(over="ignore"):
             return self.array(np.asarray(number).astype(dtype))
 
-    def _fresh(self, base: str) -> str:
-        while (name := super()._fresh(base)) in self._reserved:
-            base += "_"
-        return name
-
     def _node(
         self, op: Any, operands: Sequence[Operand | None], name: str | None
     ) -> tuple[Value, ...]:

@@ -1,7 +1,7 @@
 """Build a program one op at a time, so a mistake fails at the call that makes it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import chain, cycle
@@ -40,6 +40,8 @@ _NAME = attrgetter("name")
 @public
 class Builder(Arithmetic, Shaping, Layers):
     """Builds a program, with a method for each op. A call that fails adds no node."""
+
+    _reserved: Collection[str] = ()  # names that `_fresh` must not give
 
     def __init__(self, name: str, contract: Contract | None = None) -> None:
         self.name = _checked_name(name)
@@ -189,12 +191,12 @@ class Builder(Arithmetic, Shaping, Layers):
         return value
 
     def _fresh(self, base: str) -> str:
-        """`base`, or else `base_2`, `base_3` and so on."""
+        """An unused name: `base`, or else `base_2`, `base_3` and so on."""
         name = base
         while name in self._values or name in self._outputs:
             self._suffixes[base] = suffix = self._suffixes.get(base, 1) + 1
             name = f"{base}_{suffix}"
-        return name
+        return self._fresh(f"{base}_") if name in self._reserved else name
 
     def _unused(self, name: str) -> str:
         if _checked_name(name) in self._values or name in self._outputs:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from opwire._base.errors import plain
 from opwire._base.pickles import public
-from opwire._base.text import table
+from opwire._base.tables import table
 from opwire._plan.wiring import Step
 
 
