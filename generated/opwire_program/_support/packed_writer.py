@@ -246,17 +246,18 @@ def union(
     always = {cls: each for cls, each in variants.items() if each[0] not in conditions}
 
     def other(w: Writer, value: Any, key: str) -> tuple[int, Encode | None]:
-        if (cls := type(value)) in variants:
+        cls = type(value)
+        if cls in variants:
             w.demand(conditions[variants[cls][0]], cls.__name__, key)
             return variants[cls]
-        if type(value) is unknown:
+        if cls is unknown:
             try:
                 tag = w.field(kind.check, value.tag, "tag")
                 if tag in names and conditions.get(tag, lambda _: True)(w.version):
                     problem = f"{tag} is the tag of {names[tag]}; write that"
                     raise w.refuse(problem, "tag")
             except EncodeError:
-                w.unwound.append((key, type(value).__name__))
+                w.unwound.append((key, cls.__name__))
                 raise
             return tag, lambda w, value: w.blob(value.payload, "payload", "rest")
         raise w.wrong_type(f"a variant of {name}", value, key)
