@@ -48,7 +48,7 @@ _FORMULAS: dict[ir.GateFunction, Callable[..., Array]] = {
     _F.Softsign: lambda a, b, x: x / (1 + np.abs(x)),
     _F.Softplus: lambda a, b, x: np.logaddexp(x, 0),
 }
-_STEP_ARRAYS = 8  # of [B, H], that a step holds beside two of its gates
+_STEP_ARRAYS = {1: 2.5, 3: 8.5, 4: 10.5}  # of [B, H] in a step, by the number of gates
 
 
 def _rule(
@@ -84,8 +84,11 @@ def _rule(
 
 
 def _scratch(op: ir.Recurrent, *operands: object, out: Sequence[TensorSpec]) -> int:
-    _, batch, units = out[1].shape
-    return int(4 * batch * units * (2 * CELLS[op.cell].gates + _STEP_ARRAYS))
+    """In a small cell, clipping and an activation's temporary add to the peak."""
+    (_, batch, units), gates = out[1].shape, CELLS[op.cell].gates
+    is_compound = any(f.function not in (_F.Tanh, _F.Relu) for f in op.activations)
+    more = (gates < 4 and bool(op.clip)) + (gates == 1 and is_compound)
+    return int(4 * int(batch * units) * (_STEP_ARRAYS[gates] + more))
 
 
 def _activations(op: ir.Recurrent, direction: int) -> list[_Activation]:

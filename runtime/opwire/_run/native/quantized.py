@@ -114,7 +114,7 @@ def _product(
         depth, words = each, -(each // -4)
         fill = partial(packing.pack_codes, groups, form.machine.quantized_span())
     padded = groups * packing.padded_filters(filters // groups)
-    held = 2 * packing.STRIP * (each + 4) + 24 * filters
+    held = 2 * (min(packing.STRIP, filters) + 1) * (each + 4) + 24 * filters
     weights = form.derive(
         ("codes", groups), Derived(padded * words, (w, w_zero), fill, held)
     )

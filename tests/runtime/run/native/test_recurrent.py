@@ -1,5 +1,8 @@
 """Recurrent layers in C, against the NumPy backend."""
 
+import gc
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -54,3 +57,16 @@ def test_every_argument_is_checked(engine):
     for wrong in each_array_cut(arguments):
         with pytest.raises(ValueError):
             engine.Program().add("recurrent", wrong)
+
+
+def test_packing_many_gates_keeps_the_promise():
+    op, sizes = ir.Recurrent(ir.RecurrentCell.Lstm, False), (1, 1, 2)
+    agree(*recurrent_layer(op, *sizes, 4))  # imports all that a run needs
+    program, inputs = recurrent_layer(op, *sizes, 800)
+    promised = opwire.plan(program, threads=1).peak_memory_bytes
+    gc.collect()  # which empties the interpreter's free lists
+    tracemalloc.start()
+    opwire.Session(program, threads=1).run(inputs)
+    used = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert used <= promised
