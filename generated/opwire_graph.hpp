@@ -1580,6 +1580,7 @@ struct Cumsum {
 
 /// The k largest or smallest along an axis, in order. Ties keep theirs.
 struct TopValues {
+    /// The largest u32 sorts the whole axis, whatever its length.
     std::uint32_t k{};
     std::int32_t axis = -1;
     bool largest = true;

@@ -531,7 +531,7 @@ types:
         operands: x
         results: values, indices
         fields:
-          k: u32
+          k: {type: u32, doc: "The largest u32 sorts the whole axis, whatever its length."}
           axis: {type: i32, default: -1}
           largest: {type: bool, default: true}
 

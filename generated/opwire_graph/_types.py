@@ -1790,6 +1790,7 @@ class TopValues(_values.Value):
     _FIELD_TYPES = ("u32", "i32", "bool")
 
     k: int  # u32
+    """The largest u32 sorts the whole axis, whatever its length."""
     axis: int  # i32
     largest: bool  # bool
 

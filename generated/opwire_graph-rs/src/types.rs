@@ -458,6 +458,7 @@ pub enum Op {
     },
     /// The k largest or smallest along an axis, in order. Ties keep theirs.
     TopValues {
+        /// The largest u32 sorts the whole axis, whatever its length.
         k: u32,
         axis: i32,
         largest: bool,

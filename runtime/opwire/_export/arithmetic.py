@@ -10,6 +10,7 @@ import numpy as np
 import opwire_graph as ir
 from opwire._export.writer import EXPORTERS, Exporter, Writer, exports
 from opwire._ops.checks import with_length
+from opwire._ops.reductions import WHOLE_AXIS
 from opwire._program.value import Value
 from opwire._tensors.dtypes import DTYPES
 from opwire._tensors.spec import TensorSpec
@@ -192,7 +193,8 @@ def _argmax(b: Writer, op: ir.Argmax, x: Value) -> Any:
 @exports(ir.TopValues)
 @widened
 def _top(b: Writer, op: ir.TopValues, x: Value) -> Any:
-    return b.onnx("TopK", x, b.vector([op.k]), axis=op.axis, largest=op.largest)
+    count = x.shape[op.axis] if op.k == WHOLE_AXIS else op.k
+    return b.onnx("TopK", x, b.vector([count]), axis=op.axis, largest=op.largest)
 
 
 @exports(ir.Sample)

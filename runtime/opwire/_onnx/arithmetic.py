@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 import opwire_graph as ir
-from opwire._base.errors import Unsupported
+from opwire._base.errors import ShapeMismatch, Unsupported
 from opwire._onnx.graph import Graph
 from opwire._onnx.reading import dtype_of
 from opwire._onnx.registry import CONVERTERS, converts
+from opwire._ops.reductions import WHOLE_AXIS
 from opwire._program.value import Value
 from opwire._tensors.dtypes import FLOATS, WIDE_FLOATS
+from opwire._tensors.symbolic import minimum
 
 _U, _B = ir.UnaryFunction, ir.BinaryFunction
 
@@ -276,5 +278,14 @@ def _cumsum(
 def _top(
     b: Graph, x: Value, k: Any, axis: int = -1, largest: int = 1, sorted: int = 1
 ) -> Sequence[Value]:
-    [count] = b.numbers(k, "a k")
-    return b.top_values(x, count, axis, bool(largest))
+    [count] = b.dims(k, "a k")
+    if count == WHOLE_AXIS:
+        raise ShapeMismatch(f"k is {count}, which is too many")
+    if type(count) is int:
+        return b.top_values(x, count, axis, bool(largest))
+    b.equate(minimum(count, x.shape[axis]), count, "k must fit in the axis")
+    first = b.arange(count)
+    ordered = b.top_values(x, WHOLE_AXIS, axis, bool(largest))
+    if count == x.shape[axis]:
+        return ordered
+    return [b.gather(each, first, axis) for each in ordered]

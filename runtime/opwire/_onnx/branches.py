@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import opwire_graph as ir
-from opwire._base.errors import InvalidGraph, ShapeMismatch, Unsupported
+from opwire._base.errors import InvalidGraph, InvalidInput, ShapeMismatch, Unsupported
 from opwire._onnx.graph import Graph
 from opwire._onnx.matching import matched
 from opwire._program.value import Value
@@ -88,7 +88,7 @@ def _on_shapes(
         try:
             with b.in_branch(when if holds else 1 - when):
                 sides[holds] = convert(holds)
-        except (ShapeMismatch, InvalidGraph):  # so no valid run takes this branch
+        except (ShapeMismatch, InvalidGraph, InvalidInput):  # no valid run takes it
             if not (holds or sides):
                 raise
     b.node = label
@@ -98,16 +98,20 @@ def _on_shapes(
         if all(x.ndim == y.ndim for x, y in pairs):
             return [_either(b, condition, when, pair) for pair in pairs]
     kept = guesses.guess(when) if len(sides) == 2 else next(iter(sides))
-    b.equate(when, int(kept), "the branch must suit the rest of the graph")
+    need = f"its condition = {int(kept)}, as its {'else' if kept else 'then'} branch "
+    need += "takes an import with `dims=`" if len(sides) == 2 else "is not valid"
+    b.equate(when, int(kept), "the branch must suit the rest of the graph", need)
     return sides[kept]
 
 
 def _either(b: Graph, condition: Value, when: Dim, pair: Sequence[Value]) -> Value:
     x, y = pair
-    if x.shape == y.shape and all(b.known(each) is not None for each in pair):
-        return b.where(condition, x, y)  # which may still fix a shape
     likes, [length] = b._lengths([when])
-    return _branch(b, [pair], likes, length)[0]
+    [result] = _branch(b, [pair], likes, length)
+    if x.shape == y.shape and all(b.known(each) is not None for each in pair):
+        # It may still fix a shape. A Where that ran would compute both sides.
+        return b.known_as(result, b.where(condition, x, y))
+    return result
 
 
 def _pairs(*sides: Sequence[Value | None]) -> list[list[Value]]:

@@ -76,6 +76,14 @@ class Graph(Builder):
         """A value's elements, which may be formulas, if they do not depend on data."""
         return self._arrays.get(value)
 
+    def known_as(self, value: Value, equal: Value) -> Value:
+        """`value`, with the formulas of an `equal` one; or that, if it is constant."""
+        if self.fixed(equal) is not None:
+            return equal
+        if equal in self._arrays:
+            self._arrays[value] = self._arrays[equal]
+        return value
+
     def source(self, value: Value) -> Source | None:
         return self._sources.get(value)
 
@@ -111,15 +119,18 @@ class Graph(Builder):
             x = self._unrounded.get(self._value(x), x)
         return super().astype(x, dtype, name=name)
 
-    def equate(self, a: Dim, b: Dim, reason: str) -> None:
-        """Have a run check that two lengths are equal, unless that is evident."""
+    def equate(self, a: Dim, b: Dim, reason: str, need: str = "") -> None:
+        """Have a run check that two lengths are equal, unless that is evident.
+
+        Its error has the formulas, or `need` in their place.
+        """
         if least(a - b, 0) >= 0 and least(b - a, 0) >= 0:
             return
         if least(a - b, 1) > 0 or least(b - a, 1) > 0:
             raise ShapeMismatch(f"{reason}, which needs {a} = {b}")
         if self._condition == 1:
             self.equalities.append((a, b))
-        reason = f"{self.node} needs {a} = {b}"
+        reason = f"{self.node} needs {need or f'{a} = {b}'}"
         self._require(self._condition * a, self._condition * b, reason)
 
     def fitted(self, x: Value, shape: Shape) -> Value:

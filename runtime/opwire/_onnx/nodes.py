@@ -209,6 +209,10 @@ class Nodes:
             if any(x is not None and x.dtype == "float64" for x in operands):
                 raise Unsupported("the type double") from None
             raise
+        except AttributeError:  # no schema has said which inputs are optional
+            if schema or all(node.input):
+                raise
+            raise InvalidGraph("an input that it needs has an empty name") from None
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             found = ", ".join(str(x.spec) for x in operands if x is not None)
             problem = f"its attributes and operands ({found}) do not fit: {error}"

@@ -10,7 +10,7 @@ from typing import Any
 
 from onnx import TensorProto
 
-from opwire._base.errors import Unsupported
+from opwire._base.errors import InvalidGraph, Unsupported
 from opwire._onnx.codes import dequantized_from
 from opwire._onnx.graph import Graph
 from opwire._onnx.layers import convolve_codes
@@ -32,13 +32,15 @@ def _grid(
 ) -> list[Value]:
     """The scale and the zero, in one of the shapes that our ops take."""
     scale = _single(b.widened(scale))
+    if zero.ndim > scale.ndim:
+        scale = b.broadcast_to(scale, zero.shape)
     grid = [
         scale,
         zero if zero.shape == scale.shape else b.broadcast_to(zero, scale.shape),
     ]
     if block_size and scale.ndim:
         blocks = b.arange(x.shape[axis]) // block_size
-        return [b.gather(each, blocks, axis) for each in grid]
+        return [b.fitted(b.gather(each, blocks, axis), x.shape) for each in grid]
     return [b.broadcast_to(each, x.shape) for each in grid] if scale.ndim > 1 else grid
 
 
@@ -125,6 +127,8 @@ def _restored(b: Graph, codes: Any, axis: int = 1) -> Value:
 def _bias(b: Graph, bias: Value | None, x: Any, w: Any) -> Value | None:
     """Dequantize an int32 bias, which has the scale of the sums."""
     scale = _single(b.widened(x[1])) * _single(b.widened(w[1]))
+    if bias and scale.ndim and bias.shape[-1:] != scale.shape:
+        bias = b.broadcast_to(bias, (*bias.shape[:-1], *scale.shape))
     return _restored(b, (bias, scale), axis=-1) if bias else None
 
 
@@ -145,11 +149,13 @@ def _qlinear_matmul(b: Graph, *operands: Any) -> Value:
 def _qgemm(
     b: Graph, *operands: Any, alpha: float = 1, transA: int = 0, transB: int = 0
 ) -> Value:
-    x, w, y = operands[:3], operands[3:6], operands[7:]
+    x, w, y = operands[:3], operands[3:6], [each for each in operands[7:] if each]
+    if len(y) == 1:
+        raise InvalidGraph("the result needs both a scale and a zero, or neither")
     [bias] = operands[6:7] or [None]
     floats = _restored(b, x), _restored(b, w, 1 - transB), _bias(b, bias, x, w)
     result = _float("Gemm", b, *floats, alpha, alpha, transA, transB)
-    return quantize(b, result, *y) if y and y[0] else result
+    return quantize(b, result, *y) if y else result
 
 
 def _on_codes(

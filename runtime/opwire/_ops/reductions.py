@@ -102,10 +102,15 @@ def _cumsum(op: ir.Cumsum, x: Array, *, out: Array) -> None:
         check_overflow(out, doubles)
 
 
+WHOLE_AXIS = 2**32 - 1  # as the k of TopValues
+
+
 def _top_rule(op: ir.TopValues, x: TensorSpec) -> tuple[TensorSpec, TensorSpec]:
     length = x.shape[axis_of(x, op.axis)]
-    require(at_least(length, op.k), "x", x, f"an axis {op.axis} of {op.k} or more")
-    shape = with_length(x.shape, op.axis, op.k)
+    shape = x.shape
+    if op.k != WHOLE_AXIS:
+        require(at_least(length, op.k), "x", x, f"an axis {op.axis} of {op.k} or more")
+        shape = with_length(shape, op.axis, op.k)
     return TensorSpec(shape, one_of(SCALARS, x.dtype)), TensorSpec(shape, "int64")
 
 
@@ -113,7 +118,7 @@ def _top_scratch(op: ir.TopValues, x: TensorSpec, *, out: object) -> int:
     """A tile's keys, their order and the merge's buffer; then the chosen ones."""
     length, itemsize = x.shape[op.axis], DTYPES[x.dtype].itemsize
     rows = tile_size((x.size // length, length), whole=1) // length
-    return rows * (length * (itemsize + 12) + op.k * (itemsize + 8))
+    return rows * (length * (itemsize + 12) + min(op.k, length) * (itemsize + 8))
 
 
 @define(ir.TopValues, rule=_top_rule, scratch=_top_scratch, keeps_float16=True)

@@ -97,7 +97,9 @@ def test_of_branches_with_unlike_ranks_the_one_that_fits_is_kept(perm, kept, oth
     source = model(text, one=[1], zero=[0])
     session = opwire.Session(opwire.from_onnx(source))
     assert_agrees(session, source, x=normal(kept, 4))
-    with pytest.raises(opwire.ShapeMismatch, match="If 'z' needs"):
+    with pytest.raises(
+        opwire.ShapeMismatch, match=r"If 'z' needs its condition = .* with `dims=`"
+    ):
         session.run({"x": normal(other, 4)})
 
 
@@ -114,3 +116,42 @@ def test_of_branches_with_unlike_ranks_the_one_that_fits_is_kept(perm, kept, oth
 def test_what_a_branch_cannot_do_is_listed(then, message):
     with pytest.raises(opwire.Unsupported, match=message):
         opwire.from_onnx(model(f"{ON_DATA} {{ {branch(then, 'Relu(x)')} }}"))
+
+
+@pytest.mark.parametrize("then", ["Div(twelve, n)", "q = Mod(twelve, n); Add(q, n)"])
+def test_arithmetic_on_lengths_runs_only_in_the_taken_branch(then):
+    text = f"""{ON_SHAPE} {{
+        n = Shape<end=1>(x)
+        flag = Greater(n, zero)
+        {branch(then, "Identity(twelve)")}
+    }}"""
+    source = model(text, zero=[0], twelve=[12])
+    session = opwire.Session(opwire.from_onnx(source))
+    for n in 5, 0:
+        assert_agrees(session, source, x=normal(n, 4))
+
+
+def test_a_length_that_a_branch_chooses_fixes_a_shape():
+    text = f"""{ON_SHAPE} {{
+        n = Shape<end=1>(x)
+        flag = Greater(n, two)
+        {branch("Add(n, n)", "Identity(two)", result="length")}
+        y = ConstantOfShape(length)
+    }}"""
+    source = model(text, two=[2])
+    session = opwire.Session(opwire.from_onnx(source))
+    for n in 1, 5:
+        assert_agrees(session, source, x=normal(n, 4))
+
+
+def test_a_branch_that_always_fails_refuses_only_its_own_shapes():
+    text = f"""{ON_SHAPE} {{
+        n = Shape<end=1>(x)
+        flag = Greater(n, two)
+        {branch("Gather(two, two)", "Identity(n)")}
+    }}"""
+    source = model(text, two=[2])
+    session = opwire.Session(opwire.from_onnx(source))
+    assert_agrees(session, source, x=normal(2, 4))
+    with pytest.raises(opwire.ShapeMismatch, match="its then branch is not valid"):
+        session.run({"x": normal(3, 4)})

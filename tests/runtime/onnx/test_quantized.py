@@ -139,3 +139,38 @@ def test_each_form_of_onnxruntimes_quantizer(form, kind, per_channel, tmp_path):
             np.testing.assert_allclose(
                 found, wanted, 0, np.ptp(wanted) * 0.012, strict=True
             )
+
+
+def test_blocks_of_scales_fix_a_symbolic_length():
+    text = "(int8[n, 5] x) => (float y) { y = DequantizeLinear<block_size=2>(x, s, z) }"
+    source = model(text, 21, s=normal(4, 3), z=codes(4, 3))
+    assert_agrees(opwire.Session(opwire.from_onnx(source)), source, x=codes(4, 5))
+
+
+def gemm(operands, **weights):
+    text = f"(uint8[n, 4] x) => (float y) {{ y = com.microsoft.QGemm({operands}) }}"
+    return model(text, half=0.5, zero=np.uint8(3), **weights)
+
+
+@pytest.mark.parametrize("scale", [0.25, [1, 2, 4]])
+@pytest.mark.parametrize("bias", [7, [7], [[7], [8]], [7, 8, 9]])
+def test_scales_zeros_and_biases_broadcast(scale, bias):
+    x, w, z = codes(2, 4, dtype="u1"), codes(4, 3), codes(3)
+    weights = {"w": w, "s": np.float32(scale), "z": z, "b": np.int32(bias)}
+    program = opwire.from_onnx(gemm("x, half, zero, w, s, z, b", **weights))
+    sums = (x.astype(int) - 3) @ (w.astype(int) - z) + bias
+    found = opwire.Session(program).run({"x": x})["y"]
+    assert found.tolist() == (sums * 0.5 * scale).tolist()
+
+
+@pytest.mark.parametrize(
+    ("operands", "message"),
+    [
+        ("x, , zero, w, half, zero", "an input that it needs has an empty name"),
+        ("x, half, zero, , half, zero", "an input that it needs has an empty name"),
+        ("x, half, zero, w, half, zero, , half", "both a scale and a zero"),
+    ],
+)
+def test_a_missing_operand_is_refused(operands, message):
+    with pytest.raises(opwire.InvalidGraph, match=message):
+        opwire.from_onnx(gemm(operands, w=codes(4, 3, dtype="u1")))

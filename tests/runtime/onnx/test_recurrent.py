@@ -1,5 +1,7 @@
 """RNN, GRU and LSTM, with a symbolic length and batch."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -69,3 +71,41 @@ def test_the_options_mean_what_they_do_to_onnxruntime(kind, option, more, direct
     assert_same(session.run(inputs), peer(source).run(None, inputs))
     with pytest.raises(opwire.InvalidInput, match="length is 7, expected 0 to 6"):
         session.run(inputs | {"lengths": [7, 1, 1, 1]})
+
+
+@pytest.mark.parametrize("k", ["Identity(n)", "Sub(n, one)", "Min(n, three)"])
+def test_a_symbolic_batch_is_sorted_by_length(k):
+    """As PyTorch's pack_padded_sequence does."""
+    text = f"""(int64[b] lengths) => (int64 longest, int64 order) {{
+        n = Shape(lengths)
+        k = {k}
+        longest, order = TopK(lengths, k)
+    }}"""
+    source = model(text, one=[1], three=[3])
+    program = opwire.from_onnx(source)
+    for each in program, opwire.from_onnx(opwire.to_onnx(program)):
+        for lengths in [4, 7], [2, 9, 2, 5, 9]:
+            assert_agrees(opwire.Session(each), source, lengths=np.array(lengths))
+
+
+def test_a_symbolic_k_must_fit():
+    text = "(float[n] x, float[m] z) => (float y) { k = Shape(z) y, i = TopK(x, k) }"
+    with pytest.raises(opwire.ShapeMismatch, match="TopK 'y' needs"):
+        opwire.Session(opwire.from_onnx(model(text))).run({"x": [1], "z": [1, 2]})
+
+
+@pytest.mark.parametrize("kind", GATES)
+@pytest.mark.parametrize("clip", ["", ", clip=1.0"])
+@pytest.mark.parametrize("function", ["Tanh", "Elu"])
+def test_the_promise_is_close_for_a_wide_batch(kind, clip, function):
+    names = ", ".join([f'"{function}"'] * max(1, GATES[kind] - 1))
+    program = opwire.from_onnx(
+        layer(kind, f"activations=[{names}]{clip}", "x, w, r", 1)
+    )
+    x = normal(1, 1 << 16, 5)
+    plan = opwire.plan(program, {"t": 1, "b": 1 << 16}, backend="numpy")
+    tracemalloc.start()
+    opwire.Session(program, backend="numpy").run({"x": x})
+    used = tracemalloc.get_traced_memory()[1] + x.nbytes
+    tracemalloc.stop()
+    assert used <= plan.peak_memory_bytes <= 1.25 * used + (768 << 10)
