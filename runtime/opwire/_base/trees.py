@@ -23,6 +23,11 @@ def children(value: Any) -> list[tuple[Key, Any]]:
         return list(enumerate(value))
     if isinstance(value, dict):
         return list(value.items())
+    if getattr(value, "__thawed__", False):  # its references would pass for children
+        raise TypeError(
+            f"this {type(value).__name__} is thawed; freeze it first, or use its "
+            "package's own `walk` and change it in place"
+        )
     names = getattr(type(value), "__match_args__", ())
     return [(name, getattr(value, name)) for name in names]
 
@@ -58,8 +63,6 @@ def rewrite(value: T, change: Callable[[Any], Any]) -> T:
     A part with no change in it is not copied. A program's edited graph is checked as
     by `with_graph`.
     """
-    if getattr(value, "__thawed__", False):
-        raise TypeError("this value is thawed; change it in place, or freeze it first")
     done: list[Any] = []
     pending: list[tuple[Any, list[tuple[Key, Any]] | None]] = [(value, None)]
     while pending:

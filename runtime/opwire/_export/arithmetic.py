@@ -145,7 +145,8 @@ def _mod(b: Writer, x: Value, y: Value) -> Any:
 
 def _floor_divide(b: Writer, x: Value, y: Value) -> Any:
     if "float" not in x.dtype:
-        return b.onnx("Div", x - _mod(b, x, y), y)
+        quotient = b.onnx("Div", x, y)
+        return quotient - _is_short(b, x - quotient * y, y).astype(x.dtype)
     remainder = _fmod(b, x, y)
     whole = b.round((x - remainder) / y)
     whole = b.where(_is_short(b, remainder, y), whole - 1, whole)
@@ -176,13 +177,18 @@ def _binary(b: Writer, op: ir.Binary, x: Value, y: Value) -> Any:
 
 
 @exports(ir.Reduce)
-@widened
 def _reduce(b: Writer, op: ir.Reduce, x: Value) -> Any:
     if not op.axes:
         return x
     # onnxruntime keeps a negative axis of an empty tensor.
     axes = b.vector([axis % x.ndim for axis in op.axes])
-    return b.onnx(f"Reduce{op.function.name}", x, axes, keepdims=op.keepdims)
+    name, wide = op.function.name, x.astype("int32") if x.dtype in _NARROW else x
+    spec = TensorSpec(b.results[0].shape, wide.dtype)
+    y = b.onnx(f"Reduce{name}", wide, axes, keepdims=op.keepdims, spec=spec)
+    if x.dtype in _NARROW and name in ("Max", "Min"):  # of nothing, it is int32's limit
+        low = -128 if x.dtype == "int8" else 0
+        y = b.clamp(y, low, 1 if x.dtype == "bool" else low + 255)
+    return y.astype(x.dtype)
 
 
 @exports(ir.Argmax)

@@ -137,6 +137,8 @@ def _advice_for(given: object) -> str | None:
         return "open the file first, with load_program or load_model"
     if isinstance(given, bytes):
         return "opwire_graph.deserialize reads one from its bytes"
+    if getattr(given, "__thawed__", False):
+        return "it is thawed, so freeze it first"
     return "call its build() first" if isinstance(given, OpMethods) else None
 
 

@@ -20,6 +20,7 @@ from opwire._tensors.tensor import Tensor, stored_shape
 TYPES = ("q8_0", "q4_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "f16", "bf16", "f32")
 
 _CHUNK_VALUES = 1 << 18  # encoded at a time
+_LEAST_PEAK = 1e-3  # of a matrix; below it, float16 scales lose their digits
 # The first operand of each op that is a matrix of weights. Any later ones are too.
 _MATRICES_FROM: dict[type, int] = {
     ir.Matmul: 1,
@@ -33,7 +34,8 @@ _MATRICES_FROM: dict[type, int] = {
 def quantize(program: Program, type: str = "q8_0") -> Program:
     """Store the constant float32 matrices of products and embeddings as a GGUF `type`.
 
-    A matrix stays as it is if its rows are not whole blocks, or another op reads it.
+    A matrix stays as it is if its rows are not whole blocks, if another op reads it, or
+    if all its values are too small for the type.
     """
     specs = value_specs(program)
     if not isinstance(type, str) or type.lower() not in TYPES:
@@ -51,7 +53,10 @@ def quantize(program: Program, type: str = "q8_0") -> Program:
         tensor, shape = program.constants.get(source), specs[name].shape
         if not (tensor and tensor.type == "F32" and len(shape) == 2 and 0 not in shape):
             return False
-        return uses[name] == {True} and shape[1] % TYPE_BY_NAME[kind].block_values == 0
+        if uses[name] != {True} or shape[1] % TYPE_BY_NAME[kind].block_values:
+            return False
+        matrix = tensor.to_numpy()
+        return kind == "BF16" or not 0 < max(matrix.max(), -matrix.min()) < _LEAST_PEAK
 
     # `x @ w` reads a transposition of w, whose rows are the ones to put in blocks.
     steps, renamed, constants = [], dict[str, str](), dict[str, Tensor]()

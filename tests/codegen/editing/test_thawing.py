@@ -365,3 +365,22 @@ def test_mypy_knows_the_fields_of_thawed_objects(tmp_path):
     (tmp_path / "use.py").write_text(TYPED)
     done = type_check(tmp_path, "use.py", "net")
     assert done.returncode == 0, done.stdout
+
+
+def test_the_runtimes_walk_never_follows_a_reference(ir):
+    thawed = ir.thaw(value := model(ir))
+    for each in thawed, dataclasses.replace(value, graphs=thawed.graphs):
+        with pytest.raises(TypeError, match="is thawed; freeze it first"):
+            list(opwire.walk(each))
+        with pytest.raises(TypeError, match="is thawed; freeze it first"):
+            opwire.rewrite(each, lambda _: None)
+
+
+def test_a_frozen_target_at_several_positions_is_refused(ir):
+    empty = (value := model(ir)).buffers[0]
+    thawed = ir.thaw(value := dataclasses.replace(value, buffers=[empty] * 6))
+    with pytest.raises(ValueError, match="stands at 6 positions"):
+        ir.users(value, empty)
+    with pytest.raises(ValueError, match="stands at 6 positions"):
+        ir.redirect(thawed, empty, thawed.buffers[1])
+    assert ir.freeze(thawed) == value

@@ -123,3 +123,16 @@ def test_draws_have_the_methods_distribution(method, weights):
     [ids] = run_in_onnxruntime(opwire.to_onnx(program), inputs).values()
     shares = np.bincount(ids, minlength=4) / len(ids)
     np.testing.assert_allclose(shares, np.divide(weights, sum(weights)), atol=0.02)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_floor_division_near_the_limits(dtype):
+    most = np.iinfo(dtype).max
+    x = np.array([-most, most, most - 1, -7, 6], dtype)
+    check(ir.Binary(ir.BinaryFunction.FloorDiv), x[:, None], x)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int32"])
+def test_the_extremes_of_nothing(dtype):
+    for function in ir.Reduction.Max, ir.Reduction.Min:
+        check(ir.Reduce(function, [1]), np.zeros((2, 0), dtype))

@@ -56,3 +56,12 @@ def test_convert_quantizes_an_onnx_file(backend, tmp_path):
     session = opwire.Session(opwire.load_program(saved), backend=backend)
     y = session.run({"x": np.eye(64)})["y"]
     np.testing.assert_allclose(y, rounded(w.T, "q8_0").T, 1e-3)
+
+
+@pytest.mark.parametrize("kind", ["q8_0", "q4_0", "q6_k", "f16"])
+def test_a_tiny_matrix_is_not_rounded_to_zeros(kind):
+    b, w = opwire.Builder("tiny"), normal(2, 256) * np.float32(1e-9)
+    x = b.input("x", opwire.TensorSpec((256, 256)))
+    b.output(b.matmul(x, b.constant("w", w)), "y")
+    y = opwire.Session(opwire.quantize(b.build(), kind)).run({"x": np.eye(256)})["y"]
+    np.testing.assert_array_equal(y, w.T)

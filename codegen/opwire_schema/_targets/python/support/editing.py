@@ -175,7 +175,7 @@ class ReferenceEditor(Editor):
 
     def users(self, value: Any, target: object, /) -> list[Any]:
         """The records in `value` that refer to `target`, each of them once."""
-        survey = self.survey(value)
+        _refuse_ambiguous(survey := self.survey(value), target)
         found = (_users(survey, *each, target) for each in survey.references())
         ids = {id(node) for nodes in found for node in nodes}
         return [*{id(e): e for e in self.walk(value) if id(e) in ids}.values()]
@@ -186,7 +186,7 @@ class ReferenceEditor(Editor):
         def changed(batch: Batch, reference: Reference, held: Any) -> Any:
             return new if _is(survey.found(batch, reference, held), old) else held
 
-        survey = self._thawed_survey(value)
+        _refuse_ambiguous(survey := self._thawed_survey(value), old)
         for batch, name, reference in survey.references():
             nodes = _users(survey, batch, name, reference, old)
             _change(nodes, name, reference, partial(changed, batch, reference))
@@ -328,6 +328,23 @@ def _label(survey: Spaces, batch: Batch, node: Any, opaque: Opaque) -> str | Non
 def _is(entry: Any, wanted: object) -> bool:
     """Whether an entry is this object, or was thawed from it."""
     return entry is wanted or getattr(entry, "__source__", entry) is wanted
+
+
+def _refuse_ambiguous(survey: Spaces, wanted: object) -> None:
+    """A decoder may give equal entries one object, which then names none of them."""
+    if wanted is None or isinstance(wanted, Thawed):
+        return
+    lists = {
+        (id(holder.nodes[0]), target.field): getattr(holder.nodes[0], target.field)
+        for _, space in survey.spaces().values()
+        for target, holder in space.holders.items()
+    }
+    count = sum(_is(e, wanted) for entries in lists.values() for e in entries or ())
+    if count > 1:
+        raise ValueError(
+            f"{brief(wanted)} stands at {count} positions; thaw the whole value, and "
+            "pass the entry of the thawed list"
+        )
 
 
 def _users(
