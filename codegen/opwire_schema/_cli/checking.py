@@ -85,19 +85,23 @@ def compare(
     """
     from .._data import comparing
     from .._data.notation import to_json, to_line
-    from .._data.outline import Outline
+    from .._data.outline import Blob, Outline
 
     def shown(form: object) -> str:
         text = to_line(form)
         return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
 
-    codec, outlines, versions = codec_of(schema_file), [], []
+    codec, outlines, versions, contents = codec_of(schema_file), [], [], []
     for file in old_file, new_file:
-        data = stored_data(file, codec, is_hex)
+        contents.append(data := stored_data(file, codec, is_hex))
         with blaming(file, "; `opwire-schema explain` shows the bytes"):
             outlines.append(Outline(codec, codec.deserialize(data, lenient)))
         versions.append(codec.version_of(data))
     found = comparing.compare(*outlines)
+    if not found and outlines[0].has_unread_data:
+        first, second = (str(Blob.of(memoryview(each))) for each in contents)
+        if first != second:
+            found.append(comparing.Difference("$unknown", first, second, "changed"))
     before, after = versions
     if before != after:
         found.insert(0, comparing.Difference("$version", before, after, "changed"))

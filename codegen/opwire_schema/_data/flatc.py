@@ -13,7 +13,17 @@ from .._language.fbs.syntax import Entry
 from .._language.tree import Items, Pairs, Scalar
 from .._model.flags import flags_form, number_in
 from .._model.schema import Enum, Field, Record, Schema, Union, Variant, cases_of
-from .._model.types import Array, Bool, Bytes, List, String, Type, innermost, present
+from .._model.types import (
+    Array,
+    Bool,
+    Bytes,
+    Float,
+    List,
+    String,
+    Type,
+    innermost,
+    present,
+)
 from .._wires import wire_of
 from .codec import Codec
 from .notation import plain_meaning
@@ -23,6 +33,7 @@ _NONE = "NONE"  # the tag of an absent union
 _TOKEN = re.compile(
     r'"(?:[^"\\\n]++|\\.)*+"?|//.*|/\*(?s:.*?)\*/|(?!(?i:null)\b)([-+.\w]++)|\w+'
 )
+_HEX_FLOAT = re.compile(r"[-+]?0x[0-9a-f.]+p[-+]?[0-9]+", re.IGNORECASE)
 # The start and the prime of each width, as FlatBuffers has them.
 _FNV = {"32": (0x811C9DC5, 0x01000193), "64": (0xCBF29CE484222645, 0x100000001B3)}
 
@@ -168,6 +179,8 @@ class Dialect:
                 )
             elif isinstance(innermost(type_), Bool):
                 entries[name] = _each(entries[name], _bool)
+            elif isinstance(innermost(type_), Float):
+                entries[name] = _each(entries[name], _float)
 
     def _union(self, union: Union, name: str, tags: Any, values: Any) -> Any:
         def variant(tag: Any, value: Any) -> Any:
@@ -240,6 +253,14 @@ def _bytes(name: str, items: list[Any]) -> bytes:
 
 def _bool(part: Any) -> Any:
     return {0: False, 1: True, None: part}.get(_number(part), part)
+
+
+def _float(part: Any) -> Any:
+    """flatc also reads C's hexadecimal floats, such as 0x1.8p3."""
+    if _HEX_FLOAT.fullmatch(text := _text(part) or ""):
+        with suppress(ValueError, OverflowError):
+            return float.fromhex(text)
+    return part
 
 
 def _enum(part: Any, enum: Enum) -> Any:

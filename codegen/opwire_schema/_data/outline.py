@@ -20,6 +20,7 @@ from .unknown import ROOT_KEY, essence
 BRIEF = "$brief"  # marks a text that leaves things out
 BOXED = ""  # the one field of an Item that stands for a referenced number or text
 
+_OFFSET = "an offset"  # in an unknown slot
 _LONG = 32  # bytes
 _LONGEST_LABEL = 100
 _LABEL_HOPS = 3  # references that are followed in search of a name
@@ -81,6 +82,11 @@ class Outline:
                 self._fill(batch, node, records[type(node).__name__])
         self._name_links()
         self.items = [*self._items.values()]
+
+    @property
+    def has_unread_data(self) -> bool:
+        """Whether an unknown slot may lead to data, which the outline then lacks."""
+        return any(_OFFSET in e.fields.get(KEY, {}).values() for e in self.items)
 
     def _fill(self, batch: Any, node: Any, record: Record) -> None:
         attributes, links = self._names.fields(record), links_of(batch.shape)
@@ -188,7 +194,7 @@ def _unknown_part(node: object) -> dict[str, Any]:
     """What a record holds beyond its schema, less the offsets that may move."""
     unknown = unknown_of(node)
     found: dict[str, Any] = {
-        f"slot {slot}": "an offset" if content is None else Blob.of(content)
+        f"slot {slot}": _OFFSET if content is None else Blob.of(content)
         for slot, content in unknown.get("slots", {}).items()
     }
     if outside := unknown.get("outside"):

@@ -80,6 +80,10 @@ def _slice(b: Writer, op: ir.StridedSlice, x: Value, *likes: Value) -> Value:
     for axis, (start, step, count) in enumerate(
         zip(starts, op.steps, shape, strict=True)
     ):
+        if step < 0 and start != x.shape[axis] - 1 and least(start, 0) < 0:
+            # An empty reversal may start at -1, which Slice takes for the last element.
+            x = b.gather(x, b.arange(count) * step + b.scalar(start), axis)
+            continue
         if step < 0:
             spec = TensorSpec(
                 with_length(x.shape, axis, start // -step + 1 if count != 0 else 0),

@@ -114,3 +114,16 @@ def test_a_few_edits_leave_the_rest_of_a_long_list_paired(values):
     assert all(old[i] == new[j] for i, j in kept + moved)
     assert [j for _, j in kept] == sorted({j for _, j in kept})
     assert len(kept) >= 1997
+
+
+def test_files_that_differ_behind_an_unknown_slot_are_not_equal(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    schema = "table T { s: string; %s } table R { ts: [T]; } root_type R;"
+    Path("old.fbs").write_text(schema % "")
+    Path("new.fbs").write_text(schema % "name: string;")
+    for name in "ab":
+        text = json.dumps({"ts": [{"s": "x"}, {"name": name}, {"s": "z"}]})
+        command("encode", "new.fbs", "-", "-o", name, input=text)
+    assert command("compare", "old.fbs", "a", "a").exit_code == 0
+    done = command("compare", "old.fbs", "a", "b")
+    assert done.exit_code == 1 and done.stdout.startswith("~ $unknown: ")

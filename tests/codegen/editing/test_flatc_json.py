@@ -39,7 +39,8 @@ TEXT = """// A comment, with a " in it.
   many: [{n:-3}, {}, {x: 0.1, modes: [On, Off], raw: [1, 2]}, "text", {}],
   data: [0, 0xFF, 16], empty: [], signed: [-1], flags: [true, 0, 1], texts: ["é", "7"],
   point: { x: 1e-3, modes: [0, 1], raw: [0, 0] }, points: [], maybe: 0,
-  big: 18446744073709551615, ratio: "2.5", odd: [nan, inf, -inf, -0.0, .5, 3],
+  big: 18446744073709551615, ratio: "2.5",
+  odd: [nan, inf, -inf, -0.0, .5, 3, -0x1.8p-3],
   inner: { mode: "Auto", inner: { data: [1] }, }, /* nested twice */
   id32: "two", id64: "three",
 }

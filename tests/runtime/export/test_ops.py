@@ -136,3 +136,12 @@ def test_floor_division_near_the_limits(dtype):
 def test_the_extremes_of_nothing(dtype):
     for function in ir.Reduction.Max, ir.Reduction.Min:
         check(ir.Reduce(function, [1]), np.zeros((2, 0), dtype))
+
+
+@pytest.mark.parametrize(("start", "least"), [(None, 0), (-2, 1), (-4, 3), (2, 3)])
+def test_reversals_that_may_be_empty(start, least):
+    b = opwire.Builder("reversals")
+    x = b.input("x", opwire.TensorSpec(["n", 2]))
+    for step in 1, 2:
+        b.output(x[start::-step, ::-1], f"y{step}")
+    assert_exports(b.build(), *({"x": normal(n, 2)} for n in range(least, 7)))

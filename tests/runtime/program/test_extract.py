@@ -86,3 +86,9 @@ def test_apply_names_each_result():
     assert [y.name for y in b.apply(op, x, name=["low", "high"])] == ["low", "high"]
     with pytest.raises(opwire.InvalidGraph, match="has 3 names for 2 results"):
         b.apply(op, x, name=["a", "b", "c"])
+
+
+def test_a_thawed_graph_must_be_frozen_first():
+    program = chain()
+    with pytest.raises(opwire.InvalidGraph, match="thawed, so freeze it first"):
+        program.with_graph(ir.thaw(program.graph))
