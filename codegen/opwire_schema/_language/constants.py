@@ -12,6 +12,7 @@ from .._model.types import (
     Exactly,
     Float,
     Integer,
+    Sized,
     String,
     Terminator,
     Type,
@@ -65,6 +66,10 @@ def _with_constant(
             length, Integer | Exactly | Terminator
         ):
             value = _text_or_bytes(reading, held, node, owner)
+        case Sized():
+            reading.report(
+                node.at, owner, "a constant is no sized part; remove its size"
+            )
         case _:
             kinds = "a number, a bool, an enum, or a string or bytes with a length"
             reading.report(node.at, owner, f"`const` is for {kinds}, not {field.type}")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from .._base.limits import CASES, FIELDS
 from .._base.problems import Location
+from .._model.numbers import U64, BitField
 from .._model.schema import (
     Alias,
     Declaration,
@@ -217,6 +218,8 @@ class Declarations:
     def unknown(self, node: Node | None, union: str, tag: Integer) -> Record | None:
         if not node or not (name := self.reading.name(node, union)):
             return None
+        if tag.stored.encoding == BitField():  # which a record cannot hold by itself
+            tag = replace(U64, is_signed=tag.is_signed)
         fields = (
             Field(name="tag", at=node.at, type=tag),
             Field(name="payload", at=node.at, type=Bytes(Rest())),

@@ -18,6 +18,7 @@ from .._model.types import (
     Map,
     Named,
     Optional,
+    Sized,
     String,
     present,
 )
@@ -82,7 +83,7 @@ class _Dependencies:
         if len(trail) < len(names):
             holder = self._schema.named(trail[-1].type) if trail else record
             if not isinstance(holder, Record):
-                return f"a dot leads into a record, and {trail[-1].name} is none"
+                return _dot_fault(trail[-1])
             if holder.name in self._declarations.incomplete:
                 return None
             missing, known = names[len(trail)], [f.name for f in holder.stored_fields()]
@@ -109,6 +110,8 @@ class _Dependencies:
         if isinstance(type_, Optional):
             remedy = "put it in an optional record, with the fields that read it"
             return f"{name} may be absent; {remedy}"
+        if isinstance(type_, Sized):
+            return f"{name} is a sized part, which no expression reads; remove its size"
         number = as_number(self._schema, field)
         if not isinstance(number, Integer) or number.bits > 64:
             remedy = "make that an integer of up to 64 bits"
@@ -143,6 +146,16 @@ class _Dependencies:
                     remedy = f"give {field.tag} that type"
                     return f"{union.name}'s tags are text in a {union.width}; {remedy}"
         return None
+
+
+def _dot_fault(field: Field) -> str:
+    if isinstance(field.type, Optional | Sized):
+        kind = "an optional" if isinstance(field.type, Optional) else "a sized part"
+        remedy = "move what reads it into that record"
+        return f"a dot cannot lead into {kind}, such as {field.name}; {remedy}"
+    return (
+        f"a dot leads into a record, and {field.name} is {field.type}; remove the dot"
+    )
 
 
 def _checksum_faults(record: Record, field: Field) -> Iterator[str]:

@@ -94,14 +94,21 @@ def _with_role(
     return field
 
 
+def _versions(field: Field) -> tuple[int | None, int | None]:
+    return field.since, field.until
+
+
 def _check_derived(reader: FieldReader, record: Record, field: Field, use: Use) -> None:
     first, is_own = use.field, use.variable.name == field.name
-    if field.is_versioned or (record.name, field.name) in reader.defaults:
-        keys = "`default`, `since` and `until`"
-        message = f"its {use.key}, {field.name}, is derived; remove that one's {keys}"
+    remedy = None
+    if (record.name, field.name) in reader.defaults:
+        remedy = "remove that one's `default`"
+    elif field.is_versioned and _versions(field) != _versions(first):
+        remedy = f"give that one the `since` and `until` of {first.name}, or none"
+    if remedy:
+        message = f"its {use.key}, {field.name}, is derived; {remedy}"
         reader.report(record, first if is_own else field, use.key, message)
     for variable, user, key in uses_in(record) if is_own else ():
-        is_apart = (user.since, user.until) != (first.since, first.until)
-        if variable == use.variable and is_apart:
+        if variable == use.variable and _versions(user) != _versions(first):
             message = f"it shares its {key} with {first.name}"
             reader.report(record, user, key, f"{message}; give both the same versions")

@@ -16,7 +16,7 @@ from .expressions import (
     variables,
 )
 
-Domains: TypeAlias = Mapping[Variable, range]
+Domains: TypeAlias = Mapping[Variable, Sequence[int]]  # each in ascending order
 # The coefficient of each product. A factor is a variable or a normalized operation.
 _Polynomial: TypeAlias = Counter[tuple[Hashable, ...]]
 
@@ -53,9 +53,11 @@ def _result(expression: Expression, values: Mapping[Variable, int]) -> int | Non
 
 
 def _representatives(
-    variable: Variable, domain: range, expressions: Sequence[Expression]
+    variable: Variable, domain: Sequence[int], expressions: Sequence[Expression]
 ) -> Sequence[int]:
     """Values that stand for the whole domain, given what is done with the variable."""
+    if not isinstance(domain, range):
+        return domain
     uses = [use for each in expressions for use in _uses(variable, each)]
     if all(kind == "compared" for kind, _ in uses):
         places = ((number - domain.start) // domain.step for _, number in uses)
@@ -103,7 +105,7 @@ def _magnitude(expression: Expression, domains: Domains) -> int:
     if isinstance(expression, int):
         return abs(expression)
     if isinstance(expression, Variable):
-        return max(-domains[expression].start, domains[expression].stop - 1)
+        return max(-domains[expression][0], domains[expression][-1])
     if isinstance(expression, Absolute):
         return _magnitude(expression.operand, domains)
     a, b = (max(_magnitude(e, domains), 1) for e in (expression.left, expression.right))

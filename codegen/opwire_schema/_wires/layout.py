@@ -33,6 +33,7 @@ class Part:
     is_blank_default: bool = False  # and whether that is valid, and is any default
     key: Field | None = None  # by which the records of a list are sorted
     filler: float | None = None  # of a slot that its variant has no field for
+    constant: bytes | None = None  # what a `const` stores, unless it is a bit field
     around: Around = (), ()  # what is stored before it and after it, such as padding
 
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from helpers.codecs_for_tests import schema_text
+from helpers.codecs_for_tests import build, schema_text
 from opwire_schema._base.problems import SourceError
 from opwire_schema._language import parse_schema
 from opwire_schema._language.expressions import parse_expression
@@ -101,6 +101,22 @@ FAULTS = [
     (counted("n", "n: optional<u8>"), "may be absent"),
     (counted("n.x"), "a dot leads into a record"),
     (counted("h.cont", "h: H", "H: {fields: {count: u8}}"), "did you mean 'count'"),
+    (counted("h.n", "h: sized<H>", "H: {fields: {n: u8}}"), "into a sized part"),
+    (counted("h.n", "h: optional<H>", "H: {fields: {n: u8}}"), "into an optional"),
+    (counted("m", "n: u8, m: {type: u8, size: n}"), "m is a sized part"),
+    (counted("n", "n: {type: u8, default: 1}"), "remove that one's `default`"),
+    (fields("n: u8, x: {type: u8, size: n, const: 1}"), "remove its size"),
+    (fields("n: u8, x: {type: 'optional<u8, rest>', size: n}"), "a `size` of 0"),
+    *(
+        (
+            fields(
+                "n: u8, x: {type: 'optional<U, rest>', tag: n}",
+                UNION.replace("0", variant),
+            ),
+            "A may take no bytes, and would read as none",
+        )
+        for variant in ("0", "{tag: 0, type: bytes<rest>}", "{tag: 0, type: bytes<0>}")
+    ),
     (counted("len(n)"), "len() is for what varies in length"),
     (fields("x: {type: bytes, count: n * 2}, n: u8"), "must be stored first"),
     (fields("n: u8, x: {type: u8, if: n}"), "write optional<u8>"),
@@ -186,3 +202,26 @@ def test_which_fields_are_derived():
     head = "H: {fields: {n: u8, other: u8}}"
     assert in_value(counted("h.n", "h: H", head), "H") == ["other"]
     assert in_value(counted("h.n", "h: H, g: H", head), "H") == ["n", "other"]
+
+
+def test_a_derived_field_may_repeat_the_versions_of_its_user():
+    def text(since):
+        user = "x: {type: bytes, count: n, since: 2, default: ''}"
+        types = fields(f"n: {{type: u8, since: {since}}}, m: u8, {user}")
+        return schema_text(types) + "version: {value: 3, type: u8}\n"
+
+    ir = build(text(2))
+    assert ir.deserialize(b"\1\7") == ir.Root(m=7, x=b"")
+    assert ir.serialize(ir.Root(m=7, x=b"ab")) == b"\3\2\7ab"
+    with pytest.raises(SourceError, match="the `since` and `until` of x, or none"):
+        build(text(3))
+
+
+def test_an_unknown_variant_may_have_its_tag_in_a_bit_field():
+    body = "x: {type: U, tag: kind, size: n}"
+    root = f"Root: {{bits: u8, fields: {{kind: u3, n: u5, {body}}}}}"
+    ir = build(schema_text(f"{root}\n{UNION.replace('u8', 'u3, unknown: Other')}"))
+    value = ir.Root(ir.Other(tag=5, payload=b"ab"))
+    assert ir.deserialize(b"\x15ab") == value and ir.serialize(value) == b"\x15ab"
+    with pytest.raises(ir.EncodeError):
+        ir.serialize(ir.Root(ir.Other(tag=8, payload=b"")))

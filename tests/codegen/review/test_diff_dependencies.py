@@ -47,6 +47,29 @@ def rooted(type_, roots="Code"):
     return root("x: u8", f"Code: {{fields: {{y: {type_}}}}}") + f"roots: [{roots}]\n"
 
 
+def slots(field):
+    return root(
+        f"x: {field}", "E: {union: u8, variants: {A: 0, B: {tag: 1, takes: 2}}}"
+    )
+
+
+def chosen(condition, more=""):
+    kind = f"K: {{enum: u8, values: {{A: 1, B: 2, C: 4}}{more}}}\n"
+    return present(condition, "K") + f"  {kind}"
+
+
+def constant(type_, value):
+    return root(f"c: {{type: {type_}, const: {value}}}")
+
+
+def masked(mask):
+    fields = (
+        f"m: u8, a: {{type: optional<u8>, if: m & {mask}}}, "
+        "b: {type: 'optional<list<u8, u8>>', if: m & 2}"
+    )
+    return schema_text(f"Op: {{fields: {{{fields}}}}}", "list<sized<Op, u8>, rest>")
+
+
 TWO = "a: u8, b: u8"
 OP = schema_text("Root: {union: u4, bits: u8, variants: {A: 1, B: 2}}")
 ESCAPES = "u8, escapes: {251: u16"
@@ -102,6 +125,38 @@ EDITS = [
         "length-changed",
         "silent",
     ),
+    (
+        slots("array<E; 2>"),
+        slots("{type: list<E>, count: 2}"),
+        "container-changed",
+        "wire",
+    ),
+    (
+        slots("{type: list<E>, count: 2}"),
+        slots("array<E; 2>"),
+        "container-changed",
+        "wire",
+    ),
+    (
+        chosen("m != K.C"),
+        chosen("m == K.A or m == K.B"),
+        "expression-respelled",
+        "safe",
+    ),
+    (
+        chosen("m != K.C", ", open: true"),
+        chosen("m == K.A or m == K.B", ", open: true"),
+        "condition-changed",
+        "silent",
+    ),
+    (masked(0x40), masked(0x80), "condition-changed", "silent"),
+    (constant("u16", 1), constant("u16be", 1), "encoding-changed", "wire"),
+    (
+        root("x: bytes<u8>"),
+        root("x: 'sized<bytes<rest>, u16>'"),
+        "length-changed",
+        "wire",
+    ),
     (pool(2), pool(1), "takes-changed", "silent"),
     (word("a: u3"), word("a: u3", "msb"), "field-moved", "wire"),
     (word("a: u3"), word(f"a: u3, {LATER}"), "field-added", "safe"),
@@ -146,6 +201,13 @@ def test_verdicts(tmp_path, old, new, rule, severity):
     ("old", "new"),
     [
         (root("x: bytes<2>"), root("x: {type: bytes, count: 2}")),
+        (root("x: bytes<u8>"), root("x: 'sized<bytes<rest>, u8>'")),
+        (
+            root("n: u8, x: {type: string<rest>, size: n}"),
+            root("n: u8, x: {type: string, count: n}"),
+        ),
+        (constant("u32", "RIFF"), constant("bytes<4>", "{hex: '52494646'}")),
+        (constant("u16", 1), constant("u16be", 256)),
         (root("x: 'sized<u8, u8>'"), root("n: u8, x: {type: u8, size: n}")),
         (
             root("x: 'bytes<int<u8, plus 1>>'"),

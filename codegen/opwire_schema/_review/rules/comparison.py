@@ -34,7 +34,15 @@ from .head import head_changes
 from .names import name_changes
 from .placement import struct_changes, vector_changes
 from .references import reference_changes
-from .stored import Scope, Wrapper, rule_for, spelled, widens
+from .stored import (
+    Scope,
+    Wrapper,
+    is_same_constant,
+    rule_for,
+    spelled,
+    unframed,
+    widens,
+)
 from .versions import Versions, lifetime_changes, versions_to_compare, with_remedy
 
 
@@ -208,6 +216,11 @@ class Comparison:
             yield site.change("container-changed", what, Severity.source)
             after = after.item
         what = f"changed from {spelled(old)} to {spelled(new)}{where}"
+        if is_same_constant(old, new):
+            if before != after:
+                what += ", which reads the same"
+                yield site.change(rule_for(before, after), what, Severity.safe)
+            return
         changes = [*self._types(walk, before, after, scope, site, what)]
         if not changes and not widens(old.word, new.word):
             changes = [site.change("encoding-changed", what)]
@@ -250,6 +263,7 @@ class Comparison:
         harmless = site.change(
             "type-changed", f"{what}, which reads the same", Severity.source
         )
+        before, after = unframed(before, after)
         while isinstance(before, Wrapper) and scope.are_alike(before, after):
             assert isinstance(after, Wrapper)
             if isinstance(before, Repeat) and isinstance(after, Repeat):
@@ -262,7 +276,7 @@ class Comparison:
                     yield from self._types(
                         walk, before.key, after.key, scope, keys, what
                     )
-            before, after = before.item, after.item
+            before, after = unframed(before.item, after.item)
 
         if not isinstance(before, Call | Lookup) or not isinstance(
             after, Call | Lookup

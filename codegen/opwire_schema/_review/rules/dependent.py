@@ -7,12 +7,12 @@ from ..._model.dependencies import fields_along, uses_in
 from ..._model.expressions import Expression, Variable
 from ..._model.matching import successors
 from ..._model.numbers import U64, Integer
-from ..._model.schema import Enum, Field, Member, Record, Schema
+from ..._model.schema import Enum, Field, Member, Record, Schema, cases_of
 from ..._wires.interface import Pairing
 from ..._wires.layout import Part
 from ..._wires.steps import Entry, Padding
 from ..changes import Change, Severity, Site
-from .stored import Scope
+from .stored import Scope, is_same_constant
 
 
 def scope_of(
@@ -57,13 +57,15 @@ def _old_path(old: Schema, field: Field, inner: Sequence[Field]) -> str | None:
     return ".".join(names)
 
 
-def _domain(schema: Schema, record: Record, variable: Variable) -> range:
+def _domain(schema: Schema, record: Record, variable: Variable) -> Sequence[int]:
     field = fields_along(schema, record, variable.name)[-1][1]
     held = schema.named(field.type) or field.type
     if variable.is_length:
         return U64.bounds
     if isinstance(field.constant, int):
         return range(field.constant, field.constant + 1)
+    if isinstance(held, Enum) and not (held.is_open or held.fallback):
+        return sorted(cases_of(held))
     number = held.width if isinstance(held, Enum) else held
     return number.bounds if isinstance(number, Integer) else range(2)
 
@@ -92,7 +94,7 @@ def role_changes(
     was, now = old.field, new.field
     called = {a.field.name: b.field.name for a, b, *_ in pairings if a and b}
     if now.constant is not None:
-        if repr(was.constant) != repr(now.constant):
+        if repr(was.constant) != repr(now.constant) and not is_same_constant(old, new):
             what = f"must now be {now.constant!r}; stored files hold {_held(was)}"
             yield site.change("constant-changed", what)
     elif now.checksum:

@@ -1,13 +1,13 @@
 """Changes to how one value is stored: its encoding, its length and its wrappers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ..._model.equivalence import are_equivalent
+from ..._model.equivalence import Domains, are_equivalent
 from ..._model.expressions import Expression, Variable, substituted
 from ..._model.numbers import BitField, Escaped, Mapped, Varint
 from ..._model.schema import Field, Schema, Union, number_of
-from ..._model.types import Float, Integer, Until
+from ..._model.types import Float, Integer, Rest, Until
 from ..._wires.layout import Part
 from ..._wires.steps import Blob, Boolean, Call, Frame, Maybe, Repeat, Step, Text
 
@@ -41,7 +41,7 @@ class Scope:
     new: Schema
     # What each new variable is in an old file: an old one, or a number.
     origins: Mapping[Variable, Expression] = field(default_factory=dict)
-    domains: Mapping[Variable, range] = field(default_factory=dict)  # of the old ones
+    domains: Domains = field(default_factory=dict)  # of the old ones
 
     def are_alike(self, old: Step, new: Step) -> bool:
         """Whether `new` reads what `old` stores, apart from any items."""
@@ -50,6 +50,8 @@ class Scope:
                 return _tag(self.old, item, before) == _tag(self.new, other, after)
             case Repeat(), Repeat():
                 is_same_kind = (old.key is None) == (new.key is None)
+                if old.is_array != new.is_array:  # only a list heeds `takes`
+                    is_same_kind &= old.most_taken == new.most_taken
                 return is_same_kind and self.agree(old.count, new.count)
             case Text(), Text() if old.is_filled != new.is_filled:
                 return False
@@ -84,6 +86,23 @@ def _tag(schema: Schema, union: Step, variant: str) -> int | None:
     declared = schema.types[union.name]
     assert isinstance(declared, Union)
     return number_of(declared, variant)
+
+
+def unframed(old: Step, new: Step) -> tuple[Step, Step]:
+    """Take text or bytes out of a sized part that they fill, if the other has none."""
+
+    def plain(step: Step, other: Step) -> Step:
+        match step, other:
+            case Frame((Text(Rest()) | Blob(Rest())) as run, size), Text() | Blob():
+                return replace(run, length=size)
+        return step
+
+    return plain(old, new), plain(new, old)
+
+
+def is_same_constant(old: Part, new: Part) -> bool:
+    """Whether both are constants with the same bytes, whatever their types."""
+    return old.constant is not None and old.constant == new.constant
 
 
 def rule_for(old: Step, new: Step) -> str:

@@ -35,6 +35,7 @@ from ..._model.types import (
     Array,
     Bool,
     Bytes,
+    Counted,
     Exactly,
     Float,
     Integer,
@@ -59,6 +60,8 @@ T = TypeVar("T")
 # Picks one of so many options at a point of the value. Option 0 is the plainest.
 Point: TypeAlias = tuple[Trail, str]
 Choose: TypeAlias = Callable[[Point, int], int]
+
+VARIABLE = U32  # the type at a point that picks a number for expressions to read
 
 _MOST_PARTS = 100_000
 _MOST_LEVELS = 500  # levels, since comparing two trails recurses
@@ -166,6 +169,7 @@ class Sample:
         self._numbers: dict[Trail, int] = {}  # of integers, bools, enums and tags
         self._presence: dict[Trail, bool] = {}
         self._terminators: dict[Trail, str] = {}  # of lists, which no item may be
+        self._counted: list[tuple[Any, Union]] = []  # lists with `count`, of a union
         self.focus: Trail = None
 
         holder: list[object] = [None]
@@ -173,6 +177,8 @@ class Sample:
         while self._pending:
             container, key, type_, route, trail = self._pending.pop()
             container[key] = self._part(type_, route, trail)
+        for items, union in self._counted:
+            _cut_to_length(items, union)
         self.value = holder[0]
 
     def _pick(self, trail: Trail, type_: Type, options: Sequence[T]) -> T:
@@ -207,7 +213,11 @@ class Sample:
                     self._terminators[trail] = length.variant
                     if route == (length.variant,):  # every such list stores it
                         route, self.focus = (), trail
-                return self._items(item, self._count(type_, route, trail), route, trail)
+                count, held = self._count(type_, route, trail), self._schema.named(item)
+                items = self._items(item, count, route, trail)
+                if isinstance(length, Counted) and isinstance(held, Union):
+                    self._counted.append((items, held))
+                return items
             case Map():
                 return self._map(type_, route, trail)
             case Integer() | Bool() if trail in self._numbers:
@@ -335,7 +345,7 @@ class Sample:
             if place not in known:
                 options = variables.open_options(variable, chosen, route)
                 options = self._on_route(record, variable, route) or options
-                known[place] = self._pick(place, U32, options)
+                known[place] = self._pick(place, VARIABLE, options)
             chosen[variable] = known[place]
             if variable.is_length and known[place]:
                 self._presence[place] = True
@@ -362,6 +372,14 @@ class Sample:
         )
         number = number_of(enum, route[-1]) if isinstance(enum, Enum) else None
         return [] if number is None else [number]
+
+
+def _cut_to_length(items: list[Any], union: Union) -> None:
+    """Drop the last items, for as many as the variants with `takes` count extra."""
+    if takes := {v.name: v.takes for v in union.variants if v.takes > 1}:
+        names = (each if isinstance(each, str) else next(iter(each)) for each in items)
+        totals = itertools.accumulate(takes.get(name, 1) for name in names)
+        del items[sum(total <= len(items) for total in totals) :]
 
 
 def replaying(picks: Mapping[Point, int]) -> Choose:

@@ -22,7 +22,7 @@ from ..._wires.interface import Search
 from ..changes import ARRIVE, KEY, NESTED, ROOT, Change, Route, Severity, Witness
 from .nested import enclosed
 from .references import reference_witness
-from .samples import Choose, Point, Sample, Sampler, TooLarge, replaying
+from .samples import VARIABLE, Choose, Point, Sample, Sampler, TooLarge, replaying
 from .varints import with_spare_byte
 from .writers import holding, other_writer
 
@@ -32,6 +32,7 @@ _MOST_GROWN = 40  # files from the wire's own search, where no sample is misread
 _MOST_NEAR = 4  # points at the changed place that have all their options tried first
 _MOST_GUESSES = 500  # at where a sample has a varint
 _MOST_PICKS = 24  # in one random sample
+_ZERO, _ONE = 1, 2  # the options that give those numbers
 
 # The points at which a sample departs from the plainest one, and the option taken.
 Picks: TypeAlias = dict[Point, int]
@@ -171,7 +172,10 @@ def _proven(
         if not witness or witness.error:
             files = grow([step for step in change.route if step not in (ARRIVE, KEY)])
             grown = _first_misread(files, old, new)
-        witness = grown or sampled(_ATTEMPTS - _FIRST_ATTEMPTS)
+        attempts = _ATTEMPTS - _FIRST_ATTEMPTS
+        if change.rule == "condition-changed":
+            attempts += searches[-1].try_conditions_first()
+        witness = grown or sampled(attempts)
         if witness and witness.error:
             longer = _with_bytes_after(witness.data, old)
             witness = _first_misread(longer, old, new) or witness
@@ -252,6 +256,8 @@ class _Search:
         self.old, self.new = old, new
         self.seen: set[bytes] = set()
         self.best: _Trial | None = None
+        self.points: dict[Point, int] = {}  # of the plainest sample, with their options
+        self.focus = keys_of(None)
         self.untried = self.choosers()
 
     @property
@@ -268,18 +274,36 @@ class _Search:
                     break
         return self.proof
 
+    def try_conditions_first(self) -> int:
+        """Put first the samples whose changed field may pass for the next one's count.
+
+        Each has one number for a variable of that record. Returns how many they are.
+        """
+        depth = len(self.focus) - 1
+        first = [
+            _with_focus(point, option, self.focus, small)
+            for small in (_ONE, _ZERO)
+            for point, options in self.points.items()
+            if point[1] == str(VARIABLE)
+            and keys_of(point[0])[:depth] == self.focus[:-1]
+            for option in range(options)
+        ][: _ATTEMPTS // 2]
+        self.untried = itertools.chain(first, self.untried)
+        return len(first)
+
     def choosers(self) -> Iterator[Choose]:
         """The plainest sample, then those one step from it, then random ones."""
-        points: dict[Point, int] = {}
+        points = self.points
 
         def plainest(point: Point, options: int) -> int:
             points[point] = options
             return 0
 
         try:
-            focus = keys_of(Sample(self.sampler, self.route, plainest).focus)
+            sample = Sample(self.sampler, self.route, plainest)
         except TooLarge:
             return
+        focus = self.focus = keys_of(sample.focus)
         yield plainest
         # The changed place goes first, however much else the file has.
         near = (p for p in points.items() if keys_of(p[0][0])[: len(focus)] == focus)
@@ -335,6 +359,17 @@ def _judge(witness: Witness, misread: list[Trail], focus: Trail) -> _Proof:
 def _single_steps(points: dict[Point, int]) -> Iterator[Choose]:
     for option in range(1, max(points.values(), default=0)):
         yield from (replaying({p: option}) for p, n in points.items() if option < n)
+
+
+def _with_focus(
+    variable: Point, option: int, focus: Sequence[object], small: int
+) -> Choose:
+    def choose(point: Point, options: int) -> int:
+        if point == variable:
+            return option % options
+        return small % options if keys_of(point[0]) == focus else 0
+
+    return choose
 
 
 def _at_random(rng: random.Random, rate: float) -> Choose:

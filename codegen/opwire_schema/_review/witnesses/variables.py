@@ -64,7 +64,10 @@ class Variables:
         bounds = _SMALL if variable.is_length else bounds
         near = (n + step for n in hints for step in (0, 1, -1))
         scaled = (n * bounds.step for n in _PLAIN)
-        tried = dict.fromkeys([*scaled, *near, bounds[-1], bounds[0]])
+        # Two parts that a mask makes present can pass for each other's bytes.
+        masks = sorted({n for *_, e in self.clauses for n in _masks(e, variable)})
+        pairs = (a | b for a, b in itertools.combinations(masks, 2))
+        tried = dict.fromkeys([*scaled, *near, *pairs, bounds[-1], bounds[0]])
         return [each for each in tried if each in bounds]
 
     def open_options(
@@ -127,6 +130,17 @@ def result_of(expression: Expression, values: Mapping[Variable, int]) -> int | N
         return evaluate(expression, values)
     except (ArithmeticError, KeyError):
         return None
+
+
+def _masks(expression: Expression, variable: Variable) -> Iterator[int]:
+    match expression:
+        case Binary("&", int(mask), other) | Binary("&", other, int(mask)) if (
+            other == variable
+        ):
+            yield mask
+        case Binary(_, left, right):
+            yield from _masks(left, variable)
+            yield from _masks(right, variable)
 
 
 def _numbers(expression: Expression) -> Iterator[int]:

@@ -69,6 +69,24 @@ class _Extents:
                 yield field.at, path, message
             elif field.pad_after and self._sizes.of(field.type) == 0:
                 yield field.at, path, "it takes no bytes; align the field before it"
+            if field.tag is not None and (empty := self._taken_for_none(field.type)):
+                message = f"{empty} may take no bytes, and would read as none"
+                yield field.at, path, f"{message}; use `if` in place of `rest`"
+
+    def _taken_for_none(self, type_: Type) -> str | None:
+        """In `optional<U, rest>`, a variant that is empty without its tag."""
+        for outer in parts_of_type(type_):
+            if isinstance(outer, Optional) and outer.is_rest:
+                union = self._schema.named(outer.item)
+                if isinstance(union, Union) and not (union.size or union.slots):
+                    empty = filter(self._is_bare_variant, union.variants)
+                    return next((each.name for each in empty), None)
+        return None
+
+    def _is_bare_variant(self, variant: Record) -> bool:
+        fields = self._fields(variant)
+        is_empty = all(f.tag is not None or self._may_be_empty(f.type) for f in fields)
+        return is_empty and not variant.bits
 
     def _type_faults(self, type_: Type) -> Iterator[str]:
         if isinstance(type_, List | Array | Map):
@@ -79,6 +97,10 @@ class _Extents:
         match type_:
             case List(item, Rest()) if self._sizes.may_be_empty(item):
                 yield f"{item} takes no bytes, so `rest` cannot count it; give a length"
+            case Optional(
+                Sized(_, Counted()) as item, is_rest=True
+            ) if self._may_be_empty(item):
+                yield "a `size` of 0 would read as none; use `if` in place of `rest`"
             case Optional(item, is_rest=True) if self._may_be_empty(item):
                 yield f"an empty {item} would read as none; remove the outer `rest`"
             case Sized(item, Counted()) if str(innermost(item)) in self._aligned:
@@ -104,7 +126,10 @@ class _Extents:
         if not (_is_rest(field.type) or str(field.type) in self._open):
             return None
         others = (each for each in self._fields(owner) if each is not field)
-        is_alone = all(self._sizes.may_be_empty(each.type) for each in others)
+        is_alone = all(
+            each.tag is not None or self._sizes.may_be_empty(each.type)
+            for each in others
+        )
         return is_alone and (_is_rest(field.type) or field.type)
 
     def _spread(self, cause: Callable[[object, Field], object]) -> set[str]:

@@ -106,6 +106,7 @@ class _Lowering:
                 size,
                 own_tag=getattr(self._schema.named(field.type), "width", None),
                 filler=filler,
+                constant=self.steps.constant_bytes(field),
                 around=around(field),
             )
             count, anchor = (0, field.name) if size is None else (count + size, anchor)

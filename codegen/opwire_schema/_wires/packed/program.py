@@ -289,6 +289,15 @@ class Lowering:
         assert isinstance(step, Boolean | Lookup)
         return replace(step, number=_placed(step.number, field.bits))
 
+    def constant_bytes(self, field: Field) -> bytes | None:
+        if field.constant is None:
+            return None
+        step = _constant(field.name, self.field_step(field), field.constant)
+        if isinstance(step.value, bytes):
+            return step.value
+        assert step.number
+        return step.number.pack(step.value)
+
     def _measure(self, record: Record, prefix: str, uses: list[Use]) -> Measure:
         variable = uses[0].variable
         field = fields_along(self._schema, record, variable.name)[-1][1]
