@@ -11,7 +11,7 @@ from opwire._ops.checks import attribute, one_of, require, same_dtype, shaped
 from opwire._ops.lengths import evaluate
 from opwire._ops.registry import define
 from opwire._tensors.spec import Array, TensorSpec
-from opwire._tensors.symbolic import chosen
+from opwire._tensors.symbolic import chosen, maximum
 
 _T = TypeVar("_T")
 
@@ -41,7 +41,8 @@ def _branch_rule(op: ir.Branch, *operands: TensorSpec) -> tuple[TensorSpec, ...]
         name, rank = f"the second list's value {index}", len(a.shape)
         require(len(b.shape) == rank, name, b, f"rank {rank}")
         shape = [chosen(when, m, n) for m, n in zip(a.shape, b.shape, strict=True)]
-        results.append(TensorSpec(shape, same_dtype(a, b)))
+        # The formula hides that a length is not negative, which later ones rely on.
+        results.append(TensorSpec([maximum(n, 0) for n in shape], same_dtype(a, b)))
     return tuple(results)
 
 

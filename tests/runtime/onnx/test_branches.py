@@ -155,3 +155,18 @@ def test_a_branch_that_always_fails_refuses_only_its_own_shapes():
     assert_agrees(session, source, x=normal(2, 4))
     with pytest.raises(opwire.ShapeMismatch, match="its then branch is not valid"):
         session.run({"x": normal(3, 4)})
+
+
+def test_a_chosen_length_divides_another():
+    text = f"""{ON_SHAPE} {{
+        n = Shape<end=1>(x)
+        flag = Greater(n, two)
+        {branch("Gather(x, two)", "Concat<axis=0>(x, x)", result="z")}
+        m = Shape<end=1>(z)
+        end = Div(two, m)
+        y = Slice(x, zero, end)
+    }}"""
+    source = model(text, two=[2], zero=[0])
+    session = opwire.Session(opwire.from_onnx(source))
+    for n in 1, 2, 5:
+        assert_agrees(session, source, x=normal(n, 4))

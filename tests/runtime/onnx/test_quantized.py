@@ -174,3 +174,15 @@ def test_scales_zeros_and_biases_broadcast(scale, bias):
 def test_a_missing_operand_is_refused(operands, message):
     with pytest.raises(opwire.InvalidGraph, match=message):
         opwire.from_onnx(gemm(operands, w=codes(4, 3, dtype="u1")))
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_a_depthwise_and_a_plain_convolution_share_their_weights(kernel, backend):
+    text = """(uint8[n, 4, 6] x, uint8[n, 1, 6] line) => (int32 each, int32 all) {
+        each = ConvInteger<group=4>(x, w, zero, zero)
+        all = ConvInteger(line, w, zero, zero)
+    }"""
+    source = model(text, w=codes(4, 1, kernel, dtype="u1"), zero=np.uint8(100))
+    session = opwire.Session(opwire.from_onnx(source), backend=backend)
+    x, line = codes(2, 4, 6, dtype="u1"), codes(2, 1, 6, dtype="u1")
+    assert_agrees(session, source, x=x, line=line)
