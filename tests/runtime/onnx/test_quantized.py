@@ -186,3 +186,25 @@ def test_a_depthwise_and_a_plain_convolution_share_their_weights(kernel, backend
     session = opwire.Session(opwire.from_onnx(source), backend=backend)
     x, line = codes(2, 4, 6, dtype="u1"), codes(2, 1, 6, dtype="u1")
     assert_agrees(session, source, x=x, line=line)
+
+
+@pytest.mark.parametrize(("call", "axes"), [("Gemm<transB=1>", 0), ("Conv", 1)])
+@pytest.mark.parametrize(
+    ("depth", "weight", "bias", "is_integer"),
+    [(4, 100, 2**31 - 1, True), (70_000, 127, 0, False), (70_000, 9, 5, True)],
+)
+def test_scaled_sums_never_wrap(call, axes, depth, weight, bias, is_integer):
+    """A quantizer clips the bias of a channel whose weights are all but zero."""
+    text = f"""(uint8[n, {depth}{", 1" * axes}] x) => (float y) {{
+        a = DequantizeLinear(x, one)
+        b = DequantizeLinear(w, one)
+        c = DequantizeLinear(bias, one)
+        y = {call}(a, b, c)
+    }}"""
+    x = np.full((2, depth, *[1] * axes), 255, "u1")
+    w = np.int8([np.full_like(x[0], weight)] * 2)
+    w[1] *= -1
+    program = opwire.from_onnx(model(text, one=1.0, w=w, bias=np.int32([bias, -bias])))
+    assert any("Integer" in name for name in op_names(program)) == is_integer
+    total, y = 255 * weight * depth + bias, opwire.Session(program).run({"x": x})["y"]
+    np.testing.assert_allclose(y.reshape(2, 2), [[total, -total]] * 2, 1e-4)

@@ -116,7 +116,8 @@ def _product(
     padded = groups * packing.padded_filters(filters // groups)
     held = 2 * (min(packing.STRIP, filters) + 1) * (each + 4) + 24 * filters
     weights = form.derive(
-        ("codes", groups, is_depthwise), Derived(padded * words, (w, w_zero), fill, held)
+        ("codes", groups, is_depthwise),
+        Derived(padded * words, (w, w_zero), fill, held),
     )
     facts = Derived(
         3 * padded,
