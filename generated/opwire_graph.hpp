@@ -4893,15 +4893,15 @@ auto write_file(const t::Graph& value) {
 /// `lenient` also takes what would not be written back the same: an unknown value that has a
 /// fallback, a bool or flag above 1, a varint with spare bytes, and anything in unused slots, bits
 /// or padding.
-template <class R = detail::Reader>
+template <class Reader_t = detail::Reader>
 result<Graph, DecodeError> try_deserialize(const std::uint8_t* data, std::size_t size, bool lenient = false) {
-    return detail::read_file<R>(data, size, lenient);
+    return detail::read_file<Reader_t>(data, size, lenient);
 }
 
 /// Encodes `value`. It fails where the bytes would not read back as that value.
-template <class W = detail::Writer>
+template <class Writer_t = detail::Writer>
 result<std::vector<std::uint8_t>, EncodeError> try_serialize(const Graph& value) {
-    return detail::write_file<W>(value);
+    return detail::write_file<Writer_t>(value);
 }
 
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)  // the same, but they throw their errors
@@ -4916,14 +4916,14 @@ T or_throw(result<T, Error>&& found) {
 
 }  // namespace detail
 
-template <class R = detail::Reader>
+template <class Reader_t = detail::Reader>
 Graph deserialize(const std::uint8_t* data, std::size_t size, bool lenient = false) {
-    return detail::or_throw(try_deserialize<R>(data, size, lenient));
+    return detail::or_throw(try_deserialize<Reader_t>(data, size, lenient));
 }
 
-template <class W = detail::Writer>
+template <class Writer_t = detail::Writer>
 std::vector<std::uint8_t> serialize(const Graph& value) {
-    return detail::or_throw(::opwire_graph::try_serialize<W>(value));
+    return detail::or_throw(::opwire_graph::try_serialize<Writer_t>(value));
 }
 
 #endif

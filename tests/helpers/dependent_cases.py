@@ -69,6 +69,35 @@ CASES = {
         | {"fd": "invalid_varint", "fb01": "truncated"},
         [1 << 32],
     ),
+    # R is also the name that a template parameter would take in C++.
+    "unknown_in_bits": Case(
+        """types:
+  Root: {alias: R}
+  R: {bits: u8, fields: {kind: u3, n: u5, x: {type: U, tag: kind, size: n}}}
+  U: {union: u3, unknown: Other, variants: {A: 0}}
+""",
+        [
+            ("00", {"x": "A"}),
+            ("15 6162", {"x": {"Other": {"tag": 5, "payload": "6162"}}}),
+        ],
+    ),
+    "unknown_in_range": Case(
+        """types:
+  Root: {fields: {a: u8, b: u8, x: {type: U, tag: a + b}}}
+  N: {int: u8, unit: 2}
+  U: {union: N, size: u8, unknown: Other, variants: {A: 0}}
+""",
+        [("01 01 00", {"a": 1, "b": 1, "x": {"Other": {"tag": 2, "payload": ""}}})],
+        [("01 02 00", "unknown_tag", 2, "x")],
+        [({"a": 1, "b": 2, "x": {"Other": {"tag": 3, "payload": ""}}}, "x.tag")],
+    ),
+    "odd_sizes": Case(
+        """types:
+  Root: {fields: {chunks: "list<Chunk, rest>"}}
+  Chunk: {fields: {data: bytes<u8>, end: {type: bytes<0>, const: "", pad: 2}}}
+""",
+        [("02 6162 00 01 63", {"chunks": [{"data": "6162"}, {"data": "63"}]})],
+    ),
     "fixed_text": Case(
         "types:\n  Root: {fields: {b: bytes<2>, s: string<4>}}\n",
         [("0102 68690000", {"b": "0102", "s": "hi"})],

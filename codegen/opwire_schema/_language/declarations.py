@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from .._base.limits import CASES, FIELDS
 from .._base.problems import Location
-from .._model.numbers import U64, BitField
+from .._model.numbers import U32, U64, U128, BitField
 from .._model.schema import (
     Alias,
     Declaration,
@@ -219,7 +219,10 @@ class Declarations:
         if not node or not (name := self.reading.name(node, union)):
             return None
         if tag.stored.encoding == BitField():  # which a record cannot hold by itself
-            tag = replace(U64, is_signed=tag.is_signed)
+            whole = next(
+                each for each in (U8, U16, U32, U64, U128) if each.bits >= tag.bits
+            )
+            tag = replace(whole, is_signed=tag.is_signed)
         fields = (
             Field(name="tag", at=node.at, type=tag),
             Field(name="payload", at=node.at, type=Bytes(Rest())),

@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from helpers.codecs_for_tests import command, commit, git, schema_text
+from helpers.dependent_cases import CASES
 from helpers.locations import DATA, ROOT
 from helpers.random_schemas import as_yaml, encode, random_types, random_value
 
@@ -70,6 +71,15 @@ def test_text_that_looks_like_something_else(notation):
     Path("s.yaml").write_text(as_yaml({}, ("list", "string")))
     text = round_trip("s.yaml", encode({}, words, ("list", "string")), notation)
     assert not {"\x1b", "\x9b", "\u202e"} & set(text)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_explain_lists_every_byte_of_dependent_fields(name):
+    Path("s.yaml").write_text(CASES[name].text("demo_ir"))
+    for data in (bytes.fromhex(digits) for digits, _ in CASES[name].valid):
+        words = "explain", "s.yaml", "-", "--binary", "--format=json"
+        rows = json.loads(command(*words, input=data).stdout)["rows"]
+        assert "".join(row["hex"] for row in rows) == data.hex()
 
 
 def test_a_value_that_is_too_deep_for_the_json_module():

@@ -215,13 +215,3 @@ def test_a_derived_field_may_repeat_the_versions_of_its_user():
     assert ir.serialize(ir.Root(m=7, x=b"ab")) == b"\3\2\7ab"
     with pytest.raises(SourceError, match="the `since` and `until` of x, or none"):
         build(text(3))
-
-
-def test_an_unknown_variant_may_have_its_tag_in_a_bit_field():
-    body = "x: {type: U, tag: kind, size: n}"
-    root = f"Root: {{bits: u8, fields: {{kind: u3, n: u5, {body}}}}}"
-    ir = build(schema_text(f"{root}\n{UNION.replace('u8', 'u3, unknown: Other')}"))
-    value = ir.Root(ir.Other(tag=5, payload=b"ab"))
-    assert ir.deserialize(b"\x15ab") == value and ir.serialize(value) == b"\x15ab"
-    with pytest.raises(ir.EncodeError):
-        ir.serialize(ir.Root(ir.Other(tag=8, payload=b"")))

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._base.problems import UserError
+from ..._model.numbers import Fixed, Integer
 from ..._model.schema import Alias, Declared, Enum, Union
 from ..._model.versions import spell_versions
 from ..._wires import wire_of
 from ..._wires.steps import Body, Case
 from .codecs import Codecs
 from .names import check_names, package_name, spelled
-from .shapes import Shape, Shapes, Struct
+from .shapes import Shape, Shapes, Struct, storage_bits
 from .statements import Function
 from .values import literal
 
@@ -49,6 +50,7 @@ class Choice:
     is_open: bool = False
     size: str = ""  # the codec of its payload's size
     unknown: Struct | None = None
+    misfit: str = ""  # a test for a `tag` that only its machine type can hold
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +135,20 @@ class Plan:
             arms[switch.fallback.name] if switch.fallback else None,
             size=self._codecs.number(switch.size) if switch.size else "",
             unknown=structs.get(switch.unknown or ""),
+            misfit=self._misfit(switch.tag) if switch.unknown else "",
         )
+
+    def _misfit(self, tag: Integer) -> str:
+        bounds, spelled = tag.bounds, self.shapes.language.integer
+        widest = Integer(
+            bits := storage_bits(tag), tag.is_signed, Fixed(bits // 8)
+        ).bounds
+        tests = [
+            f"tag < {spelled(bounds[0])}" * (bounds[0] > widest[0]),
+            f"tag > {spelled(bounds[-1])}" * (bounds[-1] < widest[-1]),
+            f"tag % {bounds.step} != 0" * (bounds.step > 1),
+        ]
+        return " || ".join(filter(None, tests))
 
     def _enum(self, name: str) -> Choice:
         members, enum = self._program.enums[name], self.schema.types[name]

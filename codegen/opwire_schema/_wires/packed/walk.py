@@ -220,6 +220,8 @@ class Walk(Generic[P]):
         match what:
             case Integer() | Float() | Boolean() | Choose() | Word():
                 return None
+            case Constant(value=b""):
+                return then()
             case Derived() | Constant() | Checksum():
                 return None
             case Content(size):

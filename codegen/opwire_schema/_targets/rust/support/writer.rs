@@ -106,6 +106,12 @@ impl Writer {
         self.inside("tag", |_| reject!("it is the tag of {variant}; write that"))
     }
 
+    //@ misfit
+    /// Refuses an unknown variant whose tag the union's type cannot hold.
+    pub fn misfit(&mut self) -> Write {
+        self.inside("tag", |_| reject!("it is out of range"))
+    }
+
     //@ payload
     /// Writes a variant's fields. In its own closure, each takes stack only while it runs.
     #[inline]
