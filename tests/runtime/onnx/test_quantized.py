@@ -121,7 +121,8 @@ def test_each_form_of_onnxruntimes_quantizer(form, kind, per_channel, tmp_path):
         def get_next(self):
             return next(batches, None)
 
-    options = {"per_channel": per_channel, "weight_type": kind}
+    # Without VNNI, onnxruntime saturates on weights of more than 7 bits.
+    options = {"per_channel": per_channel, "weight_type": kind, "reduce_range": True}
     if form == "dynamic":
         q.quantize_dynamic(source, path, **options)
     else:
