@@ -79,6 +79,7 @@ EDITS = [
     (counted("n"), counted("n - 1"), "length-changed", "silent"),
     (counted("a - b", TWO), counted("a + b", TWO), "length-changed", "silent"),
     (counted("a + b", TWO), counted("a - b", TWO), "length-changed", "silent"),
+    (counted("n"), counted("n", "n: 'int<u8, plus 1>'"), "length-changed", "silent"),
     (counted("n + n"), counted("n << 1"), "expression-respelled", "safe"),
     (
         counted("b - a + 1", TWO),
@@ -202,6 +203,8 @@ def test_verdicts(tmp_path, old, new, rule, severity):
     [
         (root("x: bytes<2>"), root("x: {type: bytes, count: 2}")),
         (root("x: bytes<u8>"), root("x: 'sized<bytes<rest>, u8>'")),
+        (counted("n - 1"), counted("n", "n: 'int<u8, plus 1>'")),
+        (counted("n", "n: 'int<u8, unit 4>'"), counted("n * 4")),
         (
             root("n: u8, x: {type: string<rest>, size: n}"),
             root("n: u8, x: {type: string, count: n}"),

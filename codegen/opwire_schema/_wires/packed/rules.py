@@ -55,8 +55,15 @@ def may_change_magic(new: Schema) -> bool:
 
 
 def align(old: Sequence[Part], new: Sequence[Part]) -> list[Pairing]:
-    if len({sum(p.field.is_derived for p in parts) for parts in (old, new)}) > 1:
-        shared = {p.field.name for p in old} & {p.field.name for p in new}
+    derived = [
+        {p.field.name: p.step for p in side if p.field.is_derived}
+        for side in (old, new)
+    ]
+    rescaled = {
+        n for n, step in derived[0].items() if _is_rescaled(step, derived[1].get(n))
+    }
+    if rescaled or len(derived[0]) != len(derived[1]):
+        shared = {p.field.name for p in old} & {p.field.name for p in new} - rescaled
         old, new = [*_with_prefixes(old, shared)], [*_with_prefixes(new, shared)]
     new_parts = {part.field.name: part for part in new}
     by_name = {
@@ -92,6 +99,13 @@ def align(old: Sequence[Part], new: Sequence[Part]) -> list[Pairing]:
             Pairing(part, new_parts.pop(name, None), is_named, name in moved)
         )
     return [*pairings, *(Pairing(None, part) for part in new_parts.values())]
+
+
+def _is_rescaled(old: Step | None, new: Step | None) -> bool:
+    """Whether one is the other with a `unit` or `plus`."""
+    if not isinstance(old, Integer) or not isinstance(new, Integer):
+        return False
+    return old != new and (old.stored == new or new.stored == old)
 
 
 def _with_prefixes(parts: Sequence[Part], kept: Collection[str]) -> Iterator[Part]:
