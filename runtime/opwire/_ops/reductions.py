@@ -118,7 +118,7 @@ def _top_scratch(op: ir.TopValues, x: TensorSpec, *, out: object) -> int:
     """A tile's keys, their order and the merge's buffer; then the chosen ones."""
     length, itemsize = x.shape[op.axis], DTYPES[x.dtype].itemsize
     rows = tile_size((x.size // length, length), whole=1) // length
-    return rows * (length * (itemsize + 12) + min(op.k, length) * (itemsize + 8))
+    return rows * max(length * (itemsize + 12), min(op.k, length) * (itemsize + 8))
 
 
 @define(ir.TopValues, rule=_top_rule, scratch=_top_scratch, keeps_float16=True)

@@ -102,8 +102,16 @@ def test_the_promise_is_close_for_a_wide_batch(kind, clip, function):
     program = opwire.from_onnx(
         layer(kind, f"activations=[{names}]{clip}", "x, w, r", 1)
     )
-    x = normal(1, 1 << 16, 5)
-    plan = opwire.plan(program, {"t": 1, "b": 1 << 16}, backend="numpy")
+    assert_close_promise(program, {"t": 1, "b": 1 << 16}, normal(1, 1 << 16, 5))
+
+
+def test_the_promise_is_close_for_a_long_sort():
+    text = "(float[n] x) => (float y, int64 i) { k = Shape(x) y, i = TopK(x, k) }"
+    assert_close_promise(opwire.from_onnx(model(text)), {"n": 1 << 18}, normal(1 << 18))
+
+
+def assert_close_promise(program, dims, x):
+    plan = opwire.plan(program, dims, backend="numpy")
     tracemalloc.start()
     opwire.Session(program, backend="numpy").run({"x": x})
     used = tracemalloc.get_traced_memory()[1] + x.nbytes
