@@ -55,15 +55,21 @@ def write(tree: object) -> bytes:
     return " ".join(words).encode(errors="replace")
 
 
+def _included(path: Path) -> bytes:
+    if path.name.endswith(".refs.yaml"):
+        raise UserError(f"{path}: no such file")
+    return _INCLUDED
+
+
 def _load(data: bytes) -> Schema:
-    return load_schema(_MAIN, lambda path: data if path == _MAIN else _INCLUDED)
+    return load_schema(_MAIN, lambda path: data if path == _MAIN else _included(path))
 
 
 def check(data: bytes) -> None:
     schema = _load(data)
     yaml_target.check_loaded(schema, data)
     with no_refusal():
-        tree, _ = fbs_tree(_MAIN, data, lambda _: _INCLUDED, schema.loading)
+        tree, _ = fbs_tree(_MAIN, data, _included, schema.loading)
         assert not Comparison(schema, parse_schema(tree_as_yaml(tree), "a")).changes
     exported = as_fbs(schema)[0]  # which may refuse a name
     with no_refusal():

@@ -86,6 +86,14 @@ def test_vectors_have_every_kind_of_damage():
         units: list<Unit>
         draw: Draw
         mode: Mode
+        computed: Computed
+    Computed:
+      fields:
+        mark: {type: u8, const: 7}
+        capped: int<u64, plus 1>
+        n: u8
+        data: {type: bytes, count: (1 << n) // n}
+        crc: {type: u32, checksum: {crc32: [mark]}}
     Flags: {bits: u8, fields: {a: u3}}
     Unit: {fields: {}}
     Mode: {enum: u8, values: {A: 0}}
