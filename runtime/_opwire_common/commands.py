@@ -15,8 +15,8 @@ from .text import printable
 _SUBCOMMANDS = {
     "opwire": "bench chat convert diff embed extract inspect plan run",
     "opwire-schema": (
-        "decode diff encode explain export generate import json-schema lock migrate"
-        " reference shipped vectors"
+        "check compare decode diff encode explain export generate import json-schema"
+        " lock migrate reference shipped vectors"
     ),
 }
 

@@ -39,9 +39,10 @@ def check(
     is_hex: bool | None,
     lenient: bool,
 ) -> None:
-    """Check that stored files decode, and that no reference dangles.
+    """Find damage and dangling references in stored files.
 
-    The exit status is 1 if any FILE has a fault. The first of each is shown.
+    Each FILE is read with SCHEMA, and its first fault is shown. The exit status is 1
+    if there is any.
     """
     from .._data.codec import complaint
     from .._data.notation import to_json
@@ -80,8 +81,9 @@ def compare(
 ) -> None:
     """Show what differs between two stored files.
 
-    Lists are aligned and references compared by their targets, so renumbering is no
-    difference. The exit status is 1 if there is any. For two schemas, use diff.
+    A and B are read with SCHEMA. Lists are aligned and references compared by their
+    targets, so renumbering is no difference. The exit status is 1 if there is any.
+    For two schemas, use diff.
     """
     from .._data import comparing
     from .._data.notation import to_json, to_line
