@@ -21,7 +21,11 @@ from .files import blaming, stored_data
 _LONGEST = 300  # characters of a value in the text
 
 _format = click.option(
-    "--format", "format_", type=click.Choice(["text", "json"]), default="text"
+    "--format",
+    "format_",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="For a terminal, or for a program.",
 )
 
 
