@@ -47,7 +47,8 @@ def reference(op, x, *rest):
             pool = f.max_pool2d if mode is ir.PoolMode.Max else f.avg_pool2d
             return pool(x, kernel, stride, padding)
         case ir.Interpolate(mode, scale):
-            return f.interpolate(x, scale_factor=scale, mode=mode.name.lower())
+            written = float(str(np.float32(scale)))  # 1.3, which the op holds as an f32
+            return f.interpolate(x, scale_factor=written, mode=mode.name.lower())
         case ir.Sdpa(causal=False) | ir.SdpaCross():
             return attend(x, *rest)
         case ir.Sdpa() | ir.FlashAttention():
