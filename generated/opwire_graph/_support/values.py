@@ -16,6 +16,7 @@ from typing import (
     Self,
     TypeAlias,
     TypeVar,
+    cast,
     dataclass_transform,
 )
 
@@ -26,6 +27,7 @@ T = TypeVar("T")
 Forms: TypeAlias = tuple[tuple[str, ...], ...]
 
 put = object.__setattr__
+_blank = object.__new__
 
 
 def _public(module: str) -> str:
@@ -117,7 +119,9 @@ def frozen(cls: type[T]) -> type[T]:
         "__dataclass_fields__": _FromDataclass(),
         "__dataclass_params__": _FromDataclass(),
     }
-    return type(cls.__name__, cls.__bases__, body)
+    made: Any = type(cls.__name__, cls.__bases__, body)
+    made._SETTERS = [vars(made)[name].__set__ for name in fields]  # faster than `put`
+    return cast(type[T], made)
 
 
 def _refuse_change(self: Value, name: str, *_: object) -> NoReturn:
@@ -159,9 +163,9 @@ class FrozenMap(dict[K, T]):
 
 def new(cls: type[T], *fields: object) -> T:
     """A value of fields that need no converting, as a decoder has them."""
-    value = object.__new__(cls)
-    for name, part in zip(cls.__match_args__, fields):  # type: ignore[attr-defined]  # noqa: B905
-        put(value, name, part)
+    value = _blank(cls)
+    for at, set_field in enumerate(cls._SETTERS):  # type: ignore[attr-defined]
+        set_field(value, fields[at])
     return value
 
 

@@ -13,6 +13,7 @@ from typing import (
     Self,
     TypeAlias,
     TypeVar,
+    cast,
     dataclass_transform,
 )
 
@@ -123,7 +124,9 @@ def frozen(cls: type[T]) -> type[T]:
         "__dataclass_fields__": _FromDataclass(),
         "__dataclass_params__": _FromDataclass(),
     }
-    return type(cls.__name__, cls.__bases__, body)
+    made: Any = type(cls.__name__, cls.__bases__, body)
+    made._SETTERS = [vars(made)[name].__set__ for name in fields]  # faster than `put`
+    return cast(type[T], made)
 
 
 def _refuse_change(self: Value, name: str, *_: object) -> NoReturn:

@@ -25,7 +25,7 @@ _PACKAGE_NAMES = frozenset(
     | {"thawed"}
 )
 _CLASS_NAMES = frozenset(
-    {"TAG", "GROUP", "OPERANDS", "RESULTS", "_F32_FIELDS", "_FIELD_TYPES"}
+    {"TAG", "GROUP", "OPERANDS", "RESULTS", "_F32_FIELDS", "_FIELD_TYPES", "_SETTERS"}
     | {"_accept", "_put", "_self", "_types", "_values", "_unknown", "_HIDDEN"}
     | {f"_{name}" for name in BORROWED}
 )

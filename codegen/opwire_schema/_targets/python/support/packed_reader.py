@@ -107,18 +107,18 @@ class Reader(Input):
         return self.items(lambda r: r.number(kind), key, length)
 
     def strings(self, key: str = "") -> tuple[str, ...]:
-        """`items` that are strings, with a fast path for valid ones."""
+        """`items` that are strings, with a fast path for valid ones in `bytes`."""
         data, length_at, values = self.data, U32.layout.unpack_from, []
         try:
             end = self.at + 4
             for _ in range(length_at(data, self.at)[0]):
                 start = end + 4
                 end = start + length_at(data, end)[0]
-                values.append(str(data[start:end], "utf-8"))
+                values.append(data[start:end].decode())
             if end <= self.end:
                 self.at = end
                 return tuple(values)
-        except (struct.error, UnicodeDecodeError):
+        except (struct.error, UnicodeDecodeError, AttributeError):
             pass
         return self.items(Reader.string, key)
 
