@@ -72,6 +72,7 @@ class _Reach:
         # Where each import from a support module leads: to a name, or to the module.
         self._sources: dict[ast.AST, tuple[str, str | None]] = {}
         self._attributes: set[str] = set()
+        self._used: set[tuple[str, str, str | None]] = set()
         self._methods: dict[str, list[tuple[str, ast.AST]]] = defaultdict(list)
         self._pending: list[tuple[str, ast.AST]] = []
         self._open("__init__")
@@ -108,6 +109,9 @@ class _Reach:
 
     def _use(self, module: str, name: str, attribute: str | None = None) -> None:
         """A module that is named without an `attribute` is kept whole."""
+        if (module, name, attribute) in self._used:
+            return
+        self._used.add((module, name, attribute))
         self._keep(module, nodes := self._defined.get((module, name), []))
         for source, held in (self._sources[n] for n in nodes if n in self._sources):
             self._open(source)
@@ -118,23 +122,26 @@ class _Reach:
                 self._use(source, each)
 
     def _visit(self, module: str, node: ast.AST) -> None:
+        if type(node) is ast.Name:  # most nodes are leaves, and `match` is slow
+            return self._use(module, node.id)
+        if type(node) is ast.Constant:
+            is_forward_reference = (
+                isinstance(name := node.value, str) and name.istitle()
+            )
+            return self._use(module, str(name)) if is_forward_reference else None
         inner: Iterable[ast.AST] = ast.iter_child_nodes(node)
         match node:
             case ast.alias() if node in self._sources:
                 source, name = self._sources[node]
                 self._open(source)
                 self._use(source, name or "")
-            case ast.Name(name):
-                self._use(module, name)
-            case ast.Constant(str(name)) if name.istitle():  # a forward reference
-                self._use(module, name)
             case ast.Attribute(owner, name):
                 self._attributes.add(name)
                 for home, method in self._methods.pop(name, ()):
                     self._keep(home, [method])
                 if isinstance(owner, ast.Name):
                     self._use(module, owner.id, name)
-                    return
+                    return None
             case ast.ClassDef(body=body):
                 inner = [*node.bases, *node.decorator_list]
                 assigned = (each.value for each in body if isinstance(each, ast.Assign))
