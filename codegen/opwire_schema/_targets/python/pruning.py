@@ -122,26 +122,26 @@ class _Reach:
                 self._use(source, each)
 
     def _visit(self, module: str, node: ast.AST) -> None:
-        if type(node) is ast.Name:  # most nodes are leaves, and `match` is slow
-            return self._use(module, node.id)
-        if type(node) is ast.Constant:
-            is_forward_reference = (
-                isinstance(name := node.value, str) and name.istitle()
-            )
-            return self._use(module, str(name)) if is_forward_reference else None
         inner: Iterable[ast.AST] = ast.iter_child_nodes(node)
         match node:
+            case ast.Name(name):
+                self._use(module, name)
+                return
+            case ast.Constant(value):
+                if isinstance(value, str) and value.istitle():  # a forward reference
+                    self._use(module, value)
+                return
             case ast.alias() if node in self._sources:
-                source, name = self._sources[node]
+                source, held = self._sources[node]
                 self._open(source)
-                self._use(source, name or "")
+                self._use(source, held or "")
             case ast.Attribute(owner, name):
                 self._attributes.add(name)
                 for home, method in self._methods.pop(name, ()):
                     self._keep(home, [method])
                 if isinstance(owner, ast.Name):
                     self._use(module, owner.id, name)
-                    return None
+                    return
             case ast.ClassDef(body=body):
                 inner = [*node.bases, *node.decorator_list]
                 assigned = (each.value for each in body if isinstance(each, ast.Assign))
