@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from helpers import flat_schemas, random_formats, random_schemas
+from helpers import flat_schemas, plain_formats, random_formats, random_schemas
 from opwire_schema._base.problems import UserError
 from opwire_schema._language import load_schema
 from opwire_schema._model.schema import Schema
@@ -82,7 +82,7 @@ _NAMES = [*keyword.kwlist, *keyword.softkwlist, *dir(builtins)[::8], *dir(type)[
 _NAMES += ["t", "r", "w", "_", "_a", "__a", "self", "cls", "tuple", "int", "Any", "ſ"]
 _TYPES = ["list<", "optional<", ">", "; 0>", "array<u8; 99999999999>", "list<list<u8>>"]
 _TEXTS = ['"""', "\\", "\r", "\x0c", "\x85", "\u2028", "\ud800", "# fmt: off", "1e999"]
-WORDS = [*words_in(*_CODE), *_NAMES, *_TYPES, *_TEXTS, *random_formats.PRIMITIVES]
+WORDS = [*words_in(*_CODE), *_NAMES, *_TYPES, *_TEXTS, *plain_formats.PRIMITIVES]
 
 
 def texts(count: int) -> Iterator[str]:
@@ -91,7 +91,7 @@ def texts(count: int) -> Iterator[str]:
     for rng in map(Random, range(count)):
         yield random_schemas.as_yaml(random_schemas.random_types(rng))
         yield flat_schemas.as_flat_yaml(flat_schemas.random_types(rng))
-        yield random_formats.as_yaml(random_formats.random_format(rng))
+        yield plain_formats.as_yaml(random_formats.random_format(rng))
 
 
 def load(data: bytes) -> Schema:

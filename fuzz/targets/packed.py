@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from random import Random
 
-from helpers import random_files, random_formats, random_schemas
+from helpers import plain_formats, random_files, random_schemas
 from helpers.locations import DATA, ROOT
 
 from . import _schemas, _wires
@@ -17,7 +17,7 @@ _SEEDS = 9, 312, 317, 390  # chosen for having many kinds of field between them
 _RANDOM = [random_schemas.random_types(Random(seed)) for seed in _SEEDS]
 _TEXTS = [_schemas.PACKED, *map(random_schemas.as_yaml, _RANDOM)]
 _RICH = [random_files.usable_format(Random(seed)) for seed in (6, 10, 24, 28, 29, 34)]
-_TEXTS += [random_formats.as_yaml(format_) for format_, _ in _RICH]
+_TEXTS += [plain_formats.as_yaml(format_) for format_, _ in _RICH]
 _TEXTS.append((ROOT / "examples/formats/wasm.yaml").read_text("utf-8"))
 _FORMATS = _wires.formats("packed", "schema/graph.yaml", _TEXTS)
 check = partial(_wires.check, _FORMATS)

@@ -3,13 +3,9 @@
 import copy
 import re
 
+from helpers.plain_formats import INTEGERS, LENGTHS, RENAMED
 from helpers.random_dependencies import KEYS, NAME
-from helpers.random_formats import (
-    INTEGERS,
-    LENGTHS,
-    RENAMED,
-    Designer,
-)
+from helpers.random_formats import Designer
 
 
 def edited(rng, format_):

@@ -6,20 +6,18 @@ import zlib
 from contextlib import suppress
 from functools import partial
 
-from helpers.random_dependencies import Unwritable, line, result, sources, uses
-from helpers.random_formats import (
+from helpers.plain_formats import (
     FLOATS,
     NAMED,
     VARINTS,
     bounds,
     digits,
     is_in,
-    is_wrapped,
-    number_in,
-    random_format,
-    random_value,
     versions_of,
 )
+from helpers.random_dependencies import Unwritable, line, result, sources, uses
+from helpers.random_formats import random_format
+from helpers.random_values import is_wrapped, number_in, random_value
 
 
 def encode(format_, value, version):

@@ -13,7 +13,7 @@ import pytest
 
 import opwire_graph
 import opwire_program
-from helpers import random_files, random_formats
+from helpers import plain_formats, random_files
 from helpers.codecs_for_tests import build, schema_text
 from helpers.engine_checks import (
     all_parts,
@@ -167,7 +167,7 @@ def test_records_that_start_alike_are_kept_apart():
 def test_every_encoding_with_damage_and_bad_values(seed):
     rng = random.Random(seed)
     format_, files = random_files.usable_format(rng)
-    ir = build(random_formats.as_yaml(format_))
+    ir = build(plain_formats.as_yaml(format_))
     codec = engine_of(ir)
     for form, version, data in files:
         value = ir.from_dict(form)

@@ -9,8 +9,8 @@ import pytest
 
 import opwire
 from helpers.codecs_for_tests import build, command
+from helpers.plain_formats import as_yaml
 from helpers.random_files import usable_format
-from helpers.random_formats import as_yaml
 
 
 class Format:

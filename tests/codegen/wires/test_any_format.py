@@ -20,8 +20,9 @@ from helpers.engine_checks import (
     damaged,
 )
 from helpers.format_edits import edited
+from helpers.plain_formats import RENAMED, as_yaml, is_valid
 from helpers.random_files import encode, usable_format, written
-from helpers.random_formats import RENAMED, as_yaml, is_valid, random_format
+from helpers.random_formats import random_format
 from opwire_schema._language import parse_schema
 from opwire_schema._review.lock import check as locking
 from opwire_schema._review.lock.file import read_layouts, write_lock

@@ -21,8 +21,8 @@ from helpers.engine_checks import damaged
 from helpers.format_edits import edited
 from helpers.locations import DATA, ROOT, SHARED
 from helpers.outside_tools import cargo, run, sql_js
+from helpers.plain_formats import as_yaml
 from helpers.random_files import usable_format
-from helpers.random_formats import as_yaml
 from opwire_schema._base.problems import SourceError
 from opwire_schema._language import parse_schema
 from opwire_schema._review.rules.bindings import binding_changes
