@@ -6,7 +6,7 @@ from _opwire_common.files import MIB
 from .problems import UserError
 
 FILE_BYTES = 256 * MIB
-MAPPED_BYTES = 16 * MIB  # from here on, a FlatBuffer is mapped and not read
+MAPPED_BYTES = 16 * MIB  # from here on, a stored file is mapped and not read
 YAML_CHARACTERS = 64 * MIB
 SCHEMA_BYTES = 4 * MIB
 SCHEMA_FILES = 100  # a schema, and all that it imports

@@ -9,36 +9,28 @@ from ..layout import Layout
 from ..rows import Fault, Row, counted, extended, quoted, shown_number
 from ..steps import (
     Blob,
-    Body,
     Boolean,
-    Call,
     Case,
     Checksum,
     Constant,
     Derived,
     Frame,
     Lookup,
-    Mark,
     Marker,
     Maybe,
     Members,
-    Omitted,
-    Padding,
     Program,
     Repeat,
     Store,
     Switch,
     Text,
-    When,
     Word,
 )
 from .program import program
 from .walk import (
-    Bind,
     Choose,
     Content,
-    Leave,
-    Remaining,
+    Numberless,
     Task,
     Walk,
     bit_field,
@@ -54,7 +46,7 @@ def shifted(layout: Layout, data: bytes) -> list[bytes]:
 
 def explain(layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
     rows = []
-    for row, is_count in _rows(program(layout.schema), bytes(data)):
+    for row, is_count in _rows(program(layout.schema), data):
         if fault and row.end > fault.offset:
             # With a count that the data cannot hold, the items there can still be read.
             if not (
@@ -66,7 +58,7 @@ def explain(layout: Layout, data: Data, fault: Fault | None) -> list[Row]:
     return rows
 
 
-def _rows(steps: Program, data: bytes) -> Iterator[tuple[Row, bool]]:
+def _rows(steps: Program, data: Data) -> Iterator[tuple[Row, bool]]:
     """Each row and whether it is a list's count, until the bytes make no sense."""
     at, version = 0, 0
     if steps.magic:
@@ -95,7 +87,7 @@ def _rows(steps: Program, data: bytes) -> Iterator[tuple[Row, bool]]:
         state = walk.after(state, number, at)
 
 
-def _stored(what: Task, data: bytes, at: int, end: int) -> bytes:
+def _stored(what: Task, data: Data, at: int, end: int) -> bytes:
     """The bytes of a number or a string, or none where it is cut short."""
     match number_of(what) or what:
         case Integer() as number:
@@ -105,7 +97,7 @@ def _stored(what: Task, data: bytes, at: int, end: int) -> bytes:
         case Constant(value=bytes(value)):
             size = len(value)
         case Text(Terminator(byte)) | Blob(Terminator(byte)):
-            size = data.find(byte, at, end) + 1 - at
+            size = data.find(bytes([byte]), at, end) + 1 - at
         case _:
             assert isinstance(what, Content)
             size = what.size
@@ -133,6 +125,7 @@ def _shown(
 
 
 def _meaning(steps: Program, walk: Walk[str], what: Task, number: int) -> str:
+    assert not isinstance(what, Numberless)
     match what:
         case Choose(Switch(word=Integer()) as union):
             tag = union.tag.from_word(number)
@@ -161,19 +154,6 @@ def _meaning(steps: Program, walk: Walk[str], what: Task, number: int) -> str:
             )
         case Integer() | Float() | Derived() | Constant():
             return str(number)
-        case (
-            Call()
-            | Body()
-            | Omitted()
-            | Padding()
-            | Mark()
-            | When()
-            | Content()
-            | Remaining()
-            | Bind()
-            | Leave()
-        ):
-            raise AssertionError(f"{what} reads no number")
         case _:
             assert_never(what)
 

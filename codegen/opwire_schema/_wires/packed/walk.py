@@ -83,6 +83,10 @@ class Choose(NamedTuple):
 
 
 Task: TypeAlias = Step | Entry | Content | Remaining | Bind | Leave | Choose
+# The tasks that never read a number themselves.
+Numberless: TypeAlias = (
+    Call | Body | Omitted | Padding | Mark | When | Content | Remaining | Bind | Leave
+)
 
 
 class Todo(NamedTuple, Generic[P]):
@@ -309,6 +313,8 @@ def _stacked(todos: list[Todo[P]], rest: Todo[P] | None) -> Todo[P] | None:
 
 def number_of(task: Task) -> Number | None:
     """The number that a task reads, or None for other bytes."""
+    if isinstance(task, Numberless):
+        return None
     found: object
     match task:
         case Maybe(item, presence):
@@ -329,19 +335,6 @@ def number_of(task: Task) -> Number | None:
             found = task.number
         case Integer() | Float():
             return task
-        case (
-            Call()
-            | Body()
-            | Omitted()
-            | Padding()
-            | Mark()
-            | When()
-            | Content()
-            | Remaining()
-            | Bind()
-            | Leave()
-        ):
-            return None
         case _:
             assert_never(task)
     return found if isinstance(found, Integer | Float) else None
