@@ -48,7 +48,7 @@ _output = click.option("-o", "--output", type=PATH, help="Write to this file.")
     "--format",
     "format_",
     type=click.Choice(["json", "yaml", "flatc"]),
-    help="By default JSON, or YAML for an output file named so. flatc is its JSON.",
+    help="By default JSON, or YAML for a .yaml output. flatc is the JSON of that tool.",
 )
 @click.option(
     "--brief",
@@ -88,7 +88,7 @@ def decode(
         value = codec.deserialize(data, lenient)
         form = brief_text_form(codec, value) if brief else codec.text_form(value)
     if not brief:
-        form = _with_losses_told(
+        form = _report_losses(
             file, codec, data, value, form, lenient, format_ == "flatc"
         )
     if format_ == "flatc":
@@ -108,7 +108,7 @@ def _check_format(codec: Codec, format_: str | None) -> None:
         raise UserError(f"{codec.schema.file}: flatc has JSON only for FlatBuffers")
 
 
-def _with_losses_told(
+def _report_losses(
     file: Path,
     codec: Codec,
     data: Data,
@@ -117,7 +117,7 @@ def _with_losses_told(
     lenient: bool,
     is_flatc: bool,
 ) -> object:
-    """Say what a text has beyond the schema, or lacks, and mark the form with that."""
+    """Warn of what the schema or the text leaves out. Returns the form, marked."""
     from .._data import unknown
     from .._data.codec import complaint
 

@@ -121,16 +121,13 @@ def _with_prefixes(parts: Sequence[Part], kept: Collection[str]) -> Iterator[Par
     pending = list(parts)
     while pending:
         part = pending.pop(0)
-        field, prefix = part.field, part.step
-        match None if field.name in kept else uses.get(field.name), pending:
-            case [use], [user, *_] if use.field is user.field and field.is_derived:
+        field = part.field
+        match uses.get(field.name), pending, part.step:
+            case [use], [user, *_], Integer() as number if use.field is user.field:
                 is_padded = field.pad_before or field.pad_after or user.field.pad_before
-                is_plain = isinstance(prefix, Integer) and not (is_padded or part.word)
-                if (
-                    is_plain
-                    and isinstance(prefix, Integer)
-                    and (step := _prefixed(user, use, prefix))
-                ):
+                may_join = field.is_derived and not (is_padded or part.word)
+                may_join = may_join and field.name not in kept
+                if may_join and (step := _prefixed(user, use, number)):
                     pending[0] = replace(user, step=step)
                     continue
         yield part
